@@ -1,0 +1,72 @@
+"""The `CHAT_SCOPES` setting, typed."""
+
+from functools import cache
+from typing import Any, Literal
+
+from django.conf import settings
+from django.core.signals import setting_changed
+from django.dispatch import receiver
+from pydantic import BaseModel, ConfigDict, NonNegativeInt, PositiveFloat, PositiveInt
+
+
+class KindSettings(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    MODEL: str
+    ACCESS: str
+    AGENT: str | None = None
+    LLM: str | None = None
+    FIELDS: list[str] | None = None
+    INSTRUCTIONS: str = ""
+    INFO: str | None = None
+    SEARCH: list[str] = []
+    LLM_FOR: str | None = None
+    TOOL_VIEW: str | None = None
+
+
+class Settings(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    SCOPES: dict[str, KindSettings] = {}
+    AUTHENTICATE: str | None = None
+    TURN_WRAPPER: str | None = None
+    BUDGET: str | None = None
+    TITLE_LLM: str | None = None
+    RENDERER: Literal["markdown-it", "python-markdown"] = "markdown-it"
+    MARKDOWN_EXTENSIONS: list[str] = []
+
+    RUNNER: Literal["inline", "celery"] = "inline"
+    UPKEEP: bool = True
+    LEASE_SECONDS: PositiveFloat = 30
+    MAX_CONTINUATIONS: NonNegativeInt = 2
+    TOOL_THREADS: PositiveInt = 12
+
+    MAX_MESSAGE_CHARACTERS: PositiveInt = 100_000
+    MAX_MESSAGES_PER_MINUTE: PositiveInt = 60
+    MAX_QUEUED_MESSAGES: PositiveInt = 20
+    MAX_RUNNING_TURNS: PositiveInt = 10
+    MAX_TURN_SECONDS: PositiveFloat = 900
+    MAX_SILENCE_SECONDS: PositiveFloat = 300
+    MAX_TOOL_CHARACTERS: PositiveInt = 20_000
+    MAX_HIGHLIGHT_CHARACTERS: NonNegativeInt = 40_000
+
+    MAX_TOKENS_PER_DAY: NonNegativeInt | None = None
+    MAX_MODEL_REQUESTS: PositiveInt = 50
+    MAX_TOOL_CALLS: NonNegativeInt = 200
+    CONTEXT_TOKENS: PositiveInt = 100_000
+    CONTEXT_MESSAGES: PositiveInt = 200
+
+    MAX_TASKS: NonNegativeInt = 20
+    MIN_TASK_INTERVAL_SECONDS: NonNegativeInt = 900
+    MAX_TASK_FAILURES: PositiveInt = 3
+
+
+@cache
+def conf() -> Settings:
+    return Settings.model_validate(getattr(settings, "CHAT_SCOPES", {}))
+
+
+@receiver(setting_changed)
+def forget(*, setting: str, **kwargs: Any) -> None:
+    if setting == "CHAT_SCOPES":
+        conf.cache_clear()
