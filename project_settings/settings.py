@@ -1,0 +1,107 @@
+"""The demo help desk. It has public passwords and runs with DEBUG, so it belongs on loopback."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+import dj_database_url
+
+BASE_DIR = Path(__file__).resolve().parent.parent
+
+os.environ.setdefault("PYDANTIC_AI_NO_BANNER", "1")
+os.environ.setdefault("PYDANTIC_AI_NO_VERSION_CHECK", "1")
+
+CHAT_MODEL = os.environ.get("CHAT_MODEL", "")
+OFFLINE_WORDS_PER_SECOND = float(os.environ.get("OFFLINE_WORDS_PER_SECOND", 40))
+# Sources need absolute links, and a turn has no request to take the address from.
+SITE_URL = os.environ.get("SITE_URL") or f"http://127.0.0.1:{os.environ.get('PORT', 8000)}"
+
+CHAT_SCOPES = {
+    "SCOPES": {
+        "ticket": {
+            "MODEL": "helpdesk.Ticket",
+            "ACCESS": "helpdesk.access.tickets_for",
+            "AGENT": "helpdesk.chat.agent",
+            "INFO": "helpdesk.chat.describe",
+            "SEARCH": ["title", "customer"],
+        },
+    },
+    "MAX_TOKENS_PER_DAY": 1_000_000,
+    "MIN_TASK_INTERVAL_SECONDS": 60,
+    **{key.removeprefix("CHAT_SCOPES_"): value for key, value in os.environ.items() if key.startswith("CHAT_SCOPES_")},
+}
+
+database: dict[str, Any] = {
+    **dj_database_url.parse(os.environ.get("DATABASE_URL") or f"sqlite:///{BASE_DIR / 'demo.sqlite3'}")
+}
+options = database.setdefault("OPTIONS", {})
+if database["ENGINE"].endswith("sqlite3"):
+    options.update(transaction_mode="IMMEDIATE", timeout=20, init_command="PRAGMA journal_mode=WAL")
+elif database["ENGINE"].endswith("postgresql"):
+    options["pool"] = {"min_size": 2, "max_size": 24}
+    database["CONN_HEALTH_CHECKS"] = True
+DATABASES = {"default": database}
+
+if REDIS_URL := os.environ.get("REDIS_URL"):
+    CHANNEL_LAYERS = {
+        "default": {"BACKEND": "channels_redis.pubsub.RedisPubSubChannelLayer", "CONFIG": {"hosts": [REDIS_URL]}},
+    }
+    CELERY_BROKER_URL = REDIS_URL
+
+SECRET_KEY = os.environ.get("SECRET_KEY", "the-demo-has-no-secrets")
+DEBUG = True
+ALLOWED_HOSTS = ["127.0.0.1", "localhost", "[::1]"]
+
+INSTALLED_APPS = [
+    "daphne",
+    "django.contrib.admin",
+    "django.contrib.auth",
+    "django.contrib.contenttypes",
+    "django.contrib.sessions",
+    "django.contrib.messages",
+    "django.contrib.staticfiles",
+    "rest_framework",
+    "chat_scopes",
+    "helpdesk",
+]
+MIDDLEWARE = [
+    "django.middleware.security.SecurityMiddleware",
+    "django.contrib.sessions.middleware.SessionMiddleware",
+    "django.middleware.common.CommonMiddleware",
+    "django.middleware.csrf.CsrfViewMiddleware",
+    "django.contrib.auth.middleware.AuthenticationMiddleware",
+    "django.contrib.messages.middleware.MessageMiddleware",
+    "django.middleware.clickjacking.XFrameOptionsMiddleware",
+]
+TEMPLATES = [
+    {
+        "BACKEND": "django.template.backends.django.DjangoTemplates",
+        "DIRS": [BASE_DIR / "templates"],
+        "APP_DIRS": True,
+        "OPTIONS": {
+            "context_processors": [
+                "django.template.context_processors.request",
+                "django.contrib.auth.context_processors.auth",
+                "django.contrib.messages.context_processors.messages",
+            ],
+        },
+    },
+]
+ROOT_URLCONF = "project_settings.urls"
+ASGI_APPLICATION = "project_settings.asgi.application"
+
+LOGIN_URL = "login"
+LOGIN_REDIRECT_URL = "tickets"
+LOGOUT_REDIRECT_URL = "login"
+
+STATIC_URL = "static/"
+STATICFILES_DIRS = [BASE_DIR / "static"]
+DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
+TIME_ZONE = "UTC"
+
+LOGGING = {
+    "version": 1,
+    "disable_existing_loggers": False,
+    "handlers": {"chat": {"class": "logging.StreamHandler"}},
+    "loggers": {"chat_scopes": {"handlers": ["chat"], "level": "INFO", "propagate": False}},
+}
