@@ -1,0 +1,65 @@
+PYTHON ?= python3
+VENV ?= .venv
+PORT ?= 8000
+export PORT
+
+BIN := $(VENV)/bin
+INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check
+
+# Each optional part is installed only where it can be; the tests that need it say so when it is missing.
+MYSQL := $(if $(shell pkg-config --exists libmariadb 2>/dev/null || pkg-config --exists mysqlclient 2>/dev/null && echo y),$(VENV)/.mysql)
+NODE := $(if $(shell command -v npm),node_modules/.package-lock.json)
+DEMO := $(VENV)/.demo $(if $(CHAT_MODEL),$(VENV)/.providers) $(if $(DATABASE_URL)$(REDIS_URL),$(VENV)/.servers $(MYSQL))
+DEV := $(VENV)/.dev $(MYSQL)
+
+.PHONY: demo worker test lint bench drill
+
+demo: $(DEMO)
+	$(BIN)/python manage.py migrate --verbosity 0
+	@$(BIN)/python manage.py load_demo
+	$(BIN)/python manage.py runserver 127.0.0.1:$(PORT)
+
+worker: $(DEMO)
+	$(BIN)/celery --app project_settings.celery worker --pool threads --concurrency 50
+
+test: $(DEV) $(NODE)
+	$(BIN)/python -m pytest -n 2 --dist loadfile $(ARGS)
+
+lint: $(DEV) $(NODE)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+	npm run lint
+
+bench: $(DEV)
+	$(BIN)/python -m benchmarks $(ARGS)
+
+drill: $(DEV)
+	$(BIN)/python -m tests.drill $(ARGS)
+
+$(BIN)/pip:
+	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("Python 3.11 or later is needed: make PYTHON=python3.11 ...")'
+	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/.demo: pyproject.toml | $(BIN)/pip
+	$(INSTALL) --editable . dj-database-url
+	@touch $@
+
+$(VENV)/.providers: $(VENV)/.demo
+	$(INSTALL) --editable '.[anthropic,google,openai]'
+	@touch $@
+
+$(VENV)/.servers: $(VENV)/.demo
+	$(INSTALL) --editable '.[celery]' 'psycopg[binary,pool]'
+	@touch $@
+
+$(VENV)/.dev: pyproject.toml requirements-dev.txt | $(BIN)/pip
+	$(INSTALL) --requirement requirements-dev.txt
+	@touch $@
+
+$(VENV)/.mysql: | $(BIN)/pip
+	$(INSTALL) mysqlclient && touch $@ || echo "mysqlclient did not build, so MariaDB is not available."
+
+node_modules/.package-lock.json: package.json package-lock.json
+	npm ci --no-audit --no-fund || echo "The npm packages did not install, so what needs them is not available."

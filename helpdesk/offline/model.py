@@ -1,0 +1,83 @@
+"""Plays the rules through Pydantic AI's model interface, so the agent runs exactly as it does on a real model."""
+
+import asyncio
+import json
+import re
+from collections.abc import AsyncIterator, Iterator
+from contextlib import asynccontextmanager
+from typing import Any
+
+from django.conf import settings
+from pydantic_ai import ModelMessage, ModelResponse, TextPart, ToolReturnPart, UserPromptPart
+from pydantic_ai.models import StreamedResponse
+from pydantic_ai.models.function import AgentInfo, DeltaToolCall, DeltaToolCalls, FunctionModel
+
+from chat_scopes import ConversationTitle
+from helpdesk.offline import rules
+
+CHARACTERS_PER_TOKEN = 4
+
+
+class OfflineModel(FunctionModel):
+    def __init__(self) -> None:
+        super().__init__(reply, stream_function=stream, model_name="offline")
+
+    @asynccontextmanager
+    async def request_stream(
+        self, messages: list[ModelMessage], *args: Any, **kwargs: Any
+    ) -> AsyncIterator[StreamedResponse]:
+        async with super().request_stream(messages, *args, **kwargs) as response:
+            # FunctionModel leaves a stream's input uncounted, and budgets should grow with the history.
+            characters = sum(len(str(getattr(part, "content", ""))) for part in parts(messages))
+            response.usage.input_tokens += characters // CHARACTERS_PER_TOKEN
+            yield response
+
+
+async def stream(messages: list[ModelMessage], info: AgentInfo) -> AsyncIterator[str | DeltaToolCalls]:
+    step = next_step(messages) if info.function_tools else chore(messages, info)
+    if isinstance(step, rules.Call):
+        await asyncio.sleep(10 / settings.OFFLINE_WORDS_PER_SECOND)
+        yield {0: DeltaToolCall(name=step.tool, json_args=json.dumps(step.arguments))}
+        return
+    for word in re.findall(r"\s*\S+", step):
+        await asyncio.sleep(1 / settings.OFFLINE_WORDS_PER_SECOND)
+        yield word
+
+
+async def reply(messages: list[ModelMessage], info: AgentInfo) -> ModelResponse:
+    return ModelResponse(parts=[TextPart(chore(messages, info))])
+
+
+def next_step(messages: list[ModelMessage]) -> rules.Call | str:
+    """A model keeps no state, so run the prompt's rule from its start, feeding it the results that it has had."""
+    prompt, results = "", []
+    for part in parts(messages):
+        if isinstance(part, UserPromptPart):
+            prompt, results = str(part.content), []
+        elif isinstance(part, ToolReturnPart):
+            results.append(part)
+    script = rules.script_for(prompt)
+    try:
+        call = next(script)
+        for result in results:
+            if result.outcome == "denied":
+                return "You declined, so I changed nothing."
+            if result.outcome != "success" or (isinstance(result.content, str) and call.structured):
+                return f"`{call.tool}` gave me nothing that I can use: {result.model_response_str()[:300]}"
+            call = script.send(json.loads(result.model_response_str()) if call.structured else result.content)
+    except StopIteration as end:
+        return end.value
+    return call
+
+
+def chore(messages: list[ModelMessage], info: AgentInfo) -> str:
+    """The two requests that come without tools: a title, and a summary of older turns."""
+    text = "\n".join(str(part.content) for part in parts(messages) if isinstance(part, UserPromptPart))
+    if ConversationTitle.PROMPT in f"{info.instructions}{text}":
+        words = text.replace(ConversationTitle.PROMPT, "").split()[:6]
+        return " ".join(words).rstrip("?.!:,") or "Chat"
+    return "Earlier in this conversation: " + " ".join(text.split()[:60])
+
+
+def parts(messages: list[ModelMessage]) -> Iterator[Any]:
+    return (part for message in messages for part in message.parts)

@@ -1,0 +1,143 @@
+"""What the offline model does. A script yields tool calls, receives their results and returns the answer."""
+
+import re
+from collections.abc import Callable, Generator
+from dataclasses import dataclass, field
+from datetime import timedelta
+from typing import Any
+
+from django.utils import timezone
+
+EXAMPLES = [
+    "Summarise this ticket",
+    "How do I fix this?",
+    "Find similar tickets",
+    "Comment: I called the customer",
+    "Close this ticket: the fix is live",
+    "Check this ticket every weekday at 9",
+    "List my tasks",
+]
+
+
+@dataclass(frozen=True)
+class Call:
+    tool: str
+    arguments: dict[str, Any] = field(default_factory=dict)
+    structured: bool = True
+
+
+Script = Generator[Call, Any, str]
+
+
+def summarise(prompt: str) -> Script:
+    number = re.search(r"#(\d{1,9})\b", prompt)
+    ticket = yield Call("read_ticket", {"number": int(number[1])} if number else {})
+    comments = "\n".join(f"- **{c['author']}**: {plain(c['body'])}" for c in ticket["comments"])
+    return (
+        f"**{plain(ticket['customer'])}** reports: {plain(ticket['description'])}\n\n"
+        "| Ticket | Status | Priority | Team |\n|---|---|---|---|\n"
+        f"| {linked(ticket)} | {ticket['status']} | {ticket['priority']} | {plain(ticket['team'])} |\n\n"
+        + (f"The comments so far:\n\n{comments}" if comments else "Nobody has commented yet.")
+    )
+
+
+def advise(prompt: str) -> Script:
+    ticket = yield Call("read_ticket")
+    found = yield Call("search_articles", {"query": f"{ticket['title']} {prompt}"})
+    if not found:
+        return "No help article matches this ticket."
+    article = yield Call("read_article", {"slug": found[0]["slug"]})
+    steps = "\n".join(f"{n}. {step}" for n, step in enumerate(article["steps"], 1))
+    return (
+        f"The closest help article is [{plain(article['title'])}]({article['url']}). {article['summary']}\n\n"
+        f"{steps}\n\nOnce {plain(ticket['customer'])} confirms the fix, I can close the ticket."
+    )
+
+
+def search(prompt: str) -> Script:
+    query = after(r"\b(?:for|about)\b", prompt) or (yield Call("read_ticket"))["title"]
+    found = yield Call("search_tickets", {"query": query})
+    rows = "".join(f"\n| {linked(t)} | {plain(t['customer'])} | {t['status']} |" for t in found)
+    if not rows:
+        return "No other ticket that you may see matches."
+    return f"These tickets look related:\n\n| Ticket | Customer | Status |\n|---|---|---|{rows}"
+
+
+def comment(prompt: str) -> Script:
+    body = after(r":|\b(?:saying|that)\b", prompt)
+    if not body:
+        return "What should it say? Write, for example, `Comment: I called the customer`."
+    ticket = yield Call("add_comment", {"body": body})
+    return f"I added your comment to {linked(ticket)}."
+
+
+def close(prompt: str) -> Script:
+    ticket = yield Call("close_ticket", {"resolution": after(r":|\bbecause\b", prompt) or "Resolved."})
+    return f"{linked(ticket)} is now **{ticket['status']}**."
+
+
+def schedule(prompt: str) -> Script:
+    task = yield Call("schedule_task", {"prompt": "Summarise this ticket", "time_zone": "UTC", **timing(prompt)})
+    return f"Scheduled: {task['schedule']}. You can [edit, pause or run the task]({task['link']})."
+
+
+def list_tasks(prompt: str) -> Script:
+    tasks = yield Call("list_tasks")
+    return "\n".join(f"- [{task['schedule']}]({task['link']})" for task in tasks) or "Nothing is scheduled."
+
+
+def cancel_tasks(prompt: str) -> Script:
+    tasks = yield Call("list_tasks")
+    for task in tasks:
+        yield Call("cancel_task", {"task_id": task["id"]}, structured=False)
+    return f"Tasks cancelled: {len(tasks)}."
+
+
+def explain(prompt: str) -> Script:
+    yield from ()
+    examples = "\n".join(f"- {example}" for example in EXAMPLES)
+    return f"I am a rule-based stand-in for a language model, and know only requests like these:\n\n{examples}"
+
+
+RULES: dict[str, Callable[[str], Script]] = {
+    r"\b(comment|note)\b": comment,
+    r"\bclose\b": close,
+    r"\b(cancel|delete|remove)\b.*\btasks?\b": cancel_tasks,
+    r"\btasks\b": list_tasks,
+    r"\b(every|daily|hourly|schedule|remind|in \d+ minutes?)\b": schedule,
+    r"\b(similar|related|search|find)\b": search,
+    r"\b(fix|solve|how|should|articles?|advice|suggest)\b": advise,
+    r"\b(summar\w+|ticket|status|what|read|about|changed)\b|#\d": summarise,
+}
+
+
+def script_for(prompt: str) -> Script:
+    request = prompt.partition(":")[0]
+    return next((rule for pattern, rule in RULES.items() if re.search(pattern, request, re.I)), explain)(prompt)
+
+
+def timing(prompt: str) -> dict[str, str]:
+    prompt = prompt.lower()
+    if delay := re.search(r"\bin (\d{1,5}) minute", prompt):
+        return {"run_at": (timezone.now() + timedelta(minutes=int(delay[1]))).isoformat(timespec="seconds")}
+    if interval := re.search(r"\bevery (?:(\d+) )?minute", prompt):
+        return {"cron": f"*/{interval[1] or 1} * * * *"}
+    if "hour" in prompt:
+        return {"cron": "0 * * * *"}
+    clock = re.search(r"\bat (\d\d?)(?::(\d\d))? ?([ap]m)?", prompt)
+    hour, minute, half = clock.groups() if clock else ("9", None, None)
+    hour = int(hour) % 12 + 12 * (half == "pm") if half else int(hour)
+    return {"cron": f"{int(minute or 0)} {hour} * * {'1-5' if 'weekday' in prompt else '*'}"}
+
+
+def after(pattern: str, prompt: str) -> str:
+    return "".join(re.split(pattern, prompt, maxsplit=1, flags=re.I)[1:]).strip()
+
+
+def linked(ticket: dict[str, Any]) -> str:
+    return f"[#{ticket['number']} {plain(ticket['title'])}]({ticket['url']})"
+
+
+def plain(text: str) -> str:
+    """Keeps other people's text from being read as Markdown."""
+    return re.sub(r"([\\`*_\[\]<|~&])", r"\\\1", " ".join(text.split()))

@@ -1,0 +1,113 @@
+"""The agent's tools. Each acts as the signed-in user, and those that write reach only the conversation's ticket."""
+
+import re
+from collections.abc import Iterable
+from typing import Annotated, Any, TypeVar
+
+from django.conf import settings
+from django.db import transaction
+from django.utils import timezone
+from pydantic import StringConstraints
+from pydantic_ai import FunctionToolset, ModelRetry, RunContext
+
+from chat_scopes import Cited, Source, TurnContext
+from helpdesk.access import tickets_for
+from helpdesk.models import Article, Ticket
+
+Context = RunContext[TurnContext]
+Text = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
+Row = TypeVar("Row", Ticket, Article)
+
+FILLER = {"the", "and", "for", "with", "after", "from", "not", "how", "about", "our", "are", "was", "has", "can"}
+
+desk_tools = FunctionToolset[TurnContext]()
+
+
+@desk_tools.tool
+def read_ticket(ctx: Context, number: int | None = None) -> dict[str, Any]:
+    """Read a ticket with its comments.
+
+    Args:
+        number: Another ticket's number. Leave it out for the ticket of this conversation.
+    """
+    ticket = tickets_for(ctx.deps.user).filter(pk=ctx.deps.scope.pk if number is None else number).first()
+    if ticket is None:
+        raise ModelRetry("There is no such ticket, or the user may not see it.")
+    comments = [{"author": c.author.username, "body": c.body} for c in ticket.comments.select_related("author")]
+    return {**brief(ticket), "description": ticket.description, "team": ticket.team.name, "comments": comments}
+
+
+@desk_tools.tool
+def search_tickets(ctx: Context, query: Text) -> list[dict[str, Any]]:
+    """Find other tickets by keywords."""
+    others = tickets_for(ctx.deps.user).exclude(pk=ctx.deps.scope.pk)
+    return [brief(ticket) for ticket in best_matches(others, query, ["title", "description", "customer"])]
+
+
+@desk_tools.tool_plain
+def search_articles(query: Text) -> Cited:
+    """Find help articles by keywords."""
+    found = best_matches(Article.objects.all(), query, ["title", "summary"])
+    return Cited(
+        [{"slug": article.slug, "title": article.title, "summary": article.summary} for article in found],
+        sources=[Source(url=link(article), title=article.title, provenance="search") for article in found],
+    )
+
+
+@desk_tools.tool_plain
+def read_article(slug: str) -> Cited:
+    """Read a help article that search_articles found."""
+    article = Article.objects.filter(slug=slug).first()
+    if article is None:
+        raise ModelRetry("There is no article with that slug. Call search_articles first.")
+    return Cited(
+        {"title": article.title, "url": link(article), "summary": article.summary, "steps": article.steps.splitlines()},
+        sources=[Source(url=link(article), title=article.title, provenance="page")],
+    )
+
+
+@desk_tools.tool
+def add_comment(ctx: Context, body: Text) -> dict[str, Any]:
+    """Add an internal comment to this ticket."""
+    return record(ctx.deps, body)
+
+
+@desk_tools.tool(requires_approval=True)
+def close_ticket(ctx: Context, resolution: Text) -> dict[str, Any]:
+    """Close this ticket, with a sentence on how it was resolved."""
+    return record(ctx.deps, f"Closed: {resolution}", status=Ticket.Status.CLOSED)
+
+
+@transaction.atomic
+def record(turn: TurnContext, comment: str, **changes: str) -> dict[str, Any]:
+    ticket = turn.scope
+    Ticket.objects.filter(pk=ticket.pk).update(updated_at=timezone.now(), **changes)
+    ticket.comments.create(author=turn.user, body=comment, by_agent=True)
+    ticket.refresh_from_db()
+    return brief(ticket)
+
+
+def brief(ticket: Ticket) -> dict[str, Any]:
+    return {
+        "number": ticket.pk,
+        "url": link(ticket),
+        "title": ticket.title,
+        "customer": ticket.customer,
+        "status": ticket.status,
+        "priority": ticket.priority,
+    }
+
+
+def link(row: Ticket | Article) -> str:
+    return settings.SITE_URL + row.get_absolute_url()
+
+
+def best_matches(rows: Iterable[Row], query: str, fields: list[str]) -> list[Row]:
+    """Ranks in Python, which suits a handful of sample rows on any database."""
+    wanted = keywords(query)
+    scores = {row: len(wanted & keywords(" ".join(getattr(row, field) for field in fields))) for row in rows}
+    return sorted((row for row in scores if scores[row]), key=scores.__getitem__, reverse=True)[:3]
+
+
+def keywords(text: str) -> set[str]:
+    return {word.removesuffix("s") for word in re.findall(r"\w{3,}", text.lower()) if word not in FILLER}
