@@ -1,0 +1,64 @@
+"""A Pydantic AI agent on the OpenAI protocol, with the kinds of tool that a host writes."""
+
+import os
+from http.client import HTTPConnection
+from typing import Any
+
+from chat_scopes.toolsets import task_toolset
+from pydantic_ai import Agent, RunContext
+from pydantic_ai.models.openai import OpenAIChatModel
+from pydantic_ai.providers.openai import OpenAIProvider
+
+from chat_scopes import Cited, Source, TurnContext
+from tests.site.workshop.models import Entry
+from tests.site.workshop.sdk import client
+
+model = OpenAIChatModel("agent", provider=OpenAIProvider(openai_client=client))
+agent = Agent(model, deps_type=TurnContext, toolsets=[task_toolset()])
+
+
+@agent.instructions
+def briefing(ctx: RunContext[TurnContext]) -> str:
+    project = ctx.deps.scope
+    return (
+        f"PRIVATE-BRIEFING: help {ctx.deps.user.get_username()} with {project}, of {project.members.count()} members."
+    )
+
+
+@agent.tool
+def record(ctx: RunContext[TurnContext], text: str, gate: str | None = None) -> str:
+    """Write an entry. With a gate, then block this thread until the test opens it."""
+    Entry.objects.create(author=ctx.deps.user.get_username(), text=text, process=os.getpid())
+    if gate:
+        connection = HTTPConnection(client.base_url.host, client.base_url.port)
+        try:
+            connection.request("GET", f"/gates/{gate}")
+            connection.getresponse().read()
+        finally:
+            connection.close()
+    return f"recorded {text}"
+
+
+@agent.tool(requires_approval=True)
+def publish(ctx: RunContext[TurnContext], text: str, gate: str | None = None) -> str:
+    """Like `record`, once the owner approves."""
+    record(ctx, text, gate)
+    return f"published {text}"
+
+
+@agent.tool_plain
+def cite(url: str, title: str = "", provenance: str = "page") -> Cited:
+    """Return a result with a source."""
+    return Cited("cited", sources=[Source(url=url, title=title, provenance=provenance)])
+
+
+@agent.tool_plain
+async def echo(value: Any, times: int = 1) -> Any:
+    """Return the value, repeated."""
+    return value if times == 1 else value * times
+
+
+@agent.tool_plain
+def explode() -> str:
+    """Raise an exception whose text no client may see."""
+    raise RuntimeError("PRIVATE-EXCEPTION")

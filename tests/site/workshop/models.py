@@ -1,0 +1,41 @@
+"""One scope model for each type of key, and a table that shows which tools really ran."""
+
+import uuid
+
+from django.conf import settings
+from django.db import models
+
+
+class Project(models.Model):
+    name = models.CharField(max_length=200)
+    secret = models.CharField(max_length=100, default="PROJECT-SECRET")
+    members = models.ManyToManyField(settings.AUTH_USER_MODEL)
+
+    def __str__(self):
+        return self.name
+
+
+class Notebook(models.Model):
+    id = models.UUIDField(primary_key=True, default=uuid.uuid4)
+    name = models.CharField(max_length=200)
+    members = models.ManyToManyField(settings.AUTH_USER_MODEL)
+
+    def __str__(self):
+        return self.name
+
+
+class Topic(models.Model):
+    slug = models.SlugField(primary_key=True)
+    members = models.ManyToManyField(settings.AUTH_USER_MODEL)
+
+    def __str__(self):
+        return self.slug
+
+
+class Entry(models.Model):
+    author = models.CharField(max_length=150, db_index=True)
+    text = models.TextField()
+    process = models.IntegerField()
+
+
+SCOPES = {"project": Project, "notebook": Notebook, "topic": Topic}

@@ -1,0 +1,107 @@
+"""Puts a script's steps on the wire."""
+
+import json
+import select
+import time
+from contextlib import suppress
+from http.server import BaseHTTPRequestHandler
+
+from tests.support.script import Call, Emit, Fail, Gate, Pause, Think
+
+USAGE = {"prompt_tokens": 7, "completion_tokens": 3, "total_tokens": 10}
+ENVELOPE = {"id": "PRIVATE-RESPONSE-ID", "created": 1, "model": "scripted"}
+
+
+class Playback(BaseHTTPRequestHandler):
+    disable_nagle_algorithm = True
+    begun = False
+
+    def log_message(self, *arguments):
+        pass
+
+    def handle(self):
+        with suppress(ConnectionError):  # The turn was stopped, or its process killed.
+            super().handle()
+
+    def do_GET(self):
+        self.hold(self.server.gates[self.path.removeprefix("/gates/")])
+        self.begin(200, "text/plain")
+
+    def do_POST(self):
+        length = int(self.headers["Content-Length"])
+        if len(body := self.rfile.read(length)) < length:
+            return
+        request = json.loads(body)
+        self.streaming, self.text, self.calls = request.get("stream"), "", 0
+        for step in self.server.steps_for(request):
+            if isinstance(step, Fail):
+                self.fail(step)
+                return
+            self.play(step)
+        self.finish_response()
+
+    def play(self, step):
+        match step:
+            case str():
+                self.text += step
+                self.delta(content=step)
+            case Think():
+                self.delta(reasoning_content=step.text)
+            case Emit():
+                self.delta(event={"name": step.name, "fields": step.fields})
+            case Pause():
+                time.sleep(step.seconds)
+            case Gate():
+                self.hold(step)
+            case Call():
+                arguments = step.raw or json.dumps(step.arguments, default=lambda gate: gate.name)
+                function = {"name": step.name, "arguments": arguments}
+                # Ids start again in every response, as they do with some real providers.
+                call = {"index": self.calls, "id": f"call_{self.calls}", "type": "function", "function": function}
+                self.calls += 1
+                self.delta(tool_calls=[call])
+
+    def hold(self, gate):
+        gate.arrivals.append(self.client_address)
+        poller = select.poll()
+        poller.register(self.connection, select.POLLIN)
+        while not gate.opened.wait(0.05):
+            if poller.poll(0):
+                gate.hang_ups.append(self.client_address)
+                raise ConnectionAbortedError
+
+    def begin(self, status, content_type):
+        if not self.begun:
+            self.begun = True
+            self.send_response(status)
+            self.send_header("Content-Type", content_type)
+            self.end_headers()
+
+    def event(self, data):
+        self.begin(200, "text/event-stream")
+        self.wfile.write(f"data: {json.dumps(data)}\n\n".encode())
+
+    def document(self, status, data):
+        self.begin(status, "application/json")
+        self.wfile.write(json.dumps(data).encode())
+
+    def delta(self, reason=None, **delta):
+        if self.streaming:
+            choice = {"index": 0, "delta": delta, "finish_reason": reason}
+            usage = USAGE if reason else None
+            self.event({**ENVELOPE, "object": "chat.completion.chunk", "choices": [choice], "usage": usage})
+
+    def fail(self, step):
+        error = {"error": {"message": step.message, "code": step.code}}
+        if self.begun:
+            self.event(error)
+        else:
+            self.document(step.status, error)
+
+    def finish_response(self):
+        if self.streaming:
+            self.delta("tool_calls" if self.calls else "stop")
+            self.wfile.write(b"data: [DONE]\n\n")
+        else:
+            choice = {"index": 0, "message": {"role": "assistant", "content": self.text}, "finish_reason": "stop"}
+            self.document(200, {**ENVELOPE, "object": "chat.completion", "choices": [choice], "usage": USAGE})

@@ -1,0 +1,123 @@
+"""One deployment of the test site: a database, and any number of processes on it."""
+
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+from tests.site import settings as defaults
+from tests.support.process import Port, Process
+
+ROOT = Path(__file__).parents[2]
+SERVERS = {
+    "daphne": "daphne -v 0 -b 127.0.0.1 -p {port} tests.site.asgi:application",
+    "uvicorn": "uvicorn --log-level warning --host 127.0.0.1 --port {port} tests.site.asgi:application",
+    "wsgi": "tests.site.wsgi {port}",
+}
+LOGGING = {
+    "version": 1,
+    "disable_existing_loggers": False,
+    "formatters": {"plain": {"format": "%(asctime)s %(levelname)s %(name)s %(message)s"}},
+    "handlers": {"console": {"class": "logging.StreamHandler", "formatter": "plain"}},
+    "root": {"handlers": ["console"], "level": "WARNING"},
+    "loggers": {"chat_scopes": {"level": "DEBUG"}},
+}
+
+
+class Server(Process):
+    def __init__(self, program, flags, log, **options):
+        self.reservation = Port()
+        self.port = self.reservation.number
+        self.url = f"http://127.0.0.1:{self.port}"
+        module, *arguments = SERVERS[program].format(port=self.port).split()
+        super().__init__([sys.executable, "-m", module, *flags, *arguments], log, **options)
+
+    def ready(self):
+        return self.reservation.answers()
+
+    def close(self):
+        super().close()
+        self.reservation.release()
+
+
+class Worker(Process):
+    def __init__(self, threads, log, **options):
+        command = f"-m celery -A tests.site.celery worker --pool threads --concurrency {threads} --loglevel INFO"
+        quiet = ["--without-gossip", "--without-mingle", "--without-heartbeat"]
+        super().__init__([sys.executable, *command.split(), *quiet], log, **options)
+        self.launches = 0
+
+    def launch(self):
+        self.launches = self.log.count(" ready.") + 1 if self.log_file.exists() else 1
+        return super().launch()
+
+    def ready(self):
+        return self.log.count(" ready.") >= self.launches
+
+
+class Site:
+    """`chat` is merged into CHAT_SCOPES and `settings` into the rest; a process may override either again."""
+
+    def __init__(self, folder, provider, *, database=None, redis=None, broker=None, chat=None, settings=None, env=None):
+        self.folder, self.database, self.env, self.processes = Path(folder), database, env or {}, []
+        sqlite = defaults.DATABASES["default"] | {"NAME": str(self.folder / "site.sqlite3"), "TEST": {}}
+        self.settings = {
+            "DATABASES": {"default": database.create() if database else sqlite},
+            "PROVIDER_URL": provider.url,
+            "LOGGING": LOGGING,
+            "CHAT_SCOPES": {"UPKEEP": True},
+        }
+        if redis:
+            layer = {"BACKEND": "channels_redis.pubsub.RedisPubSubChannelLayer", "CONFIG": {"hosts": [redis.url]}}
+            self.settings["CHANNEL_LAYERS"] = {"default": layer}
+        if broker:
+            self.settings["CELERY_BROKER_URL"] = broker.url
+            self.settings["CHAT_SCOPES"]["RUNNER"] = "celery"
+        self.settings = self.changed(chat, settings)
+        self.manage("migrate", "--skip-checks", "-v0")
+
+    @property
+    def database_name(self):
+        return self.settings["DATABASES"]["default"]["NAME"]
+
+    def changed(self, chat, settings):
+        return defaults.merged(self.settings, {"CHAT_SCOPES": chat or {}, **(settings or {})})
+
+    def options(self, chat=None, settings=None):
+        env = {
+            **os.environ,
+            "DJANGO_SETTINGS_MODULE": "tests.site.settings",
+            "PYTHONPATH": str(ROOT),
+            "PYTHONUNBUFFERED": "1",
+            "TEST_SITE": json.dumps(self.changed(chat, settings)),
+            "C_FORCE_ROOT": "1",
+            **self.env,
+        }
+        return {"env": env, "cwd": self.folder}
+
+    def manage(self, *arguments, chat=None, settings=None):
+        command = [sys.executable, "-m", "django", *arguments]
+        result = subprocess.run(command, capture_output=True, text=True, timeout=180, **self.options(chat, settings))
+        assert result.returncode == 0, result.stdout + result.stderr
+        return result.stdout
+
+    def server(self, program="daphne", *, flags=(), chat=None, settings=None, wait=True):
+        return self.adopt(Server(program, flags, self.next_log(program), **self.options(chat, settings)), wait)
+
+    def worker(self, threads=50, *, chat=None, settings=None, wait=True):
+        return self.adopt(Worker(threads, self.next_log("worker"), **self.options(chat, settings)), wait)
+
+    def next_log(self, name):
+        return self.folder / f"{len(self.processes)}-{name}.log"
+
+    def adopt(self, process, wait):
+        self.processes.append(process)
+        return process.start() if wait else process.launch()
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *exception):
+        for process in self.processes:
+            process.close()
