@@ -1,38 +1,49 @@
 """Markdown to safe HTML, whole or as it streams."""
 
-from typing import Any
+import html
+import logging
 
-import nh3
-from markdown_it import MarkdownIt
-
+from ..conf import conf
+from .document import Document
 from .links import safe_url
+from .live import LiveText
+from .markup import normalise, plain
+from .work import Memo, finish
 
 __all__ = ["LiveText", "render", "safe_url"]
 
-_parser = MarkdownIt("js-default").disable("image")
-_parser.validateLink = lambda url: safe_url(url) is not None  # type: ignore[method-assign]
-_cleaner = nh3.Cleaner()
+logger = logging.getLogger(__name__)
+
+_texts = Memo(4_000_000)
 
 
 def render(text: str, base: str = "") -> str:
-    return _cleaner.clean(_parser.render(text)).replace('<a href="/', f'<a href="{base.rstrip("/")}/')
+    """Return safe HTML. `base` goes before links to conversations and tasks."""
+    settings = conf()
+    variant = (settings.RENDERER, settings.MAX_HIGHLIGHT_CHARACTERS, *settings.MARKDOWN_EXTENSIONS)
+    if (result := _texts.get(text, variant)) is None:
+        source = normalise(text)
+        try:
+            result = _python_markdown(source) if settings.RENDERER == "python-markdown" else _commonmark(source)
+        except Exception:
+            logger.exception("Rendering failed; the text is shown as it was written.")
+            return plain(source)
+        _texts.put(text, variant, result)
+    # Text cannot pass for a tag, because its "<" is escaped.
+    return result.replace('<a href="/', f'<a href="{html.escape(base.rstrip("/"))}/') if base else result
 
 
-class LiveText:
-    def __init__(self) -> None:
-        self.blocks: list[str] = []
-        self.upto = 0
-        self.pending = False
-        self._text = ""
-        self._due = float("-inf")
+def _commonmark(source: str) -> str:
+    document = Document()
+    last = finish(document.extend(source, final=True))
+    if references := document.references:  # a link may come before its definition
+        document = Document()
+        document.references.update(references)
+        last = finish(document.extend(source, final=True))
+    return "".join(document.finished + last)
 
-    def feed(self, text: str) -> None:
-        self._text += text
-        self.pending = True
 
-    def patch(self, now: float, flush: bool = False) -> dict[str, Any] | None:
-        if not self.pending or (now < self._due and not flush):
-            return None
-        self._due, self.pending = now + 0.25, False
-        self.blocks, self.upto = [render(self._text)], len(self._text.encode("utf-16-le", "replace")) // 2
-        return {"start": 0, "keep": 0, "blocks": self.blocks, "upto": self.upto}
+def _python_markdown(source: str) -> str:
+    from .python_markdown import convert  # an optional extra
+
+    return convert(source)

@@ -3,8 +3,22 @@
 import re
 from urllib.parse import urlsplit
 
+# Han, kana and Hangul; then the punctuation and full-width forms that go with them.
+CJK_LETTERS = "\u1100-\u11ff\u2e80-\u2fdf\u3005\u3040-\u9fff\uac00-\ud7af\uf900-\ufaff\U00020000-\U0003ffff"
+CJK_MARKS = "\u3001-\u303f\ufe30-\ufe6f\uff00-\uffef"
+
 _INTERNAL = re.compile(r"/(?:conversations|tasks)/[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
-_WEB = re.compile(r"https?://[^/?#@]+(?:[/?#].*)?", re.IGNORECASE | re.ASCII)
+_WEB = re.compile(r"(?ai)https?://(?:(?:[\w.-]|[^\0-\x7f])++|\[[0-9a-f:.]++\])(?::\d*)?(?:[/?#].*)?")
+
+# CJK text follows a URL without a space, so it belongs to the URL only where a segment or a value starts.
+_CHARACTER = (
+    rf"(?:[^\s<>\"`*()\[\]\u2014\u2018-\u201f\u2026{CJK_LETTERS}{CJK_MARKS}]"
+    rf"|\*(?=/)|(?<=[/=#_(])[{CJK_LETTERS}]++)"
+)
+BARE_URL = re.compile(
+    rf"(?<![A-Za-z0-9])(?:(?ai:https?)://|(?<![/@.\\-])www\.)(?:{_CHARACTER}|\({_CHARACTER}*+\)|\[{_CHARACTER}*+\])+"
+    r"(?<![.,:;!?'_~])"
+)
 
 
 def safe_url(url: str) -> str | None:
@@ -14,8 +28,13 @@ def safe_url(url: str) -> str | None:
     if not url.isprintable() or "\\" in url or not _WEB.fullmatch(url):
         return None
     try:
-        parts = urlsplit(url)
-        parts.port  # noqa: B018 (raises on a bad port)
+        # Raises for a bad port or IPv6 address, and for a host whose characters normalise to "@" or "/".
+        _ = urlsplit(url).port
     except ValueError:
         return None
-    return url if parts.hostname and " " not in parts.netloc else None
+    return url
+
+
+def bare_target(text: str) -> str | None:
+    """Return where a match of BARE_URL leads, if the policy allows it."""
+    return safe_url(f"https://{text}" if text.startswith("www.") else text)

@@ -1,0 +1,92 @@
+"""Code blocks, highlighted by Pygments."""
+
+from collections.abc import Iterator
+from functools import cache
+from itertools import groupby
+
+from pygments.lexer import Lexer
+from pygments.lexers import get_lexer_by_name
+from pygments.token import STANDARD_TYPES, Token, _TokenType
+
+from ..conf import conf
+from .markup import allowed, escape
+from .work import Memo, Work
+
+# Lexers are quadratic or worse on hostile code, inside regular expressions that hold the GIL,
+# so none ever sees more than a chunk.
+CHUNK = 2048
+
+_NAMES = (
+    "bash sh shell zsh, c h, console, cpp c++, csharp cs c#, css, diff patch, django jinja, docker dockerfile, "
+    "go golang, html, ini, java, javascript js, json jsonc, jsx, kotlin kt, lua, make makefile, php, powershell ps1, "
+    "python py python3, r, ruby rb, rust rs, scss, sql postgresql mysql sqlite, swift, toml, tsx, typescript ts, "
+    "xml svg, yaml yml"
+)
+LANGUAGES = {alias: names.split()[0] for names in _NAMES.split(",") for alias in names.split()}
+
+_chunks = Memo(2_000_000)
+
+
+def opening(info: str) -> str:
+    name = f"language-{_language(info)}"
+    return f'<pre><code class="{name}">' if allowed("code", "class", name) else "<pre><code>"
+
+
+CLOSING = "</code></pre>\n"
+
+
+def code_block(code: str, info: str, *, closed: bool) -> Work[str]:
+    language = LANGUAGES.get(_language(info))
+    if not (closed and language and len(code) <= conf().MAX_HIGHLIGHT_CHARACTERS):
+        return opening(info) + escape(code) + CLOSING
+    parts = []
+    for chunk in _split(code):
+        if (html := _chunks.get(chunk, language)) is None:
+            html = _highlight(chunk, language)
+            _chunks.put(chunk, language, html)
+            yield 2 * len(chunk)
+        parts.append(html)
+    return opening(info) + "".join(parts) + CLOSING
+
+
+def _language(info: str) -> str:
+    return "".join(info.split(maxsplit=1)[:1]).lower()
+
+
+def _split(code: str) -> Iterator[str]:
+    """Cut where a lexer is likeliest to be in its first state: before the least indented line after a blank one."""
+    start = 0
+    while len(code) - start > CHUNK:
+        lines = code[start : start + CHUNK].split("\n")
+        end, best, offset = CHUNK, (2, 0), len(lines[0]) + 1
+        for previous, line in zip(lines, lines[1:], strict=False):
+            rank = (bool(previous.strip()), len(line) - len(line.lstrip()))
+            if offset > CHUNK // 4 and line.strip() and rank <= best:
+                end, best = offset, rank
+            offset += len(line) + 1
+        yield code[start : start + end]
+        start += end
+    yield code[start:]
+
+
+def _highlight(code: str, language: str) -> str:
+    tokens = list(_lexer(language).get_tokens_unprocessed(code))
+    if "".join(token[2] for token in tokens) != code:  # a few lexers drop what they cannot read
+        return escape(code)
+    parts = []
+    for name, run in groupby(tokens, lambda token: _css_class(token[1])):
+        text = escape("".join([token[2] for token in run]))
+        parts.append(f'<span class="{name}">{text}</span>' if name else text)
+    return "".join(parts)
+
+
+@cache
+def _lexer(language: str) -> Lexer:
+    return get_lexer_by_name(language, startinline=True)  # PHP snippets seldom start with "<?php"
+
+
+@cache
+def _css_class(kind: _TokenType) -> str:
+    if kind in Token.Text or kind in Token.Error or kind in (Token.Name, Token.Name.Other, Token.Punctuation):
+        return ""
+    return STANDARD_TYPES[kind] if kind in STANDARD_TYPES else _css_class(kind.parent)
