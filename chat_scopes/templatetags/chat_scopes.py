@@ -1,0 +1,38 @@
+"""`{% scoped_chat obj %}`."""
+
+import json
+from typing import Any
+
+from django import template
+from django.conf import settings
+from django.db.models import Model
+from django.shortcuts import resolve_url
+from django.urls import get_script_prefix, reverse
+from django.utils.translation import get_language
+
+from chat_scopes import assets
+from chat_scopes.kinds import kind_of
+from chat_scopes.strings import STRINGS
+
+register = template.Library()
+
+
+def element_context() -> dict[str, Any]:
+    """What `chat_scopes/element.html` needs. None of it depends on the user."""
+    bundle = assets.bundle()
+    return {
+        "base": reverse("chat_scopes:home"),
+        "socket": f"{get_script_prefix()}ws/chat/",
+        "login": resolve_url(settings.LOGIN_URL),
+        "language": get_language() or settings.LANGUAGE_CODE,
+        "strings": json.dumps({key: str(text) for key, text in STRINGS.items()}, ensure_ascii=False),
+        "script": bundle.url("element.js"),
+        "modules": [bundle.url(name) for name in bundle.files if name.endswith(".js")],
+    }
+
+
+@register.inclusion_tag("chat_scopes/element.html")
+def scoped_chat(scope: Model, kind: str | None = None) -> dict[str, Any]:
+    """Embed the chat about `scope`. `kind` is needed only when two kinds share its model."""
+    # As text, so that USE_THOUSAND_SEPARATOR leaves an integer key alone.
+    return {**element_context(), "kind": kind_of(scope, kind).name, "scope": str(scope.pk)}
