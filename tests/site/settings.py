@@ -57,6 +57,7 @@ DATABASES = {
 }
 
 # Choices that a host may make and that the app must not depend on.
+CSRF_TRUSTED_ORIGINS = ["https://*.trusted.example"]
 CSRF_COOKIE_HTTPONLY = True
 CSRF_COOKIE_NAME = "workshop_csrf"
 REST_FRAMEWORK = {

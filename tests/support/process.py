@@ -98,6 +98,7 @@ class Process:
 
     def pause(self):
         self.child.send_signal(signal.SIGSTOP)
+        os.waitid(os.P_PID, self.pid, os.WSTOPPED | os.WEXITED | os.WNOWAIT)
 
     def resume(self):
         self.child.send_signal(signal.SIGCONT)

@@ -2,8 +2,10 @@
 
 import json
 import os
+import sqlite3
 import subprocess
 import sys
+from contextlib import closing
 from pathlib import Path
 
 from tests.site import settings as defaults
@@ -101,6 +103,12 @@ class Site:
         result = subprocess.run(command, capture_output=True, text=True, timeout=180, **self.options(chat, settings))
         assert result.returncode == 0, result.stdout + result.stderr
         return result.stdout
+
+    def execute(self, sql):
+        if self.database:
+            return self.database.query(sql, self.database_name)
+        with closing(sqlite3.connect(self.database_name, timeout=20, isolation_level=None)) as connection:
+            return connection.execute(sql).fetchall()
 
     def server(self, program="daphne", *, flags=(), chat=None, settings=None, wait=True):
         return self.adopt(Server(program, flags, self.next_log(program), **self.options(chat, settings)), wait)

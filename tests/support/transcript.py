@@ -51,6 +51,8 @@ def utf16(text):
 
 
 class Transcript:
+    lossy_endings = ("interrupted",)  # A crash may lose the text since the last checkpoint.
+
     def __init__(self):
         self.conversation = self.turn = None
         self.held, self.endings = {}, {}
@@ -86,7 +88,7 @@ class Transcript:
             assert all(part["state"] != "running" for part in parts_of(message, "tool")), "a tool outlives its answer"
         if old := self.held.get(message["id"]):
             assert not (old["status"] in ENDED and message["status"] not in ENDED), "an ended message came back to life"
-            if message["status"] != "interrupted":  # A crash may lose the text since the last checkpoint.
+            if message["status"] not in self.lossy_endings:
                 assert text_of(message).startswith(text_of(old)), "text that was shown is gone"
         self.held[message["id"]] = message
 

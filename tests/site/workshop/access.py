@@ -14,7 +14,7 @@ def notebooks_for(user):
 
 
 def topics_for(user):
-    return Topic.objects.filter(members=user)
+    return Topic.objects.all() if user.has_perm("workshop.view_topic") else Topic.objects.filter(members=user)
 
 
 def describe_project(project, user):

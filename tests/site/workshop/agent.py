@@ -1,6 +1,7 @@
 """A Pydantic AI agent on the OpenAI protocol, with the kinds of tool that a host writes."""
 
 import os
+import time
 from http.client import HTTPConnection
 from typing import Any
 
@@ -26,9 +27,10 @@ def briefing(ctx: RunContext[TurnContext]) -> str:
 
 
 @agent.tool
-def record(ctx: RunContext[TurnContext], text: str, gate: str | None = None) -> str:
-    """Write an entry. With a gate, then block this thread until the test opens it."""
+def record(ctx: RunContext[TurnContext], text: str, gate: str | None = None, seconds: float = 0) -> str:
+    """Write an entry, then block this thread for some time or until the test opens the gate."""
     Entry.objects.create(author=ctx.deps.user.get_username(), text=text, process=os.getpid())
+    time.sleep(seconds)
     if gate:
         connection = HTTPConnection(client.base_url.host, client.base_url.port)
         try:
@@ -40,9 +42,9 @@ def record(ctx: RunContext[TurnContext], text: str, gate: str | None = None) -> 
 
 
 @agent.tool(requires_approval=True)
-def publish(ctx: RunContext[TurnContext], text: str, gate: str | None = None) -> str:
+def publish(ctx: RunContext[TurnContext], text: str, gate: str | None = None, seconds: float = 0) -> str:
     """Like `record`, once the owner approves."""
-    record(ctx, text, gate)
+    record(ctx, text, gate, seconds)
     return f"published {text}"
 
 

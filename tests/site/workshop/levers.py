@@ -3,7 +3,7 @@
 import json
 
 from django.contrib import auth
-from django.contrib.auth.models import User
+from django.contrib.auth.models import Permission, User
 from django.db import transaction
 from django.http import JsonResponse
 from django.middleware.csrf import get_token
@@ -66,8 +66,8 @@ def delete_user(request):
 
 
 @lever
-def add_project(request, name):
-    project = Project.objects.create(name=name)
+def add_project(request, name, key=None):
+    project = Project.objects.create(name=name, pk=key)
     project.members.add(request.user)
     return project.pk
 
@@ -80,6 +80,11 @@ def grant(request, kind, key):
 @lever
 def revoke(request, kind, key):
     SCOPES[kind].objects.get(pk=key).members.remove(request.user)
+
+
+@lever
+def permit(request, codename, allowed):
+    request.user.user_permissions.set(Permission.objects.filter(codename=codename) if allowed else [])
 
 
 @lever
