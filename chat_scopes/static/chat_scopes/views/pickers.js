@@ -1,0 +1,94 @@
+import { nextQuery } from "../api.js";
+import { h, morph } from "../dom.js";
+import { addressOf, scopePath } from "../routes.js";
+import { explain, t, when } from "../strings.js";
+import { button } from "./controls.js";
+
+const TYPING_MS = 200;
+
+/**
+ * A searchable, paged list of links.
+ * @param {Context} context @param {string} label @param {() => string} path @param {(item: any) => Node} link
+ */
+function createList({ api }, label, path, link) {
+  const search = h("input", { type: "search", dir: "auto", placeholder: t(label), "aria-label": t(label) });
+  const results = h("div", "results");
+  /** @type {unknown[]} */
+  let items = [];
+  let latest = 0;
+  let timer = 0;
+
+  /** @param {string} [query] A later page's. */
+  async function load(query) {
+    const mine = ++latest;
+    const q = search.value.trim();
+    let last;
+    try {
+      const page = await api.get(path() + (query ?? (q && `?${new URLSearchParams({ q })}`)));
+      if (mine !== latest) return;
+      items = query ? [...items, ...page.results] : page.results;
+      const next = nextQuery(page);
+      if (next) last = h("div", { name: next }, button("showMore", () => load(next)));
+      else if (!items.length) last = h("p", "", t(q ? "nothingFound" : "nothingYet"));
+    } catch (error) {
+      if (mine !== latest) return;
+      last = h("p", "", explain(/** @type {Problem} */ (error)), button("retry", () => load()));
+    }
+    morph(results, [h("ul", "", ...items.map((item) => h("li", "", link(item)))), last]);
+  }
+
+  search.oninput = () => {
+    clearTimeout(timer);
+    timer = setTimeout(() => load(), TYPING_MS);
+  };
+  return { element: h("div", "list", search, results), load };
+}
+
+/** @param {Context} context @param {Node} [heading] */
+export function scopePicker(context, heading) {
+  const { kinds } = context.api.login();
+  let kind = kinds[0]?.kind;
+  const tabs = h("div", { class: "tabs", role: "group", "aria-label": t("kinds") });
+  const list = createList(context, "search", () => `${kind}/scopes/`, (/** @type {Scope} */ scope) =>
+    h(
+      "a",
+      { href: addressOf(context.base, { kind, scopeId: `${scope.id}` }) },
+      h("bdi", "", scope.title),
+      scope.subtitle && h("small", "", h("bdi", "", scope.subtitle)),
+      scope.status && h("span", "badge", scope.status),
+    ),
+  );
+
+  /** @param {string} chosen */
+  function choose(chosen) {
+    kind = chosen;
+    const tab = (/** @type {Login["kinds"][0]} */ each) =>
+      h("button", { "aria-pressed": `${each.kind === kind}`, onclick: () => choose(each.kind) }, each.label);
+    morph(tabs, kinds.map(tab));
+    list.load();
+  }
+
+  if (kind) choose(kind);
+  return h("div", "picker", heading, kinds.length > 1 && tabs, list.element);
+}
+
+/** @param {Context} context @param {Place} place */
+export function conversationPicker(context, { kind, scope }) {
+  /** @type {string | null} */
+  let current = null;
+  const list = createList(context, "searchConversations", () => `${scopePath(kind, scope.id)}conversations/`, (item) =>
+    h(
+      "a",
+      { href: addressOf(context.base, item), "aria-current": item.conversationId === current },
+      h("bdi", "", item.title ?? t("untitled")),
+      h("small", "", when(item.lastUpdated)),
+    ),
+  );
+  return {
+    element: list.element,
+    refresh(conversationId = current) {
+      current = conversationId;
+      list.load();
+    },
+  };
+}
