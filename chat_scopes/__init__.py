@@ -1,0 +1,20 @@
+"""A durable, streaming chat with an AI agent for any Django model."""
+
+from chat_scopes.context import Cited, HistoryEntry, Source, TokenUsage, ToolCall, ToolResult, TurnContext
+from chat_scopes.errors import Refused
+from chat_scopes.shapes import ChatConversationInfo, ChatScopeInfo, ConversationTitle, ScopedChatMessage
+
+__all__ = [
+    "ChatConversationInfo",
+    "ChatScopeInfo",
+    "Cited",
+    "ConversationTitle",
+    "HistoryEntry",
+    "Refused",
+    "ScopedChatMessage",
+    "Source",
+    "TokenUsage",
+    "ToolCall",
+    "ToolResult",
+    "TurnContext",
+]

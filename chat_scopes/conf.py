@@ -39,7 +39,7 @@ class Settings(BaseModel):
     UPKEEP: bool = True
     LEASE_SECONDS: PositiveFloat = 30
     MAX_CONTINUATIONS: NonNegativeInt = 2
-    TOOL_THREADS: PositiveInt = 12
+    TOOL_THREADS: PositiveInt = 10
 
     MAX_MESSAGE_CHARACTERS: PositiveInt = 100_000
     MAX_MESSAGES_PER_MINUTE: PositiveInt = 60

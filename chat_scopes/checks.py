@@ -1,0 +1,139 @@
+"""A system check, with a hint, for each wiring mistake."""
+
+import re
+from collections.abc import Iterable, Iterator
+from difflib import get_close_matches
+from importlib.util import find_spec
+from inspect import isasyncgenfunction
+from typing import Any
+
+from django.apps import apps
+from django.conf import settings
+from django.core.checks import CheckMessage, Error, Warning
+from django.core.exceptions import FieldError
+from django.core.management import get_commands
+from django.urls import NoReverseMatch, reverse
+from django.utils.module_loading import import_string
+from pydantic import ValidationError
+
+from chat_scopes.conf import KindSettings, Settings, conf
+from chat_scopes.kinds import Kind, all_kinds
+
+ACCESS_HINT = (
+    "Name a function (user) -> QuerySet of the objects that the user may chat about. There is no open default."
+)
+EXTRAS = {("RUNNER", "celery"): ["celery"], ("RENDERER", "python-markdown"): ["markdown", "bleach"]}
+
+
+def check_settings(**kwargs: Any) -> list[CheckMessage]:
+    try:
+        options = conf()
+    except ValidationError as error:
+        return [_invalid(problem) for problem in error.errors()]
+    found: list[CheckMessage] = []
+    if not options.SCOPES:
+        hint = 'Add CHAT_SCOPES = {"SCOPES": {"ticket": {"MODEL": ..., "ACCESS": ..., "AGENT": ...}}}.'
+        found.append(Warning("No model is wired.", hint, id="chat_scopes.W001"))
+    found.extend(_paths("CHAT_SCOPES", options, ("AUTHENTICATE", "TURN_WRAPPER", "BUDGET")))
+    for kind in all_kinds():
+        found.extend(_kind(kind))
+    for (name, value), modules in EXTRAS.items():
+        if getattr(options, name) == value and not all(map(find_spec, modules)):
+            hint = f"Install chat_scopes with its [{value}] extra."
+            found.append(Error(f"{name} is {value!r}, which is not installed.", hint, id="chat_scopes.E009"))
+    return found
+
+
+def check_server(**kwargs: Any) -> list[CheckMessage]:
+    found: list[CheckMessage] = []
+    if settings.DEBUG and get_commands().get("runserver") in ("django.core", "django.contrib.staticfiles"):
+        hint = 'Put "daphne" first in INSTALLED_APPS. If you develop on uvicorn, silence this check.'
+        found.append(Warning("runserver cannot serve the chat's sockets.", hint, id="chat_scopes.W002"))
+    if apps.is_installed("daphne") and not getattr(settings, "ASGI_APPLICATION", None):
+        hint = 'Set ASGI_APPLICATION = "mysite.asgi.application", and wrap that application in with_chat().'
+        found.append(Error("runserver has no ASGI application to serve.", hint, id="chat_scopes.E010"))
+    elif settings.DEBUG and apps.is_installed("daphne") and not _routes_sockets(settings.ASGI_APPLICATION):
+        hint = "Wrap it: application = with_chat(get_asgi_application()), with with_chat from chat_scopes.routing."
+        found.append(Warning("ASGI_APPLICATION does not seem to route sockets.", hint, id="chat_scopes.W003"))
+    try:
+        reverse("chat_scopes:home")
+    except (NoReverseMatch, AttributeError):
+        hint = 'Add path("chat/", include("chat_scopes.urls")) to urlpatterns.'
+        found.append(Warning("The chat's URLs are not included.", hint, id="chat_scopes.W004"))
+    return found
+
+
+def _routes_sockets(path: str) -> bool:
+    """Read, not imported: importing it would start upkeep in every management command."""
+    try:
+        spec = find_spec(path.rpartition(".")[0])
+    except (ImportError, ValueError):
+        return False
+    source = getattr(spec and spec.loader, "get_source", lambda name: "")(spec and spec.name)
+    return source is None or bool(re.search("with_chat|websocket", source))
+
+
+def _invalid(problem: Any) -> Error:
+    where = "CHAT_SCOPES" + "".join(f"[{key!r}]" for key in problem["loc"])
+    name = str(problem["loc"][-1]) if problem["loc"] else ""
+    if problem["type"] == "extra_forbidden":
+        known = (KindSettings if len(problem["loc"]) > 1 else Settings).model_fields
+        return Error(f"{where} is not a setting.", _suggest(name.upper(), known), id="chat_scopes.E001")
+    if problem["type"] == "missing":
+        hint = ACCESS_HINT if name == "ACCESS" else 'Name the model as "app_label.ModelName".'
+        return Error(f"{where} is missing.", hint, id="chat_scopes.E002")
+    return Error(f"{where} has a bad value.", f"{problem['msg']}.", id="chat_scopes.E003")
+
+
+def _kind(kind: Kind) -> Iterator[CheckMessage]:
+    where, options = f"CHAT_SCOPES['SCOPES'][{kind.name!r}]", kind.settings
+    if not re.fullmatch(r"[A-Za-z0-9_-]{1,50}", kind.name):
+        hint = "It appears in URLs: use up to 50 ASCII letters, digits, hyphens and underscores."
+        yield Error(f"{where} has a bad name.", hint, id="chat_scopes.E003")
+    yield from _paths(where, options, ("ACCESS", "AGENT", "INFO", "LLM_FOR", "TOOL_VIEW"))
+    by_fields = options.LLM or options.FIELDS is not None or options.INSTRUCTIONS
+    if by_fields if options.AGENT else not ((options.LLM or options.LLM_FOR) and options.FIELDS is not None):
+        hint = (
+            "Give AGENT alone; or LLM with FIELDS, the only fields that the model may see, and optional INSTRUCTIONS."
+        )
+        yield Error(f"{where} must have one agent.", hint, id="chat_scopes.E006")
+    try:
+        model = kind.model
+    except (LookupError, ValueError):
+        hint = _suggest(options.MODEL, [model._meta.label for model in apps.get_models()])
+        yield Error(f"{where}['MODEL'] names no installed model: {options.MODEL!r}.", hint, id="chat_scopes.E004")
+        return
+    if model._meta.is_composite_pk:
+        hint = "Wire a model whose primary key is one column."
+        yield Error(f"{where}['MODEL'] has a composite primary key.", hint, id="chat_scopes.E004")
+    names = [field.name for field in model._meta.get_fields() if hasattr(model, field.name)]
+    for name in options.FIELDS or ():
+        if not hasattr(model, name) or callable(getattr(model, name)):
+            yield Error(f"{where}['FIELDS'] names no field: {name!r}.", _suggest(name, names), id="chat_scopes.E008")
+    for name in options.SEARCH:
+        try:
+            model._base_manager.filter(**{f"{name}__icontains": "x"})
+        except FieldError:
+            yield Error(f"{where}['SEARCH'] cannot search {name!r}.", _suggest(name, names), id="chat_scopes.E008")
+
+
+def _paths(where: str, options: Any, names: Iterable[str]) -> Iterator[CheckMessage]:
+    for name in names:
+        if (path := getattr(options, name)) is None:
+            continue
+        try:
+            found = import_string(path)
+        except ImportError as error:
+            hint = 'Give a dotted path, such as "desk.chat.tickets_for".'
+            yield Error(f"{where}[{name!r}] cannot be imported: {error}", hint, id="chat_scopes.E005")
+            continue
+        if name == "AGENT" and not (isasyncgenfunction(found) or hasattr(found, "iter")):
+            hint = "Name a pydantic_ai.Agent, or an `async def` function that takes a TurnContext and yields."
+            yield Error(f"{where}['AGENT'] is not an agent.", hint, id="chat_scopes.E007")
+        elif name != "AGENT" and not callable(found):
+            yield Error(f"{where}[{name!r}] is not callable.", "Name a function.", id="chat_scopes.E007")
+
+
+def _suggest(name: str, known: Iterable[str]) -> str:
+    close = get_close_matches(name, list(known), 1)
+    return f"Did you mean {close[0]!r}?" if close else f"Choose from {', '.join(sorted(known))}."

@@ -1,0 +1,71 @@
+"""What a host's agent receives, and what it may hand back."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Literal
+from uuid import UUID
+
+Provenance = Literal["search", "page", "browser"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class HistoryEntry:
+    role: Literal["user", "assistant"]
+    text: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class TurnContext:
+    user: Any
+    scope: Any
+    kind: str
+    conversation_id: UUID
+    workflow_id: UUID
+    prompt: str
+    history: tuple[HistoryEntry, ...] = ()
+    scheduled: bool = False
+    continues: bool = False
+
+
+@dataclass(frozen=True, kw_only=True)
+class ToolCall:
+    """Yield it before running the tool: the generator resumes once the call is stored."""
+
+    id: str
+    name: str
+    input: Any = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class ToolResult:
+    id: str
+    output: Any = None
+    failed: bool = False
+
+
+@dataclass(frozen=True, kw_only=True)
+class Source:
+    url: str
+    title: str = ""
+    provenance: Provenance = "page"
+
+    def __post_init__(self) -> None:
+        if self.provenance not in ("search", "page", "browser"):
+            raise ValueError(f"provenance is 'search', 'page' or 'browser', not {self.provenance!r}")
+
+
+@dataclass(frozen=True, kw_only=True)
+class TokenUsage:
+    """One finished model request."""
+
+    model: str = ""
+    input_tokens: int = 0
+    output_tokens: int = 0
+
+
+@dataclass(frozen=True)
+class Cited:
+    """A Pydantic AI tool's result with its sources. The model sees `value` alone."""
+
+    value: Any
+    sources: Sequence[Source]

@@ -1,0 +1,44 @@
+"""The one exception that the service raises."""
+
+from typing import Literal
+
+from django.utils.translation import gettext as _
+from pydantic import ValidationError
+
+RefusalCode = Literal[
+    "invalid_message",
+    "scope_required",
+    "access_denied",
+    "conflict",
+    "too_large",
+    "rate_limited",
+    "quota_exceeded",
+    "unavailable",
+]
+
+
+class Refused(Exception):
+    """A request was turned down and nothing was stored. `message` is a sentence for a person."""
+
+    def __init__(
+        self, status: RefusalCode, message: str, *, field: str | None = None, retry_at: int | None = None
+    ) -> None:
+        super().__init__(status, message)
+        self.status = status
+        self.message = message
+        self.field = field
+        self.retry_at = retry_at
+
+    def __str__(self) -> str:
+        return self.message
+
+
+def denied() -> Refused:
+    """What is missing and what is someone else's must look alike."""
+    return Refused("access_denied", _("This does not exist, or you have no access to it."))
+
+
+def invalid(error: ValidationError) -> Refused:
+    first = error.errors()[0]
+    field = str(first["loc"][0]) if first["loc"] else None
+    return Refused("invalid_message", f"{field}: {first['msg']}." if field else f"{first['msg']}.", field=field)

@@ -1,0 +1,174 @@
+"""One socket's place in one conversation. It sends whatever lies between that place and the present."""
+
+import asyncio
+import logging
+from collections.abc import Awaitable, Callable, Iterator
+from typing import Any, Literal
+from uuid import UUID
+
+from django.db import Error as DatabaseError
+from django.utils.translation import gettext as _
+
+from chat_scopes import bus, engine, frames
+from chat_scopes.hub.feeds import Hub
+from chat_scopes.shapes import ChatMessage, Page
+from chat_scopes.store import transcript
+from chat_scopes.store.transcript import Changes, Cursor, Entry
+from chat_scopes.threads import in_store
+
+logger = logging.getLogger("chat_scopes")
+
+
+class Follower:
+    def __init__(
+        self,
+        send: Callable[[str], Awaitable[None]],
+        pk: int,
+        uuid: UUID,
+        scope_id: int | str,
+        cursor: Cursor | None,
+    ) -> None:
+        """Without a cursor, it starts with a replay."""
+        self.uuid = uuid
+        self.closed = False
+        self._send = send
+        self._scope_id = scope_id
+        self._cursor = cursor
+        self._must_read = True
+        self._echo: int | None = None
+        # The turn that this socket has seen open, its answer, and how many of the mirror's frames were sent.
+        self._workflow_id: UUID | None = None
+        self._answer: ChatMessage | None = None
+        self._count = 0
+        self._pump: asyncio.Task[None] | None = None
+        self._hub = Hub.current()
+        self._feed = self._hub.join(pk, uuid, self._wake)
+
+    def close(self) -> None:
+        if not self.closed:
+            self.closed = True
+            self._hub.leave(self._feed, self._wake)
+            if self._pump and self._pump is not asyncio.current_task():
+                self._pump.cancel()
+
+    async def catch_up(self, version: int = 0, echo: ChatMessage | None = None, *, read: bool = False) -> None:
+        """Return once everything up to this version was sent, and `echo` too. With `read`: everything stored."""
+        if read:
+            stored = await in_store(transcript.versions, [self._feed.pk])
+            version = stored.get(self._feed.pk, (bus.GONE, None))[0]
+        self._feed.version = max(self._feed.version, version)
+        self._echo = echo.id if echo else None
+        self._wake()
+        if self._pump:
+            await asyncio.wait([self._pump])
+        if echo and self._echo and not self.closed:
+            await self._send(self._message("message", echo).encode())
+
+    def _wake(self) -> None:
+        if self._pump is None and not self.closed and (self._has_changes() or self._has_text()):
+            self._pump = engine.spawn(self._run(), "follower")
+
+    def _has_changes(self) -> bool:
+        return self._must_read or self._cursor is None or self._cursor.version < self._feed.version
+
+    def _has_text(self) -> bool:
+        mirror = self._feed.mirror
+        return bool(mirror and self._answer and mirror.message_id == self._answer.id and mirror.count > self._count)
+
+    async def _run(self) -> None:
+        try:
+            while not self.closed and (self._has_text() or self._has_changes()):
+                for text in self._streamed() if self._has_text() else ():
+                    await self._send(text)
+                if self._has_changes():
+                    changes = await self._feed.read(self._cursor)
+                    for frame in self._changed(changes) if changes else self._deleted():
+                        await self._send(frame.encode())
+        except DatabaseError as error:  # The next poll wakes this follower again.
+            logger.warning("could not read conversation_id=%s: %r", self.uuid, error)
+        finally:
+            self._pump = None
+
+    def _streamed(self) -> list[str]:
+        mirror = self._feed.mirror
+        assert mirror and self._answer
+        recent, self._count = mirror.frames_after(self._count), mirror.count
+        return recent if recent is not None else [self._message("message", self._live(self._answer)).encode()]
+
+    def _deleted(self) -> Iterator[frames.Frame]:
+        self.close()
+        yield frames.Notice(
+            conversation_id=self.uuid, type="chat_closed", status="deleted", message=_("The conversation was deleted.")
+        )
+
+    def _changed(self, changes: Changes) -> Iterator[frames.Frame]:
+        entries, before = changes.entries, self._cursor
+        self._cursor, self._must_read = changes.cursor, False
+        for entry in entries:
+            if entry.message.status == "streaming":
+                self._mirror(entry)
+        if changes.replay is not None:
+            if self._answer:
+                yield from self._end(next((entry for entry in entries if entry.message.id == self._answer.id), None))
+            yield from self._replay(changes, changes.replay)
+            entries = [e for e in entries if e.message.role == "assistant" and e.opened_version > changes.since]
+        for entry in entries:
+            yield from self._entry(entry, changes.since)
+        if before and changes.replay is None and before.title != changes.cursor.title:
+            yield frames.InfoFrame(**self._ids(), type="info", data=changes.info)
+
+    def _replay(self, changes: Changes, page: Page[ChatMessage]) -> Iterator[frames.Frame]:
+        yield frames.InfoFrame(**self._ids(), type="conversation_loaded", data=changes.info)
+        for message in page.results:
+            yield self._message("history_message", self._live(message))
+        yield frames.HistoryComplete(**self._ids(), message=_("The conversation is loaded."), before=page.next)
+
+    def _entry(self, entry: Entry, since: int) -> Iterator[frames.Frame]:
+        message = entry.message
+        if entry.opened_version > since and message.workflow_id != self._workflow_id:
+            self._workflow_id = message.workflow_id
+            yield frames.Connected(**self._ids(), message=_("The answer is under way."), scope_id=self._scope_id)
+        if message.status == "streaming":
+            mirror = self._feed.mirror
+            self._answer = message
+            self._count = mirror.count if mirror and mirror.message_id == message.id else 0
+            yield self._message("message", self._live(message))
+        elif message.role == "assistant" and message.workflow_id == self._workflow_id:
+            yield from self._end(entry)
+        elif message.position is not None:
+            yield self._message("message", message)
+
+    def _end(self, entry: Entry | None) -> Iterator[frames.Frame]:
+        """Without an entry, the conversation was cleared under the turn."""
+        if entry and (self._answer or entry.message.position is not None):
+            yield self._message("message_complete", entry.message)
+        if ended := entry.message if entry else self._answer:
+            self._feed.end(ended.id)
+        if entry and (error := entry.message.error):
+            yield frames.Error(**self._ids(), status=error.status, message=error.message)
+        else:
+            yield frames.WorkflowComplete(**self._ids(), status=entry.turn_status if entry else "stopped")
+        self._workflow_id = self._answer = None
+
+    def _mirror(self, entry: Entry) -> None:
+        message = entry.message
+        if message.workflow_id and (mirror := self._feed.mirror_of(message.workflow_id, message.id)):
+            mirror.repair(bus.checkpoints.get(message.id) or bus.Checkpoint(entry.draft_seq, message.parts))
+            self._hub.touch(self._feed)
+
+    def _live(self, message: ChatMessage) -> ChatMessage:
+        """A streaming answer as the mirror has it, which is ahead of the database."""
+        mirror = self._feed.mirror
+        if mirror and mirror.message_id == message.id and message.status == "streaming":
+            return message.model_copy(update={"parts": mirror.snapshot()})
+        return message
+
+    def _message(
+        self, type: Literal["message", "history_message", "message_complete"], data: ChatMessage
+    ) -> frames.Frame:
+        if data.id == self._echo:
+            self._echo = None
+        return frames.MessageFrame(**self._ids(), type=type, data=data)
+
+    def _ids(self) -> dict[str, Any]:
+        return {"conversation_id": self.uuid, "workflow_id": self._workflow_id}

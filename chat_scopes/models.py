@@ -1,0 +1,233 @@
+"""The tables. Only `chat_scopes.store` and `chat_scopes.service` write them."""
+
+import json
+from typing import Any
+from uuid import uuid4
+
+from django.conf import settings
+from django.db import models
+from django.utils import timezone
+from django.utils.translation import gettext_lazy as _
+
+USER = settings.AUTH_USER_MODEL
+
+
+class JSONText(models.TextField):  # type: ignore[type-arg]
+    """JSON kept as written. PostgreSQL's own type reorders keys, and MariaDB's refuses deep nesting."""
+
+    def from_db_value(self, value: str | None, *args: Any) -> Any:
+        return None if value is None else json.loads(value)
+
+    def to_python(self, value: Any) -> Any:
+        return json.loads(value) if isinstance(value, str) else value
+
+    def get_prep_value(self, value: Any) -> str | None:
+        return None if value is None else json.dumps(value, ensure_ascii=False)
+
+    def value_to_string(self, obj: models.Model) -> str:
+        return json.dumps(self.value_from_object(obj))
+
+
+class Conversation(models.Model):
+    uuid = models.UUIDField(default=uuid4, unique=True)
+    owner = models.ForeignKey(USER, models.CASCADE, related_name="+", verbose_name=_("owner"))
+    kind = models.CharField(_("kind"), max_length=50)
+    scope_key = models.CharField(_("scope key"), max_length=255)
+    title = models.CharField(_("title"), max_length=200, blank=True)
+    title_is_custom = models.BooleanField(default=False)
+    created_at = models.DateTimeField(_("created"), default=timezone.now)
+    updated_at = models.DateTimeField(_("updated"), default=timezone.now)
+    # Every change takes the next version and stamps its messages with it, so a reader can ask what is new.
+    version = models.BigIntegerField(default=0)
+    # Rises when the current branch changes other than by growing, which calls for a replay.
+    epoch = models.IntegerField(default=0)
+    # The current branch: its last message, its length, and how many messages at its end are queued.
+    head_id = models.BigIntegerField(null=True)
+    length = models.IntegerField(default=0)
+    queued = models.IntegerField(default=0)
+
+    class Meta:
+        verbose_name = _("conversation")
+        verbose_name_plural = _("conversations")
+        indexes = [models.Index(fields=["kind", "scope_key", "owner", "updated_at"], name="chat_scopes_listing")]
+
+    def __str__(self) -> str:
+        return self.title or str(self.uuid)
+
+
+class Turn(models.Model):
+    class Status(models.TextChoices):
+        PENDING = "pending"
+        RUNNING = "running"
+        COMPLETED = "completed"
+        STOPPED = "stopped"
+        FAILED = "failed"
+        INTERRUPTED = "interrupted"
+        AWAITING_APPROVAL = "awaiting_approval"
+
+    class Trigger(models.TextChoices):
+        MESSAGE = "message"
+        RETRY = "retry"
+        APPROVAL = "approval"
+        CONTINUATION = "continuation"
+
+    uuid = models.UUIDField(default=uuid4, unique=True)
+    conversation = models.ForeignKey(Conversation, models.CASCADE, related_name="turns")
+    # Both are set only until the turn ends. The first is the lock: every database allows many nulls in a unique column.
+    live_for = models.OneToOneField(Conversation, models.DO_NOTHING, null=True, related_name="live_turn")
+    live_owner = models.ForeignKey(USER, models.DO_NOTHING, null=True, related_name="+")
+    status = models.CharField(max_length=20, choices=Status, default=Status.PENDING)
+    trigger = models.CharField(max_length=20, choices=Trigger)
+    scheduled = models.BooleanField(default=False)
+    # For a turn that carries on another: the turn that took the prompt, and the crashes since.
+    origin_id = models.BigIntegerField(null=True)
+    crashes = models.IntegerField(default=0)
+    # The answer that becomes current again if this retry fails.
+    replaces_id = models.BigIntegerField(null=True)
+    # The conversation's version when the turn began, and when a stop was asked for.
+    opened_version = models.BigIntegerField()
+    stop_version = models.BigIntegerField(null=True)
+    stop_reason = models.CharField(max_length=200, blank=True)
+    lease_until = models.DateTimeField()
+    # The checkpoint: the answer's parts after `draft_seq` published batches.
+    draft = JSONText(default=list)
+    draft_seq = models.IntegerField(default=0)
+    # The model's own messages, with a format tag. It never leaves the server.
+    history = models.TextField(blank=True)
+    error_code = models.CharField(max_length=20, blank=True)
+    error_message = models.TextField(blank=True)
+    error_cause = models.TextField(blank=True)
+    created_at = models.DateTimeField(default=timezone.now)
+    ended_at = models.DateTimeField(null=True)
+
+    def __str__(self) -> str:
+        return str(self.uuid)
+
+
+class Task(models.Model):
+    uuid = models.UUIDField(default=uuid4, unique=True)
+    conversation = models.ForeignKey(Conversation, models.CASCADE, related_name="tasks")
+    prompt = models.TextField(_("prompt"))
+    time_zone = models.CharField(_("time zone"), max_length=64)
+    cron = models.CharField(max_length=200, blank=True)
+    # Epoch milliseconds: with USE_TZ off, a datetime column is ambiguous for an hour each autumn.
+    run_at = models.BigIntegerField(null=True)
+    due_at = models.BigIntegerField(null=True, db_index=True)
+    paused = models.BooleanField(_("paused"), default=False)
+    pause_reason = models.TextField(_("pause reason"), blank=True)
+    failures = models.IntegerField(_("failures in a row"), default=0)
+    created_at = models.DateTimeField(_("created"), default=timezone.now)
+
+    class Meta:
+        verbose_name = _("scheduled task")
+        verbose_name_plural = _("scheduled tasks")
+
+    def __str__(self) -> str:
+        return str(self.uuid)
+
+
+class Message(models.Model):
+    conversation = models.ForeignKey(Conversation, models.CASCADE, related_name="messages", db_index=False)
+    turn = models.ForeignKey(Turn, models.CASCADE, null=True, related_name="messages")
+    role = models.CharField(max_length=10)
+    status = models.CharField(max_length=20)
+    parts = JSONText(default=list)
+    # The text parts, joined, for search and for a generator's history.
+    text = models.TextField(blank=True)
+    version = models.BigIntegerField()
+    # The tree. `position` is null off the current branch, and `left_version` tells which sibling was seen last.
+    parent_id = models.BigIntegerField(null=True)
+    position = models.IntegerField(null=True)
+    left_version = models.BigIntegerField(default=0)
+    siblings = JSONText(default=list)
+    client_id = models.CharField(max_length=64, blank=True)
+    # A digest of the owner and `client_id`, which is unique whatever the database's collation.
+    client_key = models.CharField(max_length=64, null=True, unique=True)
+    scheduled = models.BooleanField(default=False)
+    task = models.ForeignKey(Task, models.SET_NULL, null=True, related_name="messages")
+    created_at = models.DateTimeField(default=timezone.now)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["conversation", "position"], name="chat_scopes_branch")]
+        indexes = [models.Index(fields=["conversation", "version"], name="chat_scopes_changes")]
+
+    def __str__(self) -> str:
+        return f"{self.role} message {self.pk}"
+
+
+class Job(models.Model):
+    uuid = models.UUIDField(default=uuid4, unique=True)
+    conversation = models.ForeignKey(Conversation, models.CASCADE, related_name="jobs", db_index=False)
+    turn = models.ForeignKey(Turn, models.CASCADE, related_name="jobs")
+    type = models.CharField(max_length=10)
+    name = models.CharField(max_length=200, blank=True)
+    state = models.CharField(max_length=20, default="running")
+    failure = models.CharField(max_length=20, blank=True)
+    attempts = models.IntegerField(default=1)
+    # For a tool call: the message that shows it, the provider's id for it, and what a client may see of it.
+    message_id = models.BigIntegerField(null=True)
+    call_id = models.TextField(blank=True)
+    input = JSONText(null=True)
+    output = JSONText(null=True)
+    truncated = models.BooleanField(default=False)
+    approved = models.BooleanField(null=True)
+    decided_by = models.ForeignKey(USER, models.SET_NULL, null=True, related_name="+")
+    decided_at = models.DateTimeField(null=True)
+    input_tokens = models.BigIntegerField(default=0)
+    output_tokens = models.BigIntegerField(default=0)
+    estimated = models.BooleanField(default=False)
+    started_at = models.DateTimeField(default=timezone.now)
+    ended_at = models.DateTimeField(null=True)
+
+    class Meta:
+        indexes = [
+            models.Index(fields=["conversation", "id"], name="chat_scopes_activity"),
+            models.Index(fields=["conversation", "state"], name="chat_scopes_waiting"),
+        ]
+
+    def __str__(self) -> str:
+        return str(self.uuid)
+
+
+class Summary(models.Model):
+    """Stands in, for the model, for a branch up to and including `message`."""
+
+    conversation = models.ForeignKey(Conversation, models.CASCADE, related_name="summaries")
+    message = models.OneToOneField(Message, models.CASCADE, related_name="+")
+    text = models.TextField()
+
+    def __str__(self) -> str:
+        return f"summary {self.pk}"
+
+
+class Usage(models.Model):
+    """Tokens spent. It holds no text and outlives its conversation, so that budgets and bills hold."""
+
+    job_uuid = models.UUIDField(unique=True)
+    user = models.ForeignKey(USER, models.SET_NULL, null=True, related_name="+", verbose_name=_("user"))
+    kind = models.CharField(_("kind"), max_length=50)
+    scope_key = models.CharField(_("scope key"), max_length=255)
+    type = models.CharField(_("type"), max_length=10)
+    model = models.CharField(_("model"), max_length=200, blank=True)
+    input_tokens = models.BigIntegerField(_("input tokens"))
+    output_tokens = models.BigIntegerField(_("output tokens"))
+    estimated = models.BooleanField(_("estimated"), default=False)
+    created_at = models.DateTimeField(_("time"), default=timezone.now)
+
+    class Meta:
+        verbose_name = verbose_name_plural = _("usage")
+        indexes = [models.Index(fields=["user", "created_at"], name="chat_scopes_spent")]
+
+    def __str__(self) -> str:
+        return str(self.job_uuid)
+
+
+class Allowance(models.Model):
+    """A user's messages in the current minute. Its row is also the lock under which their limits are checked."""
+
+    user = models.OneToOneField(USER, models.CASCADE, primary_key=True, related_name="+")
+    resets_at = models.BigIntegerField(default=0)
+    used = models.IntegerField(default=0)
+
+    def __str__(self) -> str:
+        return f"allowance of {self.pk}"

@@ -1,0 +1,33 @@
+"""The socket's route. A server imports this module as it loads, which is when upkeep starts."""
+
+from typing import Any
+
+from django.core.handlers.asgi import ASGIHandler
+from django.urls import re_path
+
+from chat_scopes.consumers import ChatConsumer
+from chat_scopes.service import upkeep
+
+__all__ = ["websocket_urlpatterns", "with_chat"]
+
+# Any prefix may come first, since servers differ in whether they strip the site's own.
+websocket_urlpatterns = [re_path(r"^(?:.*/)?ws/chat/(?P<kind>[\w-]+)/$", ChatConsumer.as_asgi())]
+
+
+def with_chat(application: Any) -> Any:
+    """Wrap an ASGI application so that it also serves the chat's sockets."""
+
+    async def route(scope: dict[str, Any], receive: Any, send: Any) -> None:
+        upkeep.start()  # A server that forks after loading has lost the thread.
+        found = websocket_urlpatterns[0].resolve(scope["path"]) if scope["type"] == "websocket" else None
+        if found:
+            await found.func({**scope, "url_route": {"args": (), "kwargs": found.kwargs}}, receive, send)
+        elif scope["type"] == "websocket" and isinstance(application, ASGIHandler):
+            await send({"type": "websocket.close"})
+        else:
+            await application(scope, receive, send)
+
+    return route
+
+
+upkeep.start()

@@ -1,0 +1,145 @@
+"""Gets a begun turn to a runner, and a finished one into the store."""
+
+import asyncio
+import logging
+import os
+import threading
+from concurrent.futures import Future, wait
+from contextlib import suppress
+from contextvars import Context
+from functools import cache, partial
+
+from django.db import InterfaceError, OperationalError
+
+from chat_scopes import bus, engine
+from chat_scopes.agents.draft import Ticker
+from chat_scopes.conf import conf
+from chat_scopes.errors import Refused
+from chat_scopes.models import Conversation, Turn
+from chat_scopes.relay import relay
+from chat_scopes.runner import heartbeat
+from chat_scopes.runner.run import Run
+from chat_scopes.store import limits, turns
+from chat_scopes.store.locking import after_commit
+from chat_scopes.store.turns import Outcome
+from chat_scopes.threads import on_calling_thread, persistently, pool
+
+logger = logging.getLogger("chat_scopes")
+
+_unfinished: set[Future[None]] = set()
+_is_server = threading.Event()
+
+
+def hand_over(turn: Turn | None) -> None:
+    """Only the turn's id travels, after commit. If it is lost, upkeep sends it again."""
+    if turn is None or on_calling_thread.get():
+        return
+    if conf().RUNNER == "celery":
+        after_commit(partial(pool("broker").submit, _send_to_celery, turn.pk))
+    else:
+        after_commit(partial(run_here, turn.pk))
+
+
+def _send_to_celery(turn_id: int) -> None:
+    from celery import current_app
+
+    try:
+        current_app.send_task("chat_scopes.run_turn", (turn_id,), retry=False, ignore_result=True)
+    except Exception as error:
+        logger.warning("the broker did not take a turn, which will be sent again: %r", error)
+
+
+def run_here(turn_id: int) -> Future[None]:
+    """Run a turn on this process's engine, in a context of its own."""
+    future = Context().run(asyncio.run_coroutine_threadsafe, _run_on_engine(turn_id), engine.loop())
+    _unfinished.add(future)
+    future.add_done_callback(_unfinished.discard)
+    return future
+
+
+@cache
+def _engine_ticker() -> Ticker:
+    heartbeat.start()
+    relay.subscribe(bus.STOPS)
+    return Ticker()
+
+
+async def _run_on_engine(turn_id: int) -> None:
+    await asyncio.wait([engine.spawn(run(turn_id, _engine_ticker()), f"turn {turn_id}")])
+
+
+async def run(turn_id: int, ticker: Ticker) -> None:
+    answer = await persistently(turns.claim, turn_id)
+    if answer is None:
+        return
+    current = Run(answer, ticker)
+    workflow = str(current.turn.uuid)
+    bus.stoppers[workflow] = current.stop
+    if not on_calling_thread.get():
+        heartbeat.runs.add(current)
+    try:
+        if outcome := await current.outcome():
+            # The host's `ACCESS` is asked only if a turn may follow, and not on the threads of the store.
+            may_go_on = not await persistently(_has_queue, current.turn) or await persistently(
+                _may_start, current.turn, pool="service"
+            )
+            await persistently(_end, current.turn, outcome, may_go_on)
+    finally:
+        heartbeat.runs.discard(current)
+        bus.stoppers.pop(workflow)
+        bus.checkpoints.pop(answer.pk, None)
+    if current.asides:
+        await asyncio.wait(current.asides)
+
+
+def finish(turn: Turn, outcome: Outcome, *, if_expired: bool = False) -> None:
+    """End a turn in place of its runner."""
+    _end(turn, outcome, _may_start(turn), if_expired)
+
+
+def _end(turn: Turn, outcome: Outcome, may_go_on: bool, if_expired: bool = False) -> None:
+    with suppress(Refused):  # The conversation is gone, and its turn with it.
+        hand_over(turns.end(turn, outcome, may_go_on=may_go_on, if_expired=if_expired))
+
+
+def _has_queue(turn: Turn) -> bool:
+    return Conversation.objects.filter(pk=turn.conversation_id, queued__gt=0).exists()
+
+
+def _may_start(turn: Turn) -> bool:
+    try:
+        conversation = turn.conversation
+        user = limits.fresh_user(conversation.owner_id)
+        limits.check_budget(user, limits.reach(user, conversation.kind, conversation.scope_key))
+    except (Refused, Conversation.DoesNotExist):
+        return False
+    except (OperationalError, InterfaceError):
+        raise
+    except Exception:
+        logger.exception("ACCESS or BUDGET failed after workflow_id=%s", turn.uuid)
+        return False
+    return True
+
+
+def stay_on() -> None:
+    """Mark this process as a server, which exits without waiting for its turns."""
+    _is_server.set()
+
+
+def _before_exit() -> None:
+    if _is_server.is_set():
+        with suppress(Exception):
+            heartbeat.release()
+    else:
+        while _unfinished:
+            wait(_unfinished.copy())
+
+
+def _after_fork() -> None:
+    _unfinished.clear()
+    _engine_ticker.cache_clear()
+
+
+os.register_at_fork(after_in_child=_after_fork)
+# `atexit` is too late: by then thread pools take no more work.
+threading._register_atexit(_before_exit)  # type: ignore[attr-defined]

@@ -1,0 +1,43 @@
+"""One thread saves the drafts of all this process's turns, renews their leases and reads their stop flags."""
+
+import os
+import time
+from functools import partial
+
+from chat_scopes import engine
+from chat_scopes.conf import conf
+from chat_scopes.runner.run import Run
+from chat_scopes.store import leases
+from chat_scopes.threads import with_database
+
+TURNS_PER_STATEMENT = 100
+
+runs: set[Run] = set()
+
+os.register_at_fork(after_in_child=runs.clear)
+
+
+def start() -> None:
+    engine.repeat("heartbeat", lambda: min(1.0, conf().LEASE_SECONDS / 4), beat)
+
+
+def beat(lease_seconds: float | None = None) -> None:
+    # A turn that is past its deadline has a blocked loop. Its lease runs out, and another process ends it.
+    alive = [run for run in runs.copy() if time.monotonic() < run.deadline + conf().LEASE_SECONDS]
+    for start in range(0, len(alive), TURNS_PER_STATEMENT):
+        drafts = {run: run.draft.checkpoint for run in alive[start : start + TURNS_PER_STATEMENT]}
+        new = {run.turn.pk: draft if draft.seq > run.saved_seq else None for run, draft in drafts.items()}
+        stopping = with_database(partial(leases.beat, new, lease_seconds))
+        for run, draft in drafts.items():
+            run.saved_seq = draft.seq
+            if run.turn.pk not in stopping:
+                run.abandon()
+            elif stopping[run.turn.pk]:
+                run.stop()
+
+
+def release() -> None:
+    """Save what there is and give up the leases, so that recovery need not wait for them to run out."""
+    for run in runs.copy():
+        run.abandon()
+    beat(lease_seconds=0)

@@ -1,0 +1,106 @@
+"""The body of a turn: gather what the agent needs, and run it inside the host's wrapper."""
+
+import sys
+from asyncio import Task
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from contextvars import copy_context
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+from asgiref.sync import SyncToAsync
+
+from chat_scopes import engine
+from chat_scopes.agents import asides, generator, wiring
+from chat_scopes.agents.recorder import Recorder
+from chat_scopes.conf import conf
+from chat_scopes.context import TurnContext
+from chat_scopes.kinds import get_kind, hook
+from chat_scopes.models import Job, Message, Turn
+from chat_scopes.store import limits, memory
+from chat_scopes.threads import await_hook, persistently
+
+
+@dataclass(frozen=True, kw_only=True)
+class Brief:
+    user: Any
+    scope: Any
+    agent: Any
+    tenant_model: Any
+    memory: memory.Memory
+    decided: list[Job]
+
+
+def prepare(turn: Turn, answer: Message) -> Brief:
+    conversation = turn.conversation
+    # Access is checked again here, since a turn may have waited for a worker.
+    user = limits.fresh_user(conversation.owner_id)
+    scope = limits.reach(user, conversation.kind, conversation.scope_key)
+    kind = get_kind(conversation.kind)
+    held = memory.recall(answer)
+    return Brief(
+        user=user,
+        scope=scope,
+        agent=wiring.agent_of(kind),
+        tenant_model=wiring.tenant_model(kind, scope, user),
+        memory=held,
+        decided=memory.decided_calls(held) if turn.trigger == Turn.Trigger.APPROVAL else [],
+    )
+
+
+async def work(turn: Turn, answer: Message, recorder: Recorder, asides_running: set[Task[None]]) -> None:
+    brief = await persistently(prepare, turn, answer, pool="service")
+    conversation, held = turn.conversation, brief.memory
+    model = brief.tenant_model or getattr(brief.agent, "model", None)
+    if not conversation.title and not held.exchanges and not held.summary:
+        title = asides.give_title(turn, brief.tenant_model or conf().TITLE_LLM or model, held.prompt)
+        asides_running.add(engine.spawn(title, f"title {turn.uuid}"))
+    held = await asides.compact(held, model or conf().TITLE_LLM, recorder)
+    continues = turn.trigger == Turn.Trigger.CONTINUATION
+    recorder.context = TurnContext(
+        user=brief.user,
+        scope=brief.scope,
+        kind=conversation.kind,
+        conversation_id=conversation.uuid,
+        workflow_id=turn.uuid,
+        prompt=memory.CONTINUE if continues else held.prompt,
+        history=held.entries(),
+        scheduled=turn.scheduled,
+        continues=continues,
+    )
+    async with wrapped(recorder.context):
+        if wiring.is_generator(brief.agent):
+            await generator.run(brief.agent, recorder)
+        else:
+            from chat_scopes.agents.pydantic import PydanticRun
+
+            shrink = partial(asides.compact, held, model, recorder, overflowed=True)
+            await PydanticRun(brief.agent, brief.tenant_model, recorder).run(held, brief.decided, shrink)
+
+
+@asynccontextmanager
+async def wrapped(context: TurnContext) -> AsyncIterator[None]:
+    wrapper = hook(conf().TURN_WRAPPER)
+    if wrapper is None:
+        yield
+        return
+    manager = await await_hook(wrapper, context)
+    if hasattr(manager, "__aenter__"):
+        async with manager:
+            yield
+        return
+    # A plain manager may use the ORM, so it runs on a thread. It enters and exits in one Context, as resetting a
+    # variable requires, and the turn takes over what it set there.
+    inside = copy_context()
+    await SyncToAsync(manager.__enter__, context=inside)()
+    await SyncToAsync(partial(_adopt, inside))()
+    try:
+        yield
+    finally:
+        await SyncToAsync(manager.__exit__, context=inside)(*sys.exc_info())
+
+
+def _adopt(context: Any) -> None:
+    for variable, value in context.items():
+        variable.set(value)

@@ -1,0 +1,51 @@
+"""The one door to conversations. Every call takes the acting user, and raises `Refused` when it is turned down."""
+
+from asgiref.sync import sync_to_async
+
+from chat_scopes.service.conversations import clear, delete, describe, rename, replay, select
+from chat_scopes.service.stopping import aforce_unlock, await_turn, force_unlock, owning_turn, wait
+from chat_scopes.service.tasks import get_task
+from chat_scopes.service.turns import Receipt, decide, edit, retry, send
+
+aclear = sync_to_async(clear)
+adecide = sync_to_async(decide)
+adelete = sync_to_async(delete)
+adescribe = sync_to_async(describe)
+aedit = sync_to_async(edit)
+aowning_turn = sync_to_async(owning_turn)
+arename = sync_to_async(rename)
+areplay = sync_to_async(replay)
+aretry = sync_to_async(retry)
+aselect = sync_to_async(select)
+asend = sync_to_async(send)
+
+__all__ = [
+    "Receipt",
+    "aclear",
+    "adecide",
+    "adelete",
+    "adescribe",
+    "aedit",
+    "aforce_unlock",
+    "aowning_turn",
+    "arename",
+    "areplay",
+    "aretry",
+    "aselect",
+    "asend",
+    "await_turn",
+    "clear",
+    "decide",
+    "delete",
+    "describe",
+    "edit",
+    "force_unlock",
+    "get_task",
+    "owning_turn",
+    "rename",
+    "replay",
+    "retry",
+    "select",
+    "send",
+    "wait",
+]

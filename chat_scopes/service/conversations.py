@@ -1,0 +1,108 @@
+"""Reading and managing one conversation."""
+
+from contextlib import suppress
+from typing import Any
+
+from django.db.models import QuerySet
+from django.utils.translation import gettext as _
+
+from chat_scopes import bus
+from chat_scopes.errors import Refused, denied
+from chat_scopes.kinds import get_kind
+from chat_scopes.models import Conversation, Job, Message, Summary, Turn
+from chat_scopes.service import access
+from chat_scopes.service.access import ConversationId
+from chat_scopes.service.paging import number, page_by_id
+from chat_scopes.service.stopping import stop
+from chat_scopes.service.turns import check_idle
+from chat_scopes.shapes import MAX_TITLE, ChatMessage, ConversationDetail, JobInfo, Page
+from chat_scopes.store import branches, locking, transcript
+from chat_scopes.text import storable
+
+ACTIVITY_PAGE = 100
+
+
+def describe(user: Any, conversation_id: ConversationId) -> ConversationDetail:
+    return _detail(access.readable(user, conversation_id))
+
+
+def replay(user: Any, conversation_id: ConversationId, *, before: str | None = None) -> Page[ChatMessage]:
+    """The latest 40 messages of the current branch, oldest first. Pass a page's `next` as `before` to go back."""
+    return transcript.page(access.readable(user, conversation_id), number(before))
+
+
+def activity(user: Any, conversation_id: ConversationId, *, before: str | None = None) -> Page[JobInfo]:
+    jobs = Job.objects.filter(conversation=access.readable(user, conversation_id)).select_related("turn")
+    return page_by_id(jobs.defer("turn__history", "turn__draft"), before, ACTIVITY_PAGE, transcript.job_info)
+
+
+def rename(user: Any, conversation_id: ConversationId, title: str) -> ConversationDetail:
+    owned = access.readable(user, conversation_id)
+    title = " ".join(storable(title).split())
+    if not 0 < len(title) <= MAX_TITLE:
+        raise Refused(
+            "invalid_message", _("A title has 1 to %(count)d characters.") % {"count": MAX_TITLE}, field="title"
+        )
+    with locking.changing(owned.pk) as conversation:
+        conversation.title, conversation.title_is_custom = title, True
+    conversation.owner = owned.owner
+    return _detail(conversation)
+
+
+def select(user: Any, conversation_id: ConversationId, message_id: int) -> None:
+    """Make this version of a prompt or an answer the current one."""
+    with locking.changing(access.readable(user, conversation_id).pk) as conversation:
+        messages = Message.objects.filter(conversation=conversation).only("position", "parent_id")
+        message = messages.filter(pk=message_id).first()
+        if message is None:
+            raise denied()
+        check_idle(conversation)
+        if message.position is not None:
+            return
+        current = messages.filter(parent_id=message.parent_id, position__isnull=False).first()
+        if current is None or current.position is None:
+            raise Refused("conflict", _("That message is no version of one on the current branch."))
+        branches.select(conversation, message.pk, current.position)
+
+
+def clear(user: Any, conversation_id: ConversationId) -> None:
+    """Empty the conversation, the model's history included. Its id, its tasks and a title that the user set stay."""
+    owned = access.readable(user, conversation_id)
+    stop(owned, "cleared")
+    with locking.changing(owned.pk) as conversation:
+        _lock_turns(conversation)
+        for table in (Summary, Job, Message, Turn):
+            table.objects.filter(conversation=conversation).only("pk").delete()
+        conversation.head_id, conversation.length, conversation.queued = None, 0, 0
+        conversation.epoch += 1
+        conversation.title = conversation.title if conversation.title_is_custom else ""
+
+
+def delete(user: Any, conversation_id: ConversationId) -> None:
+    owned = access.owned(user, conversation_id)
+    stop(owned, "deleted")
+    remove(Conversation.objects.filter(pk=owned.pk))
+
+
+def remove(conversations: QuerySet[Conversation]) -> int:
+    """Delete, whoever owns them. A runner learns of it from its fence."""
+    removed = 0
+    for pk in list(conversations.values_list("pk", flat=True)):
+        with suppress(Refused), locking.atomic():
+            conversation = locking.lock(pk)
+            if conversations.filter(pk=pk).exists():
+                _lock_turns(conversation)
+                locking.announce(conversation, bus.GONE)
+                conversation.delete()
+                removed += 1
+    return removed
+
+
+def _lock_turns(conversation: Conversation) -> None:
+    """Shut out a runner's writes, which would add rows between the collecting and the deleting."""
+    Turn.objects.filter(live_for=conversation).update(status=Turn.Status.STOPPED)
+
+
+def _detail(conversation: Conversation) -> ConversationDetail:
+    scope_id = get_kind(conversation.kind).scope_id(conversation.scope_key)
+    return ConversationDetail(**dict(transcript.info(conversation)), kind=conversation.kind, scope_id=scope_id)

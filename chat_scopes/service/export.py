@@ -1,0 +1,90 @@
+"""A conversation's current branch as a file, in pieces, with only what a client may see."""
+
+import json
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from django.utils.translation import gettext as _
+
+from chat_scopes.models import Conversation
+from chat_scopes.service import access
+from chat_scopes.service.access import ConversationId
+from chat_scopes.shapes import ChatMessage, Part
+from chat_scopes.store import transcript
+
+ROWS = 100
+
+
+@dataclass(frozen=True, kw_only=True)
+class Export:
+    filename: str
+    content_type: str
+    pieces: Iterator[str]
+
+
+def export(user: Any, conversation_id: ConversationId, format: Literal["markdown", "json"]) -> Export:
+    conversation = access.readable(user, conversation_id)
+    name = " ".join(re.sub(r"[^\w,()'&+-]+", " ", conversation.title).split())[:80].strip("- ") or "conversation"
+    if format == "json":
+        return Export(filename=f"{name}.json", content_type="application/json", pieces=_json(conversation))
+    return Export(filename=f"{name}.md", content_type="text/markdown; charset=utf-8", pieces=_markdown(conversation))
+
+
+def _pages(conversation: Conversation) -> Iterator[list[ChatMessage]]:
+    for start in range(0, conversation.length, ROWS):
+        rows = list(transcript.messages(conversation.pk).filter(position__range=(start, start + ROWS - 1)))
+        if not Conversation.objects.filter(pk=conversation.pk, epoch=conversation.epoch).exists():
+            raise RuntimeError("The branch changed during its export.")  # A broken download, not a mixed one.
+        yield [transcript.shape(row, html=False) for row in sorted(rows, key=lambda row: row.pk)]
+
+
+def _json(conversation: Conversation) -> Iterator[str]:
+    yield f'{{"conversation": {transcript.info(conversation).model_dump_json()}, "messages": ['
+    for index, page in enumerate(_pages(conversation)):
+        yield (",\n" if index else "\n") + ",\n".join(message.model_dump_json() for message in page)
+    yield "\n]}\n"
+
+
+def _markdown(conversation: Conversation) -> Iterator[str]:
+    yield f"# {_literal(conversation.title or _('Conversation'))}\n"
+    for page in _pages(conversation):
+        yield "".join(_section(message) for message in page)
+
+
+def _section(message: ChatMessage) -> str:
+    who = _("You") if message.role == "user" else _("Assistant")
+    note = "" if message.status == "complete" else f" ({message.status.replace('_', ' ')})"
+    # What a person typed is plain text in the chat, so it must not turn into Markdown here.
+    body = [_fenced(message.text, "text")] if message.role == "user" else [_part(part) for part in message.parts]
+    return f"\n## {who}{note}\n\n" + "\n\n".join(body) + "\n"
+
+
+def _part(part: Part) -> str:
+    if part["type"] == "text":
+        return part["text"].strip() + _closing_fence(part["text"])
+    if part["type"] == "source":
+        return f"- {_('Source')}: [{_literal(part['title'] or part['url'])}](<{part['url']}>)"
+    details = json.dumps({"input": part["input"], "output": part["output"]}, indent=2, ensure_ascii=False)
+    return f"**{_('Tool')}** {_literal(part['name'])}: {_literal(part['state'])}\n\n{_fenced(details, 'json')}"
+
+
+def _closing_fence(text: str) -> str:
+    """An answer that was stopped inside a code block must not swallow the rest of the file."""
+    opened = ""
+    for fence, rest in re.findall(r"^ {0,3}(`{3,}|~{3,})(.*)$", text, re.MULTILINE):
+        if not opened:
+            opened = "" if "`" in rest else fence
+        elif fence.startswith(opened) and not rest.strip():
+            opened = ""
+    return f"\n{opened}" if opened else ""
+
+
+def _fenced(text: str, language: str) -> str:
+    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
+    return f"{fence}{language}\n{text}\n{fence}"
+
+
+def _literal(text: str) -> str:
+    return re.sub(r"([\\`*_\[\]<>#&!|~])", r"\\\1", " ".join(text.split()))

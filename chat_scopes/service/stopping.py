@@ -1,0 +1,121 @@
+"""Naming, stopping and waiting for the turn that owns a conversation."""
+
+import asyncio
+import time
+from collections.abc import Awaitable, Callable, Iterator
+from functools import partial
+from typing import Any
+from uuid import UUID
+
+from asgiref.sync import sync_to_async
+
+from chat_scopes import bus, runner
+from chat_scopes.models import Conversation, Turn
+from chat_scopes.service import access
+from chat_scopes.service.access import ConversationId
+from chat_scopes.shapes import ChatMessage
+from chat_scopes.store import branches, locking, transcript, turns
+from chat_scopes.text import storable
+
+# A live runner sees the flag at its next heartbeat. One that has not after this long is taken for dead.
+GRACE_SECONDS = 2.5
+
+Call = Callable[[Callable[[], Any]], Awaitable[Any]]
+
+
+def owning_turn(user: Any, conversation_id: ConversationId) -> UUID | None:
+    turn = turns.live(access.owned(user, conversation_id))
+    return turn.uuid if turn else None
+
+
+def force_unlock(user: Any, conversation_id: ConversationId, *, reason: str = "") -> bool:
+    """End the running turn, wherever it runs, and keep its partial answer. Inside a transaction, it ends at commit."""
+    return stop(access.owned(user, conversation_id), reason)
+
+
+async def aforce_unlock(user: Any, conversation_id: ConversationId, *, reason: str = "") -> bool:
+    return await astop(await _call(partial(access.owned, user, conversation_id)), reason, _call)
+
+
+def stop(conversation: Conversation, reason: str) -> bool:
+    def see_it_end(turn: Turn) -> None:
+        for pause in _pauses(GRACE_SECONDS):
+            if _has_ended(turn):
+                return
+            time.sleep(pause)
+        _force(turn)
+
+    if turn := _ask_to_stop(conversation, reason):
+        locking.after_commit(partial(see_it_end, turn))
+    return turn is not None
+
+
+async def astop(conversation: Conversation, reason: str, call: Call) -> bool:
+    """Like `stop`, but it holds no thread while it waits."""
+    turn = await call(partial(_ask_to_stop, conversation, reason))
+    if turn is None:
+        return False
+    for pause in _pauses(GRACE_SECONDS):
+        if await call(partial(_has_ended, turn)):
+            return True
+        await asyncio.sleep(pause)
+    await call(partial(_force, turn))
+    return True
+
+
+def wait(user: Any, conversation_id: ConversationId, *, timeout: float = 900) -> ChatMessage | None:
+    """The conversation's last message, once no turn runs. Raises `TimeoutError`."""
+    conversation = access.readable(user, conversation_id)
+    for pause in _pauses(timeout):
+        if not turns.live(conversation):
+            return _last(conversation)
+        time.sleep(pause)
+    raise TimeoutError(f"A turn is still running after {timeout} seconds.")
+
+
+async def await_turn(user: Any, conversation_id: ConversationId, *, timeout: float = 900) -> ChatMessage | None:  # noqa: ASYNC109
+    conversation = await sync_to_async(access.readable)(user, conversation_id)
+    for pause in _pauses(timeout):
+        if not await sync_to_async(turns.live)(conversation):
+            return await sync_to_async(_last)(conversation)
+        await asyncio.sleep(pause)
+    raise TimeoutError(f"A turn is still running after {timeout} seconds.")
+
+
+def _ask_to_stop(conversation: Conversation, reason: str) -> Turn | None:
+    """The runner ends its own turn, since only it has all the text that was shown."""
+    with locking.changing(conversation.pk) as locked:
+        turn = turns.live(locked)
+        if turn is None:
+            return None
+        Turn.objects.filter(pk=turn.pk).update(stop_version=locked.version, stop_reason=storable(reason)[:200])
+        locking.after_commit(partial(bus.request_stop, str(turn.uuid)))
+    if turn.status == Turn.Status.PENDING:
+        _force(turn)
+    return turn
+
+
+def _force(turn: Turn) -> None:
+    runner.finish(turn, turns.Outcome(status=Turn.Status.STOPPED))
+    locking.after_commit(partial(bus.request_stop, str(turn.uuid)))
+
+
+def _has_ended(turn: Turn) -> bool:
+    return not Turn.objects.filter(pk=turn.pk, live_for__isnull=False).exists()
+
+
+def _last(conversation: Conversation) -> ChatMessage | None:
+    message = branches.since(conversation, 0).last()
+    return transcript.shape(message) if message else None
+
+
+def _pauses(seconds: float) -> Iterator[float]:
+    deadline, pause = time.monotonic() + seconds, 0.005
+    yield pause
+    while time.monotonic() < deadline:
+        pause = min(pause * 2, 0.1)
+        yield pause
+
+
+async def _call(work: Callable[[], Any]) -> Any:
+    return await sync_to_async(work)()

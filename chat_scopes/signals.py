@@ -1,0 +1,21 @@
+"""Lifecycle signals, sent after commit, and the log that is built on them. None carries message text."""
+
+import logging
+from typing import Any
+
+from django.dispatch import Signal, receiver
+
+logger = logging.getLogger("chat_scopes")
+
+turn_started = Signal()  # conversation_id, workflow_id
+turn_ended = Signal()  # conversation_id, workflow_id, status, error
+job_ended = Signal()  # conversation_id, workflow_id, job_id, type, state
+
+EVENTS = {turn_started: "turn started", turn_ended: "turn ended", job_ended: "job ended"}
+
+
+@receiver(list(EVENTS))
+def log(signal: Signal, sender: Any, **fields: Any) -> None:
+    if logger.isEnabledFor(logging.INFO):
+        details = " ".join(f"{name}={value}" for name, value in fields.items() if value is not None)
+        logger.info("%s %s", EVENTS[signal], details, extra=fields)

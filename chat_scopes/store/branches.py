@@ -1,0 +1,80 @@
+"""The tree of messages and its current branch. Each function takes a locked conversation."""
+
+from collections import defaultdict
+from typing import Any
+
+from django.db.models import QuerySet
+from django.utils import timezone
+
+from chat_scopes.models import Conversation, Message
+
+
+def since(conversation: Conversation, position: int) -> QuerySet[Message]:
+    return Message.objects.filter(conversation=conversation, position__gte=position).order_by("position")
+
+
+def queued(conversation: Conversation) -> QuerySet[Message]:
+    return since(conversation, conversation.length - conversation.queued)
+
+
+def append(conversation: Conversation, **fields: Any) -> Message:
+    message = Message.objects.create(
+        conversation=conversation,
+        parent_id=conversation.head_id,
+        position=conversation.length,
+        version=conversation.version,
+        **fields,
+    )
+    _extend(conversation, message.pk, message.status)
+    conversation.updated_at = timezone.now()
+    return message
+
+
+def cut(conversation: Conversation, position: int) -> None:
+    """Shorten the current branch, so that the next message starts a new one."""
+    leaving = since(conversation, position)
+    conversation.head_id = leaving.values_list("parent_id", flat=True)[0]
+    leaving.update(position=None, left_version=conversation.version)
+    conversation.queued = max(0, conversation.queued - (conversation.length - position))
+    conversation.length = position
+    conversation.epoch += 1
+
+
+def link_siblings(conversation: Conversation, parent_id: int | None) -> None:
+    siblings = Message.objects.filter(conversation=conversation, parent_id=parent_id)
+    siblings.update(siblings=sorted(siblings.values_list("pk", flat=True)))
+
+
+def select(conversation: Conversation, message_id: int, position: int) -> None:
+    """Make this message current at its position, with whatever followed it when it was last current."""
+    cut(conversation, position)
+    children = defaultdict(list)
+    status = {}
+    later = Message.objects.filter(conversation=conversation, position=None, pk__gte=message_id)
+    for pk, parent_id, left_version, state in later.values_list("pk", "parent_id", "left_version", "status"):
+        status[pk] = state
+        children[parent_id].append((left_version, pk))
+    path = [message_id]
+    while following := children[path[-1]]:
+        path.append(max(following)[1])
+    moved = [Message(pk=pk, position=position + offset) for offset, pk in enumerate(path)]
+    Message.objects.bulk_update(moved, ["position"], batch_size=200)
+    for pk in path:
+        _extend(conversation, pk, status[pk])
+
+
+def restore(conversation: Conversation, message_id: int) -> None:
+    """Go back to the answer that a failed retry replaced. What was queued behind the retry moves along."""
+    waiting = list(queued(conversation).values_list("pk", flat=True))
+    prompt_id = Message.objects.values_list("parent_id", flat=True).get(pk=message_id)
+    prompt = Message.objects.only("position").get(pk=prompt_id or 0)
+    select(conversation, message_id, (prompt.position or 0) + 1)
+    for pk in waiting:
+        Message.objects.filter(pk=pk).update(parent_id=conversation.head_id, position=conversation.length)
+        _extend(conversation, pk, "queued")
+
+
+def _extend(conversation: Conversation, message_id: int, status: str) -> None:
+    conversation.head_id = message_id
+    conversation.length += 1
+    conversation.queued = conversation.queued + 1 if status == "queued" else 0

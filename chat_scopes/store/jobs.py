@@ -1,0 +1,99 @@
+"""Model requests and tool calls: their rows, their usage, and the parts that show them."""
+
+from collections.abc import Iterable
+from functools import partial
+from typing import Any, cast
+
+from django.utils import timezone
+
+from chat_scopes import signals
+from chat_scopes.models import Conversation, Job, Message, Turn, Usage
+from chat_scopes.shapes import Failure, JobState, ToolPart
+from chat_scopes.store.locking import after_commit
+
+OPEN = ("running", "awaiting_approval")
+PROGRESS = ("state", "failure", "input", "output", "truncated", "ended_at")
+
+
+def as_part(job: Job) -> ToolPart:
+    return {
+        "type": "tool",
+        "toolCallId": str(job.uuid),
+        "jobId": str(job.uuid),
+        "name": job.name,
+        "state": cast(JobState, job.state),
+        "input": job.input,
+        "output": job.output,
+        "failure": cast(Failure | None, job.failure or None),
+        "attempts": job.attempts,
+        "truncated": job.truncated,
+        "approved": job.approved,
+    }
+
+
+def close(job: Job, state: JobState, failure: Failure | None = None) -> None:
+    job.state, job.ended_at = state, timezone.now()
+    job.failure = failure or (state if state in ("interrupted", "denied") else "")
+
+
+def save(turn: Turn, jobs: Iterable[Job]) -> None:
+    """Saving the same jobs again changes nothing, so a write of unknown fate can be repeated."""
+    for job in jobs:
+        if not Job.objects.filter(uuid=job.uuid).update(**{name: getattr(job, name) for name in PROGRESS}):
+            job.pk, job.turn_id, job.conversation_id = None, turn.pk, turn.conversation_id
+            job.save(force_insert=True)
+        if job.state not in OPEN:
+            charge(turn.conversation, job)
+            ids: dict[str, Any] = {"conversation_id": turn.conversation.uuid, "workflow_id": turn.uuid}
+            after_commit(
+                partial(signals.job_ended.send_robust, Job, **ids, job_id=job.uuid, type=job.type, state=job.state)
+            )
+
+
+def charge(conversation: Conversation, job: Job) -> None:
+    if job.input_tokens or job.output_tokens:
+        usage = Usage(
+            job_uuid=job.uuid,
+            user_id=conversation.owner_id,
+            kind=conversation.kind,
+            scope_key=conversation.scope_key,
+            type=job.type,
+            model=job.name,
+            input_tokens=job.input_tokens,
+            output_tokens=job.output_tokens,
+            estimated=job.estimated,
+        )
+        Usage.objects.bulk_create([usage], ignore_conflicts=True)
+
+
+def show(conversation: Conversation, jobs: list[Job]) -> None:
+    """Update these calls' parts in the ended messages that made them. The conversation is locked."""
+    parts = {str(job.uuid): as_part(job) for job in jobs}
+    for message in Message.objects.filter(pk__in={job.message_id for job in jobs}):
+        message.parts = [parts.get(part.get("jobId"), part) for part in message.parts]
+        waiting = any(part.get("state") == "awaiting_approval" for part in message.parts)
+        if message.status == "awaiting_approval" and not waiting:
+            message.status = "complete"
+        message.version = conversation.version
+        message.save(update_fields=["parts", "status", "version"])
+
+
+def waiting(conversation: Conversation) -> list[Job]:
+    return list(Job.objects.filter(conversation=conversation, state="awaiting_approval").select_related("turn"))
+
+
+def decline(conversation: Conversation, jobs: list[Job]) -> None:
+    for job in jobs:
+        close(job, "denied")
+        job.turn.conversation = conversation
+        save(job.turn, [job])
+    if jobs:
+        show(conversation, jobs)
+
+
+def hand_on(conversation: Conversation, approved: list[Job], turn: Turn) -> None:
+    """These calls belong to the turn that will run them. It is claimed once, so they run at most once."""
+    for job in approved:
+        job.state, job.turn = "running", turn
+        job.save(update_fields=["state", "turn"])
+    show(conversation, approved)

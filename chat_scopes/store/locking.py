@@ -1,0 +1,63 @@
+"""Transactions that behave alike on SQLite, PostgreSQL and MariaDB."""
+
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from typing import Any
+
+from django.db import connection, transaction
+from django.db.models import F
+
+from chat_scopes import bus
+from chat_scopes.errors import denied
+from chat_scopes.models import Conversation
+
+TRACKED = ("title", "title_is_custom", "updated_at", "version", "epoch", "head_id", "length", "queued")
+
+_sqlite_writer = threading.Lock()
+
+
+@contextmanager
+def atomic() -> Iterator[None]:
+    """Start it with a write: SQLite waits for its lock then, but fails at once when a reader turns writer."""
+    # SQLite makes a second writer sleep and poll, so this process's writers queue here instead. Inside a host's
+    # transaction, which may hold the database already, queueing would deadlock.
+    queue = connection.vendor == "sqlite" and not connection.in_atomic_block
+    with ExitStack() as held:
+        if queue:
+            held.enter_context(_sqlite_writer)
+        with transaction.atomic():
+            if queue:
+                transaction.on_commit(held.close)  # Ahead of the callbacks that run host code.
+            yield
+
+
+def after_commit(callback: Callable[[], Any]) -> None:
+    transaction.on_commit(lambda: callback(), robust=True)
+
+
+def announce(conversation: Conversation, version: int) -> None:
+    after_commit(lambda: bus.publish([bus.Changed(str(conversation.uuid), version)]))
+
+
+def lock(conversation_id: int) -> Conversation:
+    """Take the conversation's next version, which locks its row until the transaction ends."""
+    if not Conversation.objects.filter(pk=conversation_id).update(version=F("version") + 1):
+        raise denied()
+    return Conversation.objects.get(pk=conversation_id)
+
+
+@contextmanager
+def tracking(conversation: Conversation) -> Iterator[Conversation]:
+    """Save what the block changes on a locked conversation, and tell its followers."""
+    before = {name: getattr(conversation, name) for name in TRACKED}
+    yield conversation
+    if changed := {name: now for name in TRACKED if (now := getattr(conversation, name)) != before[name]}:
+        Conversation.objects.filter(pk=conversation.pk).update(**changed)
+    announce(conversation, conversation.version)
+
+
+@contextmanager
+def changing(conversation_id: int) -> Iterator[Conversation]:
+    with atomic(), tracking(lock(conversation_id)) as conversation:
+        yield conversation

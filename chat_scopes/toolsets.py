@@ -1,0 +1,103 @@
+"""Tools that a host may give its Pydantic AI agent."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import datetime
+from typing import Any
+from zoneinfo import ZoneInfo
+
+from django.utils import timezone
+from pydantic_ai import FunctionToolset, ModelRetry, RunContext, ToolFailed
+
+from chat_scopes import schedules
+from chat_scopes.context import TurnContext
+from chat_scopes.errors import Refused
+from chat_scopes.service import tasks
+from chat_scopes.shapes import TaskInfo
+from chat_scopes.store.limits import now_ms
+
+__all__ = ["task_toolset"]
+
+
+def task_toolset(*, requires_approval: bool = True) -> FunctionToolset[TurnContext]:
+    """Lets the agent create, list and cancel the scheduled tasks of the conversation that it runs in."""
+    toolset: FunctionToolset[TurnContext] = FunctionToolset(instructions=_today)
+    toolset.add_function(schedule_task, requires_approval=requires_approval, args_validator=_check, retries=3)
+    toolset.add_function(list_tasks)
+    toolset.add_function(cancel_task)
+    return toolset
+
+
+def schedule_task(
+    ctx: RunContext[TurnContext],
+    prompt: str,
+    cron: str | None = None,
+    run_at: str | None = None,
+    time_zone: str | None = None,
+) -> dict[str, Any]:
+    """Have a prompt sent to you in this conversation later, once or repeatedly. Show the user the result's link.
+
+    Args:
+        prompt: What you are to do at each run.
+        cron: For a repeating task, five cron fields, such as `0 9 * * 1-5` for weekdays at 9.
+        run_at: For a single run, an ISO date and time, such as `2030-01-31T09:00`.
+        time_zone: An IANA name, such as `Europe/Paris`. Leave it out for the site's zone.
+    """
+    with _told_to_the_model():
+        context, zone = ctx.deps, time_zone or timezone.get_current_timezone_name()
+        task = tasks.create_task(
+            context.user, context.conversation_id, prompt, cron=cron, run_at=run_at, time_zone=zone
+        )
+    return _summary(task)
+
+
+def list_tasks(ctx: RunContext[TurnContext]) -> list[dict[str, Any]]:
+    """List this conversation's scheduled tasks."""
+    found = tasks.list_tasks(ctx.deps.user, ctx.deps.conversation_id).results
+    return [{**_summary(task), "prompt": task.prompt, "paused": task.paused} for task in found]
+
+
+def cancel_task(ctx: RunContext[TurnContext], task_id: str) -> str:
+    """Delete one of this conversation's scheduled tasks."""
+    with _told_to_the_model():
+        if tasks.get_task(ctx.deps.user, task_id).conversation_id != ctx.deps.conversation_id:
+            raise ToolFailed("That task belongs to another conversation.")
+        tasks.delete_task(ctx.deps.user, task_id)
+    return "The task is cancelled."
+
+
+def _check(
+    ctx: RunContext[TurnContext],
+    prompt: str,
+    cron: str | None = None,
+    run_at: str | None = None,
+    time_zone: str | None = None,
+) -> None:
+    """Runs ahead of the approval, so that nobody is asked to approve what cannot work."""
+    if ctx.deps.scheduled:
+        raise ToolFailed("A scheduled run cannot create tasks.")
+    with _told_to_the_model():
+        schedules.parse(time_zone or timezone.get_current_timezone_name(), cron, run_at, now_ms())
+
+
+def _today() -> str:
+    now = datetime.now(timezone.get_current_timezone())
+    return f"For scheduling: it is now {now:%A %Y-%m-%d %H:%M} in {timezone.get_current_timezone_name()}."
+
+
+@contextmanager
+def _told_to_the_model() -> Iterator[None]:
+    try:
+        yield
+    except Refused as refusal:
+        raise (ModelRetry if refusal.field else ToolFailed)(refusal.message) from None
+
+
+def _summary(task: TaskInfo) -> dict[str, Any]:
+    runs = [datetime.fromtimestamp(due // 1000, ZoneInfo(task.time_zone)).isoformat() for due in task.next_runs]
+    return {
+        "id": str(task.id),
+        "link": f"/tasks/{task.id}",
+        "schedule": task.schedule,
+        "nextRun": next(iter(runs), None),
+    }
