@@ -1,12 +1,11 @@
 """What the help desk gives chat_scopes: an agent, and a description of a ticket."""
 
-from chat_scopes.toolsets import task_toolset
 from django.conf import settings
 from django.contrib.auth.models import User
-from django.utils import timezone
 from pydantic_ai import Agent, RunContext
 
 from chat_scopes import ChatScopeInfo, TurnContext
+from chat_scopes.toolsets import task_toolset
 from helpdesk.models import Ticket
 from helpdesk.offline.model import OfflineModel
 from helpdesk.tools import desk_tools
@@ -25,7 +24,7 @@ agent = Agent(
 @agent.instructions
 def situation(ctx: RunContext[TurnContext]) -> str:
     ticket = ctx.deps.scope
-    return f"The ticket is #{ticket.pk}, {ticket.title!r}. The time is {timezone.now():%A %Y-%m-%d %H:%M} UTC."
+    return f"The ticket is #{ticket.pk}, {ticket.title!r}, from {ticket.customer}."
 
 
 def describe(ticket: Ticket, user: User) -> ChatScopeInfo:

@@ -13,6 +13,7 @@ from pydantic_ai.models import StreamedResponse
 from pydantic_ai.models.function import AgentInfo, DeltaToolCall, DeltaToolCalls, FunctionModel
 
 from chat_scopes import ConversationTitle
+from chat_scopes.store.memory import CONTINUE
 from helpdesk.offline import rules
 
 CHARACTERS_PER_TOKEN = 4
@@ -34,7 +35,7 @@ class OfflineModel(FunctionModel):
 
 
 async def stream(messages: list[ModelMessage], info: AgentInfo) -> AsyncIterator[str | DeltaToolCalls]:
-    step = next_step(messages) if info.function_tools else chore(messages, info)
+    step = next_step(messages)
     if isinstance(step, rules.Call):
         await asyncio.sleep(10 / settings.OFFLINE_WORDS_PER_SECOND)
         yield {0: DeltaToolCall(name=step.tool, json_args=json.dumps(step.arguments))}
@@ -45,38 +46,38 @@ async def stream(messages: list[ModelMessage], info: AgentInfo) -> AsyncIterator
 
 
 async def reply(messages: list[ModelMessage], info: AgentInfo) -> ModelResponse:
-    return ModelResponse(parts=[TextPart(chore(messages, info))])
+    return ModelResponse(parts=[TextPart(chore(messages))])
 
 
 def next_step(messages: list[ModelMessage]) -> rules.Call | str:
     """A model keeps no state, so run the prompt's rule from its start, feeding it the results that it has had."""
-    prompt, results = "", []
+    prompt, results, said = "", [], ""
     for part in parts(messages):
-        if isinstance(part, UserPromptPart):
-            prompt, results = str(part.content), []
+        if isinstance(part, UserPromptPart) and part.content != CONTINUE:
+            prompt, results, said = str(part.content), [], ""
         elif isinstance(part, ToolReturnPart):
             results.append(part)
+        elif isinstance(part, TextPart):
+            said += part.content
     script = rules.script_for(prompt)
     try:
         call = next(script)
         for result in results:
             if result.outcome == "denied":
                 return "You declined, so I changed nothing."
-            if result.outcome != "success" or (isinstance(result.content, str) and call.structured):
-                return f"`{call.tool}` gave me nothing that I can use: {result.model_response_str()[:300]}"
-            call = script.send(json.loads(result.model_response_str()) if call.structured else result.content)
+            if result.outcome != "success" or not isinstance(result.content, call.returns):  # A cut result is text.
+                return f"`{call.tool}` gave me nothing that I can use. {rules.plain(str(result.content)[:300])}"
+            call = script.send(result.content)
     except StopIteration as end:
-        return end.value
+        # After a restart, carry on from the line that was cut short.
+        return end.value.removeprefix(said[: said.rfind("\n") + 1]) or "That was all."
     return call
 
 
-def chore(messages: list[ModelMessage], info: AgentInfo) -> str:
-    """The two requests that come without tools: a title, and a summary of older turns."""
-    text = "\n".join(str(part.content) for part in parts(messages) if isinstance(part, UserPromptPart))
-    if ConversationTitle.PROMPT in f"{info.instructions}{text}":
-        words = text.replace(ConversationTitle.PROMPT, "").split()[:6]
-        return " ".join(words).rstrip("?.!:,") or "Chat"
-    return "Earlier in this conversation: " + " ".join(text.split()[:60])
+def chore(messages: list[ModelMessage]) -> str:
+    """The two requests that come without tools, a title and a summary, get the first words of their text."""
+    request, _, text = str(messages[-1].parts[-1].content).partition("\n\n")
+    return " ".join(text.split()[: 6 if request == ConversationTitle.PROMPT else 60])
 
 
 def parts(messages: list[ModelMessage]) -> Iterator[Any]:

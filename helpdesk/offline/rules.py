@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Generator
 from dataclasses import dataclass, field
 from datetime import timedelta
+from types import UnionType
 from typing import Any
 
 from django.utils import timezone
@@ -23,7 +24,7 @@ EXAMPLES = [
 class Call:
     tool: str
     arguments: dict[str, Any] = field(default_factory=dict)
-    structured: bool = True
+    returns: type | UnionType = dict | list
 
 
 Script = Generator[Call, Any, str]
@@ -89,7 +90,7 @@ def list_tasks(prompt: str) -> Script:
 def cancel_tasks(prompt: str) -> Script:
     tasks = yield Call("list_tasks")
     for task in tasks:
-        yield Call("cancel_task", {"task_id": task["id"]}, structured=False)
+        yield Call("cancel_task", {"task_id": task["id"]}, returns=str)
     return f"Tasks cancelled: {len(tasks)}."
 
 

@@ -1,0 +1,27 @@
+import pytest
+
+from tests.demo.desk import new_desk, sign_in
+from tests.hosts.browsing import page  # noqa: F401
+
+
+@pytest.fixture(scope="module")
+def desk(tmp_path_factory, provider):
+    return new_desk(tmp_path_factory.mktemp("demo"), provider)
+
+
+@pytest.fixture(scope="module")
+def server(desk):
+    with desk.server() as server:
+        yield server
+
+
+@pytest.fixture
+def alice(server):
+    with sign_in(server, "alice") as alice:
+        yield alice
+
+
+@pytest.fixture
+def bob(server):
+    with sign_in(server, "bob") as bob:
+        yield bob

@@ -1,0 +1,30 @@
+from tests.hosts.project import ROOT, Project, Visitor
+from tests.support.transcript import parts_of
+
+WEBHOOKS, DOUBLE_CHARGE, SIGN_ON, EXPORT = 1, 2, 3, 4
+
+
+def new_desk(folder, provider, **env):
+    """The demo as `make demo` prepares it, with a database of its own."""
+    (folder / "manage.py").symlink_to(ROOT / "manage.py")
+    env = {"DATABASE_URL": f"sqlite:///{folder}/demo.sqlite3", "OFFLINE_WORDS_PER_SECOND": "2000", **env}
+    desk = Project(folder, provider, PYTHONPATH=str(ROOT), **env)
+    desk.manage("migrate")
+    desk.manage("load_demo")
+    return desk
+
+
+def sign_in(server, name):
+    return Visitor(server, ticket=WEBHOOKS).sign_in("/login/", name, "demo")
+
+
+def tools(tab):
+    return [(part["name"], part["state"]) for part in parts_of(tab.answer, "tool")]
+
+
+def decide(person, tab, prompt, approved=True, **fields):
+    assert tab.say(prompt, **fields).ending() == "awaiting_approval"
+    (call,) = parts_of(tab.answer, "tool")
+    assert person.post(tab.conversation, f"approvals/{call['toolCallId']}", {"approved": approved}).status == 202
+    assert tab.ending() == "completed"
+    return call["input"]

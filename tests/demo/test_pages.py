@@ -1,0 +1,67 @@
+"""The help desk in a browser."""
+
+import pytest
+from playwright.sync_api import expect
+
+from tests.demo.desk import EXPORT, WEBHOOKS, sign_in
+from tests.hosts.browsing import say
+
+
+@pytest.fixture
+def complaints(page):
+    found = []
+    page.on("console", lambda message: message.type == "error" and found.append(message.text))
+    page.on("pageerror", found.append)
+    return found
+
+
+def test_the_ticket_follows_the_agent_without_a_reload(server, page, complaints):
+    page.goto(server.url)
+    page.get_by_label("User name").fill("bob")
+    page.get_by_label("Password").fill("demo")
+    page.get_by_role("button", name="Sign in").click()
+    page.get_by_role("link", name="CSV export").click()
+    expect(page.get_by_label("About the model")).to_contain_text("rule-based offline model")
+    expect(page.get_by_label("About the model")).to_contain_text("CHAT_MODEL=")
+    page.evaluate("window.neverReloaded = true")
+
+    say(page, "Comment: I sent them the steps")
+    expect(page.locator("#ticket li").last).to_contain_text("I sent them the steps")
+    say(page, "Close this ticket")
+    approve = page.get_by_role("button", name="Approve")
+    expect(approve).to_be_visible()
+    expect(page.locator("#ticket .status")).to_have_text("Open")
+    approve.click()
+    expect(page.locator("#ticket .status")).to_have_text("Closed")
+
+    assert page.url.startswith(f"{server.url}/tickets/{EXPORT}/")
+    assert page.evaluate("window.neverReloaded")
+    assert complaints == []
+
+
+def test_a_scheduled_task_opens_in_its_editor(alice, page):
+    alice.lend_cookies(page)
+    page.goto(f"{alice.server.url}/tickets/{WEBHOOKS}/")
+    say(page, "Check this ticket every weekday at 9")
+    page.get_by_role("button", name="Approve").click()
+    link = page.get_by_role("link", name="edit, pause or run the task")
+    page.goto(alice.server.url + link.get_attribute("href"))
+    expect(page.get_by_label("Prompt")).to_have_value("Summarise this ticket")
+
+
+def test_the_admin_shows_the_conversation(server, alice, page):
+    tab = alice.tab(kind="ticket")
+    tab.ask("Find similar tickets")
+    sign_in(server, "admin").lend_cookies(page)
+    page.goto(f"{server.url}/admin/chat_scopes/conversation/")
+    page.get_by_role("link", name="Find similar tickets").click()
+    expect(page.get_by_text("These tickets look related")).to_be_visible()
+
+
+@pytest.mark.parametrize("path", ["/", "/tickets/1/", "/help/", "/help/csv-encoding/", "/login/"])
+def test_a_page_fits_a_phone(alice, page, complaints, path):
+    alice.lend_cookies(page)
+    page.set_viewport_size({"width": 360, "height": 700})
+    assert page.goto(alice.server.url + path).ok
+    assert page.evaluate("document.documentElement.scrollWidth") <= 360
+    assert complaints == []
