@@ -39,7 +39,7 @@ class SignedOut(Exception):
     pass
 
 
-class ChatConsumer(AsyncJsonWebsocketConsumer):
+class ChatConsumer(AsyncJsonWebsocketConsumer):  # type: ignore[misc]
     user_id: Any = None
     place: Place | None = None
     follower: Follower | None = None

@@ -47,7 +47,7 @@ def _reap(task: asyncio.Task[Any]) -> None:
         logger.error("%s failed", task.get_name(), exc_info=error)
 
 
-def repeat(name: str, seconds: Callable[[], float], work: Callable[[], None]) -> None:
+def repeat(name: str, seconds: Callable[[], float], work: Callable[[], object]) -> None:
     """Start, once per process, a thread that does this work at intervals whatever goes wrong."""
 
     def run() -> None:

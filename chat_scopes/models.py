@@ -12,8 +12,11 @@ from django.utils.translation import gettext_lazy as _
 USER = settings.AUTH_USER_MODEL
 
 
-class JSONText(models.TextField):  # type: ignore[type-arg]
+class JSONText(models.Field):
     """JSON kept as written. PostgreSQL's own type reorders keys, and MariaDB's refuses deep nesting."""
+
+    def get_internal_type(self) -> str:
+        return "TextField"
 
     def from_db_value(self, value: str | None, *args: Any) -> Any:
         return None if value is None else json.loads(value)
@@ -142,7 +145,7 @@ class Message(models.Model):
     siblings = JSONText(default=list)
     client_id = models.CharField(max_length=64, blank=True)
     # A digest of the owner and `client_id`, which is unique whatever the database's collation.
-    client_key = models.CharField(max_length=64, null=True, unique=True)
+    client_key = models.CharField(max_length=64, null=True, unique=True)  # noqa: DJ001
     scheduled = models.BooleanField(default=False)
     task = models.ForeignKey(Task, models.SET_NULL, null=True, related_name="messages")
     created_at = models.DateTimeField(default=timezone.now)

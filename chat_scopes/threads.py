@@ -115,7 +115,8 @@ class Lane(Executor):
     def _advance(self) -> None:
         if self._free and self._waiting:
             self._free -= 1
-            pool("tools").submit(self._run, *self._waiting.popleft())
+            future, work = self._waiting.popleft()
+            pool("tools").submit(self._run, future, work)
 
     def _run(self, future: Future[T], work: Callable[[], T]) -> None:
         try:

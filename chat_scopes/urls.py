@@ -1,8 +1,8 @@
 from django.urls import include, path
 
 from chat_scopes import assets, pages
-from chat_scopes.api import routes  # noqa: F401  (It registers them.)
 from chat_scopes.api.base import url_patterns
+from chat_scopes.api.routes import operations
 
 app_name = "chat_scopes"
 
@@ -11,5 +11,5 @@ urlpatterns = [
     path("conversations/<uuid:conversation_id>", pages.conversation, name="conversation"),
     path("tasks/<uuid:task_id>", pages.task, name="task"),
     path("assets/<str:version>/<path:name>", assets.serve, name="asset"),
-    path("api/", include(url_patterns())),
+    path("api/", include(url_patterns(operations))),
 ]

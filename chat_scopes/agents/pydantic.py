@@ -30,7 +30,7 @@ class PydanticRun:
         self._own: list[ModelMessage] = []
 
     async def run(self, memory: Memory, decided: list[Job], compact: Callable[[], Awaitable[Memory]]) -> None:
-        verdicts = {job.call_id: job.approved or ToolDenied(history.DECLINED) for job in decided}
+        verdicts: dict[str, Any] = {job.call_id: job.approved or ToolDenied(history.DECLINED) for job in decided}
         for job in decided:
             if job.approved:
                 self._recorder.adopt(job)

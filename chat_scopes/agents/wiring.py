@@ -1,6 +1,7 @@
 """A kind's agent and model, from its settings."""
 
 import json
+from contextvars import ContextVar
 from functools import cache
 from inspect import isasyncgenfunction
 from typing import Any
@@ -12,6 +13,9 @@ from chat_scopes.context import TurnContext
 from chat_scopes.kinds import Kind, hook
 from chat_scopes.text import storable
 from chat_scopes.threads import call_hook
+
+# Set by `chat_scopes.testing`.
+stand_in: ContextVar[Any] = ContextVar("stand_in", default=None)
 
 
 def is_generator(agent: Any) -> bool:
@@ -27,7 +31,7 @@ def agent_of(kind: Kind) -> Any:
 
 def tenant_model(kind: Kind, scope: Any, user: Any) -> Any:
     choose = hook(kind.settings.LLM_FOR)
-    return call_hook(choose, scope, user) if choose else None
+    return stand_in.get() or (call_hook(choose, scope, user) if choose else None)
 
 
 @cache

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, get_type_hints
 
 from django.db import transaction
@@ -54,20 +55,18 @@ class Operation:
     status: int
     function: Callable[..., Any]
 
-    @property
+    @cached_property
     def types(self) -> dict[str, Any]:
         return get_type_hints(self.function)
 
 
-operations: list[Operation] = []
+class Operations(list[Operation]):
+    def route(self, method: str, pattern: str, status: int = 200) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
+        def register(function: Callable[..., Any]) -> Callable[..., Any]:
+            self.append(Operation(method, pattern, status, function))
+            return function
 
-
-def route(method: str, pattern: str, status: int = 200) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
-    def register(function: Callable[..., Any]) -> Callable[..., Any]:
-        operations.append(Operation(method, pattern, status, function))
-        return function
-
-    return register
+        return register
 
 
 class Login(SessionAuthentication):
@@ -99,7 +98,7 @@ class Endpoint(APIView):
     parser_classes = (JSONParser,)
     renderer_classes = (JSONRenderer,)
     throttle_classes = ()
-    content_negotiation_class = AlwaysJSON  # type: ignore[assignment]
+    content_negotiation_class = AlwaysJSON
     versioning_class = None
     metadata_class = None
     schema = None
@@ -134,7 +133,7 @@ class Endpoint(APIView):
         return super().finalize_response(request, response, *args, **kwargs)
 
 
-def url_patterns() -> list[URLPattern]:
+def url_patterns(operations: Operations) -> list[URLPattern]:
     handlers: dict[str, dict[str, Any]] = {}
     for operation in operations:
         handlers.setdefault(operation.route, {})[operation.method.lower()] = _handler(operation)

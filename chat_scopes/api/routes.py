@@ -11,7 +11,7 @@ from django.middleware.csrf import get_token
 from django.utils.http import content_disposition_header
 from pydantic import Field, StrictBool, StrictInt
 
-from chat_scopes.api.base import route
+from chat_scopes.api.base import Operations
 from chat_scopes.conf import conf
 from chat_scopes.kinds import all_kinds
 from chat_scopes.service import conversations, export, lists, tasks, turns
@@ -29,6 +29,9 @@ from chat_scopes.shapes import (
     TaskInfo,
     TaskRun,
 )
+
+operations = Operations()
+route = operations.route
 
 CONVERSATION = "conversations/<uuid:conversation_id>/"
 TASK = "tasks/<uuid:task_id>/"

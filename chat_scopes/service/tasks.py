@@ -62,10 +62,11 @@ def update_task(user: Any, task_id: UUID | str, **changes: Any) -> TaskInfo:
             # A one-time task that was paused before it fired is due again, even if its time has passed.
             fired = not task.cron and task.messages.exists() and (task.run_at or 0) <= limits.now_ms()
             task.due_at = None if task.paused or fired else task.run_at or _next(task)
-        timing = (changes.get("cron"), changes.get("run_at")) if changes.keys() & {"cron", "run_at"} else None
-        asked = (changes.get("time_zone", task.time_zone), *(timing or (task.cron, task.run_at)))
-        if (asked[0], asked[1] or "", asked[2]) != (task.time_zone, task.cron, task.run_at):
-            _schedule(task, schedules.parse(*asked, limits.now_ms()))
+        zone, cron, run_at = changes.get("time_zone", task.time_zone), task.cron, task.run_at
+        if changes.keys() & {"cron", "run_at"}:
+            cron, run_at = changes.get("cron", ""), changes.get("run_at")
+        if (zone, cron, run_at) != (task.time_zone, task.cron, task.run_at):
+            _schedule(task, schedules.parse(zone, cron, run_at, limits.now_ms()))
         _check_count(task)
         task.save()
     return _info(task)

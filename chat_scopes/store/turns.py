@@ -109,7 +109,10 @@ def end(turn: Turn, outcome: Outcome, *, may_go_on: bool, if_expired: bool = Fal
         if turn.stop_version is not None and outcome.status == Status.INTERRUPTED:
             outcome = Outcome(status=Status.STOPPED)
         _close(conversation, turn, outcome)
-        return _go_on(conversation, turn) if may_go_on else _settle(conversation, turn)
+        if may_go_on:
+            return _go_on(conversation, turn)
+        _settle(conversation, turn)
+        return None
 
 
 def _close(conversation: Conversation, turn: Turn, outcome: Outcome) -> None:

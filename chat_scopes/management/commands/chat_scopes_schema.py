@@ -1,0 +1,19 @@
+import json
+from argparse import ArgumentParser
+from typing import Any
+
+from django.core.management.base import BaseCommand
+from django.urls import reverse
+
+from chat_scopes.api import schema
+
+
+class Command(BaseCommand):
+    help = "Prints OpenAPI for the REST routes, or JSON Schema for the socket's frames."
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument("document", choices=["openapi", "frames"])
+
+    def handle(self, *args: Any, document: str, **options: Any) -> None:
+        made = schema.frames() if document == "frames" else schema.openapi(f"{reverse('chat_scopes:home')}api")
+        self.stdout.write(json.dumps(made, indent=1))

@@ -1,0 +1,104 @@
+"""For a host's own tests: a scripted model, and a client that needs no key and no server."""
+
+import json
+from collections.abc import AsyncIterator, Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+from uuid import UUID
+
+from asgiref.sync import async_to_sync
+from django.db.models import Model
+from pydantic_ai.messages import ModelMessage, ModelResponse, TextPart
+from pydantic_ai.models.function import AgentInfo, DeltaToolCall, FunctionModel
+
+from chat_scopes import service
+from chat_scopes.agents import wiring
+from chat_scopes.agents.draft import Ticker
+from chat_scopes.context import ToolCall
+from chat_scopes.models import Turn
+from chat_scopes.runner import dispatch
+from chat_scopes.shapes import ChatMessage
+from chat_scopes.threads import on_calling_thread
+
+__all__ = ["ChatClient", "ScriptedModel", "call"]
+
+
+def call(tool: str, /, **arguments: Any) -> ToolCall:
+    """A step in which the model calls one of the agent's tools."""
+    return ToolCall(id="", name=tool, input=arguments)
+
+
+class ScriptedModel(FunctionModel):
+    """Answers each request with its next step: text, a `call`, a list of those, or an exception to raise."""
+
+    def __init__(self, *steps: str | ToolCall | list[str | ToolCall] | Exception) -> None:
+        super().__init__(self._aside, stream_function=self._stream, model_name="scripted")
+        self.steps = list(steps)
+        self.requests: list[list[ModelMessage]] = []
+
+    async def _aside(self, messages: list[ModelMessage], info: AgentInfo) -> ModelResponse:
+        """Titles and summaries are not streamed, and take no step."""
+        return ModelResponse([TextPart("Scripted")])
+
+    async def _stream(self, messages: list[ModelMessage], info: AgentInfo) -> AsyncIterator[Any]:
+        self.requests.append(list(messages))
+        if not self.steps:
+            raise AssertionError(f"The script has no step for model request {len(self.requests)}.")
+        step = self.steps.pop(0)
+        if isinstance(step, Exception):
+            raise step
+        for index, item in enumerate(step if isinstance(step, list) else [step]):
+            yield item if isinstance(item, str) else {index: DeltaToolCall(item.name, json.dumps(item.input))}
+
+
+class ChatClient:
+    """One user's conversation about one object. Turns run to their end on the test's own thread and connection."""
+
+    def __init__(self, user: Any, scope: Model, *, kind: str | None = None, model: Any = None) -> None:
+        """`model` stands in for the kind's own, while the agent's tools and instructions stay real."""
+        self.user, self.scope, self.kind, self.model = user, scope, kind, model
+        self.conversation_id: UUID | None = None
+
+    @property
+    def messages(self) -> list[ChatMessage]:
+        return service.replay(self.user, self.conversation_id).results if self.conversation_id else []
+
+    def ask(self, content: str) -> ChatMessage:
+        """Returns the answer. Raises `Refused` as the service does, and `AssertionError` if the turn fails."""
+
+        def send() -> None:
+            where: dict[str, Any] = {"scope": self.scope, "kind": self.kind, "conversation_id": self.conversation_id}
+            self.conversation_id = service.send(self.user, content, **where).conversation_id
+
+        return self._answer(send)
+
+    def retry(self) -> ChatMessage:
+        return self._answer(lambda: service.retry(self.user, self.conversation_id or ""))
+
+    def decide(self, approved: bool) -> ChatMessage:
+        """Approve or deny the first call that waits."""
+        calls = [part for part in self.messages[-1].parts if part["type"] == "tool"]
+        waiting = [part for part in calls if part["state"] == "awaiting_approval" and part["approved"] is None]
+        if not waiting:
+            raise AssertionError("No tool call is waiting for approval.")
+        call_id = waiting[0]["toolCallId"]
+        return self._answer(lambda: service.decide(self.user, self.conversation_id or "", call_id, approved))
+
+    def _answer(self, start: Callable[[], object]) -> ChatMessage:
+        with self._in_place():
+            start()
+            turns = Turn.objects.filter(conversation__uuid=self.conversation_id or "")
+            while turn := turns.filter(status=Turn.Status.PENDING).first():
+                async_to_sync(dispatch.run)(turn.pk, Ticker())
+                if failed := turns.filter(pk=turn.pk, status=Turn.Status.FAILED).first():
+                    raise AssertionError(f"The turn failed: {failed.error_message}\n\n{failed.error_cause}")
+        return self.messages[-1]
+
+    @contextmanager
+    def _in_place(self) -> Iterator[None]:
+        thread, model = on_calling_thread.set(True), wiring.stand_in.set(self.model)
+        try:
+            yield
+        finally:
+            on_calling_thread.reset(thread)
+            wiring.stand_in.reset(model)

@@ -1,0 +1,101 @@
+import pytest
+from django.contrib.auth.models import Permission
+from django.db import connection
+from django.test.utils import CaptureQueriesContext
+from django.utils import timezone
+
+from chat_scopes import service
+from chat_scopes.models import Conversation, Turn
+from chat_scopes.service import tasks
+from chat_scopes.testing import ChatClient, ScriptedModel, call
+
+LIST = "/admin/chat_scopes/conversation/"
+
+
+@pytest.fixture
+def staff(client, stranger):
+    def sign_in(*codenames):
+        stranger.is_staff = True
+        stranger.save()
+        stranger.user_permissions.set(Permission.objects.filter(codename__in=codenames))
+        client.force_login(stranger)
+        return client
+
+    return sign_in
+
+
+def test_the_transcript_is_rendered_with_jobs_usage_and_causes(chat, staff):
+    chat.model = ScriptedModel(
+        ["**bold** <script>a</script>", call("echo", value="<script>b")], ValueError("<script>c")
+    )
+    with pytest.raises(AssertionError):
+        chat.ask("<script>d")
+    page = f"{LIST}{Conversation.objects.get().pk}/change/"
+    assert staff().get(page).status_code == staff("change_conversation").get(page).status_code == 403
+    html = staff("view_conversation").get(page).content.decode()
+    assert "<strong>bold</strong>" in html and "<code>echo</code>: done" in html and "Tokens in all" in html
+    assert all(f"&lt;script&gt;{letter}" in html and f"<script>{letter}" not in html for letter in "abcd")
+
+
+def test_nothing_can_be_added_changed_or_deleted(chat, parrot, admin_client):
+    chat.ask("hi")
+    pk = Conversation.objects.get().pk
+    for page in ("add/", f"{pk}/change/", f"{pk}/delete/"):
+        assert admin_client.post(LIST + page, {"post": "yes", "title": "x"}).status_code == 403
+    assert b"delete_selected" not in admin_client.get(LIST).content
+
+
+def test_a_user_with_conversations_can_still_be_deleted(chat, parrot, admin_client):
+    chat.ask("hi")
+    tasks.create_task(chat.user, chat.conversation_id, "check", cron="0 9 * * *")
+    assert admin_client.post(f"/admin/auth/user/{chat.user.pk}/delete/", {"post": "yes"}).status_code == 302
+    assert not Conversation.objects.exists()
+
+
+def test_unlocking_needs_the_change_permission(user, project, staff):
+    service.send(user, "hi", scope=project)
+    action = {"action": "force_unlock", "_selected_action": Conversation.objects.get().pk}
+    staff("view_conversation").post(LIST, action)
+    assert Turn.objects.get().status == "pending"
+    staff("view_conversation", "change_conversation").post(LIST, action)
+    assert Turn.objects.values_list("status", "stop_reason").get() == ("stopped", "admin: bruno")
+
+
+@pytest.mark.parametrize(
+    ("query", "found"),
+    [
+        ("q=alice", 2),
+        ("q=bruno", 0),
+        ("q=lamp", 1),
+        ("kind=project", 2),
+        ("kind=topic", 0),
+        ("state=streaming", 1),
+        ("state=failed", 0),
+    ],
+)
+def test_conversations_are_found(query, found, chat, parrot, admin_client):
+    chat.ask("The lamp")
+    service.send(chat.user, "hi", scope=chat.scope)
+    assert admin_client.get(f"{LIST}?{query}").context["cl"].result_count == found
+
+
+@pytest.mark.parametrize("table", ["conversation", "usage", "task"])
+def test_a_list_costs_the_same_queries_for_any_number_of_rows(table, user, project, admin_client):
+    counts = []
+    for _ in range(3):
+        chat = ChatClient(user, project, model=ScriptedModel("Yes."))
+        chat.ask("hi")
+        tasks.create_task(user, chat.conversation_id, "check", cron="0 9 * * *")
+        with CaptureQueriesContext(connection) as queries:
+            assert admin_client.get(f"/admin/chat_scopes/{table}/").status_code == 200
+        counts.append(len(queries))
+    assert len(set(counts)) == 1
+
+
+def test_usage_is_totalled_by_user_kind_and_day(chat, admin_client):
+    chat.model = ScriptedModel("Yes.")
+    chat.ask("hi")
+    used = Conversation.objects.get().jobs.all()
+    sums = (2, sum(job.input_tokens for job in used), sum(job.output_tokens for job in used))
+    totals = admin_client.get("/admin/chat_scopes/usage/").context["totals"]
+    assert [list(rows) for _, rows in totals] == [[(key, *sums)] for key in ("alice", "project", timezone.localdate())]

@@ -1,0 +1,76 @@
+import asyncio
+from datetime import datetime, time, timedelta
+
+import pytest
+from django.utils import timezone
+from pydantic_ai.models.function import FunctionModel
+
+from chat_scopes import Refused, TokenUsage, service
+from chat_scopes.models import Message, Usage
+from chat_scopes.testing import ChatClient, ScriptedModel, call
+from tests.support.waiting import eventually
+from tests.unit.conftest import tools
+
+
+async def spender(context):
+    yield TokenUsage(model="m", input_tokens=60, output_tokens=40)
+
+
+@pytest.mark.parametrize("forget", [service.clear, service.delete])
+def test_a_days_budget_lifts_at_midnight_and_not_by_forgetting(forget, chat, configure):
+    configure(agent=spender, MAX_TOKENS_PER_DAY=100)
+    chat.ask("hi")
+    forget(chat.user, chat.conversation_id)
+    again = ChatClient(chat.user, chat.scope)
+    with pytest.raises(Refused, match="100 tokens a day") as refusal:
+        again.ask("hi")
+    midnight = timezone.make_aware(datetime.combine(timezone.localdate() + timedelta(days=1), time()))
+    assert (refusal.value.status, refusal.value.retry_at) == ("quota_exceeded", midnight.timestamp() * 1000)
+    assert not Message.objects.exists()
+    Usage.objects.update(created_at=timezone.now() - timedelta(hours=26))
+    assert again.ask("hi").status == "complete"
+
+
+def test_a_queued_message_waits_when_the_turn_before_it_spends_the_budget(chat, configure):
+    configure(agent=spender, MAX_TOKENS_PER_DAY=100)
+    chat.conversation_id = service.send(chat.user, "one", scope=chat.scope).conversation_id
+    assert chat.ask("two").status == "queued"
+
+
+def test_a_host_has_its_own_rule(chat, configure, parrot):
+    lifts = timezone.now() + timedelta(hours=1)
+    configure(BUDGET=lambda user, scope: lifts if parrot.contexts else None)
+    chat.ask("hi")
+    with pytest.raises(Refused) as refusal:
+        chat.retry()
+    assert refusal.value.retry_at == int(lifts.timestamp() * 1000)
+
+
+def test_usage_outlives_its_user(chat, configure):
+    configure(agent=spender)
+    chat.ask("hi")
+    chat.user.delete()
+    assert list(Usage.objects.values_list("user", "kind", "input_tokens")) == [(None, "project", 60)]
+
+
+@pytest.mark.parametrize(
+    ("limit", "named"), [("MAX_MODEL_REQUESTS", "2 model requests"), ("MAX_TOOL_CALLS", "2 tool calls")]
+)
+def test_a_turn_that_loops_ends_with_its_limit_named(limit, named, chat, configure):
+    configure(**{limit: 2})
+    chat.model = ScriptedModel(*[call("echo", value=1)] * 9)
+    with pytest.raises(AssertionError):
+        chat.ask("hi")
+    assert named in chat.messages[-1].error.message and len(tools(chat.messages[-1])) == 2
+
+
+def test_a_stopped_request_is_not_free(threads, user, project, configure):
+    async def stream(messages, info):
+        yield "x" * 400
+        await asyncio.Event().wait()
+
+    configure(llm_for=lambda scope, user: FunctionModel(stream_function=stream))
+    conversation = service.send(user, "y" * 40, scope=project).conversation_id
+    eventually(lambda: service.replay(user, conversation).results[-1].text)
+    service.delete(user, conversation)
+    assert list(Usage.objects.values_list("input_tokens", "output_tokens", "estimated")) == [(10, 100, True)]

@@ -1,0 +1,76 @@
+import json
+import os
+import re
+import subprocess
+import sys
+
+import pytest
+from django.core.management import call_command
+
+from chat_scopes.checks import check_server, check_settings
+from tests.site.settings import INSTALLED_APPS
+
+urlpatterns = []
+ACCESS = "tests.site.workshop.access.projects_for"
+GOOD = {"MODEL": "workshop.Project", "ACCESS": ACCESS, "AGENT": "tests.site.workshop.generator.answer"}
+
+
+def wired(**changes):
+    return {"SCOPES": {"project": {key: value for key, value in (GOOD | changes).items() if value is not None}}}
+
+
+def test_the_test_site_is_sound_and_fully_migrated(db):
+    assert check_settings() == check_server() == []
+    call_command("makemigrations", "chat_scopes", check=True, dry_run=True, verbosity=0)
+
+
+@pytest.mark.parametrize(
+    ("value", "code", "hint"),
+    [
+        ({}, "W001", "SCOPES"),
+        (wired() | {"LEASE_SECOND": 3}, "E001", "'LEASE_SECONDS'"),
+        (wired(info="x.y"), "E001", "'INFO'"),
+        (wired(ACCESS=None), "E002", "no open default"),
+        (wired() | {"LEASE_SECONDS": -1}, "E003", "greater than 0"),
+        ([], "E003", "dictionary"),
+        ({"SCOPES": {"my project": GOOD}}, "E003", "URLs"),
+        (wired(MODEL="workshop.Projekt"), "E004", "'workshop.Project'"),
+        (wired(MODEL="Project"), "E004", "'workshop.Project'"),
+        (wired(ACCESS=ACCESS + "x"), "E005", "dotted path"),
+        (wired() | {"TURN_WRAPPER": "nowhere"}, "E005", "dotted path"),
+        (wired(AGENT=None), "E006", "LLM with FIELDS"),
+        (wired(AGENT=None, LLM="test"), "E006", "LLM with FIELDS"),
+        (wired(LLM="test"), "E006", "AGENT alone"),
+        (wired(AGENT=ACCESS), "E007", "yields"),
+        (wired(INFO="tests.unit.test_checks.ACCESS"), "E007", "function"),
+        (wired(AGENT=None, LLM="test", FIELDS=["nmae"]), "E008", "'name'"),
+        (wired(SEARCH=["nmae"]), "E008", "'name'"),
+    ],
+)
+def test_each_mistake_has_a_number_and_a_hint(value, code, hint, settings):
+    settings.CHAT_SCOPES = value
+    (found,) = check_settings()
+    assert found.id == f"chat_scopes.{code}" and hint in found.hint
+
+
+def test_a_missing_extra_is_named(settings, monkeypatch):
+    monkeypatch.setitem(sys.modules, "celery", None)
+    settings.CHAT_SCOPES = wired() | {"RUNNER": "celery"}
+    assert [(found.id, "[celery]" in found.hint) for found in check_settings()] == [("chat_scopes.E009", True)]
+
+
+@pytest.mark.parametrize(
+    ("daphne", "changes", "code"),
+    [
+        (False, {}, "W002"),
+        (True, {"ASGI_APPLICATION": None}, "E010"),
+        (True, {"ASGI_APPLICATION": "django.core.asgi.application"}, "W003"),
+        (True, {"ROOT_URLCONF": __name__}, "W004"),
+    ],
+)
+def test_a_server_that_cannot_serve_the_chat_is_noticed(daphne, changes, code):
+    apps = ["daphne"] * daphne + INSTALLED_APPS
+    site = json.dumps({"DEBUG": True, "INSTALLED_APPS": apps, **changes})
+    env = os.environ | {"TEST_SITE": site, "DJANGO_SETTINGS_MODULE": "tests.site.settings"}
+    report = subprocess.run([sys.executable, "-m", "django", "check"], env=env, capture_output=True, text=True).stderr
+    assert re.findall(r"\(chat_scopes\.(\w+)\)", report) == [code]

@@ -1,0 +1,137 @@
+from datetime import datetime
+from zoneinfo import ZoneInfo
+
+import pytest
+
+from chat_scopes import Refused, schedules, service
+from chat_scopes.models import Task
+from chat_scopes.service import tasks, upkeep
+from chat_scopes.testing import ScriptedModel, call
+from tests.unit.conftest import texts, tools
+
+PARIS = ZoneInfo("Europe/Paris")
+
+
+def ms(text):
+    return int(datetime.fromisoformat(text).timestamp() * 1000)
+
+
+def fire(chat):
+    """Let the task come due, as after a long downtime."""
+    Task.objects.filter(paused=False).update(due_at=1)
+    return chat._answer(lambda: (upkeep.run(), upkeep.run()))
+
+
+@pytest.fixture
+def task(chat, parrot):
+    chat.ask("hi")
+    return tasks.create_task(chat.user, chat.conversation_id, "check", cron="0 9 * * 1-5")
+
+
+@pytest.mark.parametrize(
+    ("cron", "after", "runs"),
+    [
+        ("0 9 * * *", "2027-03-27T08:00+01:00", ["2027-03-27T09:00+01:00", "2027-03-28T09:00+02:00"]),
+        ("30 2 * * *", "2027-03-27T12:00+01:00", ["2027-03-28T03:00+02:00", "2027-03-29T02:30+02:00"]),
+        ("30 2 * * *", "2027-10-31T00:00+02:00", ["2027-10-31T02:30+02:00", "2027-11-01T02:30+01:00"]),
+        ("30 2 * * *", "2027-10-31T02:10+01:00", ["2027-11-01T02:30+01:00", "2027-11-02T02:30+01:00"]),
+    ],
+)
+def test_a_rule_is_right_across_daylight_saving(cron, after, runs):
+    assert schedules.Schedule("Europe/Paris", cron, None).runs_after(ms(after), 2) == [ms(run) for run in runs]
+
+
+@pytest.mark.parametrize(
+    ("zone", "cron", "run_at", "field"),
+    [
+        ("Mars/Olympus", "0 9 * * *", None, "timeZone"),
+        ("../etc", "0 9 * * *", None, "timeZone"),
+        ("Europe", "0 9 * * *", None, "timeZone"),
+        ("UTC", "61 9 * * *", None, "cron"),
+        ("UTC", "daily", None, "cron"),
+        ("UTC", "0 0 30 2 *", None, "cron"),
+        ("UTC", "0,59 0,23 * * *", None, "cron"),
+        ("UTC", None, None, "cron"),
+        ("UTC", "0 9 * * *", "2099-01-01", "cron"),
+        ("UTC", None, "tomorrow", "runAt"),
+        ("UTC", None, "2001-01-01T09:00", "runAt"),
+        ("UTC", None, 10**30, "runAt"),
+    ],
+)
+def test_a_bad_schedule_names_its_field(zone, cron, run_at, field):
+    with pytest.raises(Refused, match=f"^{field}: ") as refusal:
+        schedules.parse(zone, cron, run_at, ms("2027-01-01T00:00Z"))
+    assert refusal.value.field == field
+
+
+def test_a_time_is_read_in_the_tasks_zone():
+    schedule = schedules.parse(" Europe/Paris", None, "2099-07-01 09:00", 0)
+    assert (schedule.run_at, schedule.in_words()) == (
+        ms("2099-07-01T07:00Z"),
+        "Once, on 2099-07-01 09:00 (Europe/Paris)",
+    )
+
+
+def test_a_due_task_fires_once_as_a_scheduled_turn(chat, parrot, task):
+    fire(chat)
+    assert texts(chat)[2:] == ["check", "check #2"] and chat.messages[2].scheduled and parrot.contexts[-1].scheduled
+    assert [run.status for run in tasks.task_runs(chat.user, task.id).results] == ["completed"]
+    assert service.get_task(chat.user, task.id).next_runs == task.next_runs
+
+
+def test_a_one_time_task_is_spent_and_stays_so(chat, task):
+    tasks.update_task(chat.user, task.id, run_at="2099-01-01T09:00")
+    Task.objects.update(run_at=1)
+    fire(chat)
+    tasks.update_task(chat.user, task.id, paused=True)
+    assert tasks.update_task(chat.user, task.id, paused=False).next_runs == []
+
+
+def test_lost_access_pauses_a_task_with_its_reason(chat, project, task):
+    project.members.clear()
+    Task.objects.update(due_at=1)
+    upkeep.run()
+    project.members.add(chat.user)
+    paused = service.get_task(chat.user, task.id)
+    assert paused.paused and "access" in paused.pause_reason and len(chat.messages) == 2
+    assert tasks.update_task(chat.user, task.id, paused=False) == task
+
+
+def test_repeated_failure_pauses_a_task(chat, parrot, task):
+    parrot.fails = True
+    for _ in range(3):
+        assert not service.get_task(chat.user, task.id).paused
+        with pytest.raises(AssertionError):
+            fire(chat)
+    assert "3 failed runs" in service.get_task(chat.user, task.id).pause_reason
+
+
+def test_a_task_over_budget_waits_until_it_lifts(chat, configure, task):
+    configure(BUDGET=lambda user, scope: datetime(2099, 1, 1, tzinfo=PARIS))
+    fire(chat)
+    assert len(chat.messages) == 2 and Task.objects.get().due_at == ms("2099-01-01T00:00+01:00")
+
+
+def test_tasks_are_limited_and_private(chat, configure, stranger, task):
+    configure(MAX_TASKS=1)
+    with pytest.raises(Refused, match="1 scheduled tasks"):
+        tasks.create_task(chat.user, chat.conversation_id, "more", cron="0 8 * * *")
+    for action in (service.get_task, tasks.update_task, tasks.delete_task, tasks.run_task, tasks.task_runs):
+        with pytest.raises(Refused, match="no access"):
+            action(stranger, task.id)
+
+
+def test_the_toolset_checks_first_asks_for_approval_and_cannot_multiply(chat):
+    schedule = call("schedule_task", prompt="check", cron="0 9 * * 1-5", time_zone="Europe/Paris")
+    chat.model = ScriptedModel(
+        call("schedule_task", prompt="check", cron="soon"), schedule, "Set.", schedule, "Checked."
+    )
+    assert [part["state"] for part in tools(chat.ask("hi"))] == ["failed", "awaiting_approval"]
+    assert not Task.objects.exists()
+    chat.decide(True)
+    created = Task.objects.get()
+    assert tools(chat.messages[1])[1]["output"]["link"] == f"/tasks/{created.uuid}"
+    assert [part["state"] for part in tools(fire(chat))] == ["failed"] and Task.objects.count() == 1
+    chat.model.steps = [call("list_tasks"), call("cancel_task", task_id=str(created.uuid)), "Gone."]
+    assert tools(chat.ask("stop it"))[0]["output"][0]["schedule"] == "At 09:00 on Monday through Friday (Europe/Paris)"
+    assert not Task.objects.exists()
