@@ -1,0 +1,1 @@
+"""One host that makes every awkward choice at once."""

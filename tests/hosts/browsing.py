@@ -1,0 +1,31 @@
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+from tests.support.process import find_program
+from tests.support.waiting import PATIENCE
+
+
+@pytest.fixture
+def page():
+    """Not shared between tests: Playwright keeps an event loop running, which Django's ORM would refuse."""
+    chromium = find_program("chromium", "chromium")
+    expect.set_options(timeout=PATIENCE * 1000)
+    with sync_playwright() as playwright, playwright.chromium.launch(executable_path=chromium) as browser:
+        yield browser.new_page()
+
+
+def say(page, text):
+    composer = page.get_by_role("textbox", name="Message", exact=True)
+    composer.fill(text)
+    composer.press("Enter")
+
+
+def watch_an_answer_stream(page, provider):
+    """Send a prompt and see its answer formatted while the model is still writing. Returns the prompt."""
+    gate = provider.gate()
+    prompt = provider.script("Call the **fire brigade**", gate, " and leave the building.", title=["Fire"])
+    say(page, prompt)
+    expect(page.locator("scoped-chat strong", has_text="fire brigade")).to_be_visible()
+    gate.open()
+    expect(page.locator("scoped-chat p", has_text="and leave the building.").first).to_be_visible()
+    return prompt

@@ -1,0 +1,68 @@
+"""Follows the README from an empty environment."""
+
+import shutil
+import sys
+
+from tests.hosts.project import ROOT, Project, Visitor, run, samples
+
+INSTALL, WIRING = samples("README.md", "Add it to your site")
+
+BEFORE_THE_CHAT = """
+# mysite/settings.py
+INSTALLED_APPS += ["desk"]
+
+# desk/models.py
+class Ticket(models.Model):
+    owner = models.ForeignKey("auth.User", models.CASCADE)
+    title = models.CharField(max_length=100)
+    description = models.TextField()
+    door_code = models.TextField(default="SECRET-4471")
+    closed = models.BooleanField(default=False)
+
+    def __str__(self):
+        return self.title
+"""
+SAMPLE_DATA = """
+ada, eve = (User.objects.create_user(name, password="pw", is_staff=True) for name in ("ada", "eve"))
+Ticket.objects.create(owner=ada, title="Printer on fire", description="Smoke on the third floor")
+Ticket.objects.create(owner=eve, title="Salary question", description="Private")
+"""
+
+
+def uv(*arguments, cwd=None):
+    return run(sys.executable, "-m", "uv", "--no-python-downloads", "--color=never", *arguments, cwd=cwd)
+
+
+def new_environment(folder, python=sys.executable):
+    uv("venv", "--python", python, folder / "env")
+    return folder / "env/bin/python"
+
+
+def copy_of_the_repository(folder):
+    """The working tree as a git repository, so that what is not committed yet is tested too."""
+    shutil.copytree(ROOT, folder, ignore=shutil.ignore_patterns(".?*", "node_modules", "__pycache__", "*.sqlite3*"))
+    run("git", "init", cwd=folder)
+    commit(folder)
+    return folder
+
+
+def commit(folder):
+    identity = ["-c", "user.name=Test", "-c", "user.email=test@example.com", "-c", "commit.gpgsign=false"]
+    run("git", "add", "--all", cwd=folder)
+    run("git", *identity, "commit", "--message=Snapshot", cwd=folder)
+
+
+def start_project(folder, provider, python=sys.executable, **env):
+    project = Project(folder, provider, python, **env)
+    project.run("-m", "django", "startproject", "mysite", ".")
+    project.manage("startapp", "desk")
+    project.append(BEFORE_THE_CHAT)
+    project.manage("makemigrations", "desk")
+    project.append(WIRING)
+    project.manage("migrate")
+    project.shell(SAMPLE_DATA)
+    return project
+
+
+def ada_at(server):
+    return Visitor(server, ticket=1).sign_in("/admin/login/", "ada", "pw")

@@ -1,0 +1,89 @@
+import shlex
+import zipfile
+
+import pytest
+from playwright.sync_api import expect
+
+from tests.hosts.browsing import say, watch_an_answer_stream
+from tests.hosts.newcomer import (
+    INSTALL,
+    WIRING,
+    ada_at,
+    commit,
+    copy_of_the_repository,
+    new_environment,
+    start_project,
+    uv,
+)
+from tests.hosts.project import ROOT
+from tests.support.process import find_program
+
+
+@pytest.fixture(scope="module")
+def wheel(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("dist")
+    uv("build", "--out-dir", folder, ROOT)  # It builds the wheel from the source archive, so that is covered too.
+    return next(folder.glob("*.whl"))
+
+
+def chat_about_the_ticket(page, server, provider):
+    page.goto(f"{server.url}/chat/")
+    page.get_by_text("Printer on fire").first.click()
+    expect(page.get_by_text("Salary question")).to_have_count(0)
+    prompt = watch_an_answer_stream(page, provider)
+    sent = str(provider.requests(prompt))
+    assert "Smoke on the third floor" in sent
+    assert "SECRET" not in sent
+
+
+def test_the_wiring_fits_in_twenty_lines():
+    assert len(WIRING.splitlines()) <= 20
+
+
+def test_the_wheel_holds_the_whole_app_and_nothing_else(wheel):
+    with zipfile.ZipFile(wheel) as archive:
+        packed = {name for name in archive.namelist() if ".dist-info/" not in name}
+    files = (path for path in (ROOT / "chat_scopes").rglob("*") if path.is_file() and path.suffix != ".pyc")
+    assert packed == {path.relative_to(ROOT).as_posix() for path in files}
+    assert {name.rpartition(".")[2] for name in packed} >= {"py", "html", "js", "css", "typed"}
+
+
+def test_a_new_project_streams_an_answer_from_the_wheel(wheel, tmp_path, provider, page):
+    python = new_environment(tmp_path)
+    uv("pip", "install", "--python", python, f"{wheel}[openai]")
+    project = start_project(tmp_path, provider, python)
+    project.manage("check", "chat_scopes", "--fail-level=WARNING")
+    project.manage("makemigrations", "--check", "--dry-run")
+    with project.server() as server:
+        ada_at(server).lend_cookies(page)
+        chat_about_the_ticket(page, server, provider)
+
+
+def test_an_install_from_git_works_and_its_upgrade_beats_a_warm_browser_cache(tmp_path, provider, page):
+    find_program("git", "git")
+    clone = copy_of_the_repository(tmp_path / "clone")
+    python = new_environment(tmp_path)
+    install = [*shlex.split(INSTALL.replace("/path/to/clone", str(clone))), "--python", python]
+    uv(*install)
+    with start_project(tmp_path, provider, python).server() as server:
+        ada_at(server).lend_cookies(page)
+        chat_about_the_ticket(page, server, provider)
+        old = modules_in(page)
+
+        for module in (clone / "chat_scopes").rglob("*.js"):
+            module.write_text(f"{module.read_text()}\n(globalThis.upgraded ??= []).push(import.meta.url);\n")
+        commit(clone)
+        uv(*install, "--reinstall-package", "django-chat-scopes")
+        server.restart()
+        page.goto(page.url)
+        say(page, provider.script("Still here"))
+        expect(page.get_by_text("Still here").first).to_be_visible()
+
+        assert len(old) > 1
+        assert modules_in(page) == set(page.evaluate("globalThis.upgraded"))
+        assert not modules_in(page) & old
+
+
+def modules_in(page):
+    urls = page.evaluate("performance.getEntriesByType('resource').map((entry) => entry.name)")
+    return {url for url in urls if url.endswith(".js")}
