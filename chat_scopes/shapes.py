@@ -92,7 +92,7 @@ class ConversationTitle:
     )
 
     _QUOTES = ('""', "''", "“”", "‘’", "„“", "«»", "「」", "``")
-    _EMPHASIS = re.compile(r"(?<![\w*])(\*{1,3}|_{1,3}|~~)(?=[^\s*_~])(.+?)(?<=[^\s*_~])\1(?![\w*])")
+    _EMPHASIS = re.compile(r"(?<!\w)(\*{1,3}|_{1,3}|~~)(?=\S)(.+?)(?<=\S)\1(?![\w*])")
 
     @classmethod
     def clean(cls, raw: str | None) -> str | None:
@@ -110,7 +110,7 @@ class ConversationTitle:
         ends, inside = title[0] + title[-1], title[1:-1]
         # In `"A" and "B"` the outer quotes are not a pair; the apostrophe in `'It's on'` is no quote.
         closes_early = re.search(rf"\S{re.escape(title[-1])}\s", inside)
-        return (ends in cls._QUOTES or ends in ("**", "__")) and not closes_early
+        return ends in cls._QUOTES and not closes_early
 
 
 class TextPart(TypedDict):

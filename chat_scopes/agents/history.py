@@ -62,7 +62,7 @@ def with_short_results(messages: list[ModelMessage], tokens: int) -> list[ModelM
     results = sum(isinstance(part, ToolReturnPart) for message in messages for part in message.parts)
 
     def cut(part: ToolReturnPart) -> ToolReturnPart:
-        return replace(part, content=shorten(part.model_response_str(wrap_if_error=False), tokens // results))
+        return replace(part, content=shorten(part.model_response_str(wrap_if_error=False), max(tokens // results, 200)))
 
     return [
         replace(message, parts=[cut(part) if isinstance(part, ToolReturnPart) else part for part in message.parts])

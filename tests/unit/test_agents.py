@@ -130,7 +130,7 @@ def test_unstorable_text_is_replaced_wherever_it_comes_from(chat):
 
 def test_reused_call_ids_make_parts_of_their_own_and_reasoning_makes_none(chat):
     async def stream(messages, info):
-        yield {0: DeltaThinkingPart("PRIVATE-THOUGHT")}
+        yield {0: DeltaThinkingPart(content="PRIVATE-THOUGHT")}
         yield (
             {1: DeltaToolCall("echo", json.dumps({"value": len(messages)}), tool_call_id="0")}
             if len(messages) < 5
