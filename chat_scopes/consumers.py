@@ -19,7 +19,7 @@ from chat_scopes.hub import Follower
 from chat_scopes.kinds import get_kind
 from chat_scopes.logins import SIGNED_OUT
 from chat_scopes.models import Conversation
-from chat_scopes.service import access, lists, stopping, turns
+from chat_scopes.service import access, lists, sending, stopping
 from chat_scopes.service.access import Fresh, Place
 from chat_scopes.shapes import ScopedChatMessage
 from chat_scopes.store.transcript import Cursor
@@ -130,7 +130,7 @@ class ChatConsumer(AsyncJsonWebsocketConsumer):  # type: ignore[misc]
 
     async def post(self, frame: ScopedChatMessage, place: Place, conversation_id: UUID | None) -> None:
         content = frame.content or ""
-        posted = await self.as_user(lambda user: turns.post(user, content, place, conversation_id, frame.client_id))
+        posted = await self.as_user(lambda user: sending.post(user, content, place, conversation_id, frame.client_id))
         follower = self.follower
         if follower is None or follower.closed or follower.uuid != posted.conversation.uuid:
             follower = self.attach(posted.conversation, posted.cursor)
@@ -181,7 +181,7 @@ class ChatConsumer(AsyncJsonWebsocketConsumer):  # type: ignore[misc]
 
 def decode(text: str | None) -> dict[str, Any]:
     if text and len(text) > conf().MAX_MESSAGE_CHARACTERS * JSON_OVERHEAD + 4096:
-        raise turns.too_large()
+        raise sending.too_large()
     try:
         content = json.loads(text or "")
     except (ValueError, RecursionError):

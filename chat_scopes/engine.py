@@ -7,6 +7,7 @@ import os
 import threading
 import time
 from collections.abc import Callable, Coroutine
+from contextlib import suppress
 from typing import Any, TypeVar
 
 T = TypeVar("T")
@@ -24,8 +25,14 @@ def loop() -> asyncio.AbstractEventLoop:
     with _lock:
         if _loop is None:
             _loop = asyncio.new_event_loop()
-            threading.Thread(target=_loop.run_forever, name="chat-scopes-engine", daemon=True).start()
+            threading.Thread(target=_run, args=(_loop,), name="chat-scopes-engine", daemon=True).start()
         return _loop
+
+
+def _run(engine: asyncio.AbstractEventLoop) -> None:
+    while True:
+        with suppress(SystemExit, KeyboardInterrupt):  # A tool that raises these fails its own turn only.
+            engine.run_forever()
 
 
 def call(callback: Callable[..., Any], *args: Any) -> None:

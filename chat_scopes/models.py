@@ -160,7 +160,11 @@ class Message(models.Model):
 
 class Job(models.Model):
     uuid = models.UUIDField(default=uuid4, unique=True)
-    conversation = models.ForeignKey(Conversation, models.CASCADE, related_name="jobs", db_index=False)
+    # A runner adds jobs and summaries under its turn's lock. With a constraint, MariaDB would lock the conversation
+    # next, which is the reverse of everyone else's order.
+    conversation = models.ForeignKey(
+        Conversation, models.CASCADE, related_name="jobs", db_index=False, db_constraint=False
+    )
     turn = models.ForeignKey(Turn, models.CASCADE, related_name="jobs")
     type = models.CharField(max_length=10)
     name = models.CharField(max_length=200, blank=True)
@@ -195,7 +199,7 @@ class Job(models.Model):
 class Summary(models.Model):
     """Stands in, for the model, for a branch up to and including `message`."""
 
-    conversation = models.ForeignKey(Conversation, models.CASCADE, related_name="summaries")
+    conversation = models.ForeignKey(Conversation, models.CASCADE, related_name="summaries", db_constraint=False)
     message = models.OneToOneField(Message, models.CASCADE, related_name="+")
     text = models.TextField()
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, get_type_hints
 
+from django.conf import settings
 from django.db import transaction
 from django.http import HttpResponse, HttpResponseBase
 from django.urls import URLPattern, path
@@ -74,6 +75,8 @@ class Login(SessionAuthentication):
         user = auth.authenticate(request._request)
         if user is None:
             return None
+        # Clients use one header, whatever the host's own pages call theirs.
+        request.META.setdefault(settings.CSRF_HEADER_NAME, request.headers.get("X-CSRFToken", ""))
         try:
             self.enforce_csrf(request)
         except exceptions.PermissionDenied:

@@ -14,7 +14,7 @@ from pydantic import Field, StrictBool, StrictInt
 from chat_scopes.api.base import Operations
 from chat_scopes.conf import conf
 from chat_scopes.kinds import all_kinds
-from chat_scopes.service import conversations, export, lists, tasks, turns
+from chat_scopes.service import approvals, branching, conversations, export, lists, sending, tasks
 from chat_scopes.service.access import Fresh
 from chat_scopes.shapes import (
     ChatConversationInfo,
@@ -109,7 +109,7 @@ def get_session(user: Fresh, request: HttpRequest) -> Session:
 @route("GET", "sent/")
 def find_sent(user: Fresh, query: SentQuery) -> Sent:
     """The message that was stored under a clientId. 404 if none was."""
-    receipt = turns.find_sent(user, query.client_id)
+    receipt = sending.find_sent(user, query.client_id)
     return Sent(conversation_id=receipt.conversation_id, message=receipt.message)
 
 
@@ -146,7 +146,9 @@ def list_messages(user: Fresh, conversation_id: UUID, query: Paging) -> Page[Cha
 @route("POST", CONVERSATION + "messages/<int:message_id>/edit/", 202)
 def edit_message(user: Fresh, conversation_id: UUID, message_id: int, body: Edit) -> Started:
     """Answer a new version of a prompt on a new branch."""
-    return Started(workflow_id=turns.edit(user, conversation_id, message_id, body.content, client_id=body.client_id))
+    return Started(
+        workflow_id=branching.edit(user, conversation_id, message_id, body.content, client_id=body.client_id)
+    )
 
 
 @route("POST", CONVERSATION + "messages/<int:message_id>/select/", 204)
@@ -164,13 +166,13 @@ def list_activity(user: Fresh, conversation_id: UUID, query: Paging) -> Page[Job
 @route("POST", CONVERSATION + "retry/", 202)
 def retry(user: Fresh, conversation_id: UUID) -> Started:
     """Answer the last prompt again on a new branch or, with messages queued, answer those."""
-    return Started(workflow_id=turns.retry(user, conversation_id))
+    return Started(workflow_id=branching.retry(user, conversation_id))
 
 
 @route("POST", CONVERSATION + "approvals/<str:tool_call_id>/", 202)
 def decide(user: Fresh, conversation_id: UUID, tool_call_id: str, body: Decision) -> Started:
     """Approve or deny a waiting tool call. `workflowId` is null while other calls still wait."""
-    return Started(workflow_id=turns.decide(user, conversation_id, tool_call_id, body.approved))
+    return Started(workflow_id=approvals.decide(user, conversation_id, tool_call_id, body.approved))
 
 
 @route("GET", CONVERSATION + "export/")

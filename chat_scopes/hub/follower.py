@@ -11,7 +11,7 @@ from django.utils.translation import gettext as _
 
 from chat_scopes import bus, engine, frames
 from chat_scopes.hub.feeds import Hub
-from chat_scopes.shapes import ChatMessage, Page
+from chat_scopes.shapes import ChatConversationInfo, ChatMessage, Page
 from chat_scopes.store import transcript
 from chat_scopes.store.transcript import Changes, Cursor, Entry
 from chat_scopes.threads import in_store
@@ -102,23 +102,23 @@ class Follower:
         )
 
     def _changed(self, changes: Changes) -> Iterator[frames.Frame]:
-        entries, before = changes.entries, self._cursor
+        entries = changes.entries
         self._cursor, self._must_read = changes.cursor, False
         for entry in entries:
             if entry.message.status == "streaming":
                 self._mirror(entry)
-        if changes.replay is not None:
+        if changes.info and changes.replay is not None:
             if self._answer:
                 yield from self._end(next((entry for entry in entries if entry.message.id == self._answer.id), None))
-            yield from self._replay(changes, changes.replay)
+            yield from self._replay(changes.info, changes.replay)
             entries = [e for e in entries if e.message.role == "assistant" and e.opened_version > changes.since]
         for entry in entries:
             yield from self._entry(entry, changes.since)
-        if before and changes.replay is None and before.title != changes.cursor.title:
+        if changes.info and changes.replay is None:
             yield frames.InfoFrame(**self._ids(), type="info", data=changes.info)
 
-    def _replay(self, changes: Changes, page: Page[ChatMessage]) -> Iterator[frames.Frame]:
-        yield frames.InfoFrame(**self._ids(), type="conversation_loaded", data=changes.info)
+    def _replay(self, info: ChatConversationInfo, page: Page[ChatMessage]) -> Iterator[frames.Frame]:
+        yield frames.InfoFrame(**self._ids(), type="conversation_loaded", data=info)
         for message in page.results:
             yield self._message("history_message", self._live(message))
         yield frames.HistoryComplete(**self._ids(), message=_("The conversation is loaded."), before=page.next)

@@ -13,7 +13,7 @@ from chat_scopes import schedules
 from chat_scopes.conf import conf
 from chat_scopes.errors import Refused, denied
 from chat_scopes.models import Message, Task, Turn
-from chat_scopes.service import access, turns
+from chat_scopes.service import access, sending
 from chat_scopes.service.access import ConversationId
 from chat_scopes.service.paging import page_by_id
 from chat_scopes.shapes import Page, TaskInfo, TaskRun
@@ -35,8 +35,7 @@ def create_task(
     conversation = access.readable(user, conversation_id)
     task = Task(conversation=conversation, prompt=_prompt(prompt))
     _schedule(task, schedules.parse(time_zone or settings.TIME_ZONE, cron, run_at, limits.now_ms()))
-    with locking.atomic():
-        limits.lock_user(conversation.owner_id)
+    with limits.locked_user(conversation.owner_id):
         if Turn.objects.filter(live_for=conversation, scheduled=True).exists():
             raise Refused("conflict", _("A scheduled run cannot create tasks."))
         _check_count(task)
@@ -82,7 +81,7 @@ def run_task(user: Any, task_id: UUID | str) -> UUID | None:
     task = _owned(user, task_id)
     conversation = access.usable(access.Fresh(task.conversation.owner), task.conversation.uuid)
     with _editing(task, spend=1) as task:
-        return turns.deliver(conversation, turns.prompt_fields(task.prompt, task)).receipt.workflow_id
+        return sending.deliver(conversation, sending.prompt_fields(task.prompt, task)).receipt.workflow_id
 
 
 def task_runs(user: Any, task_id: UUID | str, *, before: str | None = None) -> Page[TaskRun]:
@@ -105,12 +104,11 @@ def fire(task: Task) -> None:
         conversation = task.conversation
         owner = limits.fresh_user(conversation.owner_id)
         limits.check_budget(owner, limits.reach(owner, conversation.kind, conversation.scope_key))
-        with locking.atomic():
-            limits.lock_user(owner.pk)
+        with limits.locked_user(owner.pk):
             conversation = locking.lock(conversation.pk)
             # The next run counts from now, so that downtime leaves no backlog; nor do runs pile up in the queue.
             if still_due.update(due_at=_next(task)) and not branches.queued(conversation).filter(task=task).exists():
-                turns.deliver(conversation, turns.prompt_fields(task.prompt, task))
+                sending.deliver(conversation, sending.prompt_fields(task.prompt, task))
     except Refused as refusal:
         if refusal.status in ("rate_limited", "quota_exceeded"):
             still_due.update(due_at=refusal.retry_at or limits.now_ms() + limits.MINUTE)
@@ -126,8 +124,7 @@ def pause(task: Task, reason: str) -> None:
 @contextmanager
 def _editing(task: Task, spend: int = 0) -> Iterator[Task]:
     """Under the owner's lock, which firing takes too."""
-    with locking.atomic():
-        limits.lock_user(task.conversation.owner_id, spend=spend)
+    with limits.locked_user(task.conversation.owner_id, spend=spend):
         current = Task.objects.filter(pk=task.pk).first()
         if current is None:
             raise denied()
@@ -153,7 +150,7 @@ def _readable(user: Any, task_id: UUID | str) -> Task:
 
 def _prompt(prompt: str) -> str:
     try:
-        return str(turns.prompt_fields(prompt)["text"])
+        return str(sending.prompt_fields(prompt)["text"])
     except Refused as refusal:
         raise Refused(refusal.status, f"prompt: {refusal.message}", field="prompt") from None
 

@@ -1,6 +1,8 @@
 """Who may start a turn, and how often. Every limit counts across processes."""
 
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from datetime import datetime, timedelta
 from typing import Any
 
@@ -15,6 +17,7 @@ from chat_scopes.errors import Refused, denied
 from chat_scopes.kinds import get_kind, hook
 from chat_scopes.models import Allowance, Turn, Usage
 from chat_scopes.shapes import epoch_ms
+from chat_scopes.store.locking import atomic
 from chat_scopes.threads import call_hook
 
 MINUTE = 60_000
@@ -58,17 +61,21 @@ def _over_budget(sentence: str, lifts: datetime) -> Refused:
     return Refused("quota_exceeded", f"{sentence} {when}", retry_at=epoch_ms(lifts))
 
 
-def lock_user(user_id: Any, *, spend: int = 0) -> None:
-    """Lock the user's limits until the transaction ends, and count `spend` messages against their rate."""
+@contextmanager
+def locked_user(user_id: Any, *, spend: int = 0) -> Iterator[None]:
+    """A transaction that holds the user's limits, and counts `spend` messages against their rate."""
     now, limit = now_ms(), conf().MAX_MESSAGES_PER_MINUTE
     mine = Allowance.objects.filter(pk=user_id)
+    room = mine.filter(resets_at__gt=now, used__lte=limit - spend) if spend else mine
     for _attempt in range(2):
-        room = mine.filter(resets_at__gt=now, used__lte=limit - spend) if spend else mine
-        if room.update(used=F("used") + spend) or mine.filter(resets_at__lte=now).update(
-            used=spend, resets_at=now + MINUTE
-        ):
-            return
-        Allowance.objects.bulk_create([Allowance(user_id=user_id)], ignore_conflicts=True)
+        with atomic():
+            new_minute = mine.filter(resets_at__lte=now)
+            if room.update(used=F("used") + spend) or new_minute.update(used=spend, resets_at=now + MINUTE):
+                yield
+                return
+        # A transaction of its own: MariaDB keeps a shared lock on a duplicate, and two of those deadlock.
+        with atomic():
+            Allowance.objects.bulk_create([Allowance(user_id=user_id, resets_at=now + MINUTE)], ignore_conflicts=True)
     sentence = _("You can send %(count)d messages a minute. Wait a moment, then try again.") % {"count": limit}
     raise Refused("rate_limited", sentence, retry_at=mine.get().resets_at)
 

@@ -35,7 +35,7 @@ class Entry:
 class Changes:
     since: int
     cursor: Cursor
-    info: ChatConversationInfo
+    info: ChatConversationInfo | None
     entries: list[Entry]
     replay: Page[ChatMessage] | None
 
@@ -107,21 +107,33 @@ def _page(rows: list[Message]) -> Page[ChatMessage]:
 
 def changes(conversation_id: int, cursor: Cursor | None) -> Changes | None:
     """All that happened after the cursor, as of one version; without a cursor, a replay. None once deleted."""
+    if cursor:
+        # The usual case takes one statement, which is consistent by itself.
+        rows = list(messages(conversation_id).filter(version__gt=cursor.version).select_related("conversation"))
+        if rows and rows[0].conversation.epoch == cursor.epoch:
+            return _changes(rows[0].conversation, cursor, cursor.version, rows, None)
     conversations = Conversation.objects.filter(pk=conversation_id)
     while conversation := next(iter(conversations.select_related("owner")), None):
         since = cursor.version if cursor else _before_live_turn(conversation)
-        rows = sorted(messages(conversation_id).filter(version__gt=since), key=lambda row: row.pk)
+        rows = list(messages(conversation_id).filter(version__gt=since))
         replay = _rows(conversation, None) if not cursor or cursor.epoch != conversation.epoch else None
         # These reads share no snapshot, so they count only if nothing was committed between them.
         if conversations.filter(version=conversation.version).exists():
-            return Changes(
-                since=since,
-                cursor=Cursor(conversation.version, conversation.epoch, conversation.title),
-                info=info(conversation),
-                entries=[_entry(row) for row in rows],
-                replay=None if replay is None else _page(replay),
-            )
+            return _changes(conversation, cursor, since, rows, replay)
     return None
+
+
+def _changes(
+    conversation: Conversation, cursor: Cursor | None, since: int, rows: list[Message], replay: list[Message] | None
+) -> Changes:
+    retitled = cursor is None or cursor.title != conversation.title
+    return Changes(
+        since=since,
+        cursor=Cursor(conversation.version, conversation.epoch, conversation.title),
+        info=info(conversation) if retitled or replay is not None else None,
+        entries=[_entry(row) for row in sorted(rows, key=lambda row: row.pk)],
+        replay=None if replay is None else _page(replay),
+    )
 
 
 def _before_live_turn(conversation: Conversation) -> int:

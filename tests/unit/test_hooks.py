@@ -147,3 +147,15 @@ def test_the_tool_view_decides_what_is_stored_for_clients(view, shown, chat, con
     (part,) = tools(chat.ask("hi"))
     assert (part["input"], part["output"]) == shown == Job.objects.values_list("input", "output").get(type="tool")
     assert chat.model.requests[-1][-1].parts[0].content == "secret"
+
+
+def test_a_tool_that_exits_the_interpreter_fails_its_own_turn_only(threads, user, project, configure):
+    agent = Agent(ScriptedModel(call("leave"), "Still here."))
+
+    @agent.tool_plain
+    def leave():
+        raise SystemExit
+
+    configure(agent=agent)
+    assert ask(user, project).status == "failed"
+    assert ask(user, project).text == "Still here."

@@ -1,7 +1,5 @@
-"""The ways in which a turn starts."""
+"""Storing a message, exactly once, and starting or joining its turn."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass, field
 from hashlib import sha256
 from typing import Any
@@ -9,18 +7,17 @@ from uuid import UUID
 
 from django.db import IntegrityError
 from django.db.models import Model
-from django.utils import timezone
 from django.utils.translation import gettext as _
 
 from chat_scopes import runner
 from chat_scopes.conf import conf
 from chat_scopes.errors import Refused, denied
 from chat_scopes.kinds import kind_of
-from chat_scopes.models import Conversation, Job, Message, Task, Turn
+from chat_scopes.models import Conversation, Message, Task, Turn
 from chat_scopes.service import access
 from chat_scopes.service.access import ConversationId, Place
 from chat_scopes.shapes import ChatMessage
-from chat_scopes.store import branches, jobs, limits, locking, transcript, turns
+from chat_scopes.store import branches, limits, locking, transcript, turns
 from chat_scopes.store.transcript import Cursor
 from chat_scopes.text import storable
 
@@ -75,16 +72,15 @@ def post(
     scope = access.scope_of(conversation)
     if not conversation.pk:  # The database may match a key that is spelt differently, as MariaDB does for case.
         conversation.scope_key = str(scope.pk)
-    fields |= _client_fields(owner, client_id)
-    if repeat := _repeat(conversation, fields):
+    fields |= client_fields(owner, client_id)
+    if repeat := repeat_of(conversation, fields):
         return repeat
     limits.check_budget(owner, scope)
     try:
-        with locking.atomic():
-            limits.lock_user(owner.pk, spend=1)
+        with limits.locked_user(owner.pk, spend=1):
             return deliver(conversation, fields)
     except IntegrityError:  # The same message came in twice at once.
-        if repeat := _repeat(conversation, fields):
+        if repeat := repeat_of(conversation, fields):
             return repeat
         raise
 
@@ -110,78 +106,6 @@ def deliver(conversation: Conversation, fields: dict[str, Any]) -> Posted:
     return Posted(receipt, conversation, cursor=cursor)
 
 
-def retry(user: Any, conversation_id: ConversationId) -> UUID:
-    """Answer the last prompt again on a new branch or, with messages queued, answer those."""
-    with starting(access.usable(user, conversation_id)) as conversation:
-        if conversation.queued:
-            return _started(turns.answer_queued(conversation))
-        prompt = branches.since(conversation, 0).filter(role="user").defer("parts", "text").last()
-        if prompt is None or prompt.position is None:
-            raise Refused("conflict", _("There is no message to answer."))
-        replaced = branches.since(conversation, prompt.position + 1).values_list("pk", flat=True)[0]
-        branches.cut(conversation, prompt.position + 1)
-        turn = turns.begin(conversation, Turn.Trigger.RETRY, replaces_id=replaced, scheduled=prompt.scheduled)
-        branches.link_siblings(conversation, prompt.pk)
-        return _started(turn)
-
-
-def edit(
-    user: Any, conversation_id: ConversationId, message_id: int, content: str, *, client_id: str | None = None
-) -> UUID | None:
-    """Answer a new version of an earlier prompt, on a new branch."""
-    owned = access.usable(user, conversation_id)
-    fields = prompt_fields(content) | _client_fields(owned.owner, client_id)
-    if repeat := _repeat(owned, fields):
-        return repeat.receipt.message.workflow_id
-    with starting(owned) as conversation:
-        old = Message.objects.filter(conversation=conversation, pk=message_id, role="user").first()
-        if old is None:
-            raise denied()
-        if old.position is None:
-            raise Refused("conflict", _("That message is not on the current branch."))
-        branches.cut(conversation, old.position)
-        turn, _message = turns.answer(conversation, fields)
-        branches.link_siblings(conversation, old.parent_id)
-        return _started(turn)
-
-
-def decide(user: Any, conversation_id: ConversationId, tool_call_id: UUID | str, approved: bool) -> UUID | None:
-    """Approve or deny a waiting call. The last decision of an answer starts the turn that acts on them all."""
-    owned = access.usable(user, conversation_id)
-    with locking.atomic():
-        limits.lock_user(owned.owner_id)
-        with locking.tracking(locking.lock(owned.pk)) as conversation:
-            waiting = [job for job in jobs.waiting(conversation) if job.message_id == conversation.head_id]
-            job = next((job for job in waiting if str(job.uuid) == str(tool_call_id) and job.approved is None), None)
-            if job is None:
-                raise _undecidable(conversation, tool_call_id)
-            job.approved, job.decided_by, job.decided_at = approved, owned.owner, timezone.now()
-            job.save(update_fields=["approved", "decided_by", "decided_at"])
-            jobs.show(conversation, [job]) if approved else jobs.decline(conversation, [job])
-            if any(other.approved is None for other in waiting):
-                return None
-            limits.check_running(owned.owner_id)
-            turn = turns.carry_on(conversation, job.turn, Turn.Trigger.APPROVAL)
-            jobs.hand_on(conversation, [other for other in waiting if other.approved], turn)
-            return _started(turn)
-
-
-@contextmanager
-def starting(owned: Conversation) -> Iterator[Conversation]:
-    """Lock a conversation for a turn that cannot queue."""
-    with locking.atomic():
-        limits.lock_user(owned.owner_id, spend=1)
-        with locking.tracking(locking.lock(owned.pk)) as conversation:
-            check_idle(conversation)
-            limits.check_running(owned.owner_id)
-            yield conversation
-
-
-def check_idle(conversation: Conversation) -> None:
-    if turns.live(conversation):
-        raise Refused("conflict", _("An answer is being written. Wait for it, or stop it."))
-
-
 def prompt_fields(content: str, task: Task | None = None) -> dict[str, Any]:
     limit = conf().MAX_MESSAGE_CHARACTERS
     if len(content) > limit:
@@ -199,26 +123,13 @@ def too_large() -> Refused:
 
 def find_sent(user: Any, client_id: str) -> Receipt:
     owner = access.actor(user)
-    message = _sent(_client_fields(owner, client_id))
+    message = _sent(client_fields(owner, client_id))
     if message is None:
         raise denied()
     return _stored(access.readable(access.Fresh(owner), message.conversation.uuid), message).receipt
 
 
-def _started(turn: Turn) -> UUID:
-    runner.hand_over(turn)
-    return turn.uuid
-
-
-def _undecidable(conversation: Conversation, tool_call_id: UUID | str) -> Refused:
-    try:
-        known = Job.objects.filter(conversation=conversation, uuid=UUID(str(tool_call_id))).exists()
-    except ValueError:
-        known = False
-    return Refused("conflict", _("This call is not waiting for a decision.")) if known else denied()
-
-
-def _client_fields(owner: Any, client_id: str | None) -> dict[str, Any]:
+def client_fields(owner: Any, client_id: str | None) -> dict[str, Any]:
     if not client_id:
         return {}
     if len(client_id) > 64:
@@ -233,7 +144,7 @@ def _sent(fields: dict[str, Any]) -> Message | None:
     return next(iter(Message.objects.filter(client_key=fields["client_key"])), None)
 
 
-def _repeat(asked: Conversation, fields: dict[str, Any]) -> Posted | None:
+def repeat_of(asked: Conversation, fields: dict[str, Any]) -> Posted | None:
     message = _sent(fields)
     if message is None:
         return None
