@@ -1,8 +1,10 @@
 """Code blocks, highlighted by Pygments."""
 
+import re
 from collections.abc import Iterator
 from functools import cache
-from itertools import groupby
+from itertools import groupby, pairwise
+from operator import itemgetter
 
 from pygments.lexer import Lexer
 from pygments.lexers import get_lexer_by_name
@@ -13,26 +15,28 @@ from .markup import allowed, escape
 from .work import Memo, Work
 
 # Lexers are quadratic or worse on hostile code, inside regular expressions that hold the GIL,
-# so none ever sees more than a chunk.
+# so none sees more than a chunk, nor the long runs and unreadable text that set them off.
 CHUNK = 2048
+MAX_ERRORS = 40
+_LONG_RUN = re.compile(r"(?<!\s)\s{128}|(?<![\w$])[\w$]{256}")
 
 _NAMES = (
-    "bash sh shell zsh, c h, console, cpp c++, csharp cs c#, css, diff patch, django jinja, docker dockerfile, "
+    "bash sh shell zsh, c h, cpp c++, csharp cs c#, css, diff patch, django jinja, docker dockerfile, "
     "go golang, html, ini, java, javascript js, json jsonc, jsx, kotlin kt, lua, make makefile, php, powershell ps1, "
     "python py python3, r, ruby rb, rust rs, scss, sql postgresql mysql sqlite, swift, toml, tsx, typescript ts, "
     "xml svg, yaml yml"
 )
 LANGUAGES = {alias: names.split()[0] for names in _NAMES.split(",") for alias in names.split()}
 
+CLOSING = "</code></pre>\n"
+
 _chunks = Memo(2_000_000)
+_name, _text = itemgetter(0), itemgetter(1)
 
 
 def opening(info: str) -> str:
     name = f"language-{_language(info)}"
     return f'<pre><code class="{name}">' if allowed("code", "class", name) else "<pre><code>"
-
-
-CLOSING = "</code></pre>\n"
 
 
 def code_block(code: str, info: str, *, closed: bool) -> Work[str]:
@@ -59,7 +63,7 @@ def _split(code: str) -> Iterator[str]:
     while len(code) - start > CHUNK:
         lines = code[start : start + CHUNK].split("\n")
         end, best, offset = CHUNK, (2, 0), len(lines[0]) + 1
-        for previous, line in zip(lines, lines[1:], strict=False):
+        for previous, line in pairwise(lines):
             rank = (bool(previous.strip()), len(line) - len(line.lstrip()))
             if offset > CHUNK // 4 and line.strip() and rank <= best:
                 end, best = offset, rank
@@ -70,12 +74,18 @@ def _split(code: str) -> Iterator[str]:
 
 
 def _highlight(code: str, language: str) -> str:
-    tokens = list(_lexer(language).get_tokens_unprocessed(code))
-    if "".join(token[2] for token in tokens) != code:  # a few lexers drop what they cannot read
+    if _LONG_RUN.search(code):
+        return escape(code)
+    tokens, errors = [], 0
+    for _, kind, text in _lexer(language).get_tokens_unprocessed(code):
+        if kind is Token.Error and (errors := errors + 1) > MAX_ERRORS:
+            break
+        tokens.append((_css_class(kind), text))
+    if "".join(map(_text, tokens)) != code:  # we gave up, or the lexer dropped something
         return escape(code)
     parts = []
-    for name, run in groupby(tokens, lambda token: _css_class(token[1])):
-        text = escape("".join([token[2] for token in run]))
+    for name, run in groupby(tokens, _name):
+        text = escape("".join(map(_text, run)))
         parts.append(f'<span class="{name}">{text}</span>' if name else text)
     return "".join(parts)
 
@@ -87,6 +97,6 @@ def _lexer(language: str) -> Lexer:
 
 @cache
 def _css_class(kind: _TokenType) -> str:
-    if kind in Token.Text or kind in Token.Error or kind in (Token.Name, Token.Name.Other, Token.Punctuation):
+    if kind in {Token.Text, Token.Text.Whitespace, Token.Error, Token.Name, Token.Name.Other, Token.Punctuation}:
         return ""
-    return STANDARD_TYPES[kind] if kind in STANDARD_TYPES else _css_class(kind.parent)
+    return STANDARD_TYPES.get(kind) or (_css_class(kind.parent) if kind.parent else "")

@@ -20,6 +20,11 @@ MAX_STEPS_PER_CHARACTER = 4
 
 # Every place where a rule can match. The class comes first so that the search can skip ahead on it.
 _SYNTAX = re.compile(r"[\n\\`*_~\[\]<&!hHw](?:(?<![!hHw])|(?<=!)\[|(?<=[hH])(?i:ttps?://)|(?<=w)ww\.)")
+# Code and emphasis that can be read in only one way, if nothing else in the run is syntax.
+_SPAN = re.compile(
+    r"`(?<!``)([^`\s](?:[^`\n]*[^`\s])?)`(?!`)"
+    r"|(\*(?<![^ ]\*)\*?)([^\W_][^*]*+)(?<!\s)\2(?![^ .,:;?)])"
+)
 _BREAK = re.compile(r"<br ?/?>", re.IGNORECASE)
 _CJK = re.compile(f"[{CJK_LETTERS}{CJK_MARKS}]")
 
@@ -117,6 +122,8 @@ def inline(text: str, references: Mapping[str, Any], *, cell: bool) -> tuple[str
     """Return the HTML and the steps spent on it."""
     if not _SYNTAX.search(text):
         return escape(text), 1
+    if len(text) <= MAX_STEPS and (simple := _simple(text)) is not None:
+        return simple, 2 + len(text) // 16
     env: dict[str, Any] = {"cell": cell}
     if references and "[" in text:
         env["references"] = references
@@ -129,7 +136,19 @@ def inline(text: str, references: Mapping[str, Any], *, cell: bool) -> tuple[str
         result = escape(text)
     if "references" not in env:
         _runs.put(text, cell, result)
-    return result, 5 + 2 * meter.spent
+    return result, 5 + 2 * min(meter.spent, meter.budget)
+
+
+def _simple(text: str) -> str | None:
+    """Write the commonest runs as the parser would, at a tenth of its cost."""
+    parts = _SPAN.split(escape(text))
+    if _SYNTAX.search(" ".join([*parts[::4], *filter(None, parts[3::4])])):
+        return None
+    result = parts[0]
+    for code, mark, words, after in zip(parts[1::4], parts[2::4], parts[3::4], parts[4::4], strict=True):
+        tag = "code" if code else "em" if mark == "*" else "strong"
+        result += f"<{tag}>{code or words}</{tag}>{after}"
+    return result
 
 
 def _write(tokens: list[Token]) -> str:

@@ -1,14 +1,16 @@
 """The link policy, shared by both renderers and by sources."""
 
 import re
-from urllib.parse import urlsplit
+
+import nh3
 
 # Han, kana and Hangul; then the punctuation and full-width forms that go with them.
 CJK_LETTERS = "\u1100-\u11ff\u2e80-\u2fdf\u3005\u3040-\u9fff\uac00-\ud7af\uf900-\ufaff\U00020000-\U0003ffff"
 CJK_MARKS = "\u3001-\u303f\ufe30-\ufe6f\uff00-\uffef"
 
 _INTERNAL = re.compile(r"/(?:conversations|tasks)/[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
-_WEB = re.compile(r"(?ai)https?://(?:(?:[\w.-]|[^\0-\x7f])++|\[[0-9a-f:.]++\])(?::\d*)?(?:[/?#].*)?")
+_WEB = re.compile(r"(?ai)(?P<origin>https?://(?:(?:[\w.-]|[^\0-\x7f])++|\[[0-9a-f:.]++\])(?::\d*)?)(?:[/?#].*)?")
+_url_parser = nh3.Cleaner(tags={"a"})
 
 # CJK text follows a URL without a space, so it belongs to the URL only where a segment or a value starts.
 _CHARACTER = (
@@ -25,14 +27,10 @@ def safe_url(url: str) -> str | None:
     """Return the URL if it may become a link, else None."""
     if _INTERNAL.fullmatch(url):
         return url
-    if not url.isprintable() or "\\" in url or not _WEB.fullmatch(url):
+    if not url.isprintable() or "\\" in url or not (web := _WEB.fullmatch(url)):
         return None
-    try:
-        # Raises for a bad port or IPv6 address, and for a host whose characters normalise to "@" or "/".
-        _ = urlsplit(url).port
-    except ValueError:
-        return None
-    return url
+    # nh3 reads hosts and ports as browsers do, and drops a link that they could not follow.
+    return url if "href" in _url_parser.clean(f'<a href="{web["origin"]}">') else None
 
 
 def bare_target(text: str) -> str | None:

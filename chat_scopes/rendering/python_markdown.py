@@ -8,7 +8,7 @@ from functools import lru_cache
 from typing import Any
 from xml.etree.ElementTree import Element, SubElement
 
-from bleach.html5lib_shim import Filter
+from bleach.html5lib_shim import Filter  # type: ignore[attr-defined]
 from bleach.sanitizer import Cleaner
 from markdown import Markdown
 from markdown.blockprocessors import BlockProcessor, HashHeaderProcessor
@@ -21,65 +21,94 @@ from markdown.util import AtomicString
 from ..conf import conf
 from .code import code_block
 from .links import BARE_URL, bare_target, safe_url
-from .markup import REL, TAGS, allowed, escape, plain
+from .markup import REL, TAGS, allowed, plain
 from .work import finish
 
 MAX_DEPTH = 12
+MAX_ELEMENTS = 25_000  # a line counts two, a mark one
 # Each mark makes the library read its run of text again, and each heading, rule or definition its block.
 MAX_REREADINGS = 300
 MAX_REREAD_CHARACTERS = 2_000_000
 
 _FENCE = re.compile(r"(`{3,}+(?=[^`]*$)|~{3,}+)(.*)")
+_ELEMENT = re.compile(r"[|<>&\[]|[-+.] |[*`]++|://")
 _DIVIDER = re.compile(r"^ {0,3}(?:#|[-=_* ]++$|\[[^\[\]\n]*+\]:)", re.MULTILINE)
+_TABLE = re.compile(r"(.*+)\n[-|: ]++\n")
 _MARK = re.compile(r"[\[<`~*_\\&]")
-_TEXT_BLOCKS = ("p", "li", "h1", "h2", "h3", "h4", "h5", "h6", "dd", "dt")
+_NO_TAG = "unlinked"  # not on the allow-list, so bleach leaves only the content
+_ASIDE = re.compile(r"<pre>(\d+)</pre>")
 
 
 def convert(source: str) -> str:
-    markdown, cleaner = _tools(threading.get_ident(), *conf().MARKDOWN_EXTENSIONS)
     try:
-        return cleaner.clean(markdown.reset().convert(source))
-    except BaseException:
-        _tools.cache_clear()  # a parser that failed halfway keeps some of that text's state
+        return _converter(threading.get_ident(), *conf().MARKDOWN_EXTENSIONS).to_html(source)
+    except Exception:
+        _converter.cache_clear()  # a parser that failed halfway keeps some of that text's state
         raise
 
 
 @lru_cache(maxsize=32)
-def _tools(thread: int, *extensions: str) -> tuple[Markdown, Cleaner]:
-    """Neither object may be shared between threads."""
-    markdown = Markdown(extensions=[*extensions, TableExtension(use_align_attribute=True)])
-    markdown.preprocessors.deregister("html_block")
-    markdown.inlinePatterns.deregister("html")
-    markdown.inlinePatterns.deregister("automail")
-    markdown.preprocessors.register(_Fences(markdown), "fences", 29)
-    markdown.parser.blockprocessors.register(_BlockBudget(markdown.parser), "block_budget", 1000)
-    markdown.parser.blockprocessors.register(_Heading(markdown.parser), "hashheader", 70)
-    markdown.treeprocessors.register(_InlineBudget(markdown), "inline_budget", 21)
-    markdown.inlinePatterns.register(_BareUrl(BARE_URL.pattern), "bare_url", 115)
-    markdown.inlinePatterns.register(_CellBreak("(?i:<br ?/?>)", "br"), "cell_break", 90)
-    markdown.inlinePatterns.register(SimpleTagInlineProcessor(r"(~~)(?=\S)(.+?)(?<=\S)~~", "s"), "strike", 65)
-    markdown.treeprocessors.register(_Links(markdown), "links", -10)
-    return markdown, Cleaner(tags=TAGS, attributes=allowed, protocols={"http", "https"}, strip=True, filters=[_Rel])
+def _converter(thread: int, *extensions: str) -> "_Converter":
+    """Neither library's objects may be shared between threads."""
+    return _Converter(extensions)
+
+
+class _Converter(Markdown):
+    def __init__(self, extensions: tuple[str, ...]) -> None:
+        super().__init__(extensions=[*extensions, TableExtension(use_align_attribute=True)])
+        self.preprocessors.deregister("html_block")
+        self.preprocessors.register(_Fences(self), "fences", 29)
+        self.parser.blockprocessors.register(_BlockBudget(self.parser), "block_budget", 1000)
+        self.parser.blockprocessors.register(_Heading(self.parser), "hashheader", 70)
+        self.treeprocessors.register(_InlineBudget(self), "inline_budget", 21)
+        self.treeprocessors.register(_Links(self), "links", -10)
+        self.inlinePatterns.deregister("html")
+        self.inlinePatterns.deregister("automail")
+        self.inlinePatterns.register(_BareUrl(BARE_URL.pattern), "bare_url", 115)
+        self.inlinePatterns.register(_CellBreak("(?i:<br ?/?>)", "br"), "cell_break", 90)
+        self.inlinePatterns.register(SimpleTagInlineProcessor(r"(~~)(?=\S)(.+?)(?<=\S)~~", "s"), "strike", 65)
+        self._cleaner = Cleaner(TAGS, allowed, {"http", "https"}, strip=True, filters=[_Rel])
+        self._aside: dict[str, str] = {}
+
+    def to_html(self, source: str) -> str:
+        cleaned = self._cleaner.clean(self.reset().convert(source))
+        aside, self._aside = self._aside, {}
+        # bleach escapes "<" in text and in attributes, so a match is an element of its own.
+        return _ASIDE.sub(lambda match: aside.pop(match[1], match[0]), cleaned)
+
+    def set_aside(self, escaped: str) -> str:
+        """Return a placeholder for a block that we escaped ourselves, and that bleach would be slow to read."""
+        key = str(len(self._aside))
+        self._aside[key] = escaped
+        return self.htmlStash.store(f"<pre>{key}</pre>")
 
 
 class _Fences(Preprocessor):
-    """The stock extension knows no unclosed fence, and searches the whole text again for each one."""
+    """Take out fenced code, unclosed too, and all that follows the last element that the budget allows."""
+
+    md: _Converter
 
     def run(self, lines: list[str]) -> list[str]:
-        result = []
-        remaining = iter(lines)
+        result, elements, remaining = [], 0, iter(lines)
         for line in remaining:
-            if not (opener := _FENCE.match(line)):
+            elements += 2 + len(_ELEMENT.findall(line))
+            if elements > MAX_ELEMENTS:
+                block = plain("\n".join([line, *remaining]))
+            elif opener := _FENCE.match(line):
+                block = self._code(opener[1], opener[2], remaining)
+            else:
                 result.append(line)
                 continue
-            code, closed = [], False
-            for inside in remaining:
-                if closed := inside.startswith(opener[1]) and not inside.rstrip().strip(opener[1][0]):
-                    break
-                code.append(f"{inside}\n")
-            text = "".join(code) if closed else "".join(code).rstrip("\n")
-            result += ["", self.md.htmlStash.store(finish(code_block(text, opener[2], closed=closed))), ""]
+            result += ["", self.md.set_aside(block), "", ""]
         return result
+
+    def _code(self, fence: str, info: str, lines: Iterator[str]) -> str:
+        code: list[str] = []
+        for line in lines:
+            if line.startswith(fence) and not line.rstrip().strip(fence[0]):
+                return finish(code_block("".join(code), info, closed=True))
+            code.append(f"{line}\n")
+        return finish(code_block("".join(code).rstrip("\n"), info, closed=False))
 
 
 class _Heading(HashHeaderProcessor):
@@ -94,28 +123,39 @@ def _costly(rereadings: int, text: str) -> bool:
 
 class _BlockBudget(BlockProcessor):
     def test(self, parent: Element, block: str) -> bool:
-        cells = block.partition("\n")[0].count("|") * block.count("\n")  # short rows are filled up
-        return len(self.parser.state) > MAX_DEPTH or cells > len(block) or _costly(len(_DIVIDER.findall(block)), block)
+        table, rows = _TABLE.match(block), block.count("\n")
+        mostly_filled_in = table and table[1].count("|") * rows > 2 * block.count("|") + 4 * rows
+        too_deep = len(self.parser.state) > MAX_DEPTH
+        return bool(mostly_filled_in) or too_deep or _costly(len(_DIVIDER.findall(block)), block)
 
     def run(self, parent: Element, blocks: list[str]) -> None:
-        SubElement(parent, "p").text = self.parser.md.htmlStash.store(plain(blocks.pop(0)))
+        assert isinstance(self.parser.md, _Converter)
+        SubElement(parent, "p").text = self.parser.md.set_aside(plain(blocks.pop(0)))
 
 
 class _InlineBudget(Treeprocessor):
+    md: _Converter
+
     def run(self, root: Element) -> None:
         for element in root.iter():
             element.text, element.tail = self._affordable(element.text), self._affordable(element.tail)
+        uses = "".join(root.itertext()).count("[")
+        for label, (url, title) in list(self.md.references.items()):
+            if uses * len(url + (title or "")) > MAX_REREAD_CHARACTERS:
+                del self.md.references[label]
 
     def _affordable(self, text: str | None) -> str | None:
         if text and not isinstance(text, AtomicString) and _costly(len(_MARK.findall(text)), text):
-            return self.md.htmlStash.store(escape(text))
+            return self.md.set_aside(plain(text))
         return text
 
 
 class _BareUrl(InlineProcessor):
     ANCESTOR_EXCLUDES = ("a",)
 
-    def handleMatch(self, match: re.Match[str], data: str) -> tuple[Element | None, int | None, int | None]:
+    def handleMatch(  # type: ignore[override]
+        self, match: re.Match[str], data: str
+    ) -> tuple[Element | None, int | None, int | None]:
         if not (target := bare_target(match[0])):
             return None, None, None
         link = Element("a", href=target)
@@ -124,7 +164,7 @@ class _BareUrl(InlineProcessor):
 
 
 class _CellBreak(SubstituteTagInlineProcessor):
-    ANCESTOR_EXCLUDES = _TEXT_BLOCKS
+    ANCESTOR_EXCLUDES = ("p", "li", "h1", "h2", "h3", "h4", "h5", "h6", "dd", "dt")
 
 
 class _Links(Treeprocessor):
@@ -134,7 +174,7 @@ class _Links(Treeprocessor):
         linked = {image for link in root.iter("a") for image in link.iter("img")}
         for element in root.iter():
             if element.tag == "img":
-                element.tag, element.text = "span", element.get("alt") or element.get("src")
+                element.tag, element.text = _NO_TAG, element.get("alt") or element.get("src")
                 if element not in linked:
                     element.tag = "a"
                     element.set("href", element.get("src", ""))
@@ -144,12 +184,12 @@ class _Links(Treeprocessor):
             # Entities pass through the library as they are, and the browser decodes them.
             if safe_url(url) and safe_url(html.unescape(url)):
                 continue
-            element.tag = "span"
+            element.tag = _NO_TAG
             if not url.startswith("#fn") and url != element.text:  # a footnote's own links only lose their target
                 element.text, element.tail = f"[{element.text or ''}", f"]({url}){element.tail or ''}"
 
 
-class _Rel(Filter):
+class _Rel(Filter):  # type: ignore[misc]
     def __iter__(self) -> Iterator[dict[str, Any]]:
         for token in super().__iter__():
             if token["type"] == "StartTag" and token["name"] == "a":

@@ -14,6 +14,7 @@ MAX_COLUMNS = 200
 
 # Once an unfinished line holds a letter, more text cannot change what kind of line it is, unless it opens a fence.
 _DECIDED = re.compile(r"(?![^`]*+```).*?[^\W\d_]")
+_MARKER = re.compile(r" *[-+*\d]")
 _SENTENCE = re.compile(r"(?:[.!?][ \n]|[。！？])(?=[^\W\d_])")
 _WORD = re.compile(r"[ \n，、](?=[^\W\d_])")
 _LEVELS = {"list_item_open": 1, "tr_open": 2}
@@ -25,7 +26,7 @@ def _count(state: StateBlock, line: int, end: int, silent: bool) -> bool:
     """Match nothing. As the first rule of every chain it sees each look at a line, so it keeps the count."""
     window: Window = state.env["window"]
     start, stop = state.bMarks[line], state.eMarks[line]
-    window.steps += 1 + (stop - start) // 128
+    window.steps += 1 + (stop - start) // 48
     if stop > window.reached:
         window.reached = stop
     if (
@@ -33,6 +34,8 @@ def _count(state: StateBlock, line: int, end: int, silent: bool) -> bool:
         or state.level > MAX_DEPTH
         or (stop - start > MAX_COLUMNS and state.src.count("|", start, stop) > MAX_COLUMNS + 1)
     ):
+        if not silent and not state.level:  # lets the blocks before this one be kept
+            state.push("over_budget", "", 0).map = [line, line + 1]
         raise OverBudget
     return False
 
@@ -67,7 +70,7 @@ class Window:
             self._mark_closed_fences()
 
     def _parse(self) -> None:
-        self.steps = 10 + self._complete_lines // 2
+        self.steps = 10 + self._complete_lines // 2 + (self.source.count("  ") + self.source.count("\t")) // 8
         if self.steps > MAX_STEPS:
             self.reached = len(self.source)
             raise OverBudget
@@ -112,7 +115,7 @@ class Window:
         for index, token in enumerate(self.tokens):
             if token.nesting >= 0 and token.level == _LEVELS.get(token.type, 0):
                 previous, line = line, _lines(token)[0]
-                if line > last:
+                if line > last and not self._stands_apart(index):
                     break
                 # Text right below a link definition may turn out to be its title.
                 may_be_title = reference and token.tag in ("p", "h1", "h2", "code") and not self.follows_blank(token)
@@ -121,6 +124,12 @@ class Window:
                     reference = False
             reference = reference or token.type == "definition"
         return cuts
+
+    def _stands_apart(self, index: int) -> bool:
+        """Tell whether a blank line ends the block before this token, which cannot become that list's next item."""
+        token = self.tokens[index]
+        may_join = self.tokens[index - 1].tag in ("ul", "ol") and _MARKER.match(self.source, self.offset(token))
+        return not token.level and self.follows_blank(token) and not may_join
 
     def end_of_code(self) -> int:
         """If all that is left is an unclosed fence, trim it to the code that is certain and return its end; or 0."""

@@ -1,0 +1,111 @@
+import re
+
+import pytest
+
+from chat_scopes.rendering import code, live, render
+from chat_scopes.rendering.document import Document
+
+from .support import KINDS, Client, Page, long_answer
+
+SIZE = 100_000
+COSTLY = {
+    "nested brackets": "[" * (SIZE // 2) + "]" * (SIZE // 2),
+    "open links": "[a](" * (SIZE // 4),
+    "open images": "![" * (SIZE // 2),
+    "emphasis marks": "*a _b " * (SIZE // 6) + "*" * 2000 + "x",
+    "one run of marks": "a" + "*" * SIZE + "b",
+    "wide table": "|a" * 25_000 + "\n" + "|-" * 25_000,
+    "short rows": "|a" * 190 + "\n" + "|-" * 190 + "\n" + "a\n" * 10_000,
+    "deep quote": ">" * SIZE + " a",
+    "deep list": "- " * (SIZE // 2) + "a",
+    "stairs": "".join(" " * 4 * depth + "- a\n" for depth in range(220)),
+    "lazy quotes": "> # a\nb\n" * 2000,
+}
+
+
+@pytest.fixture
+def steps(monkeypatch):
+    """Collect the steps that LiveText spends."""
+    spent = []
+
+    class Counted(Document):
+        def extend(self, text, *, final):
+            work = super().extend(text, final=final)
+            try:
+                while True:
+                    spent.append(next(work))
+                    yield spent[-1]
+            except StopIteration as stop:
+                return stop.value
+
+    monkeypatch.setattr(live, "Document", Counted)
+    return spent
+
+
+@pytest.mark.parametrize("name", COSTLY)
+def test_costly_block_keeps_its_text_and_spares_its_neighbours(renderer, name):
+    source = COSTLY[name]
+    html = render(f"**Before**\n\n{source}\n\nAfter")
+    page = Page(html)
+    assert html.startswith("<p><strong>Before</strong></p>")
+    assert page.text.strip().endswith("After")
+    assert page.text.count("a") >= source.count("a")
+    assert len(page.tags) - page.tags.count("br") < len(source) / 8
+    assert len(html) < 6 * len(source)
+
+
+@pytest.mark.parametrize("name", [*COSTLY, *KINDS, "highlighted"])
+def test_a_burst_is_rendered_in_bounded_parts(steps, name):
+    if name == "highlighted":
+        source = "```python\n" + "".join(f"burst_{n} = f({n})\n" for n in range(2000)) + "```"
+    else:
+        source = COSTLY.get(name) or long_answer(name, SIZE)[0]
+    client, per_patch = Client(), []
+    client.live.feed(source)
+    while client.live.pending:
+        client.tick(flush=True)
+        per_patch.append(sum(steps))
+        steps.clear()
+    assert client.upto == len(source)
+    assert max(per_patch) < 11_000
+    assert sum(per_patch) < 8 * SIZE
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_an_ordinary_100_kb_answer_is_formatted(renderer, kind):
+    source, count = long_answer(kind, SIZE)
+    tags = Page(render(source)).tags
+    if kind == "code":
+        assert tags == ["pre", "code"]
+    elif (renderer, kind) == ("python-markdown", "paragraph"):
+        assert tags == ["p"]  # one run with thousands of marks is past that renderer's budget
+    else:
+        assert tags.count("strong") == count
+        assert sum(map(tags.count, ("ul", "ol", "table"))) == (kind not in ("prose", "paragraph"))
+
+
+def test_a_long_fence_inside_an_item_stays_one_block():
+    page = Page(render("1. Run:\n\n   ```\n" + "   echo 'a line of a script'\n" * 1500 + "   ```\n\n2. Done"))
+    assert page.tags == ["ol", "li", "p", "pre", "code", "li", "p"]
+
+
+def test_a_reference_cannot_multiply_the_output(renderer):
+    assert len(render(f"[a]: https://example.com/{'x' * 30_000}\n\n" + "[a]\n\n" * 2000)) < 2_100_000
+
+
+@pytest.mark.parametrize(
+    ("language", "source"),
+    [("c", "int" + " " * 39_000), ("cpp", "a" + "\n" * 39_000), ("js", '"\\' * 19_000), ("css", "{" + "a" * 39_000)],
+    ids=["c", "cpp", "js", "css"],
+)
+def test_code_that_stalls_a_lexer_stays_plain(renderer, language, source):
+    html = render(f"```{language}\n{source}x\n```")
+    assert len(re.findall("<span", html)) < 100
+    assert "".join(Page(html).text.split()) == "".join(source.split()) + "x"
+
+
+def test_a_lexer_never_sees_more_than_a_chunk():
+    source = "a = 1\n" * 3000 + "b" * 5000
+    chunks = list(code._split(source))
+    assert "".join(chunks) == source
+    assert max(map(len, chunks)) <= code.CHUNK
