@@ -85,7 +85,6 @@ export function createApp(settings, embedded, life) {
     layout.setConversation(context, conversation);
     if (chosen || page) chat.focus();
 
-    watch(conversation, emit, app.announce);
     conversation.listeners.add((state, previous, action) => {
       memory.outbox = state.outbox;
       if (state.ended) {
@@ -104,6 +103,8 @@ export function createApp(settings, embedded, life) {
         emit("conversation-changed");
       } else if (previous.loaded && (state.title !== previous.title || (previous.turn && !state.turn))) layout.refresh();
     });
+    // Second, so that the first turn's events already name the new conversation.
+    watch(conversation, emit, app.announce);
   }
 
   /** Take all that is private off the page, and say why. @param {Ending} why */

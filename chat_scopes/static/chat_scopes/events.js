@@ -12,7 +12,7 @@ export function watch(conversation, emit, announce) {
   /** @param {string} key */
   const isNews = (key) => !told.has(key) && told.add(key);
   const watched = new Set();
-  let since = Infinity;
+  let since = conversation.state().loaded ? 0 : Infinity;
 
   /** @param {string | null} workflowId */
   function start(workflowId) {
@@ -26,6 +26,7 @@ export function watch(conversation, emit, announce) {
     emit("turn-ended", { workflowId, status });
     const error = problem ?? answer?.error;
     const outcome = status !== "completed" && t(`state.${status}`);
+    if (status === "unknown") return;
     announce(error ? explain(error) : [answer && plainText(answer), outcome].filter(Boolean).join("\n"));
   }
 
@@ -62,6 +63,6 @@ export function watch(conversation, emit, announce) {
     } else if (state.notice && state.notice !== previous.notice) announce(explain(state.notice));
     else if (state.offline && !previous.offline) announce(t("reconnecting"));
     else if (action.fate === "unsent") announce(action.problem ? explain(action.problem) : t("outbox.unsent"));
-    else if (previous.turn && state.ended) finish(previous.turn, "stopped");
+    else if (previous.turn && !state.turn && !answerOf(previous.turn)) finish(previous.turn, "unknown");
   });
 }

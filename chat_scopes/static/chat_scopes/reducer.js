@@ -16,11 +16,12 @@ export const initialState = (conversationId, outbox = []) => ({
   ended: null,
 });
 
-/** @param {Message} message */
-export const isOpen = ({ status }) => ["queued", "streaming", "awaiting_approval"].includes(status);
-
 /** @param {{state: string}} work */
 export const isFinished = ({ state }) => state !== "running" && state !== "awaiting_approval";
+
+/** Whether it may still change. @param {Message} message */
+export const isOpen = ({ status, parts }) =>
+  status === "queued" || status === "streaming" || parts.some((part) => part.type === "tool" && !isFinished(part));
 
 /** @param {State} state */
 export const isRunning = ({ turn, messages }) => !!turn || messages.some(({ status }) => status === "streaming");

@@ -39,6 +39,10 @@ export const button = (key, onclick, style = "") =>
 export const iconButton = (key, name, onclick) =>
   h("button", { type: "button", name: key, class: "quiet", title: t(key), "aria-label": t(key), "aria-disabled": !onclick, onclick }, icon(name));
 
+/** @param {HTMLElement} element @param {() => void} close */
+export const onEscape = (element, close) =>
+  element.addEventListener("keydown", ({ key, isComposing }) => key === "Escape" && !isComposing && close());
+
 /**
  * Copy `text`, and say on the button how that went.
  * @param {HTMLElement} source @param {string} text @param {Context["announce"]} announce

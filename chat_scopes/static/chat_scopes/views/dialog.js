@@ -40,6 +40,6 @@ export function createDialog() {
   }
 
   element.onclose = () => element.open || close();
-  element.onmousedown = ({ target }) => target === element && close();
+  element.addEventListener("mousedown", ({ target }) => target === element && close());
   return { element, show, ask, close };
 }

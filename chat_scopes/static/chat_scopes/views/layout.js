@@ -1,7 +1,7 @@
 import { arrange, h, morph } from "../dom.js";
 import { addressOf, routeOf } from "../routes.js";
 import { t } from "../strings.js";
-import { button, icon, iconButton } from "./controls.js";
+import { button, icon, iconButton, onEscape } from "./controls.js";
 import { createMenu } from "./menu.js";
 import { conversationPicker, scopePicker } from "./pickers.js";
 
@@ -43,7 +43,7 @@ export function createLayout(context) {
     if (page) document.title = title ? `${title} · ${pageTitle}` : pageTitle;
   }
 
-  side.onkeydown = ({ key }) => key === "Escape" && setDrawer(false);
+  onEscape(side, () => setDrawer(false));
   element.onclick = (event) => {
     const link = /** @type {Element} */ (event.target).closest("a");
     const route = link && routeOf(base, link);

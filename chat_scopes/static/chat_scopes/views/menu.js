@@ -2,7 +2,7 @@ import { h } from "../dom.js";
 import { addressOf } from "../routes.js";
 import { t } from "../strings.js";
 import { showActivity } from "./activity.js";
-import { button, icon } from "./controls.js";
+import { button, icon, onEscape } from "./controls.js";
 import { showTasks } from "./task.js";
 
 /** @param {Context} context @param {Conversation} conversation @param {() => void} newChat */
@@ -58,7 +58,7 @@ export function createMenu(context, conversation, newChat) {
 
   // Before the item's own handler, so that a dialog gives the focus back to the menu's button.
   items.addEventListener("click", close, true);
-  menu.onkeydown = ({ key }) => key === "Escape" && close();
+  onEscape(menu, close);
   menu.addEventListener("focusout", ({ relatedTarget }) => {
     if (!menu.contains(/** @type {Node} */ (relatedTarget))) menu.open = false;
   });

@@ -2,7 +2,7 @@ import { newClientId } from "../conversation.js";
 import { arrange, h, morph } from "../dom.js";
 import { linkTarget } from "../routes.js";
 import { explain, t, when } from "../strings.js";
-import { button, copy, icon, iconButton, setText, textField } from "./controls.js";
+import { button, copy, icon, iconButton, onEscape, setText, textField } from "./controls.js";
 import { createMarkdown } from "./markdown.js";
 import { createTool } from "./tool.js";
 
@@ -48,7 +48,7 @@ export function createMessage(context, conversation) {
     }
     const field = textField("editMessage", save);
     editor = h("div", "editor", field, h("div", "buttons", button("cancel", close), button("send", save, "primary")));
-    editor.onkeydown = ({ key, isComposing }) => void (key === "Escape" && !isComposing && close());
+    onEscape(editor, close);
     draw(...shown);
     setText(field, textOf(message));
     field.focus();

@@ -1,0 +1,69 @@
+"""Every test here runs on plain HTTP under `default-src 'self'`, through a proxy, and fails on any script error,
+policy violation or request to another site."""
+
+import pytest
+
+from tests.browser.driver import HOST, RECORDER, SITE, Chat, chromium, sign_in
+from tests.browser.proxy import Proxy
+from tests.support.site import Site
+from tests.support.waiting import PATIENCE
+
+
+# Playwright keeps an event loop on this thread, which must be gone before other folders' tests use the ORM.
+@pytest.fixture(scope="package")
+def browser():
+    with chromium() as browser:
+        yield browser
+
+
+@pytest.fixture(scope="package")
+def site(tmp_path_factory, provider):
+    with Site(tmp_path_factory.mktemp("browser"), provider, **SITE) as site:
+        yield site
+
+
+@pytest.fixture(scope="package")
+def server(site):
+    return site.server()
+
+
+@pytest.fixture
+def proxy(server):
+    with Proxy(server.port) as proxy:
+        yield proxy
+
+
+@pytest.fixture
+def visit(browser, proxy, alice):
+    """Open a path in a browser profile of its own, by default a new chat on the full page."""
+    contexts, faults = [], []
+
+    def visit(path=None, *, person=alice, host=HOST, port=proxy.port, clock=False, **options):
+        origin = f"http://{host}:{port}"
+        usual = {"viewport": {"width": 1100, "height": 700}, "timezone_id": "UTC", "locale": "en-US"}
+        contexts.append(context := browser.new_context(**usual | options))
+        context.set_default_timeout(PATIENCE * 1000)
+        context.add_init_script(RECORDER)
+        context.on("weberror", lambda fault: faults.append(fault.error.stack or fault.error.message))
+        context.on("request", lambda request: request.url.startswith((origin, "data:")) or faults.append(request.url))
+        if clock:
+            context.clock.install()
+        if person:
+            sign_in(context, person, origin)
+        return Chat(context.new_page(), origin).go(path or f"/chat/?kind=project&scope={person.scopes['project']}")
+
+    yield visit
+    for context in contexts:
+        context.close()
+    assert faults == []
+
+
+@pytest.fixture
+def chat(visit):
+    return visit()
+
+
+@pytest.fixture
+def seed(alice):
+    """Store a conversation of so many messages, and return its id."""
+    return lambda count: alice.lever("seed", key=alice.scopes["project"], count=count)

@@ -1,0 +1,26 @@
+from datetime import UTC, datetime
+
+from chat_scopes import ChatScopeInfo
+from tests.site.workshop.models import Entry
+
+
+def strict_policy(get_response):
+    def middleware(request):
+        response = get_response(request)
+        response["Content-Security-Policy"] = "default-src 'self'"
+        return response
+
+    return middleware
+
+
+def budget(user, scope):
+    if Entry.objects.filter(author=user.username, text="over budget").exists():
+        return datetime(2099, 3, 4, 17, 30, tzinfo=UTC)
+    return None
+
+
+def describe(project, user):
+    description = "Ask about the plan, the people or what is due next."
+    return ChatScopeInfo(
+        id=project.pk, title=project.name, subtitle=f"Project {project.pk}", description=description, status="open"
+    )

@@ -1,0 +1,11 @@
+"""The test site with a strict content security policy, a budget rule and a page with hostile styles."""
+
+from tests.site.settings import *  # noqa: F403
+from tests.site.settings import CHAT_SCOPES, INSTALLED_APPS, MIDDLEWARE
+
+INSTALLED_APPS = [*INSTALLED_APPS, "tests.browser.host"]
+MIDDLEWARE = ["tests.browser.host.hooks.strict_policy", *MIDDLEWARE]
+MIDDLEWARE.insert(2, "django.middleware.locale.LocaleMiddleware")
+CHAT_SCOPES = {**CHAT_SCOPES, "BUDGET": "tests.browser.host.hooks.budget"}
+CHAT_SCOPES["SCOPES"]["project"]["INFO"] = "tests.browser.host.hooks.describe"
+CHAT_SCOPES["SCOPES"]["review"] = {**CHAT_SCOPES["SCOPES"]["notebook"]}

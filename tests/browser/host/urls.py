@@ -1,0 +1,58 @@
+import json
+from itertools import pairwise
+
+from django.contrib.auth.decorators import login_not_required
+from django.http import HttpResponse, JsonResponse
+from django.shortcuts import render
+from django.urls import path
+from django.views.decorators.csrf import csrf_exempt
+
+from chat_scopes.models import Conversation, Message, Turn
+from tests.site import urls
+from tests.site.workshop.models import SCOPES
+
+HOSTILE_CSS = """
+html { font-size: 40px }
+body, main, * { color: rgb(255, 0, 0); font-family: cursive; letter-spacing: 5px; text-transform: uppercase }
+button, textarea, p { display: none }
+:root { --text: lime; --accent: lime }
+scoped-chat { --chat-accent: rgb(0, 100, 80) }
+"""
+
+
+def embedded(request, kind, key):
+    scope = SCOPES["notebook" if kind == "review" else kind].objects.get(pk=key)
+    return render(request, "host/page.html", {"scope": scope, "kind": kind, "hostile": "hostile" in request.GET})
+
+
+@csrf_exempt
+def seed(request):
+    """Store a long conversation at once: prompts and answers that each state their position."""
+    key, count = (json.loads(request.body)[name] for name in ("key", "count"))
+    conversation = Conversation.objects.create(owner=request.user, kind="project", scope_key=key, title="Seeded")
+    turn = Turn.objects.create(
+        conversation=conversation, status="completed", opened_version=0, lease_until=conversation.created_at
+    )
+    rows = [
+        Message(conversation=conversation, turn=turn, status="complete", version=0, position=position)
+        for position in range(count)
+    ]
+    for row in rows:
+        row.role = "assistant" if row.position % 2 else "user"
+        row.text = f"Message {row.position:05}."
+        row.parts = [{"type": "text", "text": row.text}]
+    Message.objects.bulk_create(rows)
+    for parent, row in pairwise(rows):
+        row.parent_id = parent.pk
+    Message.objects.bulk_update(rows, ["parent_id"], batch_size=200)
+    Conversation.objects.filter(pk=conversation.pk).update(head_id=rows[-1].pk, length=count)
+    return JsonResponse(conversation.uuid, safe=False)
+
+
+urlpatterns = [
+    path("favicon.ico", login_not_required(lambda request: HttpResponse(status=204))),
+    path("hostile.css", lambda request: HttpResponse(HOSTILE_CSS, content_type="text/css")),
+    path("levers/seed/", seed),
+    path("host/<slug:kind>/<key>/", embedded),
+    *urls.urlpatterns,
+]

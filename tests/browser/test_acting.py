@@ -1,0 +1,152 @@
+"""Approvals, scheduled tasks, budgets, summaries, search and export."""
+
+import json
+import re
+from pathlib import Path
+
+import pytest
+from playwright.sync_api import expect
+
+from tests.support.script import Call
+
+
+@pytest.fixture
+def editor(chat, provider):
+    """The page of a task that was scheduled through the chat."""
+    chat.task_prompt = provider.script("Nothing changed.")
+    call = Call("schedule_task", prompt=chat.task_prompt, cron="0 9 * * 1-5", time_zone="Europe/Paris")
+    chat.ask(provider.script(call), "awaiting_approval")
+    chat.button("Approve").click()
+    chat.wait_for("complete")
+    chat.page.get_by_role("link", name="Open task").click()
+    expect(chat.page.get_by_label("Prompt")).to_have_value(chat.task_prompt)
+    return chat
+
+
+def stored_task(chat, alice):
+    return alice.get(f"tasks/{chat.page.url.rpartition('/')[2]}/")
+
+
+def test_waiting_calls_show_in_every_tab_and_are_decided_one_by_one(chat, visit, provider, alice):
+    long = "<b>" + "word " * 5000 + "end"
+    chat.ask(provider.script(Call("publish", text=long), Call("publish", text="second")), "awaiting_approval")
+    other = visit(f"/chat/conversations/{chat.conversation}")
+    for tab in (chat, other):
+        cards = tab.page.get_by_role("group", name="Approval needed")
+        expect(cards.locator("code")).to_have_text(["publish", "publish"])
+        assert [json.loads(text)["text"] for text in cards.locator("pre").all_text_contents()] == [long, "second"]
+
+    other.button("Approve").first.click()
+    expect(chat.answers.first.locator("summary")).to_have_text(["publishApproved"])
+    assert alice.entries() == []
+    chat.button("Deny").click()
+    for tab in (chat, other):
+        expect(tab.answers.first.locator("summary")).to_have_text(["publishDone", "publishDenied"])
+        expect(tab.prose).to_have_text("done")
+    assert alice.entries() == [long]
+    assert sorted(event["state"] for event in other.events("tool-finished")) == ["denied", "done"]
+
+
+def test_arguments_hide_nothing_and_a_new_message_declines_them(chat, provider, alice):
+    call = Call("publish", raw='{"text": "a\\u202eb", "seconds": 9007199254740993}')
+    chat.ask(provider.script(call), "awaiting_approval")
+    expect(chat.answer.locator("pre")).to_contain_text("a\\u{202e}b")
+    expect(chat.answer.locator("pre")).to_contain_text("9007199254740993")
+    chat.ask("Never mind")
+    expect(chat.answers.first.locator("summary")).to_have_text("publishDenied")
+    assert alice.entries() == []
+
+
+def test_a_task_is_edited_paused_and_deleted_on_its_page(editor, alice):
+    page = editor.page
+    page.reload()
+    expect(page.locator(".task h3").first).to_contain_text(stored_task(editor, alice)["schedule"])
+    expect(page.locator(".nextRuns li").first).to_contain_text("9:00")
+
+    for label, wrong, right in (("Cron rule", "every day", "30 7 * * *"), ("Time zone", "Mars/Base", "Asia/Tokyo")):
+        page.get_by_label(label).fill(wrong)
+        editor.button("Save").click()
+        expect(page.get_by_label(label)).to_have_attribute("aria-invalid", "true")
+        expect(page.locator("form .error")).to_be_visible()
+        page.get_by_label(label).fill(right)
+    page.get_by_label("Prompt").fill("Look again")
+    editor.button("Save").click()
+    expect(page.locator(".nextRuns li").first).to_contain_text("7:30")
+    task = stored_task(editor, alice)
+    assert (task["prompt"], task["cron"], task["timeZone"]) == ("Look again", "30 7 * * *", "Asia/Tokyo")
+
+    page.get_by_role("combobox", name="Schedule").select_option("Once")
+    page.get_by_label("Date and time").fill("2099-01-02T09:00")
+    editor.button("Save").click()
+    expect(page.locator(".nextRuns li")).to_have_text([re.compile("January 2, 2099.*9:00")])
+    assert stored_task(editor, alice)["runAt"] == 4_070_995_200_000
+    page.reload()
+    expect(page.get_by_label("Date and time")).to_have_value("2099-01-02T09:00")
+
+    editor.button("Pause").click()
+    expect(editor.button("Resume")).to_be_visible()
+    assert stored_task(editor, alice)["paused"]
+
+    editor.button("Delete").click()
+    editor.dialog.get_by_role("button", name="Delete").click()
+    expect(editor.field).to_be_visible()
+    editor.choose("Scheduled tasks")
+    expect(editor.dialog).to_contain_text("no scheduled tasks")
+
+
+def test_a_task_run_shows_live_marked_as_scheduled(editor, visit, alice):
+    watcher = visit(f"/chat/conversations/{stored_task(editor, alice)['conversationId']}")
+    watcher.wait_for("complete")
+    editor.button("Run now").click()
+    expect(watcher.prose).to_have_text("Nothing changed.")
+    expect(watcher.page.locator("article.user .note")).to_have_text([re.compile("^Scheduled")])
+    expect(editor.page.locator(".pastRuns li")).to_contain_text(["Completed"])
+
+    watcher.choose("Scheduled tasks")
+    watcher.dialog.get_by_role("link", name=editor.task_prompt).click()
+    expect(watcher.button("Run now")).to_be_visible()
+
+
+def test_a_spent_budget_says_when_it_lifts_and_keeps_the_text(chat, alice):
+    chat.ask("Hello")
+    alice.lever("write", text="over budget")
+    lifts = re.compile(r"You can continue on Mar 4, 2099, 5:30\sPM")
+    chat.button("Retry").click()
+    expect(chat.notices).to_contain_text(lifts)
+    chat.say("One more")
+    expect(chat.outgoing).to_contain_text(lifts)
+    chat.button("Restore text").click()
+    expect(chat.field).to_have_value("One more")
+
+
+def test_a_summary_shows_in_the_activity_and_leaves_the_transcript_alone(visit, seed):
+    chat = visit(f"/chat/conversations/{seed(260)}")
+    expect(chat.messages).to_have_count(40)
+    before = chat.messages.all_text_contents()
+    chat.ask("Hello")
+    assert chat.messages.all_text_contents()[:40] == before
+    chat.choose("Activity")
+    chat.dialog.get_by_text("Summary request").first.click()
+    expect(chat.dialog).to_contain_text("Tokens: 7 in, 3 out")
+
+
+def test_the_picker_searches_titles_and_text(visit, provider, alice):
+    for answer, title in (("About otters", "Rivers"), ("About goats", "Mountains")):
+        alice.tab().ask(provider.script(answer, title=[title]))
+    chat = visit()
+    search, links = chat.side.get_by_role("searchbox"), chat.side.get_by_role("link")
+    for query, title in (("otters", "Rivers"), ("mount", "Mountains")):
+        search.clear()
+        search.press_sequentially(query)
+        expect(links).to_have_text([re.compile(f"^{title}")])
+    search.fill("whales")
+    expect(chat.side).to_contain_text("Nothing matches")
+
+
+@pytest.mark.parametrize(("item", "suffix"), [("Export as Markdown", ".md"), ("Export as JSON", ".json")])
+def test_export_downloads_the_conversation(chat, provider, item, suffix):
+    chat.ask(provider.script("An **answer**"))
+    with chat.page.expect_download() as download:
+        chat.choose(item)
+    assert download.value.suggested_filename.endswith(suffix)
+    assert "An **answer**" in Path(download.value.path()).read_text()
