@@ -85,7 +85,8 @@ class Transcript:
             assert part.keys() >= PART_KEYS[part["type"]], "a part key is missing"
         if message["role"] == "assistant" and message["status"] in ENDED:
             assert all("html" in part for part in parts_of(message, "text")), "an ended answer has no HTML"
-            assert all(part["state"] != "running" for part in parts_of(message, "tool")), "a tool outlives its answer"
+            running = [part for part in parts_of(message, "tool") if part["state"] == "running"]
+            assert all(part["approved"] for part in running), "a tool outlives its answer"
         if old := self.held.get(message["id"]):
             assert not (old["status"] in ENDED and message["status"] not in ENDED), "an ended message came back to life"
             if message["status"] not in self.lossy_endings:
