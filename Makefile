@@ -23,7 +23,7 @@ worker: $(DEMO)
 	$(BIN)/celery --app project_settings.celery worker --pool threads --concurrency 50
 
 test: $(DEV) $(NODE)
-	$(BIN)/python -m pytest -n 2 --dist loadfile $(ARGS)
+	$(BIN)/python -m pytest -n 2 --dist loadfile --no-loadscope-reorder $(ARGS)
 
 lint: $(DEV) $(NODE)
 	$(BIN)/ruff check .

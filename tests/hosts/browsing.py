@@ -1,16 +1,13 @@
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
-from tests.support.process import find_program
-from tests.support.waiting import PATIENCE
+from tests.browser.driver import chromium
 
 
 @pytest.fixture
 def page():
     """Not shared between tests: Playwright keeps an event loop running, which Django's ORM would refuse."""
-    chromium = find_program("chromium", "chromium")
-    expect.set_options(timeout=PATIENCE * 1000)
-    with sync_playwright() as playwright, playwright.chromium.launch(executable_path=chromium) as browser:
+    with chromium() as browser:
         yield browser.new_page()
 
 

@@ -14,7 +14,7 @@ from tests.support.process import missing
 
 PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
 EXTRAS = ["celery", "openai", "python-markdown"]
-TOOLS = ["hypothesis", "jsonschema", "pytest", "pytest-asyncio", "pytest-django", "pytest-timeout", "websockets"]
+TOOLS = ["hypothesis", "jsonschema", "pytest", "pytest-django", "pytest-timeout", "websockets"]
 
 
 def interpreters():
