@@ -1,5 +1,6 @@
 """Who is asking, for requests and sockets alike."""
 
+import logging
 from collections.abc import Mapping
 from copy import copy
 from importlib import import_module
@@ -12,6 +13,7 @@ from django.contrib import auth
 from django.contrib.auth.models import AnonymousUser
 from django.core.exceptions import DisallowedHost, PermissionDenied, ValidationError
 from django.core.handlers.asgi import ASGIRequest
+from django.db import InterfaceError, OperationalError
 from django.http import HttpRequest
 from django.utils import timezone
 from django.utils.crypto import constant_time_compare
@@ -22,6 +24,8 @@ from rest_framework.exceptions import AuthenticationFailed
 from chat_scopes.conf import conf
 from chat_scopes.kinds import hook
 from chat_scopes.threads import call_hook
+
+logger = logging.getLogger("chat_scopes")
 
 
 def authenticate(request: HttpRequest) -> Any:
@@ -60,7 +64,8 @@ def trusts_origin(request: HttpRequest) -> bool:
     except (ValueError, DisallowedHost):
         return False
     # Behind a proxy that ends TLS, an https page's socket arrives as plain.
-    if origin.netloc == host and origin.scheme in (request.scheme, "https"):
+    secure = request.is_secure() or settings.SESSION_COOKIE_SECURE
+    if origin.netloc == host and origin.scheme in ("https", "https" if secure else "http"):
         return True
     trusted = [urlsplit(url.lower()) for url in settings.CSRF_TRUSTED_ORIGINS]
     return any(url.scheme == origin.scheme and is_same_domain(origin.netloc, url.netloc.lstrip("*")) for url in trusted)
@@ -70,7 +75,7 @@ def still_signed_in(sockets: list[tuple[Mapping[str, Any], Any]]) -> list[bool]:
     """For each handshake and the key of its user. Sessions in the database cost two queries in all."""
     store = _session_store()
     if conf().AUTHENTICATE:
-        return [getattr(socket_user(scope), "pk", None) == user_id for scope, user_id in sockets]
+        return [_passes_hook(scope, user_id) for scope, user_id in sockets]
     sessions = [socket_request(scope).session for scope, _ in sockets]
     logins: list[Any] = sessions
     if hasattr(store, "get_model_class"):
@@ -80,6 +85,16 @@ def still_signed_in(sockets: list[tuple[Mapping[str, Any], Any]]) -> list[bool]:
         logins = [store().decode(stored[key]) if key in stored else {} for key in keys]
     users = auth.get_user_model()._default_manager.in_bulk({user_id for _, user_id in sockets})
     return [_belongs_to(login, users.get(user_id)) for login, (_, user_id) in zip(logins, sockets, strict=True)]
+
+
+def _passes_hook(scope: Mapping[str, Any], user_id: Any) -> bool:
+    try:
+        return bool(getattr(socket_user(scope), "pk", None) == user_id)
+    except (OperationalError, InterfaceError):
+        raise
+    except Exception:
+        logger.exception("AUTHENTICATE failed, so the socket is closed")
+        return False
 
 
 def _session_store() -> Any:

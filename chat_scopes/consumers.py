@@ -14,7 +14,7 @@ from pydantic import ValidationError
 
 from chat_scopes import auth, frames, logins
 from chat_scopes.conf import conf
-from chat_scopes.errors import Refused, invalid
+from chat_scopes.errors import Refused, invalid, unavailable
 from chat_scopes.hub import Follower
 from chat_scopes.kinds import get_kind
 from chat_scopes.logins import SIGNED_OUT
@@ -101,7 +101,7 @@ class ChatConsumer(AsyncJsonWebsocketConsumer):  # type: ignore[misc]
             await self.refuse(refusal, content)
         except Exception:
             logger.exception("a frame could not be handled")
-            await self.refuse(Refused("unavailable", _("The server could not handle that. Try again.")), content)
+            await self.refuse(unavailable(), content)
 
     async def refuse(self, refusal: Refused, content: Any) -> None:
         client_id = content.get("clientId") if content else None
@@ -115,7 +115,9 @@ class ChatConsumer(AsyncJsonWebsocketConsumer):  # type: ignore[misc]
 
     async def receive_json(self, content: Any, **kwargs: Any) -> None:
         try:
-            frame = ScopedChatMessage.model_validate({**content, "scopeId": None} if self.place else content)
+            frame = ScopedChatMessage.model_validate(
+                {**content, "scopeId": None} if self.place else content, by_name=False
+            )
         except ValidationError as error:
             raise invalid(error) from None
         if frame.type == "ping":

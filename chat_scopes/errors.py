@@ -38,6 +38,10 @@ def denied() -> Refused:
     return Refused("access_denied", _("This does not exist, or you have no access to it."))
 
 
+def unavailable() -> Refused:
+    return Refused("unavailable", _("The server could not handle that. Try again."))
+
+
 def invalid(error: ValidationError) -> Refused:
     first = error.errors()[0]
     field = str(first["loc"][0]) if first["loc"] else None

@@ -5,6 +5,7 @@ from typing import Any
 from django.core.handlers.asgi import ASGIHandler
 from django.urls import re_path
 
+from chat_scopes.conf import conf
 from chat_scopes.consumers import ChatConsumer
 from chat_scopes.service import upkeep
 
@@ -20,7 +21,8 @@ def with_chat(application: Any) -> Any:
     async def route(scope: dict[str, Any], receive: Any, send: Any) -> None:
         upkeep.start()  # A server that forks after loading has lost the thread.
         found = websocket_urlpatterns[0].resolve(scope["path"]) if scope["type"] == "websocket" else None
-        if found:
+        # A host's own router may have rooms under the same path, as in Channels' tutorial.
+        if found and (found.kwargs["kind"] in conf().SCOPES or isinstance(application, ASGIHandler)):
             await found.func({**scope, "url_route": {"args": (), "kwargs": found.kwargs}}, receive, send)
         elif scope["type"] == "websocket" and isinstance(application, ASGIHandler):
             await send({"type": "websocket.close"})

@@ -5,6 +5,8 @@ from typing import Any
 
 from django.dispatch import Signal, receiver
 
+__all__ = ["job_ended", "turn_ended", "turn_started"]
+
 logger = logging.getLogger("chat_scopes")
 
 turn_started = Signal()  # conversation_id, workflow_id

@@ -1,12 +1,13 @@
 """A route is a function with typed input and output. The same declaration serves it and describes it in OpenAPI."""
 
+import logging
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, get_type_hints
 
 from django.conf import settings
-from django.db import transaction
+from django.db import InterfaceError, OperationalError, transaction
 from django.http import HttpResponse, HttpResponseBase
 from django.urls import URLPattern, path
 from django.utils.translation import gettext as _
@@ -23,10 +24,12 @@ from rest_framework.views import APIView
 
 from chat_scopes import auth
 from chat_scopes.conf import conf
-from chat_scopes.errors import Refused, invalid
+from chat_scopes.errors import Refused, invalid, unavailable
 from chat_scopes.service.access import Fresh
 from chat_scopes.shapes import Page, Shape
 from chat_scopes.text import storable
+
+logger = logging.getLogger("chat_scopes")
 
 HTTP_STATUS = {
     "invalid_message": 400,
@@ -122,6 +125,9 @@ class Endpoint(APIView):
         return HttpResponse(status=operation.status) if result is None else _json(result, operation.status)
 
     def handle_exception(self, exc: Exception) -> Any:
+        if isinstance(exc, OperationalError | InterfaceError):
+            logger.warning("a request could not reach the database: %r", exc)
+            exc = unavailable()
         if isinstance(exc, Refused):
             problem = Problem(status=exc.status, message=exc.message, field=exc.field, retry_at=exc.retry_at)
             return _json(problem, HTTP_STATUS[exc.status])
@@ -153,7 +159,9 @@ def _validated(shape: type[Shape], data: Any) -> Shape:
     if not isinstance(data, dict):
         raise Refused("invalid_message", _("The body is one JSON object."))
     try:
-        return shape.model_validate({storable(k): storable(v) if isinstance(v, str) else v for k, v in data.items()})
+        return shape.model_validate(
+            {storable(k): storable(v) if isinstance(v, str) else v for k, v in data.items()}, by_name=False
+        )
     except ValidationError as error:
         raise invalid(error) from None
 

@@ -75,6 +75,9 @@ def _describe(operation: Operation, named: Definitions) -> dict[str, Any]:
         parameters.append(
             {"name": name, "in": "query", "required": name in query.get("required", ()), "schema": schema}
         )
+    if operation.method != "GET":
+        about = "With a cookie login, `csrfToken` from `/session/`."
+        parameters.append({"name": "X-CSRFToken", "in": "header", "description": about, "schema": {"type": "string"}})
     success: dict[str, Any] = {"description": "Done."}
     if types["return"] is StreamingHttpResponse:
         success["content"] = {"text/markdown": {}, "application/json": {}}
@@ -89,7 +92,7 @@ def _describe(operation: Operation, named: Definitions) -> dict[str, Any]:
         "summary": operation.function.__doc__,
         "parameters": parameters,
         **body,
-        "responses": {str(operation.status): success, "4XX": refusal},
+        "responses": {str(operation.status): success, "4XX": refusal, "503": refusal},
     }
 
 

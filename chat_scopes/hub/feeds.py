@@ -54,11 +54,13 @@ class Feed:
         """Tabs that are equally far share one read."""
         key = (cursor, self.version)
         if key not in self._reads:
-            self._reads[key] = asyncio.ensure_future(in_store(transcript.changes, self.pk, cursor))
-            self._reads[key].add_done_callback(
-                lambda read: (self._reads.pop(key), read.cancelled() or read.exception())
-            )
+            read = self._reads[key] = asyncio.ensure_future(self._read(cursor))
+            read.add_done_callback(lambda _: (self._reads.pop(key), read.cancelled() or read.exception()))
         return await asyncio.shield(self._reads[key])
+
+    async def _read(self, cursor: Cursor | None) -> Changes | None:
+        changes = await in_store(transcript.changes, self.pk, cursor)
+        return await asyncio.to_thread(changes.with_html) if changes and changes.lacks_html else changes
 
 
 class Hub:
@@ -134,6 +136,8 @@ class Hub:
                     await self._repair(feeds[start : start + POLL_ROWS])
             except DatabaseError as error:
                 logger.warning("could not read the followed conversations: %r", error)
+            except Exception:
+                logger.exception("the poll failed")
 
     async def _repair(self, feeds: list[Feed]) -> None:
         stored = await in_store(transcript.versions, [feed.pk for feed in feeds])

@@ -7,7 +7,8 @@ from chat_scopes.service.branching import edit, retry
 from chat_scopes.service.conversations import clear, delete, describe, rename, replay, select
 from chat_scopes.service.sending import Receipt, send
 from chat_scopes.service.stopping import aforce_unlock, await_turn, force_unlock, owning_turn, wait
-from chat_scopes.service.tasks import get_task
+from chat_scopes.service.tasks import get_task as get_task
+from chat_scopes.shapes import ChatMessage, ConversationDetail, Page
 
 aclear = sync_to_async(clear)
 adecide = sync_to_async(decide)
@@ -22,6 +23,9 @@ aselect = sync_to_async(select)
 asend = sync_to_async(send)
 
 __all__ = [
+    "ChatMessage",
+    "ConversationDetail",
+    "Page",
     "Receipt",
     "aclear",
     "adecide",
@@ -42,7 +46,6 @@ __all__ = [
     "describe",
     "edit",
     "force_unlock",
-    "get_task",
     "owning_turn",
     "rename",
     "replay",

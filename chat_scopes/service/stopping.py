@@ -8,6 +8,8 @@ from typing import Any
 from uuid import UUID
 
 from asgiref.sync import sync_to_async
+from django.db import connection
+from django.db.transaction import TransactionManagementError
 
 from chat_scopes import bus, runner
 from chat_scopes.models import Conversation, Turn
@@ -65,7 +67,7 @@ async def astop(conversation: Conversation, reason: str, call: Call) -> bool:
 
 def wait(user: Any, conversation_id: ConversationId, *, timeout: float = 900) -> ChatMessage | None:
     """The conversation's last message, once no turn runs. Raises `TimeoutError`."""
-    conversation = access.readable(user, conversation_id)
+    conversation = _awaitable(user, conversation_id)
     for pause in _pauses(timeout):
         if not turns.live(conversation):
             return _last(conversation)
@@ -74,12 +76,19 @@ def wait(user: Any, conversation_id: ConversationId, *, timeout: float = 900) ->
 
 
 async def await_turn(user: Any, conversation_id: ConversationId, *, timeout: float = 900) -> ChatMessage | None:  # noqa: ASYNC109
-    conversation = await sync_to_async(access.readable)(user, conversation_id)
+    conversation = await sync_to_async(_awaitable)(user, conversation_id)
     for pause in _pauses(timeout):
         if not await sync_to_async(turns.live)(conversation):
             return await sync_to_async(_last)(conversation)
         await asyncio.sleep(pause)
     raise TimeoutError(f"A turn is still running after {timeout} seconds.")
+
+
+def _awaitable(user: Any, conversation_id: ConversationId) -> Conversation:
+    conversation = access.readable(user, conversation_id)
+    if connection.in_atomic_block and turns.live(conversation):
+        raise TransactionManagementError("A turn cannot be waited for inside a transaction: it starts at commit.")
+    return conversation
 
 
 def _ask_to_stop(conversation: Conversation, reason: str) -> Turn | None:

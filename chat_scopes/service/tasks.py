@@ -17,7 +17,7 @@ from chat_scopes.service import access, sending
 from chat_scopes.service.access import ConversationId
 from chat_scopes.service.paging import page_by_id
 from chat_scopes.shapes import Page, TaskInfo, TaskRun
-from chat_scopes.store import branches, limits, locking
+from chat_scopes.store import branches, jobs, limits, locking
 
 RUNS_SHOWN = 5
 PAGE = 50
@@ -106,11 +106,13 @@ def fire(task: Task) -> None:
         limits.check_budget(owner, limits.reach(owner, conversation.kind, conversation.scope_key))
         with limits.locked_user(owner.pk):
             conversation = locking.lock(conversation.pk)
+            if any(job.message_id == conversation.head_id for job in jobs.waiting(conversation)):
+                raise Refused("conflict", "A run would decline the call that waits for its owner.")
             # The next run counts from now, so that downtime leaves no backlog; nor do runs pile up in the queue.
             if still_due.update(due_at=_next(task)) and not branches.queued(conversation).filter(task=task).exists():
                 sending.deliver(conversation, sending.prompt_fields(task.prompt, task))
     except Refused as refusal:
-        if refusal.status in ("rate_limited", "quota_exceeded"):
+        if refusal.status in ("conflict", "rate_limited", "quota_exceeded"):
             still_due.update(due_at=refusal.retry_at or limits.now_ms() + limits.MINUTE)
         else:
             lost = _("Paused because you no longer have access.")

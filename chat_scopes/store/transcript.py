@@ -1,6 +1,6 @@
 """Reads of what clients may see."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 from django.db.models import QuerySet
@@ -39,6 +39,15 @@ class Changes:
     entries: list[Entry]
     replay: Page[ChatMessage] | None
 
+    @property
+    def lacks_html(self) -> bool:
+        return self.replay is not None or any(lacks_html(entry.message) for entry in self.entries)
+
+    def with_html(self) -> "Changes":
+        """A step of its own, so that a long answer holds no database connection while it is rendered."""
+        entries = [replace(entry, message=with_html(entry.message)) for entry in self.entries]
+        return replace(self, entries=entries, replay=self.replay and _rendered(self.replay))
+
 
 def info(conversation: Conversation) -> ChatConversationInfo:
     return ChatConversationInfo(
@@ -59,12 +68,9 @@ def shape(message: Message, *, html: bool = True) -> ChatMessage:
     turn, parts, error = message.turn, message.parts, None
     if turn and message.status == "streaming":
         parts = turn.draft
-    elif turn and message.role == "assistant":
-        if html:
-            parts = [{**part, "html": render(part["text"])} if part["type"] == "text" else part for part in parts]
-        if turn.error_code:
-            error = {"status": turn.error_code, "message": turn.error_message}
-    return ChatMessage(
+    elif turn and message.role == "assistant" and turn.error_code:
+        error = {"status": turn.error_code, "message": turn.error_message}
+    shaped = ChatMessage(
         id=message.pk,
         role=message.role,
         status=message.status,
@@ -77,6 +83,18 @@ def shape(message: Message, *, html: bool = True) -> ChatMessage:
         error=error,
         scheduled=message.scheduled,
     )
+    return with_html(shaped) if html else shaped
+
+
+def lacks_html(message: ChatMessage) -> bool:
+    return message.role == "assistant" and message.status != "streaming"
+
+
+def with_html(message: ChatMessage) -> ChatMessage:
+    if not lacks_html(message):
+        return message
+    parts = [{**part, "html": render(part["text"])} if part["type"] == "text" else part for part in message.parts]
+    return message.model_copy(update={"parts": parts})
 
 
 def job_info(job: Job) -> JobInfo:
@@ -92,7 +110,11 @@ def job_info(job: Job) -> JobInfo:
 
 
 def page(conversation: Conversation, before: int | None = None) -> Page[ChatMessage]:
-    return _page(_rows(conversation, before))
+    return _rendered(_page(_rows(conversation, before)))
+
+
+def _rendered(plain: Page[ChatMessage]) -> Page[ChatMessage]:
+    return Page(results=[with_html(message) for message in plain.results], next=plain.next)
 
 
 def _rows(conversation: Conversation, before: int | None) -> list[Message]:
@@ -102,7 +124,7 @@ def _rows(conversation: Conversation, before: int | None) -> list[Message]:
 
 def _page(rows: list[Message]) -> Page[ChatMessage]:
     first = rows[0].position if rows else 0
-    return Page(results=[shape(row) for row in rows], next=str(first) if first else None)
+    return Page(results=[shape(row, html=False) for row in rows], next=str(first) if first else None)
 
 
 def changes(conversation_id: int, cursor: Cursor | None) -> Changes | None:
@@ -142,8 +164,8 @@ def _before_live_turn(conversation: Conversation) -> int:
 
 
 def _entry(row: Message) -> Entry:
-    turn = row.turn
-    return Entry(shape(row), turn.opened_version, turn.status, turn.draft_seq) if turn else Entry(shape(row), 0, "", 0)
+    turn, message = row.turn, shape(row, html=False)
+    return Entry(message, turn.opened_version, turn.status, turn.draft_seq) if turn else Entry(message, 0, "", 0)
 
 
 def versions(conversation_ids: list[int]) -> dict[int, tuple[int, int | None]]:

@@ -137,6 +137,11 @@ def test_waiting_has_an_end(threads, user, project, held):
         service.wait(user, service.send(user, "one", scope=project).conversation_id, timeout=0.05)
 
 
+def test_waiting_inside_a_transaction_is_an_error_not_a_hang(user, project):
+    with pytest.raises(transaction.TransactionManagementError, match="starts at commit"):
+        service.wait(user, service.send(user, "one", scope=project).conversation_id)
+
+
 def test_signals_tell_of_a_turn_and_a_failing_receiver_does_no_harm(threads, user, project, parrot):
     heard = []
 

@@ -112,6 +112,15 @@ def test_a_task_over_budget_waits_until_it_lifts(chat, configure, task):
     assert len(chat.messages) == 2 and Task.objects.get().due_at == ms("2099-01-01T00:00+01:00")
 
 
+def test_a_due_task_waits_for_a_pending_approval(chat):
+    chat.model = ScriptedModel(call("publish", text="a"), "Done.", "Checked.")
+    chat.ask("hi")
+    tasks.create_task(chat.user, chat.conversation_id, "check", cron="0 9 * * *")
+    assert fire(chat).status == "awaiting_approval"
+    chat.decide(True)
+    assert fire(chat).text == "Checked."
+
+
 def test_tasks_are_limited_and_private(chat, configure, stranger, task):
     configure(MAX_TASKS=1)
     with pytest.raises(Refused, match="1 scheduled tasks"):
