@@ -80,6 +80,7 @@ def _text(state: StateInline, silent: bool) -> bool:
 def _bare_url(state: StateInline, silent: bool) -> bool:
     if silent or state.linkLevel or not (match := BARE_URL.match(state.src, state.pos, state.posMax)):
         return False
+    state.env["meter"].spend(5)
     if target := bare_target(match[0]):
         state.push("link_open", "a", 1).attrs = {"href": target}
         state.pending = match[0]
@@ -153,7 +154,7 @@ def _simple(text: str) -> str | None:
 
 def _write(tokens: list[Token]) -> str:
     parts = []
-    links = 0
+    closers: list[str] = []
     for token in tokens:
         match token.type:
             case "text" | "text_special":
@@ -167,18 +168,20 @@ def _write(tokens: list[Token]) -> str:
             case "image":
                 words = "".join(child.content or "\n" * child.type.endswith("break") for child in token.children or [])
                 label = escape(words.strip() or str(token.attrs["src"]))
-                parts.append(label if links else f"{_anchor(token, 'src')}{label}</a>")
+                parts.append(label.join(_anchor(token, "src", nested=bool(closers))))
             case "link_open":
-                links += 1
-                parts.append(_anchor(token, "href") if links == 1 else "")
+                opener, closer = _anchor(token, "href", nested=bool(closers))
+                parts.append(opener)
+                closers.append(closer)
             case "link_close":
-                links -= 1
-                parts.append("" if links else "</a>")
+                parts.append(closers.pop())
             case _:
                 parts.append(f"<{token.tag}>" if token.nesting > 0 else f"</{token.tag}>")
     return "".join(parts)
 
 
-def _anchor(token: Token, target: str) -> str:
+def _anchor(token: Token, target: str, *, nested: bool) -> tuple[str, str]:
     href, title = (html.escape(str(token.attrs.get(name, ""))) for name in (target, "title"))
-    return f'<a href="{href}" title="{title}">'
+    if not href:  # the parser does not ask the policy about an empty URL
+        return "[", "]()"
+    return ("", "") if nested else (f'<a href="{href}" title="{title}">', "</a>")

@@ -70,7 +70,9 @@ class Window:
             self._mark_closed_fences()
 
     def _parse(self) -> None:
-        self.steps = 10 + self._complete_lines // 2 + (self.source.count("  ") + self.source.count("\t")) // 8
+        count = self.source.count
+        # Lines, quote marks and indentation are read before any rule sees them.
+        self.steps = 10 + (self._complete_lines + count(">")) // 2 + (count("  ") + count("\t")) // 8
         if self.steps > MAX_STEPS:
             self.reached = len(self.source)
             raise OverBudget

@@ -101,6 +101,11 @@ def test_image_is_a_link(renderer, source, link, text):
     assert (page.tags, page.links, page.text.strip()) == (["p", "a"], [link], text)
 
 
+def test_a_link_without_a_url_is_text(renderer):
+    page = Page(render("[a]()"))
+    assert (page.tags, page.text.strip()) == (["p"], "[a]()")
+
+
 def test_base_goes_before_internal_links_only(renderer):
     source = f'[a](/tasks/{UUID} "t") [b](https://example.com) `<a href="/x">`'
     page = Page(render(source, base="/help/chat/"))
@@ -118,6 +123,6 @@ def test_fuzzed_urls_never_pass_the_policy_by_a_side_door(renderer):
         url = rng.choice(starts) + "".join(rng.choices(pieces, k=rng.randrange(5)))
         source = rng.choice(["[a]({})", "[a](<{}>)", "![a]({})", "<{}>", "{}", "[a]\n\n[a]: {}"]).format(url)
         for link in Page(render(source)).links:
-            assert plausible.fullmatch(link), source
+            assert plausible.fullmatch(link or ""), source
             found += 1
     assert found > 50
