@@ -52,7 +52,7 @@ def fault_in(messages):
             return f"blank {message['role']} message"
     if unanswered:
         return "tool call with no result"
-    return "nothing to answer" if messages[-1]["role"] not in ("user", "tool") else None
+    return "nothing to answer" if messages[-1]["role"] == "assistant" else None
 
 
 def is_json_object(text):

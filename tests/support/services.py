@@ -67,7 +67,7 @@ class PostgreSQL(Database):
         "ENGINE": "django.db.backends.postgresql",
         "USER": "postgres",
         "CONN_HEALTH_CHECKS": True,
-        "OPTIONS": {"pool": {"min_size": 2, "max_size": 24}},
+        "OPTIONS": {"pool": {"min_size": 2, "max_size": 24, "timeout": 5}},
     }
 
     def __init__(self):

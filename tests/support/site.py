@@ -92,6 +92,7 @@ class Site:
             "DJANGO_SETTINGS_MODULE": "tests.site.settings",
             "PYTHONPATH": str(ROOT),
             "PYTHONUNBUFFERED": "1",
+            "PYTHONDONTWRITEBYTECODE": "",  # Compiling every library at every start would triple its cost.
             "TEST_SITE": json.dumps(self.changed(chat, settings)),
             "C_FORCE_ROOT": "1",
             **self.env,

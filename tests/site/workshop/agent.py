@@ -1,16 +1,17 @@
 """A Pydantic AI agent on the OpenAI protocol, with the kinds of tool that a host writes."""
 
+import json
 import os
 import time
 from http.client import HTTPConnection
 from typing import Any
 
-from chat_scopes.toolsets import task_toolset
 from pydantic_ai import Agent, RunContext
 from pydantic_ai.models.openai import OpenAIChatModel
 from pydantic_ai.providers.openai import OpenAIProvider
 
 from chat_scopes import Cited, Source, TurnContext
+from chat_scopes.toolsets import task_toolset
 from tests.site.workshop.models import Entry
 from tests.site.workshop.sdk import client
 
@@ -58,6 +59,12 @@ def cite(url: str, title: str = "", provenance: str = "page") -> Cited:
 async def echo(value: Any, times: int = 1) -> Any:
     """Return the value, repeated."""
     return value if times == 1 else value * times
+
+
+@agent.tool_plain
+def parse(document: str) -> Any:
+    """Parse JSON, which can give text that a model cannot put in an argument."""
+    return json.loads(document)
 
 
 @agent.tool_plain

@@ -1,0 +1,139 @@
+"""The drill goes in rounds: people work through every fault, then all is mended and everything is checked."""
+
+import random
+import tempfile
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from tests.drill.audit import BUSY, TRIGGERS, audit
+from tests.drill.faults import FAULTS, LEASE_SECONDS
+from tests.drill.model import Model
+from tests.drill.report import Report
+from tests.drill.user import User
+from tests.site.settings import INSTALLED_APPS
+from tests.support.services import PostgreSQL, Redis
+from tests.support.site import Site
+from tests.support.transcript import essence
+from tests.support.waiting import eventually
+
+USERS = 10
+REST_SECONDS = 90
+CATCH_UP_SECONDS = 10
+
+
+@dataclass
+class World:
+    site: Site
+    model: Model
+    redis: Redis
+    webs: list
+    workers: list
+
+
+@contextmanager
+def deployed(runner, without, logs):
+    with ExitStack() as stack:
+        folder = Path(logs or stack.enter_context(tempfile.TemporaryDirectory())).resolve()
+        folder.mkdir(parents=True, exist_ok=True)
+        model, redis, database = (stack.enter_context(part()) for part in (Model, Redis, PostgreSQL))
+        sabotage = {"INSTALLED_APPS": [*INSTALLED_APPS, "tests.drill.sabotage.Sabotage"], "DRILL_WITHOUT": without}
+        site = Site(
+            folder,
+            model,
+            database=database,
+            redis=redis,
+            broker=redis if runner == "celery" else None,
+            chat={"LEASE_SECONDS": LEASE_SECONDS},
+            settings=sabotage if without else None,
+        )
+        stack.enter_context(site).execute(TRIGGERS)
+        webs = [site.server(program, wait=False) for program in ("daphne", "uvicorn")]
+        workers = [site.worker(wait=False) for _ in range(2 if runner == "celery" else 0)]
+        for process in site.processes:
+            process.start()
+        yield World(site, model, redis, webs, workers)
+
+
+def drill(*, runner="inline", turns=1000, seed=1, faults=tuple(FAULTS), without=None, logs=None, progress=print):
+    """Stops at the first round with a violation. The seed fixes the choices; the timing is the machine's."""
+    report, chance = Report(), random.Random(seed)
+    faults = [name for name in faults if runner == "celery" or "worker" not in name]
+    with deployed(runner, without, logs) as world:
+        for number in range(turns):
+            # Each fault in turn comes last, so that no later reconnect can hide what it did.
+            last = faults[number % len(faults)]
+            order = [*chance.sample([name for name in faults if name != last], len(faults) - 1), last]
+            users = [User(world, random.Random(chance.random()), report) for _ in range(USERS)]
+            with ExitStack() as people:
+                for user in users:
+                    people.enter_context(user.person)
+                storm(world, users, order, chance, report)
+                calm(world, users, report)
+            audit(world.site, users, report)
+            for fault, _ in world.model.rejected:
+                report.violation("malformed history", fault)
+            progress(f"round {number + 1}: {report.counts['turns']} turns, {len(report.violations)} violations")
+            if report.violations or report.counts["turns"] >= turns:
+                break
+    return report
+
+
+def storm(world, users, order, chance, report):
+    finished = threading.Event()
+    with ThreadPoolExecutor(len(users)) as pool:
+        working = [pool.submit(user.work_until, finished) for user in users]
+        try:
+            for name in order:
+                time.sleep(chance.uniform(2, 4))
+                with FAULTS[name](world, chance):
+                    report.count(f"faults ({name})")
+                    if name == order[-1]:
+                        finished.set()
+        finally:
+            finished.set()
+    for work in working:
+        work.result()
+
+
+def calm(world, users, report):
+    def within(seconds, promise, problems):
+        def none_left():
+            for user in users:
+                user.pump()
+            return not problems()
+
+        try:
+            eventually(none_left, seconds)
+        except TimeoutError:
+            for problem in problems():
+                report.violation(promise, problem)
+
+    def unfinished():
+        return [user.unsettled for user in users if user.unsettled] + world.site.execute(BUSY)
+
+    def stale_tabs():
+        return [problem for user in users if user.conversation for problem in differences(user)]
+
+    within(REST_SECONDS, "never came to rest", unfinished)
+    within(CATCH_UP_SECONDS, "tab differs from the store", stale_tabs)
+    if not report.violations:
+        # The queue behind a stop is judged before the next send empties it.
+        audit(world.site, users, report)
+        for user in users:
+            user.send(user.browsers[0], "talk")
+        within(REST_SECONDS, "stays locked", unfinished)
+        within(CATCH_UP_SECONDS, "tab differs from the store", stale_tabs)
+
+
+def differences(user):
+    stored = user.person.stored(user.conversation)
+    for tab in (browser.tab for browser in user.browsers):
+        shown = essence(tab.messages) if tab else []
+        if not shown or tab.turn or shown != stored[-max(len(shown), 40) :]:
+            wrong = [message for message in shown if message not in stored]
+            missing = [message for message in stored[-40:] if message not in shown]
+            yield f"{user.conversation} shows {wrong[:2]} and lacks {missing[:2]}; open turn {tab and tab.turn}"

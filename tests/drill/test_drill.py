@@ -1,0 +1,20 @@
+"""One round of the drill for each runner, and proof that it notices a missing safeguard."""
+
+import pytest
+
+from tests.drill.run import drill
+
+
+@pytest.mark.parametrize("runner", ["inline", "celery"])
+def test_one_round_is_clean(runner):
+    report = drill(runner=runner, turns=1)
+    assert not report.violations, str(report)
+    assert report.counts["interrupted turns"] and report.counts["tool runs"], str(report)
+
+
+def test_a_missing_fence_is_caught():
+    assert "late write" in drill(turns=150, faults=["pause-web"], without="fence").broken
+
+
+def test_a_missing_repair_is_caught():
+    assert "tab differs from the store" in drill(turns=150, faults=["redis"], without="repair").broken

@@ -1,0 +1,106 @@
+"""The channel layer makes other processes prompt. Nothing else depends on it."""
+
+import pytest
+
+from tests.support.script import Call, spoken, words
+from tests.support.services import Redis
+from tests.support.site import Site
+from tests.support.transcript import essence
+from tests.support.waiting import eventually
+
+
+@pytest.fixture(scope="module")
+def redis():
+    with Redis() as own:
+        yield own
+
+
+@pytest.fixture(scope="module")
+def site(tmp_path_factory, provider, redis):
+    with Site(tmp_path_factory.mktemp("layer"), provider, redis=redis) as site:
+        yield site
+
+
+@pytest.fixture(scope="module")
+def servers(site):
+    return [server.start() for server in [site.server(wait=False), site.server(wait=False)]]
+
+
+def layer(backend, **config):
+    return {"CHANNEL_LAYERS": {"default": {"BACKEND": backend, "CONFIG": config}}}
+
+
+def two_tabs(person, server):
+    near = person.tab()
+    near.ask("x")
+    return near, person.tab(server).load(near.conversation)
+
+
+def listeners(redis, conversation):
+    with redis.client() as client:
+        return sum(
+            count for name in client.pubsub_channels(f"*{conversation}*") for _, count in client.pubsub_numsub(name)
+        )
+
+
+def assert_prompt(near, far, provider):
+    """The database alone gives a far tab one piece a second; through the layer it gets nearly every one."""
+    seen = len(far.frames), len(near.frames)
+    near.ask(provider.script(*words(20, 0.06)))
+    assert far.ending() == "completed"
+    got, sent = (sum(bool(f.get("content")) for f in tab.frames[n:]) for tab, n in zip((far, near), seen, strict=True))
+    assert got > sent / 2
+
+
+def test_a_process_subscribes_once_and_only_while_it_has_a_tab(servers, redis, join, provider):
+    person = join(servers[0])
+    near, far = two_tabs(person, servers[1])
+    more = [person.tab(servers[1]).load(near.conversation) for _ in range(3)]
+    eventually(lambda: listeners(redis, near.conversation) == 2)
+    assert_prompt(near, far, provider)
+    for tab in (far, *more):
+        tab.close()
+    eventually(lambda: listeners(redis, near.conversation) == 1)
+
+
+@pytest.mark.parametrize(("fault", "cure"), [("kill", "start"), ("pause", "resume")])
+def test_everything_works_while_redis_is_down_and_is_prompt_again_after(servers, redis, join, provider, fault, cure):
+    person, gate = join(servers[0]), provider.gate()
+    near, far = two_tabs(person, servers[1])
+    near.say(provider.script("Before", gate, " and after."))
+    far.wait_for_text("Before")
+    getattr(redis, fault)()
+    try:
+        gate.open()
+        assert (far.ending(), far.text) == (near.ending(), "Before and after.")
+        near.say(provider.script("Endless", provider.gate())).wait_for_text("Endless")
+        late = person.tab(servers[1]).load(near.conversation)
+        late.wait_for_text("Endless")
+        assert [tab.ending() for tab in (late.stop(), near, far)] == ["stopped"] * 3
+    finally:
+        getattr(redis, cure)()
+    eventually(lambda: listeners(redis, near.conversation) == 2)
+    assert_prompt(near, far, provider)
+    assert essence(far.messages) == person.stored(near.conversation)
+
+
+def test_dropped_and_repeated_frames_are_repaired(site, servers, join, provider):
+    steps = [*words(40, 0.02), Call("record", text="x"), *words(40, 0.02, start=40)]
+    with site.server(settings=layer("tests.site.layers.UnreliableLayer")) as lossy:
+        person = join(lossy)
+        near, far = two_tabs(person, servers[1])
+        for _ in range(2):
+            near.say(provider.script(*steps))
+            assert (far.ending(), far.text) == (near.ending(), spoken(steps))
+        assert essence(far.messages) == person.stored(near.conversation)
+
+
+def test_a_socket_outlives_the_stock_layers_read_timeout_and_group_expiry(site, join, provider):
+    stock = layer("channels_redis.core.RedisChannelLayer", group_expiry=2)
+    one, two = site.server(settings=stock, wait=False), site.server(settings=stock, wait=False)
+    with one, two:
+        near, far = two_tabs(join(one), two)
+        with pytest.raises(TimeoutError):
+            far.expect("connected", timeout=6)  # redis-py gives up on a silent connection after five seconds.
+        near.say(provider.script("Still here."))
+        assert (far.ending(), far.text) == ("completed", "Still here.")

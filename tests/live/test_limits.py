@@ -1,0 +1,114 @@
+"""The limits at their defaults, counted across two processes on each database, and the limits on time."""
+
+import json
+
+import pytest
+
+from tests.support.script import Call, words
+from tests.support.transcript import parts_of
+from tests.support.waiting import eventually
+
+
+def flood(tabs, count, content="x", **fields):
+    """Send from all tabs at once and return the refusals."""
+    for number in range(count):
+        tabs[number % len(tabs)].say(content, clientId=f"flood-{number}", **fields)
+    for tab in tabs:
+        tab.send("ping")
+    for tab in tabs:
+        while tab.read()["type"] != "pong":
+            pass
+    return [frame for tab in tabs for frame in tab.of_type("error")]
+
+
+def test_the_queue_holds_twenty(carla, pair, provider):
+    gate = provider.gate()
+    first = carla.tab().say(provider.script("Busy", gate))
+    first.wait_for_text("Busy")
+    tabs = [carla.tab(server) for server in (pair.near, pair.far) * 2]
+    refusals = flood(tabs, 28, conversationId=first.conversation)
+    assert [frame["status"] for frame in refusals] == ["rate_limited"] * 8 and "20" in refusals[0]["message"]
+    queued = {m["clientId"] for m in carla.stored(first.conversation) if m["status"] == "queued"}
+    assert len(queued) == 20 and queued.isdisjoint(frame["clientId"] for frame in refusals)
+    gate.open()
+    assert len(carla.settled(first.conversation)) == 23
+
+
+def test_a_user_runs_ten_turns_at_once(carla, pair, join, provider):
+    gate, idle = provider.gate(), carla.tab()
+    idle.ask("x")
+    tabs = [carla.tab(server) for server in (pair.near, pair.far) * 7]
+    refusals = flood(tabs, 14, provider.script(gate, "Done."))
+    assert [frame["status"] for frame in refusals] == ["rate_limited"] * 4 and "10" in refusals[0]["message"]
+    assert len(carla.conversations()) == 11
+    assert carla.post(idle.conversation, "retry").status == 429
+    assert join(pair.near).tab().ask("x") == "ok"
+    gate.open()
+    assert next(tab for tab in tabs if tab.turn).ending() == "completed"
+    assert idle.ask("x") == "ok"
+
+
+def test_a_user_sends_sixty_messages_a_minute(carla, pair, provider):
+    gate = provider.gate()
+    tabs = [carla.tab(server, kind="notebook").say(provider.script(gate)) for server in (pair.near, pair.far) * 2]
+    gate.wait_for_arrival(4)
+    refusals = flood(tabs, 64)
+    assert [frame["status"] for frame in refusals] == ["rate_limited"] * 8 and "60" in refusals[0]["message"]
+    assert 0 < refusals[0]["retryAt"] - refusals[0]["timestamp"] <= 61_000
+
+    kept = next(message for message in carla.stored(tabs[0].conversation) if message["clientId"])
+    assert carla.tab(kind="notebook").say("x", clientId=kept["clientId"]).expect("message")
+    for tab in tabs:
+        assert carla.api("DELETE", f"conversations/{tab.conversation}/").status == 204
+    assert carla.tab().refused("message", content="x")["status"] == "rate_limited"
+
+
+def test_a_message_over_the_limit_stores_nothing(alice):
+    tab = alice.tab(kind="notebook")
+    refusal = tab.refused("message", content="x" * 100_001, clientId="big")
+    assert (refusal["status"], refusal["clientId"]) == ("too_large", "big") and "100000" in refusal["message"]
+    assert alice.conversations("notebook") == []
+    assert tab.ask("x" * 100_000, clientId="big") == "ok"
+
+
+def test_tool_data_is_cut_for_clients_unless_it_awaits_approval(alice, provider):
+    long = "x" * 30_000
+    prompt = provider.script(Call("echo", value=long), None, Call("publish", text=long))
+    tab = alice.tab().say(prompt)
+    assert tab.ending() == "awaiting_approval"
+    echo, publish = parts_of(alice.stored(tab.conversation)[-1], "tool")
+    assert echo["truncated"] and all(19_000 < len(echo[key]) <= 20_000 for key in ("input", "output"))
+    assert publish["input"] == {"text": long}
+    assert provider.requests(prompt)[-1][-1]["content"] == long
+    jobs = alice.get(f"conversations/{tab.conversation}/activity/")["results"]
+    assert long not in json.dumps([job for job in jobs if job["name"] == "echo"])
+
+
+def test_a_huge_code_block_is_not_highlighted(alice, provider):
+    tab = alice.tab(kind="notebook")
+    for lines, highlighted in [(10, True), (7000, False)]:
+        tab.ask(provider.script("```python\n" + "a < 1\n" * lines + "```"))
+        html = tab.answer["parts"][0]["html"]
+        assert ("<span" in html) is highlighted and "&lt;" in html
+
+
+@pytest.fixture(scope="module")
+def hurried(site):
+    server = site.server(chat={"MAX_TURN_SECONDS": 5, "MAX_SILENCE_SECONDS": 2})
+    yield server
+    server.close()
+
+
+def test_silence_and_length_both_time_out(hurried, join, provider):
+    person, gate = join(hurried), provider.gate()
+    silent = [person.tab(kind=kind).say(provider.script("Begun", gate)) for kind in ("project", "notebook")]
+    blocked = person.tab().say(provider.script(Call("record", text="x", gate=provider.gate())))
+    endless = person.tab().say(provider.script(*words(600, 0.1)))
+    tabs = [*silent, blocked, endless]
+    assert [tab.ending() for tab in tabs] == ["turn_timeout"] * 4
+    eventually(lambda: len(gate.hang_ups) == 2)
+
+    assert [tab.text for tab in silent] == ["Begun"] * 2
+    assert [(part["state"], part["failure"]) for part in blocked.answer["parts"]] == [("failed", "timeout")]
+    assert silent[0].answer["error"]["message"] != endless.answer["error"]["message"]
+    assert [tab.ask("x") for tab in tabs] == ["ok"] * 4
