@@ -1,0 +1,35 @@
+"""A minimal host site. Its scopes are Django's groups, and every chat setting has its default."""
+
+import json
+import os
+
+SECRET_KEY = "only for benchmarks"
+ALLOWED_HOSTS = ["127.0.0.1"]
+ROOT_URLCONF = "benchmarks.apps.site"
+STATIC_URL = "static/"
+INSTALLED_APPS = [
+    "django.contrib.auth",
+    "django.contrib.contenttypes",
+    "django.contrib.sessions",
+    "rest_framework",
+    "chat_scopes",
+]
+MIDDLEWARE = [
+    "django.contrib.sessions.middleware.SessionMiddleware",
+    "django.contrib.auth.middleware.AuthenticationMiddleware",
+]
+AGENTS = {"generator": "site.generator", "function": "agents.function", "openai": "agents.openai"}
+CHAT_SCOPES = {
+    "SCOPES": {
+        kind: {"MODEL": "auth.Group", "ACCESS": "benchmarks.apps.site.groups_of", "AGENT": f"benchmarks.apps.{agent}"}
+        for kind, agent in AGENTS.items()
+    }
+}
+
+DATABASES = {"default": json.loads(os.environ["BENCH_DATABASE"])}
+if renderer := os.environ.get("BENCH_RENDERER"):
+    CHAT_SCOPES["RENDERER"] = renderer
+if redis := os.environ.get("BENCH_REDIS"):
+    CHANNEL_LAYERS = {
+        "default": {"BACKEND": "channels_redis.pubsub.RedisPubSubChannelLayer", "CONFIG": {"hosts": [redis]}}
+    }

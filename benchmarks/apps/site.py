@@ -1,0 +1,51 @@
+"""The host's side of the chat, and a view that tells how much the process has asked of its database."""
+
+from collections import Counter
+from collections.abc import AsyncIterator, Callable
+from typing import Any
+
+from django.core.asgi import get_asgi_application
+from django.db.backends.signals import connection_created
+from django.dispatch import receiver
+from django.http import HttpRequest, JsonResponse
+from django.urls import include, path
+
+from benchmarks.answers import Answer
+
+counts = Counter(queries=0, writes=0, rows=0)
+
+
+def counted(execute: Callable[..., Any], sql: str, params: Any, many: bool, context: dict[str, Any]) -> Any:
+    result = execute(sql, params, many, context)
+    counts["queries"] += 1
+    if sql.startswith(("INSERT", "UPDATE", "DELETE")):
+        counts["writes"] += 1
+        counts["rows"] += context["cursor"].rowcount
+    return result
+
+
+@receiver(connection_created)
+def count_queries(connection: Any, **kwargs: Any) -> None:
+    if counted not in connection.execute_wrappers:
+        connection.execute_wrappers.append(counted)
+
+
+def show_counts(request: HttpRequest) -> JsonResponse:
+    return JsonResponse(counts)
+
+
+def groups_of(user: Any) -> Any:
+    return user.groups.all()
+
+
+async def generator(context: Any) -> AsyncIterator[str]:
+    async for text in Answer.to(context.prompt).stream():
+        yield text
+
+
+django_application = get_asgi_application()
+
+from chat_scopes.routing import with_chat  # noqa: E402
+
+urlpatterns = [path("counts/", show_counts), path("chat/", include("chat_scopes.urls"))]
+application = with_chat(django_application)
