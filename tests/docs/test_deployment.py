@@ -1,0 +1,122 @@
+"""The deployment page as printed: nginx, either server, PostgreSQL, Redis and a worker. Only the ports differ."""
+
+import copy
+import json
+import signal
+import sys
+from contextlib import suppress
+
+import pytest
+from websockets.exceptions import ConnectionClosed, InvalidStatus
+
+from tests.docs.manual import blocks
+from tests.hosts.newcomer import SAMPLE_DATA, ada_at
+from tests.support.process import Port, Process, find_program
+
+PAGE = "deployment.md"
+SERVERS = {line.split()[0]: line for line in blocks(PAGE, "sh", "The server")[0].splitlines()}
+TEMPORARY = "".join(f"{name}_temp_path {name};" for name in ("client_body", "proxy", "fastcgi", "uwsgi", "scgi"))
+
+
+class Nginx(Process):
+    stop_signal = signal.SIGTERM
+
+    def __init__(self, folder, upstream):
+        program = find_program("nginx", "nginx-light")
+        self.reservation = Port()
+        self.port = self.reservation.number
+        self.url = f"http://127.0.0.1:{self.port}"
+        (printed,) = blocks(PAGE, "nginx")
+        site = printed.replace("listen 80;", f"listen 127.0.0.1:{self.port};").replace(":8000;", f":{upstream};")
+        assert f"{self.port};" in site and f"{upstream};" in site
+        main = "daemon off; master_process off; pid nginx.pid; error_log stderr; events {}"
+        (folder / "nginx.conf").write_text(f"{main} http {{ access_log off; {TEMPORARY} {site} }}")
+        super().__init__([program, "-e", "stderr", "-p", folder, "-c", "nginx.conf"], folder / "nginx.log")
+
+    def ready(self):
+        return self.reservation.answers()
+
+    def close(self):
+        super().close()
+        self.reservation.release()
+
+
+class Worker(Process):
+    def ready(self):
+        return "[queues]" in self.log
+
+
+@pytest.fixture(scope="module")
+def production(desk, postgresql, redis):
+    project, database = copy.copy(desk), postgresql.create()
+    project.env = desk.env | {
+        "DJANGO_SETTINGS_MODULE": "mysite.production",
+        "ALLOWED_HOSTS": "127.0.0.1",
+        "REDIS_URL": redis.url,
+        "PGDATABASE": database["NAME"],
+        "PGHOST": database["HOST"],
+        "PGPORT": str(database["PORT"]),
+        "PGUSER": database["USER"],
+        "C_FORCE_ROOT": "1",
+    }
+    project.manage("migrate", "--skip-checks")
+    project.shell(SAMPLE_DATA)
+    return project
+
+
+@pytest.fixture(scope="module")
+def worker(production):
+    command = [sys.executable, "-m", *blocks(PAGE, "sh", "Celery")[0].split()]
+    with Worker(command, production.folder / "worker.log", cwd=production.folder, env=production.env) as worker:
+        yield worker
+
+
+@pytest.fixture(scope="module", params=SERVERS)
+def proxy(request, production, worker, tmp_path_factory):
+    with (
+        production.server(f"-m {SERVERS[request.param].replace('--port 8000', '--port {port}')}") as server,
+        Nginx(tmp_path_factory.mktemp("nginx"), server.port) as nginx,
+    ):
+        yield nginx
+
+
+@pytest.fixture
+def ada(proxy):
+    with ada_at(proxy) as ada:
+        yield ada
+
+
+def test_a_turn_streams_from_the_worker_through_nginx(ada, provider, worker):
+    gate = provider.gate()
+    tab = ada.tab(kind="ticket").say(provider.script("Hel", gate, "lo"))
+    tab.wait_for_text("Hel")
+    gate.open()
+    assert (tab.ending(), tab.text) == ("completed", "Hello")
+    assert f"turn started conversation_id={tab.conversation} workflow_id=" in worker.log
+    assert ada.post(tab.conversation, "clear").status == 204
+    with pytest.raises(InvalidStatus, match="403"):
+        ada.tab(kind="ticket", headers={"Origin": "http://127.0.0.1"})
+
+
+def test_the_size_flags_admit_the_longest_message_and_no_larger_frame(ada):
+    tab = ada.tab(kind="ticket")
+    assert tab.refused("message", content="😀" * 100_001)["status"] == "too_large"
+    with suppress(ConnectionClosed):
+        tab.socket.send(json.dumps({"type": "ping", "content": "x" * 1_300_000}))
+    with pytest.raises(ConnectionClosed):
+        tab.read()
+
+
+def test_the_upkeep_commands_run_and_only_the_second_prunes(production):
+    old = "Conversation.objects.create(owner_id=1, kind='ticket', scope_key='1', updated_at='2001-01-01 00:00Z')"
+    production.shell(old)
+    outputs = [production.run(*line.split()[1:]) for line in blocks(PAGE, "sh", "Upkeep")]
+    assert [output.split()[-1] for output in outputs] == ["0.", "1."]
+
+
+def test_beat_names_a_task_that_the_worker_has(production):
+    code = (
+        "from mysite import celery_app as app; app.loader.import_default_modules();"
+        "print([app.tasks[entry['task']].apply().state for entry in app.conf.beat_schedule.values()])"
+    )
+    assert production.shell(code) == "['SUCCESS']"
