@@ -22,6 +22,7 @@ from chat_scopes.models import Conversation
 from chat_scopes.service import access, lists, sending, stopping
 from chat_scopes.service.access import Fresh, Place
 from chat_scopes.shapes import ScopedChatMessage
+from chat_scopes.store import transcript
 from chat_scopes.store.transcript import Cursor
 from chat_scopes.text import storable
 from chat_scopes.threads import in_service
@@ -138,6 +139,11 @@ class ChatConsumer(AsyncJsonWebsocketConsumer):  # type: ignore[misc]
             follower = self.attach(posted.conversation, posted.cursor)
         echo = posted.receipt.message if posted.receipt.repeated else None
         await follower.catch_up(posted.conversation.version, echo)
+        if posted.cursor.version == 0 and posted.cursor.title:  # With no model to ask, it was titled as it opened.
+            info = transcript.info(posted.conversation)
+            await self.send_text(
+                frames.InfoFrame(type="info", conversation_id=info.conversation_id, data=info).encode()
+            )
 
     async def load(self, frame: ScopedChatMessage, place: Place, conversation_id: UUID | None) -> None:
         if conversation_id is None:

@@ -5,7 +5,7 @@ from datetime import datetime
 from typing import Annotated, Any, Generic, Literal, NotRequired, TypeVar
 from uuid import UUID
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, StrictInt, StrictStr, model_validator
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, StrictInt, StrictStr, model_validator, with_config
 from pydantic.alias_generators import to_camel
 from typing_extensions import TypedDict
 
@@ -113,6 +113,7 @@ class ConversationTitle:
         return ends in cls._QUOTES and not closes_early
 
 
+@with_config(json_schema_extra={"required": ["type", "text"]})
 class TextPart(TypedDict):
     type: Literal["text"]
     text: str

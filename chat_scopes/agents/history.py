@@ -3,6 +3,8 @@
 import json
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from operator import is_
+from typing import Any
 
 from pydantic_ai.messages import (
     BaseToolCallPart,
@@ -21,7 +23,7 @@ from pydantic_ai.messages import (
 from chat_scopes.models import Turn
 from chat_scopes.shapes import Part
 from chat_scopes.store.memory import CONTINUE, SUMMARY_LEAD, Exchange, Memory
-from chat_scopes.text import shorten, storable_values, tokens_in
+from chat_scopes.text import UNSTORABLE, shorten, storable, storable_values, tokens_in
 
 FORMAT = "pydantic-ai/1"
 DECLINED = "The user did not approve this call, so it was not run."
@@ -31,6 +33,15 @@ def dump(messages: list[ModelMessage], parts: int) -> str:
     """`parts` is how many of the answer's parts these messages account for."""
     plain = storable_values(ModelMessagesTypeAdapter.dump_python(messages, mode="json"))
     return json.dumps({"format": FORMAT, "parts": parts, "tokens": size(messages), "messages": plain})
+
+
+def mended(message: Any) -> Any:
+    parts: list[Any] = list(message.parts)
+    for index, part in enumerate(parts):
+        name = "args" if isinstance(part, BaseToolCallPart) else "content"
+        if isinstance(text := getattr(part, name, None), str) and UNSTORABLE.search(text):
+            parts[index] = replace(part, **{name: storable(text)})
+    return message if all(map(is_, parts, message.parts)) else replace(message, parts=parts)
 
 
 def size(messages: Iterable[ModelMessage]) -> int:

@@ -12,7 +12,7 @@ from pydantic_ai.capabilities import AbstractCapability
 from pydantic_ai.exceptions import ToolRetryError
 from pydantic_ai.messages import ToolCallPart, ToolReturn, ToolReturnPart
 
-from chat_scopes.agents import web
+from chat_scopes.agents import history, web
 from chat_scopes.agents.recorder import Recorder
 from chat_scopes.conf import conf
 from chat_scopes.context import Cited, Source
@@ -59,6 +59,10 @@ class RecordTools(AbstractCapability[Any]):
         if isinstance(result, ToolReturn):
             return replace(result, return_value=self._fit(result.return_value))
         return self._fit(result)
+
+    async def before_model_request(self, ctx: RunContext[Any], request_context: Any) -> Any:
+        """Half a surrogate pair, from the model itself or a tool, cannot be encoded for the next request."""
+        return replace(request_context, messages=[history.mended(message) for message in request_context.messages])
 
     def failure(self, result: ToolReturnPart) -> Failure | None:
         if result.outcome == "success":

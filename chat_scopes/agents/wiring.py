@@ -9,6 +9,7 @@ from typing import Any
 from django.db.models import Manager, Model
 from django.utils.module_loading import import_string
 
+from chat_scopes.conf import conf
 from chat_scopes.context import TurnContext
 from chat_scopes.kinds import Kind, hook
 from chat_scopes.text import storable
@@ -27,6 +28,10 @@ def agent_of(kind: Kind) -> Any:
     if settings.AGENT:
         return import_string(settings.AGENT)
     return _field_agent(settings.LLM, tuple(settings.FIELDS or ()), settings.INSTRUCTIONS)
+
+
+def has_model(kind: Kind) -> bool:
+    return bool(conf().TITLE_LLM or kind.settings.LLM_FOR) or not is_generator(agent_of(kind))
 
 
 def tenant_model(kind: Kind, scope: Any, user: Any) -> Any:

@@ -19,6 +19,7 @@ from chat_scopes.models import Conversation, Turn
 from chat_scopes.relay import relay
 from chat_scopes.runner import heartbeat
 from chat_scopes.runner.run import Run
+from chat_scopes.runner.work import HeadStart
 from chat_scopes.store import limits, turns
 from chat_scopes.store.locking import after_commit
 from chat_scopes.store.turns import Outcome
@@ -30,14 +31,14 @@ _unfinished: set[Future[None]] = set()
 _is_server = threading.Event()
 
 
-def hand_over(turn: Turn | None) -> None:
-    """Only the turn's id travels, after commit. If it is lost, upkeep sends it again."""
+def hand_over(turn: Turn | None, head_start: HeadStart | None = None) -> None:
+    """After commit. Only the turn's id travels to a worker; if it is lost, upkeep sends it again."""
     if turn is None or on_calling_thread.get():
         return
     if conf().RUNNER == "celery":
         after_commit(partial(pool("broker").submit, _send_to_celery, turn.pk))
     else:
-        after_commit(partial(run_here, turn.pk))
+        after_commit(partial(run_here, turn.pk, head_start))
 
 
 def _send_to_celery(turn_id: int) -> None:
@@ -49,9 +50,9 @@ def _send_to_celery(turn_id: int) -> None:
         logger.warning("the broker did not take a turn, which will be sent again: %r", error)
 
 
-def run_here(turn_id: int) -> Future[None]:
+def run_here(turn_id: int, head_start: HeadStart | None = None) -> Future[None]:
     """Run a turn on this process's engine, in a context of its own."""
-    future = Context().run(asyncio.run_coroutine_threadsafe, _run_on_engine(turn_id), engine.loop())
+    future = Context().run(asyncio.run_coroutine_threadsafe, _run_on_engine(turn_id, head_start), engine.loop())
     _unfinished.add(future)
     future.add_done_callback(_unfinished.discard)
     return future
@@ -64,26 +65,22 @@ def _engine_ticker() -> Ticker:
     return Ticker()
 
 
-async def _run_on_engine(turn_id: int) -> None:
-    await asyncio.wait([engine.spawn(run(turn_id, _engine_ticker()), f"turn {turn_id}")])
+async def _run_on_engine(turn_id: int, head_start: HeadStart | None) -> None:
+    await asyncio.wait([engine.spawn(run(turn_id, _engine_ticker(), head_start), f"turn {turn_id}")])
 
 
-async def run(turn_id: int, ticker: Ticker) -> None:
-    answer = await persistently(turns.claim, turn_id)
+async def run(turn_id: int, ticker: Ticker, head_start: HeadStart | None = None) -> None:
+    answer = await persistently(turns.claim, turn_id, head_start and head_start.answer)
     if answer is None:
         return
-    current = Run(answer, ticker)
+    current = Run(answer, ticker, head_start)
     workflow = str(current.turn.uuid)
     bus.stoppers[workflow] = current.stop
     if not on_calling_thread.get():
         heartbeat.runs.add(current)
     try:
         if outcome := await current.outcome():
-            # The host's `ACCESS` is asked only if a turn may follow, and not on the threads of the store.
-            may_go_on = not await persistently(_has_queue, current.turn) or await persistently(
-                _may_start, current.turn, pool="service"
-            )
-            await persistently(_end, current.turn, outcome, may_go_on)
+            await _conclude(current.turn, outcome)
     finally:
         heartbeat.runs.discard(current)
         bus.stoppers.pop(workflow)
@@ -92,18 +89,22 @@ async def run(turn_id: int, ticker: Ticker) -> None:
         await asyncio.wait(current.asides)
 
 
+async def _conclude(turn: Turn, outcome: Outcome) -> None:
+    # The host's `ACCESS` is asked only if a turn may follow, and not on the threads of the store.
+    try:
+        await persistently(_end, turn, outcome, None)
+    except turns.MessagesWait:
+        await persistently(finish, turn, outcome, pool="service")
+
+
 def finish(turn: Turn, outcome: Outcome, *, if_expired: bool = False) -> None:
     """End a turn in place of its runner."""
     _end(turn, outcome, _may_start(turn), if_expired)
 
 
-def _end(turn: Turn, outcome: Outcome, may_go_on: bool, if_expired: bool = False) -> None:
+def _end(turn: Turn, outcome: Outcome, may_go_on: bool | None, if_expired: bool = False) -> None:
     with suppress(Refused):  # The conversation is gone, and its turn with it.
         hand_over(turns.end(turn, outcome, may_go_on=may_go_on, if_expired=if_expired))
-
-
-def _has_queue(turn: Turn) -> bool:
-    return Conversation.objects.filter(pk=turn.conversation_id, queued__gt=0).exists()
 
 
 def _may_start(turn: Turn) -> bool:
@@ -126,10 +127,15 @@ def stay_on() -> None:
     _is_server.set()
 
 
+def let_go() -> None:
+    """For a server that is shutting down. If this fails, the leases run out by themselves."""
+    with suppress(Exception):
+        heartbeat.release()
+
+
 def _before_exit() -> None:
     if _is_server.is_set():
-        with suppress(Exception):
-            heartbeat.release()
+        let_go()
     else:
         while _unfinished:
             wait(_unfinished.copy())

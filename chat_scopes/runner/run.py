@@ -15,7 +15,7 @@ from chat_scopes.agents.recorder import LimitReached, Recorder
 from chat_scopes.conf import conf
 from chat_scopes.errors import Refused
 from chat_scopes.models import Message, Turn
-from chat_scopes.runner.work import work
+from chat_scopes.runner.work import HeadStart, work
 from chat_scopes.shapes import Failure
 from chat_scopes.store.leases import LeaseLost
 from chat_scopes.store.turns import Outcome
@@ -27,7 +27,7 @@ Status = Turn.Status
 
 
 class Run:
-    def __init__(self, answer: Message, ticker: Ticker) -> None:
+    def __init__(self, answer: Message, ticker: Ticker, head_start: HeadStart | None) -> None:
         assert answer.turn
         self.turn, self.answer = answer.turn, answer
         self.draft = Draft(str(self.turn.conversation.uuid), str(self.turn.uuid), answer.pk, ticker)
@@ -35,6 +35,7 @@ class Run:
         self.deadline = time.monotonic() + conf().MAX_TURN_SECONDS
         self.asides: set[asyncio.Task[None]] = set()
         self._recorder = Recorder(self.turn, answer.pk, self.draft)
+        self._head_start = head_start
         self._loop = asyncio.get_running_loop()
         self._verdict: asyncio.Future[Outcome | None] = self._loop.create_future()
 
@@ -66,7 +67,7 @@ class Run:
         # Whatever the host sends through `sync_to_async`, the async ORM included, runs in its user's lane.
         lane = ThreadSensitiveContext(executor=Lane.of(self.turn.conversation.owner_id))
         async with nullcontext() if on_calling_thread.get() else lane:
-            await work(self.turn, self.answer, self._recorder, self.asides)
+            await work(self.turn, self.answer, self._recorder, self.asides, self._head_start)
 
     def _worked(self, task: asyncio.Task[None]) -> None:
         error = asyncio.CancelledError("The agent was cancelled.") if task.cancelled() else task.exception()

@@ -22,6 +22,16 @@ from chat_scopes.store import limits, memory
 from chat_scopes.threads import await_hook, persistently
 
 
+@dataclass(frozen=True)
+class HeadStart:
+    """What the send that began a turn has just read or written, for a runner in the same process."""
+
+    user: Any
+    scope: Any
+    prompt: Message
+    answer: Message
+
+
 @dataclass(frozen=True, kw_only=True)
 class Brief:
     user: Any
@@ -32,13 +42,17 @@ class Brief:
     decided: list[Job]
 
 
-def prepare(turn: Turn, answer: Message) -> Brief:
-    conversation = turn.conversation
-    # Access is checked again here, since a turn may have waited for a worker.
-    user = limits.fresh_user(conversation.owner_id)
-    scope = limits.reach(user, conversation.kind, conversation.scope_key)
-    kind = get_kind(conversation.kind)
-    held = memory.recall(answer)
+def prepare(turn: Turn, answer: Message, head_start: HeadStart | None) -> Brief:
+    conversation, kind = turn.conversation, get_kind(turn.conversation.kind)
+    if head_start:
+        user, scope = head_start.user, head_start.scope
+    else:  # The turn may have waited for a commit or a worker, so access is checked again.
+        user = limits.fresh_user(conversation.owner_id)
+        scope = limits.reach(user, conversation.kind, conversation.scope_key)
+    if head_start and head_start.prompt.position == 0:
+        held = memory.Memory(summary="", exchanges=[], prompt=head_start.prompt.text)
+    else:
+        held = memory.recall(answer)
     return Brief(
         user=user,
         scope=scope,
@@ -49,8 +63,10 @@ def prepare(turn: Turn, answer: Message) -> Brief:
     )
 
 
-async def work(turn: Turn, answer: Message, recorder: Recorder, asides_running: set[Task[None]]) -> None:
-    brief = await persistently(prepare, turn, answer, pool="service")
+async def work(
+    turn: Turn, answer: Message, recorder: Recorder, asides_running: set[Task[None]], head_start: HeadStart | None
+) -> None:
+    brief = await persistently(prepare, turn, answer, head_start, pool="service")
     conversation, held = turn.conversation, brief.memory
     model = brief.tenant_model or getattr(brief.agent, "model", None)
     if not conversation.title and not held.exchanges and not held.summary:

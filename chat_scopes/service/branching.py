@@ -46,7 +46,7 @@ def edit(
         if old.position is None:
             raise Refused("conflict", _("That message is not on the current branch."))
         branches.cut(conversation, old.position)
-        turn, _message = turns.answer(conversation, fields)
+        turn, _prompt, _answer = turns.answer(conversation, fields)
         branches.link_siblings(conversation, old.parent_id)
         return started(turn)
 

@@ -37,7 +37,7 @@ def _pages(conversation: Conversation) -> Iterator[list[ChatMessage]]:
         rows = list(transcript.messages(conversation.pk).filter(position__range=(start, start + ROWS - 1)))
         if not Conversation.objects.filter(pk=conversation.pk, epoch=conversation.epoch).exists():
             raise RuntimeError("The branch changed during its export.")  # A broken download, not a mixed one.
-        yield [transcript.shape(row, html=False) for row in sorted(rows, key=lambda row: row.pk)]
+        yield [transcript.shape(row) for row in sorted(rows, key=lambda row: row.id)]
 
 
 def _json(conversation: Conversation) -> Iterator[str]:

@@ -88,7 +88,9 @@ def _words(query: str) -> list[str]:
 
 
 def _containing(word: str, *fields: str) -> Q:
-    # SQLite's LIKE ignores case for ASCII letters only; its REGEXP is Python's.
-    by_regex = connection.vendor == "sqlite" and not word.isascii()
-    lookup, value = ("iregex", re.escape(word)) if by_regex else ("icontains", word)
+    lookup, value = "icontains", word
+    if connection.vendor == "sqlite" and not word.isascii():  # Its LIKE ignores case in ASCII only.
+        lookup, value = "iregex", re.escape(word)
+    elif connection.vendor == "mysql" and max(word) > "\uffff":  # Its usual collation holds all emoji equal.
+        lookup = "contains"
     return Q(*((f"{field}__{lookup}", value) for field in fields), _connector=Q.OR)

@@ -5,14 +5,16 @@ from hashlib import sha256
 from typing import Any
 from uuid import UUID
 
-from django.db import IntegrityError
+from django.db import IntegrityError, connection
 from django.db.models import Model
 from django.utils.translation import gettext as _
 
 from chat_scopes import runner
+from chat_scopes.agents import wiring
+from chat_scopes.agents.asides import opening_words
 from chat_scopes.conf import conf
 from chat_scopes.errors import Refused, denied
-from chat_scopes.kinds import kind_of
+from chat_scopes.kinds import get_kind, kind_of
 from chat_scopes.models import Conversation, Message, Task, Turn
 from chat_scopes.service import access
 from chat_scopes.service.access import ConversationId, Place
@@ -76,33 +78,39 @@ def post(
     if repeat := repeat_of(conversation, fields):
         return repeat
     limits.check_budget(owner, scope)
+    if not conversation.pk and not wiring.has_model(get_kind(conversation.kind)):
+        conversation.title = opening_words(fields["text"])
+    # A host's own transaction may yet change the user or the scope, and then the runner must read them again.
+    checked = None if connection.in_atomic_block else (owner, scope)
     try:
         with limits.locked_user(owner.pk, spend=1):
-            return deliver(conversation, fields)
+            return deliver(conversation, fields, checked)
     except IntegrityError:  # The same message came in twice at once.
         if repeat := repeat_of(conversation, fields):
             return repeat
         raise
 
 
-def deliver(conversation: Conversation, fields: dict[str, Any]) -> Posted:
+def deliver(conversation: Conversation, fields: dict[str, Any], checked: tuple[Any, Any] | None = None) -> Posted:
     """Append a prompt, in a transaction that holds the owner's lock."""
     if conversation.pk:
         conversation = locking.lock(conversation.pk)
         turn = turns.live(conversation)
+        cursor = _cursor(conversation, turn, conversation.version - 1)
     else:
         conversation.save(force_insert=True)
-        turn = None
-    cursor = _cursor(conversation, turn, conversation.version - 1)
+        turn, cursor = None, Cursor(0, 0, conversation.title)
     with locking.tracking(conversation):
         if turn:
             limits.check_queue(conversation.queued)
             message = branches.append(conversation, role="user", status="queued", **fields)
         else:
             limits.check_running(conversation.owner_id)
-            turn, message = turns.answer(conversation, fields)
-            runner.hand_over(turn)
-    receipt = Receipt(conversation_id=conversation.uuid, workflow_id=turn.uuid, message=transcript.shape(message))
+            turn, message, answer = turns.answer(conversation, fields)
+            runner.hand_over(turn, checked and runner.HeadStart(*checked, prompt=message, answer=answer))
+    receipt = Receipt(
+        conversation_id=conversation.uuid, workflow_id=turn.uuid, message=transcript.prompt_shape(message)
+    )
     return Posted(receipt, conversation, cursor=cursor)
 
 
@@ -158,7 +166,7 @@ def _stored(conversation: Conversation, message: Message) -> Posted:
     receipt = Receipt(
         conversation_id=conversation.uuid,
         workflow_id=turn.uuid if turn else None,
-        message=transcript.shape(message),
+        message=transcript.prompt_shape(message),
         repeated=True,
     )
     return Posted(receipt, conversation, cursor=_cursor(conversation, turn, conversation.version))

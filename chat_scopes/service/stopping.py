@@ -16,7 +16,7 @@ from chat_scopes.models import Conversation, Turn
 from chat_scopes.service import access
 from chat_scopes.service.access import ConversationId
 from chat_scopes.shapes import ChatMessage
-from chat_scopes.store import branches, locking, transcript, turns
+from chat_scopes.store import locking, transcript, turns
 from chat_scopes.text import storable
 
 # A live runner sees the flag at its next heartbeat. One that has not after this long is taken for dead.
@@ -114,8 +114,8 @@ def _has_ended(turn: Turn) -> bool:
 
 
 def _last(conversation: Conversation) -> ChatMessage | None:
-    message = branches.since(conversation, 0).last()
-    return transcript.shape(message) if message else None
+    row = transcript.messages(conversation.pk).filter(position__gte=0).order_by("position").last()
+    return transcript.with_html(transcript.shape(row)) if row else None
 
 
 def _pauses(seconds: float) -> Iterator[float]:

@@ -2,7 +2,10 @@
 
 import logging
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from datetime import timedelta
+from functools import cache
+from importlib import import_module
 from typing import Any
 
 from django.db import InterfaceError, OperationalError
@@ -10,7 +13,9 @@ from django.utils import timezone
 from django.utils.translation import gettext as _
 
 from chat_scopes import engine, runner
+from chat_scopes.agents import wiring
 from chat_scopes.conf import conf
+from chat_scopes.kinds import all_kinds
 from chat_scopes.models import Conversation, Task, Turn
 from chat_scopes.runner.run import timed_out
 from chat_scopes.service import conversations, tasks
@@ -25,7 +30,21 @@ def start() -> None:
     """Called by a server as it loads: daphne has no start-up event, and upkeep must not wait for a request."""
     runner.stay_on()
     if conf().UPKEEP:
-        engine.repeat("upkeep", lambda: 1.0, lambda: with_database(run))
+        engine.repeat("upkeep", lambda: 1.0, _tick)
+
+
+def _tick() -> None:
+    _import_agents()
+    with_database(run)
+
+
+@cache
+def _import_agents() -> None:
+    """It takes seconds, which the first turn after a deploy should not have to wait. That turn reports a failure."""
+    for kind in all_kinds():
+        with suppress(Exception):
+            if not wiring.is_generator(wiring.agent_of(kind)):
+                import_module("chat_scopes.agents.pydantic")
 
 
 def run() -> tuple[int, int]:

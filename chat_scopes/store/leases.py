@@ -6,7 +6,8 @@ from datetime import timedelta
 from typing import Any
 
 from django.db import connection
-from django.db.models import Case, F, QuerySet, TextField, Value, When
+from django.db.models import QuerySet, TextField
+from django.db.models.expressions import RawSQL
 from django.db.models.functions import Now
 
 from chat_scopes.bus import Checkpoint
@@ -67,13 +68,12 @@ def _newer(drafts: dict[int, Checkpoint]) -> dict[str, Any]:
     """The heartbeat and a step both save drafts, and neither may undo the other."""
     if not drafts:
         return {}
-    parts, numbers = [], []
-    for pk, draft in drafts.items():
-        text = Value(json.dumps(draft.parts, ensure_ascii=False))
-        parts.append(When(pk=pk, draft_seq__lt=draft.seq, then=text))
-        numbers.append(When(pk=pk, draft_seq__lt=draft.seq, then=draft.seq))
+    # Written out, since Django takes longer to compile a `When` for each turn than the database takes to run them.
+    cases = "CASE " + "WHEN id = %s AND draft_seq < %s THEN %s " * len(drafts)
+    parts = [value for pk, new in drafts.items() for value in (pk, new.seq, json.dumps(new.parts, ensure_ascii=False))]
+    numbers = [value for pk, new in drafts.items() for value in (pk, new.seq, new.seq)]
     # MariaDB assigns from left to right, so the number must come last.
     return {
-        "draft": Case(*parts, default=F("draft"), output_field=TextField()),
-        "draft_seq": Case(*numbers, default=F("draft_seq")),
+        "draft": RawSQL(cases + "ELSE draft END", parts, TextField()),
+        "draft_seq": RawSQL(cases + "ELSE draft_seq END", numbers),
     }

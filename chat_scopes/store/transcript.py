@@ -1,14 +1,16 @@
 """Reads of what clients may see."""
 
 from dataclasses import dataclass, replace
+from functools import cache
 from typing import Any, NamedTuple
+from uuid import UUID
 
 from django.db.models import QuerySet
 
 from chat_scopes import bus
 from chat_scopes.models import Conversation, Job, Message, Turn
 from chat_scopes.rendering import render
-from chat_scopes.shapes import ChatConversationInfo, ChatMessage, JobInfo, Page
+from chat_scopes.shapes import ChatConversationInfo, ChatMessage, JobInfo, Page, Part, TurnError
 
 PAGE = 40
 
@@ -59,31 +61,43 @@ def info(conversation: Conversation) -> ChatConversationInfo:
     )
 
 
-def messages(conversation_id: int) -> QuerySet[Message]:
-    rows = Message.objects.filter(conversation_id=conversation_id)
-    return rows.select_related("turn").defer("text", "turn__history", "turn__error_cause")
+def messages(conversation_id: int) -> QuerySet[Any]:
+    """Rows, not models: a follower reads them twice a turn, and building models would be most of that cost."""
+    return _columns().filter(conversation_id=conversation_id)
 
 
-def shape(message: Message, *, html: bool = True) -> ChatMessage:
-    turn, parts, error = message.turn, message.parts, None
-    if turn and message.status == "streaming":
-        parts = turn.draft
-    elif turn and message.role == "assistant" and turn.error_code:
-        error = {"status": turn.error_code, "message": turn.error_message}
-    shaped = ChatMessage(
-        id=message.pk,
-        role=message.role,
-        status=message.status,
+@cache
+def _columns() -> QuerySet[Any]:
+    own = ("id", "role", "status", "parts", "created_at", "client_id", "position", "siblings", "scheduled")
+    turn = ("uuid", "status", "opened_version", "draft", "draft_seq", "error_code", "error_message")
+    joined = [f"turn__{name}" for name in turn] + [f"conversation__{name}" for name in Cursor._fields]
+    return Message.objects.values_list(*own, *joined, named=True)
+
+
+def shape(row: Any) -> ChatMessage:
+    failed = row.role == "assistant" and row.turn__error_code
+    error = TurnError(status=row.turn__error_code, message=row.turn__error_message) if failed else None
+    return _shape(row, row.turn__draft if row.status == "streaming" else row.parts, row.turn__uuid, error)
+
+
+def prompt_shape(prompt: Message) -> ChatMessage:
+    return _shape(prompt, prompt.parts, prompt.turn.uuid if prompt.turn else None, None)
+
+
+def _shape(row: Any, parts: list[Part], workflow_id: UUID | None, error: TurnError | None) -> ChatMessage:
+    return ChatMessage(
+        id=row.id,
+        role=row.role,
+        status=row.status,
         parts=parts,
-        created_at=message.created_at,
-        workflow_id=turn.uuid if turn else None,
-        client_id=message.client_id or None,
-        position=message.position,
-        versions=message.siblings,
+        created_at=row.created_at,
+        workflow_id=workflow_id,
+        client_id=row.client_id or None,
+        position=row.position,
+        versions=row.siblings,
         error=error,
-        scheduled=message.scheduled,
+        scheduled=row.scheduled,
     )
-    return with_html(shaped) if html else shaped
 
 
 def lacks_html(message: ChatMessage) -> bool:
@@ -117,45 +131,38 @@ def _rendered(plain: Page[ChatMessage]) -> Page[ChatMessage]:
     return Page(results=[with_html(message) for message in plain.results], next=plain.next)
 
 
-def _rows(conversation: Conversation, before: int | None) -> list[Message]:
+def _rows(conversation: Conversation, before: int | None) -> list[Any]:
     end = conversation.length if before is None else min(before, conversation.length)
     return list(messages(conversation.pk).filter(position__gte=end - PAGE, position__lt=end).order_by("position"))
 
 
-def _page(rows: list[Message]) -> Page[ChatMessage]:
+def _page(rows: list[Any]) -> Page[ChatMessage]:
     first = rows[0].position if rows else 0
-    return Page(results=[shape(row, html=False) for row in rows], next=str(first) if first else None)
+    return Page(results=[shape(row) for row in rows], next=str(first) if first else None)
 
 
 def changes(conversation_id: int, cursor: Cursor | None) -> Changes | None:
     """All that happened after the cursor, as of one version; without a cursor, a replay. None once deleted."""
-    if cursor:
-        # The usual case takes one statement, which is consistent by itself.
-        rows = list(messages(conversation_id).filter(version__gt=cursor.version).select_related("conversation"))
-        if rows and rows[0].conversation.epoch == cursor.epoch:
-            return _changes(rows[0].conversation, cursor, cursor.version, rows, None)
     conversations = Conversation.objects.filter(pk=conversation_id)
+    if cursor and (rows := list(messages(conversation_id).filter(version__gt=cursor.version))):
+        # The usual case takes one statement, which is consistent by itself.
+        now = Cursor(rows[0].conversation__version, rows[0].conversation__epoch, rows[0].conversation__title)
+        if (now.epoch, now.title) == (cursor.epoch, cursor.title):
+            return Changes(since=cursor.version, cursor=now, info=None, entries=_entries(rows), replay=None)
     while conversation := next(iter(conversations.select_related("owner")), None):
         since = cursor.version if cursor else _before_live_turn(conversation)
         rows = list(messages(conversation_id).filter(version__gt=since))
         replay = _rows(conversation, None) if not cursor or cursor.epoch != conversation.epoch else None
         # These reads share no snapshot, so they count only if nothing was committed between them.
         if conversations.filter(version=conversation.version).exists():
-            return _changes(conversation, cursor, since, rows, replay)
+            return Changes(
+                since=since,
+                cursor=Cursor(conversation.version, conversation.epoch, conversation.title),
+                info=None if cursor and replay is None and cursor.title == conversation.title else info(conversation),
+                entries=_entries(rows),
+                replay=None if replay is None else _page(replay),
+            )
     return None
-
-
-def _changes(
-    conversation: Conversation, cursor: Cursor | None, since: int, rows: list[Message], replay: list[Message] | None
-) -> Changes:
-    retitled = cursor is None or cursor.title != conversation.title
-    return Changes(
-        since=since,
-        cursor=Cursor(conversation.version, conversation.epoch, conversation.title),
-        info=info(conversation) if retitled or replay is not None else None,
-        entries=[_entry(row) for row in sorted(rows, key=lambda row: row.pk)],
-        replay=None if replay is None else _page(replay),
-    )
 
 
 def _before_live_turn(conversation: Conversation) -> int:
@@ -163,9 +170,11 @@ def _before_live_turn(conversation: Conversation) -> int:
     return next((version - 1 for version in opened), conversation.version)
 
 
-def _entry(row: Message) -> Entry:
-    turn, message = row.turn, shape(row, html=False)
-    return Entry(message, turn.opened_version, turn.status, turn.draft_seq) if turn else Entry(message, 0, "", 0)
+def _entries(rows: list[Any]) -> list[Entry]:
+    return [
+        Entry(shape(row), row.turn__opened_version or 0, row.turn__status, row.turn__draft_seq)
+        for row in sorted(rows, key=lambda row: row.id)
+    ]
 
 
 def versions(conversation_ids: list[int]) -> dict[int, tuple[int, int | None]]:

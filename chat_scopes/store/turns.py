@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-from django.db.models import F
+from django.db.models import F, QuerySet
 from django.db.models.functions import Now
 from django.utils import timezone
 from django.utils.translation import gettext as _
@@ -34,6 +34,10 @@ class Outcome:
     jobs: Sequence[Job] = ()
 
 
+class MessagesWait(Exception):
+    """Another turn would follow, and the caller has not said whether one may."""
+
+
 def live(conversation: Conversation) -> Turn | None:
     return next(iter(Turn.objects.filter(live_for=conversation).defer("draft", "history")), None)
 
@@ -45,12 +49,11 @@ def begin(conversation: Conversation, trigger: Turn.Trigger, **fields: Any) -> T
     return turn
 
 
-def answer(conversation: Conversation, prompt: dict[str, Any]) -> tuple[Turn, Message]:
-    """Begin a turn with a new prompt."""
+def answer(conversation: Conversation, prompt: dict[str, Any]) -> tuple[Turn, Message, Message]:
+    """Begin a turn with a new prompt. Returns it with the prompt and the empty answer."""
     turn = _open(conversation, Trigger.MESSAGE, scheduled=prompt["scheduled"] or _queue_is_scheduled(conversation))
     message = branches.append(conversation, role="user", status="complete", turn=turn, **prompt)
-    branches.append(conversation, role="assistant", status="streaming", turn=turn)
-    return turn, message
+    return turn, message, branches.append(conversation, role="assistant", status="streaming", turn=turn)
 
 
 def answer_queued(conversation: Conversation) -> Turn:
@@ -84,38 +87,56 @@ def carry_on(conversation: Conversation, turn: Turn, trigger: Turn.Trigger, **fi
     return begin(conversation, trigger, scheduled=turn.scheduled, origin_id=turn.origin_id or turn.pk, **fields)
 
 
-def claim(turn_id: int) -> Message | None:
+def claim(turn_id: int, at_hand: Message | None = None) -> Message | None:
     """The answer to write, with its turn, unless the turn was claimed or ended already."""
     pending = Turn.objects.filter(pk=turn_id, status=Status.PENDING)
     if not leases.write(pending, status=Status.RUNNING, lease_until=leases.renewed()):
         return None
     answers = Message.objects.filter(turn_id=turn_id, role="assistant").select_related("turn__conversation")
-    claimed = next(iter(answers), None)
+    claimed = at_hand or next(iter(answers), None)
     if claimed and claimed.turn:
         _tell(signals.turn_started, claimed.turn)
     return claimed
 
 
-def end(turn: Turn, outcome: Outcome, *, may_go_on: bool, if_expired: bool = False) -> Turn | None:
+def end(turn: Turn, outcome: Outcome, *, may_go_on: bool | None, if_expired: bool = False) -> Turn | None:
     """The one way for a turn to end; a second call does nothing. Returns the turn that follows, if one does."""
     with changing(turn.conversation_id) as conversation:
+        if may_go_on is None and conversation.queued:
+            raise MessagesWait
         still_live = Turn.objects.filter(pk=turn.pk, live_for=conversation)
         if if_expired:
             still_live = still_live.filter(lease_until__lt=Now())
-        if not still_live.update(live_for=None, live_owner=None, status=outcome.status):
-            return None
-        turn = Turn.objects.defer("history").get(pk=turn.pk)
-        turn.conversation = conversation
+        if outcome.parts is None or conversation.queued:  # Then the checkpoint or the stop flag matters.
+            if not still_live.update(status=F("status")):  # It shuts out the runner's next write.
+                return None
+            turn = Turn.objects.defer("history").get(pk=turn.pk)
+            turn.conversation = conversation
         if turn.stop_version is not None and outcome.status == Status.INTERRUPTED:
             outcome = Outcome(status=Status.STOPPED)
-        _close(conversation, turn, outcome)
+        if not _close(conversation, turn, outcome, still_live):
+            return None
         if may_go_on:
             return _go_on(conversation, turn)
         _settle(conversation, turn)
         return None
 
 
-def _close(conversation: Conversation, turn: Turn, outcome: Outcome) -> None:
+def _close(conversation: Conversation, turn: Turn, outcome: Outcome, still_live: QuerySet[Turn]) -> bool:
+    now = timezone.now()
+    if not still_live.update(
+        live_for=None,
+        live_owner=None,
+        status=outcome.status,
+        draft=[],
+        ended_at=now,
+        error_code=outcome.error_code or "",
+        error_message=outcome.error_message,
+        error_cause=storable(outcome.error_cause),
+        **({} if outcome.history is None else {"history": outcome.history}),
+    ):
+        return False
+    turn.status, conversation.updated_at = outcome.status, now
     jobs.save(turn, outcome.jobs)
     parts = turn.draft if outcome.parts is None else outcome.parts
     if turn.trigger == Trigger.APPROVAL or any(part["type"] == "tool" for part in parts):
@@ -123,18 +144,8 @@ def _close(conversation: Conversation, turn: Turn, outcome: Outcome) -> None:
     status = "complete" if outcome.status == Status.COMPLETED else outcome.status
     written = Message.objects.filter(turn=turn, role="assistant")
     written.update(status=status, parts=parts, text=text_of(parts), version=conversation.version)
-    turn.status = outcome.status
-    conversation.updated_at = timezone.now()
-    Turn.objects.filter(pk=turn.pk).update(
-        status=outcome.status,
-        draft=[],
-        ended_at=conversation.updated_at,
-        error_code=outcome.error_code or "",
-        error_message=outcome.error_message,
-        error_cause=storable(outcome.error_cause),
-        **({} if outcome.history is None else {"history": outcome.history}),
-    )
     _tell(signals.turn_ended, turn, status=str(outcome.status), error=outcome.error_code)
+    return True
 
 
 def _close_calls(conversation: Conversation, turn: Turn, outcome: Outcome, parts: list[Any]) -> list[Part]:
