@@ -93,7 +93,7 @@ STRINGS = {
     "discard": _("Discard"),
     "dismiss": _("Dismiss"),
     "tooLong": _("A message can have at most %(count)s characters."),
-    "retryAt": _("You can continue on %(time)s."),
+    "retryAt": _("That is %(time)s, your time."),
     "signIn": _("Sign in"),
     "ended.signedOut": _("You are signed out. Sign in to continue."),
     "ended.denied": _("This is no longer available. It was deleted, or you do not have access to it."),

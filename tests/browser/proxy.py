@@ -32,6 +32,7 @@ class Link:
     browser: socket.socket
     server: socket.socket
     request: str = ""
+    answered: bool = False
 
     def cut(self):
         for end in (self.browser, self.server):
@@ -79,7 +80,7 @@ class Proxy:
         return sum(bool(re.search(pattern, request)) for request in self.requests)
 
     def sockets(self):
-        return [link for link in list(self.links) if "/ws/" in link.request]
+        return [link for link in list(self.links) if "/ws/" in link.request and link.answered]
 
     def accept(self):
         while not self.closed:
@@ -111,4 +112,5 @@ class Proxy:
                         hold.caught = True
                         hold.released.wait()
                 sink.sendall(data)
+                link.answered |= direction == "down"
         link.cut()

@@ -110,7 +110,7 @@ def test_a_task_run_shows_live_marked_as_scheduled(editor, visit, alice):
 def test_a_spent_budget_says_when_it_lifts_and_keeps_the_text(chat, alice):
     chat.ask("Hello")
     alice.lever("write", text="over budget")
-    lifts = re.compile(r"You can continue on Mar 4, 2099, 5:30\sPM")
+    lifts = re.compile(r"That is Mar 4, 2099, 5:30\sPM")
     chat.button("Retry").click()
     expect(chat.notices).to_contain_text(lifts)
     chat.say("One more")

@@ -81,9 +81,10 @@ def test_a_missed_pong_counts_as_a_drop(visit, proxy):
     chat.ask("Again")
 
 
-def test_a_terminal_close_code_stops_the_retries(visit, proxy, alice):
+def test_a_terminal_close_code_stops_the_retries(visit, proxy, alice, provider):
     chat = visit(clock=True)
     chat.ask("Hello")
+    expect(chat.side).to_contain_text(provider.title)
     alice.lever("logout")
     chat.say("Anyone there?")
     expect(chat.screen).to_contain_text("You are signed out")

@@ -50,7 +50,8 @@ def test_a_scope_is_picked_from_any_kind_and_an_empty_chat_describes_it(visit, a
     expect(chat.screen).to_contain_text("Ask about the plan, the people or what is due next.")
 
     chat.side.locator("summary").click()
-    chat.side.get_by_role("button", name="topic").click()
+    expect(chat.side.get_by_role("button", name="Notebooks (review)")).to_be_visible()
+    chat.side.get_by_role("button", name="Topics").click()
     chat.side.get_by_role("link", name=alice.scopes["topic"]).click()
     expect(chat.screen).to_contain_text(alice.scopes["topic"])
     chat.ask("Hello")

@@ -170,11 +170,11 @@ def test_an_older_snapshot_does_not_take_text_back(visit, provider, site, server
         }"""
     )
     for port in (behind.port, server.port, behind.port):
-        proxy.target, opened = port, proxy.count("/ws/")
-        proxy.cut()
+        proxy.cut(refuse=True)
         expect(chat.notices).to_contain_text("Reconnecting")
+        proxy.target = port
+        proxy.mend()
         chat.page.evaluate("dispatchEvent(new Event('online'))")
-        eventually(lambda: proxy.count("/ws/") > opened)  # noqa: B023
         expect(chat.notices).to_be_empty()
     expect(chat.prose).to_have_text(spoken(steps))
     counts = chat.page.evaluate("counts")

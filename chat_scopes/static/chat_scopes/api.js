@@ -9,6 +9,7 @@ export class Failure extends Error {
   constructor(code, body) {
     super(body?.message ?? t("unreachable"));
     this.code = code;
+    this.status = body?.status;
     this.field = body?.field;
     this.retryAt = body?.retryAt;
   }

@@ -1,6 +1,6 @@
 import { isFinished, isOpen } from "./reducer.js";
 import { explain, t } from "./strings.js";
-import { plainText } from "./views/markdown.js";
+import { spokenText } from "./views/markdown.js";
 
 /**
  * Tell the host page and screen readers what happens, once each, whether it came live or in the replay
@@ -27,7 +27,7 @@ export function watch(conversation, emit, announce) {
     const error = problem ?? answer?.error;
     const outcome = status !== "completed" && t(`state.${status}`);
     if (status === "unknown") return;
-    announce(error ? explain(error) : [answer && plainText(answer), outcome].filter(Boolean).join("\n"));
+    announce(error ? explain(error) : [answer && spokenText(answer), outcome].filter(Boolean).join("\n"));
   }
 
   /** @param {Message} message @param {boolean} quietly */

@@ -60,6 +60,9 @@ export function reduce(state, action) {
       return { ...state, title: action.data.title };
     case "page": {
       if (action.epoch !== state.epoch || action.cursor !== state.before) return state;
+      // The branch may have changed under the request, in which case a replay is on its way.
+      const [last, first] = [action.results.at(-1), state.messages[0]];
+      if (last?.position !== first.position - 1 || last.id > first.id) return state;
       const page = action.results.map((/** @type {Message} */ old) => state.early.find(({ id }) => id === old.id) ?? old);
       return { ...state, messages: [...page, ...state.messages], before: action.before };
     }

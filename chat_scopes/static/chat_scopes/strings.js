@@ -2,6 +2,8 @@
 let strings = {};
 /** @type {string | undefined} */
 let locale;
+/** Each is slow to build. @type {Record<string, Intl.DateTimeFormat>} */
+const formats = {};
 
 /** @param {string} json @param {string} language */
 export function setStrings(json, language) {
@@ -17,9 +19,16 @@ export const t = (key, values = {}) =>
   (strings[key] ?? key.replace(/.*\./, "")).replace(/%\((\w+)\)s/g, (_, name) => values[name].toLocaleString(locale));
 
 /** @param {number} time @param {Intl.DateTimeFormatOptions} [options] */
-export const when = (time, options) =>
-  new Date(time).toLocaleString(locale, { dateStyle: "medium", timeStyle: "short", ...options });
+export function when(time, options) {
+  const key = locale + JSON.stringify(options, (_, value) => value ?? null);
+  formats[key] ??= new Intl.DateTimeFormat(locale, { dateStyle: "medium", timeStyle: "short", ...options });
+  return formats[key].format(time);
+}
+
+/** The time of day for today, else the date. @param {number} time */
+export const briefly = (time) =>
+  when(time, { [new Date(time).toDateString() === new Date().toDateString() ? "dateStyle" : "timeStyle"]: undefined });
 
 /** @param {Problem} problem */
-export const explain = ({ message, retryAt }) =>
-  retryAt ? `${message} ${t("retryAt", { time: when(Math.ceil(retryAt / 60_000) * 60_000) })}` : message;
+export const explain = ({ status, message, retryAt }) =>
+  status === "quota_exceeded" && retryAt ? `${message} ${t("retryAt", { time: when(retryAt) })}` : message;

@@ -61,6 +61,7 @@ interface Message {
 }
 
 interface Problem {
+  status?: string;
   message: string;
   retryAt?: number | null;
   workflowId?: string | null;

@@ -1,7 +1,7 @@
 import { nextQuery } from "../api.js";
 import { arrange, h } from "../dom.js";
 import { isFinished } from "../reducer.js";
-import { explain, t, when } from "../strings.js";
+import { briefly, explain, t } from "../strings.js";
 import { button } from "./controls.js";
 import { createRow } from "./tool.js";
 
@@ -27,7 +27,7 @@ export function showActivity({ api, dialog }, conversation) {
       const tool = job.type === "tool";
       const tokens = t("tokens", { input: job.inputTokens ?? 0, output: job.outputTokens ?? 0 });
       const work = { ...job, ...(!isFinished(job) && live.get(job.jobId)), name: tool ? job.name : t(`job.${job.type}`) };
-      return row(work, when(job.startedAt), !tool && h("small", "", job.name ? `${job.name} · ${tokens}` : tokens));
+      return row(work, briefly(job.startedAt), !tool && h("small", "", job.name ? `${job.name} · ${tokens}` : tokens));
     });
     arrange(list, shown);
     arrange(body, [list, !!note.textContent && note, !!next && earlier]);

@@ -3,16 +3,20 @@ import { linkTarget } from "../routes.js";
 import { copy, iconButton } from "./controls.js";
 import { keepSelection } from "./selection.js";
 
-/** The only place where markup enters the page: HTML that the server has sanitised. @param {string} html */
+const SPOKEN_HTML = 12_000;
+
+/** The only way in for markup: HTML that the server has sanitised. @param {string} html */
 function parse(html) {
   const template = h("template");
   template.innerHTML = html;
   return template.content;
 }
 
-/** @param {Message} message */
-export const plainText = ({ parts }) =>
-  parts.flatMap((part) => (part.type === "text" ? parse(part.html ?? "").textContent.trim() : [])).join("\n");
+/** An answer as a screen reader should say it. A very long one is cut: the rest is in the transcript. @param {Message} message */
+export function spokenText({ parts }) {
+  const html = parts.map((part) => (part.type === "text" ? part.html : "")).join("");
+  return parse(html.slice(0, SPOKEN_HTML)).textContent.trim() + (html.length > SPOKEN_HTML ? "…" : "");
+}
 
 /** @param {Element} element @param {HTMLElement} wrapper */
 function wrap(element, wrapper) {
@@ -66,6 +70,17 @@ export function createMarkdown({ base, announce }) {
     morph(element, nodes, start);
   }
 
+  /** The stored HTML, split where it agrees with the blocks on screen, so that those are not parsed again. @param {string} html */
+  function asBlocks(html) {
+    const blocks = [];
+    for (const block of drawn) {
+      if (!html.startsWith(block.html)) break;
+      blocks.push(block.html);
+      html = html.slice(block.html.length);
+    }
+    return [...blocks, html];
+  }
+
   /** Text that is not rendered yet goes on from the last line, so that it does not jump when it is. @param {string} text @param {number} upto */
   function drawRaw(text, upto) {
     let line = /** @type {Element | null} */ (element.childNodes[(drawn.at(-1)?.end ?? 0) - 1] ?? null);
@@ -102,7 +117,7 @@ export function createMarkdown({ base, announce }) {
       const { text, html, blocks = [], upto = 0 } = (shown = part);
       const ended = typeof html === "string";
       keepSelection(element, () => {
-        drawBlocks(ended ? [html] : blocks);
+        drawBlocks(ended ? asBlocks(html) : blocks);
         drawRaw(text, ended ? text.length : upto);
       });
       return element;

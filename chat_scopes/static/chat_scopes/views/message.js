@@ -88,13 +88,13 @@ export function createMessage(context, conversation) {
 
     morph(extras, [
       sources(context.base, parts),
-      streaming && h("p", "working", h("span", "unseen", t("working"))),
       mine && message.scheduled && h("p", "note", icon("clock"), `${t("scheduled")} · ${when(message.createdAt)}`),
       error ? h("p", "notice error", icon("alert"), explain(error))
         : ["queued", "stopped", "interrupted", "failed"].includes(status) && h("p", "note", t(`state.${status}`)),
     ]);
     morph(actions, [
-      message.versions.length > 1 && versions(message, idle),
+      streaming && h("p", "working", h("span", "unseen", t("working"))),
+      !streaming && message.versions.length > 1 && versions(message, idle),
       !streaming && !!textOf(message) &&
         iconButton("copy", "copy", (event) => copy(/** @type {HTMLElement} */ (event.currentTarget), textOf(shown[0]), context.announce)),
       idle && mine && status !== "queued" && iconButton("edit", "edit", edit),

@@ -1,7 +1,7 @@
 import { nextQuery } from "../api.js";
 import { h, morph } from "../dom.js";
 import { addressOf, scopePath } from "../routes.js";
-import { explain, t, when } from "../strings.js";
+import { briefly, explain, t } from "../strings.js";
 import { button } from "./controls.js";
 
 const TYPING_MS = 200;
@@ -59,11 +59,15 @@ export function scopePicker(context, heading) {
     ),
   );
 
+  /** Two kinds on one model have the same label. @param {Login["kinds"][0]} each */
+  const labelOf = (each) =>
+    kinds.some((other) => other !== each && other.label === each.label) ? `${each.label} (${each.kind})` : each.label;
+
   /** @param {string} chosen */
   function choose(chosen) {
     kind = chosen;
     const tab = (/** @type {Login["kinds"][0]} */ each) =>
-      h("button", { "aria-pressed": `${each.kind === kind}`, onclick: () => choose(each.kind) }, each.label);
+      h("button", { "aria-pressed": `${each.kind === kind}`, onclick: () => choose(each.kind) }, labelOf(each));
     morph(tabs, kinds.map(tab));
     list.load();
   }
@@ -81,7 +85,7 @@ export function conversationPicker(context, { kind, scope }) {
       "a",
       { href: addressOf(context.base, item), "aria-current": item.conversationId === current },
       h("bdi", "", item.title ?? t("untitled")),
-      h("small", "", when(item.lastUpdated)),
+      h("small", "", briefly(item.lastUpdated)),
     ),
   );
   return {
