@@ -4,6 +4,7 @@ import copy
 import json
 import signal
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
 import pytest
@@ -12,9 +13,11 @@ from websockets.exceptions import ConnectionClosed, InvalidStatus
 from tests.docs.manual import blocks
 from tests.hosts.newcomer import SAMPLE_DATA, ada_at
 from tests.support.process import Port, Process, find_program
+from tests.support.waiting import eventually
 
 PAGE = "deployment.md"
 SERVERS = {line.split()[0]: line for line in blocks(PAGE, "sh", "The server")[0].splitlines()}
+IDLE = "Conversation.objects.create(owner=ada, kind='ticket', scope_key='1', updated_at='2001-01-01 00:00Z')"
 TEMPORARY = "".join(f"{name}_temp_path {name};" for name in ("client_body", "proxy", "fastcgi", "uwsgi", "scgi"))
 
 
@@ -60,7 +63,7 @@ def production(desk, postgresql, redis):
         "C_FORCE_ROOT": "1",
     }
     project.manage("migrate", "--skip-checks")
-    project.shell(SAMPLE_DATA)
+    project.shell(SAMPLE_DATA + IDLE)
     return project
 
 
@@ -72,7 +75,7 @@ def worker(production):
 
 
 @pytest.fixture(scope="module", params=SERVERS)
-def proxy(request, production, worker, tmp_path_factory):
+def proxy(request, production, tmp_path_factory):
     with (
         production.server(f"-m {SERVERS[request.param].replace('--port 8000', '--port {port}')}") as server,
         Nginx(tmp_path_factory.mktemp("nginx"), server.port) as nginx,
@@ -81,7 +84,8 @@ def proxy(request, production, worker, tmp_path_factory):
 
 
 @pytest.fixture
-def ada(proxy):
+def ada(proxy, worker):
+    worker.start()
     with ada_at(proxy) as ada:
         yield ada
 
@@ -108,8 +112,6 @@ def test_the_size_flags_admit_the_longest_message_and_no_larger_frame(ada):
 
 
 def test_the_upkeep_commands_run_and_only_the_second_prunes(production):
-    old = "Conversation.objects.create(owner_id=1, kind='ticket', scope_key='1', updated_at='2001-01-01 00:00Z')"
-    production.shell(old)
     outputs = [production.run(*line.split()[1:]) for line in blocks(PAGE, "sh", "Upkeep")]
     assert [output.split()[-1] for output in outputs] == ["0.", "1."]
 
@@ -120,3 +122,16 @@ def test_beat_names_a_task_that_the_worker_has(production):
         "print([app.tasks[entry['task']].apply().state for entry in app.conf.beat_schedule.values()])"
     )
     assert production.shell(code) == "['SUCCESS']"
+
+
+def test_a_worker_finishes_its_turns_before_it_obeys_sigterm(production, provider, worker):
+    worker.start()
+    gate = provider.gate()
+    with ThreadPoolExecutor() as pool:
+        answer = pool.submit(production.manage, "ask", "1", provider.script("Hel", gate, "lo"))
+        gate.wait_for_arrival(timeout=120)
+        worker.child.terminate()
+        eventually(lambda: "Warm shutdown" in worker.log)
+        gate.open()
+        assert answer.result() == "Hello\n"
+    assert worker.child.wait(60) == 0
