@@ -3,6 +3,8 @@
 from tests.demo.desk import new_desk, sign_in, tools
 from tests.support.process import Process
 from tests.support.script import Call
+from tests.support.transcript import parts_of, text_of
+from tests.support.waiting import eventually
 
 
 def test_loading_again_changes_nothing_and_prints_the_logins(desk):
@@ -43,6 +45,20 @@ def test_a_small_context_leads_to_a_summary(desk):
         jobs = alice.get(f"conversations/{tab.conversation}/activity/")["results"]
         assert ("summary", "done") in {(job["type"], job["state"]) for job in jobs}
         assert len(alice.stored(tab.conversation)) == 10
+
+
+def test_the_offline_model_carries_on_after_a_restart(desk):
+    with desk.server(OFFLINE_WORDS_PER_SECOND="10", CHAT_SCOPES_LEASE_SECONDS="4") as server:
+        with sign_in(server, "alice") as alice:
+            tab = alice.tab(kind="ticket").say("How do I fix this?")
+            tab.wait_for_text("The closest")
+            eventually(lambda: "1. Copy" in text_of(alice.stored(tab.conversation)[-1]))
+        server.restart()
+        _, cut, rest = alice.settled(tab.conversation)
+    assert cut["status"] == "interrupted"
+    assert text_of(rest).endswith("I can close the ticket.")
+    assert "The closest help article" not in text_of(rest)
+    assert parts_of(rest, "tool") == []
 
 
 class Worker(Process):

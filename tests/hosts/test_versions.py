@@ -14,7 +14,17 @@ from tests.support.process import missing
 
 PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
 EXTRAS = ["celery", "openai", "python-markdown"]
-TOOLS = ["hypothesis", "jsonschema", "pytest", "pytest-django", "pytest-timeout", "websockets"]
+TOOLS = [
+    "hypothesis",
+    "jsonschema",
+    "openapi-spec-validator",
+    "pytest",
+    "pytest-django",
+    "pytest-timeout",
+    "websockets",
+]
+# txaio, which daphne's sockets run on, calls a function that Python 3.14 deprecated.
+WARNINGS = "error,ignore:'asyncio.iscoroutinefunction':DeprecationWarning:txaio.tx"
 
 
 def interpreters():
@@ -32,8 +42,8 @@ def install(folder, interpreter, resolution):
 
 def exercise(python, folder, provider):
     run(python, "-m", "pytest", "-q", f"--basetemp={folder}/pytest", "tests/unit", "tests/rendering", cwd=ROOT)
-    with start_project(folder, provider, python).server(PYTHONWARNINGS="error") as server, ada_at(server) as ada:
-        assert ada.tab().ask(provider.script("It ", "works")) == "It works"
+    with start_project(folder, provider, python).server(PYTHONWARNINGS=WARNINGS) as server, ada_at(server) as ada:
+        assert ada.tab(kind="ticket").ask(provider.script("It ", "works")) == "It works"
         assert "Warning" not in server.log
 
 
