@@ -26,14 +26,18 @@ class User:
         for browser in self.browsers if self.conversation else self.browsers[:1]:
             browser.pump()
 
+    @property
+    def sees_a_turn(self):
+        return bool(self.unsettled) or any(browser.tab and browser.tab.turn for browser in self.browsers)
+
     def work_until(self, finished):
-        actions = {self.send: 10, self.repeat: 2, self.stop: 1.5, self.retry: 2, self.cut: 2}
+        actions = {self.send: 10, self.repeat: 2, self.stop: 2.5, self.retry: 2, self.cut: 2}
         while not finished.is_set():
             self.pump()
             if not self.conversation:
                 if not self.unsettled:
                     self.send(self.browsers[0])
-            elif self.chance.random() < 0.1:
+            elif self.chance.random() < (0.04 if self.sees_a_turn else 0.4):
                 browser = self.chance.choice(self.browsers)
                 if not self.answer_the_agent(browser):
                     self.chance.choices(list(actions), list(actions.values()))[0](browser)

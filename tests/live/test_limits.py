@@ -109,6 +109,6 @@ def test_silence_and_length_both_time_out(hurried, join, provider):
     eventually(lambda: len(gate.hang_ups) == 2)
 
     assert [tab.text for tab in silent] == ["Begun"] * 2
-    assert [(part["state"], part["failure"]) for part in blocked.answer["parts"]] == [("failed", "timeout")]
+    assert [(part["state"], part["failure"]) for part in blocked.answer["parts"]] == [("interrupted", "timeout")]
     assert silent[0].answer["error"]["message"] != endless.answer["error"]["message"]
     assert [tab.ask("x") for tab in tabs] == ["ok"] * 4

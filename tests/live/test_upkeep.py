@@ -52,25 +52,24 @@ def passive(site):
         yield server
 
 
-def test_without_upkeep_the_command_or_a_send_frees_a_dead_turn(site, passive, join, provider):
+def test_without_upkeep_the_command_or_a_stop_frees_a_dead_turn(site, passive, join, provider):
     person, gate = join(passive), provider.gate()
     tabs = [person.tab().say(provider.script("Half", Call("record", text="x", gate=gate))) for _ in range(3)]
     gate.wait_for_arrival(3)
     sent, stopped, left = (tab.expect("connected")["conversationId"] for tab in tabs)
-    passive.kill()
-    passive.launch()
-    time.sleep(LEASE_SECONDS)
-    passive.start()
+    passive.restart()
+    eventually(
+        lambda: not site.execute("SELECT id FROM chat_scopes_turn WHERE live_for_id AND lease_until >= datetime()")
+    )
 
-    tab = person.tab().load(sent).say(provider.script("Fine."))
-    tab.wait(lambda: tab.text == "Fine." and not tab.turn)
-    assert tab.messages[1]["status"] == "interrupted"
+    person.tab().say("queued", conversationId=sent).sync()
     person.tab().stop(conversationId=stopped).expect("unlocked")
     assert outline(person.stored(stopped))[1:] in ([("assistant", end, "Half")] for end in ("stopped", "interrupted"))
 
     assert person.stored(left)[-1]["status"] == "streaming"
     site.manage("chat_scopes_upkeep", chat={"MAX_CONTINUATIONS": 0})
     assert outline(person.stored(left))[1:] == [("assistant", "interrupted", "Half")]
+    assert outline(person.stored(sent))[2:] == [("user", "complete", "queued"), ("assistant", "complete", "ok")]
 
 
 def test_the_command_runs_a_due_task_to_its_end_and_prunes_by_age(site, passive, join, provider):
