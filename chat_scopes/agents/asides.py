@@ -2,11 +2,10 @@
 
 import asyncio
 import logging
+from contextlib import suppress
 from dataclasses import replace
 from functools import cache
 from typing import Any
-
-from django.utils.text import Truncator
 
 from chat_scopes.agents.recorder import Recorder
 from chat_scopes.conf import conf
@@ -53,7 +52,8 @@ async def ask(model: Any, prompt: str, job: Job) -> str:
 
 
 def opening_words(prompt: str) -> str:
-    return Truncator(ConversationTitle.clean(prompt) or "").chars(60)
+    title = ConversationTitle.clean(prompt) or ""
+    return title if len(title) <= 60 else f"{title[:59].rstrip()}…"
 
 
 async def give_title(turn: Turn, model: Any, prompt: str) -> None:
@@ -71,16 +71,15 @@ async def give_title(turn: Turn, model: Any, prompt: str) -> None:
 
 
 def _save_title(turn: Turn, title: str | None, requests: list[Job]) -> None:
-    for job in requests:
-        with locking.atomic():
+    with suppress(Refused), locking.changing(turn.conversation_id) as conversation:
+        if Turn.objects.filter(pk=turn.pk).exists():
+            jobs.save(turn, requests)
+            conversation.title = conversation.title or title or ""
+            return
+    # The conversation was cleared or deleted meanwhile. The title goes with it, but its tokens were spent.
+    with locking.atomic():
+        for job in requests:
             jobs.charge(turn.conversation, job)
-    try:
-        with locking.changing(turn.conversation_id) as conversation:
-            if Turn.objects.filter(pk=turn.pk).exists():  # A clear takes the turn, and the title goes with it.
-                jobs.save(turn, requests)
-                conversation.title = conversation.title or title or ""
-    except Refused:
-        logger.debug("deleted before its title came: conversation_id=%s", turn.conversation.uuid)
 
 
 async def compact(held: Memory, model: Any, recorder: Recorder, *, overflowed: bool = False) -> Memory:

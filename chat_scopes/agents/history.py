@@ -13,6 +13,7 @@ from pydantic_ai.messages import (
     ModelMessagesTypeAdapter,
     ModelRequest,
     ModelResponse,
+    SystemPromptPart,
     TextPart,
     ToolCallPart,
     ToolReturnPart,
@@ -65,7 +66,7 @@ def build(memory: Memory, *, resuming: bool) -> list[ModelMessage]:
         if exchange.turn_status == Turn.Status.AWAITING_APPROVAL and next_trigger != Turn.Trigger.APPROVAL:
             own.extend(_declined(own))
         messages.extend(own)
-    return repair_messages(list(_without_blanks(messages)), repair_last_response=not resuming)
+    return repair_messages(list(pruned(messages)), repair_last_response=not resuming)
 
 
 def with_short_results(messages: list[ModelMessage], tokens: int) -> list[ModelMessage]:
@@ -124,14 +125,15 @@ def _declined(messages: list[ModelMessage]) -> Iterator[ModelMessage]:
     yield ModelRequest([ToolReturnPart(c.tool_name, DECLINED, key, outcome="denied") for key, c in unanswered.items()])
 
 
-def _without_blanks(messages: list[ModelMessage]) -> Iterator[ModelMessage]:
+def pruned(messages: list[ModelMessage]) -> Iterator[ModelMessage]:
+    """Without blank responses, which providers refuse, and old system prompts, which each turn renews."""
     for message in messages:
         if isinstance(message, ModelResponse):
             parts = [part for part in message.parts if not isinstance(part, TextPart) or part.content.strip()]
             if any(isinstance(part, TextPart | BaseToolCallPart) for part in parts):
                 yield replace(message, parts=parts)
-        elif message.parts:
-            yield message
+        elif asked := [part for part in message.parts if not isinstance(part, SystemPromptPart)]:
+            yield replace(message, parts=asked)
 
 
 def _asked(text: str) -> ModelRequest:

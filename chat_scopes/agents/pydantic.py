@@ -6,7 +6,6 @@ from collections.abc import AsyncIterable, Awaitable, Callable
 from typing import Any
 
 from pydantic_ai import Agent, AgentRun, DeferredToolRequests, DeferredToolResults, ToolDenied, UsageLimits, messages
-from pydantic_ai.capabilities import ReinjectSystemPrompt
 from pydantic_ai.exceptions import ModelContextWindowExceededError
 from pydantic_ai.messages import ModelMessage, ModelRequest, ModelResponse, PartDeltaEvent, TextPartDelta
 
@@ -50,7 +49,7 @@ class PydanticRun:
                     self._own, min(history.size(self._own), conf().CONTEXT_TOKENS) // 8
                 )
                 earlier = history.build(await compact(), resuming=bool(decided))
-                await self._attempt(None, earlier + self._carried, None)
+                await self._attempt(None, [*earlier, *history.pruned(self._carried)], None)
 
     async def _attempt(self, prompt: str | None, earlier: list[ModelMessage], results: Any) -> None:
         # Pydantic AI refuses another output type for an agent with output validators.
@@ -58,12 +57,12 @@ class PydanticRun:
         known = history.size(earlier)
         async with self._agent.iter(
             prompt,
-            message_history=earlier,
+            message_history=await self._with_system_prompt(earlier),
             deferred_tool_results=results,
             deps=self._recorder.context,
             model=self._model,
             output_type=None if validated else [self._agent.output_type, DeferredToolRequests],
-            capabilities=[self._tools, ReinjectSystemPrompt(replace_existing=True)],
+            capabilities=[self._tools],
             usage_limits=UsageLimits(request_limit=None),
             conversation_id=str(self._recorder.context.conversation_id),
             infer_name=False,
@@ -83,6 +82,16 @@ class PydanticRun:
             self._remember(run, [])
             assert run.result
             await self._conclude(run.result.output)
+
+    async def _with_system_prompt(self, earlier: list[ModelMessage]) -> list[ModelMessage]:
+        """Pydantic AI adds it to an empty history only. Its capability for this would cost something at each delta."""
+        if not earlier:
+            return []
+        context = self._recorder.context
+        parts = await self._agent.system_prompt_parts(
+            deps=context, model=self._model, message_history=earlier, prompt=context.prompt
+        )
+        return [ModelRequest(parts), *earlier] if parts else earlier
 
     async def _read_response(self, stream: AsyncIterable[Any]) -> None:
         recorder, write = self._recorder, self._recorder.draft.write

@@ -21,9 +21,21 @@ def start() -> None:
     engine.repeat("heartbeat", lambda: min(1.0, conf().LEASE_SECONDS / 4), beat)
 
 
-def beat(lease_seconds: float | None = None) -> None:
+def beat() -> None:
     # A turn that is past its deadline has a blocked loop. Its lease runs out, and another process ends it.
-    alive = [run for run in runs.copy() if time.monotonic() < run.deadline + conf().LEASE_SECONDS]
+    _save([run for run in runs.copy() if time.monotonic() < run.deadline + conf().LEASE_SECONDS], None)
+
+
+def release() -> None:
+    """Save what there is and give up the leases, so that recovery need not wait for them to run out."""
+    leaving = list(runs.copy())
+    runs.clear()
+    for run in leaving:
+        run.abandon()
+    _save(leaving, 0)
+
+
+def _save(alive: list[Run], lease_seconds: float | None) -> None:
     for start in range(0, len(alive), TURNS_PER_STATEMENT):
         drafts = {run: run.draft.checkpoint for run in alive[start : start + TURNS_PER_STATEMENT]}
         new = {run.turn.pk: draft if draft.seq > run.saved_seq else None for run, draft in drafts.items()}
@@ -34,10 +46,3 @@ def beat(lease_seconds: float | None = None) -> None:
                 run.abandon()
             elif stopping[run.turn.pk]:
                 run.stop()
-
-
-def release() -> None:
-    """Save what there is and give up the leases, so that recovery need not wait for them to run out."""
-    for run in runs.copy():
-        run.abandon()
-    beat(lease_seconds=0)

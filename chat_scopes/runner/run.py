@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import re
 import time
 import traceback
 from contextlib import nullcontext
@@ -24,6 +25,8 @@ from chat_scopes.threads import Lane, on_calling_thread
 logger = logging.getLogger("chat_scopes")
 
 Status = Turn.Status
+
+SHORTEST_QUOTE = 8
 
 
 class Run:
@@ -82,15 +85,23 @@ class Run:
 
     def _failed(self, error: BaseException) -> Outcome:
         ids = (self.turn.conversation.uuid, self.turn.uuid)
-        logger.error("turn failed conversation_id=%s workflow_id=%s", *ids, exc_info=error)
+        cause = "".join(traceback.format_exception(error))
+        logger.error("turn failed conversation_id=%s workflow_id=%s\n%s", *ids, self._without_text(cause))
         return Outcome(
             status=Status.FAILED,
             error_code="turn_failed",
             error_message=str(error)
             if isinstance(error, LimitReached | Refused)
             else _("The answer failed. Try again."),
-            error_cause="".join(traceback.format_exception(error)),
+            error_cause=cause,
         )
+
+    def _without_text(self, cause: str) -> str:
+        """An exception may quote the prompt, and a validation error quotes the model's arguments."""
+        prompt = self._recorder.context.prompt if hasattr(self._recorder, "context") else ""
+        for quoted in (prompt, repr(prompt)[1:-1]) if len(prompt) > SHORTEST_QUOTE else ():
+            cause = cause.replace(quoted, "[prompt]")
+        return re.sub(r"input_value=.*, input_type", "input_type", cause)
 
     def _decide(self, outcome: Outcome | None) -> None:
         if not self._verdict.done():

@@ -39,9 +39,11 @@ def close(job: Job, state: JobState, failure: Failure | None = None) -> None:
 def save(turn: Turn, jobs: Iterable[Job]) -> None:
     """Saving the same jobs again changes nothing, so a write of unknown fate can be repeated."""
     for job in jobs:
-        if not Job.objects.filter(uuid=job.uuid).update(**{name: getattr(job, name) for name in PROGRESS}):
+        # Only a tool call is saved before it ends.
+        progress = {name: getattr(job, name) for name in PROGRESS}
+        if job.type != "tool" or not Job.objects.filter(uuid=job.uuid).update(**progress):
             job.pk, job.turn_id, job.conversation_id = None, turn.pk, turn.conversation_id
-            job.save(force_insert=True)
+            Job.objects.bulk_create([job], ignore_conflicts=job.type != "tool")
         if job.state not in OPEN:
             charge(turn.conversation, job)
             ids: dict[str, Any] = {"conversation_id": turn.conversation.uuid, "workflow_id": turn.uuid}
