@@ -1,4 +1,5 @@
 import argparse
+import signal
 import sys
 
 from tests.drill.faults import FAULTS
@@ -15,6 +16,7 @@ parser.add_argument("--faults", nargs="+", choices=FAULTS, default=list(FAULTS))
 parser.add_argument("--without", choices=["fence", "repair"], help="take out a safeguard, to see the drill fail")
 parser.add_argument("--logs", help="a folder in which to keep the servers' logs")
 
+signal.signal(signal.SIGTERM, signal.default_int_handler)  # Unwind, so that the servers are stopped too.
 report = drill(**vars(parser.parse_args()), progress=lambda line: print(line, flush=True))
 print(report)
 sys.exit(bool(report.violations))

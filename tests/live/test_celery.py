@@ -111,6 +111,17 @@ def test_a_killed_workers_turn_is_continued(alice, worker, provider):
     assert alice.entries() == ["once"]
 
 
+def test_a_worker_that_is_asked_to_stop_finishes_its_turns_first(alice, worker, provider):
+    gate = provider.gate()
+    tab = alice.tab().say(provider.script("Before", gate, Call("record", text="x"), " and after."))
+    tab.wait_for_text("Before")
+    worker.child.terminate()
+    eventually(lambda: "Warm shutdown" in worker.log)
+    gate.open()
+    assert (tab.ending(), tab.text) == ("completed", "Before and after.")
+    eventually(lambda: not worker.running)
+
+
 def test_a_wsgi_process_starts_a_turn_that_outlives_it(site, alice, provider):
     gate = provider.gate()
     with site.server("wsgi") as wsgi:

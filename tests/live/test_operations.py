@@ -1,6 +1,7 @@
 """What an operator sees and sets."""
 
-from contextlib import suppress
+import sqlite3
+from contextlib import closing, suppress
 
 import pytest
 from websockets.exceptions import ConnectionClosed
@@ -23,6 +24,21 @@ def test_logs_carry_ids_and_no_text(alice, server, provider):
     assert "CONFIDENTIAL" not in server.log
 
 
+def test_a_busy_sqlite_file_does_not_end_the_heartbeat(site, join, provider):
+    first, second = provider.gate(), provider.gate()
+    with site.server(settings={"DATABASES": {"default": {"OPTIONS": {"timeout": 0.3}}}}) as server:
+        person = join(server)
+        tab = person.tab(kind="notebook").say(provider.script("Before", first, " and after.", second))
+        tab.wait_for_text("Before")
+        with closing(sqlite3.connect(site.database_name, timeout=20)) as other_writer:
+            other_writer.execute("BEGIN IMMEDIATE")
+            eventually(lambda: "heartbeat failed" in server.log)
+        first.open()
+        eventually(lambda: site.execute("SELECT id FROM chat_scopes_turn WHERE draft LIKE '%Before and after.%'"))
+        second.open()
+        assert tab.ending() == "completed"
+
+
 def test_a_frame_of_many_megabytes_is_refused_unparsed(pairs, join):
     tab = join(pairs("sqlite").far.start()).tab()  # uvicorn lets 16 MB through unless told otherwise.
     tab.socket.send("[" * 10_000_000)
@@ -33,8 +49,8 @@ def test_a_frame_of_many_megabytes_is_refused_unparsed(pairs, join):
 @pytest.mark.parametrize(
     ("program", "flags"),
     [
-        ("daphne", ["--websocket-max-message-size", "2097152", "--websocket-max-frame-size", "2097152"]),
-        ("uvicorn", ["--ws-max-size", "2097152"]),
+        ("daphne", ["--websocket-max-message-size", "1300000", "--websocket-max-frame-size", "1300000"]),
+        ("uvicorn", ["--ws-max-size", "1300000"]),
     ],
 )
 def test_the_servers_flag_bounds_a_frame_and_lets_the_longest_message_in(site, join, program, flags):
@@ -42,6 +58,6 @@ def test_the_servers_flag_bounds_a_frame_and_lets_the_longest_message_in(site, j
         person = join(server)
         tab = person.tab()
         with suppress(ConnectionClosed):
-            tab.socket.send("x" * 2_200_000)
+            tab.socket.send("x" * 1_300_001)
         assert tab.close_code() in (1009, None) and not tab.frames
         assert person.tab(kind="notebook").ask("🧪" * 100_000) == "ok"  # Twelve bytes each, as JSON escapes.

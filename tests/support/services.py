@@ -66,7 +66,6 @@ class PostgreSQL(Database):
     settings = {
         "ENGINE": "django.db.backends.postgresql",
         "USER": "postgres",
-        "CONN_HEALTH_CHECKS": True,
         "OPTIONS": {"pool": {"min_size": 2, "max_size": 24, "timeout": 5}},
     }
 
