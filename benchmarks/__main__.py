@@ -1,6 +1,7 @@
 """Measures chat_scopes against Chainlit on loopback, and prints Markdown tables. Linux only."""
 
 import argparse
+import asyncio
 import gc
 import os
 import platform
@@ -21,6 +22,7 @@ from benchmarks.report import Report
 from benchmarks.servers import ROOT, Lab
 
 PARTS = ("cpu", "latency", "capacity", "idle", "scaling", "storage", "costly", "cluster")
+PATIENCE_SECONDS = 1200  # for one round of one part
 
 
 def machine() -> str:
@@ -50,13 +52,14 @@ def main() -> None:
     resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
     gc.disable()  # A pause in the clients would be booked to the server.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(1))  # Unwinding stops the servers.
-    print(f"{machine()}. Each figure is the median (lowest–highest) of {options.rounds} rounds.\n", flush=True)
+    print(f"{machine()}. Rounds: {options.rounds}. Load average at the start: {os.getloadavg()[0]:.1f}.\n", flush=True)
     report = Report()
     with tempfile.TemporaryDirectory(prefix="chat-scopes-bench-") as folder:
         lab = Lab(Path(folder), options.rounds)
         for name in options.parts or PARTS:
             start = time.monotonic()
-            uvloop.run(import_module(f"benchmarks.parts.{name}").run(lab, report))
+            part = import_module(f"benchmarks.parts.{name}").run(lab, report)
+            uvloop.run(asyncio.wait_for(part, PATIENCE_SECONDS * options.rounds))
             gc.collect()
             print(f"({name} took {time.monotonic() - start:.0f} s)\n", file=sys.stderr)
     if report.targets:

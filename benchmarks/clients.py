@@ -109,6 +109,11 @@ class Client:
         await self.send(type="load_conversation", conversationId=conversation)
         await self.until("history_complete")
 
+    async def listen(self) -> None:
+        """Reading is what answers Chainlit's heartbeat."""
+        while True:
+            await self.frame()
+
     async def ping(self) -> float:
         start = time.monotonic()
         await self.send(type="ping")

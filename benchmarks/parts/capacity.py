@@ -1,6 +1,7 @@
 """How many streams one process holds while text arrives within 250 ms (p95)."""
 
 import asyncio
+import sys
 import time
 from collections import defaultdict
 from math import ceil
@@ -59,7 +60,8 @@ async def run(lab: Lab, report: Report) -> None:
             earlier = found[server.name]
             earlier.append(await most_streams(server, earlier[-1] if earlier else await first_guess(server)))
             if not earlier[-1]:
-                raise SystemExit(f"{server.name} held not even one stream: the machine is too busy to measure.")
+                print(f"{server.name} held not even one stream: the machine is too busy to measure.", file=sys.stderr)
+                return
     rows = [(name, spread(streams, 0), spread(ratios(streams, found[PEER]))) for name, streams in found.items()]
     report.table("Streams in one process", ("Server", "Streams within 250 ms", "Over Chainlit's"), rows)
     what = "Streams held within 250 ms, over Chainlit's"

@@ -13,30 +13,27 @@ AT_ONCE = 10
 MINUTE = 60
 
 
-async def fill(server: Server) -> list[Client]:
-    async def some(first: int) -> list[Client]:
-        clients = []
-        for user in range(first + 1, USERS + 1, AT_ONCE):
-            clients.append(await server.client(user=user))
-            if server.name in (OURS, DAPHNE):
-                await clients[-1].load(conversation_id(user))
-        return clients
-
-    return [client for group in await asyncio.gather(*map(some, range(AT_ONCE))) for client in group]
+async def fill(server: Server, users: range, held: dict[Client, asyncio.Task[None]]) -> None:
+    for user in users:
+        client = await server.client(user=user)
+        if server.name in (OURS, DAPHNE):
+            await client.load(conversation_id(user))
+        held[client] = asyncio.create_task(client.listen())
 
 
-async def kilobytes_each(lab: Lab, name: str, report: Report | None) -> float:
+async def kilobytes_each(lab: Lab, name: str, report: Report) -> float:
     """A new process each time, since one that has held sockets reuses their memory."""
+    held: dict[Client, asyncio.Task[None]] = {}
     with lab.servers(name) as [server]:
         await warm_up([server])
         before = server.memory()
-        clients = await fill(server)
+        await asyncio.gather(*(fill(server, range(first + 1, USERS + 1, AT_ONCE), held) for first in range(AT_ONCE)))
         grown = server.memory() - before
-        if report:
+        if name == OURS:
             await watch(server, report)
-        for client in clients:
-            if client.socket.close_code is not None:
-                raise ConnectionError(f"{name} closed an idle socket")
+        for client, listening in held.items():
+            if not listening.cancel():
+                raise ConnectionError(f"{name} closed an idle socket") from listening.exception()
             client.socket.transport.abort()
     return grown / USERS / 1024
 
@@ -51,7 +48,7 @@ async def watch(server: Server, report: Report) -> None:
 
 
 async def run(lab: Lab, report: Report) -> None:
-    sizes = {name: await kilobytes_each(lab, name, report if name == OURS else None) for name in NAMES}
+    sizes = {name: await kilobytes_each(lab, name, report) for name in NAMES}
     rows = [(name, f"{size:.1f}", f"{size / sizes[PEER]:.2f}") for name, size in sizes.items()]
     report.table("Memory per idle socket", ("Server", "KiB per socket", "Over Chainlit's"), rows)
     report.targets.append(Target("Memory per idle socket, over Chainlit's", [sizes[OURS] / sizes[PEER]], 1))
