@@ -11,7 +11,14 @@ from tests.support.waiting import PATIENCE
 
 # Browsers trust 127.0.0.1 as if it were HTTPS. Under this name the site is plain HTTP, and no other name resolves.
 HOST = "chat.test"
-FLAGS = [f"--host-resolver-rules=MAP {HOST} 127.0.0.1, MAP * ~NOTFOUND, EXCLUDE 127.0.0.1", "--no-proxy-server"]
+FLAGS = [
+    f"--host-resolver-rules=MAP {HOST} 127.0.0.1, MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
+    "--no-proxy-server",
+    # Chromium's own toolbar pages double the cost of a profile. This replaces Playwright's list, hence the last line.
+    "--disable-features=WebUIOmniboxPopup,WebUIOmniboxAimPopup,WebUIOmniboxFullPopup,InitialWebUI,WebUIReloadButton,"
+    "PreloadTopChromeWebUI,SpareRendererForSitePerProcess,"
+    "DestroyProfileOnBrowserClose,HttpsUpgrades,HttpsFirstBalancedModeAutoEnable,MediaRouter,PaintHolding",
+]
 SITE = {
     "env": {"DJANGO_SETTINGS_MODULE": "tests.browser.host.settings"},
     "settings": {"ROOT_URLCONF": "tests.browser.host.urls"},

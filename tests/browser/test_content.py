@@ -123,10 +123,10 @@ def test_only_allowed_links_are_links_in_text_and_in_sources(notebook, provider)
     text = " ".join(f"[link]({url})" for url in allowed + REFUSED_URLS)
     sources = [Emit("Source", url=url.replace("&#9;", "\t")) for url in allowed + REFUSED_URLS]
     notebook.ask(provider.script(text, *sources))
-    for area in (notebook.prose, notebook.answer.get_by_role("list", name="Sources")):
-        links = area.locator("a").evaluate_all("(links) => links.map((link) => link.getAttribute('href'))")
-        assert links == ["https://example.com/", f"/chat/conversations/{UUID}", f"/chat/tasks/{UUID}"]
-        expect(area.locator("a").first).to_have_attribute("rel", "noopener noreferrer")
+    for links in (notebook.prose.get_by_role("link", name="link", exact=True), notebook.answer.locator(".sources a")):
+        targets = links.evaluate_all("(links) => links.map((link) => link.getAttribute('href'))")
+        assert targets == ["https://example.com/", f"/chat/conversations/{UUID}", f"/chat/tasks/{UUID}"]
+        expect(links.first).to_have_attribute("rel", "noopener noreferrer")
 
 
 def test_code_is_plain_until_its_fence_closes_and_scrolls_inside_the_message(chat, provider):

@@ -84,7 +84,9 @@ def test_a_missed_pong_counts_as_a_drop(visit, proxy):
 def test_a_terminal_close_code_stops_the_retries(visit, proxy, alice, provider):
     chat = visit(clock=True)
     chat.ask("Hello")
-    expect(chat.side).to_contain_text(provider.title)
+    expect(chat.title).to_have_text(provider.title)
+    # With REST held back, only the socket can tell the page that the login has ended.
+    proxy.hold("/api/")
     alice.lever("logout")
     chat.say("Anyone there?")
     expect(chat.screen).to_contain_text("You are signed out")

@@ -90,6 +90,18 @@ def test_conversations_are_created_switched_renamed_and_deleted(chat, visit, pro
     assert [row["title"] for row in alice.conversations()] == ["Second title"]
 
 
+def test_a_conversation_from_a_later_page_of_the_list_stays_listed(visit, seed, alice):
+    oldest = seed(2)
+    while not alice.get(f"project/scopes/{alice.scopes['project']}/conversations/")["next"]:
+        for _ in range(10):
+            seed(2)
+    chat = visit()
+    chat.button("Show more").click()
+    chat.switch_to(oldest)
+    expect(chat.messages).to_have_count(2)
+    expect(chat.side.get_by_role("link").last).to_have_attribute("aria-current", "true")
+
+
 def test_enter_sends_but_not_with_shift_or_an_input_method_and_the_composer_grows(chat):
     keyboard = chat.page.keyboard
     expect(chat.field).to_be_focused()

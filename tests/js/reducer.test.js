@@ -5,10 +5,24 @@ import { initialState, isRunning, reduce } from "../../chat_scopes/static/chat_s
 import { CONVERSATION, Server, randomness } from "./server.js";
 
 const SEEDS = 400;
-const CHANGES = ["prompt", "prompt", "write", "write", "write", "write", "call", "decide", "end", "end", "fork", "reconnect"];
+const CHANGES = [
+  "prompt",
+  "prompt",
+  "write",
+  "write",
+  "write",
+  "write",
+  "call",
+  "decide",
+  "end",
+  "end",
+  "fork",
+  "reconnect",
+];
 
 function freeze(value) {
-  if (value && typeof value === "object" && !Object.isFrozen(value)) Object.values(Object.freeze(value)).forEach(freeze);
+  if (value && typeof value === "object" && !Object.isFrozen(value))
+    Object.values(Object.freeze(value)).forEach(freeze);
   return value;
 }
 

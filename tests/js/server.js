@@ -95,7 +95,8 @@ export class Server {
 
   end() {
     if (!this.answer) return;
-    const stored = (part) => (part.type === "text" ? { type: "text", text: part.text, html: render(part.text).join("") } : part);
+    const stored = (part) =>
+      part.type === "text" ? { type: "text", text: part.text, html: render(part.text).join("") } : part;
     Object.assign(this.answer, { status: "complete", parts: this.answer.parts.map(stored) });
     this.#send("message_complete", { data: this.answer });
     this.#send(this.random(4) ? "workflow_complete" : "error");

@@ -1,5 +1,5 @@
 import { createApi, isMissing } from "./api.js";
-import { createBackoff } from "./backoff.js";
+import { createBackoff } from "./connection.js";
 import { openConversation } from "./conversation.js";
 import { h } from "./dom.js";
 import { watch } from "./events.js";
@@ -29,7 +29,12 @@ export function createApp(settings, embedded, life) {
 
   /** @param {string} name @param {object} [detail] */
   const emit = (name, detail) =>
-    settings.emit(name, { kind: place?.kind, scopeId: place?.scope.id, conversationId: place?.conversationId, ...detail });
+    settings.emit(name, {
+      kind: place?.kind,
+      scopeId: place?.scope.id,
+      conversationId: place?.conversationId,
+      ...detail,
+    });
 
   function leave() {
     visit.abort();
@@ -66,7 +71,11 @@ export function createApp(settings, embedded, life) {
       entered = true;
       layout.setPlace((place = found));
       if (!place) layout.show(h("div", "scroller", scopePicker(context, h("h2", "", t("chooseScope")))));
-      else if (place.task) layout.show(taskEditor(context, place.task, () => end("denied")), t("task"));
+      else if (place.task)
+        layout.show(
+          taskEditor(context, place.task, () => end("denied")),
+          t("task"),
+        );
       else enter(context, place, chosen);
       if (!signal.aborted) emit("conversation-changed");
     });
@@ -99,9 +108,8 @@ export function createApp(settings, embedded, life) {
         recall(memoryKey(), memory);
         if (page) history.replaceState(null, "", addressOf(base, here));
         else bookmark(key, here.conversationId);
-        layout.setPlace(here);
         emit("conversation-changed");
-      } else if (previous.loaded && (state.title !== previous.title || (previous.turn && !state.turn))) layout.refresh();
+      } else if (previous.turn && !state.turn) layout.refresh();
     });
     // Second, so that the first turn's events already name the new conversation.
     watch(conversation, emit, app.announce);

@@ -1,5 +1,6 @@
 /** @param {Child[]} children */
-const nodes = (children) => children.flatMap((child) => (!child ? [] : typeof child === "string" ? new Text(child) : child));
+const nodes = (children) =>
+  children.flatMap((child) => (!child ? [] : typeof child === "string" ? new Text(child) : child));
 
 /**
  * Build an element. Strings become text, never markup.
@@ -35,7 +36,8 @@ export function morph(parent, children, from = 0) {
       else node.data = next.data;
     } else if (node instanceof HTMLElement && next instanceof HTMLElement && identity(node) === identity(next)) {
       for (const name of node.getAttributeNames()) if (!next.hasAttribute(name)) node.removeAttribute(name);
-      for (const { name, value } of next.attributes) if (node.getAttribute(name) !== value) node.setAttribute(name, value);
+      for (const { name, value } of next.attributes)
+        if (node.getAttribute(name) !== value) node.setAttribute(name, value);
       node.onclick = next.onclick;
       morph(node, [...next.childNodes]);
     } else node.replaceWith(next);

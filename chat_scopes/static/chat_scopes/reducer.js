@@ -63,7 +63,9 @@ export function reduce(state, action) {
       // The branch may have changed under the request, in which case a replay is on its way.
       const [last, first] = [action.results.at(-1), state.messages[0]];
       if (last?.position !== first.position - 1 || last.id > first.id) return state;
-      const page = action.results.map((/** @type {Message} */ old) => state.early.find(({ id }) => id === old.id) ?? old);
+      const page = action.results.map(
+        (/** @type {Message} */ old) => state.early.find(({ id }) => id === old.id) ?? old,
+      );
       return { ...state, messages: [...page, ...state.messages], before: action.before };
     }
     case "compose":
@@ -96,7 +98,9 @@ function finishReplay(state, before) {
     ...state,
     messages: [...above, ...fresh],
     before: above.length ? state.before : before,
-    outbox: state.outbox.filter((entry) => entry.fate !== "stored" && !fresh.some((m) => m.clientId === entry.clientId)),
+    outbox: state.outbox.filter(
+      (entry) => entry.fate !== "stored" && !fresh.some((m) => m.clientId === entry.clientId),
+    ),
     early: [],
     replay: [],
     turn: null,

@@ -5,9 +5,15 @@ import { button, icon, iconButton, setText, textField } from "./controls.js";
 import { createMessage } from "./message.js";
 import { createScroller } from "./scroller.js";
 
-/** The transcript and the composer. @param {Context} context @param {Conversation} conversation @param {Scope} scope @param {Memory} memory */
+/**
+ * The transcript and the composer.
+ * @param {Context} context @param {Conversation} conversation @param {Scope} scope @param {Memory} memory
+ */
 export function createChat(context, conversation, scope, memory) {
-  /** By position, so that another version of a message takes over its view. @type {Map<number, ReturnType<typeof createMessage>>} */
+  /**
+   * By position, so that another version of a message takes over its view.
+   * @type {Map<number, ReturnType<typeof createMessage>>}
+   */
   let views = new Map();
   let scheduled = false;
   let loading = false;
@@ -29,7 +35,12 @@ export function createChat(context, conversation, scope, memory) {
   const field = textField("message", send);
   const buttons = h("div", "buttons");
   const notices = h("div", "notices");
-  const element = h("div", "talk", scroller.element, h("div", "dock", scroller.jump, notices, h("div", "composer", field, buttons)));
+  const element = h(
+    "div",
+    "talk",
+    scroller.element,
+    h("div", "dock", scroller.jump, notices, h("div", "composer", field, buttons)),
+  );
 
   function send() {
     if (!field.value.trim() || !conversation.send(field.value)) return;
@@ -64,7 +75,13 @@ export function createChat(context, conversation, scope, memory) {
       doubtful && h("p", "note", t(`outbox.${fate}`)),
       fate === "unsent" && h("p", "note error", problem ? explain(problem) : t("outbox.unsent")),
       fate === "unsent" &&
-        h("div", "buttons", button("discard", discard), button("restore", restore), button("sendAgain", () => conversation.resend(clientId))),
+        h(
+          "div",
+          "buttons",
+          button("discard", discard),
+          button("restore", restore),
+          button("sendAgain", () => conversation.resend(clientId)),
+        ),
     );
   }
 
@@ -72,8 +89,13 @@ export function createChat(context, conversation, scope, memory) {
   function drawTranscript(state) {
     const { messages } = state;
     const idle = isIdle(state);
-    views = new Map(messages.map(({ position }) => [position, views.get(position) ?? createMessage(context, conversation)]));
-    arrange(list, messages.map((message) => views.get(message.position)?.update(message, idle, message === messages.at(-1))));
+    views = new Map(
+      messages.map(({ position }) => [position, views.get(position) ?? createMessage(context, conversation)]),
+    );
+    arrange(
+      list,
+      messages.map((message) => views.get(message.position)?.update(message, idle, message === messages.at(-1))),
+    );
     morph(outbox, state.outbox.map(outgoing));
     const empty = !messages.length && !state.outbox.length;
     arrange(column, [!!state.before && earlier, empty && (state.loaded ? welcome : waiting), list, outbox]);
@@ -88,14 +110,26 @@ export function createChat(context, conversation, scope, memory) {
     const byKeyboard = element.contains(focused) && focused?.matches(":focus-visible");
 
     // A failed answer states its own failure.
-    const stated = notice?.workflowId && messages.some(({ error, workflowId }) => error && workflowId === notice.workflowId);
+    const stated =
+      notice?.workflowId && messages.some(({ error, workflowId }) => error && workflowId === notice.workflowId);
     morph(notices, [
       state.offline && h("p", "notice", icon("spinner"), t("reconnecting")),
-      notice && !stated && h("p", "notice error", icon("alert"), h("span", "", explain(notice)), iconButton("dismiss", "close", conversation.dismiss)),
+      notice &&
+        !stated &&
+        h(
+          "p",
+          "notice error",
+          icon("alert"),
+          h("span", "", explain(notice)),
+          iconButton("dismiss", "close", conversation.dismiss),
+        ),
     ]);
     const written = !!field.value.trim();
     const running = isRunning(state);
-    morph(buttons, [running && iconButton("stop", "stop", conversation.stop), (written || !running) && iconButton("send", "up", written && send)]);
+    morph(buttons, [
+      running && iconButton("stop", "stop", conversation.stop),
+      (written || !running) && iconButton("send", "up", written && send),
+    ]);
     scroller.hold(() => drawTranscript(state));
     if (state.loaded && scroller.seek(state.before ? messages[0].position : 0)) loadEarlier();
     if (byKeyboard && !focused?.isConnected) field.focus();

@@ -37,7 +37,19 @@ export const button = (key, onclick, style = "") =>
  * @param {string} key @param {string} name @param {((event: MouseEvent) => unknown) | false} onclick
  */
 export const iconButton = (key, name, onclick) =>
-  h("button", { type: "button", name: key, class: "quiet", title: t(key), "aria-label": t(key), "aria-disabled": !onclick, onclick }, icon(name));
+  h(
+    "button",
+    {
+      type: "button",
+      name: key,
+      class: "quiet",
+      title: t(key),
+      "aria-label": t(key),
+      "aria-disabled": !onclick,
+      onclick,
+    },
+    icon(name),
+  );
 
 /** @param {HTMLElement} element @param {() => void} close */
 export const onEscape = (element, close) =>

@@ -26,7 +26,13 @@ export function createLayout(context) {
   const side = h("nav", { class: "side", "aria-label": t("conversations") });
   const live = h("div", { class: "unseen", role: "status", "aria-atomic": "false" });
   const scrim = h("div", { class: "scrim", onclick: () => setDrawer(false) });
-  const element = h("div", page ? "chat page" : "chat", h("div", "frame", side, scrim, main), live, context.dialog.element);
+  const element = h(
+    "div",
+    page ? "chat page" : "chat",
+    h("div", "frame", side, scrim, main),
+    live,
+    context.dialog.element,
+  );
 
   /** @param {boolean} open */
   function setDrawer(open) {
@@ -78,10 +84,15 @@ export function createLayout(context) {
         picker = conversationPicker(context, place);
         const scopes = h("details", "scopes", h("summary", "", h("bdi", "", place.scope.title), icon("next")));
         scopes.ontoggle = () => scopes.children[1] ?? scopes.append(scopePicker(context));
-        const top = h("div", "bar", button("newChat", newChat), iconButton("close", "close", () => setDrawer(false)));
+        const top = h(
+          "div",
+          "bar",
+          button("newChat", newChat),
+          iconButton("close", "close", () => setDrawer(false)),
+        );
         side.replaceChildren(...(page ? [scopes] : []), top, picker.element);
       }
-      picker?.refresh(place?.conversationId);
+      picker?.mark({ conversationId: place?.conversationId });
     },
 
     /** @param {Context} visit @param {Conversation} conversation */
@@ -89,7 +100,14 @@ export function createLayout(context) {
       /** @param {State} state @param {State} [previous] */
       function update({ conversationId, title, loaded }, previous) {
         if (conversationId && !menu.firstChild) menu.append(createMenu(visit, conversation, newChat));
-        if (previous && title === previous.title && loaded === previous.loaded && conversationId === previous.conversationId) return;
+        if (
+          previous &&
+          title === previous.title &&
+          loaded === previous.loaded &&
+          conversationId === previous.conversationId
+        )
+          return;
+        picker?.mark({ conversationId, title });
         setTitle(title ?? (loaded ? t(conversationId ? "untitled" : "newChat") : ""));
       }
       update(conversation.state());

@@ -12,7 +12,10 @@ function parse(html) {
   return template.content;
 }
 
-/** An answer as a screen reader should say it. A very long one is cut: the rest is in the transcript. @param {Message} message */
+/**
+ * An answer as a screen reader should say it. A very long one is cut: the rest is in the transcript.
+ * @param {Message} message
+ */
 export function spokenText({ parts }) {
   const html = parts.map((part) => (part.type === "text" ? part.html : "")).join("");
   return parse(html.slice(0, SPOKEN_HTML)).textContent.trim() + (html.length > SPOKEN_HTML ? "…" : "");
@@ -37,7 +40,19 @@ function build(html, base) {
   for (const pre of content.querySelectorAll("pre")) {
     const language = /language-(\S+)/.exec(pre.firstElementChild?.className ?? "")?.[1];
     pre.tabIndex = 0;
-    wrap(pre, h("div", { class: "code", dir: "ltr" }, h("div", "bar", h("span", "", language), iconButton("copyCode", "copy", () => {}))));
+    wrap(
+      pre,
+      h(
+        "div",
+        { class: "code", dir: "ltr" },
+        h(
+          "div",
+          "bar",
+          h("span", "", language),
+          iconButton("copyCode", "copy", () => {}),
+        ),
+      ),
+    );
   }
   for (const block of content.children) if (!block.hasAttribute("dir")) block.setAttribute("dir", "auto");
   return [...content.childNodes].filter((node) => !(node instanceof Text) || node.data.trim());
@@ -70,7 +85,10 @@ export function createMarkdown({ base, announce }) {
     morph(element, nodes, start);
   }
 
-  /** The stored HTML, split where it agrees with the blocks on screen, so that those are not parsed again. @param {string} html */
+  /**
+   * The stored HTML, split where it agrees with the blocks on screen, so that those are not parsed again.
+   * @param {string} html
+   */
   function asBlocks(html) {
     const blocks = [];
     for (const block of drawn) {
@@ -81,7 +99,10 @@ export function createMarkdown({ base, announce }) {
     return [...blocks, html];
   }
 
-  /** Text that is not rendered yet goes on from the last line, so that it does not jump when it is. @param {string} text @param {number} upto */
+  /**
+   * Text that is not rendered yet goes on from the last line, so that it does not jump when it is.
+   * @param {string} text @param {number} upto
+   */
   function drawRaw(text, upto) {
     let line = /** @type {Element | null} */ (element.childNodes[(drawn.at(-1)?.end ?? 0) - 1] ?? null);
     while (line?.lastElementChild?.matches("p,ul,ol,li,blockquote,pre,pre>code")) line = line.lastElementChild;

@@ -1,9 +1,9 @@
 import { h } from "../dom.js";
 import { addressOf } from "../routes.js";
 import { t } from "../strings.js";
-import { showActivity } from "./activity.js";
 import { button, icon, onEscape } from "./controls.js";
 import { showTasks } from "./task.js";
+import { showActivity } from "./tool.js";
 
 /** @param {Context} context @param {Conversation} conversation @param {() => void} newChat */
 export function createMenu(context, conversation, newChat) {
@@ -19,7 +19,8 @@ export function createMenu(context, conversation, newChat) {
 
   function rename() {
     const input = h("input", { value: state().title, required: true, dir: "auto", "aria-label": t("title") });
-    const save = async () => conversation.dispatch({ type: "info", data: await call("PATCH", "", { title: input.value }) });
+    const save = async () =>
+      conversation.dispatch({ type: "info", data: await call("PATCH", "", { title: input.value }) });
     dialog.ask("rename", input, save, false);
     input.focus();
     input.select();
@@ -34,7 +35,8 @@ export function createMenu(context, conversation, newChat) {
   }
 
   /** @param {string} key @param {string} format */
-  const download = (key, format) => h("a", { href: `${base}api/${path("export/")}?format=${format}`, download: "chat" }, t(key));
+  const download = (key, format) =>
+    h("a", { href: `${base}api/${path("export/")}?format=${format}`, download: "chat" }, t(key));
   const summary = h("summary", { class: "quiet", title: t("options"), "aria-label": t("options") }, icon("more"));
   const items = h(
     "div",

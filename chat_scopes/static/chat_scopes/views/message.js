@@ -16,7 +16,11 @@ function sources(base, parts) {
     const href = linkTarget(base, url);
     const host = /^https?:\/\/([^/?#]+)/i.exec(url)?.[1];
     const detail = h("small", "", [t(`provenance.${provenance}`), host].filter(Boolean).join(" · "));
-    return h("li", "", h("a", { href, target: host && "_blank", rel: "noopener noreferrer" }, h("bdi", "", title || url), detail));
+    return h(
+      "li",
+      "",
+      h("a", { href, target: host && "_blank", rel: "noopener noreferrer" }, h("bdi", "", title || url), detail),
+    );
   });
   return items.length > 0 && h("ul", { class: "sources", "aria-label": t("sources") }, ...items);
 }
@@ -44,7 +48,11 @@ export function createMessage(context, conversation) {
       /** @type {HTMLElement | null} */ (actions.querySelector("[name=edit]"))?.focus();
     }
     async function save() {
-      if (field.value.trim() && (await conversation.act(`messages/${message.id}/edit/`, { content: field.value, clientId }))) close();
+      if (
+        field.value.trim() &&
+        (await conversation.act(`messages/${message.id}/edit/`, { content: field.value, clientId }))
+      )
+        close();
     }
     const field = textField("editMessage", save);
     editor = h("div", "editor", field, h("div", "buttons", button("cancel", close), button("send", save, "primary")));
@@ -58,9 +66,16 @@ export function createMessage(context, conversation) {
   function versions({ id, versions: ids }, idle) {
     const index = ids.indexOf(id);
     /** @param {number} step */
-    const select = (step) => idle && !!ids[index + step] && (() => conversation.act(`messages/${ids[index + step]}/select/`));
+    const select = (step) =>
+      idle && !!ids[index + step] && (() => conversation.act(`messages/${ids[index + step]}/select/`));
     const count = h("span", { dir: "ltr" }, `${index + 1} / ${ids.length}`);
-    return h("div", { class: "versions", "data-of": id }, iconButton("previousVersion", "previous", select(-1)), count, iconButton("nextVersion", "next", select(1)));
+    return h(
+      "div",
+      { class: "versions", "data-of": id },
+      iconButton("previousVersion", "previous", select(-1)),
+      count,
+      iconButton("nextVersion", "next", select(1)),
+    );
   }
 
   /** @param {Part} part @param {number} index */
@@ -83,22 +98,29 @@ export function createMessage(context, conversation) {
     Object.assign(element.dataset, { status, position: message.position });
     morph(heading, [t(mine ? "you" : "assistant")]);
 
-    if (mine) morph(body, [h("div", { class: "bubble", dir: "auto", title: when(message.createdAt) }, textOf(message))]);
+    if (mine)
+      morph(body, [h("div", { class: "bubble", dir: "auto", title: when(message.createdAt) }, textOf(message))]);
     else arrange(body, parts.map(partView));
 
     morph(extras, [
       sources(context.base, parts),
       mine && message.scheduled && h("p", "note", icon("clock"), `${t("scheduled")} · ${when(message.createdAt)}`),
-      error ? h("p", "notice error", icon("alert"), explain(error))
+      error
+        ? h("p", "notice error", icon("alert"), explain(error))
         : ["queued", "stopped", "interrupted", "failed"].includes(status) && h("p", "note", t(`state.${status}`)),
     ]);
     morph(actions, [
       streaming && h("p", "working", h("span", "unseen", t("working"))),
       !streaming && message.versions.length > 1 && versions(message, idle),
-      !streaming && !!textOf(message) &&
-        iconButton("copy", "copy", (event) => copy(/** @type {HTMLElement} */ (event.currentTarget), textOf(shown[0]), context.announce)),
+      !streaming &&
+        !!textOf(message) &&
+        iconButton("copy", "copy", (event) =>
+          copy(/** @type {HTMLElement} */ (event.currentTarget), textOf(shown[0]), context.announce),
+        ),
       idle && mine && status !== "queued" && iconButton("edit", "edit", edit),
-      idle && last && (mine || error ? button(mine ? "answerNow" : "retry", retry) : iconButton("retry", "retry", retry)),
+      idle &&
+        last &&
+        (mine || error ? button(mine ? "answerNow" : "retry", retry) : iconButton("retry", "retry", retry)),
     ]);
     arrange(element, editor ? [heading, editor] : [heading, body, extras, actions]);
   }

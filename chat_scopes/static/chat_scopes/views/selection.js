@@ -24,7 +24,9 @@ function pointAt(element, offset) {
  */
 export function keepSelection(element, change) {
   // Chromium hides a shadow tree's selection from the document.
-  const selection = /** @type {Selection | null} */ (/** @type {any} */ (rootOf(element)).getSelection?.() ?? getSelection());
+  const selection = /** @type {Selection | null} */ (
+    /** @type {any} */ (rootOf(element)).getSelection?.() ?? getSelection()
+  );
   const range = element.isConnected && selection?.rangeCount && selection.getRangeAt(0);
   if (!range || range.collapsed || !element.contains(range.endContainer)) return change();
 

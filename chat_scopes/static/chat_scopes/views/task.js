@@ -7,7 +7,8 @@ import { button } from "./controls.js";
 const POLL_MS = 3000;
 
 /** @param {Task} task */
-const badge = ({ paused, nextRuns }) => h("span", "badge", t(paused ? "paused" : nextRuns.length ? "active" : "finished"));
+const badge = ({ paused, nextRuns }) =>
+  h("span", "badge", t(paused ? "paused" : nextRuns.length ? "active" : "finished"));
 
 /** @param {Context} context @param {Conversation} conversation */
 export async function showTasks({ api, base, dialog }, conversation) {
@@ -16,7 +17,17 @@ export async function showTasks({ api, base, dialog }, conversation) {
   try {
     const { results } = await api.get(conversation.path("tasks/"));
     const item = (/** @type {Task} */ task) =>
-      h("li", "", h("a", { href: addressOf(base, { taskId: task.id }) }, h("bdi", "", task.prompt), h("small", "", task.schedule), badge(task)));
+      h(
+        "li",
+        "",
+        h(
+          "a",
+          { href: addressOf(base, { taskId: task.id }) },
+          h("bdi", "", task.prompt),
+          h("small", "", task.schedule),
+          badge(task),
+        ),
+      );
     morph(body, [results.length ? h("ul", "", ...results.map(item)) : h("p", "", t("noTasks"))]);
   } catch (error) {
     morph(body, [h("p", "", explain(/** @type {Problem} */ (error)))]);
@@ -35,7 +46,12 @@ export function taskEditor({ api, base, dialog, go, signal }, task, onGone) {
   const history = h("div", "runs");
   const outcome = h("p", { role: "status", id: "outcome" });
 
-  const repeat = h("select", {}, h("option", { value: "cron" }, t("repeating")), h("option", { value: "runAt" }, t("once")));
+  const repeat = h(
+    "select",
+    {},
+    h("option", { value: "cron" }, t("repeating")),
+    h("option", { value: "runAt" }, t("once")),
+  );
   const fields = {
     prompt: h("textarea", { required: true, dir: "auto" }),
     cron: h("input", { dir: "ltr", spellcheck: "false", autocapitalize: "off" }),
@@ -59,7 +75,10 @@ export function taskEditor({ api, base, dialog, go, signal }, task, onGone) {
   );
 
   // Swedish dates have the ISO order that the field wants.
-  const localRunAt = () => (task.runAt ? new Date(task.runAt).toLocaleString("sv", { timeZone: task.timeZone }).slice(0, 16).replace(" ", "T") : "");
+  const localRunAt = () =>
+    task.runAt
+      ? new Date(task.runAt).toLocaleString("sv", { timeZone: task.timeZone }).slice(0, 16).replace(" ", "T")
+      : "";
 
   function showSchedule() {
     cron.hidden = fields.runAt.required = repeat.value !== "cron";
@@ -84,7 +103,11 @@ export function taskEditor({ api, base, dialog, go, signal }, task, onGone) {
       h(
         "div",
         "buttons",
-        h("button", { class: "button", onclick: () => change("PATCH", "", { paused: !paused }) }, t(paused ? "resume" : "pause")),
+        h(
+          "button",
+          { class: "button", onclick: () => change("PATCH", "", { paused: !paused }) },
+          t(paused ? "resume" : "pause"),
+        ),
         button("runNow", () => change("POST", "run/", {})),
         h("a", { class: "button", href: addressOf(base, { conversationId }) }, t("openConversation")),
         button("delete", () => dialog.ask("delete", h("p", "", t("deleteTaskWarning")), remove), "error"),
@@ -92,10 +115,17 @@ export function taskEditor({ api, base, dialog, go, signal }, task, onGone) {
       task.pauseReason && h("p", "notice", task.pauseReason),
     ]);
     /** @param {string} key @param {Node[]} items */
-    const section = (key, items) => h("section", key, h("h3", "", t(key)), items.length ? h("ul", "", ...items) : h("p", "note", t("noRuns")));
+    const section = (key, items) =>
+      h("section", key, h("h3", "", t(key)), items.length ? h("ul", "", ...items) : h("p", "note", t("noRuns")));
     morph(history, [
-      section("nextRuns", task.nextRuns.map((time) => h("li", "", when(time, { timeZone, dateStyle: "full" })))),
-      section("pastRuns", runs.map((run) => h("li", "", when(run.createdAt, { timeZone }), h("span", "badge", t(`state.${run.status}`))))),
+      section(
+        "nextRuns",
+        task.nextRuns.map((time) => h("li", "", when(time, { timeZone, dateStyle: "full" }))),
+      ),
+      section(
+        "pastRuns",
+        runs.map((run) => h("li", "", when(run.createdAt, { timeZone }), h("span", "badge", t(`state.${run.status}`)))),
+      ),
     ]);
   }
 
@@ -114,7 +144,10 @@ export function taskEditor({ api, base, dialog, go, signal }, task, onGone) {
   /** @param {string} method @param {string} rest @param {object} body */
   async function change(method, rest, body) {
     /** @type {any} */
-    const failure = await api.call(method, path + rest, body).then(() => null, (error) => error);
+    const failure = await api.call(method, path + rest, body).then(
+      () => null,
+      (error) => error,
+    );
     for (const [name, field] of Object.entries(fields)) {
       const wrong = name === failure?.field;
       field.ariaInvalid = `${wrong}`;
@@ -133,7 +166,13 @@ export function taskEditor({ api, base, dialog, go, signal }, task, onGone) {
     const { value } = fields[kind];
     // A time that has passed would be refused, so it is sent only if it was changed.
     const unchanged = kind === "runAt" && value === localRunAt() && timeZone.value === task.timeZone;
-    if (await change("PATCH", "", { prompt: prompt.value, timeZone: timeZone.value, ...(!unchanged && { [kind]: value }) })) {
+    if (
+      await change("PATCH", "", {
+        prompt: prompt.value,
+        timeZone: timeZone.value,
+        ...(!unchanged && { [kind]: value }),
+      })
+    ) {
       outcome.textContent = t("saved");
     }
   };

@@ -1,8 +1,11 @@
+import { nextQuery } from "../api.js";
 import { arrange, h, morph } from "../dom.js";
+import { isFinished } from "../reducer.js";
 import { linkTarget } from "../routes.js";
-import { t } from "../strings.js";
+import { briefly, explain, t } from "../strings.js";
 import { button, icon } from "./controls.js";
 
+const REFRESH_MS = 300;
 /** @type {Record<string, string>} */
 const ICONS = { running: "spinner", done: "check", approved: "check", awaiting_approval: "clock", denied: "close" };
 
@@ -17,7 +20,7 @@ const block = (key, value) =>
   (value ?? null) === null ? [] : [h("small", "", t(key)), h("pre", { tabindex: 0, dir: "ltr" }, format(value))];
 
 /** A compact row that opens to a call's input and output. */
-export function createRow() {
+function createRow() {
   const summary = h("summary");
   const details = h("div", "details");
   const element = h("details", "row", summary, details);
@@ -29,16 +32,33 @@ export function createRow() {
   return (work, aside, extra) => {
     const decided = work.state === "awaiting_approval" && typeof work.approved === "boolean";
     const state = decided ? (work.approved ? "approved" : "denied") : work.state;
-    const facts = [t(`state.${work.failure ?? state}`), work.attempts > 1 && t("attempts", { count: work.attempts }), aside];
+    const facts = [
+      t(`state.${work.failure ?? state}`),
+      work.attempts > 1 && t("attempts", { count: work.attempts }),
+      aside,
+    ];
     element.dataset.state = state;
-    morph(summary, [icon(ICONS[state] ?? "alert"), h("bdi", "", work.name), h("small", "", facts.filter(Boolean).join(" · ")), icon("next")]);
-    contents = () => [extra, ...block("input", work.input), ...block("output", work.output), work.truncated && h("small", "", t("truncated"))];
+    morph(summary, [
+      icon(ICONS[state] ?? "alert"),
+      h("bdi", "", work.name),
+      h("small", "", facts.filter(Boolean).join(" · ")),
+      icon("next"),
+    ]);
+    contents = () => [
+      extra,
+      ...block("input", work.input),
+      ...block("output", work.output),
+      work.truncated && h("small", "", t("truncated")),
+    ];
     if (element.open) morph(details, contents());
     return element;
   };
 }
 
-/** A tool call in an answer: a row, or a card while it waits for a decision. @param {Context} context @param {Conversation} conversation */
+/**
+ * A tool call in an answer: a row, or a card while it waits for a decision.
+ * @param {Context} context @param {Conversation} conversation
+ */
 export function createTool({ base }, conversation) {
   const element = h("div", "tool");
   const row = createRow();
@@ -52,7 +72,8 @@ export function createTool({ base }, conversation) {
       if (part === shown) return element;
       shown = part;
       if (part.state === "awaiting_approval" && typeof part.approved !== "boolean") {
-        const decide = (/** @type {boolean} */ approved) => () => conversation.act(`approvals/${part.toolCallId}/`, { approved });
+        const decide = (/** @type {boolean} */ approved) => () =>
+          conversation.act(`approvals/${part.toolCallId}/`, { approved });
         morph(card, [
           h("p", "", icon("alert"), t("approvalNeeded"), h("code", "", part.name)),
           h("pre", { tabindex: 0, dir: "ltr" }, reveal(format(part.input))),
@@ -61,9 +82,81 @@ export function createTool({ base }, conversation) {
         arrange(element, [card]);
       } else {
         const href = linkTarget(base, part.output?.link);
-        arrange(element, [row(part), href?.startsWith(`${base}tasks/`) && h("a", { class: "button", href }, icon("clock"), t("openTask"))]);
+        arrange(element, [
+          row(part),
+          href?.startsWith(`${base}tasks/`) && h("a", { class: "button", href }, icon("clock"), t("openTask")),
+        ]);
       }
       return element;
     },
   };
+}
+
+/** Every model request and tool call, newest first. @param {Context} context @param {Conversation} conversation */
+export function showActivity({ api, dialog }, conversation) {
+  /** @type {Map<string, {job: Job, row: ReturnType<typeof createRow>}>} */
+  let rows = new Map();
+  /** @type {string | null} */
+  let next = null;
+  let timer = 0;
+  const list = h("div", "activity");
+  const note = h("p", "note", t("loading"));
+  const earlier = button("loadEarlier", () => load(next ?? ""));
+  const body = h("div", "stack", note);
+  const signal = dialog.show("activity", body);
+
+  function draw() {
+    const parts = conversation.state().messages.flatMap((message) => message.parts);
+    const live = new Map(parts.flatMap((part) => (part.type === "tool" ? [[part.jobId, part]] : [])));
+    const shown = [...rows.values()].map(({ job, row }) => {
+      const tool = job.type === "tool";
+      const tokens = t("tokens", { input: job.inputTokens ?? 0, output: job.outputTokens ?? 0 });
+      const work = {
+        ...job,
+        ...(!isFinished(job) && live.get(job.jobId)),
+        name: tool ? job.name : t(`job.${job.type}`),
+      };
+      return row(work, briefly(job.startedAt), !tool && h("small", "", job.name ? `${job.name} · ${tokens}` : tokens));
+    });
+    arrange(list, shown);
+    arrange(body, [list, !!note.textContent && note, !!next && earlier]);
+  }
+
+  async function load(query = "") {
+    const { epoch } = conversation.state();
+    try {
+      const page = await api.get(conversation.path(`activity/${query}`));
+      if (epoch !== conversation.state().epoch || (query && query !== next)) return;
+      /** @type {Job[]} */
+      const jobs = page.results;
+      // A newest page that does not reach the rows held would leave a gap above them.
+      if (!query && !jobs.some(({ jobId }) => rows.has(jobId))) rows.clear();
+      if (query || !rows.size) next = nextQuery(page);
+      for (const job of jobs) {
+        const held = rows.get(job.jobId);
+        if (!held || isFinished(job) || !isFinished(held.job))
+          rows.set(job.jobId, { job, row: held?.row ?? createRow() });
+      }
+      rows = new Map([...rows].sort(([, a], [, b]) => b.job.startedAt - a.job.startedAt));
+      note.textContent = rows.size ? "" : t("nothingYet");
+    } catch (error) {
+      note.textContent = explain(/** @type {Problem} */ (error));
+      conversation.report(error);
+    }
+    draw();
+  }
+
+  /** @param {State} _ @param {State} __ @param {Action} action */
+  function follow(_, __, { type, timestamp }) {
+    if (!timestamp || type === "stream") return;
+    draw();
+    timer ||= setTimeout(() => {
+      timer = 0;
+      if (!signal.aborted) load();
+    }, REFRESH_MS);
+  }
+
+  conversation.listeners.add(follow);
+  signal.addEventListener("abort", () => conversation.listeners.delete(follow));
+  load();
 }
