@@ -32,6 +32,9 @@ class ReadOnly(ModelAdmin):  # type: ignore[valid-type,misc]
     def has_view_permission(self, request: HttpRequest, obj: Any = None) -> bool:
         return bool(request.user.has_perm(f"chat_scopes.{get_permission_codename('view', self.opts)}"))
 
+    def has_view_or_change_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+        return self.has_view_permission(request, obj)
+
     def has_add_permission(self, request: HttpRequest) -> bool:
         return False
 

@@ -6,6 +6,7 @@ from typing import Any
 
 from django.apps import apps
 from django.core.exceptions import ValidationError
+from django.db import connections
 from django.db.models import Model, QuerySet
 from django.utils.module_loading import import_string
 from django.utils.text import capfirst
@@ -49,7 +50,9 @@ class Kind:
         if not issubclass(self.model, allowed.model._meta.concrete_model) and not issubclass(allowed.model, self.model):
             raise TypeError(f"{self.settings.ACCESS} must return a QuerySet of {self.settings.MODEL}")
         if allowed.query.combinator or allowed.query.is_sliced:  # Django cannot filter these any further.
-            return self.model._base_manager.filter(pk__in=allowed.values("pk"))
+            keys = allowed.values_list("pk", flat=True)
+            nests = connections[allowed.db].features.allow_sliced_subqueries_with_in
+            return self.model._base_manager.filter(pk__in=keys if nests else list(keys))
         return allowed
 
     def find(self, user: Any, key: Any) -> Any:

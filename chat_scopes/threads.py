@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import sys
 import threading
 import time
 from collections import deque
@@ -34,7 +35,14 @@ def pool(name: str) -> ThreadPoolExecutor:
     return ThreadPoolExecutor(SIZES.get(name) or conf().TOOL_THREADS, thread_name_prefix=f"chat-scopes-{name}")
 
 
-os.register_at_fork(after_in_child=pool.cache_clear)
+def _after_fork() -> None:
+    pool.cache_clear()
+    # A server that loads the site and then forks has run upkeep, and its child must not share those connections.
+    if postgresql := sys.modules.get("django.db.backends.postgresql.base"):
+        postgresql.DatabaseWrapper._connection_pools.clear()
+
+
+os.register_at_fork(after_in_child=_after_fork)
 
 
 def with_database(work: Callable[[], T]) -> T:

@@ -11,6 +11,7 @@ from django.http import HttpRequest, JsonResponse
 from django.urls import include, path
 
 from benchmarks.answers import Answer
+from benchmarks.apps import agents  # noqa: F401 (The app would load them while it is being measured.)
 
 counts = Counter(queries=0, writes=0, rows=0)
 

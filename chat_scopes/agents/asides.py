@@ -76,10 +76,7 @@ def _save_title(turn: Turn, title: str | None, requests: list[Job]) -> None:
             jobs.save(turn, requests)
             conversation.title = conversation.title or title or ""
             return
-    # The conversation was cleared or deleted meanwhile. The title goes with it, but its tokens were spent.
-    with locking.atomic():
-        for job in requests:
-            jobs.charge(turn.conversation, job)
+    jobs.charge_if_gone(turn, requests)
 
 
 async def compact(held: Memory, model: Any, recorder: Recorder, *, overflowed: bool = False) -> Memory:

@@ -6,13 +6,18 @@ from contextlib import aclosing
 from typing import Any
 
 from chat_scopes.agents.recorder import Recorder
+from chat_scopes.conf import conf
 from chat_scopes.context import Source, TokenUsage, ToolCall, ToolResult, TurnContext
+from chat_scopes.text import tokens_in
 
 BURST = 256
 
 
 async def run(agent: Callable[[TurnContext], AsyncGenerator[Any, None]], recorder: Recorder) -> None:
     write, count = recorder.draft.write, 0
+    if conf().MAX_TOKENS_PER_DAY is not None or conf().BUDGET:  # Reporting nothing must not escape a budget.
+        texts = [recorder.context.prompt, *(entry.text for entry in recorder.context.history)]
+        recorder.begin_request("", sum(map(tokens_in, texts)))
     async with aclosing(agent(recorder.context)) as events:
         async for event in events:
             if isinstance(event, str):
@@ -22,6 +27,8 @@ async def run(agent: Callable[[TurnContext], AsyncGenerator[Any, None]], recorde
             count += 1
             if count % BURST == 0:  # A generator that never awaits would keep the loop, and Stop, waiting.
                 await asyncio.sleep(0)
+    recorder.draft.publish()
+    recorder.end_request(None)
 
 
 async def _record(event: Any, recorder: Recorder) -> None:
@@ -35,8 +42,7 @@ async def _record(event: Any, recorder: Recorder) -> None:
         case Source():
             recorder.cite(event)
         case TokenUsage():
-            recorder.begin_request(event.model, 0)
-            recorder.end_request(event)
+            recorder.report(event)
         case _:
             raise TypeError(f"An agent yields str, ToolCall, ToolResult, Source or TokenUsage, not {type(event)}.")
     await recorder.save()

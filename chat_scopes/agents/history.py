@@ -32,7 +32,7 @@ DECLINED = "The user did not approve this call, so it was not run."
 
 def dump(messages: list[ModelMessage], parts: int) -> str:
     """`parts` is how many of the answer's parts these messages account for."""
-    plain = storable_values(ModelMessagesTypeAdapter.dump_python(messages, mode="json"))
+    plain = storable_values(ModelMessagesTypeAdapter.dump_python(messages, mode="json", fallback=str))
     return json.dumps({"format": FORMAT, "parts": parts, "tokens": size(messages), "messages": plain})
 
 

@@ -3,11 +3,13 @@
 import asyncio
 import json
 from collections.abc import AsyncIterable, Awaitable, Callable
+from copy import copy
 from typing import Any
 
 from pydantic_ai import Agent, AgentRun, DeferredToolRequests, DeferredToolResults, ToolDenied, UsageLimits, messages
 from pydantic_ai.exceptions import ModelContextWindowExceededError
 from pydantic_ai.messages import ModelMessage, ModelRequest, ModelResponse, PartDeltaEvent, TextPartDelta
+from pydantic_ai.usage import RunUsage
 
 from chat_scopes.agents import history, web
 from chat_scopes.agents.recorder import Recorder
@@ -81,7 +83,7 @@ class PydanticRun:
                         await self._read_results(run, events)
             self._remember(run, [])
             assert run.result
-            await self._conclude(run.result.output)
+            await self._conclude(run.result.output, by_tool=bool(run.result.response.tool_calls))
 
     async def _with_system_prompt(self, earlier: list[ModelMessage]) -> list[ModelMessage]:
         """Pydantic AI adds it to an empty history only. Its capability for this would cost something at each delta."""
@@ -126,7 +128,7 @@ class PydanticRun:
         self._remember(run, [], save=bool(response.tool_calls))
 
     async def _read_results(self, run: AgentRun[Any, Any], events: AsyncIterable[Any]) -> None:
-        recorder, results = self._recorder, []
+        recorder, results, charged = self._recorder, [], copy(run.usage)
         async for event in events:
             if isinstance(event, messages.FunctionToolCallEvent):
                 self._calls[event.part.tool_call_id] = event.part
@@ -141,15 +143,23 @@ class PydanticRun:
                     await recorder.result(call_id, output, self._tools.failure(result))
                     self._cite(self._tools.sources.pop(call_id, []))
                 self._remember(run, [ModelRequest(list(results))])
+                charged = self._charge_delegates(charged, copy(run.usage))
                 await recorder.save()
 
-    async def _conclude(self, output: Any) -> None:
+    def _charge_delegates(self, before: RunUsage, now: RunUsage) -> RunUsage:
+        """A tool that runs another agent with `usage=ctx.usage` adds that agent's tokens to this run's."""
+        read, written = now.input_tokens - before.input_tokens, now.output_tokens - before.output_tokens
+        if read or written:
+            self._recorder.report(TokenUsage(input_tokens=read, output_tokens=written))
+        return now
+
+    async def _conclude(self, output: Any, *, by_tool: bool) -> None:
         if isinstance(output, DeferredToolRequests):
             if output.calls:
                 raise NotImplementedError("A tool raised CallDeferred, and a chat has nothing to run it with.")
             for call in output.approvals:
                 await self._recorder.await_approval(call.tool_call_id, call.tool_name, call.args_as_dict())
-        elif output is not None and not any(part["type"] == "text" for part in self._recorder.draft.parts):
+        elif output is not None and (by_tool or not any(part["type"] == "text" for part in self._recorder.draft.parts)):
             data = json.dumps(jsonable(output), indent=2, ensure_ascii=False)
             self._recorder.draft.write(output if isinstance(output, str) else f"```json\n{data}\n```")
 

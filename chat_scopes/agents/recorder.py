@@ -56,6 +56,14 @@ class Recorder:
         self._request_start = len(self.draft.parts)
         self.hear()
 
+    def report(self, usage: TokenUsage) -> None:
+        """A finished request. It takes the place of the open one, whose tokens would be estimated."""
+        if self._request is None:
+            self.begin_request("", 0)
+        assert self._request
+        self._request.name = storable(usage.model)[:200]
+        self.end_request(usage)
+
     def end_request(self, usage: TokenUsage | None, failure: Failure | None = None) -> None:
         """Without a provider's count, as after a stop, the tokens are estimated: a stop must not be free."""
         job, self._request = self._request, None
@@ -90,13 +98,17 @@ class Recorder:
             await self._view(job, arguments, None)
             self.draft.end_text()
             self._show(job)
-        return self._calls[call_id][0]
+        job, known = self._calls[call_id]
+        if job.approved and known is None:
+            # With something to write, the save ahead of the tool is a fence for this call too.
+            self._calls[call_id], self._unsaved[job.uuid] = (job, arguments), job
+        return job
 
     async def result(self, call_id: str, output: Any, failure: Failure | None = None) -> None:
         job, arguments = self._calls[call_id]
         # A failure's text is an exception's, which no client may see.
         if not failure:
-            await self._view(job, job.input if job.approved else arguments, output)
+            await self._view(job, arguments, output)
         del self._calls[call_id]
         self._failures[job.name] = max(self._failures[job.name], job.attempts) if failure else 0
         self._finish(job, failure)

@@ -20,7 +20,7 @@ from chat_scopes.relay import relay
 from chat_scopes.runner import heartbeat
 from chat_scopes.runner.run import Run
 from chat_scopes.runner.work import HeadStart
-from chat_scopes.store import limits, turns
+from chat_scopes.store import jobs, limits, turns
 from chat_scopes.store.locking import after_commit
 from chat_scopes.store.turns import Outcome
 from chat_scopes.threads import on_calling_thread, persistently, pool
@@ -81,6 +81,8 @@ async def run(turn_id: int, ticker: Ticker, head_start: HeadStart | None = None)
     try:
         if outcome := await current.outcome():
             await _conclude(current.turn, outcome)
+        if current.jobs and (outcome is None or outcome.status != Turn.Status.COMPLETED):
+            await persistently(jobs.charge_if_gone, current.turn, current.jobs)
     finally:
         heartbeat.runs.discard(current)
         bus.stoppers.pop(workflow)
@@ -110,14 +112,13 @@ def _end(turn: Turn, outcome: Outcome, may_go_on: bool | None, if_expired: bool 
 def _may_start(turn: Turn) -> bool:
     try:
         conversation = turn.conversation
-        user = limits.fresh_user(conversation.owner_id)
-        limits.check_budget(user, limits.reach(user, conversation.kind, conversation.scope_key))
+        limits.reach(limits.fresh_user(conversation.owner_id), conversation.kind, conversation.scope_key)
     except (Refused, Conversation.DoesNotExist):
         return False
     except (OperationalError, InterfaceError):
         raise
     except Exception:
-        logger.exception("ACCESS or BUDGET failed after workflow_id=%s", turn.uuid)
+        logger.exception("ACCESS failed after workflow_id=%s", turn.uuid)
         return False
     return True
 

@@ -39,10 +39,11 @@ def _save(alive: list[Run], lease_seconds: float | None) -> None:
     for start in range(0, len(alive), TURNS_PER_STATEMENT):
         drafts = {run: run.draft.checkpoint for run in alive[start : start + TURNS_PER_STATEMENT]}
         new = {run.turn.pk: draft if draft.seq > run.saved_seq else None for run, draft in drafts.items()}
-        stopping = with_database(partial(leases.beat, new, lease_seconds))
-        for run, draft in drafts.items():
-            run.saved_seq = draft.seq
-            if run.turn.pk not in stopping:
+        pulses = with_database(partial(leases.beat, new, lease_seconds))
+        for run in drafts:
+            if (pulse := pulses.get(run.turn.pk)) is None:
                 run.abandon()
-            elif stopping[run.turn.pk]:
+                continue
+            run.saved_seq = pulse.saved_seq
+            if pulse.stopping:
                 run.stop()

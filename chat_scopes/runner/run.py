@@ -15,7 +15,7 @@ from chat_scopes.agents.draft import Draft, Ticker
 from chat_scopes.agents.recorder import LimitReached, Recorder
 from chat_scopes.conf import conf
 from chat_scopes.errors import Refused
-from chat_scopes.models import Message, Turn
+from chat_scopes.models import Job, Message, Turn
 from chat_scopes.runner.work import HeadStart, work
 from chat_scopes.shapes import Failure
 from chat_scopes.store.leases import LeaseLost
@@ -35,6 +35,7 @@ class Run:
         self.turn, self.answer = answer.turn, answer
         self.draft = Draft(str(self.turn.conversation.uuid), str(self.turn.uuid), answer.pk, ticker)
         self.saved_seq = 0
+        self.jobs: list[Job] = []
         self.deadline = time.monotonic() + conf().MAX_TURN_SECONDS
         self.asides: set[asyncio.Task[None]] = set()
         self._recorder = Recorder(self.turn, answer.pk, self.draft)
@@ -61,10 +62,11 @@ class Run:
                 self._decide(timed_out(silent=silence_ends < self.deadline))
         outcome = self._verdict.result()
         failure: Failure = "error" if outcome and outcome.error_code == "turn_failed" else "interrupted"
-        jobs = self._recorder.close("timeout" if outcome and outcome.error_code == "turn_timeout" else failure)
+        self.jobs = self._recorder.close("timeout" if outcome and outcome.error_code == "turn_timeout" else failure)
         # A thread cannot be killed, so the turn does not wait for its agent to unwind.
         task.cancel()
-        return outcome and replace(outcome, parts=list(self.draft.parts), history=self._recorder.history, jobs=jobs)
+        parts = list(self.draft.parts)
+        return outcome and replace(outcome, parts=parts, history=self._recorder.history, jobs=self.jobs)
 
     async def _work(self) -> None:
         # Whatever the host sends through `sync_to_async`, the async ORM included, runs in its user's lane.
@@ -101,7 +103,7 @@ class Run:
         prompt = self._recorder.context.prompt if hasattr(self._recorder, "context") else ""
         for quoted in (prompt, repr(prompt)[1:-1]) if len(prompt) > SHORTEST_QUOTE else ():
             cause = cause.replace(quoted, "[prompt]")
-        return re.sub(r"input_value=.*, input_type", "input_type", cause)
+        return re.sub(r"input_value=.*", "input_value=...", cause)
 
     def _decide(self, outcome: Outcome | None) -> None:
         if not self._verdict.done():

@@ -21,6 +21,9 @@ from chat_scopes.models import Job, Message, Turn
 from chat_scopes.store import limits, memory
 from chat_scopes.threads import await_hook, persistently
 
+# Such a turn may have ended before it asked for a title.
+CUT_SHORT = (Turn.Status.STOPPED, Turn.Status.INTERRUPTED, Turn.Status.FAILED)
+
 
 @dataclass(frozen=True)
 class HeadStart:
@@ -46,9 +49,10 @@ def prepare(turn: Turn, answer: Message, head_start: HeadStart | None) -> Brief:
     conversation, kind = turn.conversation, get_kind(turn.conversation.kind)
     if head_start:
         user, scope = head_start.user, head_start.scope
-    else:  # The turn may have waited for a commit or a worker, so access is checked again.
+    else:  # The turn may have waited for a commit or a worker, so it is checked again.
         user = limits.fresh_user(conversation.owner_id)
         scope = limits.reach(user, conversation.kind, conversation.scope_key)
+        limits.check_budget(user, scope)
     if head_start and head_start.prompt.position == 0:
         held = memory.Memory(summary="", exchanges=[], prompt=head_start.prompt.text)
     else:
@@ -69,8 +73,9 @@ async def work(
     brief = await persistently(prepare, turn, answer, head_start, pool="service")
     conversation, held = turn.conversation, brief.memory
     model = brief.tenant_model or getattr(brief.agent, "model", None)
-    if not conversation.title and not held.exchanges and not held.summary:
-        title = asides.give_title(turn, brief.tenant_model or conf().TITLE_LLM or model, held.prompt)
+    if not conversation.title and not held.summary and all(e.turn_status in CUT_SHORT for e in held.exchanges):
+        opening = held.exchanges[0].prompt if held.exchanges else held.prompt
+        title = asides.give_title(turn, brief.tenant_model or conf().TITLE_LLM or model, opening)
         asides_running.add(engine.spawn(title, f"title {turn.uuid}"))
     held = await asides.compact(held, model or conf().TITLE_LLM, recorder)
     continues = turn.trigger == Turn.Trigger.CONTINUATION

@@ -16,7 +16,7 @@ from chat_scopes.store import jobs, limits, locking, turns
 
 def decide(user: Any, conversation_id: ConversationId, tool_call_id: UUID | str, approved: bool) -> UUID | None:
     """Approve or deny a waiting call. The last decision of an answer starts the turn that acts on them all."""
-    owned = access.usable(user, conversation_id)
+    owned = (access.usable if approved else access.readable)(user, conversation_id)  # No budget stops a denial.
     with limits.locked_user(owned.owner_id), locking.tracking(locking.lock(owned.pk)) as conversation:
         waiting = [job for job in jobs.waiting(conversation) if job.message_id == conversation.head_id]
         job = next((job for job in waiting if str(job.uuid) == str(tool_call_id) and job.approved is None), None)

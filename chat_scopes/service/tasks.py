@@ -9,15 +9,15 @@ from django.conf import settings
 from django.core.exceptions import ValidationError
 from django.utils.translation import gettext as _
 
-from chat_scopes import schedules
+from chat_scopes import runner, schedules
 from chat_scopes.conf import conf
 from chat_scopes.errors import Refused, denied
-from chat_scopes.models import Message, Task, Turn
+from chat_scopes.models import Conversation, Message, Task, Turn
 from chat_scopes.service import access, sending
 from chat_scopes.service.access import ConversationId
 from chat_scopes.service.paging import page_by_id
 from chat_scopes.shapes import Page, TaskInfo, TaskRun
-from chat_scopes.store import branches, jobs, limits, locking
+from chat_scopes.store import branches, jobs, limits, locking, turns
 
 RUNS_SHOWN = 5
 PAGE = 50
@@ -108,15 +108,25 @@ def fire(task: Task) -> None:
             conversation = locking.lock(conversation.pk)
             if any(job.message_id == conversation.head_id for job in jobs.waiting(conversation)):
                 raise Refused("conflict", "A run would decline the call that waits for its owner.")
-            # The next run counts from now, so that downtime leaves no backlog; nor do runs pile up in the queue.
-            if still_due.update(due_at=_next(task)) and not branches.queued(conversation).filter(task=task).exists():
-                sending.deliver(conversation, sending.prompt_fields(task.prompt, task))
+            # The next run counts from now, so that downtime leaves no backlog.
+            if still_due.update(due_at=_next(task)):
+                _send(task, conversation)
     except Refused as refusal:
         if refusal.status in ("conflict", "rate_limited", "quota_exceeded"):
             still_due.update(due_at=refusal.retry_at or limits.now_ms() + limits.MINUTE)
         else:
             lost = _("Paused because you no longer have access.")
             pause(task, lost if refusal.status == "access_denied" else refusal.message)
+
+
+def _send(task: Task, conversation: Conversation) -> None:
+    """Runs do not pile up in the queue: if the last one's prompt is still there, it stands for this one."""
+    if not branches.queued(conversation).filter(task=task).exists():
+        sending.deliver(conversation, sending.prompt_fields(task.prompt, task))
+    elif not turns.live(conversation):
+        limits.check_running(conversation.owner_id)
+        with locking.tracking(conversation):
+            runner.hand_over(turns.answer_queued(conversation))
 
 
 def pause(task: Task, reason: str) -> None:

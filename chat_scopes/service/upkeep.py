@@ -16,10 +16,11 @@ from chat_scopes import engine, runner
 from chat_scopes.agents import wiring
 from chat_scopes.conf import conf
 from chat_scopes.kinds import all_kinds
-from chat_scopes.models import Conversation, Task, Turn
+from chat_scopes.models import Allowance, Conversation, Task, Turn
 from chat_scopes.runner.run import timed_out
 from chat_scopes.service import conversations, tasks
 from chat_scopes.store import leases, limits
+from chat_scopes.store.locking import free
 from chat_scopes.store.turns import Outcome
 from chat_scopes.threads import with_database
 
@@ -72,6 +73,8 @@ def _each(rows: Iterable[Any], handle: Callable[[Any], None]) -> int:
 
 
 def _recover(turn: Turn) -> None:
+    if not (free(Conversation, turn.conversation_id) and free(Turn, turn.pk)):
+        return
     if turn.status == Turn.Status.RUNNING or turn.stop_version is not None:
         interrupted = Outcome(
             status=Turn.Status.INTERRUPTED,
@@ -87,6 +90,10 @@ def _recover(turn: Turn) -> None:
 
 
 def _fire(task: Task) -> None:
+    owner = task.conversation.owner_id
+    owner_is_busy = not free(Allowance, owner) and Allowance.objects.filter(pk=owner).exists()
+    if owner_is_busy or not (free(Conversation, task.conversation_id) and free(Task, task.pk)):
+        return
     try:
         tasks.fire(task)
     except (OperationalError, InterfaceError):

@@ -1,15 +1,17 @@
 """Model requests and tool calls: their rows, their usage, and the parts that show them."""
 
 from collections.abc import Iterable
+from contextlib import suppress
 from functools import partial
 from typing import Any, cast
 
+from django.db import IntegrityError
 from django.utils import timezone
 
 from chat_scopes import signals
 from chat_scopes.models import Conversation, Job, Message, Turn, Usage
 from chat_scopes.shapes import Failure, JobState, ToolPart
-from chat_scopes.store.locking import after_commit
+from chat_scopes.store.locking import after_commit, atomic
 
 OPEN = ("running", "awaiting_approval")
 PROGRESS = ("state", "failure", "input", "output", "truncated", "ended_at")
@@ -66,6 +68,14 @@ def charge(conversation: Conversation, job: Job) -> None:
             estimated=job.estimated,
         )
         Usage.objects.bulk_create([usage], ignore_conflicts=True)
+
+
+def charge_if_gone(turn: Turn, jobs: Iterable[Job]) -> None:
+    """The jobs go with a conversation that was cleared or deleted under them, but their tokens were spent."""
+    if not Turn.objects.filter(pk=turn.pk).exists():
+        with suppress(IntegrityError), atomic():  # The user may have been deleted too.
+            for job in jobs:
+                charge(turn.conversation, job)
 
 
 def show(conversation: Conversation, jobs: list[Job]) -> None:

@@ -3,26 +3,36 @@
 import json
 from contextlib import nullcontext
 from datetime import timedelta
-from typing import Any
+from typing import Any, NamedTuple
 
 from django.db import connection
-from django.db.models import QuerySet, TextField
+from django.db.models import QuerySet, TextField, functions
 from django.db.models.expressions import RawSQL
-from django.db.models.functions import Now
 
 from chat_scopes.bus import Checkpoint
 from chat_scopes.conf import conf
 from chat_scopes.models import Job, Turn
 from chat_scopes.store import jobs
-from chat_scopes.store.locking import atomic, changing
+from chat_scopes.store.locking import atomic, changing, free
 
 
 class LeaseLost(Exception):
     """The turn has ended without its runner."""
 
 
+class Pulse(NamedTuple):
+    saved_seq: int
+    stopping: bool
+
+
+class Now(functions.Now):
+    """The database's clock, which all processes share. MariaDB's own is local time, which jumps twice a year."""
+
+    def as_mysql(self, compiler: Any, connection: Any, **extra: Any) -> Any:
+        return self.as_sql(compiler, connection, template="UTC_TIMESTAMP(6)", **extra)
+
+
 def renewed(seconds: float | None = None) -> Any:
-    """By the database's clock, which all processes share."""
     return Now() + timedelta(seconds=conf().LEASE_SECONDS if seconds is None else seconds)
 
 
@@ -32,11 +42,13 @@ def write(turns: QuerySet[Turn], **fields: Any) -> int:
         return turns.update(**fields)
 
 
-def beat(drafts: dict[int, Checkpoint | None], seconds: float | None = None) -> dict[int, bool]:
-    """Renew these turns' leases and save their new drafts. For each that still runs: whether it is asked to stop."""
-    running = _running(*drafts)
-    write(running, lease_until=renewed(seconds), **_newer({pk: draft for pk, draft in drafts.items() if draft}))
-    return {pk: version is not None for pk, version in running.values_list("pk", "stop_version")}
+def beat(drafts: dict[int, Checkpoint | None], seconds: float | None = None) -> dict[int, Pulse]:
+    """Renew these turns' leases and save their new drafts. Returns the pulse of each that still runs."""
+    writable = free(Turn, *drafts)
+    new = {pk: draft for pk in writable if (draft := drafts[pk])}
+    write(_running(*writable), lease_until=renewed(seconds), **_newer(new))
+    rows = _running(*drafts).values_list("pk", "draft_seq", "stop_version")
+    return {pk: Pulse(seq, stopping=version is not None) for pk, seq, version in rows}
 
 
 def save_step(turn: Turn, draft: Checkpoint, history: str | None, changed: list[Job]) -> None:

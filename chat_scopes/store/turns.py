@@ -6,7 +6,6 @@ from functools import partial
 from typing import Any
 
 from django.db.models import F, QuerySet
-from django.db.models.functions import Now
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
@@ -65,7 +64,7 @@ def _queue_is_scheduled(conversation: Conversation) -> bool:
 
 
 def _open(conversation: Conversation, trigger: Turn.Trigger, **fields: Any) -> Turn:
-    if trigger != Trigger.APPROVAL and conversation.length:
+    if trigger != Trigger.APPROVAL and (conversation.length or conversation.epoch):
         jobs.decline(conversation, jobs.waiting(conversation))
     # A version of its own tells this turn's start from whatever the same transaction did before.
     conversation.version += 1
@@ -106,7 +105,7 @@ def end(turn: Turn, outcome: Outcome, *, may_go_on: bool | None, if_expired: boo
             raise MessagesWait
         still_live = Turn.objects.filter(pk=turn.pk, live_for=conversation)
         if if_expired:
-            still_live = still_live.filter(lease_until__lt=Now())
+            still_live = still_live.filter(lease_until__lt=leases.Now())
         if outcome.parts is None or conversation.queued:  # Then the checkpoint or the stop flag matters.
             if not still_live.update(status=F("status")):  # It shuts out the runner's next write.
                 return None

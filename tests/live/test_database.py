@@ -1,7 +1,12 @@
-"""A database server that restarts, and the connections that the site holds to it."""
+"""A database server: its restarts, its locks, and the connections that the site holds to it."""
+
+from contextlib import closing
+from operator import sub
 
 import pytest
 
+from tests.live.conftest import LEASE_SECONDS
+from tests.live.test_tasks import bring_forward, schedule
 from tests.support.script import Call
 from tests.support.transcript import essence, outline
 from tests.support.waiting import eventually
@@ -53,3 +58,59 @@ def test_connections_do_not_grow_with_sockets_and_turns(pair, join, provider):
         assert tab.ending() == "completed"
         samples.append(connections())
     assert max(samples) <= 40
+
+
+def test_a_row_that_someone_holds_delays_no_other_turn_or_task(carla, pair, provider):
+    gate, site = provider.gate(), pair.site
+    held, other = (carla.tab().say(provider.script("Before", gate, " after", provider.gate())) for _ in range(2))
+    for tab in (held, other):
+        tab.wait_for_text("Before")
+    planned, task = schedule(carla, provider, "Due")
+    turn = site.execute(f"SELECT id FROM chat_scopes_turn WHERE uuid = '{held.turn}'")[0][0]
+    with closing(site.database.connect(site.database_name)) as connection, connection.cursor() as cursor:
+        cursor.execute("BEGIN")
+        cursor.execute(f"SELECT id FROM chat_scopes_turn WHERE id = {turn} FOR UPDATE")
+        # The other's lease outruns the held one's by more than a lease, so upkeep has found that one expired.
+        lease = "(SELECT lease_until FROM chat_scopes_turn WHERE uuid = '{}')".format
+        both = f"SELECT {lease(other.turn)}, {lease(held.turn)}"
+        eventually(lambda: sub(*site.execute(both)[0]).total_seconds() > LEASE_SECONDS + 2)
+        bring_forward(carla, task)
+        assert planned.ending() == "completed"
+    gate.open()
+    other.wait_for_text("Before after")
+    assert other.stop().ending() == "stopped"
+    held.stop()
+
+
+HOST_CODE = """
+import os
+from django.db import connection
+from django.utils import timezone
+from chat_scopes.kinds import get_kind
+from chat_scopes.store import leases
+from chat_scopes.threads import with_database
+from tests.site.workshop import access
+from tests.site.workshop.models import Topic
+
+Topic.objects.get_or_create(slug="sliced")
+access.topics_for = lambda user: Topic.objects.filter(slug="sliced")[:5]
+print("sliced", get_kind("topic").find(None, "sliced").pk)
+clock = Topic.objects.annotate(now=leases.Now()).first().now
+print("hours from UTC", round((clock - timezone.now()).total_seconds() / 3600))
+
+def session():
+    with connection.cursor() as cursor:
+        cursor.execute("SELECT pg_backend_pid()" if connection.vendor == "postgresql" else "SELECT connection_id()")
+        return cursor.fetchone()
+
+parents = {with_database(session) for _ in range(10)}
+if not os.fork():
+    print("shared with a child", with_database(session) in parents, flush=True)
+    os._exit(0)
+os.wait()
+"""
+
+
+def test_slices_clocks_and_forks(pair):
+    lines = set(pair.site.manage("shell", "-v0", "-c", HOST_CODE).splitlines())
+    assert lines == {"sliced sliced", "hours from UTC 0", "shared with a child False"}

@@ -32,6 +32,7 @@ def test_the_transcript_is_rendered_with_jobs_usage_and_causes(chat, staff):
         chat.ask("<script>d")
     page = f"{LIST}{Conversation.objects.get().pk}/change/"
     assert staff().get(page).status_code == staff("change_conversation").get(page).status_code == 403
+    assert staff("change_conversation").get(LIST).status_code == 403
     html = staff("view_conversation").get(page).content.decode()
     assert "<strong>bold</strong>" in html and "<code>echo</code>: done" in html and "Tokens in all" in html
     assert all(f"&lt;script&gt;{letter}" in html and f"<script>{letter}" not in html for letter in "abcd")

@@ -3,7 +3,7 @@ import json
 
 import pytest
 from pydantic import BaseModel
-from pydantic_ai import Agent, ModelRetry, RunContext
+from pydantic_ai import Agent, ModelRetry, RunContext, Tool, ToolReturn
 from pydantic_ai.messages import NativeToolCallPart, NativeToolReturnPart, ToolReturnPart
 from pydantic_ai.models.function import DeltaThinkingPart, DeltaToolCall, FunctionModel
 
@@ -228,3 +228,37 @@ def test_a_generators_mistake_is_named(event, cause, chat, configure):
     with pytest.raises(AssertionError, match=cause):
         chat.ask("hi")
     assert service.owning_turn(chat.user, chat.conversation_id) is None
+
+
+class Verdict(BaseModel):
+    amount: int
+
+
+def test_structured_output_follows_what_the_model_said_on_the_way(chat, configure):
+    configure(agent=Agent(output_type=Verdict))
+    chat.model = ScriptedModel(["Let me see.", call("final_result", amount=7)])
+    assert [part["text"] for part in chat.ask("hi").parts] == ["Let me see.", '```json\n{\n  "amount": 7\n}\n```']
+
+
+@pytest.mark.parametrize("step", ["PRIVATE\nwords", call("final_result", amount="PRIVATE\nwords")])
+def test_what_the_model_wrote_stays_out_of_the_log(chat, configure, caplog, step):
+    configure(agent=Agent(output_type=Verdict))
+    chat.model = ScriptedModel(*[step] * 5)
+    with pytest.raises(AssertionError):
+        chat.ask("hi")
+    assert "turn failed" in caplog.text and "PRIVATE" not in caplog.text
+
+
+def test_a_tools_metadata_may_be_any_object(chat, configure):
+    configure(agent=Agent(tools=[Tool(lambda: ToolReturn("x", metadata=chat.scope), name="look")]))
+    chat.model = ScriptedModel(call("look"), "Done.", "Again.")
+    assert [chat.ask("hi").text, chat.ask("more").text] == ["Done.", "Again."]
+
+
+def test_a_first_turn_that_never_ran_leaves_the_title_to_the_next(chat):
+    chat.model = ScriptedModel("Done.")
+    with chat._in_place():
+        chat.conversation_id = service.send(chat.user, "first", scope=chat.scope).conversation_id
+        service.force_unlock(chat.user, chat.conversation_id)
+    chat.ask("second")
+    assert service.describe(chat.user, chat.conversation_id).title

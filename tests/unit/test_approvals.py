@@ -1,7 +1,10 @@
+from contextlib import nullcontext
+
 import pytest
 
 from chat_scopes import Refused, service
-from chat_scopes.models import Job
+from chat_scopes.models import Job, Turn
+from chat_scopes.store import turns
 from chat_scopes.testing import ScriptedModel, call
 from tests.site.workshop.models import Entry
 from tests.unit.conftest import tools
@@ -72,3 +75,50 @@ def test_a_stop_before_the_approved_call_runs_leaves_it_interrupted(chat):
     assert tools(chat.messages[1])[0]["state"] == "interrupted"
     chat.ask("and?")
     assert outcomes(chat.model) == ["interrupted"] and published() == []
+
+
+def test_a_view_judges_an_approved_calls_output_by_its_real_arguments(chat, configure):
+    configure(tool_view=lambda context, name, input, output: None if input == {"text": "secret"} else (input, output))
+    chat.model = ScriptedModel(call("publish", text="secret"), "Done.")
+    chat.ask("hi")
+    chat.decide(True)
+    assert published() == ["secret"] and "secret" not in chat.messages[1].model_dump_json()
+
+
+def test_an_approved_call_does_not_run_once_its_turn_was_taken_for_dead(chat, configure):
+    def end_first(context):
+        turns.end(Turn.objects.last(), turns.Outcome(status=Turn.Status.INTERRUPTED), may_go_on=False)
+        return nullcontext()
+
+    chat.model = ScriptedModel(call("publish", text="a"), "Done.")
+    chat.ask("hi")
+    configure(TURN_WRAPPER=end_first)
+    chat.decide(True)
+    assert published() == [] and tools(chat.messages[1])[0]["state"] == "interrupted"
+
+
+def test_editing_the_first_prompt_declines_too(chat):
+    chat.model = ScriptedModel(call("publish", text="a"), "Fine.")
+    chat.ask("hi")
+    service.edit(chat.user, chat.conversation_id, chat.messages[0].id, "never mind")
+    assert Job.objects.get(name="publish").state == "denied"
+
+
+def test_a_call_whose_stored_arguments_are_unreadable_never_runs(chat):
+    chat.model = ScriptedModel(call("publish", text="a"), "Fine.")
+    chat.ask("hi")
+    Turn.objects.update(history="{")
+    with pytest.raises(AssertionError):
+        chat.decide(True)
+    assert chat.ask("and?").text == "Fine." and published() == []
+
+
+def test_over_budget_a_call_can_be_denied_but_not_approved(chat, configure):
+    chat.model = ScriptedModel(call("publish", text="a"))
+    chat.ask("hi")
+    configure(MAX_TOKENS_PER_DAY=1)
+    with pytest.raises(Refused, match="budget"):
+        chat.decide(True)
+    with pytest.raises(AssertionError, match="budget"):
+        chat.decide(False)
+    assert tools(chat.messages[1])[0]["state"] == "denied" and len(chat.model.requests) == 1

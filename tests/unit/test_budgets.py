@@ -2,7 +2,9 @@ import asyncio
 from datetime import datetime, time, timedelta
 
 import pytest
+from django.db import transaction
 from django.utils import timezone
+from pydantic_ai import Agent, ModelResponse, RunContext, TextPart
 from pydantic_ai.models.function import FunctionModel
 
 from chat_scopes import Refused, TokenUsage, service
@@ -31,10 +33,12 @@ def test_a_days_budget_lifts_at_midnight_and_not_by_forgetting(forget, chat, con
     assert again.ask("hi").status == "complete"
 
 
-def test_a_queued_message_waits_when_the_turn_before_it_spends_the_budget(chat, configure):
+def test_a_queued_message_is_told_when_the_turn_before_it_spends_the_budget(chat, configure):
     configure(agent=spender, MAX_TOKENS_PER_DAY=100)
     chat.conversation_id = service.send(chat.user, "one", scope=chat.scope).conversation_id
-    assert chat.ask("two").status == "queued"
+    with pytest.raises(AssertionError):
+        chat.ask("two")
+    assert "100 tokens a day" in chat.messages[-1].error.message and Usage.objects.count() == 1
 
 
 def test_a_host_has_its_own_rule(chat, configure, parrot):
@@ -74,3 +78,49 @@ def test_a_stopped_request_is_not_free(threads, user, project, configure):
     eventually(lambda: service.replay(user, conversation).results[-1].text)
     service.delete(user, conversation)
     assert list(Usage.objects.values_list("input_tokens", "output_tokens", "estimated")) == [(10, 100, True)]
+
+
+def test_a_delete_inside_a_transaction_is_not_free(threads, user, project, configure):
+    async def agent(context):
+        yield "x" * 400
+        await asyncio.Event().wait()
+
+    configure(agent=agent, MAX_TOKENS_PER_DAY=1000)
+    conversation = service.send(user, "y" * 40, scope=project).conversation_id
+    eventually(lambda: service.replay(user, conversation).results[-1].text)
+    with transaction.atomic():
+        service.delete(user, conversation)
+    assert eventually(lambda: list(Usage.objects.values_list("input_tokens", "output_tokens"))) == [(10, 100)]
+
+
+def test_a_generator_that_reports_nothing_is_charged_an_estimate(chat, configure, parrot):
+    configure(MAX_TOKENS_PER_DAY=20)
+    chat.ask("y" * 40)
+    assert list(Usage.objects.values_list("input_tokens", "output_tokens", "estimated")) == [(10, 11, True)]
+    with pytest.raises(Refused, match="budget"):
+        chat.ask("more")
+
+
+def test_a_count_that_the_provider_left_out_is_zero(chat, configure):
+    async def agent(context):
+        yield TokenUsage(model=None, input_tokens=5, output_tokens=None)
+
+    configure(agent=agent, MAX_TOKENS_PER_DAY=100, MAX_MODEL_REQUESTS=1)
+    chat.ask("hi")
+    assert list(Usage.objects.values_list("model", "input_tokens", "output_tokens")) == [("", 5, 0)]
+
+
+def test_an_agent_that_a_tool_runs_is_charged(chat, configure):
+    agent, spent = Agent(), []
+
+    @agent.tool
+    async def research(ctx: RunContext) -> str:
+        before = ctx.usage.output_tokens
+        await Agent(FunctionModel(lambda *_: ModelResponse([TextPart("word " * 5000)]))).run("Go", usage=ctx.usage)
+        spent.append(ctx.usage.output_tokens - before)
+        return "found"
+
+    configure(agent=agent)
+    chat.model = ScriptedModel(call("research"), "Done.")
+    chat.ask("hi")
+    assert spent[0] >= 5000 and [row.output_tokens for row in Usage.objects.filter(model="")] == spent

@@ -1,8 +1,10 @@
 import json
 import os
 import re
+import runpy
 import subprocess
 import sys
+from importlib.util import find_spec
 
 import pytest
 from django.core.management import call_command
@@ -74,3 +76,8 @@ def test_a_server_that_cannot_serve_the_chat_is_noticed(daphne, changes, code):
     env = os.environ | {"TEST_SITE": site, "DJANGO_SETTINGS_MODULE": "tests.site.settings"}
     report = subprocess.run([sys.executable, "-m", "django", "check"], env=env, capture_output=True, text=True).stderr
     assert re.findall(r"\(chat_scopes\.(\w+)\)", report) == [code]
+
+
+def test_another_task_queue_can_import_our_tasks_without_celery(monkeypatch):
+    monkeypatch.setitem(sys.modules, "celery", None)
+    assert "shared_task" not in runpy.run_path(find_spec("chat_scopes.tasks").origin)

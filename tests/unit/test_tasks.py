@@ -144,3 +144,13 @@ def test_the_toolset_checks_first_asks_for_approval_and_cannot_multiply(chat):
     chat.model.steps = [call("list_tasks"), call("cancel_task", task_id=str(created.uuid)), "Gone."]
     assert tools(chat.ask("stop it"))[0]["output"][0]["schedule"] == "At 09:00 on Monday through Friday (Europe/Paris)"
     assert not Task.objects.exists()
+
+
+def test_a_run_that_a_stop_left_in_the_queue_is_answered_when_the_task_is_next_due(chat, task):
+    with chat._in_place():
+        service.send(chat.user, "busy", conversation_id=chat.conversation_id)
+        Task.objects.update(due_at=1)
+        upkeep.run()
+        service.force_unlock(chat.user, chat.conversation_id)
+    assert chat.messages[-1].status == "queued"
+    assert fire(chat).text == "check #2" and texts(chat).count("check") == 1
