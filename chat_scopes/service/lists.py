@@ -91,6 +91,6 @@ def _containing(word: str, *fields: str) -> Q:
     lookup, value = "icontains", word
     if connection.vendor == "sqlite" and not word.isascii():  # Its LIKE ignores case in ASCII only.
         lookup, value = "iregex", re.escape(word)
-    elif connection.vendor == "mysql" and max(word) > "\uffff":  # Its usual collation holds all emoji equal.
+    elif connection.vendor == "mysql" and max(word) >= "\ufffd":  # Its usual collation equates this and all emoji.
         lookup = "contains"
     return Q(*((f"{field}__{lookup}", value) for field in fields), _connector=Q.OR)

@@ -78,7 +78,7 @@ def test_the_pydantic_ai_agent_cites_and_its_hooks_apply(ada, provider):
     # TITLE_LLM is another model, so this name shows that LLM_FOR chose.
     activity = f"conversations/{tab.conversation}/activity/"
     titles = eventually(lambda: [job for job in ada.get(activity)["results"] if job["type"] == "title"])
-    assert titles[0]["name"] == "gpt-5"
+    assert titles[0]["name"] == "gpt-5.2"
 
 
 def test_the_sdk_generator_calls_its_tool_and_reports_usage(ada, provider):

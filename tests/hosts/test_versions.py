@@ -23,8 +23,9 @@ TOOLS = [
     "pytest-timeout",
     "websockets",
 ]
-# txaio, which daphne's sockets run on, calls a function that Python 3.14 deprecated.
-WARNINGS = "error,ignore:'asyncio.iscoroutinefunction':DeprecationWarning:txaio.tx"
+# txaio, which daphne's sockets run on, calls a function that Python 3.14 deprecated. Pydantic AI warns by the
+# calendar, once a provider retires the README's model.
+WARNINGS = "error,ignore:'asyncio.iscoroutinefunction':DeprecationWarning:txaio.tx,ignore:Model '"
 
 
 def interpreters():
