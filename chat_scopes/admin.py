@@ -126,10 +126,14 @@ def _shown(part: Any, base: str) -> dict[str, Any]:
 
 @admin.register(Usage)
 class UsageAdmin(ReadOnly):
-    list_display = ("created_at", "user", "kind", "type", "model", "input_tokens", "output_tokens", "estimated")
+    list_display = ("created_at", "user", "kind", "type", "model", "input_tokens", "output_tokens", "count")
     list_filter = (KindFilter, ("created_at", admin.DateFieldListFilter))
     list_select_related = ("user",)
     search_fields = (f"user__{USERNAME}", "model")
+
+    @admin.display(description=_("count"), ordering="estimated")
+    def count(self, usage: Usage) -> Any:
+        return _("estimated") if usage.estimated else _("reported")
 
     def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> HttpResponse:
         response: Any = super().changelist_view(request, extra_context)

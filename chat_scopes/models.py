@@ -32,7 +32,7 @@ class JSONText(models.Field):
 
 
 class Conversation(models.Model):
-    uuid = models.UUIDField(default=uuid4, unique=True)
+    uuid = models.UUIDField("UUID", default=uuid4, unique=True)
     owner = models.ForeignKey(USER, models.CASCADE, related_name="+", verbose_name=_("owner"))
     kind = models.CharField(_("kind"), max_length=50)
     scope_key = models.CharField(_("scope key"), max_length=255)
@@ -108,7 +108,7 @@ class Turn(models.Model):
 
 
 class Task(models.Model):
-    uuid = models.UUIDField(default=uuid4, unique=True)
+    uuid = models.UUIDField("UUID", default=uuid4, unique=True)
     conversation = models.ForeignKey(Conversation, models.CASCADE, related_name="tasks")
     prompt = models.TextField(_("prompt"))
     time_zone = models.CharField(_("time zone"), max_length=64)

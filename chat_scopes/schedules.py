@@ -2,8 +2,9 @@
 
 from dataclasses import dataclass
 from datetime import datetime
+from functools import cache
 from itertools import islice, pairwise
-from zoneinfo import ZoneInfo
+from zoneinfo import ZoneInfo, available_timezones
 
 from cronsim import CronSim, CronSimError
 from django.utils.translation import gettext as _
@@ -60,10 +61,15 @@ def parse(time_zone: str, cron: str | None, run_at: int | str | None, now: int) 
 
 
 def _zone(name: str) -> ZoneInfo:
-    try:
-        return ZoneInfo(name)
-    except (KeyError, ValueError, OSError):
-        raise _bad("timeZone", _("Give a time zone by its name, such as Europe/Paris.")) from None
+    if known := _zones().get(name.lower().replace(" ", "_")):
+        return ZoneInfo(known)
+    raise _bad("timeZone", _("Give a time zone by its name, such as Europe/Paris."))
+
+
+@cache
+def _zones() -> dict[str, str]:
+    """Without the two files in a system's database that are no zone to a browser."""
+    return {name.lower(): name for name in available_timezones() - {"localtime", "Factory"}}
 
 
 def _moment(run_at: int | str, zone: ZoneInfo, now: int) -> int:

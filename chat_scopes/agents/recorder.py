@@ -51,7 +51,7 @@ class Recorder:
         self.draft.heard_at = time.monotonic()
 
     def begin_request(self, model: str, estimated_input: int) -> None:
-        self._count("model", conf().MAX_MODEL_REQUESTS, _("An answer can make %(count)d model requests."))
+        self._count("model", conf().MAX_MODEL_REQUESTS, _("An answer can make at most %(count)d model requests."))
         self._request = Job(type="model", name=storable(model)[:200], input_tokens=estimated_input)
         self._request_start = len(self.draft.parts)
         self.hear()
@@ -91,7 +91,7 @@ class Recorder:
 
     async def call(self, call_id: str, name: str, arguments: Any) -> Job:
         if call_id not in self._calls:
-            self._count("tool", conf().MAX_TOOL_CALLS, _("An answer can make %(count)d tool calls."))
+            self._count("tool", conf().MAX_TOOL_CALLS, _("An answer can make at most %(count)d tool calls."))
             job = Job(type="tool", name=storable(name)[:200], call_id=storable(call_id), message_id=self.answer_id)
             job.attempts = self._failures[job.name] + 1
             self._calls[call_id] = (job, arguments)

@@ -40,7 +40,7 @@ class Migration(migrations.Migration):
             name="Conversation",
             fields=[
                 ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
-                ("uuid", models.UUIDField(default=uuid.uuid4, unique=True)),
+                ("uuid", models.UUIDField(default=uuid.uuid4, unique=True, verbose_name="UUID")),
                 ("kind", models.CharField(max_length=50, verbose_name="kind")),
                 ("scope_key", models.CharField(max_length=255, verbose_name="scope key")),
                 ("title", models.CharField(blank=True, max_length=200, verbose_name="title")),
@@ -121,7 +121,7 @@ class Migration(migrations.Migration):
             name="Task",
             fields=[
                 ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
-                ("uuid", models.UUIDField(default=uuid.uuid4, unique=True)),
+                ("uuid", models.UUIDField(default=uuid.uuid4, unique=True, verbose_name="UUID")),
                 ("prompt", models.TextField(verbose_name="prompt")),
                 ("time_zone", models.CharField(max_length=64, verbose_name="time zone")),
                 ("cron", models.CharField(blank=True, max_length=200)),

@@ -114,5 +114,5 @@ def timed_out(*, silent: bool = False) -> Outcome:
     if silent:
         sentence = _("The model or a tool was silent for %(count)g seconds.") % {"count": conf().MAX_SILENCE_SECONDS}
     else:
-        sentence = _("An answer can take %(count)g seconds.") % {"count": conf().MAX_TURN_SECONDS}
+        sentence = _("An answer can take at most %(count)g seconds.") % {"count": conf().MAX_TURN_SECONDS}
     return Outcome(status=Status.FAILED, error_code="turn_timeout", error_message=sentence, error_cause=sentence)

@@ -125,7 +125,7 @@ def prompt_fields(content: str, task: Task | None = None) -> dict[str, Any]:
 
 
 def too_large() -> Refused:
-    sentence = _("A message can have %(count)d characters.") % {"count": conf().MAX_MESSAGE_CHARACTERS}
+    sentence = _("A message can have at most %(count)d characters.") % {"count": conf().MAX_MESSAGE_CHARACTERS}
     return Refused("too_large", sentence, field="content")
 
 
@@ -141,7 +141,7 @@ def client_fields(owner: Any, client_id: str | None) -> dict[str, Any]:
     if not client_id:
         return {}
     if len(client_id) > 64:
-        raise Refused("invalid_message", _("A clientId can have 64 characters."), field="clientId")
+        raise Refused("invalid_message", _("A clientId can have at most 64 characters."), field="clientId")
     client_id = storable(client_id)
     return {"client_id": client_id, "client_key": sha256(f"{owner.pk}\0{client_id}".encode()).hexdigest()}
 

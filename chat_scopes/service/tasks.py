@@ -172,7 +172,7 @@ def _check_count(task: Task) -> None:
     mine = Task.objects.filter(conversation__owner_id=task.conversation.owner_id).exclude(due_at=None, paused=False)
     limit = conf().MAX_TASKS
     if (task.due_at or task.paused) and not mine.filter(pk=task.pk).exists() and mine.count() >= limit:
-        raise Refused("rate_limited", _("You can have %(count)d scheduled tasks.") % {"count": limit})
+        raise Refused("rate_limited", _("You can have at most %(count)d scheduled tasks.") % {"count": limit})
 
 
 def _schedule(task: Task, schedule: schedules.Schedule) -> None:

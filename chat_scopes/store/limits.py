@@ -76,19 +76,21 @@ def locked_user(user_id: Any, *, spend: int = 0) -> Iterator[None]:
         # A transaction of its own: MariaDB keeps a shared lock on a duplicate, and two of those deadlock.
         with atomic():
             Allowance.objects.bulk_create([Allowance(user_id=user_id, resets_at=now + MINUTE)], ignore_conflicts=True)
-    sentence = _("You can send %(count)d messages a minute. Wait a moment, then try again.") % {"count": limit}
+    sentence = _("You can send at most %(count)d messages a minute. Wait a moment, then try again.") % {"count": limit}
     raise Refused("rate_limited", sentence, retry_at=mine.get().resets_at)
 
 
 def check_running(user_id: Any) -> None:
     limit = conf().MAX_RUNNING_TURNS
     if Turn.objects.filter(live_owner_id=user_id).count() >= limit:
-        sentence = _("You can have %(count)d answers running at once. Wait for one, or stop it.") % {"count": limit}
+        sentence = _("You can have at most %(count)d answers running. Wait for one, or stop it.") % {"count": limit}
         raise Refused("rate_limited", sentence)
 
 
 def check_queue(queued: int) -> None:
     limit = conf().MAX_QUEUED_MESSAGES
     if queued >= limit:
-        sentence = _("A conversation can have %(count)d queued messages. Wait for the answer.") % {"count": limit}
+        sentence = _("A conversation can have at most %(count)d queued messages. Wait for the answer.") % {
+            "count": limit
+        }
         raise Refused("rate_limited", sentence)

@@ -46,6 +46,7 @@ def test_a_rule_is_right_across_daylight_saving(cron, after, runs):
     [
         ("Mars/Olympus", "0 9 * * *", None, "timeZone"),
         ("../etc", "0 9 * * *", None, "timeZone"),
+        ("localtime", "0 9 * * *", None, "timeZone"),
         ("Europe", "0 9 * * *", None, "timeZone"),
         ("UTC", "61 9 * * *", None, "cron"),
         ("UTC", "daily", None, "cron"),
@@ -62,6 +63,10 @@ def test_a_bad_schedule_names_its_field(zone, cron, run_at, field):
     with pytest.raises(Refused, match=f"^{field}: ") as refusal:
         schedules.parse(zone, cron, run_at, ms("2027-01-01T00:00Z"))
     assert refusal.value.field == field
+
+
+def test_a_zone_may_be_typed_loosely():
+    assert schedules.parse("america/new york ", "0 9 * * *", None, 0).time_zone == "America/New_York"
 
 
 def test_a_time_is_read_in_the_tasks_zone():
