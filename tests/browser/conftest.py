@@ -38,7 +38,7 @@ def visit(browser, proxy, alice):
     """Open a path in a browser profile of its own, by default a new chat on the full page."""
     contexts, faults = [], []
 
-    def visit(path=None, *, person=alice, host=HOST, port=proxy.port, clock=False, **options):
+    def visit(path=None, *, person=alice, host=HOST, port=proxy.port, clock=False, wait_until="load", **options):
         origin = f"http://{host}:{port}"
         usual = {"viewport": {"width": 1100, "height": 700}, "timezone_id": "UTC", "locale": "en-US"}
         contexts.append(context := browser.new_context(**usual | options))
@@ -50,7 +50,8 @@ def visit(browser, proxy, alice):
             context.clock.install()
         if person:
             sign_in(context, person, origin)
-        return Chat(context.new_page(), origin).go(path or f"/chat/?kind=project&scope={person.scopes['project']}")
+        path = path or f"/chat/?kind=project&scope={person.scopes['project']}"
+        return Chat(context.new_page(), origin).go(path, wait_until)
 
     yield visit
     for context in contexts:

@@ -38,7 +38,9 @@ def chromium():
     program = shutil.which("chromium-browser") or shutil.which("google-chrome") or find_program("chromium", "chromium")
     expect.set_options(timeout=PATIENCE * 1000)
     with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=program, args=FLAGS)
+        browser = playwright.chromium.launch(
+            executable_path=program, args=FLAGS, ignore_default_args=["--hide-scrollbars"]
+        )
         yield browser
         browser.close()
 
@@ -64,12 +66,18 @@ class Chat:
         self.screen = page.locator(".screen")
         self.dialog = page.get_by_role("dialog")
 
-    def go(self, path):
-        self.page.goto(self.origin + path)
+    def go(self, path, wait_until="load"):
+        self.page.goto(self.origin + path, wait_until=wait_until)
         return self
 
     def button(self, name):
         return self.page.get_by_role("button", name=name, exact=True)
+
+    def click_again(self, name):
+        """The second half of a double click, which lands on whatever the first half brought under the pointer."""
+        self.button(name).hover()
+        self.page.mouse.down(click_count=2)
+        self.page.mouse.up(click_count=2)
 
     def say(self, text):
         self.field.fill(text)

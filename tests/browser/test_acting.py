@@ -7,7 +7,8 @@ from pathlib import Path
 import pytest
 from playwright.sync_api import expect
 
-from tests.support.script import Call
+from tests.support.script import Call, Fail
+from tests.support.waiting import eventually
 
 
 @pytest.fixture
@@ -47,10 +48,47 @@ def test_waiting_calls_show_in_every_tab_and_are_decided_one_by_one(chat, visit,
     assert sorted(event["state"] for event in other.events("tool-finished")) == ["denied", "done"]
 
 
+def test_a_call_is_approved_after_its_process_has_gone(visit, provider, site, server, proxy, alice):
+    first = site.server()
+    proxy.target = first.port
+    chat = visit()
+    chat.ask(provider.script(Call("publish", text="later")), "awaiting_approval")
+    proxy.target = server.port
+    first.kill()
+    chat.page.reload()
+    chat.button("Approve").click()
+    expect(chat.prose).to_have_text("done")
+    assert alice.entries() == ["later"]
+
+
+def test_the_second_click_of_a_double_click_decides_nothing(chat, provider, alice):
+    """A decided card shrinks, which can bring the next one's button under the pointer."""
+    chat.ask(provider.script(Call("publish", text="first"), Call("publish", text="second")), "awaiting_approval")
+    chat.button("Approve").first.click()
+    expect(chat.button("Retry")).to_be_visible()
+    expect(chat.button("Approve")).to_have_count(1)
+    chat.click_again("Approve")
+    chat.button("Deny").click()
+    expect(chat.prose).to_have_text("done")
+    assert alice.entries() == ["first"]
+
+
+def test_a_decision_counts_while_another_is_still_unanswered(chat, provider, proxy, alice):
+    chat.ask(provider.script(Call("publish", text="first"), Call("publish", text="second")), "awaiting_approval")
+    slow = proxy.hold("approvals/")
+    chat.button("Deny").first.click()
+    slow.wait()
+    expect(chat.button("Approve")).to_have_count(1)
+    chat.button("Approve").click()
+    slow.release()
+    expect(chat.prose).to_have_text("done")
+    assert alice.entries() == ["second"]
+
+
 def test_arguments_hide_nothing_and_a_new_message_declines_them(chat, provider, alice):
-    call = Call("publish", raw='{"text": "a\\u202eb", "seconds": 9007199254740993}')
+    call = Call("publish", raw='{"text": "a\\u202eb\\udb40\\udd41", "seconds": 9007199254740993}')
     chat.ask(provider.script(call), "awaiting_approval")
-    expect(chat.answer.locator("pre")).to_contain_text("a\\u{202e}b")
+    expect(chat.answer.locator("pre")).to_contain_text("a\\u{202e}b\\u{e0141}")
     expect(chat.answer.locator("pre")).to_contain_text("9007199254740993")
     chat.ask("Never mind")
     expect(chat.answers.first.locator("summary")).to_have_text("publishDenied")
@@ -107,6 +145,30 @@ def test_a_task_run_shows_live_marked_as_scheduled(editor, visit, alice):
     expect(watcher.button("Run now")).to_be_visible()
 
 
+def test_a_task_that_keeps_failing_is_paused_and_its_page_says_why(editor, provider, alice):
+    page = editor.page
+    page.get_by_label("Prompt").fill(provider.script(Fail()))
+    editor.button("Save").click()
+    expect(page.locator("form")).to_contain_text("Saved.")
+    for _ in range(3):
+        runs = page.locator(".pastRuns li")
+        count = runs.count()
+        editor.button("Run now").click()
+        expect(runs).to_have_count(count + 1)
+        alice.settled(stored_task(editor, alice)["conversationId"], "failed")
+    expect(page.locator(".task .notice")).to_have_text("Paused after 3 failed runs in a row.")
+    editor.button("Resume").click()
+    expect(page.locator(".task .notice")).to_have_count(0)
+
+
+def test_a_task_is_shown_only_to_its_owner_and_leaves_the_page_with_lost_access(editor, visit, alice, bruno):
+    stranger = visit(editor.page.url.removeprefix(editor.origin), person=bruno)
+    alice.revoke()
+    for tab in (stranger, editor):
+        expect(tab.screen).to_contain_text("you do not have access")
+        assert editor.task_prompt not in tab.everything()
+
+
 def test_a_spent_budget_says_when_it_lifts_and_keeps_the_text(chat, alice):
     chat.ask("Hello")
     alice.lever("write", text="over budget")
@@ -133,6 +195,7 @@ def test_a_summary_shows_in_the_activity_and_leaves_the_transcript_alone(visit, 
 def test_the_picker_searches_titles_and_text(visit, provider, alice):
     for answer, title in (("About otters", "Rivers"), ("About goats", "Mountains")):
         alice.tab().ask(provider.script(answer, title=[title]))
+    eventually(lambda: all(row["title"] for row in alice.conversations()))
     chat = visit()
     search, links = chat.side.get_by_role("searchbox"), chat.side.get_by_role("link")
     for query, title in (("otters", "Rivers"), ("mount", "Mountains")):

@@ -184,6 +184,18 @@ def test_sources_are_listed_once_each_with_their_provenance(chat, provider):
         chat.page.reload()
 
 
+def test_many_sources_leave_the_text_being_written_in_view_on_a_phone(visit, alice, provider):
+    chat = visit(f"/chat/?kind=notebook&scope={alice.scopes['notebook']}", viewport={"width": 360, "height": 640})
+    sources = [Emit("Source", url=f"https://example.com/{number}") for number in range(20)]
+    chat.say(provider.script(*sources, "The answer", provider.gate()))
+    expect(chat.prose).to_have_text("The answer")
+    assert chat.distance_from_end() <= 1
+    expect(chat.prose).to_be_in_viewport()
+    last = chat.answer.get_by_role("link").nth(19)
+    last.focus()
+    expect(last).to_be_in_viewport()
+
+
 def test_a_tool_row_has_a_live_state_and_stays_open_as_it_changes(chat, provider):
     gate = provider.gate()
     chat.say(provider.script(Call("record", text="<img src=x>", gate=gate)))
@@ -215,6 +227,19 @@ def test_long_tool_output_is_cut_and_says_so(chat, provider):
     chat.answer.locator("summary").click()
     expect(chat.answer).to_contain_text("Too long to show in full")
     assert 19_000 < len(chat.answer.locator("pre").last.text_content()) <= 20_000
+
+
+def test_the_activity_list_stays_open_when_its_scrollbar_is_used(chat, provider):
+    chat.ask(provider.script(*[Call("echo", value=number) for number in range(25)]))
+    chat.choose("Activity")
+    first = chat.dialog.locator(".row").first
+    expect(first).to_be_in_viewport()
+    box = chat.dialog.bounding_box()
+    chat.page.mouse.click(box["x"] + box["width"] - 5, box["y"] + box["height"] - 40)
+    expect(first).not_to_be_in_viewport()
+    expect(chat.dialog).to_be_visible()
+    chat.page.mouse.click(5, 5)
+    expect(chat.dialog).to_be_hidden()
 
 
 def test_activity_loads_by_hundreds_and_an_older_page_never_takes_a_row_back(notebook, provider, proxy):

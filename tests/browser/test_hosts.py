@@ -45,6 +45,24 @@ def test_it_survives_removal_reinsertion_and_replacement(embedded, provider, pro
     eventually(lambda: len(proxy.sockets()) == 1)
 
 
+def test_a_reinserted_page_takes_its_old_title_with_it(chat, provider):
+    chat.ask(provider.script("One", title=["Plans"]))
+    expect(chat.page).to_have_title("Plans · Chat")
+    chat.page.evaluate("document.querySelector('main').append(document.querySelector('scoped-chat'))")
+    chat.button("New chat").click()
+    expect(chat.page).to_have_title("New chat · Chat")
+
+
+def test_a_slow_stylesheet_does_not_cost_the_composer_its_focus(visit, proxy):
+    slow = proxy.hold("chat.css")
+    chat = visit(wait_until="domcontentloaded")
+    slow.wait()
+    eventually(proxy.sockets)
+    chat.frames()
+    slow.release()
+    expect(chat.field).to_be_focused()
+
+
 def test_it_follows_a_changed_scope_attribute(embedded, alice):
     embedded.ask("Hello")
     other = alice.lever("add_project", name="Lighthouse")

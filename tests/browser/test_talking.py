@@ -39,6 +39,17 @@ def test_stop_ends_the_turn_and_keeps_the_partial_answer(chat, visit, provider, 
     assert alice.stored(chat.conversation)[-1]["parts"][0]["text"] == "Half"
 
 
+def test_a_double_click_on_send_does_not_stop_the_turn(chat, provider):
+    gate = provider.gate()
+    chat.field.fill(provider.script("Half", gate, " and more"))
+    chat.button("Send").click()
+    chat.click_again("Stop")
+    chat.say("Next")
+    expect(chat.messages.last).to_contain_text("Queued")
+    gate.open()
+    expect(chat.page.locator(".prose")).to_have_text(["Half and more", "ok"])
+
+
 def test_a_stop_pressed_with_no_connection_is_sent_once_there_is_one(chat, provider, proxy):
     chat.say(provider.script("Half", provider.gate()))
     expect(chat.prose).to_have_text("Half")

@@ -71,11 +71,7 @@ export function createApp(settings, embedded, life) {
       entered = true;
       layout.setPlace((place = found));
       if (!place) layout.show(h("div", "scroller", scopePicker(context, h("h2", "", t("chooseScope")))));
-      else if (place.task)
-        layout.show(
-          taskEditor(context, place.task, () => end("denied")),
-          t("task"),
-        );
+      else if (place.task) layout.show(taskEditor(context, place.task, () => end("denied")), t("task"));
       else enter(context, place, chosen);
       if (!signal.aborted) emit("conversation-changed");
     });

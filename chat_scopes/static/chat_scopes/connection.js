@@ -37,8 +37,7 @@ export function createBackoff(signal, attempt) {
 
 /**
  * One socket, kept open until `signal` aborts. `prepare` must succeed before each attempt.
- * @param {URL} url @param {AbortSignal} signal
- * @param {{prepare(): Promise<void>, opened(): void, frame(frame: Action): void, dropped(): void, ended(why: Ending): void}} on
+ * @param {URL} url @param {AbortSignal} signal @param {SocketHandlers} on
  */
 export function connect(url, signal, on) {
   /** @type {WebSocket | null} */

@@ -85,11 +85,11 @@ export function openConversation({ api, socket, signal }, { kind, scope, convers
     tell("force_unlock", { reason: "Stopped by the user" });
   }
 
-  /** @param {unknown} error */
+  /** @param {Problem} error */
   function report(error) {
     // Loading tells a lost conversation from a stale message or call.
     if (isMissing(error)) load();
-    set({ notice: /** @type {Problem} */ (error) });
+    set({ notice: error });
   }
 
   const url = new URL(`${socket}${kind}/`, location.href);

@@ -24,8 +24,9 @@ class ScopedChat extends HTMLElement {
       { kind: read("kind"), scopeId: read("scope"), conversationId: read("conversation") || undefined },
       this.#life.signal,
     );
-    const reveal = () => (app.hidden = false);
-    app.hidden = true;
+    // Out of sight until it is styled, but not `hidden`, which would refuse the focus.
+    app.style.cssText = "height: 0; overflow: clip";
+    const reveal = () => app.removeAttribute("style");
     const href = new URL("chat.css", import.meta.url);
     this.#root.replaceChildren(h("link", { rel: "stylesheet", href, onload: reveal, onerror: reveal }), app);
   }

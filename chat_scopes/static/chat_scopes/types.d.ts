@@ -87,6 +87,14 @@ type Action = { type: string } & Record<string, any>;
 
 type Ending = "signedOut" | "denied" | "deleted";
 
+interface SocketHandlers {
+  prepare(): Promise<void>;
+  opened(): void;
+  frame(frame: Action): void;
+  dropped(): void;
+  ended(why: Ending): void;
+}
+
 interface State {
   conversationId: string | null;
   title: string | null;

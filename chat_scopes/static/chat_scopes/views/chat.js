@@ -1,7 +1,7 @@
 import { arrange, h, morph, rootOf } from "../dom.js";
 import { isIdle, isRunning } from "../reducer.js";
 import { explain, t } from "../strings.js";
-import { button, icon, iconButton, setText, textField } from "./controls.js";
+import { button, deliberate, icon, iconButton, setText, textField } from "./controls.js";
 import { createMessage } from "./message.js";
 import { createScroller } from "./scroller.js";
 
@@ -127,7 +127,7 @@ export function createChat(context, conversation, scope, memory) {
     const written = !!field.value.trim();
     const running = isRunning(state);
     morph(buttons, [
-      running && iconButton("stop", "stop", conversation.stop),
+      running && iconButton("stop", "stop", deliberate(conversation.stop)),
       (written || !running) && iconButton("send", "up", written && send),
     ]);
     scroller.hold(() => drawTranscript(state));

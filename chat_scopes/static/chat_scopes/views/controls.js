@@ -51,6 +51,12 @@ export const iconButton = (key, name, onclick) =>
     icon(name),
   );
 
+/**
+ * For a button that takes another's place, where the second half of a double click would land.
+ * @param {() => unknown} action
+ */
+export const deliberate = (action) => (/** @type {MouseEvent} */ event) => event.detail !== 2 && action();
+
 /** @param {HTMLElement} element @param {() => void} close */
 export const onEscape = (element, close) =>
   element.addEventListener("keydown", ({ key, isComposing }) => key === "Escape" && !isComposing && close());

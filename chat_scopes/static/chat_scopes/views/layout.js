@@ -17,6 +17,7 @@ export function createLayout(context) {
   let picker = null;
   const here = () => ({ kind: place?.kind, scopeId: `${place?.scope.id}` });
   const newChat = () => go({ ...here(), conversationId: null });
+  const closeDrawer = () => setDrawer(false);
 
   const toggle = iconButton("conversations", "list", () => setDrawer(true));
   const titles = h("div", "titles");
@@ -25,7 +26,7 @@ export function createLayout(context) {
   const main = h("div", "main");
   const side = h("nav", { class: "side", "aria-label": t("conversations") });
   const live = h("div", { class: "unseen", role: "status", "aria-atomic": "false" });
-  const scrim = h("div", { class: "scrim", onclick: () => setDrawer(false) });
+  const scrim = h("div", { class: "scrim", onclick: closeDrawer });
   const element = h(
     "div",
     page ? "chat page" : "chat",
@@ -49,7 +50,9 @@ export function createLayout(context) {
     if (page) document.title = title ? `${title} · ${pageTitle}` : pageTitle;
   }
 
-  onEscape(side, () => setDrawer(false));
+  // Unless a new page has brought its own title.
+  context.signal.addEventListener("abort", () => document.title.endsWith(` · ${pageTitle}`) && setTitle(""));
+  onEscape(side, closeDrawer);
   element.onclick = (event) => {
     const link = /** @type {Element} */ (event.target).closest("a");
     const route = link && routeOf(base, link);
@@ -66,7 +69,7 @@ export function createLayout(context) {
 
     /** @param {Element} view */
     show(view, title = "") {
-      setDrawer(false);
+      closeDrawer();
       live.replaceChildren();
       menu.replaceChildren();
       setTitle(title);
@@ -84,12 +87,7 @@ export function createLayout(context) {
         picker = conversationPicker(context, place);
         const scopes = h("details", "scopes", h("summary", "", h("bdi", "", place.scope.title), icon("next")));
         scopes.ontoggle = () => scopes.children[1] ?? scopes.append(scopePicker(context));
-        const top = h(
-          "div",
-          "bar",
-          button("newChat", newChat),
-          iconButton("close", "close", () => setDrawer(false)),
-        );
+        const top = h("div", "bar", button("newChat", newChat), iconButton("close", "close", closeDrawer));
         side.replaceChildren(...(page ? [scopes] : []), top, picker.element);
       }
       picker?.mark({ conversationId: place?.conversationId });
@@ -100,13 +98,8 @@ export function createLayout(context) {
       /** @param {State} state @param {State} [previous] */
       function update({ conversationId, title, loaded }, previous) {
         if (conversationId && !menu.firstChild) menu.append(createMenu(visit, conversation, newChat));
-        if (
-          previous &&
-          title === previous.title &&
-          loaded === previous.loaded &&
-          conversationId === previous.conversationId
-        )
-          return;
+        const same = previous && title === previous.title && loaded === previous.loaded;
+        if (same && conversationId === previous.conversationId) return;
         picker?.mark({ conversationId, title });
         setTitle(title ?? (loaded ? t(conversationId ? "untitled" : "newChat") : ""));
       }

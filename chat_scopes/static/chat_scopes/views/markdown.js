@@ -40,19 +40,8 @@ function build(html, base) {
   for (const pre of content.querySelectorAll("pre")) {
     const language = /language-(\S+)/.exec(pre.firstElementChild?.className ?? "")?.[1];
     pre.tabIndex = 0;
-    wrap(
-      pre,
-      h(
-        "div",
-        { class: "code", dir: "ltr" },
-        h(
-          "div",
-          "bar",
-          h("span", "", language),
-          iconButton("copyCode", "copy", () => {}),
-        ),
-      ),
-    );
+    const bar = h("div", "bar", h("span", "", language), iconButton("copyCode", "copy", () => {}));
+    wrap(pre, h("div", { class: "code", dir: "ltr" }, bar));
   }
   for (const block of content.children) if (!block.hasAttribute("dir")) block.setAttribute("dir", "auto");
   return [...content.childNodes].filter((node) => !(node instanceof Text) || node.data.trim());

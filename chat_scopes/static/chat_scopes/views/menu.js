@@ -3,7 +3,7 @@ import { addressOf } from "../routes.js";
 import { t } from "../strings.js";
 import { button, icon, onEscape } from "./controls.js";
 import { showTasks } from "./task.js";
-import { showActivity } from "./tool.js";
+import { showActivity } from "./work.js";
 
 /** @param {Context} context @param {Conversation} conversation @param {() => void} newChat */
 export function createMenu(context, conversation, newChat) {

@@ -4,7 +4,7 @@ import { linkTarget } from "../routes.js";
 import { explain, t, when } from "../strings.js";
 import { button, copy, icon, iconButton, onEscape, setText, textField } from "./controls.js";
 import { createMarkdown } from "./markdown.js";
-import { createTool } from "./tool.js";
+import { createTool } from "./work.js";
 
 /** @param {Message} message */
 const textOf = ({ parts }) => parts.flatMap((part) => (part.type === "text" ? part.text : [])).join("\n\n");
@@ -48,11 +48,8 @@ export function createMessage(context, conversation) {
       /** @type {HTMLElement | null} */ (actions.querySelector("[name=edit]"))?.focus();
     }
     async function save() {
-      if (
-        field.value.trim() &&
-        (await conversation.act(`messages/${message.id}/edit/`, { content: field.value, clientId }))
-      )
-        close();
+      const content = field.value;
+      if (content.trim() && (await conversation.act(`messages/${message.id}/edit/`, { content, clientId }))) close();
     }
     const field = textField("editMessage", save);
     editor = h("div", "editor", field, h("div", "buttons", button("cancel", close), button("send", save, "primary")));

@@ -31,21 +31,11 @@ function createList({ api }, label, path, link) {
       const next = nextQuery(page);
       last = () =>
         next
-          ? h(
-              "div",
-              { name: next },
-              button("showMore", () => load(next)),
-            )
+          ? h("div", { name: next }, button("showMore", () => load(next)))
           : !items.length && h("p", "", t(q ? "nothingFound" : "nothingYet"));
     } catch (error) {
       if (mine !== latest) return;
-      last = () =>
-        h(
-          "p",
-          "",
-          explain(/** @type {Problem} */ (error)),
-          button("retry", () => load()),
-        );
+      last = () => h("p", "", explain(error), button("retry", () => load()));
     }
     draw();
   }

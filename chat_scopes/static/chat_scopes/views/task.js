@@ -30,7 +30,7 @@ export async function showTasks({ api, base, dialog }, conversation) {
       );
     morph(body, [results.length ? h("ul", "", ...results.map(item)) : h("p", "", t("noTasks"))]);
   } catch (error) {
-    morph(body, [h("p", "", explain(/** @type {Problem} */ (error)))]);
+    morph(body, [h("p", "", explain(error))]);
     conversation.report(error);
   }
 }
@@ -44,14 +44,9 @@ export function taskEditor({ api, base, dialog, go, signal }, task, onGone) {
   let latest = 0;
   const overview = h("div", "stack");
   const history = h("div", "runs");
-  const outcome = h("p", { role: "status", id: "outcome" });
+  const outcome = h("p", { role: "status" });
 
-  const repeat = h(
-    "select",
-    {},
-    h("option", { value: "cron" }, t("repeating")),
-    h("option", { value: "runAt" }, t("once")),
-  );
+  const repeat = h("select", "", new Option(t("repeating"), "cron"), new Option(t("once"), "runAt"));
   const fields = {
     prompt: h("textarea", { required: true, dir: "auto" }),
     cron: h("input", { dir: "ltr", spellcheck: "false", autocapitalize: "off" }),
@@ -118,10 +113,7 @@ export function taskEditor({ api, base, dialog, go, signal }, task, onGone) {
     const section = (key, items) =>
       h("section", key, h("h3", "", t(key)), items.length ? h("ul", "", ...items) : h("p", "note", t("noRuns")));
     morph(history, [
-      section(
-        "nextRuns",
-        task.nextRuns.map((time) => h("li", "", when(time, { timeZone, dateStyle: "full" }))),
-      ),
+      section("nextRuns", task.nextRuns.map((time) => h("li", "", when(time, { timeZone, dateStyle: "full" })))),
       section(
         "pastRuns",
         runs.map((run) => h("li", "", when(run.createdAt, { timeZone }), h("span", "badge", t(`state.${run.status}`)))),
@@ -143,11 +135,7 @@ export function taskEditor({ api, base, dialog, go, signal }, task, onGone) {
 
   /** @param {string} method @param {string} rest @param {object} body */
   async function change(method, rest, body) {
-    /** @type {any} */
-    const failure = await api.call(method, path + rest, body).then(
-      () => null,
-      (error) => error,
-    );
+    const failure = await api.call(method, path + rest, body).then(() => null, (error) => error);
     for (const [name, field] of Object.entries(fields)) {
       const wrong = name === failure?.field;
       field.ariaInvalid = `${wrong}`;
@@ -166,15 +154,8 @@ export function taskEditor({ api, base, dialog, go, signal }, task, onGone) {
     const { value } = fields[kind];
     // A time that has passed would be refused, so it is sent only if it was changed.
     const unchanged = kind === "runAt" && value === localRunAt() && timeZone.value === task.timeZone;
-    if (
-      await change("PATCH", "", {
-        prompt: prompt.value,
-        timeZone: timeZone.value,
-        ...(!unchanged && { [kind]: value }),
-      })
-    ) {
-      outcome.textContent = t("saved");
-    }
+    const body = { prompt: prompt.value, timeZone: timeZone.value, ...(!unchanged && { [kind]: value }) };
+    if (await change("PATCH", "", body)) outcome.textContent = t("saved");
   };
   repeat.onchange = showSchedule;
   const poll = setInterval(() => document.hidden || refresh(), POLL_MS);

@@ -3,7 +3,7 @@ import { arrange, h, morph } from "../dom.js";
 import { isFinished } from "../reducer.js";
 import { linkTarget } from "../routes.js";
 import { briefly, explain, t } from "../strings.js";
-import { button, icon } from "./controls.js";
+import { button, deliberate, icon } from "./controls.js";
 
 const REFRESH_MS = 300;
 /** @type {Record<string, string>} */
@@ -13,7 +13,7 @@ const ICONS = { running: "spinner", done: "check", approved: "check", awaiting_a
 const format = (value) => (typeof value === "string" ? value : JSON.stringify(value, null, 2));
 
 /** Invisible and direction-changing characters could make arguments read as something else. @param {string} text */
-const reveal = (text) => text.replace(/\p{Cf}/gu, (mark) => `\\u{${mark.codePointAt(0)?.toString(16)}}`);
+const reveal = (text) => text.replace(/\p{Cf}|\p{DI}/gu, (mark) => `\\u{${mark.codePointAt(0)?.toString(16)}}`);
 
 /** @param {string} key @param {unknown} value */
 const block = (key, value) =>
@@ -59,7 +59,7 @@ function createRow() {
  * A tool call in an answer: a row, or a card while it waits for a decision.
  * @param {Context} context @param {Conversation} conversation
  */
-export function createTool({ base }, conversation) {
+export function createTool({ api, base }, conversation) {
   const element = h("div", "tool");
   const row = createRow();
   const card = h("div", { class: "approval", role: "group", "aria-label": t("approvalNeeded") });
@@ -72,8 +72,9 @@ export function createTool({ base }, conversation) {
       if (part === shown) return element;
       shown = part;
       if (part.state === "awaiting_approval" && typeof part.approved !== "boolean") {
-        const decide = (/** @type {boolean} */ approved) => () =>
-          conversation.act(`approvals/${part.toolCallId}/`, { approved });
+        const path = conversation.path(`approvals/${part.toolCallId}/`);
+        const decide = (/** @type {boolean} */ approved) =>
+          deliberate(() => api.call("POST", path, { approved }).catch(conversation.report));
         morph(card, [
           h("p", "", icon("alert"), t("approvalNeeded"), h("code", "", part.name)),
           h("pre", { tabindex: 0, dir: "ltr" }, reveal(format(part.input))),
@@ -140,7 +141,7 @@ export function showActivity({ api, dialog }, conversation) {
       rows = new Map([...rows].sort(([, a], [, b]) => b.job.startedAt - a.job.startedAt));
       note.textContent = rows.size ? "" : t("nothingYet");
     } catch (error) {
-      note.textContent = explain(/** @type {Problem} */ (error));
+      note.textContent = explain(error);
       conversation.report(error);
     }
     draw();
