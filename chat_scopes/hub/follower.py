@@ -112,6 +112,8 @@ class Follower:
                 yield from self._end(next((entry for entry in entries if entry.message.id == self._answer.id), None))
             yield from self._replay(changes.info, changes.replay)
             entries = [e for e in entries if e.message.role == "assistant" and e.opened_version > changes.since]
+            # The replay shows a running answer, so no turn that came and went before it may open now.
+            entries = [e for e in entries if e.message.status == "streaming"] or entries
         for entry in entries:
             yield from self._entry(entry, changes.since)
         if changes.info and changes.replay is None:

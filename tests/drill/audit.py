@@ -14,9 +14,15 @@ CREATE TRIGGER late AFTER UPDATE ON chat_scopes_message FOR EACH ROW
     WHEN (OLD.status <> 'streaming' AND OLD.text <> NEW.text) EXECUTE FUNCTION note();
 """
 
-BUSY = """
+# A due task waits, as it should, while the last answer of its conversation awaits approval.
+HELD_BACK = """EXISTS (
+    SELECT FROM chat_scopes_conversation c JOIN chat_scopes_message head ON head.id = c.head_id
+    WHERE c.id = t.conversation_id AND head.status = 'awaiting_approval')"""
+
+BUSY = f"""
 SELECT 'turn', uuid FROM chat_scopes_turn WHERE ended_at IS NULL OR live_for_id IS NOT NULL
-UNION ALL SELECT 'task', uuid FROM chat_scopes_task WHERE run_at IS NOT NULL AND due_at IS NOT NULL
+UNION ALL
+SELECT 'task', uuid FROM chat_scopes_task t WHERE run_at IS NOT NULL AND due_at IS NOT NULL AND NOT {HELD_BACK}
 """
 
 PROMISES = {
@@ -44,8 +50,9 @@ PROMISES = {
     "tool ran unapproved": """
         SELECT e.text FROM workshop_entry e JOIN chat_scopes_job j ON strpos(j.input, e.text) > 0
         WHERE j.name = 'publish' AND j.approved IS NOT TRUE""",
-    "task did not fire once": """
+    "task did not fire once": f"""
         SELECT t.uuid, count(m.id) FROM chat_scopes_task t LEFT JOIN chat_scopes_message m ON m.task_id = t.id
+        WHERE t.due_at IS NULL OR NOT {HELD_BACK}
         GROUP BY t.id HAVING count(m.id) <> (t.run_at IS NOT NULL)::int""",
 }
 

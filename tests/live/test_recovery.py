@@ -120,3 +120,20 @@ def test_a_runner_that_wakes_after_its_lease_writes_nothing(carla, pair, provide
         assert tab.ask("x") == "ok"
         assert carla.stored(tab.conversation)[:3] == messages == essence(tab.messages)[:3]
     assert carla.entries() == []
+
+
+def test_a_tab_that_missed_a_whole_retry_goes_from_the_replay_to_the_running_turn(carla, pair, provider):
+    gate, near = provider.gate(), carla.tab()
+    near.ask("x")
+    far = carla.tab(pair.far).load(near.conversation)
+    pause_between_writes(pair.site, pair.far)
+    try:
+        carla.post(near.conversation, "retry")
+        near.ending()
+        near.say(provider.script("Running", gate)).wait_for_text("Running")
+    finally:
+        pair.far.resume()
+    far.expect("history_complete")
+    assert far.expect("connected")["workflowId"] == near.turn
+    gate.open()
+    assert far.ending() == "completed" and essence(far.messages) == carla.stored(near.conversation)
