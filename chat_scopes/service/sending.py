@@ -75,17 +75,15 @@ def post(
     if not conversation.pk:  # The database may match a key that is spelt differently, as MariaDB does for case.
         conversation.scope_key = str(scope.pk)
     fields |= client_fields(owner, client_id)
-    if repeat := repeat_of(conversation, fields):
-        return repeat
-    limits.check_budget(owner, scope)
     if not conversation.pk and not wiring.has_model(get_kind(conversation.kind)):
         conversation.title = opening_words(fields["text"])
     # A host's own transaction may yet change the user or the scope, and then the runner must read them again.
     checked = None if connection.in_atomic_block else (owner, scope)
     try:
+        limits.check_budget(owner, scope)
         with limits.locked_user(owner.pk, spend=1):
             return deliver(conversation, fields, checked)
-    except IntegrityError:  # The same message came in twice at once.
+    except (IntegrityError, Refused):  # A repeat breaks the unique key, unless a limit stops it first.
         if repeat := repeat_of(conversation, fields):
             return repeat
         raise

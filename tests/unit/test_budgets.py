@@ -1,4 +1,5 @@
 import asyncio
+from dataclasses import replace
 from datetime import datetime, time, timedelta
 
 import pytest
@@ -8,7 +9,7 @@ from pydantic_ai import Agent, ModelResponse, RunContext, TextPart
 from pydantic_ai.models.function import FunctionModel
 
 from chat_scopes import Refused, TokenUsage, service
-from chat_scopes.models import Message, Usage
+from chat_scopes.models import Allowance, Conversation, Message, Usage
 from chat_scopes.testing import ChatClient, ScriptedModel, call
 from tests.support.waiting import eventually
 from tests.unit.conftest import tools
@@ -39,6 +40,18 @@ def test_a_queued_message_is_told_when_the_turn_before_it_spends_the_budget(chat
     with pytest.raises(AssertionError):
         chat.ask("two")
     assert "100 tokens a day" in chat.messages[-1].error.message and Usage.objects.count() == 1
+
+
+@pytest.mark.parametrize(
+    "limit", [{"MAX_MESSAGES_PER_MINUTE": 1}, {"MAX_RUNNING_TURNS": 1}, {"MAX_TOKENS_PER_DAY": 100}, {}]
+)
+def test_a_repeated_send_is_acknowledged_past_any_limit_and_is_not_counted(limit, user, project, configure):
+    configure(**limit)
+    first = service.send(user, "hi", scope=project, client_id="c")
+    Usage.objects.create(job_uuid=first.workflow_id, user=user, input_tokens=100, output_tokens=0)
+    for where in ({"scope": project}, {"conversation_id": first.conversation_id}):
+        assert service.send(user, "hi", client_id="c", **where) == replace(first, repeated=True)
+    assert (Conversation.objects.count(), Message.objects.count(), Allowance.objects.get().used) == (1, 2, 1)
 
 
 def test_a_host_has_its_own_rule(chat, configure, parrot):
