@@ -33,9 +33,10 @@ class Relay:
         configured = "default" in getattr(settings, "CHANNEL_LAYERS", {})
         return configured and not isinstance(get_channel_layer(), InMemoryChannelLayer)
 
-    def send(self, items: list[tuple[str, list[Any]]]) -> None:
+    def send(self, items: list[tuple[str, list[Any]]], *, on_demand: bool = False) -> None:
+        """`on_demand` skips a topic that this process listens to, until another process has spoken on it."""
         if self.enabled:
-            engine.call(self._enqueue, items)
+            engine.call(self._enqueue, items, on_demand)
 
     def subscribe(self, topic: str, change: int = 1) -> None:
         if self.enabled:
@@ -53,16 +54,19 @@ class Relay:
         self._channel: str | None = None
         self._outbox: deque[tuple[str, list[Any]]] = deque(maxlen=OUTBOX)
         self._wanted: Counter[str] = Counter()
+        self._shared: set[str] = set()
         self._unsettled: set[str] = set()
         self._rejoin_at = 0.0
         self._has_news, self._has_topics, self._has_channel = asyncio.Event(), asyncio.Event(), asyncio.Event()
         for step in (self._publish, self._join, self._listen):
             engine.spawn(self._persist(step), f"relay {step.__name__}")
 
-    def _enqueue(self, items: list[tuple[str, list[Any]]]) -> None:
+    def _enqueue(self, items: list[tuple[str, list[Any]]], on_demand: bool) -> None:
         self._start()
-        self._outbox.extend(items)
-        self._has_news.set()
+        for topic, body in items:
+            if not on_demand or topic in self._shared or topic not in self._wanted:
+                self._outbox.append((topic, body))
+                self._has_news.set()
 
     def _count(self, topic: str, change: int) -> None:
         self._start()
@@ -103,6 +107,7 @@ class Relay:
         if time.monotonic() > self._rejoin_at:  # A layer may expire its groups, or lose them in a restart.
             self._rejoin_at = time.monotonic() + REJOIN_SECONDS
             self._unsettled.update(self._wanted)
+            self._shared.intersection_update(self._wanted)
             asyncio.get_running_loop().call_later(REJOIN_SECONDS + 1, self._has_topics.set)
         while self._unsettled:
             topic = self._unsettled.pop()
@@ -119,6 +124,7 @@ class Relay:
         await self._has_channel.wait()
         message = await self._layer.receive(self._channel)
         if message["from"] != self._name:
+            self._shared.add(message["topic"])
             self.receiver(message["topic"], json.loads(message["body"]))
 
 

@@ -25,7 +25,7 @@ class Ticker:
     def _tick(self) -> None:
         due, self._due = self._due, []
         if batches := [batch for draft in due if (batch := draft.take())]:
-            bus.publish(list(batches))
+            bus.publish(batches)
 
 
 class Draft:

@@ -3,7 +3,7 @@
 import asyncio
 import logging
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from uuid import UUID
 
 from django.db import Error as DatabaseError
@@ -43,6 +43,7 @@ class Feed:
         """None for an answer that is known to have ended."""
         if message_id > self._ended and (self.mirror is None or self.mirror.message_id < message_id):
             self.mirror = Mirror(self.uuid, UUID(str(workflow_id)), message_id)
+            self.mirror.ask()
         return self.mirror if self.mirror and self.mirror.message_id == message_id else None
 
     def end(self, message_id: int) -> None:
@@ -104,7 +105,7 @@ class Hub:
         if self._render_timer is None:
             self._render_timer = self._loop.call_later(RENDER_SECONDS, self._render)
 
-    def _hear(self, news: list[bus.News]) -> None:
+    def _hear(self, news: Sequence[bus.News]) -> None:
         for item in news:
             if (feed := self._feeds.get(item.conversation)) is None:
                 continue
@@ -112,7 +113,10 @@ class Hub:
                 feed.version = max(feed.version, item.version)
                 feed.wake()
             elif mirror := feed.mirror_of(item.workflow, item.message_id):
-                mirror.add(item)
+                if isinstance(item, bus.Recap):
+                    mirror.repair(bus.Checkpoint(item.seq, item.parts))
+                else:
+                    mirror.add(item)
                 self.touch(feed)
 
     def _render(self) -> None:
@@ -152,4 +156,5 @@ class Hub:
             for message_id, checkpoint in (await in_store(transcript.drafts, list(behind))).items():
                 feed, mirror = behind[message_id]
                 mirror.repair(checkpoint)
+                mirror.ask()
                 self.touch(feed)

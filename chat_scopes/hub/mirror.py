@@ -6,7 +6,7 @@ from itertools import islice
 from typing import Any
 from uuid import UUID
 
-from chat_scopes import frames
+from chat_scopes import bus, frames
 from chat_scopes.bus import Batch, Checkpoint, Edit
 from chat_scopes.rendering import LiveText
 from chat_scopes.shapes import Part
@@ -46,6 +46,10 @@ class Mirror:
         for index, text in self._texts.items():
             parts[index] = {**parts[index], "blocks": list(text.blocks), "upto": text.upto}
         return parts
+
+    def ask(self) -> None:
+        """Have the answer's process, if it is another, send the text so far and the batches that follow."""
+        bus.ask_for(str(self._ids["conversation_id"]), str(self._ids["workflow_id"]), self.message_id)
 
     def add(self, batch: Batch) -> None:
         """A batch that follows a gap is held until a checkpoint fills the gap."""

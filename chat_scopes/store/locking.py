@@ -57,7 +57,7 @@ def after_commit(callback: Callable[[], Any]) -> None:
 
 
 def announce(conversation: Conversation, version: int) -> None:
-    after_commit(lambda: bus.publish([bus.Changed(str(conversation.uuid), version)]))
+    after_commit(lambda: bus.announce(bus.Changed(str(conversation.uuid), version)))
 
 
 def lock(conversation_id: int) -> Conversation:

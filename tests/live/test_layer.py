@@ -2,6 +2,7 @@
 
 import pytest
 
+from tests.site.settings import INSTALLED_APPS
 from tests.support.script import Call, spoken, words
 from tests.support.services import Redis
 from tests.support.site import Site
@@ -61,6 +62,35 @@ def test_a_process_subscribes_once_and_only_while_it_has_a_tab(servers, redis, j
     for tab in (far, *more):
         tab.close()
     eventually(lambda: listeners(redis, near.conversation) == 1)
+
+
+def publishes(redis):
+    with redis.client() as client:
+        return client.info("commandstats").get("cmdstat_publish", {"calls": 0})["calls"]
+
+
+def test_text_is_not_published_while_no_other_process_follows_it(servers, redis, join, provider):
+    near = join(servers[0]).tab()
+    near.ask("x")
+    before = publishes(redis)
+    near.ask(provider.script(*words(30, 0.06)))
+    # The turn's start and end, a question for its text, and what the first turn and its title had yet to send.
+    assert publishes(redis) - before <= 6
+
+
+def test_a_process_that_asks_late_is_sent_the_text_so_far_and_the_rest(site, servers, redis, join, provider):
+    """The far server never polls the database, so it depends on the layer for what it has missed."""
+    apps = [*INSTALLED_APPS, "tests.drill.sabotage.Sabotage"]
+    with site.server(settings={"INSTALLED_APPS": apps, "DRILL_WITHOUT": "repair"}) as late:
+        near, far = two_tabs(join(servers[0]), late)
+        eventually(lambda: listeners(redis, near.conversation) == 2)
+        late.pause()
+        near.say(provider.script("Early", gate := provider.gate(), " and late", provider.gate())).wait_for_text("Early")
+        late.resume()
+        far.wait_for_text("Early")
+        gate.open()
+        far.wait_for_text("Early and late")
+        assert near.stop().ending() == far.ending() == "stopped"
 
 
 @pytest.mark.parametrize(("fault", "cure"), [("kill", "start"), ("pause", "resume")])
