@@ -48,7 +48,7 @@ def add_users(number: int) -> None:
 
 
 def add_conversations(owners: list[int], lengths: dict[int, int]) -> None:
-    from chat_scopes.models import Conversation, Message, Turn
+    from chat_scopes.models import Allowance, Conversation, Message, Turn
 
     now, text = timezone.now(), Answer("markdown", deltas=50).text()
     conversations, turns, messages, message_ids = [], [], [], count(1)
@@ -66,7 +66,8 @@ def add_conversations(owners: list[int], lengths: dict[int, int]) -> None:
         conversations.append(
             Conversation(pk=pk, uuid=conversation_id(pk), version=1, head_id=head, length=length, **about)
         )
-    for rows in (conversations, turns, messages):
+    allowances = [Allowance(user_id=owner) for owner in set(owners)]  # Whoever has sent a message has one.
+    for rows in (conversations, turns, messages, allowances):
         type(rows[0]).objects.bulk_create(rows, batch_size=2000)
     with connection.cursor() as cursor:
         for statement in connection.ops.sequence_reset_sql(no_style(), [Conversation, Turn, Message]):

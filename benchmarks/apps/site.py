@@ -1,5 +1,7 @@
 """The host's side of the chat, and a view that tells how much the process has asked of its database."""
 
+import gc
+import os
 from collections import Counter
 from collections.abc import AsyncIterator, Callable
 from typing import Any
@@ -50,3 +52,5 @@ from chat_scopes.routing import with_chat  # noqa: E402
 
 urlpatterns = [path("counts/", show_counts), path("chat/", include("chat_scopes.urls"))]
 application = with_chat(django_application)
+if os.environ.get("BENCH_FREEZE"):
+    gc.freeze()

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections import defaultdict
+from itertools import product
 
 from benchmarks.answers import COSTLY, Answer
 from benchmarks.load import warm_up
@@ -9,6 +10,12 @@ from benchmarks.report import Report, Target, spread
 from benchmarks.servers import OURS, Lab, Server
 
 RENDERERS = ("markdown-it", "python-markdown")
+# Who writes the text, and the server's environment.
+CASES = {
+    "from a user": ("user", {}),
+    "from a model": ("model", {}),
+    "from a model, with `gc.freeze()`": ("model", {"BENCH_FREEZE": "1"}),
+}
 STYLES = ("markdown", *COSTLY)
 PING_SECONDS = 0.005
 LIMIT_MS = 250
@@ -29,18 +36,16 @@ async def longest_ping(server: Server, style: str, source: str) -> float:
 
 
 async def run(lab: Lab, report: Report) -> None:
-    columns = [(renderer, source) for renderer in RENDERERS for source in ("model", "user")]
     delays: dict[tuple[str, str, str], list[float]] = defaultdict(list)
-    for renderer in RENDERERS:
-        with lab.servers(OURS, BENCH_RENDERER=renderer) as [server]:
+    rows = list(product(RENDERERS, CASES))
+    for renderer, case in rows:
+        source, env = CASES[case]
+        with lab.servers(OURS, database=None, BENCH_RENDERER=renderer, **env) as [server]:
             await warm_up([server])
-            for style, source in lab.interleaved([(style, source) for style in STYLES for source in ("model", "user")]):
-                delays[style, renderer, source].append(await longest_ping(server, style, source))
-    rows = [
-        (style if style in COSTLY else "ordinary Markdown", *(spread(delays[style, *column], 0) for column in columns))
-        for style in STYLES
-    ]
-    header = ("100 KB of", *(f"{renderer}, from a {source}" for renderer, source in columns))
-    report.table("Longest ping on another socket, ms", header, rows)
+            for style in lab.interleaved(list(STYLES)):
+                delays[renderer, case, style].append(await longest_ping(server, style, source))
+    header = ("100 KB", *(style.capitalize() if style in COSTLY else "Ordinary Markdown" for style in STYLES))
+    table = [(", ".join(row), *(spread(delays[*row, style], 0) for style in STYLES)) for row in rows]
+    report.table("Longest ping on another socket, ms", header, table)
     worst = [max(values) for values in zip(*delays.values(), strict=True)]
     report.targets.append(Target("Longest ping beside costly input, ms", worst, LIMIT_MS, digits=0))
