@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from typing import Any
 from uuid import UUID
 
+from django.db import IntegrityError
 from django.utils.translation import gettext as _
 
 from chat_scopes import runner
@@ -35,10 +36,19 @@ def edit(
     user: Any, conversation_id: ConversationId, message_id: int, content: str, *, client_id: str | None = None
 ) -> UUID | None:
     """Answer a new version of an earlier prompt, on a new branch."""
-    owned = access.usable(user, conversation_id)
+    owned = access.owned(user, conversation_id)
+    scope = access.scope_of(owned)
     fields = prompt_fields(content) | client_fields(owned.owner, client_id)
-    if repeat := repeat_of(owned, fields):
-        return repeat.receipt.message.workflow_id
+    try:
+        limits.check_budget(owned.owner, scope)
+        return _branch_off(owned, message_id, fields)
+    except (IntegrityError, Refused):
+        if repeat := repeat_of(owned, fields):
+            return repeat.receipt.message.workflow_id
+        raise
+
+
+def _branch_off(owned: Conversation, message_id: int, fields: dict[str, Any]) -> UUID:
     with starting(owned) as conversation:
         old = Message.objects.filter(conversation=conversation, pk=message_id, role="user").first()
         if old is None:

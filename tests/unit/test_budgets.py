@@ -1,6 +1,7 @@
 import asyncio
 from dataclasses import replace
 from datetime import datetime, time, timedelta
+from functools import partial
 
 import pytest
 from django.db import transaction
@@ -52,6 +53,18 @@ def test_a_repeated_send_is_acknowledged_past_any_limit_and_is_not_counted(limit
     for where in ({"scope": project}, {"conversation_id": first.conversation_id}):
         assert service.send(user, "hi", client_id="c", **where) == replace(first, repeated=True)
     assert (Conversation.objects.count(), Message.objects.count(), Allowance.objects.get().used) == (1, 2, 1)
+
+
+def test_a_repeated_edit_is_acknowledged_after_its_answer_has_spent_the_budget(chat, configure):
+    configure(agent=spender, MAX_TOKENS_PER_DAY=200)
+    chat.ask("hi")
+    edit = partial(service.edit, chat.user, chat.conversation_id, chat.messages[0].id, "hello")
+    workflow_id = edit(client_id="c")
+    assert edit(client_id="c") == workflow_id
+    Usage.objects.update(input_tokens=200)
+    assert edit(client_id="c") == workflow_id
+    with pytest.raises(Refused, match="200 tokens a day"):
+        edit(client_id="d")
 
 
 def test_a_host_has_its_own_rule(chat, configure, parrot):
