@@ -34,7 +34,7 @@ class Relay:
         return configured and not isinstance(get_channel_layer(), InMemoryChannelLayer)
 
     def send(self, items: list[tuple[str, list[Any]]], *, on_demand: bool = False) -> None:
-        """`on_demand` skips a topic that this process listens to, until another process has spoken on it."""
+        """`on_demand` skips a topic on which this process has been listening and has heard no other."""
         if self.enabled:
             engine.call(self._enqueue, items, on_demand)
 
@@ -64,7 +64,9 @@ class Relay:
     def _enqueue(self, items: list[tuple[str, list[Any]]], on_demand: bool) -> None:
         self._start()
         for topic, body in items:
-            if not on_demand or topic in self._shared or topic not in self._wanted:
+            if on_demand and topic not in self._wanted:  # Whoever has asked meanwhile was not heard.
+                self._shared.add(topic)
+            if not on_demand or topic in self._shared:
                 self._outbox.append((topic, body))
                 self._has_news.set()
 

@@ -156,5 +156,6 @@ class Hub:
             for message_id, checkpoint in (await in_store(transcript.drafts, list(behind))).items():
                 feed, mirror = behind[message_id]
                 mirror.repair(checkpoint)
-                mirror.ask()
+                if time.monotonic() - mirror.heard_at > POLL_SECONDS:  # Asking a slow layer would only slow it more.
+                    mirror.ask()
                 self.touch(feed)

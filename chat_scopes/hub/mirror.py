@@ -21,6 +21,7 @@ class Mirror:
         self.seq = 0
         self.count = 0
         self.rendered_at = 0.0
+        self.heard_at = 0.0
         self._ids: dict[str, Any] = {
             "conversation_id": conversation_id,
             "workflow_id": workflow_id,
@@ -53,6 +54,7 @@ class Mirror:
 
     def add(self, batch: Batch) -> None:
         """A batch that follows a gap is held until a checkpoint fills the gap."""
+        self.heard_at = time.monotonic()
         if batch.seq > self.seq:
             self._ahead[batch.seq] = batch.edits
             self._ahead.pop(batch.seq - BATCHES_AHEAD, None)

@@ -70,12 +70,13 @@ def publishes(redis):
 
 
 def test_text_is_not_published_while_no_other_process_follows_it(servers, redis, join, provider):
-    near = join(servers[0]).tab()
-    near.ask("x")
+    near, gate = join(servers[0]).tab(), provider.gate()
+    near.say(provider.script(gate, *words(30, 0.06))).expect("connected")
+    eventually(lambda: listeners(redis, near.conversation) == 1)
     before = publishes(redis)
-    near.ask(provider.script(*words(30, 0.06)))
-    # The turn's start and end, a question for its text, and what the first turn and its title had yet to send.
-    assert publishes(redis) - before <= 6
+    gate.open()
+    assert near.ending() == "completed"
+    assert publishes(redis) - before < 10  # The turn's end and its title are published; its 30 batches are not.
 
 
 def test_a_process_that_asks_late_is_sent_the_text_so_far_and_the_rest(site, servers, redis, join, provider):
