@@ -62,7 +62,7 @@ class Browser:
             user.report.count(f"refusals ({frame['status']})")
             if frame["status"] == "unavailable":
                 self.cut()
-            elif frame["status"] == "rate_limited":
+            elif frame["status"] == "rate_limited" and frame["clientId"] not in user.acknowledged:
                 user.unsettled.pop(frame["clientId"], None)
             else:
                 user.report.violation("refusal", frame)

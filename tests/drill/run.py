@@ -23,6 +23,7 @@ from tests.support.waiting import eventually
 USERS = 10
 REST_SECONDS = 90
 CATCH_UP_SECONDS = 10
+CELERY_FAULT = """Unrecoverable error: AttributeError("'NoneType' object has no attribute 'hostname'")"""
 
 
 @dataclass
@@ -82,6 +83,16 @@ def drill(*, runner="inline", turns=1000, seed=1, faults=tuple(FAULTS), without=
     return report
 
 
+def supervise(world, report):
+    """Celery 5.7.0 exits if Redis goes while it holds a task that it has not acknowledged. Nothing else may exit."""
+    for process in (*world.webs, *world.workers):
+        if not process.running:
+            last_life = process.log.rpartition(" ready.")[2]
+            assert CELERY_FAULT in last_life, f"{process.command} exited by itself:\n{last_life[-4000:]}"
+            report.count("workers that Celery ended")
+            process.start()
+
+
 def storm(world, users, order, chance, report):
     finished = threading.Event()
     with ThreadPoolExecutor(len(users)) as pool:
@@ -89,6 +100,7 @@ def storm(world, users, order, chance, report):
         try:
             for name in order:
                 time.sleep(chance.uniform(2, 4))
+                supervise(world, report)
                 with FAULTS[name](world, chance):
                     report.count(f"faults ({name})")
                     if name == order[-1]:
@@ -102,6 +114,7 @@ def storm(world, users, order, chance, report):
 def calm(world, users, report):
     def within(seconds, promise, problems):
         def none_left():
+            supervise(world, report)
             for user in users:
                 user.pump()
             return not problems()
