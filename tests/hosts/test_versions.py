@@ -15,7 +15,6 @@ from tests.support.process import missing
 PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
 EXTRAS = ["celery", "openai", "python-markdown"]
 TOOLS = [
-    "hypothesis",
     "jsonschema",
     "openapi-spec-validator",
     "pytest",
