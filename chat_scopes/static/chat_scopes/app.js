@@ -123,6 +123,7 @@ export function createApp(settings, embedded, life) {
       why === "signedOut"
         ? h("a", { class: "button primary", href: login }, t("signIn"))
         : button("newChat", () => go({ ...(why === "denied" && page ? {} : home), conversationId: null }), "primary");
+    layout.setPlace(null); // The list holds the title too.
     layout.setPlace((place = why === "deleted" && place ? { ...place, conversationId: null } : null));
     layout.show(h("div", "screen", h("p", "", t(`ended.${why}`)), next));
     layout.announce(t(`ended.${why}`));
