@@ -11,6 +11,7 @@ from django.utils.translation import gettext as _
 
 from chat_scopes import bus, engine, frames
 from chat_scopes.hub.feeds import Hub
+from chat_scopes.hub.mirror import Mirror
 from chat_scopes.shapes import ChatConversationInfo, ChatMessage, Page
 from chat_scopes.store import transcript
 from chat_scopes.store.transcript import Changes, Cursor, Entry
@@ -40,6 +41,8 @@ class Follower:
         self._workflow_id: UUID | None = None
         self._answer: ChatMessage | None = None
         self._count = 0
+        # The feed drops a mirror once the fastest socket has seen its turn end. This one may still have to show it.
+        self._mirror: Mirror | None = None
         self._pump: asyncio.Task[None] | None = None
         self._hub = Hub.current()
         self._feed = self._hub.join(pk, uuid, self._wake)
@@ -72,8 +75,8 @@ class Follower:
         return self._must_read or self._cursor is None or self._cursor.version < self._feed.version
 
     def _has_text(self) -> bool:
-        mirror = self._feed.mirror
-        return bool(mirror and self._answer and mirror.message_id == self._answer.id and mirror.count > self._count)
+        mirror = self._mirror
+        return bool(mirror and self._answer and mirror is self._feed.mirror and mirror.count > self._count)
 
     async def _run(self) -> None:
         try:
@@ -90,7 +93,7 @@ class Follower:
             self._pump = None
 
     def _streamed(self) -> list[str]:
-        mirror = self._feed.mirror
+        mirror = self._mirror
         assert mirror and self._answer
         recent, self._count = mirror.frames_after(self._count), mirror.count
         return recent if recent is not None else [self._message("message", self._live(self._answer)).encode()]
@@ -106,7 +109,7 @@ class Follower:
         self._cursor, self._must_read = changes.cursor, False
         for entry in entries:
             if entry.message.status == "streaming":
-                self._mirror(entry)
+                self._hold(entry)
         if changes.info and changes.replay is not None:
             if self._answer:
                 yield from self._end(next((entry for entry in entries if entry.message.id == self._answer.id), None))
@@ -131,9 +134,7 @@ class Follower:
             self._workflow_id = message.workflow_id
             yield frames.Connected(**self._ids(), message=_("The answer is under way."), scope_id=self._scope_id)
         if message.status == "streaming":
-            mirror = self._feed.mirror
-            self._answer = message
-            self._count = mirror.count if mirror and mirror.message_id == message.id else 0
+            self._answer, self._count = message, self._mirror.count if self._mirror else 0
             yield self._message("message", self._live(message))
         elif message.role == "assistant" and message.workflow_id == self._workflow_id:
             yield from self._end(entry)
@@ -146,23 +147,26 @@ class Follower:
             yield self._message("message_complete", entry.message)
         if ended := entry.message if entry else self._answer:
             self._feed.end(ended.id)
+            if self._mirror and self._mirror.message_id == ended.id:
+                self._mirror = None
         if entry and (error := entry.message.error):
             yield frames.Error(**self._ids(), status=error.status, message=error.message)
         else:
             yield frames.WorkflowComplete(**self._ids(), status=entry.turn_status if entry else "stopped")
         self._workflow_id = self._answer = None
 
-    def _mirror(self, entry: Entry) -> None:
+    def _hold(self, entry: Entry) -> None:
         message = entry.message
-        if message.workflow_id and (mirror := self._feed.mirror_of(message.workflow_id, message.id)):
-            mirror.repair(bus.checkpoints.get(message.id) or bus.Checkpoint(entry.draft_seq, message.parts))
+        if message.workflow_id and (self._mirror is None or self._mirror.message_id != message.id):
+            self._mirror = self._feed.mirror_of(message.workflow_id, message.id)
+        if self._mirror:
+            self._mirror.repair(bus.checkpoints.get(message.id) or bus.Checkpoint(entry.draft_seq, message.parts))
             self._hub.touch(self._feed)
 
     def _live(self, message: ChatMessage) -> ChatMessage:
         """A streaming answer as the mirror has it, which is ahead of the database."""
-        mirror = self._feed.mirror
-        if mirror and mirror.message_id == message.id and message.status == "streaming":
-            return message.model_copy(update={"parts": mirror.snapshot()})
+        if self._mirror and message.status == "streaming":
+            return message.model_copy(update={"parts": self._mirror.snapshot()})
         return message
 
     def _message(

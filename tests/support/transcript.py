@@ -58,6 +58,7 @@ class Transcript:
         self.held, self.endings = {}, {}
         self.replaying = self.replayed = False
         self.loads_asked = 0
+        self.cleared = set()  # Answers whose turn ended with no final form. A replay without them must come next.
 
     @property
     def messages(self):
@@ -70,6 +71,8 @@ class Transcript:
         assert "PRIVATE-" not in str(frame), "server-side text reached a client"
         if self.replaying:
             assert frame["type"] in ("history_message", "history_complete", "pong"), "a replay was interrupted"
+        elif self.cleared:
+            assert frame["type"] in ("conversation_loaded", "pong"), "the turn ended with an answer still streaming"
         getattr(self, f"on_{frame['type']}")(copy.deepcopy(frame))
 
     def attach(self, frame):
@@ -141,8 +144,8 @@ class Transcript:
         self.check_attached(frame)
         assert frame["status"] in statuses, "an unknown ending"
         assert frame["workflowId"] == self.turn, "the end of a turn that is not open"
-        live = [message for message in self.held.values() if message["status"] == "streaming"]
-        assert not live, "the turn ended with an answer still streaming"
+        self.cleared = {message["id"] for message in self.held.values() if message["status"] == "streaming"}
+        assert not self.cleared or frame["status"] == "stopped", "the turn ended with an answer still streaming"
         self.endings[self.turn], self.turn = frame["status"], None
 
     def on_workflow_complete(self, frame):
@@ -171,7 +174,8 @@ class Transcript:
     def on_history_complete(self, frame):
         self.check_attached(frame)
         assert self.replaying and "before" in frame, "the end of no replay"
-        self.replaying = False
+        assert not self.cleared & self.held.keys(), "the turn ended with an answer still streaming"
+        self.replaying, self.cleared = False, set()
 
     def on_info(self, frame):
         self.check_attached(frame)

@@ -1,0 +1,124 @@
+"""A socket's `send` may wait between any two frames, for any number of turns."""
+
+import asyncio
+import json
+import queue
+import random
+from collections import defaultdict
+
+import pytest
+from asgiref.sync import async_to_sync
+
+from chat_scopes import service
+from chat_scopes.hub import Follower
+from chat_scopes.models import Conversation
+from tests.support.transcript import Transcript, essence, text_of
+from tests.support.waiting import PATIENCE
+from tests.unit.conftest import ask
+
+
+class Reader(Transcript):
+    """Takes as many frames as it has been allowed. A broken rule is kept, since the follower would only log it."""
+
+    def __init__(self, conversation, allowed=float("inf")):
+        super().__init__()
+        self.loads_asked, self.allowed, self.faults, self.moved = 1, allowed, [], asyncio.Condition()
+        self.follower = Follower(self.take, conversation.pk, conversation.uuid, 1, None)
+        self.loading = asyncio.ensure_future(self.follower.catch_up())
+
+    async def take(self, text):
+        async with self.moved:
+            await self.moved.wait_for(lambda: self.allowed > 0)
+            self.allowed -= 1
+            try:
+                self.apply(json.loads(text))
+            except AssertionError as error:
+                self.faults.append(f"{error}\n{text}")
+            self.moved.notify_all()
+
+    async def allow(self, frames):
+        async with self.moved:
+            self.allowed += frames
+            self.moved.notify_all()
+
+    async def until(self, condition):
+        async with asyncio.timeout(PATIENCE), self.moved:
+            await self.moved.wait_for(condition)
+
+
+class Stage:
+    """One conversation whose agent says what it is told, and a reader that never waits."""
+
+    def __init__(self, user, conversation, lines):
+        self.user, self.conversation, self.lines = user, conversation, lines
+        self.watcher, self.said = Reader(conversation), 0
+
+    async def do(self, action, *arguments):
+        await action(self.user, self.conversation.uuid, *arguments)
+        await self.watcher.follower.catch_up(read=True)
+        for turn in self.watcher.endings:  # A stopped agent's thread would go on waiting for its line.
+            self.lines[turn].put(None)
+
+    async def send(self):
+        await self.do(lambda user, uuid: service.asend(user, "go on", conversation_id=uuid))
+
+    async def speak(self):
+        self.said += 1
+        self.lines[self.watcher.turn].put(word := f"word{self.said}. ")
+        await self.watcher.until(lambda: any(word in text_of(message) for message in self.watcher.messages))
+
+    async def finish(self, last=None):
+        turn = self.watcher.turn
+        self.lines[turn].put(last)
+        await self.watcher.until(lambda: turn in self.watcher.endings)
+        await self.watcher.follower.catch_up(read=True)
+
+    def moves(self):
+        if self.watcher.turn:
+            stop, fail = lambda: self.do(service.aforce_unlock), lambda: self.finish(RuntimeError())
+            return [self.speak] * 6 + [self.finish] * 3 + [stop, fail, self.send, lambda: self.do(service.aclear)]
+        if self.watcher.messages and self.watcher.messages[-1]["role"] == "assistant":
+            prompt = self.watcher.messages[0]["id"]
+            return [self.send, lambda: self.do(service.aretry), lambda: self.do(service.aedit, prompt, "rather")]
+        return [self.send]
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_readers_that_stall_anywhere_break_no_rule_and_end_with_what_is_stored(seed, threads, user, project, configure):
+    chance, lines = random.Random(seed), defaultdict(queue.SimpleQueue)
+
+    async def agent(context):
+        if context.prompt == "hi":
+            yield "Hello."
+            return
+        while line := await asyncio.to_thread(lines[str(context.workflow_id)].get, timeout=PATIENCE):
+            if isinstance(line, Exception):
+                raise line
+            yield line
+
+    async def play():
+        stage, readers = Stage(user, conversation, lines), []
+        try:
+            for _ in range(40):
+                await chance.choice(stage.moves())()
+                readers += [Reader(conversation, allowed) for allowed in chance.sample(range(12), 3)]
+                for reader in readers:
+                    await reader.allow(chance.choice([0, 0, 0, 1, 2, 5]))
+            while stage.watcher.turn:
+                await stage.finish()
+            stored = (await service.areplay(user, conversation.uuid)).model_dump(mode="json", by_alias=True)["results"]
+            for reader in (stage.watcher, *readers):
+                await reader.allow(float("inf"))
+                await reader.follower.catch_up(read=True)
+                assert not reader.faults, reader.faults[0]
+                assert (essence(reader.messages), reader.turn) == (stored, None)
+        finally:
+            for reader in (stage.watcher, *readers):
+                reader.follower.close()
+            for waiting in lines.values():
+                waiting.put(None)
+
+    configure(agent=agent)
+    ask(user, project)
+    conversation = Conversation.objects.get()
+    async_to_sync(play)()
