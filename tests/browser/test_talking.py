@@ -60,6 +60,17 @@ def test_a_stop_pressed_with_no_connection_is_sent_once_there_is_one(chat, provi
     chat.wait_for("stopped")
 
 
+def test_a_message_written_after_a_stop_with_no_connection_is_answered(chat, provider, proxy):
+    chat.say(provider.script("Half", provider.gate()))
+    expect(chat.prose).to_have_text("Half")
+    proxy.cut(refuse=True)
+    expect(chat.notices).to_contain_text("Reconnecting")
+    chat.button("Stop").click()
+    chat.say("Rather this")
+    proxy.mend()
+    expect(chat.page.locator(".prose")).to_have_text(["Half", "ok"])
+
+
 def test_retry_answers_again_with_no_second_prompt(chat, provider, alice):
     prompt = provider.script("First try", again=["Second try"])
     chat.ask(prompt)

@@ -39,9 +39,12 @@ export function openConversation({ api, socket, signal }, { kind, scope, convers
   const tell = (type, fields) =>
     connection.send({ type, scopeId: scope.id, conversationId: state.conversationId, ...fields });
   const load = () => state.conversationId && tell("load_conversation");
+  const unlock = () => tell("force_unlock", { reason: "Stopped by the user" });
   const path = (rest = "") => `conversations/${state.conversationId}/${rest}`;
 
   function flush() {
+    // A stop goes first, or it would hit what was sent after it.
+    if (stopping && state.offline) return;
     for (const { clientId, content } of having("waiting")) {
       if (tell("message", { clientId, content })) setFate(clientId, "sending");
     }
@@ -76,13 +79,15 @@ export function openConversation({ api, socket, signal }, { kind, scope, convers
     dispatch(frame);
     // A repeated first message attaches the socket without a replay.
     if (wasNew && resent) load();
-    if (frame.type === "connected" && frame.workflowId === stopping) stop();
+    if (frame.type !== "history_complete") return;
+    if (state.messages.some(({ status, workflowId }) => status === "streaming" && workflowId === stopping)) unlock();
+    flush();
   }
 
   /** A stop that is lost with the connection is sent again when the same turn is adopted. */
   function stop() {
     stopping = state.turn;
-    tell("force_unlock", { reason: "Stopped by the user" });
+    unlock();
   }
 
   /** @param {Problem} error */
