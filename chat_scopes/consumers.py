@@ -137,7 +137,7 @@ class ChatConsumer(AsyncJsonWebsocketConsumer):  # type: ignore[misc]
         follower = self.follower
         if follower is None or follower.closed or follower.uuid != posted.conversation.uuid:
             follower = self.attach(posted.conversation, posted.cursor)
-        echo = posted.receipt.message if posted.receipt.repeated else None
+        echo = posted.receipt.message.id if posted.receipt.repeated else None
         await follower.catch_up(posted.conversation.version, echo)
         if posted.cursor.version == 0 and posted.cursor.title:  # With no model to ask, it was titled as it opened.
             info = transcript.info(posted.conversation)

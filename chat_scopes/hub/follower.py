@@ -44,6 +44,7 @@ class Follower:
         # The feed drops a mirror once the fastest socket has seen its turn end. This one may still have to show it.
         self._mirror: Mirror | None = None
         self._pump: asyncio.Task[None] | None = None
+        self._caught_up: asyncio.Future[None] | None = None
         self._hub = Hub.current()
         self._feed = self._hub.join(pk, uuid, self._wake)
 
@@ -54,22 +55,24 @@ class Follower:
             if self._pump and self._pump is not asyncio.current_task():
                 self._pump.cancel()
 
-    async def catch_up(self, version: int = 0, echo: ChatMessage | None = None, *, read: bool = False) -> None:
-        """Return once everything up to this version was sent, and `echo` too. With `read`: everything stored."""
+    async def catch_up(self, version: int = 0, echo: int | None = None, *, read: bool = False) -> None:
+        """Return once all up to this version was sent, and the prompt with the id `echo`. With `read`: all stored."""
         if read:
             stored = await in_store(transcript.versions, [self._feed.pk])
             version = stored.get(self._feed.pk, (bus.GONE, None))[0]
         self._feed.version = max(self._feed.version, version)
-        self._echo = echo.id if echo else None
+        self._echo = echo or self._echo
         self._wake()
-        if self._pump:
-            await asyncio.wait([self._pump])
-        if echo and self._echo and not self.closed:
-            await self._send(self._message("message", echo).encode())
+        if self._pump:  # On a slow socket it runs for as long as text keeps coming, and a stop must still be heard.
+            self._caught_up = self._caught_up or asyncio.get_running_loop().create_future()
+            await asyncio.wait([self._pump, self._caught_up], return_when=asyncio.FIRST_COMPLETED)
 
     def _wake(self) -> None:
-        if self._pump is None and not self.closed and (self._has_changes() or self._has_text()):
+        if self._pump is None and self._is_behind():
             self._pump = engine.spawn(self._run(), "follower")
+
+    def _is_behind(self) -> bool:
+        return not self.closed and (self._has_text() or self._has_changes() or self._echo is not None)
 
     def _has_changes(self) -> bool:
         return self._must_read or self._cursor is None or self._cursor.version < self._feed.version
@@ -80,17 +83,32 @@ class Follower:
 
     async def _run(self) -> None:
         try:
-            while not self.closed and (self._has_text() or self._has_changes()):
+            while self._is_behind():
                 for text in self._streamed() if self._has_text() else ():
                     await self._send(text)
                 if self._has_changes():
                     changes = await self._feed.read(self._cursor)
                     for frame in self._changed(changes) if changes else self._deleted():
                         await self._send(frame.encode())
+                elif self._echo:
+                    await self._send_again(self._echo)
+                if self._caught_up and not (self._has_changes() or self._echo):
+                    self._caught_up.set_result(None)
+                    self._caught_up = None
         except DatabaseError as error:  # The next poll wakes this follower again.
             logger.warning("could not read conversation_id=%s: %r", self.uuid, error)
         finally:
             self._pump = None
+
+    async def _send_again(self, prompt_id: int) -> None:
+        """A repeated prompt goes out as of the socket's own version, so that it undoes and foretells nothing."""
+        assert self._cursor
+        version, prompt = await in_store(transcript.prompt, self._feed.pk, prompt_id)
+        self._feed.version = max(self._feed.version, version)
+        if prompt is None:
+            self._echo = None
+        elif version <= self._cursor.version:
+            await self._send(self._message("message", prompt).encode())
 
     def _streamed(self) -> list[str]:
         mirror = self._mirror

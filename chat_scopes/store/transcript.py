@@ -61,23 +61,29 @@ def info(conversation: Conversation) -> ChatConversationInfo:
     )
 
 
-def messages(conversation_id: int) -> QuerySet[Any]:
+def messages(conversation_id: int, *more: str) -> QuerySet[Any]:
     """Rows, not models: a follower reads them twice a turn, and building models would be most of that cost."""
-    return _columns().filter(conversation_id=conversation_id)
+    return _columns(*more).filter(conversation_id=conversation_id)
 
 
 @cache
-def _columns() -> QuerySet[Any]:
+def _columns(*more: str) -> QuerySet[Any]:
     own = ("id", "role", "status", "parts", "created_at", "client_id", "position", "siblings", "scheduled")
     turn = ("uuid", "status", "opened_version", "draft", "draft_seq", "error_code", "error_message")
     joined = [f"turn__{name}" for name in turn] + [f"conversation__{name}" for name in Cursor._fields]
-    return Message.objects.values_list(*own, *joined, named=True)
+    return Message.objects.values_list(*own, *joined, *more, named=True)
 
 
 def shape(row: Any) -> ChatMessage:
     failed = row.role == "assistant" and row.turn__error_code
     error = TurnError(status=row.turn__error_code, message=row.turn__error_message) if failed else None
     return _shape(row, row.turn__draft if row.status == "streaming" else row.parts, row.turn__uuid, error)
+
+
+def prompt(conversation_id: int, message_id: int) -> tuple[int, ChatMessage | None]:
+    """With the version of the conversation at which it was read. None once it was cleared."""
+    row = messages(conversation_id).filter(pk=message_id).first()
+    return (row.conversation__version, shape(row)) if row else (0, None)
 
 
 def prompt_shape(prompt: Message) -> ChatMessage:

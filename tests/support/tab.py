@@ -68,7 +68,9 @@ class Tab(Transcript):
 
     def ending(self, timeout=PATIENCE):
         """Read to the end of the next turn and return its status."""
-        return self.read_until(is_ending, timeout)["status"]
+        status = self.read_until(is_ending, timeout)["status"]
+        self.wait(lambda: not self.cleared)
+        return status
 
     def sync(self):
         """Return the frames that the server had queued for this socket before now."""

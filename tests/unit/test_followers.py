@@ -5,6 +5,7 @@ import json
 import queue
 import random
 from collections import defaultdict
+from contextlib import asynccontextmanager
 
 import pytest
 from asgiref.sync import async_to_sync
@@ -20,11 +21,15 @@ from tests.unit.conftest import ask
 class Reader(Transcript):
     """Takes as many frames as it has been allowed. A broken rule is kept, since the follower would only log it."""
 
-    def __init__(self, conversation, allowed=float("inf")):
+    def __init__(self, conversation, allowed):
         super().__init__()
         self.loads_asked, self.allowed, self.faults, self.moved = 1, allowed, [], asyncio.Condition()
         self.follower = Follower(self.take, conversation.pk, conversation.uuid, 1, None)
-        self.loading = asyncio.ensure_future(self.follower.catch_up())
+        self.asked = [asyncio.ensure_future(self.follower.catch_up())]
+
+    def repeat(self, prompt):
+        """As a socket does when a `clientId` comes again."""
+        self.asked.append(asyncio.ensure_future(self.follower.catch_up(echo=prompt)))
 
     async def take(self, text):
         async with self.moved:
@@ -51,7 +56,12 @@ class Stage:
 
     def __init__(self, user, conversation, lines):
         self.user, self.conversation, self.lines = user, conversation, lines
-        self.watcher, self.said = Reader(conversation), 0
+        self.readers, self.said = [], 0
+        self.watcher = self.reader(float("inf"))
+
+    def reader(self, allowed):
+        self.readers.append(Reader(self.conversation, allowed))
+        return self.readers[-1]
 
     async def do(self, action, *arguments):
         await action(self.user, self.conversation.uuid, *arguments)
@@ -83,9 +93,9 @@ class Stage:
         return [self.send]
 
 
-@pytest.mark.parametrize("seed", range(4))
-def test_readers_that_stall_anywhere_break_no_rule_and_end_with_what_is_stored(seed, threads, user, project, configure):
-    chance, lines = random.Random(seed), defaultdict(queue.SimpleQueue)
+@pytest.fixture
+def staged(threads, user, project, configure):
+    lines = defaultdict(queue.SimpleQueue)
 
     async def agent(context):
         if context.prompt == "hi":
@@ -96,29 +106,60 @@ def test_readers_that_stall_anywhere_break_no_rule_and_end_with_what_is_stored(s
                 raise line
             yield line
 
-    async def play():
-        stage, readers = Stage(user, conversation, lines), []
+    @asynccontextmanager
+    async def staged():
+        stage = Stage(user, conversation, lines)
         try:
-            for _ in range(40):
-                await chance.choice(stage.moves())()
-                readers += [Reader(conversation, allowed) for allowed in chance.sample(range(12), 3)]
-                for reader in readers:
-                    await reader.allow(chance.choice([0, 0, 0, 1, 2, 5]))
-            while stage.watcher.turn:
-                await stage.finish()
-            stored = (await service.areplay(user, conversation.uuid)).model_dump(mode="json", by_alias=True)["results"]
-            for reader in (stage.watcher, *readers):
-                await reader.allow(float("inf"))
-                await reader.follower.catch_up(read=True)
-                assert not reader.faults, reader.faults[0]
-                assert (essence(reader.messages), reader.turn) == (stored, None)
+            await stage.watcher.asked[0]
+            yield stage
         finally:
-            for reader in (stage.watcher, *readers):
+            for reader in stage.readers:
                 reader.follower.close()
-            for waiting in lines.values():
+            for waiting in list(lines.values()):
                 waiting.put(None)
 
     configure(agent=agent)
     ask(user, project)
     conversation = Conversation.objects.get()
+    return staged
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_readers_that_stall_anywhere_break_no_rule_and_end_with_what_is_stored(seed, staged):
+    chance, prompts = random.Random(seed), set()
+
+    async def play():
+        async with staged() as stage:
+            for _ in range(40):
+                prompts.update(message["id"] for message in stage.watcher.messages if message["role"] == "user")
+                await chance.choice(stage.moves())()
+                for allowed in chance.sample(range(12), 3):
+                    stage.reader(allowed)
+                for reader in stage.readers:
+                    await reader.allow(chance.choice([0, 0, 0, 1, 2, 5]))
+                chance.choice(stage.readers).repeat(chance.choice(sorted(prompts)[-3:]))
+            while stage.watcher.turn:
+                await stage.finish()
+            page = await service.areplay(stage.user, stage.conversation.uuid)
+            stored = page.model_dump(mode="json", by_alias=True)["results"]
+            for reader in stage.readers:
+                await reader.allow(float("inf"))
+                await asyncio.gather(*reader.asked, reader.follower.catch_up(read=True))
+                assert not reader.faults, reader.faults[0]
+                assert (essence(reader.messages), reader.turn) == (stored, None)
+
+    async_to_sync(play)()
+
+
+def test_a_socket_that_is_always_behind_the_text_gets_to_read_its_next_frame(staged):
+    async def play():
+        async with staged() as stage:
+            await stage.send()
+            slow = stage.reader(0)
+            for _ in range(20):
+                await stage.speak()
+                await slow.allow(1)
+                await slow.until(lambda: not slow.allowed)
+            assert slow.asked[0].done() and slow.turn
+
     async_to_sync(play)()
