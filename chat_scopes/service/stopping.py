@@ -69,8 +69,9 @@ def wait(user: Any, conversation_id: ConversationId, *, timeout: float = 900) ->
     """The conversation's last message, once no turn runs. Raises `TimeoutError`."""
     conversation = _awaitable(user, conversation_id)
     for pause in _pauses(timeout):
-        if not turns.live(conversation):
-            return _last(conversation)
+        ended, last = _last(conversation)
+        if ended:
+            return last
         time.sleep(pause)
     raise TimeoutError(f"A turn is still running after {timeout} seconds.")
 
@@ -78,8 +79,9 @@ def wait(user: Any, conversation_id: ConversationId, *, timeout: float = 900) ->
 async def await_turn(user: Any, conversation_id: ConversationId, *, timeout: float = 900) -> ChatMessage | None:  # noqa: ASYNC109
     conversation = await sync_to_async(_awaitable)(user, conversation_id)
     for pause in _pauses(timeout):
-        if not await sync_to_async(turns.live)(conversation):
-            return await sync_to_async(_last)(conversation)
+        ended, last = await sync_to_async(_last)(conversation)
+        if ended:
+            return last
         await asyncio.sleep(pause)
     raise TimeoutError(f"A turn is still running after {timeout} seconds.")
 
@@ -98,6 +100,7 @@ def _ask_to_stop(conversation: Conversation, reason: str) -> Turn | None:
         if turn is None:
             return None
         Turn.objects.filter(pk=turn.pk).update(stop_version=locked.version, stop_reason=storable(reason)[:200])
+        turn.refresh_from_db(fields=["status"])  # A runner could claim it until the flag was set.
         locking.after_commit(partial(bus.request_stop, str(turn.uuid)))
     if turn.status == Turn.Status.PENDING:
         _force(turn)
@@ -113,9 +116,13 @@ def _has_ended(turn: Turn) -> bool:
     return not Turn.objects.filter(pk=turn.pk, live_for__isnull=False).exists()
 
 
-def _last(conversation: Conversation) -> ChatMessage | None:
-    row = transcript.messages(conversation.pk).filter(position__gte=0).order_by("position").last()
-    return transcript.with_html(transcript.shape(row)) if row else None
+def _last(conversation: Conversation) -> tuple[bool, ChatMessage | None]:
+    """Whether no turn runs, and then the last message. One statement, since a turn could begin between two."""
+    branch = transcript.messages(conversation.pk, "conversation__live_turn").filter(position__gte=0)
+    row = branch.order_by("position").last()
+    if row and row.conversation__live_turn:
+        return False, None
+    return True, row and transcript.with_html(transcript.shape(row))
 
 
 def _pauses(seconds: float) -> Iterator[float]:

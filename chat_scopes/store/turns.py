@@ -87,8 +87,8 @@ def carry_on(conversation: Conversation, turn: Turn, trigger: Turn.Trigger, **fi
 
 
 def claim(turn_id: int, at_hand: Message | None = None) -> Message | None:
-    """The answer to write, with its turn, unless the turn was claimed or ended already."""
-    pending = Turn.objects.filter(pk=turn_id, status=Status.PENDING)
+    """The answer to write, with its turn, unless the turn was claimed, stopped or ended already."""
+    pending = Turn.objects.filter(pk=turn_id, status=Status.PENDING, stop_version=None)
     if not leases.write(pending, status=Status.RUNNING, lease_until=leases.renewed()):
         return None
     answers = Message.objects.filter(turn_id=turn_id, role="assistant").select_related("turn__conversation")

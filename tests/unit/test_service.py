@@ -7,12 +7,13 @@ import pytest
 from asgiref.sync import async_to_sync
 from django.contrib.auth.models import AnonymousUser, Permission
 from django.core import serializers
-from django.db import transaction
+from django.db import connection, transaction
 from django.db.models.signals import post_save
 
 from chat_scopes import Refused, service, signals
 from chat_scopes.models import Conversation, Message, Turn
 from chat_scopes.service import export, lists
+from chat_scopes.store import turns
 from chat_scopes.testing import ChatClient
 from tests.site.workshop.models import Project, Topic
 from tests.support.waiting import eventually
@@ -135,6 +136,31 @@ def test_a_stop_inside_a_transaction_keeps_the_text_and_a_later_send_is_answered
 def test_waiting_has_an_end(threads, user, project, held):
     with pytest.raises(TimeoutError):
         service.wait(user, service.send(user, "one", scope=project).conversation_id, timeout=0.05)
+
+
+def test_waiting_never_returns_an_answer_that_has_only_begun(chat, parrot):
+    chat.ask("first")
+    late = ["second"]
+
+    def send_meanwhile(execute, sql, *rest):
+        if "chat_scopes_message" in sql and late:
+            service.send(chat.user, late.pop(), conversation_id=chat.conversation_id)
+        return execute(sql, *rest)
+
+    with connection.execute_wrapper(send_meanwhile), pytest.raises(TimeoutError):
+        service.wait(chat.user, chat.conversation_id, timeout=0)
+
+
+def test_no_runner_takes_a_turn_that_is_being_stopped_before_its_start(user, project, configure):
+    conversation_id, claims = service.send(user, "hi", scope=project).conversation_id, []
+
+    def access(user):  # It is asked after the stop is flagged, and before the turn is ended.
+        claims.append(turns.claim(Turn.objects.get().pk))
+        return Project.objects.all()
+
+    configure(access=access)
+    assert service.force_unlock(user, conversation_id)
+    assert (claims, Turn.objects.get().status) == ([None], "stopped")
 
 
 def test_waiting_inside_a_transaction_is_an_error_not_a_hang(user, project):
