@@ -31,7 +31,9 @@ def agent_of(kind: Kind) -> Any:
 
 
 def has_model(kind: Kind) -> bool:
-    return bool(conf().TITLE_LLM or kind.settings.LLM_FOR) or not is_generator(agent_of(kind))
+    """Asked before a prompt is stored, so it builds no agent: importing Pydantic AI takes seconds."""
+    settings = kind.settings
+    return bool(conf().TITLE_LLM or settings.LLM_FOR or not settings.AGENT) or not is_generator(agent_of(kind))
 
 
 def tenant_model(kind: Kind, scope: Any, user: Any) -> Any:

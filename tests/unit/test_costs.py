@@ -10,12 +10,12 @@ from asgiref.testing import ApplicationCommunicator
 from django.db.backends.utils import CursorWrapper
 
 from chat_scopes import service
-from chat_scopes.agents import draft
+from chat_scopes.agents import draft, wiring
 from chat_scopes.bus import Checkpoint
 from chat_scopes.hub import feeds
 from chat_scopes.models import Turn
 from chat_scopes.routing import with_chat
-from chat_scopes.runner import heartbeat
+from chat_scopes.runner import dispatch, heartbeat
 from chat_scopes.service import lists
 from chat_scopes.store import leases
 
@@ -78,6 +78,7 @@ def test_a_turn_costs_the_same_few_statements_and_frames_however_many_deltas(con
 
     configure(agent=agent)
     monkeypatch.setattr(draft, "TICK_SECONDS", 3600)
+    monkeypatch.setattr(dispatch, "_engine_ticker", draft.Ticker)  # The shared one would stay set for an hour.
     converse("1")
     for deltas in (10, 5000):
         with counted() as statements:
@@ -87,6 +88,13 @@ def test_a_turn_costs_the_same_few_statements_and_frames_however_many_deltas(con
         assert text.split() == [str(number) for number in range(deltas)]
         # At most: streamed as text and as HTML, and stored as text and as HTML.
         assert sum(map(len, frames)) <= 4 * len(text) + 3500
+
+
+def test_a_prompt_is_stored_without_waiting_for_the_agent_to_be_built(user, project, configure):
+    configure(agent=None, llm="test", fields=["name"])
+    wiring._field_agent.cache_clear()
+    assert service.send(user, "hi", scope=project).message.text == "hi"
+    assert wiring._field_agent.cache_info().currsize == 0
 
 
 def test_one_heartbeat_serves_all_turns(user, project, counted):
