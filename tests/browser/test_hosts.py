@@ -73,7 +73,9 @@ def test_it_follows_a_changed_scope_attribute(embedded, alice):
 def test_an_embedded_chat_comes_back_to_its_conversation(embedded, visit, provider):
     chat, address = embedded, embedded.page.url
     chat.ask(provider.script("Older", title=["Older title"]))
+    expect(chat.title).to_have_text("Older title")
     chat.button("New chat").click()
+    expect(chat.title).to_have_text("New chat")
     expect(chat.messages).to_have_count(0)
     chat.page.reload()
     expect(chat.title).to_have_text("New chat")

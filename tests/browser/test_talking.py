@@ -282,6 +282,7 @@ def test_clear_empties_every_tab_and_keeps_the_id(chat, visit, provider):
     for tab in (chat, other):
         expect(tab.messages).to_have_count(0)
         expect(tab.button("Stop")).to_be_hidden()
+    expect(chat.dialog).to_be_hidden()
     chat.ask(fresh := provider.script("Fresh"))
     expect(other.prose).to_have_text("Fresh")
     assert chat.conversation == conversation

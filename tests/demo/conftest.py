@@ -11,7 +11,8 @@ def desk(tmp_path_factory, provider):
 
 @pytest.fixture(scope="module")
 def server(desk):
-    with desk.server() as server:
+    """No task fires by itself, as one made for "every minute" would in the middle of a test."""
+    with desk.server(CHAT_SCOPES_UPKEEP="false") as server:
         yield server
 
 

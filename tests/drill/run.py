@@ -21,6 +21,7 @@ from tests.support.transcript import essence
 from tests.support.waiting import eventually
 
 USERS = 10
+SPARE_ROUNDS = 2
 REST_SECONDS = 90
 CATCH_UP_SECONDS = 10
 CELERY_FAULT = """Unrecoverable error: AttributeError("'NoneType' object has no attribute 'hostname'")"""
@@ -64,7 +65,7 @@ def drill(*, runner="inline", turns=1000, seed=1, faults=tuple(FAULTS), without=
     report, chance = Report(), random.Random(seed)
     faults = [name for name in faults if runner == "celery" or "worker" not in name]
     with deployed(runner, without, logs) as world:
-        for number in range(turns):
+        for number in range(turns + SPARE_ROUNDS):
             # Each fault in turn comes last, so that no later reconnect can hide what it did.
             last = faults[number % len(faults)]
             order = [*chance.sample([name for name in faults if name != last], len(faults) - 1), last]
@@ -78,7 +79,8 @@ def drill(*, runner="inline", turns=1000, seed=1, faults=tuple(FAULTS), without=
             for fault, _ in world.model.rejected:
                 report.violation("malformed history", fault)
             progress(f"round {number + 1}: {report.counts['turns']} turns, {len(report.violations)} violations")
-            if report.violations or report.counts["turns"] >= turns:
+            kills_missed = "kill-web" in faults and not report.counts["interrupted turns"]
+            if report.violations or (report.counts["turns"] >= turns and not kills_missed):
                 break
     return report
 

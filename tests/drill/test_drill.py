@@ -13,8 +13,8 @@ def test_one_round_is_clean(runner):
 
 
 def test_a_missing_fence_is_caught():
-    assert "late write" in drill(turns=150, faults=["pause-web"], without="fence").broken
+    assert "late write" in drill(turns=600, faults=["pause-web"], without="fence").broken
 
 
 def test_a_missing_repair_is_caught():
-    assert "tab differs from the store" in drill(turns=150, faults=["redis"], without="repair").broken
+    assert "tab differs from the store" in drill(turns=600, faults=["redis"], without="repair").broken

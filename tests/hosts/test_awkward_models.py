@@ -64,12 +64,18 @@ def test_a_proxy_model_reaches_the_agent_as_itself(member):
     assert member.tab(kind="draft").ask("Hello").startswith(f"Draft {member.scopes['draft']}")
 
 
+def ask_and_get_a_title(tab):
+    """SQLite refuses the host's deleting, which reads and then writes, while a title is being stored."""
+    tab.ask("Hello")
+    tab.wait(lambda: tab.of_type("info"))
+
+
 @pytest.mark.parametrize("model", ["Contract", "Draft"])
 def test_an_object_that_is_gone_takes_the_conversations_of_all_its_kinds(member, model):
     before = member.host("counts")
     tabs = [member.tab(kind=kind) for kind in ("contract", "draft")]
     for tab in tabs:
-        tab.ask("Hello")
+        ask_and_get_a_title(tab)
     member.host(f"remove/{model}/{member.scopes['draft']}")
 
     assert member.host("counts") == before
@@ -83,7 +89,7 @@ def test_an_object_that_is_gone_takes_the_conversations_of_all_its_kinds(member,
 def test_a_user_who_is_gone_takes_their_conversations(member):
     before = member.host("counts")
     with Member(member.server) as leaver:
-        leaver.tab(kind="draft").ask("Hello")
+        ask_and_get_a_title(leaver.tab(kind="draft"))
     member.host(f"remove/Member/{leaver.id}")
     assert member.host("counts") == before
 
@@ -137,8 +143,11 @@ def test_a_task_fires_without_time_zone_support(member, provider):
     (task,) = member.get(f"conversations/{tab.conversation}/tasks/")["results"]
     assert task["nextRuns"] == [tomorrow.timestamp() * 1000]
 
-    soon = int(time.time() * 1000) + 3000
-    assert member.api("PATCH", f"tasks/{task['id']}/", {"runAt": soon}).status == 200
+    def bring_forward():
+        soon = int(time.time() * 1000) + 3000
+        return member.api("PATCH", f"tasks/{task['id']}/", {"runAt": soon}).status == 200 and soon
+
+    soon = eventually(bring_forward)  # It is refused if the time has passed on the way.
     assert tab.ending() == "completed"
     assert tab.messages[-2]["scheduled"]
     assert tab.messages[-2]["createdAt"] >= soon

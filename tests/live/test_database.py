@@ -6,7 +6,7 @@ from operator import sub
 import pytest
 
 from tests.live.conftest import LEASE_SECONDS
-from tests.live.test_tasks import bring_forward, schedule
+from tests.live.test_tasks import make_due, schedule
 from tests.support.script import Call
 from tests.support.transcript import essence, outline
 from tests.support.waiting import eventually
@@ -36,6 +36,8 @@ def test_an_outage_refuses_sends_and_the_running_answer_still_ends(carla, pair, 
         assert late.refused("message", content="Sent twice", clientId="c")["status"] == "unavailable"
     finally:
         database.start()
+    for server in (pair.near, pair.far):  # A pool tries again after longer and longer pauses.
+        eventually(lambda server=server: carla.api("GET", "session/", server=server).status == 200)
     stored = carla.settled(tab.conversation)
     # An outage that outlasts the lease is a crash, as far as other processes can tell.
     assert outline(stored)[1] == ("assistant", "complete", "Before and during.") or stored[1]["status"] == "interrupted"
@@ -74,7 +76,7 @@ def test_a_row_that_someone_holds_delays_no_other_turn_or_task(carla, pair, prov
         lease = "(SELECT lease_until FROM chat_scopes_turn WHERE uuid = '{}')".format
         both = f"SELECT {lease(other.turn)}, {lease(held.turn)}"
         eventually(lambda: sub(*site.execute(both)[0]).total_seconds() > LEASE_SECONDS + 2)
-        bring_forward(carla, task)
+        make_due(site, task)
         assert planned.ending() == "completed"
     gate.open()
     other.wait_for_text("Before after")

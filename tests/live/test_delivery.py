@@ -2,6 +2,8 @@
 
 import socket
 
+import pytest
+
 from tests.support.script import Call, Fail, Pause, spoken, words
 from tests.support.transcript import essence, outline, text_of
 
@@ -116,14 +118,20 @@ def test_stop_lands_in_the_middle_of_a_long_answer(alice, provider):
     assert essence(tab.messages) == alice.stored(tab.conversation)
 
 
-def test_a_reader_that_stalls_gets_a_snapshot_instead_of_the_backlog(alice, provider, pairs, join):
-    server = pairs("sqlite").far.start()  # uvicorn, whose `send` waits for the reader.
-    person = join(server)
+@pytest.fixture
+def patient(site):
+    """uvicorn's `send` waits for the reader. Its pings would close the socket of one who does not read."""
+    with site.server("uvicorn", flags=["--ws-ping-interval", "600"]) as server:
+        yield server
+
+
+def test_a_reader_that_stalls_gets_a_snapshot_instead_of_the_backlog(provider, patient, join):
+    person = join(patient)
     busy = person.tab(kind="notebook")
     busy.ask("x")
     narrow = socket.socket()
     narrow.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 4096)
-    narrow.connect(("127.0.0.1", server.port))
+    narrow.connect(("127.0.0.1", patient.port))
     stalled = person.tab(kind="notebook", sock=narrow, max_queue=1).load(busy.conversation)
 
     busy.ask(provider.script(*["word " * 10_000 + "\n\n"] * 4))

@@ -2,8 +2,6 @@
 
 import json
 
-import pytest
-
 from tests.support.script import Call, words
 from tests.support.transcript import parts_of
 from tests.support.waiting import eventually
@@ -92,23 +90,26 @@ def test_a_huge_code_block_is_not_highlighted(alice, provider):
         assert ("<span" in html) is highlighted and "&lt;" in html
 
 
-@pytest.fixture(scope="module")
-def hurried(site):
-    server = site.server(chat={"MAX_TURN_SECONDS": 5, "MAX_SILENCE_SECONDS": 2})
-    yield server
-    server.close()
-
-
-def test_silence_and_length_both_time_out(hurried, join, provider):
-    person, gate = join(hurried), provider.gate()
-    silent = [person.tab(kind=kind).say(provider.script("Begun", gate)) for kind in ("project", "notebook")]
-    blocked = person.tab().say(provider.script(Call("record", text="x", gate=provider.gate())))
-    endless = person.tab().say(provider.script(*words(600, 0.1)))
-    tabs = [*silent, blocked, endless]
-    assert [tab.ending() for tab in tabs] == ["turn_timeout"] * 4
-    eventually(lambda: len(gate.hang_ups) == 2)
+def test_silence_times_out(site, server, join, provider):
+    with site.server(chat={"MAX_SILENCE_SECONDS": 3}) as hurried:
+        person, gate, kinds = join(hurried), provider.gate(), ("project", "notebook")
+        for kind in kinds:  # A first turn imports the SDK, which counts as silence.
+            person.tab(kind=kind).say("x").ending()
+        silent = [person.tab(kind=kind).say(provider.script("Begun", gate)) for kind in kinds]
+        blocked = person.tab().say(provider.script(Call("record", text="x", gate=provider.gate())))
+        assert [tab.ending() for tab in (*silent, blocked)] == ["turn_timeout"] * 3
+        eventually(lambda: len(gate.hang_ups) == 2)
 
     assert [tab.text for tab in silent] == ["Begun"] * 2
     assert [(part["state"], part["failure"]) for part in blocked.answer["parts"]] == [("interrupted", "timeout")]
-    assert silent[0].answer["error"]["message"] != endless.answer["error"]["message"]
-    assert [tab.ask("x") for tab in tabs] == ["ok"] * 4
+    assert "silent for 3 seconds" in blocked.answer["error"]["message"]
+    for tab, kind in zip((*silent, blocked), (*kinds, "project"), strict=True):
+        assert person.tab(server, kind=kind).ask("x", conversationId=tab.conversation) == "ok"
+
+
+def test_an_endless_answer_times_out(site, server, join, provider):
+    with site.server(chat={"MAX_TURN_SECONDS": 3}) as hurried:
+        person = join(hurried)
+        tab = person.tab().say(provider.script(*words(600, 0.1)))
+        assert tab.ending() == "turn_timeout" and "at most 3 seconds" in tab.answer["error"]["message"]
+    assert person.tab(server).ask("x", conversationId=tab.conversation) == "ok"

@@ -18,7 +18,9 @@ def test_logs_carry_ids_and_no_text(alice, server, provider):
     for steps in (["CONFIDENTIAL half", Fail()], [Call("record", wrong="CONFIDENTIAL argument"), None] * 3):
         assert tab.say("CONFIDENTIAL prompt " + provider.script(*steps)).ending() == "turn_failed"
     tab.refused("message", content=["CONFIDENTIAL list"])
-    tab.say(provider.script(provider.gate())).stop(reason="CONFIDENTIAL reason").ending()
+    tab.say(provider.script(gate := provider.gate()))
+    gate.wait_for_arrival()
+    tab.stop(reason="CONFIDENTIAL reason").ending()
     eventually(lambda: server.log.count(tab.answer["workflowId"]) >= 2)
     assert any(all(id in line for id in ids) for line in server.log.splitlines())
     assert "CONFIDENTIAL" not in server.log

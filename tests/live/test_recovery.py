@@ -109,6 +109,7 @@ def test_a_runner_that_wakes_after_its_lease_writes_nothing(carla, pair, provide
     tabs = [carla.tab(pair.far).say(provider.script(*steps)) for steps in scripts]
     for tab in tabs:
         saved(carla, tab, "Before")
+        tab.wait(lambda tab=tab: tab.of_type("info"))  # Paused while it stores a title, it would hold the row.
     pause_between_writes(pair.site, pair.far)
     try:
         gate.open()

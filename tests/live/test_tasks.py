@@ -1,6 +1,7 @@
 """Scheduled tasks with two processes doing upkeep, on each database."""
 
 import time
+from uuid import UUID
 
 from tests.support.script import Call
 from tests.support.transcript import outline, parts_of
@@ -16,16 +17,17 @@ def schedule(person, provider, prompt):
     return tab, f"tasks/{tab.messages[1]['parts'][0]['output']['id']}/"
 
 
-def bring_forward(person, route, seconds=1.5):
-    reply = person.api("PATCH", route, {"runAt": int((time.time() + seconds) * 1000)})
-    assert reply.status == 200, reply.body
+def make_due(site, route):
+    """As if it had been set for this moment. The API takes no time that has passed when the request is handled."""
+    now, key = int(time.time() * 1000), UUID(route.split("/")[1]).hex
+    site.execute(f"UPDATE chat_scopes_task SET cron = '', run_at = {now}, due_at = {now} WHERE uuid = '{key}'")
 
 
-def test_due_tasks_fire_once_and_open_tabs_see_them(carla, provider):
+def test_due_tasks_fire_once_and_open_tabs_see_them(carla, pair, provider):
     prompts = [provider.script(Call("record", text=str(number)), "Checked.") for number in range(4)]
     tasks = [schedule(carla, provider, prompt) for prompt in prompts]
     for _, route in tasks:
-        bring_forward(carla, route)
+        make_due(pair.site, route)
     for prompt, (tab, route) in zip(prompts, tasks, strict=True):
         assert tab.ending() == "completed"
         assert outline(tab.messages)[3:] == [("user", "complete", prompt), ("assistant", "complete", "Checked.")]
@@ -52,16 +54,17 @@ def test_a_task_can_be_edited_run_by_hand_and_deleted(carla, pair, join, provide
     assert len(carla.stored(tab.conversation)) == 5
 
 
-def test_lost_access_pauses_a_task_with_the_reason(carla, provider):
+def test_lost_access_pauses_a_task_with_the_reason(carla, pair, provider):
     prompt, marker = provider.script("Never."), provider.script("Due later.")
     _, route = schedule(carla, provider, prompt)
     first = carla.scopes["project"]
     carla.scopes["project"] = carla.lever("add_project", name="Kept")
     tab, later = schedule(carla, provider, marker)
-    bring_forward(carla, route, 2)
     carla.lever("revoke", kind="project", key=first)
-    bring_forward(carla, later, 3)
+    for task in (route, later):
+        make_due(pair.site, task)
     assert tab.ending() == "completed"
+    eventually(lambda: pair.site.execute(f"SELECT id FROM chat_scopes_task WHERE prompt = '{prompt}' AND paused"))
     carla.grant("project", first)
-    assert eventually(lambda: carla.get(route)["pauseReason"]) and carla.get(route)["paused"]
+    assert carla.get(route)["pauseReason"] and carla.get(route)["paused"]
     assert provider.plays(prompt) == 0
