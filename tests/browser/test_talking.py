@@ -71,6 +71,18 @@ def test_a_message_written_after_a_stop_with_no_connection_is_answered(chat, pro
     expect(chat.page.locator(".prose")).to_have_text(["Half", "ok"])
 
 
+def test_a_message_written_before_a_stop_with_no_connection_stays_queued(chat, provider, proxy, alice):
+    chat.say(provider.script("Half", provider.gate()))
+    expect(chat.prose).to_have_text("Half")
+    proxy.cut(refuse=True)
+    expect(chat.notices).to_contain_text("Reconnecting")
+    chat.say("Later")
+    chat.button("Stop").click()
+    proxy.mend()
+    expect(chat.button("Answer now")).to_be_visible()
+    assert [message["status"] for message in alice.stored(chat.conversation)] == ["complete", "stopped", "queued"]
+
+
 def test_retry_answers_again_with_no_second_prompt(chat, provider, alice):
     prompt = provider.script("First try", again=["Second try"])
     chat.ask(prompt)

@@ -17,6 +17,8 @@ export function openConversation({ api, socket, signal }, { kind, scope, convers
   const listeners = new Set();
   /** @type {string | null} */
   let stopping = null;
+  /** @type {string[]} */
+  let beforeStop = [];
   let resent = false;
 
   /** @param {Action} action */
@@ -43,9 +45,8 @@ export function openConversation({ api, socket, signal }, { kind, scope, convers
   const path = (rest = "") => `conversations/${state.conversationId}/${rest}`;
 
   function flush() {
-    // A stop goes first, or it would hit what was sent after it.
-    if (stopping && state.offline) return;
     for (const { clientId, content } of having("waiting")) {
+      if (stopping && state.offline && !beforeStop.includes(clientId)) continue;
       if (tell("message", { clientId, content })) setFate(clientId, "sending");
     }
   }
@@ -84,9 +85,10 @@ export function openConversation({ api, socket, signal }, { kind, scope, convers
     flush();
   }
 
-  /** A stop that is lost with the connection is sent again when the same turn is adopted. */
+  /** A stop that is lost with the connection is sent again, ahead of later messages, if its turn still runs. */
   function stop() {
     stopping = state.turn;
+    beforeStop = state.outbox.map(({ clientId }) => clientId);
     unlock();
   }
 

@@ -185,7 +185,7 @@ interface Settings {
 /** What every view may use. `signal` ends with the view. */
 interface Context extends Settings {
   api: ReturnType<typeof import("./api.js").createApi>;
-  dialog: ReturnType<typeof import("./views/dialog.js").createDialog>;
+  dialog: ReturnType<typeof import("./views/controls.js").createDialog>;
   signal: AbortSignal;
   announce(text: string): void;
   go(route: Route): void;
