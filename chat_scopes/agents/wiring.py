@@ -31,7 +31,7 @@ def agent_of(kind: Kind) -> Any:
 
 
 def has_model(kind: Kind) -> bool:
-    """Asked before a prompt is stored, so it builds no agent: importing Pydantic AI takes seconds."""
+    """Asked before a prompt is stored, so it leaves the `LLM` agent unbuilt: its imports take seconds."""
     settings = kind.settings
     return bool(conf().TITLE_LLM or settings.LLM_FOR or not settings.AGENT) or not is_generator(agent_of(kind))
 

@@ -36,7 +36,7 @@ class Follower:
         self._scope_id = scope_id
         self._cursor = cursor
         self._must_read = True
-        self._echo: int | None = None
+        self._echoes: tuple[int, ...] = ()
         # The turn that this socket has seen open, its answer, and how many of the mirror's frames were sent.
         self._workflow_id: UUID | None = None
         self._answer: ChatMessage | None = None
@@ -61,7 +61,7 @@ class Follower:
             stored = await in_store(transcript.versions, [self._feed.pk])
             version = stored.get(self._feed.pk, (bus.GONE, None))[0]
         self._feed.version = max(self._feed.version, version)
-        self._echo = echo or self._echo
+        self._echoes += (echo,) if echo else ()
         self._wake()
         if self._pump:  # On a slow socket it runs for as long as text keeps coming, and a stop must still be heard.
             self._caught_up = self._caught_up or asyncio.get_running_loop().create_future()
@@ -72,7 +72,7 @@ class Follower:
             self._pump = engine.spawn(self._run(), "follower")
 
     def _is_behind(self) -> bool:
-        return not self.closed and (self._has_text() or self._has_changes() or self._echo is not None)
+        return not self.closed and (self._has_text() or self._has_changes() or bool(self._echoes))
 
     def _has_changes(self) -> bool:
         return self._must_read or self._cursor is None or self._cursor.version < self._feed.version
@@ -90,9 +90,9 @@ class Follower:
                     changes = await self._feed.read(self._cursor)
                     for frame in self._changed(changes) if changes else self._deleted():
                         await self._send(frame.encode())
-                elif self._echo:
-                    await self._send_again(self._echo)
-                if self._caught_up and not (self._has_changes() or self._echo):
+                elif self._echoes:
+                    await self._send_again(self._echoes[0])
+                if self._caught_up and not (self._has_changes() or self._echoes):
                     self._caught_up.set_result(None)
                     self._caught_up = None
         except DatabaseError as error:  # The next poll wakes this follower again.
@@ -106,9 +106,12 @@ class Follower:
         version, prompt = await in_store(transcript.prompt, self._feed.pk, prompt_id)
         self._feed.version = max(self._feed.version, version)
         if prompt is None:
-            self._echo = None
+            self._echoed(prompt_id)
         elif version <= self._cursor.version:
             await self._send(self._message("message", prompt).encode())
+
+    def _echoed(self, message_id: int) -> None:
+        self._echoes = tuple(owed for owed in self._echoes if owed != message_id)
 
     def _streamed(self) -> list[str]:
         mirror = self._mirror
@@ -190,8 +193,7 @@ class Follower:
     def _message(
         self, type: Literal["message", "history_message", "message_complete"], data: ChatMessage
     ) -> frames.Frame:
-        if data.id == self._echo:
-            self._echo = None
+        self._echoed(data.id)
         return frames.MessageFrame(**self._ids(), type=type, data=data)
 
     def _ids(self) -> dict[str, Any]:

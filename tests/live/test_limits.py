@@ -95,9 +95,11 @@ def test_silence_times_out(site, server, join, provider):
         person, gate, kinds = join(hurried), provider.gate(), ("project", "notebook")
         for kind in kinds:  # A first turn imports the SDK, which counts as silence.
             person.tab(kind=kind).say("x").ending()
+        talking = person.tab().say(provider.script(*words(50, 0.1)))
         silent = [person.tab(kind=kind).say(provider.script("Begun", gate)) for kind in kinds]
         blocked = person.tab().say(provider.script(Call("record", text="x", gate=provider.gate())))
         assert [tab.ending() for tab in (*silent, blocked)] == ["turn_timeout"] * 3
+        assert talking.ending() == "completed"
         eventually(lambda: len(gate.hang_ups) == 2)
 
     assert [tab.text for tab in silent] == ["Begun"] * 2

@@ -163,3 +163,20 @@ def test_a_socket_that_is_always_behind_the_text_gets_to_read_its_next_frame(sta
             assert slow.asked[0].done() and slow.turn
 
     async_to_sync(play)()
+
+
+def test_every_repeat_is_acknowledged(staged):
+    async def play():
+        async with staged() as stage:
+            await stage.send()
+            await stage.finish()
+            reader = stage.reader(float("inf"))
+            await reader.asked[0]
+            prompts = {message["id"] for message in reader.messages if message["role"] == "user"}
+            reader.held.clear()
+            for prompt in prompts:
+                reader.repeat(prompt)
+            await asyncio.gather(*reader.asked)
+            assert reader.held.keys() == prompts and len(prompts) == 2
+
+    async_to_sync(play)()
