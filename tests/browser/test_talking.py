@@ -50,32 +50,29 @@ def test_a_double_click_on_send_does_not_stop_the_turn(chat, provider):
     expect(chat.page.locator(".prose")).to_have_text(["Half and more", "ok"])
 
 
-def test_a_stop_pressed_with_no_connection_is_sent_once_there_is_one(chat, provider, proxy):
+@pytest.fixture
+def cut_off(chat, provider, proxy):
+    """The connection is lost in the middle of an answer."""
     chat.say(provider.script("Half", provider.gate()))
     expect(chat.prose).to_have_text("Half")
     proxy.cut(refuse=True)
     expect(chat.notices).to_contain_text("Reconnecting")
+
+
+def test_a_stop_pressed_with_no_connection_is_sent_once_there_is_one(chat, cut_off, proxy):
     chat.button("Stop").click()
     proxy.mend()
     chat.wait_for("stopped")
 
 
-def test_a_message_written_after_a_stop_with_no_connection_is_answered(chat, provider, proxy):
-    chat.say(provider.script("Half", provider.gate()))
-    expect(chat.prose).to_have_text("Half")
-    proxy.cut(refuse=True)
-    expect(chat.notices).to_contain_text("Reconnecting")
+def test_a_message_written_after_a_stop_with_no_connection_is_answered(chat, cut_off, proxy):
     chat.button("Stop").click()
     chat.say("Rather this")
     proxy.mend()
     expect(chat.page.locator(".prose")).to_have_text(["Half", "ok"])
 
 
-def test_a_message_written_before_a_stop_with_no_connection_stays_queued(chat, provider, proxy, alice):
-    chat.say(provider.script("Half", provider.gate()))
-    expect(chat.prose).to_have_text("Half")
-    proxy.cut(refuse=True)
-    expect(chat.notices).to_contain_text("Reconnecting")
+def test_a_message_written_before_a_stop_with_no_connection_stays_queued(chat, cut_off, proxy, alice):
     chat.say("Later")
     chat.button("Stop").click()
     proxy.mend()

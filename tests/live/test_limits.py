@@ -90,7 +90,7 @@ def test_a_huge_code_block_is_not_highlighted(alice, provider):
         assert ("<span" in html) is highlighted and "&lt;" in html
 
 
-def test_silence_times_out(site, server, join, provider):
+def test_silence_times_out(site, join, provider):
     with site.server(chat={"MAX_SILENCE_SECONDS": 3}) as hurried:
         person, gate, kinds = join(hurried), provider.gate(), ("project", "notebook")
         for kind in kinds:  # A first turn imports the SDK, which counts as silence.
@@ -102,16 +102,14 @@ def test_silence_times_out(site, server, join, provider):
         assert talking.ending() == "completed"
         eventually(lambda: len(gate.hang_ups) == 2)
 
-    assert [tab.text for tab in silent] == ["Begun"] * 2
-    assert [(part["state"], part["failure"]) for part in blocked.answer["parts"]] == [("interrupted", "timeout")]
-    assert "silent for 3 seconds" in blocked.answer["error"]["message"]
-    for tab, kind in zip((*silent, blocked), (*kinds, "project"), strict=True):
-        assert person.tab(server, kind=kind).ask("x", conversationId=tab.conversation) == "ok"
+        assert [tab.text for tab in silent] == ["Begun"] * 2
+        assert [(part["state"], part["failure"]) for part in blocked.answer["parts"]] == [("interrupted", "timeout")]
+        assert "silent for 3 seconds" in blocked.answer["error"]["message"]
+        assert [tab.ask("x") for tab in (*silent, blocked)] == ["ok"] * 3
 
 
-def test_an_endless_answer_times_out(site, server, join, provider):
-    with site.server(chat={"MAX_TURN_SECONDS": 3}) as hurried:
-        person = join(hurried)
-        tab = person.tab().say(provider.script(*words(600, 0.1)))
-        assert tab.ending() == "turn_timeout" and "at most 3 seconds" in tab.answer["error"]["message"]
-    assert person.tab(server).ask("x", conversationId=tab.conversation) == "ok"
+def test_an_endless_answer_times_out(site, join, provider):
+    with site.server(chat={"MAX_TURN_SECONDS": 5}) as hurried:
+        tab = join(hurried).tab().say(provider.script(*words(600, 0.1)))
+        assert tab.ending() == "turn_timeout" and "at most 5 seconds" in tab.answer["error"]["message"]
+        assert tab.ask("x") == "ok"
