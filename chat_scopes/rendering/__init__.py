@@ -8,7 +8,7 @@ from .document import Document
 from .links import safe_url
 from .live import LiveText
 from .markup import normalise, plain
-from .work import Memo, finish
+from .steps import Memo, finish
 
 __all__ = ["LiveText", "render", "safe_url"]
 

@@ -9,7 +9,7 @@ from . import code
 from .inline import inline
 from .markup import escape
 from .window import Window
-from .work import Work
+from .steps import Work
 
 MAX_REFERENCE_CHARACTERS = 1_000_000
 

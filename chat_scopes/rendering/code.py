@@ -12,7 +12,7 @@ from pygments.token import STANDARD_TYPES, Token, _TokenType
 
 from ..conf import conf
 from .markup import allowed, escape
-from .work import Memo, Work
+from .steps import Memo, Work
 
 # Lexers are quadratic or worse on hostile code, inside regular expressions that hold the GIL,
 # so none sees more than a chunk, nor the long runs and unreadable text that set them off.

@@ -9,7 +9,7 @@ from markdown_it.token import Token
 from .blocks import Block, References
 from .markup import plain
 from .window import Window, context_of, starts_block
-from .work import Work
+from .steps import Work
 
 WINDOW = 2048
 MAX_WINDOW = 65_536

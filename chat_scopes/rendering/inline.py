@@ -13,7 +13,7 @@ from markdown_it.token import Token
 
 from .links import BARE_URL, CJK_LETTERS, CJK_MARKS, bare_target, safe_url
 from .markup import ATTRIBUTES, REL, TAGS, allowed, escape
-from .work import Memo, Meter, OverBudget
+from .steps import Memo, Meter, OverBudget
 
 MAX_STEPS = 4000
 MAX_STEPS_PER_CHARACTER = 4

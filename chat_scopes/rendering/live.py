@@ -6,7 +6,7 @@ from typing import Any
 from ..conf import conf
 from .document import WINDOW, Document
 from .markup import normalise
-from .work import Work
+from .steps import Work
 
 logger = logging.getLogger(__name__)
 

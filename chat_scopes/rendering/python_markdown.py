@@ -22,7 +22,7 @@ from ..conf import conf
 from .code import code_block
 from .links import BARE_URL, bare_target, safe_url
 from .markup import REL, TAGS, allowed, plain
-from .work import finish
+from .steps import finish
 
 MAX_DEPTH = 12
 MAX_ELEMENTS = 25_000  # a line counts two, a mark one

@@ -6,7 +6,7 @@ from markdown_it.rules_block import StateBlock, table
 from markdown_it.token import Token
 
 from .inline import Dialect
-from .work import OverBudget
+from .steps import OverBudget
 
 MAX_STEPS = 5000
 MAX_DEPTH = 32  # a quote is one level and a list two

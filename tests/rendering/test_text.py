@@ -5,7 +5,7 @@ import pytest
 
 from chat_scopes.rendering import code, inline, render
 from chat_scopes.rendering.markup import TAGS, allowed
-from chat_scopes.rendering.work import Memo
+from chat_scopes.rendering.steps import Memo
 
 from .support import Client, Page
 
