@@ -1,4 +1,7 @@
-"""Block tokens as HTML. Tags are written from the parser's fixed names; text arrives sanitised or escaped."""
+"""Writes markdown-it's block tokens as HTML.
+
+Nothing here needs a sanitiser: the tag names are the parser's own, and all text is already sanitised or escaped.
+"""
 
 from dataclasses import dataclass, replace
 from typing import Any
@@ -6,14 +9,15 @@ from typing import Any
 from markdown_it.token import Token
 
 from . import code
-from .inline import inline
+from .inline import render_inline
 from .markup import escape
+from .steps import Pausable
 from .window import Window
-from .steps import Work
 
 MAX_REFERENCE_CHARACTERS = 1_000_000
 
-# Stand-ins for the <p> of a top-level item, which a later item can still call for. Source text holds no NUL.
+# A list is "loose" if a blank line separates any two of its items, and then the text of every item is wrapped in <p>.
+# A later item can make the list loose, so these marks stand for <p> and </p> at first. Normalised text has no NUL.
 _OPEN, _CLOSE = "\0(", "\0)"
 _FIXED = {
     "definition": "",
@@ -26,7 +30,10 @@ _FIXED = {
 
 
 class References(dict[str, Any]):
-    """Link definitions. They stop resolving at a limit, since three characters can repeat a long URL."""
+    """A text's link definitions (`[label]: url`), in the form that markdown-it looks them up.
+
+    Each `[a]` copies a URL of any length into the HTML, so lookups fail once they have returned too much in total.
+    """
 
     used = 0
 
@@ -35,7 +42,7 @@ class References(dict[str, Any]):
             self.used += len(found["href"]) + len(found["title"])
         return found if found and self.used <= MAX_REFERENCE_CHARACTERS else default
 
-    def learn(self, tokens: list[Token]) -> None:
+    def collect(self, tokens: list[Token]) -> None:
         for token in tokens:
             if token.type == "definition":
                 self.setdefault(token.meta["id"], {"href": token.meta["url"], "title": token.meta["title"]})
@@ -43,17 +50,18 @@ class References(dict[str, Any]):
 
 @dataclass(frozen=True, slots=True)
 class Block:
-    """A top-level block, as far as it is written."""
+    """A top-level block, such as a paragraph or a whole list, with the HTML of the source that has been read so far."""
 
-    opener: Token
+    opener: Token  # its first token
     source: str = ""
-    body: str = ""
-    loose_body: str = ""
+    body: str = ""  # its HTML without the closing tag
+    loose_body: str = ""  # for a list: the same with each item's text in <p>
     loose: bool = False
-    code: str = ""
-    closed: bool = False
+    code: str = ""  # for a fence: its text, kept for highlighting
+    closed: bool = False  # for a fence: whether its closing line has been read
 
-    def extend(self, tokens: list[Token], source: str, window: Window, references: References) -> Work["Block"]:
+    def extend(self, tokens: list[Token], source: str, window: Window, references: References) -> Pausable["Block"]:
+        """Return a copy with more of the block added: further items, rows, lines of code or sentences."""
         source = self.source + source
         if self.opener.type == "fence":
             (fence,) = tokens
@@ -63,23 +71,15 @@ class Block:
         html = yield from _write(tokens, references, is_list)
         if not is_list:
             return Block(self.opener, source, self.body + html)
-        loose = self.loose or any(
-            # An item, or a block directly inside one, that a blank line parts from the one before it.
-            token.nesting >= 0
-            and 0 < token.level <= 2
-            and (tokens[index - 1].nesting <= 0 if index else True)
-            and window.follows_blank(token)
-            for index, token in enumerate(tokens)
-        )
         return replace(
             self,
             source=source,
             body=self.body + html.replace(_OPEN, "").replace(_CLOSE, ""),
             loose_body=self.loose_body + html.replace(_OPEN, "<p>").replace(_CLOSE, "</p>\n"),
-            loose=loose,
+            loose=self.loose or _is_loose(tokens, window),
         )
 
-    def html(self) -> Work[str]:
+    def html(self) -> Pausable[str]:
         if self.opener.type == "fence":
             if self.closed:
                 return (yield from code.code_block(self.code, self.opener.info, closed=True))
@@ -90,13 +90,23 @@ class Block:
         return (self.loose_body if self.loose else self.body) + closing
 
 
-def _write(tokens: list[Token], references: References, is_list: bool) -> Work[str]:
-    """Write all but the top-level closing tag."""
+def _is_loose(tokens: list[Token], window: Window) -> bool:
+    """Tell whether a blank line separates two items of a top-level list, or two blocks directly inside one item."""
+    for index, token in enumerate(tokens):
+        starts_item_or_child = token.nesting >= 0 and 0 < token.level <= 2
+        is_first_child = index > 0 and tokens[index - 1].nesting > 0
+        if starts_item_or_child and not is_first_child and window.follows_blank(token):
+            return True
+    return False
+
+
+def _write(tokens: list[Token], references: References, is_list: bool) -> Pausable[str]:
+    """Return the HTML of the tokens. The top-level closing tag is left out, because the block may go on."""
     parts = []
     tag = ""
     for token in tokens:
         if token.type == "inline":
-            html, steps = inline(token.content, references, cell=tag in ("td", "th"))
+            html, steps = render_inline(token.content, references, cell=tag in ("td", "th"))
             parts.append(html)
             yield steps
             continue

@@ -5,21 +5,24 @@ from collections.abc import Iterator
 from functools import cache
 from itertools import groupby, pairwise
 from operator import itemgetter
+from typing import Any
 
 from pygments.lexer import Lexer
 from pygments.lexers import get_lexer_by_name
-from pygments.token import STANDARD_TYPES, Token, _TokenType
+from pygments.token import STANDARD_TYPES, Token
 
 from ..conf import conf
+from .cache import HtmlCache
 from .markup import allowed, escape
-from .steps import Memo, Work
+from .steps import Pausable
 
-# Lexers are quadratic or worse on hostile code, inside regular expressions that hold the GIL,
-# so none sees more than a chunk, nor the long runs and unreadable text that set them off.
+# Some code makes a lexer take quadratic time or worse, inside a regular expression that holds the GIL. So a lexer gets
+# one short chunk at a time, and a chunk stays plain if it has a very long run or much that the lexer cannot read.
 CHUNK = 2048
 MAX_ERRORS = 40
 _LONG_RUN = re.compile(r"(?<!\s)\s{128}|(?<![\w$])[\w$]{256}")
 
+# The languages that are highlighted, each as its Pygments name followed by its aliases.
 _NAMES = (
     "bash sh shell zsh, c h, cpp c++, csharp cs c#, css, diff patch, django jinja, docker dockerfile, "
     "go golang, html, ini, java, javascript js, json jsonc, jsx, kotlin kt, lua, make makefile, php, powershell ps1, "
@@ -30,24 +33,26 @@ LANGUAGES = {alias: names.split()[0] for names in _NAMES.split(",") for alias in
 
 CLOSING = "</code></pre>\n"
 
-_chunks = Memo(2_000_000)
+_cache = HtmlCache(2_000_000)
 _name, _text = itemgetter(0), itemgetter(1)
 
 
 def opening(info: str) -> str:
+    """Return the opening tags of a code block. `info` is the text after the opening fence."""
     name = f"language-{_language(info)}"
     return f'<pre><code class="{name}">' if allowed("code", "class", name) else "<pre><code>"
 
 
-def code_block(code: str, info: str, *, closed: bool) -> Work[str]:
+def code_block(code: str, info: str, *, closed: bool) -> Pausable[str]:
+    """Return a code block, highlighted if its fence is `closed` and its language is known."""
     language = LANGUAGES.get(_language(info))
     if not (closed and language and len(code) <= conf().MAX_HIGHLIGHT_CHARACTERS):
         return opening(info) + escape(code) + CLOSING
     parts = []
     for chunk in _split(code):
-        if (html := _chunks.get(chunk, language)) is None:
+        if (html := _cache.get(chunk, language)) is None:
             html = _highlight(chunk, language)
-            _chunks.put(chunk, language, html)
+            _cache.put(chunk, language, html)
             yield 2 * len(chunk)
         parts.append(html)
     return opening(info) + "".join(parts) + CLOSING
@@ -58,7 +63,11 @@ def _language(info: str) -> str:
 
 
 def _split(code: str) -> Iterator[str]:
-    """Cut where a lexer is likeliest to be in its first state: before the least indented line after a blank one."""
+    """Split code into chunks of at most CHUNK characters.
+
+    Each chunk is lexed on its own, so a cut inside a string gives wrong colours. The safest place is before the least
+    indented line that follows a blank one, which is usually a new definition.
+    """
     start = 0
     while len(code) - start > CHUNK:
         lines = code[start : start + CHUNK].split("\n")
@@ -81,7 +90,7 @@ def _highlight(code: str, language: str) -> str:
         if kind is Token.Error and (errors := errors + 1) > MAX_ERRORS:
             break
         tokens.append((_css_class(kind), text))
-    if "".join(map(_text, tokens)) != code:  # we gave up, or the lexer dropped something
+    if "".join(map(_text, tokens)) != code:  # there were too many errors, or the lexer dropped text
         return escape(code)
     parts = []
     for name, run in groupby(tokens, _name):
@@ -96,7 +105,8 @@ def _lexer(language: str) -> Lexer:
 
 
 @cache
-def _css_class(kind: _TokenType) -> str:
+def _css_class(kind: Any) -> str:
+    """Return the short class name of a Pygments token type, or "" for a type that gets no colour."""
     if kind in {Token.Text, Token.Text.Whitespace, Token.Error, Token.Name, Token.Name.Other, Token.Punctuation}:
         return ""
     return STANDARD_TYPES.get(kind) or (_css_class(kind.parent) if kind.parent else "")

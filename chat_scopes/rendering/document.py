@@ -1,4 +1,7 @@
-"""A text that is rendered front to back, a window at a time, whether it streams or is whole."""
+"""Renders a text from front to back, so that streaming it does not parse its beginning again and again.
+
+A whole text takes the same path as a streamed one, which is why the two give the same HTML.
+"""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -8,18 +11,20 @@ from markdown_it.token import Token
 
 from .blocks import Block, References
 from .markup import plain
+from .steps import Pausable
 from .window import Window, context_of, starts_block
-from .steps import Work
 
-WINDOW = 2048
-MAX_WINDOW = 65_536
+WINDOW = 2048  # characters parsed at a time
+MAX_WINDOW = 65_536  # the window doubles up to this size for a block that cannot be split
 
 
 class Document:
-    """Source is consumed as soon as no later text can change its HTML; only the `tail` is parsed again.
+    """A text in three parts: `finished` blocks of HTML, at most one open block, and the `tail` of the source.
 
-    A list, a table, a fence or a long paragraph is consumed in parts, which gather in `_open`.
-    With `convert`, that function renders every block that fits one window.
+    Source is consumed, that is, removed from the tail, as soon as no later text can change its HTML. Only the tail is
+    ever parsed again. A list, table, fence or long paragraph is consumed piece by piece into the open block.
+
+    If `convert` is given, it renders each block that fits one window, and markdown-it only finds where blocks end.
     """
 
     def __init__(self, convert: Callable[[str], str] | None = None) -> None:
@@ -30,8 +35,11 @@ class Document:
         self._open: Block | None = None
         self._size = WINDOW
 
-    def extend(self, text: str, *, final: bool) -> Work[list[str]]:
-        """Add normalised text, and return the blocks that follow the `finished` ones for now."""
+    def extend(self, text: str, *, final: bool) -> Pausable[list[str]]:
+        """Add normalised text, and return the provisional HTML of the blocks after the `finished` ones.
+
+        `final` says that no more text is expected.
+        """
         self.tail += text
         while True:
             at_end, grown = len(self.tail) <= self._size, self._size > WINDOW
@@ -42,39 +50,41 @@ class Document:
                 window.resume(self._open.opener.tag)
             cuts = window.cuts()
             if cuts:
-                # Past its first block a grown window is read again, so that no result depends on how text arrived.
-                yield from self._take_blocks(window, cuts[0 if grown else -1])
+                # Take only the first block of a grown window. The rest is parsed again in a window of the usual size,
+                # so that the HTML does not depend on how much text had arrived when the window grew.
+                yield from self._consume_blocks(window, cuts[0 if grown else -1])
                 if grown or not (at_end or window.over_budget):
                     continue
             if window.over_budget:
-                yield from self._take_plain(window, window.reached)
+                yield from self._consume_plain(window, window.reached)
                 continue
             if end := not window.final and window.end_of_code():
-                yield from self._take(window, 1, end)
+                yield from self._consume(window, 1, end)
             elif not at_end:
-                yield from self._take_overlong(window)
+                yield from self._consume_overlong(window)
             if at_end:
                 return (yield from self._preview(window))
 
-    def _take_blocks(self, window: Window, cut: int) -> Work[None]:
+    def _consume_blocks(self, window: Window, cut: int) -> Pausable[None]:
+        """Consume all that comes before the token at index `cut`."""
         following = window.tokens[cut]
-        yield from self._take(window, cut, window.offset(following))
+        yield from self._consume(window, cut, window.offset(following))
         if starts_block(following):
             yield from self._close()
         elif self._open and window.follows_blank(following):
             self._open = replace(self._open, loose=True)
 
-    def _take_overlong(self, window: Window) -> Work[None]:
-        """Deal with a full window that holds no cut."""
+    def _consume_overlong(self, window: Window) -> Pausable[None]:
+        """Handle a block that fills the window: split it if it is a paragraph, else grow the window, else give up."""
         if end := window.end_of_sentences():
-            yield from self._take(window, len(window.tokens), end)
+            yield from self._consume(window, len(window.tokens), end)
         elif self._size < MAX_WINDOW:
             self._size *= 2
         else:
-            yield from self._take_plain(window, len(window.source))
+            yield from self._consume_plain(window, len(window.source))
 
-    def _take_plain(self, window: Window, reached: int) -> Work[None]:
-        """Give up on all that the parser has looked at, so that none of it is paid for twice."""
+    def _consume_plain(self, window: Window, reached: int) -> Pausable[None]:
+        """Consume source as plain text, up to the first blank line after `reached`, so it is not parsed again."""
         yield from self._close()
         blank = window.source.find("\n\n", max(reached, window.start + 1))
         end = len(window.source) if blank < 0 else blank
@@ -82,27 +92,29 @@ class Document:
             self.finished.append(plain(source))
         self.tail, self._size = self.tail[end - window.start :], WINDOW
 
-    def _take(self, window: Window, count: int, end: int) -> Work[None]:
+    def _consume(self, window: Window, count: int, end: int) -> Pausable[None]:
         """Consume the window's first `count` tokens, and its source up to `end`."""
         tokens = window.tokens[:count]
-        self.references.learn(tokens)
+        self.references.collect(tokens)
         *ended, self._open = yield from self._write(window, tokens, end)
         self.finished += yield from self._html(ended)
         self.tail, self._size = self.tail[end - window.start :], WINDOW
         window.tokens, window.start = window.tokens[count:], end
 
-    def _close(self) -> Work[None]:
+    def _close(self) -> Pausable[None]:
+        """Move the open block to the finished ones."""
         if self._open:
             self.finished += yield from self._html([self._open])
         self._open = None
 
-    def _preview(self, window: Window) -> Work[list[str]]:
+    def _preview(self, window: Window) -> Pausable[list[str]]:
+        """Return the HTML of the open block and the rest of the window, without consuming anything."""
         if window.final:
-            self.references.learn(window.tokens)
+            self.references.collect(window.tokens)
         blocks = yield from self._write(window, window.tokens, len(window.source))
         return (yield from self._html(blocks))
 
-    def _write(self, window: Window, tokens: list[Token], end: int) -> Work[list[Block]]:
+    def _write(self, window: Window, tokens: list[Token], end: int) -> Pausable[list[Block]]:
         """Return the open block, if any, and the new ones, with these tokens added."""
         blocks = [self._open] if self._open else []
         edges = [index for index, token in enumerate(tokens) if not index or starts_block(token)]
@@ -114,12 +126,12 @@ class Document:
             blocks.append((yield from block.extend(tokens[first:after], source, window, self.references)))
         return blocks
 
-    def _html(self, blocks: list[Block]) -> Work[list[str]]:
+    def _html(self, blocks: list[Block]) -> Pausable[list[str]]:
         result = []
         for block in blocks:
             if self._convert and len(block.source) <= WINDOW:
                 html = self._convert(block.source)
-                yield 200 + 4 * len(block.source)
+                yield 200 + 4 * len(block.source)  # an estimate: the converter counts no steps
             else:
                 html = yield from block.html()
             if html:

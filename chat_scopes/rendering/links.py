@@ -1,4 +1,4 @@
-"""The link policy, shared by both renderers and by sources."""
+"""Decides which URLs may become links. Both renderers and an answer's sources use this one policy."""
 
 import re
 
@@ -12,11 +12,13 @@ _INTERNAL = re.compile(r"/(?:conversations|tasks)/[0-9a-f]{8}(?:-[0-9a-f]{4}){3}
 _WEB = re.compile(r"(?ai)(?P<origin>https?://(?:(?:[\w.-]|[^\0-\x7f])++|\[[0-9a-f:.]++\])(?::\d*)?)(?:[/?#].*)?")
 _url_parser = nh3.Cleaner(tags={"a"})
 
-# CJK text follows a URL without a space, so it belongs to the URL only where a segment or a value starts.
+# One character of a URL that is written without markup. A CJK sentence goes on after a URL without a space, so CJK
+# letters count as part of the URL only at the start of a path segment or a value, as in /wiki/東京.
 _CHARACTER = (
     rf"(?:[^\s<>\"`*()\[\]\u2014\u2018-\u201f\u2026{CJK_LETTERS}{CJK_MARKS}]"
     rf"|\*(?=/)|(?<=[/=#_(])[{CJK_LETTERS}]++)"
 )
+# Brackets belong to the URL only in pairs, and punctuation at its end belongs to the sentence.
 BARE_URL = re.compile(
     rf"(?<![A-Za-z0-9])(?:(?ai:https?)://|(?<![/@.\\-])www\.)(?:{_CHARACTER}|\({_CHARACTER}*+\)|\[{_CHARACTER}*+\])+"
     r"(?<![.,:;!?'_~])"
@@ -29,7 +31,7 @@ def safe_url(url: str) -> str | None:
         return url
     if not url.isprintable() or "\\" in url or not (web := _WEB.fullmatch(url)):
         return None
-    # nh3 reads hosts and ports as browsers do, and drops a link that they could not follow.
+    # nh3 parses hosts and ports as browsers do, and removes the href if they are invalid.
     return url if "href" in _url_parser.clean(f'<a href="{web["origin"]}">') else None
 
 

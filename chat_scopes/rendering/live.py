@@ -1,4 +1,4 @@
-"""The HTML of a text part while it streams, as patches."""
+"""Renders a text while it streams, and describes each change to its HTML as a patch for the browser."""
 
 import logging
 from typing import Any
@@ -6,21 +6,24 @@ from typing import Any
 from ..conf import conf
 from .document import WINDOW, Document
 from .markup import normalise
-from .steps import Work
+from .steps import Pausable
 
 logger = logging.getLogger(__name__)
 
-INTERVAL = 0.25
-REPARSED_PER_SECOND = 8192  # characters; a longer open block is rendered less often
+INTERVAL = 0.25  # seconds between patches
+REPARSED_PER_SECOND = 8192  # characters; patches come less often while the unconsumed source is long
 STEPS_PER_PATCH = 2000
 
 
 class LiveText:
-    """Call `patch` while `pending`, also after a flush: one call does a bounded amount of work."""
+    """The HTML of one streaming text. `feed` it text, and keep calling `patch` for as long as `pending` is true.
+
+    One call does a bounded amount of work, so that it can run on the event loop. A burst of text takes several.
+    """
 
     def __init__(self) -> None:
-        self.blocks: list[str] = []
-        self.upto = 0
+        self.blocks: list[str] = []  # the HTML of each top-level block, with every patch so far applied
+        self.upto = 0  # how much of the source `blocks` covers, in UTF-16 units, as JavaScript counts
         self.pending = False
         if conf().RENDERER == "python-markdown":
             from .python_markdown import convert
@@ -29,10 +32,10 @@ class LiveText:
         else:
             self._document = Document()
         self._unread: list[str] = []
-        self._read = 0  # UTF-16 units
+        self._read = 0  # UTF-16 units given to the document
         self._after_return = False
         self._settled = 0  # leading blocks that no patch will touch again
-        self._work: Work[list[str]] | None = None
+        self._paused: Pausable[list[str]] | None = None  # rendering that an earlier call paused
         self._due = float("-inf")
         self._flushed = False
         self._broken = False
@@ -43,8 +46,13 @@ class LiveText:
             self.pending, self._flushed = True, False
 
     def patch(self, now: float, flush: bool = False) -> dict[str, Any] | None:
+        """Return the next patch, or None if none is due or nothing changed. `flush` says that the text has ended.
+
+        To apply a patch, replace the blocks from index `start` on with its `blocks`. The first of those is appended to
+        the first `keep` UTF-16 units of the block that it replaces.
+        """
         if flush and not self._flushed and not self._broken:
-            # The end of the text may close a fence, so even text that is rendered needs one more look.
+            # Render once more even without new text: a closing fence with no newline after it only counts at the end.
             self._unread.append("")
             self.pending = self._flushed = True
         if not self.pending or (now < self._due and not self._flushed):
@@ -60,18 +68,20 @@ class LiveText:
         return patch
 
     def _advance(self) -> dict[str, Any] | None:
+        """Render until all text is read or the steps for one patch are spent."""
         steps, shown = 0, None
         while self.pending and steps < STEPS_PER_PATCH:
-            self._work = self._work or self._read_on()
+            self._paused = self._paused or self._render_next_piece()
             try:
                 while steps < STEPS_PER_PATCH:
-                    steps += next(self._work)
+                    steps += next(self._paused)
             except StopIteration as stop:
                 shown = len(self._document.finished), stop.value, self._read
-                self._work, self.pending = None, bool(self._unread)
-        return self._show(*shown) if shown else None
+                self._paused, self.pending = None, bool(self._unread)
+        return self._update(*shown) if shown else None
 
-    def _read_on(self) -> Work[list[str]]:
+    def _render_next_piece(self) -> Pausable[list[str]]:
+        """Start rendering the next piece of unread text."""
         unread = "".join(self._unread)
         size = max(WINDOW, len(self._document.tail))
         text, rest = unread[:size], unread[size:]
@@ -79,10 +89,11 @@ class LiveText:
         # A CRLF may arrive in two halves.
         source = text[1:] if self._after_return and text.startswith("\n") else text
         self._after_return = text.endswith("\r") if text else self._after_return
-        self._read += _units(text)
+        self._read += _utf16_length(text)
         return self._document.extend(normalise(source), final=self._flushed and not rest)
 
-    def _show(self, finished: int, unfinished: list[str], upto: int) -> dict[str, Any] | None:
+    def _update(self, finished: int, unfinished: list[str], upto: int) -> dict[str, Any] | None:
+        """Update `blocks` to the first `finished` blocks and the `unfinished` ones, and return the difference."""
         start, old = self._settled, self.blocks[self._settled :]
         new = self._document.finished[start:finished] + unfinished
         if new == old and upto == self.upto:
@@ -96,13 +107,14 @@ class LiveText:
         self._settled = max(start, finished - 1)
         return {
             "start": start + same,
-            "keep": _units(new[same][:keep]),
+            "keep": _utf16_length(new[same][:keep]),
             "blocks": [new[same][keep:], *new[same + 1 :]],
             "upto": upto,
         }
 
 
 def _common_prefix(old: str, new: str) -> int:
+    """Return the length of the common prefix. A binary search compares in C, which matters for a 100 KB block."""
     low, high = 0, min(len(old), len(new))
     while low < high:
         middle = (low + high + 1) // 2
@@ -113,5 +125,5 @@ def _common_prefix(old: str, new: str) -> int:
     return low
 
 
-def _units(text: str) -> int:
+def _utf16_length(text: str) -> int:
     return len(text) if text.isascii() else len(text.encode("utf-16-le", "surrogatepass")) // 2

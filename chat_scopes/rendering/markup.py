@@ -1,4 +1,4 @@
-"""The allow-list that both sanitisers enforce, and text as HTML."""
+"""The tags and attributes that rendered HTML may contain, and helpers that put plain text into HTML."""
 
 import re
 from collections.abc import Callable
@@ -15,6 +15,7 @@ TAGS = {
     *("abbr", "dd", "del", "div", "dl", "dt", "ins", "mark", "sub", "sup"),  # from Python-Markdown's extensions
 }
 _ALIGN = re.compile("left|center|right").fullmatch
+# For each tag, its attributes and the check that a value must pass.
 ATTRIBUTES: dict[str, dict[str, Callable[[str], object]]] = {
     "a": {"href": safe_url, "title": bool},
     "abbr": {"title": bool},
@@ -33,6 +34,7 @@ def allowed(tag: str, attribute: str, value: str) -> bool:
 
 
 def normalise(text: str) -> str:
+    """Make every line end in "\\n", and replace NUL and lone surrogates, which UTF-8 or databases refuse."""
     if "\r" in text:
         text = text.replace("\r\n", "\n").replace("\r", "\n")
     return text.replace("\0", "\ufffd") if text.isascii() else _UNSTORABLE.sub("\ufffd", text)
@@ -43,5 +45,5 @@ def escape(text: str) -> str:
 
 
 def plain(text: str) -> str:
-    """Show a block as it was typed."""
+    """Return a paragraph that shows the text as it was typed. This is the fallback wherever rendering gives up."""
     return "<p>" + escape(text.strip()).replace("\n", "<br>\n") + "</p>\n"

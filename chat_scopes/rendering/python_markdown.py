@@ -1,14 +1,17 @@
-"""The optional renderer: Python-Markdown and bleach."""
+"""The optional renderer: Python-Markdown, sanitised by bleach.
+
+It uses the library's extension API, except that `_Heading` edits one of its patterns. pyproject.toml bounds the
+library's version, and the test of "#1234" fails if that edit stops working.
+"""
 
 import html
 import re
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from typing import Any
 from xml.etree.ElementTree import Element, SubElement
 
-from bleach.html5lib_shim import Filter  # type: ignore[attr-defined]
 from bleach.sanitizer import Cleaner
 from markdown import Markdown
 from markdown.blockprocessors import BlockProcessor, HashHeaderProcessor
@@ -22,11 +25,13 @@ from ..conf import conf
 from .code import code_block
 from .links import BARE_URL, bare_target, safe_url
 from .markup import REL, TAGS, allowed, plain
-from .steps import finish
+from .steps import run_to_end
 
+# Python-Markdown cannot be interrupted, so its cost is estimated from the source before it runs.
 MAX_DEPTH = 12
-MAX_ELEMENTS = 25_000  # a line counts two, a mark one
-# Each mark makes the library read its run of text again, and each heading, rule or definition its block.
+MAX_ELEMENTS = 25_000  # a line counts as two, a syntax character as one
+# The library reads a paragraph again for each syntax character in it, and a block again for each heading, rule or
+# link definition in it.
 MAX_REREADINGS = 300
 MAX_REREAD_CHARACTERS = 2_000_000
 
@@ -49,7 +54,7 @@ def convert(source: str) -> str:
 
 @lru_cache(maxsize=32)
 def _converter(thread: int, *extensions: str) -> "_Converter":
-    """Neither library's objects may be shared between threads."""
+    """Return this thread's converter. Neither Python-Markdown nor bleach is thread-safe."""
     return _Converter(extensions)
 
 
@@ -67,24 +72,25 @@ class _Converter(Markdown):
         self.inlinePatterns.register(_BareUrl(BARE_URL.pattern), "bare_url", 115)
         self.inlinePatterns.register(_CellBreak("(?i:<br ?/?>)", "br"), "cell_break", 90)
         self.inlinePatterns.register(SimpleTagInlineProcessor(r"(~~)(?=\S)(.+?)(?<=\S)~~", "s"), "strike", 65)
-        self._cleaner = Cleaner(TAGS, allowed, {"http", "https"}, strip=True, filters=[_Rel])
+        filters: list[Any] = [_add_rel]  # bleach only iterates over a filter, though its stubs ask for a class
+        self._cleaner = Cleaner(TAGS, allowed, {"http", "https"}, strip=True, filters=filters)
         self._aside: dict[str, str] = {}
 
     def to_html(self, source: str) -> str:
         cleaned = self._cleaner.clean(self.reset().convert(source))
         aside, self._aside = self._aside, {}
-        # bleach escapes "<" in text and in attributes, so a match is an element of its own.
+        # Text cannot imitate a placeholder, because bleach escapes "<" in text and in attributes.
         return _ASIDE.sub(lambda match: aside.pop(match[1], match[0]), cleaned)
 
     def set_aside(self, escaped: str) -> str:
-        """Return a placeholder for a block that we escaped ourselves, and that bleach would be slow to read."""
+        """Return a placeholder for HTML that is already safe. It is put back after bleach, which is slow."""
         key = str(len(self._aside))
         self._aside[key] = escaped
         return self.htmlStash.store(f"<pre>{key}</pre>")
 
 
 class _Fences(Preprocessor):
-    """Take out fenced code, unclosed too, and all that follows the last element that the budget allows."""
+    """Render fenced code, closed or not. Also count elements, and show all text past MAX_ELEMENTS as plain."""
 
     md: _Converter
 
@@ -106,13 +112,13 @@ class _Fences(Preprocessor):
         code: list[str] = []
         for line in lines:
             if line.startswith(fence) and not line.rstrip().strip(fence[0]):
-                return finish(code_block("".join(code), info, closed=True))
+                return run_to_end(code_block("".join(code), info, closed=True))
             code.append(f"{line}\n")
-        return finish(code_block("".join(code).rstrip("\n"), info, closed=False))
+        return run_to_end(code_block("".join(code).rstrip("\n"), info, closed=False))
 
 
 class _Heading(HashHeaderProcessor):
-    """Ask for a space, so that "#1234" stays a ticket number."""
+    """Require a space after the hashes, so that "#1234" stays a ticket number."""
 
     RE = re.compile(HashHeaderProcessor.RE.pattern.replace("#{1,6})", "#{1,6})(?= )"))
 
@@ -122,11 +128,13 @@ def _costly(rereadings: int, text: str) -> bool:
 
 
 class _BlockBudget(BlockProcessor):
+    """Show a block as plain text if it is too deep, too costly, or a table that is mostly missing cells."""
+
     def test(self, parent: Element, block: str) -> bool:
         table, rows = _TABLE.match(block), block.count("\n")
-        mostly_filled_in = table and table[1].count("|") * rows > 2 * block.count("|") + 4 * rows
+        mostly_missing = table and table[1].count("|") * rows > 2 * block.count("|") + 4 * rows
         too_deep = len(self.parser.state) > MAX_DEPTH
-        return bool(mostly_filled_in) or too_deep or _costly(len(_DIVIDER.findall(block)), block)
+        return bool(mostly_missing) or too_deep or _costly(len(_DIVIDER.findall(block)), block)
 
     def run(self, parent: Element, blocks: list[str]) -> None:
         assert isinstance(self.parser.md, _Converter)
@@ -134,6 +142,8 @@ class _BlockBudget(BlockProcessor):
 
 
 class _InlineBudget(Treeprocessor):
+    """Show too costly a paragraph as plain text, and drop link definitions that could multiply the output."""
+
     md: _Converter
 
     def run(self, root: Element) -> None:
@@ -164,6 +174,8 @@ class _BareUrl(InlineProcessor):
 
 
 class _CellBreak(SubstituteTagInlineProcessor):
+    """Accept `<br>` in a table cell, by excluding every other place that holds text."""
+
     ANCESTOR_EXCLUDES = ("p", "li", "h1", "h2", "h3", "h4", "h5", "h6", "dd", "dt")
 
 
@@ -189,10 +201,10 @@ class _Links(Treeprocessor):
                 element.text, element.tail = f"[{element.text or ''}", f"]({url}){element.tail or ''}"
 
 
-class _Rel(Filter):  # type: ignore[misc]
-    def __iter__(self) -> Iterator[dict[str, Any]]:
-        for token in super().__iter__():
-            if token["type"] == "StartTag" and token["name"] == "a":
-                href = {key: value for key, value in token["data"].items() if key == (None, "href")}
-                token["data"] = href | token["data"] | {(None, "rel"): REL}  # `base` looks for href first
-            yield token
+def _add_rel(source: Iterable[dict[str, Any]]) -> Iterator[dict[str, Any]]:
+    """A bleach filter that adds `rel` to each link. It also puts `href` first, where `render` looks for it."""
+    for token in source:
+        if token["type"] == "StartTag" and token["name"] == "a":
+            href = {key: value for key, value in token["data"].items() if key == (None, "href")}
+            token["data"] = href | token["data"] | {(None, "rel"): REL}
+        yield token

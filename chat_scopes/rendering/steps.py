@@ -1,58 +1,39 @@
-"""Counting and saving work. It is counted in steps of a few microseconds, never by the clock."""
+"""Measures rendering in steps, so that it can be limited and paused.
 
-from collections.abc import Generator, Hashable
+A step is roughly one token or one look at a line, a few microseconds. Counting steps instead of reading a clock gives
+the same HTML on every machine.
+"""
+
+from collections.abc import Generator
 from typing import TypeVar
 
 T = TypeVar("T")
 
-# A computation that can be paused: it yields the steps that it has just spent.
-Work = Generator[int, None, T]
+# A computation written as a generator. It yields the steps that it has just spent and returns its result, so the caller
+# can stop between yields and let the event loop serve other sockets.
+Pausable = Generator[int, None, T]
 
 
 class OverBudget(Exception):
-    pass
+    """Parsing took too many steps. Whoever catches this shows the text unformatted."""
 
 
-class Meter:
-    def __init__(self, budget: int) -> None:
-        self.budget = budget
+class Budget:
+    def __init__(self, limit: int) -> None:
+        self.limit = limit
         self.spent = 0
 
     def spend(self, steps: int) -> None:
         self.spent += steps
-        if self.spent > self.budget:
+        if self.spent > self.limit:
             raise OverBudget
 
 
-def finish(work: Work[T]) -> T:
+def run_to_end(computation: Pausable[T]) -> T:
+    """Run a computation without pausing and return its result."""
     try:
         while True:
-            next(work)
+            next(computation)
     except StopIteration as stop:
         result: T = stop.value
         return result
-
-
-class Memo:
-    """Recent HTML by source, bounded in characters. A race between threads can only lose an entry."""
-
-    def __init__(self, characters: int) -> None:
-        self._half = characters // 2
-        self._size = 0
-        self._new: dict[Hashable, str] = {}
-        self._old: dict[Hashable, str] = {}
-
-    def get(self, source: str, variant: Hashable) -> str | None:
-        html = self._new.get((source, variant))
-        if html is None and (html := self._old.get((source, variant))) is not None:
-            self.put(source, variant, html)
-        return html
-
-    def put(self, source: str, variant: Hashable, html: str) -> None:
-        size = len(source) + len(html) + 200  # about what an entry itself weighs
-        if size > self._half:
-            return
-        if self._size + size > self._half:
-            self._old, self._new, self._size = self._new, {}, 0
-        self._size += size
-        self._new[source, variant] = html

@@ -1,29 +1,34 @@
-"""The block structure of a stretch of source, and the places where it can be cut."""
+"""Parses a stretch of source into block tokens, and finds where it can be cut.
+
+A cut is a place where the HTML of all that comes before it is certain, whatever text arrives later.
+"""
 
 import re
+from itertools import accumulate
 
 from markdown_it.rules_block import StateBlock, table
 from markdown_it.token import Token
 
-from .inline import Dialect
+from .dialect import Dialect
 from .steps import OverBudget
 
 MAX_STEPS = 5000
 MAX_DEPTH = 32  # a quote is one level and a list two
 MAX_COLUMNS = 200
 
-# Once an unfinished line holds a letter, more text cannot change what kind of line it is, unless it opens a fence.
+# Matches a half-written line whose kind (item, heading, text...) is already certain. "1" or "-" could still become
+# several things, but a line with a letter cannot, unless it starts a fence, which a later backtick would cancel.
 _DECIDED = re.compile(r"(?![^`]*+```).*?[^\W\d_]")
-_MARKER = re.compile(r" *[-+*\d]")
-_SENTENCE = re.compile(r"(?:[.!?][ \n]|[。！？])(?=[^\W\d_])")
-_WORD = re.compile(r"[ \n，、](?=[^\W\d_])")
-_LEVELS = {"list_item_open": 1, "tr_open": 2}
+_LIST_MARKER = re.compile(r" *[-+*\d]")
+_SENTENCE_GAP = re.compile(r"(?:[.!?][ \n]|[。！？])(?=[^\W\d_])")
+_WORD_GAP = re.compile(r"[ \n，、](?=[^\W\d_])")
+_CUT_LEVELS = {"list_item_open": 1, "tr_open": 2}  # the depth of a top-level list's items and a table's rows
 _PARAGRAPH = ["paragraph_open", "inline", "paragraph_close"]
-_MID_LINE = "x"  # stands for the consumed start of a line of code
+_MID_LINE = "x"  # replaces the consumed start of a line of code, so that the rest cannot look like a closing fence
 
 
-def _count(state: StateBlock, line: int, end: int, silent: bool) -> bool:
-    """Match nothing. As the first rule of every chain it sees each look at a line, so it keeps the count."""
+def _count_steps(state: StateBlock, line: int, end: int, silent: bool) -> bool:
+    """A rule that never matches. markdown-it tries it first whenever it looks at a line, so it enforces the limits."""
     window: Window = state.env["window"]
     start, stop = state.bMarks[line], state.eMarks[line]
     window.steps += 1 + (stop - start) // 48
@@ -34,33 +39,38 @@ def _count(state: StateBlock, line: int, end: int, silent: bool) -> bool:
         or state.level > MAX_DEPTH
         or (stop - start > MAX_COLUMNS and state.src.count("|", start, stop) > MAX_COLUMNS + 1)
     ):
-        if not silent and not state.level:  # lets the blocks before this one be kept
+        if not silent and not state.level:  # add a token to cut at, so that the blocks before it stay formatted
             state.push("over_budget", "", 0).map = [line, line + 1]
         raise OverBudget
     return False
 
 
-_markdown = Dialect("js-default", {"inline_definitions": True})
+_markdown = Dialect(inline_definitions=True)
 _rules = _markdown.block.ruler
-_rules.before("table", "count", _count, {"alt": ["paragraph", "reference", "blockquote", "list"]})
-# A table gives way to a list, as on GitHub. An item then reads the same with and without the items before it.
+_rules.before("table", "count_steps", _count_steps, {"alt": ["paragraph", "reference", "blockquote", "list"]})
+# Try lists before tables, as GitHub does. Otherwise "- a|b" could be a table's header at the start of a window, but an
+# item in the middle of one.
 _rules.disable(["table", "html_block"])
 _rules.after("list", "late_table", table, {"alt": ["paragraph", "reference"]})
 
 
 class Window:
-    """The first `size` characters of `text`, parsed after `context`. `tokens` begin at the offset `start`."""
+    """The block tokens of the first `size` characters of `text`.
+
+    `context` is consumed source that the parser needs again, such as a table's header: see `context_of`.
+    """
 
     def __init__(self, context: str, text: str, size: int, *, final: bool) -> None:
         self.source = context + text[:size]
-        self.start = len(context)
-        self.final = final
+        self.start = len(context)  # the offset in `source` where `tokens` begin
+        self.final = final  # whether the text ends with this window
         self.tokens: list[Token] = []
         self.steps = 0
-        self.reached = 0
+        self.reached = 0  # the furthest offset that the parser looked at
         self.over_budget = False
-        self._complete_lines = self.source.count("\n")
-        self._unfinished = self.source[self.source.rfind("\n") + 1 :]
+        *complete, self._unfinished = self.source.split("\n")
+        self._complete_lines = len(complete)
+        self._line_starts = [0, *accumulate(len(line) + 1 for line in complete)]
         try:
             self._parse()
         except OverBudget:
@@ -71,16 +81,15 @@ class Window:
 
     def _parse(self) -> None:
         count = self.source.count
-        # Lines, quote marks and indentation are read before any rule sees them.
+        # markdown-it scans lines, quote marks and indentation without calling a rule, so charge for them in advance.
         self.steps = 10 + (self._complete_lines + count(">")) // 2 + (count("  ") + count("\t")) // 8
         if self.steps > MAX_STEPS:
             self.reached = len(self.source)
             raise OverBudget
-        state = StateBlock(self.source, _markdown, {"window": self}, self.tokens)
-        self._line_ends = state.eMarks
-        _markdown.block.tokenize(state, 0, state.lineMax)
+        _markdown.block.parse(self.source, _markdown, {"window": self}, self.tokens)
 
     def _mark_closed_fences(self) -> None:
+        """Set `meta["closed"]` on each fence. A closed one spans its content and two more lines."""
         for token in self.tokens:
             if token.type == "fence":
                 first, after = _lines(token)
@@ -88,7 +97,7 @@ class Window:
                 token.meta["closed"] = after - first == inside + 2 and (self.final or after <= self._complete_lines)
 
     def resume(self, tag: str) -> None:
-        """Drop what repeats the start of a block that an earlier window left open."""
+        """Drop the tokens that would open the block again, when the window continues an open block with this tag."""
         if not self.tokens or self.tokens[0].tag != tag:
             return
         if tag == "code":
@@ -101,21 +110,21 @@ class Window:
             del self.tokens[0]
 
     def offset(self, token: Token) -> int:
-        line = _lines(token)[0]
-        return self._line_ends[line - 1] + 1 if line else 0
+        """Return where the token's first line starts in `source`."""
+        return self._line_starts[_lines(token)[0]]
 
     def follows_blank(self, token: Token) -> bool:
         end = self.offset(token) - 1
         return end >= 0 and not self.source[self.source.rfind("\n", 0, end) + 1 : end].strip(" \t")
 
     def cuts(self) -> list[int]:
-        """Return the index of each token that starts a block, an item or a row, whatever text is added."""
-        # An undecided line may yet turn the one before it into a table's header, or stop doing so.
+        """Return the index of each token that is certain to start a top-level block, a list item or a table row."""
+        # An undecided last line may become a table's `|---|` row, so the line before it is not certain either.
         decided = self.final or not self._unfinished or _DECIDED.match(self._unfinished)
         last = self._complete_lines - (0 if decided else 2)
         cuts, line, reference = [], -1, False
         for index, token in enumerate(self.tokens):
-            if token.nesting >= 0 and token.level == _LEVELS.get(token.type, 0):
+            if token.nesting >= 0 and token.level == _CUT_LEVELS.get(token.type, 0):
                 previous, line = line, _lines(token)[0]
                 if line > last and not self._stands_apart(index):
                     break
@@ -128,13 +137,16 @@ class Window:
         return cuts
 
     def _stands_apart(self, index: int) -> bool:
-        """Tell whether a blank line ends the block before this token, which cannot become that list's next item."""
+        """Tell whether this token starts a top-level block after a blank line, and cannot join a list above it."""
         token = self.tokens[index]
-        may_join = self.tokens[index - 1].tag in ("ul", "ol") and _MARKER.match(self.source, self.offset(token))
+        may_join = self.tokens[index - 1].tag in ("ul", "ol") and _LIST_MARKER.match(self.source, self.offset(token))
         return not token.level and self.follows_blank(token) and not may_join
 
     def end_of_code(self) -> int:
-        """If all that is left is an unclosed fence, trim it to the code that is certain and return its end; or 0."""
+        """Cut inside an unclosed fence: trim its token to the code that is certain, and return that code's end.
+
+        Return 0 if the window holds anything else, or no new code.
+        """
         if len(self.tokens) != 1 or (fence := self.tokens[0]).type != "fence":
             return 0
         end = len(self.source)
@@ -148,13 +160,18 @@ class Window:
         return end
 
     def end_of_sentences(self) -> int:
-        """If the window is one paragraph, trim it between sentences or words and return its end; or 0."""
+        """Cut inside a long paragraph: trim its token between sentences, or else words, and return the new end.
+
+        Return 0 if the window holds anything else, or has no such place.
+        """
         types = [token.type for token in self.tokens]
-        # What starts with a pipe is a table once its second line is in view.
+        # A paragraph that starts with a pipe may be a table whose second line is beyond the window.
         if types not in (_PARAGRAPH, _PARAGRAPH[1:]) or self.source.startswith("|"):
             return 0
         half = len(self.source) // 2
-        ends = [match.end() for gap in (_SENTENCE, _WORD) for match in [*gap.finditer(self.source, half)][:-20:-1]]
+        ends = []  # the best first: the last gaps between sentences, then the last between words
+        for gap in (_SENTENCE_GAP, _WORD_GAP):
+            ends += [match.end() for match in gap.finditer(self.source, half)][:-20:-1]
         if not ends:
             return 0
         end = next((end for end in ends if _balanced(self.source[:end])), ends[0])
@@ -163,7 +180,7 @@ class Window:
 
 
 def context_of(opener: Token, source: str) -> str:
-    """Return what the parser must read again to go on with a block whose source so far is this."""
+    """Return the part of an open block that the parser needs to continue it: a table's header or a fence's opening."""
     if opener.type == "table_open":
         return source[: source.index("\n", source.index("\n") + 1) + 1]
     if opener.type == "fence":
@@ -172,10 +189,12 @@ def context_of(opener: Token, source: str) -> str:
 
 
 def starts_block(token: Token) -> bool:
+    """Tell whether the token starts a new top-level block."""
     return not token.level and token.nesting >= 0 and "resumed" not in token.meta
 
 
 def _balanced(text: str) -> bool:
+    """Guess whether the text ends outside any link, code span or emphasis."""
     return text.count("[") == text.count("]") and not any(text.count(mark) % 2 for mark in ("`", "*", "**", "~~"))
 
 

@@ -1,5 +1,15 @@
 import pytest
 
+from chat_scopes import rendering
+from chat_scopes.rendering import code, inline
+
+
+@pytest.fixture(autouse=True)
+def empty_caches():
+    """A result that another test cached would hide the work that this one checks."""
+    for module in (rendering, code, inline):
+        module._cache.clear()
+
 
 @pytest.fixture(autouse=True)
 def default_renderer(settings, caplog):

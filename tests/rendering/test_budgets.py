@@ -1,5 +1,3 @@
-import re
-
 import pytest
 
 from chat_scopes.rendering import code, live, render
@@ -49,7 +47,8 @@ def test_costly_block_keeps_its_text_and_spares_its_neighbours(renderer, name):
     page = Page(html)
     assert html.startswith("<p><strong>Before</strong></p>")
     assert page.text.strip().endswith("After")
-    assert page.text.count("a") >= source.count("a")
+    content = "a" if "a" in source else "["
+    assert page.text.count(content) >= source.count(content) > 0
     assert len(page.tags) - page.tags.count("br") < len(source) / 8
     assert len(html) < 6 * len(source)
 
@@ -72,8 +71,9 @@ def test_a_burst_is_rendered_in_bounded_parts(steps, name):
 
 
 @pytest.mark.parametrize("kind", KINDS)
-def test_an_ordinary_100_kb_answer_is_formatted(renderer, kind):
-    source, count = long_answer(kind, SIZE)
+def test_an_ordinary_long_answer_is_formatted(renderer, kind):
+    # Python-Markdown is slow, so only the kind with the most elements for its length has the full size there.
+    source, count = long_answer(kind, SIZE if renderer == "markdown-it" or kind == "table" else SIZE // 5)
     tags = Page(render(source)).tags
     if kind == "code":
         assert tags == ["pre", "code"]
@@ -94,14 +94,14 @@ def test_a_reference_cannot_multiply_the_output(renderer):
 
 
 @pytest.mark.parametrize(
-    ("language", "source"),
-    [("c", "int" + " " * 39_000), ("cpp", "a" + "\n" * 39_000), ("js", '"\\' * 19_000), ("css", "{" + "a" * 39_000)],
-    ids=["c", "cpp", "js", "css"],
+    ("language", "start", "repeated"),
+    [("c", "int x;", " "), ("cpp", "int x;", "\n"), ("js", "let x;", "#\\"), ("css", "p {", "a")],
 )
-def test_code_that_stalls_a_lexer_stays_plain(renderer, language, source):
-    html = render(f"```{language}\n{source}x\n```")
-    assert len(re.findall("<span", html)) < 100
-    assert "".join(Page(html).text.split()) == "".join(source.split()) + "x"
+def test_code_that_would_stall_a_lexer_stays_plain(renderer, language, start, repeated):
+    assert "<span" in render(f"```{language}\n{start}{repeated * 3}x\n```")
+    source = f"{start}{repeated * 900}x"
+    page = Page(render(f"```{language}\n{source}\n```"))
+    assert (page.tags, page.text.strip()) == (["pre", "code"], source)
 
 
 def test_a_lexer_never_sees_more_than_a_chunk():

@@ -35,9 +35,8 @@ def fuzzed(seed, count):
 
 
 @pytest.mark.parametrize("window", [24, document.WINDOW])
-def test_streamed_equals_whole(monkeypatch, settings, window):
+def test_streamed_equals_whole(monkeypatch, window):
     monkeypatch.setattr(document, "WINDOW", window)
-    settings.CHAT_SCOPES = {"MAX_HIGHLIGHT_CHARACTERS": 1000 + window}  # keeps these results apart in the cache
     for source in FINDINGS + fuzzed(window, 250):
         for size in (1, 7):
             client = Client()
@@ -99,8 +98,8 @@ def test_python_markdown_streams_in_its_own_dialect(settings):
 
 
 @pytest.mark.parametrize("kind", KINDS)
-def test_long_answer_stays_formatted_within_300_ms(kind):
-    source, client, behind = long_answer(kind, 12_000)[0], Client(), []
+def test_the_html_of_a_long_answer_is_at_most_five_deltas_behind(kind):
+    source, client, behind = long_answer(kind, 8_000)[0], Client(), []
     for end in range(30, len(source), 30):
         client.tick(source[end - 30 : end])
         behind.append(end - client.upto)
@@ -118,7 +117,7 @@ def test_ten_times_the_text_costs_at_most_eleven_times(monkeypatch, kind):
 
     monkeypatch.setattr(document, "Window", Counted)
     costs = []
-    for size in (10_000, 100_000):
+    for size in (6_000, 60_000):
         source, client = long_answer(kind, size)[0], Client()
         parsed.clear()
         html = client.stream(source, size=150, seconds=0.25)

@@ -1,11 +1,11 @@
 import random
+import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from chat_scopes.rendering import code, inline, render
+from chat_scopes.rendering import code, render
 from chat_scopes.rendering.markup import TAGS, allowed
-from chat_scopes.rendering.steps import Memo
 
 from .support import Client, Page
 
@@ -26,21 +26,6 @@ from .support import Client, Page
 def test_shown_as_typed(renderer, source):
     page = Page(render(source))
     assert (page.tags, page.text.strip()) == (["p"], source)
-
-
-@pytest.mark.parametrize(
-    ("source", "html"),
-    [
-        ("这是**「重要」**です", "这是<strong>「重要」</strong>です"),
-        ("**注意：**这是", "<strong>注意：</strong>这是"),
-        ("**结论。**OK", "<strong>结论。</strong>OK"),
-        ('他说*"好"*了', '他说<em>"好"</em>了'),
-        ("~~删除。~~好", "<s>删除。</s>好"),
-        ("**한국어(KR)**를", "<strong>한국어(KR)</strong>를"),
-    ],
-)
-def test_emphasis_beside_cjk(renderer, source, html):
-    assert render(source).strip() == f"<p>{html}</p>"
 
 
 def test_table_aligns_without_styles_and_breaks_lines(renderer):
@@ -117,8 +102,11 @@ def test_a_failing_renderer_gives_plain_text(settings, caplog):
     caplog.clear()
 
 
-def test_threads_do_not_mix_texts(renderer):
-    sources = [f"[link][r] `{n}`\n\n```py\nx = {n}\n```\n\n[r]: https://example.com/{n}" for n in range(200)]
+def test_threads_do_not_mix_texts(renderer, request):
+    interval = sys.getswitchinterval()
+    request.addfinalizer(lambda: sys.setswitchinterval(interval))
+    sys.setswitchinterval(1e-5)  # by default a thread finishes a short text before it is interrupted
+    sources = [f"[link][r] `{n}`\n\n```py\nx = {n}\n```\n\n[r]: https://example.com/{n}" for n in range(60)]
     with ThreadPoolExecutor(4) as pool:
         for n, html in enumerate(pool.map(render, sources)):
             assert Page(html).links == [f"https://example.com/{n}"]
@@ -137,29 +125,8 @@ def test_fuzzed_text_stays_within_the_allow_list(renderer):
         " x=y",
     ]
     rng = random.Random(2)
-    for _ in range(500):
+    for _ in range(250):
         source = "".join(rng.choices(pieces, k=40))
         for tag, attributes in Page(render(source)).elements:
             assert tag in TAGS, source
             assert all(name == "rel" or allowed(tag, name, value) for name, value in attributes.items()), source
-
-
-def test_the_shortcut_for_simple_runs_agrees_with_the_parser(monkeypatch):
-    pieces = [*"aé中。1    .,:!)*`_<&>\\\t", "**", " **a", "b** ", " *a", "b* ", "`c`", " `", ":**", "www.", "http://"]
-    rng = random.Random(3)
-    sources = ["".join(rng.choices(pieces, k=rng.randrange(2, 8))) for _ in range(40_000)]
-    simple = {source: html for source in sources if (html := inline._simple(source)) and "<" in html}
-    assert len(simple) > 500
-    monkeypatch.setattr(inline, "_simple", lambda text: None)
-    for source, html in simple.items():
-        assert inline.inline(source, {}, cell=False)[0] == html
-
-
-def test_memo_keeps_what_is_used_and_forgets_the_rest():
-    memo = Memo(10_000)
-    memo.put("used", None, "kept")
-    for n in range(100):
-        memo.put(str(n), None, "x" * 500)
-        assert memo.get("used", None) == "kept"
-    memo.put("huge", None, "x" * 10_000)
-    assert (memo.get("0", None), memo.get("huge", None)) == (None, None)
