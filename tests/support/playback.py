@@ -1,7 +1,6 @@
 """Puts a script's steps on the wire."""
 
 import json
-import select
 import time
 from contextlib import suppress
 from http.server import BaseHTTPRequestHandler
@@ -24,7 +23,7 @@ class Playback(BaseHTTPRequestHandler):
             super().handle()
 
     def do_GET(self):
-        self.hold(self.server.gates[self.path.removeprefix("/gates/")])
+        self.server.gates[self.path.removeprefix("/gates/")].hold(self.connection)
         self.begin(200, "text/plain")
 
     def do_POST(self):
@@ -52,7 +51,7 @@ class Playback(BaseHTTPRequestHandler):
             case Pause():
                 time.sleep(step.seconds)
             case Gate():
-                self.hold(step)
+                step.hold(self.connection)
             case Call():
                 arguments = step.raw or json.dumps(step.arguments, default=lambda gate: gate.name)
                 function = {"name": step.name, "arguments": arguments}
@@ -60,15 +59,6 @@ class Playback(BaseHTTPRequestHandler):
                 call = {"index": self.calls, "id": f"call_{self.calls}", "type": "function", "function": function}
                 self.calls += 1
                 self.delta(tool_calls=[call])
-
-    def hold(self, gate):
-        gate.arrivals.append(self.client_address)
-        poller = select.poll()
-        poller.register(self.connection, select.POLLIN)
-        while not gate.opened.wait(0.05):
-            if poller.poll(0):
-                gate.hang_ups.append(self.client_address)
-                raise ConnectionAbortedError
 
     def begin(self, status, content_type):
         if not self.begun:

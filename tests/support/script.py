@@ -1,5 +1,6 @@
 """What the scripted model does. A plain string is one text delta; these are the other steps."""
 
+import select
 import threading
 import uuid
 from dataclasses import dataclass
@@ -17,6 +18,16 @@ class Gate:
 
     def open(self):
         self.opened.set()
+
+    def hold(self, connection):
+        """Block a server's thread until the gate opens. Raises if its client hangs up first."""
+        self.arrivals.append(connection)
+        poller = select.poll()
+        poller.register(connection, select.POLLIN)
+        while not self.opened.wait(0.05):
+            if poller.poll(0):
+                self.hang_ups.append(connection)
+                raise ConnectionAbortedError
 
     def wait_for_arrival(self, count=1, timeout=PATIENCE):
         eventually(lambda: len(self.arrivals) >= count, timeout)
