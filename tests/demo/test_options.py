@@ -81,4 +81,4 @@ def test_it_runs_on_postgresql_redis_and_celery(tmp_path, provider, postgresql, 
         tab = alice.tab(kind="ticket")
         assert "Harbour Freight Lines" in tab.ask("Summarise this ticket")
         assert tools(tab) == [("read_ticket", "done")]
-        assert "chat_scopes.run_turn" in worker.log
+        eventually(lambda: "Task chat_scopes.run_turn[" in worker.log)  # The bare name is in the start-up banner too.

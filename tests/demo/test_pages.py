@@ -5,6 +5,7 @@ from playwright.sync_api import expect
 
 from tests.demo.desk import EXPORT, WEBHOOKS, sign_in
 from tests.hosts.browsing import say
+from tests.support.waiting import eventually
 
 
 @pytest.fixture
@@ -52,6 +53,7 @@ def test_a_scheduled_task_opens_in_its_editor(alice, page):
 def test_the_admin_shows_the_conversation(server, alice, page):
     tab = alice.tab(kind="ticket")
     tab.ask("Find similar tickets")
+    eventually(lambda: alice.get(f"conversations/{tab.conversation}/")["title"])  # It may come after the answer.
     sign_in(server, "admin").lend_cookies(page)
     page.goto(f"{server.url}/admin/chat_scopes/conversation/")
     page.get_by_role("link", name="Find similar tickets").click()

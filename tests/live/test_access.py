@@ -124,7 +124,7 @@ def test_a_conversation_of_another_scope_is_denied(alice, waiting):
         for type in ("message", "load_conversation"):
             refusal = tab.refused(type, content="x", scopeId=key, conversationId=waiting.conversation)
             assert refusal["status"] == "access_denied"
-        assert tab.refused("message", content="x", scopeId=key, clientId="first")["status"] != "unavailable"
+        assert tab.refused("message", content="x", scopeId=key, clientId="first")["status"] == "access_denied"
         assert not tab.messages
 
 

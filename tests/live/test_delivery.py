@@ -111,10 +111,10 @@ def test_traffic_is_linear_in_the_length_of_an_answer(alice, provider):
 
 def test_stop_lands_in_the_middle_of_a_long_answer(alice, provider):
     steps = long_answer(1000)
-    tab = alice.tab().say(provider.script(*steps))
+    tab = alice.tab().say(provider.script(*steps, provider.gate()))  # However slow the reader, it cannot end first.
     tab.wait(lambda: len(tab.text) > 100_000)
     assert tab.stop().ending() == "stopped"
-    assert spoken(steps).startswith(tab.text) and len(tab.text) < len(spoken(steps))
+    assert spoken(steps).startswith(tab.text) and len(tab.text) > 100_000
     assert essence(tab.messages) == alice.stored(tab.conversation)
 
 

@@ -52,7 +52,7 @@ def test_text_tools_and_sources_are_parts_in_order(alice, provider):
     assert record["input"] == {"text": "x", "gate": gate.name}
     assert record["toolCallId"] != cite["toolCallId"] and record["jobId"] != cite["jobId"]
     assert source == {"type": "source", "url": "https://example.com/a", "title": "A", "provenance": "search"}
-    assert all("PRIVATE-BRIEFING" in str(request) for request in provider.requests(prompt))
+    assert ["PRIVATE-BRIEFING" in str(request) for request in provider.requests(prompt)] == [True] * 3
 
 
 def test_a_generator_yields_the_same_parts(alice, provider):

@@ -1,5 +1,7 @@
 """The channel layer makes other processes prompt. Nothing else depends on it."""
 
+from contextlib import suppress
+
 import pytest
 
 from tests.site.settings import INSTALLED_APPS
@@ -44,21 +46,30 @@ def listeners(redis, conversation):
         )
 
 
-def is_prompt(near, far, provider):
-    """The database alone gives a far tab one piece a second; through the layer it gets nearly every one."""
-    seen = len(far.frames), len(near.frames)
-    near.ask(provider.script(*words(20, 0.06)))
-    assert far.ending() == "completed"
-    got, sent = (sum(bool(f.get("content")) for f in tab.frames[n:]) for tab, n in zip((far, near), seen, strict=True))
-    return got > sent / 2
+def crosses_the_layer(site, near, far, provider):
+    """Whether streamed text reaches the far tab while nothing can be saved, so that no poll can have brought it."""
+    first, second = provider.gate(), provider.gate()
+    near.say(provider.script("Saved", first, " and unsaved", second))
+    for tab in (near, far):
+        tab.expect("connected")
+        tab.wait(lambda tab=tab: tab.text == "Saved")
+    with site.write_lock():
+        first.open()
+        near.wait_for_text("unsaved")
+        with suppress(TimeoutError):
+            far.wait(lambda: "unsaved" in far.text, timeout=5)
+        crossed = "unsaved" in far.text
+    second.open()
+    assert near.ending() == far.ending() == "completed"
+    return crossed
 
 
-def test_a_process_subscribes_once_and_only_while_it_has_a_tab(servers, redis, join, provider):
+def test_a_process_subscribes_once_and_only_while_it_has_a_tab(site, servers, redis, join, provider):
     person = join(servers[0])
     near, far = two_tabs(person, servers[1])
     more = [person.tab(servers[1]).load(near.conversation) for _ in range(3)]
     eventually(lambda: listeners(redis, near.conversation) == 2)
-    eventually(lambda: is_prompt(near, far, provider))
+    eventually(lambda: crosses_the_layer(site, near, far, provider))
     for tab in (far, *more):
         tab.close()
     eventually(lambda: listeners(redis, near.conversation) == 1)
@@ -76,7 +87,8 @@ def test_text_is_not_published_while_no_other_process_follows_it(servers, redis,
     before = publishes(redis)
     gate.open()
     assert near.ending() == "completed"
-    assert publishes(redis) - before < 10  # The turn's end and its title are published; its 30 batches are not.
+    # The turn's end and its title are published; its 30 batches are not.
+    assert eventually(lambda: publishes(redis) - before) < 10
 
 
 def test_a_process_that_asks_late_is_sent_the_text_so_far_and_the_rest(site, servers, redis, join, provider):
@@ -85,7 +97,7 @@ def test_a_process_that_asks_late_is_sent_the_text_so_far_and_the_rest(site, ser
     with site.server(settings={"INSTALLED_APPS": apps, "DRILL_WITHOUT": "repair"}) as late:
         near, far = two_tabs(join(servers[0]), late)
         eventually(lambda: listeners(redis, near.conversation) == 2)
-        late.pause()
+        site.pause_between_writes(late)
         near.say(provider.script("Early", gate := provider.gate(), " and late", provider.gate())).wait_for_text("Early")
         late.resume()
         far.wait_for_text("Early")
@@ -95,7 +107,7 @@ def test_a_process_that_asks_late_is_sent_the_text_so_far_and_the_rest(site, ser
 
 
 @pytest.mark.parametrize(("fault", "cure"), [("kill", "start"), ("pause", "resume")])
-def test_everything_works_while_redis_is_down_and_is_prompt_again_after(servers, redis, join, provider, fault, cure):
+def test_everything_works_while_redis_is_down_and_the_layer_recovers(site, servers, redis, join, provider, fault, cure):
     person, gate = join(servers[0]), provider.gate()
     near, far = two_tabs(person, servers[1])
     near.say(provider.script("Before", gate, " and after."))
@@ -111,7 +123,7 @@ def test_everything_works_while_redis_is_down_and_is_prompt_again_after(servers,
     finally:
         getattr(redis, cure)()
     eventually(lambda: listeners(redis, near.conversation) == 2)
-    eventually(lambda: is_prompt(near, far, provider))
+    eventually(lambda: crosses_the_layer(site, near, far, provider))
     assert essence(far.messages) == person.stored(near.conversation)
 
 
@@ -127,11 +139,11 @@ def test_dropped_and_repeated_frames_are_repaired(site, servers, join, provider)
 
 
 def test_a_socket_outlives_the_stock_layers_read_timeout_and_group_expiry(site, join, provider):
-    stock = layer("channels_redis.core.RedisChannelLayer", group_expiry=2)
+    stock = layer("channels_redis.core.RedisChannelLayer", group_expiry=4)
+    stock["SHORTER_TIMERS"] = {"chat_scopes.relay.REJOIN_SECONDS": 0.5}  # A process must rejoin before a group expires.
     one, two = site.server(settings=stock, wait=False), site.server(settings=stock, wait=False)
     with one, two:
         near, far = two_tabs(join(one), two)
         with pytest.raises(TimeoutError):
             far.expect("connected", timeout=6)  # redis-py gives up on a silent connection after five seconds.
-        near.say(provider.script("Still here."))
-        assert (far.ending(), far.text) == ("completed", "Still here.")
+        eventually(lambda: crosses_the_layer(site, near, far, provider))

@@ -1,7 +1,6 @@
 """What an operator sees and sets."""
 
-import sqlite3
-from contextlib import closing, suppress
+from contextlib import suppress
 
 import pytest
 from websockets.exceptions import ConnectionClosed
@@ -32,8 +31,7 @@ def test_a_busy_sqlite_file_does_not_end_the_heartbeat(site, join, provider):
         person = join(server)
         tab = person.tab(kind="notebook").say(provider.script("Before", first, " and after.", second))
         tab.wait_for_text("Before")
-        with closing(sqlite3.connect(site.database_name, timeout=20)) as other_writer:
-            other_writer.execute("BEGIN IMMEDIATE")
+        with site.write_lock():
             eventually(lambda: "heartbeat failed" in server.log)
         first.open()
         eventually(lambda: site.execute("SELECT id FROM chat_scopes_turn WHERE draft LIKE '%Before and after.%'"))

@@ -28,7 +28,7 @@ def test_a_far_socket_adopts_queues_behind_and_follows(carla, pair, provider):
 
 
 def test_a_far_stop_keeps_all_that_either_tab_was_shown(carla, pair, provider):
-    near = carla.tab().say(provider.script(*words(3000, 0.01)))
+    near = carla.tab().say(provider.script(*words(3000, 0.01), provider.gate()))
     near.wait_for_text("5 ")
     far = carla.tab(pair.far).load(near.conversation)
     far.wait_for_text("30 ")

@@ -1,7 +1,5 @@
 """A process is killed, or paused past its lease, with turns in every state. On each database."""
 
-import sqlite3
-from contextlib import closing
 from types import SimpleNamespace
 
 import pytest
@@ -20,16 +18,6 @@ def saved(person, tab, text):
 def approve(person, tab, **options):
     call = parts_of(tab.answer, "tool")[0]["toolCallId"]
     return person.post(tab.conversation, f"approvals/{call}", {"approved": True}, **options)
-
-
-def pause_between_writes(site, process):
-    """A process that is paused with SQLite's one write lock in hand would hold up every other."""
-    if site.database:
-        process.pause()
-        return
-    with closing(sqlite3.connect(site.database_name, timeout=20)) as connection:
-        connection.execute("BEGIN IMMEDIATE")
-        process.pause()
 
 
 @pytest.fixture(scope="module")
@@ -110,7 +98,7 @@ def test_a_runner_that_wakes_after_its_lease_writes_nothing(carla, pair, provide
     for tab in tabs:
         saved(carla, tab, "Before")
         tab.wait(lambda tab=tab: tab.of_type("info"))  # Paused while it stores a title, it would hold the row.
-    pause_between_writes(pair.site, pair.far)
+    pair.site.pause_between_writes(pair.far)
     try:
         gate.open()
         recovered = [carla.settled(tab.conversation) for tab in tabs]
@@ -127,7 +115,7 @@ def test_a_tab_that_missed_a_whole_retry_goes_from_the_replay_to_the_running_tur
     gate, near = provider.gate(), carla.tab()
     near.ask("x")
     far = carla.tab(pair.far).load(near.conversation)
-    pause_between_writes(pair.site, pair.far)
+    pair.site.pause_between_writes(pair.far)
     try:
         carla.post(near.conversation, "retry")
         near.ending()

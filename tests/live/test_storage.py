@@ -106,7 +106,8 @@ def test_an_edit_forks_the_conversation_and_the_old_branch_stays_whole(carla, pr
     assert texts(tab.messages) == [opening, "Hello.", "new two", "ok"]
     assert essence(tab.messages) == carla.stored(tab.conversation)
     assert "old t" not in str(provider.requests(opening)[-1])
-    assert b"old t" not in carla.api("GET", f"conversations/{tab.conversation}/export/").body
+    exported = carla.api("GET", f"conversations/{tab.conversation}/export/").body
+    assert b"new two" in exported and b"old t" not in exported
 
     carla.post(tab.conversation, f"messages/{old[2]['id']}/select")
     tab.expect("history_complete")
@@ -119,7 +120,7 @@ def test_clear_stops_the_turn_and_the_model_forgets(carla, provider):
     assert carla.post(tab.conversation, "clear").status == 204
     tab.wait(lambda: tab.endings and not tab.messages and not tab.replaying)
     assert list(tab.endings.values()) == ["stopped"] and carla.stored(tab.conversation) == []
-    assert carla.post(tab.conversation, "retry").status in (400, 409)
+    assert carla.post(tab.conversation, "retry").status == 409
     asked = len(provider.requests(forgotten))
     assert tab.ask("Anew") == "ok" and len(provider.requests(forgotten)) == asked
     assert [message["position"] for message in carla.stored(tab.conversation)] == [0, 1]

@@ -61,7 +61,7 @@ def test_stop_with_nothing_running_is_still_answered(alice):
     tab = alice.tab()
     assert tab.stop().read()["type"] == "unlocked"
     tab.ask("x")
-    tab.stop().expect("unlocked")
+    assert tab.stop().expect("unlocked")["status"] == "idle"
     assert alice.stored(tab.conversation)[-1]["status"] == "complete"
 
 

@@ -5,7 +5,7 @@ import os
 import sqlite3
 import subprocess
 import sys
-from contextlib import closing
+from contextlib import closing, contextmanager, nullcontext
 from pathlib import Path
 
 from tests.site import settings as defaults
@@ -110,6 +110,18 @@ class Site:
             return self.database.query(sql, self.database_name)
         with closing(sqlite3.connect(self.database_name, timeout=20, isolation_level=None)) as connection:
             return connection.execute(sql).fetchall()
+
+    @contextmanager
+    def write_lock(self):
+        """Hold SQLite's one write lock, so that the site's processes can read but not write."""
+        with closing(sqlite3.connect(self.database_name, timeout=20)) as connection:
+            connection.execute("BEGIN IMMEDIATE")
+            yield
+
+    def pause_between_writes(self, process):
+        """A process that was paused while it held SQLite's write lock would block every other."""
+        with nullcontext() if self.database else self.write_lock():
+            process.pause()
 
     def server(self, program="daphne", *, flags=(), chat=None, settings=None, wait=True):
         return self.adopt(Server(program, flags, self.next_log(program), **self.options(chat, settings)), wait)
