@@ -86,7 +86,7 @@ class Rig(ThreadingHTTPServer):
         super().__init__(("127.0.0.1", 0), Wire)
         self.name, self.protocol = name, PROTOCOLS[name]
         self.url = f"http://127.0.0.1:{self.server_port}"
-        self.requests, self.asides, self.problems = [], [], []
+        self.requests, self.asides, self.problems, self._clients = [], [], [], []
         self._turns, self._asides, self._replies, self._gates = deque(), deque(), [], []
 
     def __enter__(self):
@@ -114,6 +114,8 @@ class Rig(ThreadingHTTPServer):
         """A Pydantic AI model on the provider's own client, with the retries that it makes by default."""
         # Plain HTTP needs no certificates, and loading them would take longer than most tests.
         http_client = httpx2.AsyncClient(trust_env=False, verify=False, timeout=600)
+        # Google's SDK leaves a response open after an error event. Collected with its client, it would warn.
+        self._clients.append(http_client)
         return self.protocol.model(name or self.protocol.default_model, self.url, http_client)
 
     def script(self, *replies):
