@@ -1,4 +1,4 @@
-"""One against two web processes on PostgreSQL and Redis, and the sizing that follows from it."""
+"""One against two web processes on PostgreSQL and Redis."""
 
 import asyncio
 import os
@@ -6,11 +6,9 @@ import sys
 from collections import Counter, defaultdict
 from contextlib import AsyncExitStack, ExitStack, suppress
 from pathlib import Path
-from statistics import median
 
 import pytest
 
-from benchmarks import sizing
 from benchmarks.apps.seed import conversation_id
 from benchmarks.clients import Reading
 from benchmarks.load import answers, ask_all, warm_up
@@ -96,5 +94,4 @@ async def run(lab: Lab, report: Report) -> None:
         for name, (heading, unit, digits) in {**COLUMNS, "lag": ("Lag of the text, p95, ms", 1000, 0)}.items()
     ]
     report.table("PostgreSQL and Redis", ("For one second of one stream", *CASES), rows)
-    typical = {name: median(result[name] for result in results["Two processes"]) for name in COLUMNS}
-    sizing.estimate(report, typical, connections)
+    print(f"Each web process holds {connections:.1f} connections to PostgreSQL.\n", flush=True)
