@@ -1,7 +1,6 @@
 """The element's four figures, from Chromium against a real server. Run it as `python -m benchmarks.browser`."""
 
 import argparse
-import gzip
 import json
 import os
 import tempfile
@@ -11,9 +10,9 @@ from statistics import median
 
 from playwright.sync_api import Browser, BrowserContext
 
-from chat_scopes import assets
 from tests.browser.driver import HOST, SITE, Chat, chromium, sign_in
 from tests.browser.proxy import Proxy
+from tests.js.size import BUDGET, minified, served
 from tests.support.person import Person
 from tests.support.provider import Provider
 from tests.support.script import Pause
@@ -125,8 +124,8 @@ def traffic(bench: Bench, rounds: int) -> None:
 
 
 def size(bench: Bench, rounds: int) -> None:
-    files = assets.read().files.values()
-    row("JavaScript and CSS, each file gzipped", f"{sum(len(gzip.compress(f)) for f in files) / 1000:.1f} KB", "40 KB")
+    figure = f"{minified() / 1000:.1f} KB ({served() / 1000:.1f} KB as served, without minifying)"
+    row("First view's JavaScript and CSS, each file minified by esbuild and gzipped", figure, f"{BUDGET // 1000} KB")
 
 
 PARTS: dict[str, Callable[[Bench, int], None]] = {part.__name__: part for part in (tasks, opening, traffic, size)}

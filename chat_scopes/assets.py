@@ -6,6 +6,7 @@ them together, so a warm cache never mixes two releases.
 
 import gzip
 import hashlib
+import re
 from dataclasses import dataclass
 from functools import cache, lru_cache
 from pathlib import Path
@@ -19,6 +20,7 @@ from django.views.decorators.http import require_safe
 
 ROOT = Path(__file__).parent / "static" / "chat_scopes"
 CONTENT_TYPES = {".js": "text/javascript; charset=utf-8", ".css": "text/css; charset=utf-8"}
+CSS_IMPORT = re.compile(rb'^@import "(.+)";', re.MULTILINE)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -30,10 +32,18 @@ class Bundle:
         return reverse("chat_scopes:asset", kwargs={"version": self.version, "name": name})
 
 
+def content_of(path: Path) -> bytes:
+    """A file as it is served. A stylesheet has its imports written into it, which saves the browser a round trip."""
+    content = path.read_bytes()
+    if path.suffix == ".css":
+        return CSS_IMPORT.sub(lambda match: content_of(path.parent / match[1].decode()), content)
+    return content
+
+
 @cache
 def read() -> Bundle:
     paths = sorted(path for path in ROOT.rglob("*") if path.suffix in CONTENT_TYPES)
-    files = {path.relative_to(ROOT).as_posix(): path.read_bytes() for path in paths}
+    files = {path.relative_to(ROOT).as_posix(): content_of(path) for path in paths}
     return Bundle(version=hashlib.sha256(repr(files).encode()).hexdigest()[:12], files=files)
 
 

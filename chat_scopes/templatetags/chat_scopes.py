@@ -27,6 +27,7 @@ def element_context() -> dict[str, Any]:
         "language": get_language() or settings.LANGUAGE_CODE,
         "strings": json.dumps({key: str(text) for key, text in STRINGS.items()}, ensure_ascii=False),
         "script": bundle.url("element.js"),
+        "element_stylesheet": bundle.url("chat.css"),
         "modules": [bundle.url(name) for name in bundle.files if name.endswith(".js")],
     }
 

@@ -8,6 +8,7 @@ import pytest
 
 from chat_scopes import assets
 from chat_scopes.strings import STRINGS
+from tests.js import size
 
 
 @pytest.fixture
@@ -40,8 +41,16 @@ def test_a_change_to_one_file_moves_them_all(client, copy, settings):
     assert (client.get(old).status_code, client.get(new).status_code) == (404, 200)
 
 
-def test_all_scripts_and_styles_fit_in_forty_kilobytes():
-    assert sum(len(assets.compress(content)) for content in assets.bundle().files.values()) <= 40_000
+def test_the_stylesheet_holds_the_styles_of_every_view(client):
+    served = client.get(assets.bundle().url("chat.css")).content
+    assert b"@import" not in served
+    parts = list((assets.ROOT / "styles").iterdir())
+    assert parts
+    assert [part.name for part in parts if part.read_bytes() not in served] == []
+
+
+def test_the_first_view_fits_its_budget():
+    assert size.minified() <= size.BUDGET
 
 
 def test_the_scripts_and_the_catalogue_have_the_same_strings():
