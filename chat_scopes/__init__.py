@@ -1,8 +1,8 @@
 """A durable, streaming chat with an AI agent for any Django model."""
 
-from chat_scopes.context import Cited, HistoryEntry, Source, TokenUsage, ToolCall, ToolResult, TurnContext
-from chat_scopes.errors import Refused
-from chat_scopes.shapes import ChatConversationInfo, ChatScopeInfo, ConversationTitle, ScopedChatMessage
+from chat_scopes.values.context import Cited, HistoryEntry, Source, TokenUsage, ToolCall, ToolResult, TurnContext
+from chat_scopes.values.errors import Refused
+from chat_scopes.values.shapes import ChatConversationInfo, ChatScopeInfo, ConversationTitle, ScopedChatMessage
 
 __all__ = [
     "ChatConversationInfo",

@@ -24,7 +24,7 @@ class ChatScopesConfig(AppConfig):
 
 def watch_scopes(*, setting: str, **kwargs: Any) -> None:
     """Listen to the wired models only: a receiver for all would take fast deletes from the whole site."""
-    from chat_scopes.kinds import kinds_of
+    from chat_scopes.policy.scopes import kinds_of
 
     for model in apps.get_models() if setting == "CHAT_SCOPES" else ():
         try:
@@ -36,8 +36,8 @@ def watch_scopes(*, setting: str, **kwargs: Any) -> None:
 
 
 def forget_scope(sender: type[Model], instance: Model, **kwargs: Any) -> None:
-    from chat_scopes.kinds import all_kinds
     from chat_scopes.models import Conversation
+    from chat_scopes.policy.scopes import all_kinds
     from chat_scopes.service.conversations import remove
 
     # Django signals for each table that loses a row, so a child's deletion with `keep_parents` spares the parent's.

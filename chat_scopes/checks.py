@@ -17,7 +17,7 @@ from django.utils.module_loading import import_string
 from pydantic import ValidationError
 
 from chat_scopes.conf import KindSettings, Settings, conf
-from chat_scopes.kinds import Kind, all_kinds
+from chat_scopes.policy.scopes import Kind, all_kinds
 
 ACCESS_HINT = (
     "Name a function (user) -> QuerySet of the objects that the user may chat about. There is no open default."

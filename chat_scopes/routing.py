@@ -6,10 +6,10 @@ from typing import Any
 from django.core.handlers.asgi import ASGIHandler
 from django.urls import re_path
 
-from chat_scopes import runner
 from chat_scopes.conf import conf
-from chat_scopes.consumers import ChatConsumer
-from chat_scopes.service import upkeep
+from chat_scopes.runtime import runner
+from chat_scopes.service import maintenance as upkeep
+from chat_scopes.transports.websocket import ChatConsumer
 
 __all__ = ["websocket_urlpatterns", "with_chat"]
 

@@ -3,9 +3,9 @@
 from importlib.util import find_spec
 from typing import Any
 
-from chat_scopes import runner
 from chat_scopes.conf import conf
-from chat_scopes.service import upkeep
+from chat_scopes.runtime import runner
+from chat_scopes.service import maintenance as upkeep
 
 
 def run_turn(turn_id: int) -> None:

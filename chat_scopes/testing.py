@@ -12,13 +12,13 @@ from pydantic_ai.messages import ModelMessage, ModelResponse, TextPart
 from pydantic_ai.models.function import AgentInfo, DeltaToolCall, FunctionModel
 
 from chat_scopes import service
-from chat_scopes.agents import wiring
-from chat_scopes.agents.draft import Ticker
-from chat_scopes.context import ToolCall
+from chat_scopes.backends import wiring
 from chat_scopes.models import Turn
-from chat_scopes.runner import dispatch
-from chat_scopes.shapes import ChatMessage
-from chat_scopes.threads import on_calling_thread
+from chat_scopes.runtime import runner as dispatch
+from chat_scopes.runtime.draft import Ticker
+from chat_scopes.runtime.pools import on_calling_thread
+from chat_scopes.values.context import ToolCall
+from chat_scopes.values.shapes import ChatMessage
 
 __all__ = ["ChatClient", "ScriptedModel", "call"]
 

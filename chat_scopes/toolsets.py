@@ -9,12 +9,12 @@ from zoneinfo import ZoneInfo
 from django.utils import timezone
 from pydantic_ai import FunctionToolset, ModelRetry, RunContext, ToolFailed
 
-from chat_scopes import schedules
-from chat_scopes.context import TurnContext
-from chat_scopes.errors import Refused
-from chat_scopes.service import tasks
-from chat_scopes.shapes import TaskInfo
-from chat_scopes.store.limits import now_ms
+from chat_scopes.policy.limits import now_ms
+from chat_scopes.service import schedules as tasks
+from chat_scopes.values import timing as schedules
+from chat_scopes.values.context import TurnContext
+from chat_scopes.values.errors import Refused
+from chat_scopes.values.shapes import TaskInfo
 
 __all__ = ["task_toolset"]
 

@@ -1,8 +1,8 @@
 from django.urls import include, path
 
-from chat_scopes import assets, pages
-from chat_scopes.api.base import url_patterns
-from chat_scopes.api.routes import operations
+from chat_scopes.transports.rest.endpoint import url_patterns
+from chat_scopes.transports.rest.routes import operations
+from chat_scopes.web import assets, pages
 
 app_name = "chat_scopes"
 

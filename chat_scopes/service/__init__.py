@@ -5,10 +5,10 @@ from asgiref.sync import sync_to_async
 from chat_scopes.service.approvals import decide
 from chat_scopes.service.branching import edit, retry
 from chat_scopes.service.conversations import clear, delete, describe, rename, replay, select
+from chat_scopes.service.schedules import get_task as get_task
 from chat_scopes.service.sending import Receipt, send
 from chat_scopes.service.stopping import aforce_unlock, await_turn, force_unlock, owning_turn, wait
-from chat_scopes.service.tasks import get_task as get_task
-from chat_scopes.shapes import ChatMessage, ConversationDetail, Page
+from chat_scopes.values.shapes import ChatMessage, ConversationDetail, Page
 
 aclear = sync_to_async(clear)
 adecide = sync_to_async(decide)

@@ -6,9 +6,9 @@ from uuid import UUID
 
 from django.core.exceptions import ValidationError
 
-from chat_scopes.errors import denied
 from chat_scopes.models import Conversation
-from chat_scopes.store import limits
+from chat_scopes.policy import limits
+from chat_scopes.values.errors import denied
 
 ConversationId = UUID | str
 

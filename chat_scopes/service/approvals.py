@@ -6,12 +6,13 @@ from uuid import UUID
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
-from chat_scopes.errors import Refused, denied
 from chat_scopes.models import Conversation, Job, Turn
+from chat_scopes.policy import limits
 from chat_scopes.service import access
 from chat_scopes.service.access import ConversationId
 from chat_scopes.service.branching import started
-from chat_scopes.store import jobs, limits, locking, turns
+from chat_scopes.store import jobs, locking, turns
+from chat_scopes.values.errors import Refused, denied
 
 
 def decide(user: Any, conversation_id: ConversationId, tool_call_id: UUID | str, approved: bool) -> UUID | None:

@@ -8,13 +8,14 @@ from uuid import UUID
 from django.db import IntegrityError
 from django.utils.translation import gettext as _
 
-from chat_scopes import runner
-from chat_scopes.errors import Refused, denied
 from chat_scopes.models import Conversation, Message, Turn
+from chat_scopes.policy import limits
+from chat_scopes.runtime import runner
 from chat_scopes.service import access
 from chat_scopes.service.access import ConversationId
 from chat_scopes.service.sending import client_fields, prompt_fields, repeat_of
-from chat_scopes.store import branches, limits, locking, turns
+from chat_scopes.store import branches, locking, turns
+from chat_scopes.values.errors import Refused, denied
 
 
 def retry(user: Any, conversation_id: ConversationId) -> UUID:

@@ -6,18 +6,18 @@ from typing import Any
 from django.db.models import QuerySet
 from django.utils.translation import gettext as _
 
-from chat_scopes import bus
-from chat_scopes.errors import Refused, denied
-from chat_scopes.kinds import get_kind
 from chat_scopes.models import Conversation, Job, Message, Summary, Turn
+from chat_scopes.policy.scopes import get_kind
 from chat_scopes.service import access
 from chat_scopes.service.access import ConversationId
 from chat_scopes.service.branching import check_idle
 from chat_scopes.service.paging import number, page_by_id
 from chat_scopes.service.stopping import stop
-from chat_scopes.shapes import MAX_TITLE, ChatMessage, ConversationDetail, JobInfo, Page
 from chat_scopes.store import branches, locking, transcript
-from chat_scopes.text import storable
+from chat_scopes.streaming import bus
+from chat_scopes.values.errors import Refused, denied
+from chat_scopes.values.shapes import MAX_TITLE, ChatMessage, ConversationDetail, JobInfo, Page
+from chat_scopes.values.text import storable
 
 ACTIVITY_PAGE = 100
 

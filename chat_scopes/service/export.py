@@ -11,8 +11,8 @@ from django.utils.translation import gettext as _
 from chat_scopes.models import Conversation
 from chat_scopes.service import access
 from chat_scopes.service.access import ConversationId
-from chat_scopes.shapes import ChatMessage, Part
 from chat_scopes.store import transcript
+from chat_scopes.values.shapes import ChatMessage, Part
 
 ROWS = 100
 

@@ -8,13 +8,14 @@ from django.conf import settings
 from django.db import connection
 from django.db.models import Exists, OuterRef, Q
 
-from chat_scopes.kinds import get_kind
 from chat_scopes.models import Conversation, Message
+from chat_scopes.policy import limits
+from chat_scopes.policy.scopes import get_kind
 from chat_scopes.service import access
 from chat_scopes.service.paging import bad_cursor, number
-from chat_scopes.shapes import ChatConversationInfo, ChatScopeInfo, Page
-from chat_scopes.store import limits, transcript
-from chat_scopes.text import storable
+from chat_scopes.store import transcript
+from chat_scopes.values.shapes import ChatConversationInfo, ChatScopeInfo, Page
+from chat_scopes.values.text import storable
 
 PAGE = 50
 SCOPES_SCANNED = 1000

@@ -6,8 +6,8 @@ from typing import Any, TypeVar
 from django.db.models import QuerySet
 from django.utils.translation import gettext as _
 
-from chat_scopes.errors import Refused
-from chat_scopes.shapes import Page
+from chat_scopes.values.errors import Refused
+from chat_scopes.values.shapes import Page
 
 T = TypeVar("T")
 

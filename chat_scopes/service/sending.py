@@ -9,19 +9,20 @@ from django.db import IntegrityError, connection
 from django.db.models import Model
 from django.utils.translation import gettext as _
 
-from chat_scopes import runner
-from chat_scopes.agents import wiring
-from chat_scopes.agents.asides import opening_words
+from chat_scopes.backends import wiring
+from chat_scopes.backends.compaction import opening_words
 from chat_scopes.conf import conf
-from chat_scopes.errors import Refused, denied
-from chat_scopes.kinds import get_kind, kind_of
 from chat_scopes.models import Conversation, Message, Task, Turn
+from chat_scopes.policy import limits
+from chat_scopes.policy.scopes import get_kind, kind_of
+from chat_scopes.runtime import runner
 from chat_scopes.service import access
 from chat_scopes.service.access import ConversationId, Place
-from chat_scopes.shapes import ChatMessage
-from chat_scopes.store import branches, limits, locking, transcript, turns
+from chat_scopes.store import branches, locking, transcript, turns
 from chat_scopes.store.transcript import Cursor
-from chat_scopes.text import storable
+from chat_scopes.values.errors import Refused, denied
+from chat_scopes.values.shapes import ChatMessage
+from chat_scopes.values.text import storable
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -11,13 +11,14 @@ from asgiref.sync import sync_to_async
 from django.db import connection
 from django.db.transaction import TransactionManagementError
 
-from chat_scopes import bus, runner
 from chat_scopes.models import Conversation, Turn
+from chat_scopes.runtime import runner
 from chat_scopes.service import access
 from chat_scopes.service.access import ConversationId
-from chat_scopes.shapes import ChatMessage
 from chat_scopes.store import locking, transcript, turns
-from chat_scopes.text import storable
+from chat_scopes.streaming import bus
+from chat_scopes.values.shapes import ChatMessage
+from chat_scopes.values.text import storable
 
 # A live runner sees the flag at its next heartbeat. One that has not after this long is taken for dead.
 GRACE_SECONDS = 2.5

@@ -10,8 +10,8 @@ from django.utils import timezone
 
 from chat_scopes import signals
 from chat_scopes.models import Conversation, Job, Message, Turn, Usage
-from chat_scopes.shapes import Failure, JobState, ToolPart
 from chat_scopes.store.locking import after_commit, atomic
+from chat_scopes.values.shapes import Failure, JobState, ToolPart
 
 OPEN = ("running", "awaiting_approval")
 PROGRESS = ("state", "failure", "input", "output", "truncated", "ended_at")

@@ -9,11 +9,11 @@ from django.db import connection
 from django.db.models import QuerySet, TextField, functions
 from django.db.models.expressions import RawSQL
 
-from chat_scopes.bus import Checkpoint
 from chat_scopes.conf import conf
 from chat_scopes.models import Job, Turn
 from chat_scopes.store import jobs
 from chat_scopes.store.locking import atomic, changing, free
+from chat_scopes.streaming.bus import Checkpoint
 
 
 class LeaseLost(Exception):

@@ -9,9 +9,9 @@ from typing import Any
 from django.db import connection, transaction
 from django.db.models import F, Model
 
-from chat_scopes import bus
-from chat_scopes.errors import denied
 from chat_scopes.models import Conversation
+from chat_scopes.streaming import bus
+from chat_scopes.values.errors import denied
 
 TRACKED = ("title", "title_is_custom", "updated_at", "version", "epoch", "head_id", "length", "queued")
 

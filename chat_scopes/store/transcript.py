@@ -7,10 +7,10 @@ from uuid import UUID
 
 from django.db.models import QuerySet
 
-from chat_scopes import bus
 from chat_scopes.models import Conversation, Job, Message, Turn
 from chat_scopes.rendering import render
-from chat_scopes.shapes import ChatConversationInfo, ChatMessage, JobInfo, Page, Part, TurnError
+from chat_scopes.streaming import bus
+from chat_scopes.values.shapes import ChatConversationInfo, ChatMessage, JobInfo, Page, Part, TurnError
 
 PAGE = 40
 

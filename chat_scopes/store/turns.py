@@ -12,10 +12,10 @@ from django.utils.translation import gettext as _
 from chat_scopes import signals
 from chat_scopes.conf import conf
 from chat_scopes.models import Conversation, Job, Message, Task, Turn
-from chat_scopes.shapes import Part, TurnErrorCode, text_of
 from chat_scopes.store import branches, jobs, leases
 from chat_scopes.store.locking import after_commit, changing
-from chat_scopes.text import storable
+from chat_scopes.values.shapes import Part, TurnErrorCode, text_of
+from chat_scopes.values.text import storable
 
 Status, Trigger = Turn.Status, Turn.Trigger
 

@@ -10,9 +10,9 @@ from django.shortcuts import resolve_url
 from django.urls import get_script_prefix, reverse
 from django.utils.translation import get_language
 
-from chat_scopes import assets
-from chat_scopes.kinds import kind_of
-from chat_scopes.strings import STRINGS
+from chat_scopes.policy.scopes import kind_of
+from chat_scopes.web import assets
+from chat_scopes.web.strings import STRINGS
 
 register = template.Library()
 

@@ -6,8 +6,8 @@ import shutil
 
 import pytest
 
-from chat_scopes import assets
-from chat_scopes.strings import STRINGS
+from chat_scopes.web import assets
+from chat_scopes.web.strings import STRINGS
 from tests.js import size
 
 

@@ -6,7 +6,7 @@ import pytest
 from django.utils import translation
 from playwright.sync_api import expect
 
-from chat_scopes.strings import STRINGS
+from chat_scopes.web.strings import STRINGS
 from tests.browser.proxy import Proxy
 from tests.site.settings import MIDDLEWARE
 from tests.support.waiting import eventually

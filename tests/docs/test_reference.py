@@ -11,12 +11,15 @@ from typing import get_args
 import pytest
 from django.core.management import get_commands
 
-from chat_scopes import TurnContext, checks, frames, shapes, threads
-from chat_scopes.agents.history import FORMAT
-from chat_scopes.api.base import HTTP_STATUS
+from chat_scopes import TurnContext, checks
+from chat_scopes.backends.pydantic_ai.messages import FORMAT
 from chat_scopes.conf import KindSettings, Settings
-from chat_scopes.errors import RefusalCode
 from chat_scopes.models import Usage
+from chat_scopes.runtime import pools as threads
+from chat_scopes.transports import frames
+from chat_scopes.transports.rest.endpoint import HTTP_STATUS
+from chat_scopes.values import shapes
+from chat_scopes.values.errors import RefusalCode
 from tests.docs.manual import ROOT, code_in, document, first_column, rows
 
 PUBLIC = ["chat_scopes", *(f"chat_scopes.{name}" for name in ("service", "routing", "toolsets", "testing", "signals"))]

@@ -15,7 +15,7 @@ def remove_fence():
 
 def remove_repair():
     """Trust the channel layer to deliver."""
-    mock.patch("chat_scopes.hub.feeds.Hub._repair", mock.AsyncMock()).start()
+    mock.patch("chat_scopes.streaming.hub.Hub._repair", mock.AsyncMock()).start()
 
 
 class Sabotage(AppConfig):

@@ -4,7 +4,7 @@ import subprocess
 import tempfile
 from pathlib import Path
 
-from chat_scopes import assets
+from chat_scopes.web import assets
 from tests.support.process import missing
 
 BUDGET = 50_000

@@ -6,7 +6,7 @@ from contextlib import suppress
 import pytest
 from websockets.exceptions import ConnectionClosed, InvalidStatus
 
-from chat_scopes import logins
+from chat_scopes.transports import session_watch as logins
 from tests.site.settings import SECRET_KEY
 from tests.support.script import Call
 from tests.support.transcript import outline, parts_of
@@ -74,7 +74,9 @@ def test_idle_sockets_notice_a_logout_and_honour_a_rotated_key(site, alice, brun
     rotated = {"SECRET_KEY": "a new one", "SECRET_KEY_FALLBACKS": [SECRET_KEY]}
     session = f"SELECT * FROM django_session WHERE session_key = '{alice.cookies['sessionid']}'"
     before = site.execute(session)
-    with site.server(settings=rotated | {"SHORTER_TIMERS": {"chat_scopes.logins.CHECK_SECONDS": 0.2}}) as server:
+    with site.server(
+        settings=rotated | {"SHORTER_TIMERS": {"chat_scopes.transports.session_watch.CHECK_SECONDS": 0.2}}
+    ) as server:
         stays, leaves = alice.tab(server), bruno.tab(server)
         leaves.sync()
         bruno.lever("logout")

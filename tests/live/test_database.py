@@ -88,9 +88,9 @@ HOST_CODE = """
 import os
 from django.db import connection
 from django.utils import timezone
-from chat_scopes.kinds import get_kind
+from chat_scopes.policy.scopes import get_kind
 from chat_scopes.store import leases
-from chat_scopes.threads import with_database
+from chat_scopes.runtime.pools import with_database
 from tests.site.workshop import access
 from tests.site.workshop.models import Topic
 

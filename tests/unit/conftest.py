@@ -8,7 +8,7 @@ import pytest
 from django.db import connections
 
 from chat_scopes import service
-from chat_scopes.runner import dispatch
+from chat_scopes.runtime import runner as dispatch
 from chat_scopes.testing import ChatClient
 from tests.site.settings import merged
 from tests.site.workshop.models import Project

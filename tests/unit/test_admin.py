@@ -6,7 +6,7 @@ from django.utils import timezone
 
 from chat_scopes import service
 from chat_scopes.models import Conversation, Turn
-from chat_scopes.service import tasks
+from chat_scopes.service import schedules as tasks
 from chat_scopes.testing import ChatClient, ScriptedModel, call
 
 LIST = "/admin/chat_scopes/conversation/"

@@ -8,7 +8,7 @@ from pydantic_ai.messages import NativeToolCallPart, NativeToolReturnPart, ToolR
 from pydantic_ai.models.function import DeltaThinkingPart, DeltaToolCall, FunctionModel
 
 from chat_scopes import Source, TokenUsage, ToolCall, ToolResult, service
-from chat_scopes.agents import web
+from chat_scopes.backends.pydantic_ai import sources as web
 from chat_scopes.models import Job, Turn, Usage
 from chat_scopes.service.conversations import activity
 from chat_scopes.testing import ScriptedModel, call

@@ -3,9 +3,9 @@ from pydantic_ai.exceptions import ModelContextWindowExceededError
 from pydantic_ai.messages import ToolCallPart, ToolReturnPart
 
 from chat_scopes import service
-from chat_scopes.agents import history
+from chat_scopes.backends.pydantic_ai import messages as history
 from chat_scopes.models import Message, Summary, Usage
-from chat_scopes.store import memory
+from chat_scopes.store import history as memory
 from chat_scopes.testing import ScriptedModel, call
 from tests.site.workshop.models import Entry
 from tests.unit.conftest import texts

@@ -10,14 +10,15 @@ from asgiref.testing import ApplicationCommunicator
 from django.db.backends.utils import CursorWrapper
 
 from chat_scopes import service
-from chat_scopes.agents import draft, wiring
-from chat_scopes.bus import Checkpoint
-from chat_scopes.hub import feeds
+from chat_scopes.backends import wiring
 from chat_scopes.models import Turn
 from chat_scopes.routing import with_chat
-from chat_scopes.runner import dispatch, heartbeat
+from chat_scopes.runtime import draft, heartbeat
+from chat_scopes.runtime import runner as dispatch
 from chat_scopes.service import lists
 from chat_scopes.store import leases
+from chat_scopes.streaming import hub as feeds
+from chat_scopes.streaming.bus import Checkpoint
 
 
 @pytest.fixture

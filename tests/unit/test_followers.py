@@ -11,8 +11,8 @@ import pytest
 from asgiref.sync import async_to_sync
 
 from chat_scopes import service
-from chat_scopes.hub import Follower
 from chat_scopes.models import Conversation
+from chat_scopes.streaming.subscription import Follower
 from tests.support.transcript import Transcript, essence, text_of
 from tests.support.waiting import PATIENCE
 from tests.unit.conftest import ask

@@ -5,7 +5,7 @@ import pytest
 from django.utils.translation import gettext_lazy
 
 from chat_scopes import ChatScopeInfo, ConversationTitle, Source
-from chat_scopes.text import jsonable, shorten
+from chat_scopes.values.text import jsonable, shorten
 
 
 @pytest.mark.parametrize(

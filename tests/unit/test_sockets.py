@@ -2,8 +2,8 @@ import pytest
 from asgiref.sync import async_to_sync
 from django.db import OperationalError
 
-from chat_scopes import auth
 from chat_scopes.routing import with_chat
+from chat_scopes.transports import auth
 
 
 def handshake(path="/ws/chat/project/", **headers):

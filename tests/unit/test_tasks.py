@@ -3,10 +3,12 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
-from chat_scopes import Refused, schedules, service
+from chat_scopes import Refused, service
 from chat_scopes.models import Task
-from chat_scopes.service import tasks, upkeep
+from chat_scopes.service import maintenance as upkeep
+from chat_scopes.service import schedules as tasks
 from chat_scopes.testing import ScriptedModel, call
+from chat_scopes.values import timing as schedules
 from tests.unit.conftest import texts, tools
 
 PARIS = ZoneInfo("Europe/Paris")

@@ -5,7 +5,7 @@ from typing import Any
 from django.core.management.base import BaseCommand
 from django.urls import reverse
 
-from chat_scopes.api import schema
+from chat_scopes.transports import schema
 
 
 class Command(BaseCommand):

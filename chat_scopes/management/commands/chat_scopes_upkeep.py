@@ -3,7 +3,7 @@ from typing import Any
 
 from django.core.management.base import BaseCommand, CommandError
 
-from chat_scopes.service import upkeep
+from chat_scopes.service import maintenance as upkeep
 
 
 class Command(BaseCommand):

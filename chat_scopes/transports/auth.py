@@ -1,0 +1,128 @@
+"""Who is asking, for requests and sockets alike."""
+
+import logging
+from collections.abc import Mapping
+from copy import copy
+from importlib import import_module
+from io import BytesIO
+from typing import Any
+from urllib.parse import urlsplit
+
+from django.conf import settings
+from django.contrib import auth
+from django.contrib.auth.models import AnonymousUser
+from django.core.exceptions import DisallowedHost, PermissionDenied, ValidationError
+from django.core.handlers.asgi import ASGIRequest
+from django.db import InterfaceError, OperationalError
+from django.http import HttpRequest
+from django.utils import timezone
+from django.utils.crypto import constant_time_compare
+from django.utils.functional import SimpleLazyObject
+from django.utils.http import is_same_domain
+from rest_framework.exceptions import AuthenticationFailed
+
+from chat_scopes.conf import conf
+from chat_scopes.policy.scopes import hook
+from chat_scopes.runtime.pools import call_hook
+
+logger = logging.getLogger("chat_scopes")
+
+
+def authenticate(request: HttpRequest) -> Any:
+    """The active user, by the host's `AUTHENTICATE` or else by the session; or None."""
+    custom = hook(conf().AUTHENTICATE)
+    try:
+        user = call_hook(custom, request) if custom else getattr(request, "user", None)
+    except (PermissionDenied, AuthenticationFailed):
+        return None
+    return user if user and user.is_authenticated and user.is_active else None
+
+
+def without_cookies(request: HttpRequest) -> HttpRequest:
+    """What logs in without cookies cannot be forged by another site, and so needs no Origin or CSRF token."""
+    bare = copy(request)
+    bare.META = {name: value for name, value in request.META.items() if name != "HTTP_COOKIE"}
+    vars(bare).pop("headers", None)
+    bare.COOKIES = {}
+    return _with_session(bare)
+
+
+def socket_request(scope: Mapping[str, Any]) -> HttpRequest:
+    """The handshake as a request, whose session and user are read when they are first used."""
+    scheme = "https" if scope.get("scheme") == "wss" else "http"
+    return _with_session(ASGIRequest({**scope, "method": "GET", "scheme": scheme}, BytesIO()))
+
+
+def socket_user(scope: Mapping[str, Any]) -> Any:
+    request = socket_request(scope)
+    return authenticate(request if "Origin" in request.headers else without_cookies(request))
+
+
+def trusts_origin(request: HttpRequest) -> bool:
+    try:
+        origin, host = urlsplit(request.headers["Origin"].lower()), request.get_host().lower()
+    except (ValueError, DisallowedHost):
+        return False
+    # Behind a proxy that ends TLS, an https page's socket arrives as plain.
+    secure = request.is_secure() or settings.SESSION_COOKIE_SECURE
+    if origin.netloc == host and origin.scheme in ("https", "https" if secure else "http"):
+        return True
+    trusted = [urlsplit(url.lower()) for url in settings.CSRF_TRUSTED_ORIGINS]
+    return any(url.scheme == origin.scheme and is_same_domain(origin.netloc, url.netloc.lstrip("*")) for url in trusted)
+
+
+def still_signed_in(sockets: list[tuple[Mapping[str, Any], Any]]) -> list[bool]:
+    """For each handshake and the key of its user. Sessions in the database cost two queries in all."""
+    store = _session_store()
+    if conf().AUTHENTICATE:
+        return [_passes_hook(scope, user_id) for scope, user_id in sockets]
+    sessions = [socket_request(scope).session for scope, _ in sockets]
+    logins: list[Any] = sessions
+    if hasattr(store, "get_model_class"):
+        keys = [session.session_key for session in sessions]
+        rows = store.get_model_class().objects.filter(session_key__in=keys, expire_date__gt=timezone.now())
+        stored = dict(rows.values_list("session_key", "session_data"))
+        logins = [store().decode(stored[key]) if key in stored else {} for key in keys]
+    users = auth.get_user_model()._default_manager.in_bulk({user_id for _, user_id in sockets})
+    return [_belongs_to(login, users.get(user_id)) for login, (_, user_id) in zip(logins, sockets, strict=True)]
+
+
+def _passes_hook(scope: Mapping[str, Any], user_id: Any) -> bool:
+    try:
+        return bool(getattr(socket_user(scope), "pk", None) == user_id)
+    except (OperationalError, InterfaceError):
+        raise
+    except Exception:
+        logger.exception("AUTHENTICATE failed, so the socket is closed")
+        return False
+
+
+def _session_store() -> Any:
+    return import_module(settings.SESSION_ENGINE).SessionStore
+
+
+def _with_session(request: HttpRequest) -> HttpRequest:
+    session = request.session = _session_store()(request.COOKIES.get(settings.SESSION_COOKIE_NAME))
+    request.user = SimpleLazyObject(lambda: _session_user(session) or AnonymousUser())  # type: ignore[assignment]
+    return request
+
+
+def _session_user(session: Any) -> Any:
+    """Django's own `get_user` may flush the session or change its key, and a socket cannot set the new cookie."""
+    backend = session.get(auth.BACKEND_SESSION_KEY)
+    if backend not in settings.AUTHENTICATION_BACKENDS:
+        return None
+    try:
+        user = auth.load_backend(backend).get_user(auth.get_user_model()._meta.pk.to_python(session[auth.SESSION_KEY]))
+    except (KeyError, ValidationError):
+        return None
+    return user if _belongs_to(session, user) else None
+
+
+def _belongs_to(session: Any, user: Any) -> bool:
+    if user is None or not user.is_active or session.get(auth.SESSION_KEY) != user._meta.pk.value_to_string(user):
+        return False
+    if not hasattr(user, "get_session_auth_hash"):
+        return True
+    valid = [user.get_session_auth_hash(), *user.get_session_auth_fallback_hash()]
+    return any(constant_time_compare(session.get(auth.HASH_SESSION_KEY) or "", digest) for digest in valid)

@@ -1,0 +1,170 @@
+"""A route is a function with typed input and output. The same declaration serves it and describes it in OpenAPI."""
+
+import logging
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, get_type_hints
+
+from django.conf import settings
+from django.db import InterfaceError, OperationalError, transaction
+from django.http import HttpResponse, HttpResponseBase
+from django.urls import URLPattern, path
+from django.utils.translation import gettext as _
+from pydantic import ValidationError
+from rest_framework import exceptions
+from rest_framework.authentication import SessionAuthentication
+from rest_framework.negotiation import BaseContentNegotiation
+from rest_framework.parsers import JSONParser
+from rest_framework.permissions import IsAuthenticated
+from rest_framework.renderers import JSONRenderer
+from rest_framework.request import Request
+from rest_framework.utils.urls import replace_query_param
+from rest_framework.views import APIView
+
+from chat_scopes.conf import conf
+from chat_scopes.service.access import Fresh
+from chat_scopes.transports import auth
+from chat_scopes.values.errors import Refused, invalid, unavailable
+from chat_scopes.values.shapes import Page, Shape
+from chat_scopes.values.text import storable
+
+logger = logging.getLogger("chat_scopes")
+
+HTTP_STATUS = {
+    "invalid_message": 400,
+    "scope_required": 400,
+    "access_denied": 404,
+    "conflict": 409,
+    "too_large": 413,
+    "rate_limited": 429,
+    "quota_exceeded": 429,
+    "unavailable": 503,
+}
+
+
+class Problem(Shape):
+    status: str
+    message: str
+    field: str | None = None
+    retry_at: int | None = None
+
+
+@dataclass(frozen=True)
+class Operation:
+    """Its function takes `user` and the route's values, and any of `request`, `query` and `body` that it names."""
+
+    method: str
+    route: str
+    status: int
+    function: Callable[..., Any]
+
+    @cached_property
+    def types(self) -> dict[str, Any]:
+        return get_type_hints(self.function)
+
+
+class Operations(list[Operation]):
+    def route(self, method: str, pattern: str, status: int = 200) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
+        def register(function: Callable[..., Any]) -> Callable[..., Any]:
+            self.append(Operation(method, pattern, status, function))
+            return function
+
+        return register
+
+
+class Login(SessionAuthentication):
+    def authenticate(self, request: Request) -> tuple[Any, None] | None:
+        user = auth.authenticate(request._request)
+        if user is None:
+            return None
+        # Clients use one header, whatever the host's own pages call theirs.
+        request.META.setdefault(settings.CSRF_HEADER_NAME, request.headers.get("X-CSRFToken", ""))
+        try:
+            self.enforce_csrf(request)
+        except exceptions.PermissionDenied:
+            if not conf().AUTHENTICATE or auth.authenticate(auth.without_cookies(request._request)) != user:
+                raise
+        return user, None
+
+
+class AlwaysJSON(BaseContentNegotiation):
+    def select_parser(self, request: Request, parsers: Any) -> Any:
+        return JSONParser()
+
+    def select_renderer(self, request: Request, renderers: Any, format_suffix: Any = None) -> Any:
+        return JSONRenderer(), "application/json"
+
+
+class Endpoint(APIView):
+    """Every policy is named here, so that the host's DRF defaults change nothing."""
+
+    authentication_classes = (Login,)
+    permission_classes = (IsAuthenticated,)
+    parser_classes = (JSONParser,)
+    renderer_classes = (JSONRenderer,)
+    throttle_classes = ()
+    content_negotiation_class = AlwaysJSON
+    versioning_class = None
+    metadata_class = None
+    schema = None
+
+    def serve(self, operation: Operation, request: Request, arguments: dict[str, Any]) -> HttpResponseBase:
+        types = operation.types
+        if "request" in types:
+            arguments["request"] = request._request
+        for name, data in (("query", request.query_params.dict), ("body", lambda: request.data)):
+            if name in types:
+                arguments[name] = _validated(types[name], data())
+        result = operation.function(Fresh(request.user), **arguments)
+        if isinstance(result, HttpResponseBase):
+            return result
+        if isinstance(result, Page) and result.next:
+            url = replace_query_param(request.build_absolute_uri(), "before", result.next)
+            result = result.model_copy(update={"next": url})
+        return HttpResponse(status=operation.status) if result is None else _json(result, operation.status)
+
+    def handle_exception(self, exc: Exception) -> Any:
+        if isinstance(exc, OperationalError | InterfaceError):
+            logger.warning("a request could not reach the database: %r", exc)
+            exc = unavailable()
+        if isinstance(exc, Refused):
+            problem = Problem(status=exc.status, message=exc.message, field=exc.field, retry_at=exc.retry_at)
+            return _json(problem, HTTP_STATUS[exc.status])
+        if isinstance(exc, exceptions.APIException):
+            code = "invalid_message" if isinstance(exc, exceptions.ParseError) else str(exc.default_code)
+            status = 403 if isinstance(exc, exceptions.NotAuthenticated) else exc.status_code
+            return _json(Problem(status=code, message=storable(str(exc.detail))), status)
+        raise exc
+
+    def finalize_response(self, request: Request, response: Any, *args: Any, **kwargs: Any) -> Any:
+        response["Cache-Control"] = "no-store"
+        return super().finalize_response(request, response, *args, **kwargs)
+
+
+def url_patterns(operations: Operations) -> list[URLPattern]:
+    handlers: dict[str, dict[str, Any]] = {}
+    for operation in operations:
+        handlers.setdefault(operation.route, {})[operation.method.lower()] = _handler(operation)
+    # The service commits its own transactions, and a stop has to see another process's commit.
+    views = {pattern: type("Endpoint", (Endpoint,), methods).as_view() for pattern, methods in handlers.items()}  # type: ignore[attr-defined]
+    return [path(pattern, transaction.non_atomic_requests(view)) for pattern, view in views.items()]
+
+
+def _handler(operation: Operation) -> Callable[..., HttpResponseBase]:
+    return lambda view, request, **arguments: view.serve(operation, request, arguments)
+
+
+def _validated(shape: type[Shape], data: Any) -> Shape:
+    if not isinstance(data, dict):
+        raise Refused("invalid_message", _("The body is one JSON object."))
+    try:
+        return shape.model_validate(
+            {storable(k): storable(v) if isinstance(v, str) else v for k, v in data.items()}, by_name=False
+        )
+    except ValidationError as error:
+        raise invalid(error) from None
+
+
+def _json(shape: Shape, status: int) -> HttpResponse:
+    return HttpResponse(shape.model_dump_json(), content_type="application/json", status=status)

@@ -1,0 +1,251 @@
+"""The routes. Each hands its values to the service and holds no rule."""
+
+from collections.abc import AsyncIterator, Iterator
+from typing import Annotated, Any, Literal
+from uuid import UUID
+
+from asgiref.sync import sync_to_async
+from django.core.handlers.asgi import ASGIRequest
+from django.http import HttpRequest, StreamingHttpResponse
+from django.middleware.csrf import get_token
+from django.utils.http import content_disposition_header
+from pydantic import Field, StrictBool, StrictInt
+
+from chat_scopes.conf import conf
+from chat_scopes.policy.scopes import all_kinds
+from chat_scopes.service import approvals, branching, conversations, export, lists, sending
+from chat_scopes.service import schedules as tasks
+from chat_scopes.service.access import Fresh
+from chat_scopes.transports.rest.endpoint import Operations
+from chat_scopes.values.shapes import (
+    ChatConversationInfo,
+    ChatMessage,
+    ChatScopeInfo,
+    ClientId,
+    ConversationDetail,
+    JobInfo,
+    Label,
+    Page,
+    Shape,
+    TaskInfo,
+    TaskRun,
+)
+
+operations = Operations()
+route = operations.route
+
+CONVERSATION = "conversations/<uuid:conversation_id>/"
+TASK = "tasks/<uuid:task_id>/"
+
+
+class Paging(Shape):
+    before: str | None = None
+
+
+class Search(Paging):
+    q: str = ""
+
+
+class KindInfo(Shape):
+    kind: str
+    label: str
+
+
+class Session(Shape):
+    user: Label
+    csrf_token: str
+    max_message_characters: int
+    kinds: list[KindInfo]
+
+
+class SentQuery(Shape):
+    client_id: ClientId
+
+
+class Sent(Shape):
+    conversation_id: UUID
+    message: ChatMessage
+
+
+class Rename(Shape):
+    title: str
+
+
+class Edit(Shape):
+    content: str
+    client_id: ClientId | None = None
+
+
+class Decision(Shape):
+    approved: StrictBool
+
+
+class Started(Shape):
+    workflow_id: UUID | None
+
+
+class ExportQuery(Shape):
+    format: Literal["markdown", "json"] = "markdown"
+
+
+class TaskChanges(Shape):
+    prompt: str | None = None
+    time_zone: Annotated[str, Field(max_length=64)] | None = None
+    cron: str | None = None
+    run_at: StrictInt | str | None = None
+    paused: StrictBool | None = None
+
+
+@route("GET", "session/")
+def get_session(user: Fresh, request: HttpRequest) -> Session:
+    """Who is signed in, and what a client needs before it opens a socket."""
+    return Session(
+        user=user.user.get_username(),
+        csrf_token=get_token(request),
+        max_message_characters=conf().MAX_MESSAGE_CHARACTERS,
+        kinds=[KindInfo(kind=kind.name, label=kind.label) for kind in all_kinds()],
+    )
+
+
+@route("GET", "sent/")
+def find_sent(user: Fresh, query: SentQuery) -> Sent:
+    """The message that was stored under a clientId. 404 if none was."""
+    receipt = sending.find_sent(user, query.client_id)
+    return Sent(conversation_id=receipt.conversation_id, message=receipt.message)
+
+
+@route("GET", CONVERSATION)
+def get_conversation(user: Fresh, conversation_id: UUID) -> ConversationDetail:
+    """One conversation."""
+    return conversations.describe(user, conversation_id)
+
+
+@route("PATCH", CONVERSATION)
+def rename_conversation(user: Fresh, conversation_id: UUID, body: Rename) -> ConversationDetail:
+    """Set the title."""
+    return conversations.rename(user, conversation_id, body.title)
+
+
+@route("DELETE", CONVERSATION, 204)
+def delete_conversation(user: Fresh, conversation_id: UUID) -> None:
+    """Stop a running turn and delete the conversation."""
+    conversations.delete(user, conversation_id)
+
+
+@route("POST", CONVERSATION + "clear/", 204)
+def clear_conversation(user: Fresh, conversation_id: UUID) -> None:
+    """Stop a running turn and empty the conversation."""
+    conversations.clear(user, conversation_id)
+
+
+@route("GET", CONVERSATION + "messages/")
+def list_messages(user: Fresh, conversation_id: UUID, query: Paging) -> Page[ChatMessage]:
+    """The latest 40 messages of the current branch, oldest first; `next` goes back in time."""
+    return conversations.replay(user, conversation_id, before=query.before)
+
+
+@route("POST", CONVERSATION + "messages/<int:message_id>/edit/", 202)
+def edit_message(user: Fresh, conversation_id: UUID, message_id: int, body: Edit) -> Started:
+    """Answer a new version of a prompt on a new branch."""
+    return Started(
+        workflow_id=branching.edit(user, conversation_id, message_id, body.content, client_id=body.client_id)
+    )
+
+
+@route("POST", CONVERSATION + "messages/<int:message_id>/select/", 204)
+def select_message(user: Fresh, conversation_id: UUID, message_id: int) -> None:
+    """Make this version of a prompt or an answer the current one."""
+    conversations.select(user, conversation_id, message_id)
+
+
+@route("GET", CONVERSATION + "activity/")
+def list_activity(user: Fresh, conversation_id: UUID, query: Paging) -> Page[JobInfo]:
+    """Model requests and tool calls, newest first, 100 a page."""
+    return conversations.activity(user, conversation_id, before=query.before)
+
+
+@route("POST", CONVERSATION + "retry/", 202)
+def retry(user: Fresh, conversation_id: UUID) -> Started:
+    """Answer the last prompt again on a new branch or, with messages queued, answer those."""
+    return Started(workflow_id=branching.retry(user, conversation_id))
+
+
+@route("POST", CONVERSATION + "approvals/<str:tool_call_id>/", 202)
+def decide(user: Fresh, conversation_id: UUID, tool_call_id: str, body: Decision) -> Started:
+    """Approve or deny a waiting tool call. `workflowId` is null while other calls still wait."""
+    return Started(workflow_id=approvals.decide(user, conversation_id, tool_call_id, body.approved))
+
+
+@route("GET", CONVERSATION + "export/")
+def export_conversation(
+    user: Fresh, conversation_id: UUID, request: HttpRequest, query: ExportQuery
+) -> StreamingHttpResponse:
+    """The current branch as a Markdown or JSON file."""
+    file = export.export(user, conversation_id, query.format)
+    # Django streams only an iterator of its handler's own kind, and buffers the other.
+    pieces = _asynchronously(file.pieces) if isinstance(request, ASGIRequest) else file.pieces
+    headers = {
+        "Content-Disposition": content_disposition_header(True, file.filename),
+        "X-Content-Type-Options": "nosniff",
+    }
+    return StreamingHttpResponse(pieces, content_type=file.content_type, headers=headers)
+
+
+async def _asynchronously(pieces: Iterator[str]) -> AsyncIterator[str]:
+    while piece := await sync_to_async(lambda: next(pieces, ""))():
+        yield piece
+
+
+@route("GET", CONVERSATION + "tasks/")
+def list_tasks(user: Fresh, conversation_id: UUID, query: Paging) -> Page[TaskInfo]:
+    """The conversation's scheduled tasks, newest first."""
+    return tasks.list_tasks(user, conversation_id, before=query.before)
+
+
+@route("GET", TASK)
+def get_task(user: Fresh, task_id: UUID) -> TaskInfo:
+    """One scheduled task."""
+    return tasks.get_task(user, task_id)
+
+
+@route("PATCH", TASK)
+def update_task(user: Fresh, task_id: UUID, body: TaskChanges) -> TaskInfo:
+    """Change, pause or resume a task. A `cron` replaces a `runAt`, and the reverse."""
+    changes: dict[str, Any] = body.model_dump(by_alias=False, exclude_none=True)
+    return tasks.update_task(user, task_id, **changes)
+
+
+@route("DELETE", TASK, 204)
+def delete_task(user: Fresh, task_id: UUID) -> None:
+    """Delete a task."""
+    tasks.delete_task(user, task_id)
+
+
+@route("POST", TASK + "run/", 202)
+def run_task(user: Fresh, task_id: UUID) -> Started:
+    """Run a task now."""
+    return Started(workflow_id=tasks.run_task(user, task_id))
+
+
+@route("GET", TASK + "runs/")
+def list_task_runs(user: Fresh, task_id: UUID, query: Paging) -> Page[TaskRun]:
+    """A task's past runs, newest first."""
+    return tasks.task_runs(user, task_id, before=query.before)
+
+
+@route("GET", "<slug:kind>/scopes/")
+def list_scopes(user: Fresh, kind: str, query: Search) -> Page[ChatScopeInfo]:
+    """The objects of a kind that the user may reach."""
+    return lists.scopes(user, kind, query=query.q, before=query.before)
+
+
+@route("GET", "<slug:kind>/scopes/<path:scope_id>/conversations/")
+def list_conversations(user: Fresh, kind: str, scope_id: str, query: Search) -> Page[ChatConversationInfo]:
+    """The user's conversations about one object, newest first. `q` searches titles and text."""
+    return lists.conversations(user, kind, scope_id, query=query.q, before=query.before)
+
+
+@route("GET", "<slug:kind>/scopes/<path:scope_id>/")
+def get_scope(user: Fresh, kind: str, scope_id: str) -> ChatScopeInfo:
+    """One object."""
+    return lists.scope(user, kind, scope_id)

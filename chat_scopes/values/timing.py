@@ -1,0 +1,91 @@
+"""When a task is due: one time, or a cron rule in a time zone. Times are epoch milliseconds."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from functools import cache
+from itertools import islice, pairwise
+from zoneinfo import ZoneInfo, available_timezones
+
+from cronsim import CronSim, CronSimError
+from django.utils.translation import gettext as _
+
+from chat_scopes.conf import conf
+from chat_scopes.values.errors import Refused
+from chat_scopes.values.shapes import epoch_ms
+
+# Enough runs to pass the end of an hour and of a day, where a rule's shortest gap may lie.
+RUNS_CHECKED = 200
+LAST_YEAR = 3000
+
+
+@dataclass(frozen=True)
+class Schedule:
+    time_zone: str
+    cron: str
+    run_at: int | None
+
+    def runs_after(self, moment: int, count: int) -> list[int]:
+        if not self.cron:
+            return [self.run_at] if self.run_at and self.run_at > moment else []
+        rule = CronSim(self.cron, datetime.fromtimestamp(moment // 1000, ZoneInfo(self.time_zone)))
+        # In the hour that autumn repeats, the rule may name a time whose first passing is over.
+        return list(islice((due for run in rule if (due := epoch_ms(run)) > moment), count))
+
+    def in_words(self) -> str:
+        if self.cron:
+            return f"{CronSim(self.cron, datetime.now()).explain()} ({self.time_zone})"
+        local = datetime.fromtimestamp((self.run_at or 0) // 1000, ZoneInfo(self.time_zone))
+        return _("Once, on %(time)s (%(zone)s)") % {"time": f"{local:%Y-%m-%d %H:%M}", "zone": self.time_zone}
+
+
+def parse(time_zone: str, cron: str | None, run_at: int | str | None, now: int) -> Schedule:
+    zone = _zone(time_zone.strip())
+    cron = " ".join((cron or "").split())
+    if bool(cron) == bool(run_at):
+        raise _bad("cron", _("Give either a cron rule or one time."))
+    if run_at:
+        return Schedule(zone.key, "", _moment(run_at, zone, now))
+    if len(cron.split()) != 5 or len(cron) > 200:
+        raise _bad("cron", _("A rule has five fields: minute, hour, day of month, month, day of week."))
+    schedule = Schedule(zone.key, cron, None)
+    try:
+        runs = schedule.runs_after(now, RUNS_CHECKED)
+    except (CronSimError, ValueError) as error:
+        raise _bad("cron", f"{error}.") from None
+    if not runs:
+        raise _bad("cron", _("This rule never comes due."))
+    shortest = conf().MIN_TASK_INTERVAL_SECONDS
+    if any(later - earlier < shortest * 1000 for earlier, later in pairwise(runs)):
+        raise _bad("cron", _("Runs must be at least %(count)g minutes apart.") % {"count": shortest / 60})
+    return schedule
+
+
+def _zone(name: str) -> ZoneInfo:
+    if known := _zones().get(name.lower().replace(" ", "_")):
+        return ZoneInfo(known)
+    raise _bad("timeZone", _("Give a time zone by its name, such as Europe/Paris."))
+
+
+@cache
+def _zones() -> dict[str, str]:
+    """Without the two files in a system's database that are no zone to a browser."""
+    return {name.lower(): name for name in available_timezones() - {"localtime", "Factory"}}
+
+
+def _moment(run_at: int | str, zone: ZoneInfo, now: int) -> int:
+    try:
+        time = (
+            datetime.fromisoformat(run_at.strip())
+            if isinstance(run_at, str)
+            else datetime.fromtimestamp(run_at / 1000, zone)
+        )
+        moment: int = epoch_ms(time if time.tzinfo else time.replace(tzinfo=zone))
+    except (ValueError, OverflowError, OSError):
+        raise _bad("runAt", _("Give a date and time, such as 2030-01-31T09:00.")) from None
+    if moment <= now or time.year > LAST_YEAR:
+        raise _bad("runAt", _("This time has passed.") if moment <= now else _("This time is too far off."))
+    return moment
+
+
+def _bad(field: str, sentence: str) -> Refused:
+    return Refused("invalid_message", f"{field}: {sentence}", field=field)

@@ -1,0 +1,53 @@
+"""The full-page chat. Each page is the same empty shell: the element fetches all that is private."""
+
+from collections.abc import Callable
+from typing import Any
+from uuid import UUID
+
+from django.contrib.auth.decorators import login_not_required
+from django.contrib.auth.views import redirect_to_login
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import render
+from django.views.decorators.cache import never_cache
+from django.views.decorators.http import require_safe
+
+from chat_scopes import Refused, service
+from chat_scopes.templatetags.chat_scopes import element_context
+from chat_scopes.transports.auth import authenticate
+from chat_scopes.web import assets
+
+
+def shell(request: HttpRequest, find: Callable[[Any], object] | None = None) -> HttpResponse:
+    user = authenticate(request)
+    if user is None:
+        return redirect_to_login(request.get_full_path())
+    status = 200
+    try:
+        if find:
+            find(user)
+    except Refused:
+        status = 404
+    context = {**element_context(), "page": True, "stylesheet": assets.bundle().url("page.css")}
+    return render(request, "chat_scopes/page.html", context, status=status)
+
+
+# The login is checked in `shell`, because LoginRequiredMiddleware knows nothing of the AUTHENTICATE hook.
+@login_not_required
+@never_cache
+@require_safe
+def home(request: HttpRequest) -> HttpResponse:
+    return shell(request)
+
+
+@login_not_required
+@never_cache
+@require_safe
+def conversation(request: HttpRequest, conversation_id: UUID) -> HttpResponse:
+    return shell(request, lambda user: service.describe(user, conversation_id))
+
+
+@login_not_required
+@never_cache
+@require_safe
+def task(request: HttpRequest, task_id: UUID) -> HttpResponse:
+    return shell(request, lambda user: service.get_task(user, task_id))
