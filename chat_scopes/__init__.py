@@ -2,7 +2,8 @@
 
 from chat_scopes.values.context import Cited, HistoryEntry, Source, TokenUsage, ToolCall, ToolResult, TurnContext
 from chat_scopes.values.errors import Refused
-from chat_scopes.values.shapes import ChatConversationInfo, ChatScopeInfo, ConversationTitle, ScopedChatMessage
+from chat_scopes.values.shapes import ChatConversationInfo, ChatScopeInfo, ScopedChatMessage
+from chat_scopes.values.titles import ConversationTitle
 
 __all__ = [
     "ChatConversationInfo",

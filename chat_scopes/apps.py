@@ -1,8 +1,10 @@
+from functools import partial
 from typing import Any
 
 from django.apps import AppConfig, apps
 from django.core import checks
 from django.core.signals import setting_changed
+from django.db import router, transaction
 from django.db.models import Model
 from django.db.models.signals import post_delete
 from django.utils.translation import gettext_lazy as _
@@ -14,16 +16,17 @@ class ChatScopesConfig(AppConfig):
     default_auto_field = "django.db.models.BigAutoField"
 
     def ready(self) -> None:
-        from chat_scopes.checks import check_server, check_settings
+        from chat_scopes.checks import check_database, check_server, check_settings
 
         checks.register(check_settings, "chat_scopes")
         checks.register(check_server, "chat_scopes")
+        checks.register(check_database, "chat_scopes")
         setting_changed.connect(watch_scopes)
         watch_scopes(setting="CHAT_SCOPES")
 
 
 def watch_scopes(*, setting: str, **kwargs: Any) -> None:
-    """Listen to the wired models only: a receiver for all would take fast deletes from the whole site."""
+    """Listen for deletes of the wired models only. Any receiver makes Django load rows before it deletes them."""
     from chat_scopes.policy.scopes import kinds_of
 
     for model in apps.get_models() if setting == "CHAT_SCOPES" else ():
@@ -35,11 +38,18 @@ def watch_scopes(*, setting: str, **kwargs: Any) -> None:
             post_delete.connect(forget_scope, sender=model)
 
 
-def forget_scope(sender: type[Model], instance: Model, **kwargs: Any) -> None:
-    from chat_scopes.models import Conversation
+def forget_scope(sender: type[Model], instance: Model, using: str, **kwargs: Any) -> None:
+    """Delete the conversations about an object that was deleted."""
+    from chat_scopes.models import database_alias
     from chat_scopes.policy.scopes import all_kinds
-    from chat_scopes.service.conversations import remove
+    from chat_scopes.service.conversations import remove_about
 
-    # Django signals for each table that loses a row, so a child's deletion with `keep_parents` spares the parent's.
+    if using != router.db_for_write(sender):  # It was a copy, such as in an archive, and the object lives on.
+        return
+    # Django sends this for each table that loses a row, so deleting a child with `keep_parents` spares the parent's.
     kinds = [kind.name for kind in all_kinds() if kind.model._meta.concrete_model is sender._meta.concrete_model]
-    remove(Conversation.objects.filter(kind__in=kinds, scope_key=str(sender._meta.pk.to_python(instance.pk))))
+    remove = partial(remove_about, kinds, str(sender._meta.pk.to_python(instance.pk)))
+    if using == database_alias():
+        remove()
+    else:  # Our database would not roll back with the object's, so wait until the object is really gone.
+        transaction.on_commit(remove, using=using)

@@ -9,9 +9,11 @@ from typing import Any
 
 from django.apps import apps
 from django.conf import settings
+from django.contrib.auth import get_user_model
 from django.core.checks import CheckMessage, Error, Warning
 from django.core.exceptions import FieldError
 from django.core.management import get_commands
+from django.db import router
 from django.urls import NoReverseMatch, reverse
 from django.utils.module_loading import import_string
 from pydantic import ValidationError
@@ -63,8 +65,17 @@ def check_server(**kwargs: Any) -> list[CheckMessage]:
     return found
 
 
+def check_database(**kwargs: Any) -> list[CheckMessage]:
+    models = [*apps.get_app_config("chat_scopes").get_models(), get_user_model()]
+    aliases = sorted({router.db_for_write(model) for model in models})
+    if len(aliases) == 1:
+        return []
+    hint = "Have your router write all of this app's models, and the user model, to one database."
+    return [Error(f"The chat's tables are split between {', '.join(aliases)}.", hint, id="chat_scopes.E011")]
+
+
 def _routes_sockets(path: str) -> bool:
-    """Read, not imported: importing it would start upkeep in every management command."""
+    """Search the module's source. Importing it would start upkeep in every management command."""
     try:
         spec = find_spec(path.rpartition(".")[0])
     except (ImportError, ValueError):

@@ -1,15 +1,17 @@
 """The tables. Only `chat_scopes.store` and `chat_scopes.service` write them."""
 
 import json
-from typing import Any
+from typing import Any, ClassVar, Self, TypeVar
 from uuid import uuid4
 
 from django.conf import settings
-from django.db import models
+from django.db import models, router
 from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 
 USER = settings.AUTH_USER_MODEL
+
+M = TypeVar("M", bound=models.Model)
 
 
 class JSONText(models.Field):
@@ -31,7 +33,27 @@ class JSONText(models.Field):
         return json.dumps(self.value_from_object(obj))
 
 
-class Conversation(models.Model):
+def database_alias() -> str:
+    """The database that holds the chat's tables."""
+    return router.db_for_write(Conversation)
+
+
+class PrimaryManager(models.Manager[M]):
+    """Reads from the database that is written to. Locks, leases and versions are useless on a replica that lags."""
+
+    def get_queryset(self) -> models.QuerySet[M]:
+        return super().get_queryset().using(self._db or database_alias())
+
+
+class ChatModel(models.Model):
+    objects: ClassVar[PrimaryManager[Self]] = PrimaryManager()
+
+    class Meta:
+        abstract = True
+        base_manager_name = "objects"  # Django follows foreign keys with this manager.
+
+
+class Conversation(ChatModel):
     uuid = models.UUIDField("UUID", default=uuid4, unique=True)
     owner = models.ForeignKey(USER, models.CASCADE, related_name="+", verbose_name=_("owner"))
     kind = models.CharField(_("kind"), max_length=50)
@@ -40,9 +62,9 @@ class Conversation(models.Model):
     title_is_custom = models.BooleanField(default=False)
     created_at = models.DateTimeField(_("created"), default=timezone.now)
     updated_at = models.DateTimeField(_("updated"), default=timezone.now)
-    # Every change takes the next version and stamps its messages with it, so a reader can ask what is new.
+    # Rises with every change. Changed messages get the new version, so a reader can ask for what is newer than its own.
     version = models.BigIntegerField(default=0)
-    # Rises when the current branch changes other than by growing, which calls for a replay.
+    # Rises when messages leave the current branch. Readers then reload the conversation.
     epoch = models.IntegerField(default=0)
     # The current branch: its last message, its length, and how many messages at its end are queued.
     head_id = models.BigIntegerField(null=True)
@@ -76,13 +98,13 @@ class Turn(models.Model):
 
     uuid = models.UUIDField(default=uuid4, unique=True)
     conversation = models.ForeignKey(Conversation, models.CASCADE, related_name="turns")
-    # Both are set only until the turn ends. The first is the lock: every database allows many nulls in a unique column.
+    # Both are null once the turn has ended. `live_for` is unique, so a conversation has at most one live turn.
     live_for = models.OneToOneField(Conversation, models.DO_NOTHING, null=True, related_name="live_turn")
     live_owner = models.ForeignKey(USER, models.DO_NOTHING, null=True, related_name="+")
     status = models.CharField(max_length=20, choices=Status, default=Status.PENDING)
     trigger = models.CharField(max_length=20, choices=Trigger)
     scheduled = models.BooleanField(default=False)
-    # For a turn that carries on another: the turn that took the prompt, and the crashes since.
+    # For a turn that follows an approval or a crash: the turn that took the prompt, and the crashes since.
     origin_id = models.BigIntegerField(null=True)
     crashes = models.IntegerField(default=0)
     # The answer that becomes current again if this retry fails.
@@ -92,10 +114,10 @@ class Turn(models.Model):
     stop_version = models.BigIntegerField(null=True)
     stop_reason = models.CharField(max_length=200, blank=True)
     lease_until = models.DateTimeField()
-    # The checkpoint: the answer's parts after `draft_seq` published batches.
+    # The checkpoint of a streaming answer: its parts as of the batch numbered `draft_seq`.
     draft = JSONText(default=list)
     draft_seq = models.IntegerField(default=0)
-    # The model's own messages, with a format tag. It never leaves the server.
+    # The backend's own record of the turn: a `values.memory.State` as JSON.
     history = models.TextField(blank=True)
     error_code = models.CharField(max_length=20, blank=True)
     error_message = models.TextField(blank=True)
@@ -107,7 +129,7 @@ class Turn(models.Model):
         return str(self.uuid)
 
 
-class Task(models.Model):
+class Task(ChatModel):
     uuid = models.UUIDField("UUID", default=uuid4, unique=True)
     conversation = models.ForeignKey(Conversation, models.CASCADE, related_name="tasks")
     prompt = models.TextField(_("prompt"))
@@ -129,7 +151,7 @@ class Task(models.Model):
         return str(self.uuid)
 
 
-class Message(models.Model):
+class Message(ChatModel):
     conversation = models.ForeignKey(Conversation, models.CASCADE, related_name="messages", db_index=False)
     turn = models.ForeignKey(Turn, models.CASCADE, null=True, related_name="messages")
     role = models.CharField(max_length=10)
@@ -138,7 +160,8 @@ class Message(models.Model):
     # The text parts, joined, for search and for a generator's history.
     text = models.TextField(blank=True)
     version = models.BigIntegerField()
-    # The tree. `position` is null off the current branch, and `left_version` tells which sibling was seen last.
+    # Messages form a tree. `position` is the index on the current branch, or null on any other branch.
+    # `left_version` is when the message left the current branch, which tells the sibling that was shown last.
     parent_id = models.BigIntegerField(null=True)
     position = models.IntegerField(null=True)
     left_version = models.BigIntegerField(default=0)
@@ -158,10 +181,10 @@ class Message(models.Model):
         return f"{self.role} message {self.pk}"
 
 
-class Job(models.Model):
+class Job(ChatModel):
     uuid = models.UUIDField(default=uuid4, unique=True)
-    # A runner adds jobs and summaries under its turn's lock. With a constraint, MariaDB would lock the conversation
-    # next, which is the reverse of everyone else's order.
+    # No constraint, here and on Summary: a runner adds these rows while it holds the turn's row. A constraint would
+    # make MariaDB lock the conversation next, and deadlock with others, who lock the conversation first.
     conversation = models.ForeignKey(
         Conversation, models.CASCADE, related_name="jobs", db_index=False, db_constraint=False
     )
@@ -196,8 +219,8 @@ class Job(models.Model):
         return str(self.uuid)
 
 
-class Summary(models.Model):
-    """Stands in, for the model, for a branch up to and including `message`."""
+class Summary(ChatModel):
+    """What the model is told in place of the branch up to and including `message`."""
 
     conversation = models.ForeignKey(Conversation, models.CASCADE, related_name="summaries", db_constraint=False)
     message = models.OneToOneField(Message, models.CASCADE, related_name="+")
@@ -207,7 +230,7 @@ class Summary(models.Model):
         return f"summary {self.pk}"
 
 
-class Usage(models.Model):
+class Usage(ChatModel):
     """Tokens spent. It holds no text and outlives its conversation, so that budgets and bills hold."""
 
     job_uuid = models.UUIDField(unique=True)
@@ -229,8 +252,8 @@ class Usage(models.Model):
         return str(self.job_uuid)
 
 
-class Allowance(models.Model):
-    """A user's messages in the current minute. Its row is also the lock under which their limits are checked."""
+class Allowance(ChatModel):
+    """Counts a user's messages in the current minute. The row is also locked while their other limits are checked."""
 
     user = models.OneToOneField(USER, models.CASCADE, primary_key=True, related_name="+")
     resets_at = models.BigIntegerField(default=0)

@@ -1,31 +1,43 @@
-"""The socket's route. A server imports this module as it loads, which is when upkeep starts."""
+"""The socket's route. A server takes one of these two names as it loads, and that starts upkeep."""
 
 import asyncio
 from typing import Any
 
 from django.core.handlers.asgi import ASGIHandler
-from django.urls import re_path
+from django.urls import URLPattern, re_path
 
 from chat_scopes.conf import conf
-from chat_scopes.runtime import runner
-from chat_scopes.service import maintenance as upkeep
+from chat_scopes.runtime import process
+from chat_scopes.service import maintenance
 from chat_scopes.transports.websocket import ChatConsumer
 
 __all__ = ["websocket_urlpatterns", "with_chat"]
 
 # Any prefix may come first, since servers differ in whether they strip the site's own.
-websocket_urlpatterns = [re_path(r"^(?:.*/)?ws/chat/(?P<kind>[\w-]+)/$", ChatConsumer.as_asgi())]
+_route = re_path(r"^(?:.*/)?ws/chat/(?P<kind>[\w-]+)/$", ChatConsumer.as_asgi())
+_patterns = [_route]
+
+websocket_urlpatterns: list[URLPattern]  # Given by `__getattr__`.
+
+
+def __getattr__(name: str) -> list[URLPattern]:
+    """A host with its own router calls nothing of ours, and daphne has no start-up event. This is our only cue."""
+    if name != "websocket_urlpatterns":
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    maintenance.start()
+    return _patterns
 
 
 def with_chat(application: Any) -> Any:
     """Wrap an ASGI application so that it also serves the chat's sockets."""
+    maintenance.start()
 
     async def route(scope: dict[str, Any], receive: Any, send: Any) -> None:
-        upkeep.start()  # A server that forks after loading has lost the thread.
+        maintenance.start()  # A server that forks after loading has lost the thread.
         if scope["type"] == "lifespan":
             await _lifespan(application, scope, receive, send)
             return
-        found = websocket_urlpatterns[0].resolve(scope["path"]) if scope["type"] == "websocket" else None
+        found = _route.resolve(scope["path"]) if scope["type"] == "websocket" else None
         # A host's own router may have rooms under the same path, as in Channels' tutorial.
         if found and (found.kwargs["kind"] in conf().SCOPES or isinstance(application, ASGIHandler)):
             await found.func({**scope, "url_route": {"args": (), "kwargs": found.kwargs}}, receive, send)
@@ -38,22 +50,19 @@ def with_chat(application: Any) -> Any:
 
 
 async def _lifespan(application: Any, scope: dict[str, Any], receive: Any, send: Any) -> None:
-    """uvicorn ends by raising its signal again, which skips Python's exit hooks, so turns are given up here."""
+    """Shut down at the lifespan event. uvicorn ends by raising its signal again, which skips Python's exit hooks."""
     heard = []
 
     async def listen() -> Any:
         heard.append(await receive())
         if heard[-1]["type"] == "lifespan.shutdown":
-            await asyncio.to_thread(runner.let_go)
+            await asyncio.to_thread(process.shut_down)
         return heard[-1]
 
     try:
         await application(scope, listen, send)
-    except ValueError:  # How Django and Channels say that they take no part.
+    except ValueError:  # Django and Channels raise this because they do not support lifespan events.
         if heard:
             raise
         for _event in ("startup", "shutdown"):
             await send({"type": f"{(await listen())['type']}.complete"})
-
-
-upkeep.start()

@@ -1,25 +1,25 @@
-"""Celery's side, which a worker finds through `autodiscover_tasks`."""
+"""The Celery tasks, which a worker finds through `autodiscover_tasks`."""
 
 from importlib.util import find_spec
 from typing import Any
 
 from chat_scopes.conf import conf
-from chat_scopes.runtime import runner
-from chat_scopes.service import maintenance as upkeep
+from chat_scopes.runtime import process
+from chat_scopes.service import maintenance
 
 
 def run_turn(turn_id: int) -> None:
-    """The task's thread only waits, so that Celery's concurrency and warm shutdown apply to turns."""
-    runner.run_here(turn_id).result()
+    """The turn runs on the worker's event loop. This waits for it, so Celery's concurrency and shutdown apply."""
+    process.current().runner.run_pending(turn_id).result()
 
 
 def run_upkeep() -> None:
-    upkeep.run()
+    maintenance.run()
 
 
 def start_upkeep(**kwargs: Any) -> None:
     if conf().RUNNER == "celery":
-        upkeep.start()
+        maintenance.start()
 
 
 if find_spec("celery"):  # Other task queues import every app's `tasks` too.

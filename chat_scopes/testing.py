@@ -1,26 +1,30 @@
 """For a host's own tests: a scripted model, and a client that needs no key and no server."""
 
 import json
-from collections.abc import AsyncIterator, Callable, Iterator
-from contextlib import contextmanager
-from typing import Any
+from collections.abc import AsyncIterator, Callable
+from concurrent.futures import Executor
+from contextlib import AbstractAsyncContextManager, nullcontext
+from typing import Any, TypeVar
 from uuid import UUID
 
-from asgiref.sync import async_to_sync
+from asgiref.sync import async_to_sync, sync_to_async
 from django.db.models import Model
 from pydantic_ai.messages import ModelMessage, ModelResponse, TextPart
 from pydantic_ai.models.function import AgentInfo, DeltaToolCall, FunctionModel
 
 from chat_scopes import service
-from chat_scopes.backends import wiring
 from chat_scopes.models import Turn
-from chat_scopes.runtime import runner as dispatch
-from chat_scopes.runtime.draft import Ticker
-from chat_scopes.runtime.pools import on_calling_thread
+from chat_scopes.policy.scopes import Kind
+from chat_scopes.runtime import process
+from chat_scopes.runtime.pools import Pools
+from chat_scopes.runtime.runner import Runner
 from chat_scopes.values.context import ToolCall
+from chat_scopes.values.grants import Grant
 from chat_scopes.values.shapes import ChatMessage
 
 __all__ = ["ChatClient", "ScriptedModel", "call"]
+
+T = TypeVar("T")
 
 
 def call(tool: str, /, **arguments: Any) -> ToolCall:
@@ -85,20 +89,46 @@ class ChatClient:
         return self._answer(lambda: service.decide(self.user, self.conversation_id or "", call_id, approved))
 
     def _answer(self, start: Callable[[], object]) -> ChatMessage:
-        with self._in_place():
+        runtime = _TestRuntime(self.model)
+        with process.using(runtime):
             start()
             turns = Turn.objects.filter(conversation__uuid=self.conversation_id or "")
             while turn := turns.filter(status=Turn.Status.PENDING).first():
-                async_to_sync(dispatch.run)(turn.pk, Ticker())
+                async_to_sync(runtime.runner.claim_and_run)(turn.pk)
                 if failed := turns.filter(pk=turn.pk, status=Turn.Status.FAILED).first():
                     raise AssertionError(f"The turn failed: {failed.error_message}\n\n{failed.error_cause}")
         return self.messages[-1]
 
-    @contextmanager
-    def _in_place(self) -> Iterator[None]:
-        thread, model = on_calling_thread.set(True), wiring.stand_in.set(self.model)
-        try:
-            yield
-        finally:
-            on_calling_thread.reset(thread)
-            wiring.stand_in.reset(model)
+
+class _TestRuntime(process.Runtime):
+    """Uses no thread of its own, since the rows of a `TestCase` are visible only to the test's connection."""
+
+    def __init__(self, model: Any) -> None:
+        super().__init__()
+        self.bus, self.pools = process.current().bus, _CallingThread()
+        self.runner = _ManualRunner(self, model)
+
+
+class _CallingThread(Pools):
+    async def run(self, pool: Executor, work: Callable[[], T]) -> T:
+        return await sync_to_async(work)()
+
+    def for_agent_of(self, user_id: Any) -> AbstractAsyncContextManager[Any]:
+        return nullcontext()
+
+
+class _ManualRunner(Runner):
+    """Leaves every turn pending, for `ChatClient` to run."""
+
+    def __init__(self, runtime: process.Runtime, model: Any) -> None:
+        super().__init__(runtime.loop, runtime.pools, runtime.bus)
+        self._model = model
+
+    def can_claim(self) -> bool:
+        return False
+
+    def dispatch(self, turn_id: int) -> None:
+        pass
+
+    def choose_model(self, kind: Kind, grant: Grant) -> Any:
+        return self._model or super().choose_model(kind, grant)

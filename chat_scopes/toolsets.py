@@ -9,9 +9,7 @@ from zoneinfo import ZoneInfo
 from django.utils import timezone
 from pydantic_ai import FunctionToolset, ModelRetry, RunContext, ToolFailed
 
-from chat_scopes.policy.limits import now_ms
-from chat_scopes.service import schedules as tasks
-from chat_scopes.values import timing as schedules
+from chat_scopes.service import schedules
 from chat_scopes.values.context import TurnContext
 from chat_scopes.values.errors import Refused
 from chat_scopes.values.shapes import TaskInfo
@@ -45,7 +43,7 @@ def schedule_task(
     """
     with _told_to_the_model():
         context, zone = ctx.deps, time_zone or timezone.get_current_timezone_name()
-        task = tasks.create_task(
+        task = schedules.create_task(
             context.user, context.conversation_id, prompt, cron=cron, run_at=run_at, time_zone=zone
         )
     return _summary(task)
@@ -53,16 +51,16 @@ def schedule_task(
 
 def list_tasks(ctx: RunContext[TurnContext]) -> list[dict[str, Any]]:
     """List this conversation's scheduled tasks."""
-    found = tasks.list_tasks(ctx.deps.user, ctx.deps.conversation_id).results
+    found = schedules.list_tasks(ctx.deps.user, ctx.deps.conversation_id).results
     return [{**_summary(task), "prompt": task.prompt, "paused": task.paused} for task in found]
 
 
 def cancel_task(ctx: RunContext[TurnContext], task_id: str) -> str:
     """Delete one of this conversation's scheduled tasks."""
     with _told_to_the_model():
-        if tasks.get_task(ctx.deps.user, task_id).conversation_id != ctx.deps.conversation_id:
+        if schedules.get_task(ctx.deps.user, task_id).conversation_id != ctx.deps.conversation_id:
             raise ToolFailed("That task belongs to another conversation.")
-        tasks.delete_task(ctx.deps.user, task_id)
+        schedules.delete_task(ctx.deps.user, task_id)
     return "The task is cancelled."
 
 
@@ -77,7 +75,7 @@ def _check(
     if ctx.deps.scheduled:
         raise ToolFailed("A scheduled run cannot create tasks.")
     with _told_to_the_model():
-        schedules.parse(time_zone or timezone.get_current_timezone_name(), cron, run_at, now_ms())
+        schedules.parse_schedule(time_zone or timezone.get_current_timezone_name(), cron, run_at)
 
 
 def _today() -> str:

@@ -1,0 +1,1 @@
+"""Talks to models. `base` has the protocol that every kind of agent is run through."""

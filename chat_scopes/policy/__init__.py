@@ -1,0 +1,1 @@
+"""Who may do what, and how much. `admission.admit` decides whether a turn may start."""

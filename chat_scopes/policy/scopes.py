@@ -1,6 +1,5 @@
 """A kind is one wired model: its objects, who may reach them, and its hooks."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,14 +11,10 @@ from django.utils.module_loading import import_string
 from django.utils.text import capfirst
 
 from chat_scopes.conf import KindSettings, conf
-from chat_scopes.runtime.pools import call_hook
+from chat_scopes.policy.hooks import call_hook, hook
 from chat_scopes.values.errors import denied
 from chat_scopes.values.shapes import ChatScopeInfo, wire_id
 from chat_scopes.values.text import storable
-
-
-def hook(path: str | None) -> Callable[..., Any] | None:
-    return import_string(path) if path else None
 
 
 @dataclass(frozen=True)
@@ -36,7 +31,7 @@ class Kind:
         return str(capfirst(self.model._meta.verbose_name_plural))
 
     def key(self, scope_id: Any) -> str:
-        """The one spelling of a primary key under which conversations are stored."""
+        """The primary key as conversations store it: one string, however it was given."""
         try:
             return str(self.model._meta.pk.to_python(storable(str(scope_id))))
         except ValidationError:
@@ -77,6 +72,14 @@ def get_kind(name: str) -> Kind:
     if name not in conf().SCOPES:
         raise denied()
     return Kind(name, conf().SCOPES[name])
+
+
+def reach(user: Any, kind: str, key: str) -> Any:
+    """Return the scope if `ACCESS` allows it, or raise `Refused`. The user must have been read afresh."""
+    scope = get_kind(kind).find(user, key)
+    if scope is None:
+        raise denied()
+    return scope
 
 
 def kinds_of(model: type[Model]) -> list[Kind]:

@@ -1,129 +1,110 @@
-"""The body of a turn: gather what the agent needs, and run it inside the host's wrapper."""
+"""Gathers what a turn's backend needs, and calls it."""
 
-import sys
-from asyncio import Task
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
-from contextvars import copy_context
+import asyncio
+from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
-from functools import partial
-from typing import Any
 
-from asgiref.sync import SyncToAsync
-
-from chat_scopes.backends import compaction as asides
-from chat_scopes.backends import generator, wiring
-from chat_scopes.conf import conf
-from chat_scopes.models import Job, Message, Turn
-from chat_scopes.policy import limits
-from chat_scopes.policy.scopes import get_kind, hook
-from chat_scopes.runtime import loop as engine
-from chat_scopes.runtime.pools import await_hook, persistently
-from chat_scopes.runtime.recorder import Recorder
-from chat_scopes.store import history as memory
+from chat_scopes.backends import compaction, titles
+from chat_scopes.backends.base import Outcome, Paused, PlainModel, Request
+from chat_scopes.backends.wiring import Wiring
+from chat_scopes.models import Job, Turn
+from chat_scopes.policy import admission
+from chat_scopes.policy.scopes import Kind, get_kind
+from chat_scopes.runtime.draft import Draft
+from chat_scopes.runtime.pools import Pools, through_outages
+from chat_scopes.runtime.recorder import Recorder, side_job
+from chat_scopes.runtime.turn_wrapper import wrapped
+from chat_scopes.store import history, jobs, locking, usage
+from chat_scopes.store.turns import LiveTurn
 from chat_scopes.values.context import TurnContext
+from chat_scopes.values.errors import Refused
+from chat_scopes.values.grants import Cause, Grant
+from chat_scopes.values.memory import CONTINUE, Memory
 
-# Such a turn may have ended before it asked for a title.
-CUT_SHORT = (Turn.Status.STOPPED, Turn.Status.INTERRUPTED, Turn.Status.FAILED)
-
-
-@dataclass(frozen=True)
-class HeadStart:
-    """What the send that began a turn has just read or written, for a runner in the same process."""
-
-    user: Any
-    scope: Any
-    prompt: Message
-    answer: Message
+# A turn that ended in one of these ways may not have got as far as asking for a title.
+UNFINISHED = (Turn.Status.STOPPED, Turn.Status.INTERRUPTED, Turn.Status.FAILED)
 
 
 @dataclass(frozen=True, kw_only=True)
-class Brief:
-    user: Any
-    scope: Any
-    agent: Any
-    tenant_model: Any
-    memory: memory.Memory
-    decided: list[Job]
+class Prepared:
+    grant: Grant
+    wiring: Wiring
+    memory: Memory
+    decided_calls: list[Job]
 
 
-def prepare(turn: Turn, answer: Message, head_start: HeadStart | None) -> Brief:
-    conversation, kind = turn.conversation, get_kind(turn.conversation.kind)
-    if head_start:
-        user, scope = head_start.user, head_start.scope
-    else:  # The turn may have waited for a commit or a worker, so it is checked again.
-        user = limits.fresh_user(conversation.owner_id)
-        scope = limits.reach(user, conversation.kind, conversation.scope_key)
-        limits.check_budget(user, scope)
-    if head_start and head_start.prompt.position == 0:
-        held = memory.Memory(summary="", exchanges=[], prompt=head_start.prompt.text)
-    else:
-        held = memory.recall(answer)
-    return Brief(
-        user=user,
-        scope=scope,
-        agent=wiring.agent_of(kind),
-        tenant_model=wiring.tenant_model(kind, scope, user),
-        memory=held,
-        decided=memory.decided_calls(held) if turn.trigger == Turn.Trigger.APPROVAL else [],
-    )
+class AgentCall:
+    def __init__(self, live: LiveTurn, draft: Draft, pools: Pools, wire: Callable[[Kind, Grant], Wiring]) -> None:
+        self.turn, self.draft = live.turn, draft
+        self.recorder = Recorder(live, draft, pools)
+        self.prompt = ""
+        self.title_task: asyncio.Task[None] | None = None
+        self._live, self._pools, self._wire = live, pools, wire
 
+    async def run(self) -> Outcome:
+        async with self._pools.for_agent_of(self.turn.conversation.owner_id):
+            prepared = await through_outages(self._pools.in_service, self._prepare)
+            wiring, recorder = prepared.wiring, self.recorder
+            self._start_title(wiring.title_model, prepared.memory)
+            memory = await compaction.compact(prepared.memory, wiring.summary_model, recorder.emit)
+            context = self._context(prepared.grant, memory)
+            self.prompt = context.prompt
+            recorder.begin(context, approved=[job for job in prepared.decided_calls if job.approved])
+            decisions = {job.call_id: bool(job.approved) for job in prepared.decided_calls}
+            async with wrapped(context):
+                request = Request(context=context, memory=memory, decisions=decisions)
+                outcome = await wiring.backend.run(request, recorder.emit)
+                if isinstance(outcome, Paused):
+                    await recorder.pause(outcome.calls)
+            return outcome
 
-async def work(
-    turn: Turn, answer: Message, recorder: Recorder, asides_running: set[Task[None]], head_start: HeadStart | None
-) -> None:
-    brief = await persistently(prepare, turn, answer, head_start, pool="service")
-    conversation, held = turn.conversation, brief.memory
-    model = brief.tenant_model or getattr(brief.agent, "model", None)
-    if not conversation.title and not held.summary and all(e.turn_status in CUT_SHORT for e in held.exchanges):
-        opening = held.exchanges[0].prompt if held.exchanges else held.prompt
-        title = asides.give_title(turn, brief.tenant_model or conf().TITLE_LLM or model, opening)
-        asides_running.add(engine.spawn(title, f"title {turn.uuid}"))
-    held = await asides.compact(held, model or conf().TITLE_LLM, recorder)
-    continues = turn.trigger == Turn.Trigger.CONTINUATION
-    recorder.context = TurnContext(
-        user=brief.user,
-        scope=brief.scope,
-        kind=conversation.kind,
-        conversation_id=conversation.uuid,
-        workflow_id=turn.uuid,
-        prompt=memory.CONTINUE if continues else held.prompt,
-        history=held.entries(),
-        scheduled=turn.scheduled,
-        continues=continues,
-    )
-    async with wrapped(recorder.context):
-        if wiring.is_generator(brief.agent):
-            await generator.run(brief.agent, recorder)
+    def _prepare(self) -> Prepared:
+        live, conversation = self._live, self.turn.conversation
+        grant = live.grant
+        if grant is None or not grant.budget_checked:
+            grant = admission.admit_owner(conversation, Cause.PICK_UP)
+        if live.prompt and live.prompt.position == 0:  # A conversation's first message has no history to read.
+            memory = Memory(summary="", exchanges=[], prompt=live.prompt.text)
         else:
-            from chat_scopes.backends.pydantic_ai.backend import PydanticRun
+            memory = history.recall(live.answer)
+        return Prepared(
+            grant=grant,
+            wiring=self._wire(get_kind(conversation.kind), grant),
+            memory=memory,
+            decided_calls=history.decided_calls(memory) if self.turn.trigger == Turn.Trigger.APPROVAL else [],
+        )
 
-            shrink = partial(asides.compact, held, model, recorder, overflowed=True)
-            await PydanticRun(brief.agent, brief.tenant_model, recorder).run(held, brief.decided, shrink)
+    def _context(self, grant: Grant, memory: Memory) -> TurnContext:
+        continues = self.turn.trigger == Turn.Trigger.CONTINUATION
+        return TurnContext(
+            user=grant.user,
+            scope=grant.scope,
+            kind=self.turn.conversation.kind,
+            conversation_id=self.turn.conversation.uuid,
+            workflow_id=self.turn.uuid,
+            prompt=CONTINUE if continues else memory.prompt,
+            history=memory.entries(),
+            scheduled=self.turn.scheduled,
+            continues=continues,
+        )
+
+    def _start_title(self, model: PlainModel | None, memory: Memory) -> None:
+        is_first = not memory.summary and all(exchange.turn_status in UNFINISHED for exchange in memory.exchanges)
+        if is_first and not self.turn.conversation.title:
+            first_prompt = memory.exchanges[0].prompt if memory.exchanges else memory.prompt
+            self.title_task = asyncio.create_task(self._give_title(model, first_prompt), name="chat-scopes title")
+
+    async def _give_title(self, model: PlainModel | None, prompt: str) -> None:
+        title, request = await titles.make_title(model, prompt)
+        requests = [side_job(request)] if request else []
+        await through_outages(self._pools.in_store, _save_title, self.turn, title, requests)
 
 
-@asynccontextmanager
-async def wrapped(context: TurnContext) -> AsyncIterator[None]:
-    wrapper = hook(conf().TURN_WRAPPER)
-    if wrapper is None:
-        yield
-        return
-    manager = await await_hook(wrapper, context)
-    if hasattr(manager, "__aenter__"):
-        async with manager:
-            yield
-        return
-    # A plain manager may use the ORM, so it runs on a thread. It enters and exits in one Context, as resetting a
-    # variable requires, and the turn takes over what it set there.
-    inside = copy_context()
-    await SyncToAsync(manager.__enter__, context=inside)()
-    await SyncToAsync(partial(_adopt, inside))()
-    try:
-        yield
-    finally:
-        await SyncToAsync(manager.__exit__, context=inside)(*sys.exc_info())
-
-
-def _adopt(context: Any) -> None:
-    for variable, value in context.items():
-        variable.set(value)
+def _save_title(turn: Turn, title: str | None, requests: list[Job]) -> None:
+    with suppress(Refused), locking.changing(turn.conversation_id) as conversation:
+        if Turn.objects.filter(pk=turn.pk).exists():
+            jobs.save(turn, requests)
+            conversation.title = conversation.title or title or ""
+            return
+    usage.charge_if_deleted(turn, requests)

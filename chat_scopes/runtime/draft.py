@@ -1,10 +1,13 @@
-"""The answer being written. Its text is gathered and published in numbered batches."""
+"""The answer as it is being written. Its changes are gathered, and published in numbered batches."""
 
 import asyncio
 import time
 from typing import Any
 
-from chat_scopes.streaming import bus
+from chat_scopes.store.leases import Checkpoint
+from chat_scopes.store.turns import LiveTurn
+from chat_scopes.streaming.bus import Bus
+from chat_scopes.streaming.news import Batch, Edit
 from chat_scopes.values.shapes import Part
 from chat_scopes.values.text import storable
 
@@ -12,83 +15,89 @@ TICK_SECONDS = 0.05
 
 
 class Ticker:
-    """One timer publishes for all of a loop's drafts."""
+    """Publishes the new text of all drafts together, with one timer."""
 
-    def __init__(self) -> None:
+    def __init__(self, bus: Bus) -> None:
+        self.bus = bus
         self._due: list[Draft] = []
 
-    def add(self, draft: "Draft") -> None:
+    def publish_soon(self, draft: "Draft") -> None:
         if not self._due:
             asyncio.get_running_loop().call_later(TICK_SECONDS, self._tick)
         self._due.append(draft)
 
     def _tick(self) -> None:
         due, self._due = self._due, []
-        if batches := [batch for draft in due if (batch := draft.take())]:
-            bus.publish(batches)
+        if batches := [batch for draft in due if (batch := draft.take_batch())]:
+            self.bus.publish(batches)
 
 
 class Draft:
-    def __init__(self, conversation: str, workflow: str, message_id: int, ticker: Ticker) -> None:
+    def __init__(self, live: LiveTurn, ticker: Ticker) -> None:
         self.parts: list[Any] = []
-        self.checkpoint = bus.Checkpoint(0, [])
-        self.heard_at = time.monotonic()
-        self._ids = (conversation, workflow, message_id)
+        self.checkpoint = Checkpoint(0, [])
+        self.heard_at = time.monotonic()  # The agent's last sign of life.
+        self._ids: dict[str, Any] = {
+            "conversation": str(live.turn.conversation.uuid),
+            "workflow": str(live.turn.uuid),
+            "message_id": live.answer.pk,
+        }
         self._ticker = ticker
-        self._pieces: list[str] = []
-        self._edits: list[bus.Edit] = []
-        self._open: int | None = None
+        self._new_text: list[str] = []
+        self._edits: list[Edit] = []
+        self._text_index: int | None = None  # The text part that is being written.
         self._closed = False
 
     def write(self, text: str) -> None:
+        """A part's first text is published at once, and the rest at the next tick."""
         if not text or self._closed:
             return
-        self._pieces.append(text)
-        if self._open is None:
+        self._new_text.append(text)
+        if self._text_index is None:
             self.publish()
-        elif len(self._pieces) == 1:
-            self._ticker.add(self)
+        elif len(self._new_text) == 1:
+            self._ticker.publish_soon(self)
 
     def end_text(self) -> None:
         """What is written next starts a new part."""
         self.publish()
-        self._open = None
+        self._text_index = None
 
     def put(self, part: Part, index: int | None = None) -> int:
-        """Replace the part at this index, or append one."""
-        self._gather()
+        """Replace the part at this index, or append one. Returns its index."""
+        self._gather_text()
         index = len(self.parts) if index is None else index
         if not self._closed:
             self.parts[index : index + 1] = [part]
-            self._edits.append((index, part))
+            self._edits.append(Edit(index=index, part=dict(part)))
             self.publish()
         return index
 
     def publish(self) -> None:
-        if batch := self.take():
-            bus.publish([batch])
+        if batch := self.take_batch():
+            self._ticker.bus.publish([batch])
 
-    def take(self) -> bus.Batch | None:
-        self._gather()
+    def take_batch(self) -> Batch | None:
+        self._gather_text()
         if not self._edits:
             return None
         edits, self._edits = self._edits, []
         self.heard_at = time.monotonic()
-        # Other threads read the checkpoint, so parts are replaced and never changed in place.
-        self.checkpoint = bus.checkpoints[self._ids[2]] = bus.Checkpoint(self.checkpoint.seq + 1, list(self.parts))
-        return bus.Batch(*self._ids, self.checkpoint.seq, edits)
+        # Other threads read the checkpoint, so a part is always replaced, never changed in place.
+        self.checkpoint = Checkpoint(self.checkpoint.seq + 1, list(self.parts))
+        return Batch(**self._ids, seq=self.checkpoint.seq, edits=edits)
 
     def close(self) -> None:
         """Nothing that arrives later is shown or stored."""
         self.publish()
         self._closed = True
 
-    def _gather(self) -> None:
-        if not self._pieces:
+    def _gather_text(self) -> None:
+        if not self._new_text:
             return
-        text, self._pieces = storable("".join(self._pieces)), []
-        if self._open is None:
-            self._open = len(self.parts)
+        text, self._new_text = storable("".join(self._new_text)), []
+        if self._text_index is None:
+            self._text_index = len(self.parts)
             self.parts.append({"type": "text", "text": ""})
-        self.parts[self._open] = {"type": "text", "text": self.parts[self._open]["text"] + text}
-        self._edits.append((self._open, text))
+        self.parts[self._text_index] = {"type": "text", "text": self.parts[self._text_index]["text"] + text}
+        self._edits.append(Edit(index=self._text_index, text=text))

@@ -1,84 +1,56 @@
-"""The event loop on which this process runs turns. It has a thread of its own, so it outlives any request."""
+"""The event loop on which turns run. It has a thread of its own, so a turn outlives the request that started it."""
 
 import asyncio
-import contextvars
-import logging
-import os
 import threading
-import time
 from collections.abc import Callable, Coroutine
+from concurrent.futures import Future
 from contextlib import suppress
+from contextvars import Context
 from typing import Any, TypeVar
 
 T = TypeVar("T")
 
-logger = logging.getLogger("chat_scopes")
-
-_lock = threading.RLock()
-_threads: set[str] = set()
-_loop: asyncio.AbstractEventLoop | None = None
-_tasks: set[asyncio.Task[Any]] = set()
+STOP_SECONDS = 1.0
 
 
-def loop() -> asyncio.AbstractEventLoop:
-    global _loop
-    with _lock:
-        if _loop is None:
-            _loop = asyncio.new_event_loop()
-            threading.Thread(target=_run, args=(_loop,), name="chat-scopes-engine", daemon=True).start()
-        return _loop
+class BackgroundLoop:
+    """Its methods may be called from any thread. What they start sees none of the caller's context variables."""
 
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._loop: asyncio.AbstractEventLoop | None = None
+        self._thread = threading.Thread(target=self._run, name="chat-scopes-loop", daemon=True)
+        self._stopping = False
 
-def _run(engine: asyncio.AbstractEventLoop) -> None:
-    while True:
-        with suppress(SystemExit, KeyboardInterrupt):  # A tool that raises these fails its own turn only.
-            engine.run_forever()
+    def get(self) -> asyncio.AbstractEventLoop:
+        with self._lock:
+            if self._loop is None:
+                self._loop = asyncio.new_event_loop()
+                self._thread.start()
+            return self._loop
 
+    def call(self, callback: Callable[..., Any], *args: Any) -> None:
+        if not self._stopping:
+            self.get().call_soon_threadsafe(callback, *args, context=Context())
 
-def call(callback: Callable[..., Any], *args: Any) -> None:
-    """Call on the engine from any thread, with none of the caller's context variables."""
-    loop().call_soon_threadsafe(callback, *args, context=contextvars.Context())
+    def submit(self, work: Coroutine[Any, Any, T]) -> Future[T]:
+        return Context().run(asyncio.run_coroutine_threadsafe, work, self.get())
 
+    def stop(self) -> None:
+        """Cancel the tasks that remain. A loop that the host's code has blocked is left behind."""
+        if self._loop and not self._stopping:
+            self._stopping = True
+            self._loop.call_soon_threadsafe(self._loop.stop)
+            self._thread.join(2 * STOP_SECONDS)
 
-def spawn(work: Coroutine[Any, Any, T], name: str) -> asyncio.Task[T]:
-    """Start a task on the running loop that is held until it ends, and whose failure is logged."""
-    task = asyncio.create_task(work, name=f"chat-scopes {name}")
-    _tasks.add(task)
-    task.add_done_callback(_reap)
-    return task
-
-
-def _reap(task: asyncio.Task[Any]) -> None:
-    _tasks.discard(task)
-    if not task.cancelled() and (error := task.exception()):
-        logger.error("%s failed", task.get_name(), exc_info=error)
-
-
-def repeat(name: str, seconds: Callable[[], float], work: Callable[[], object]) -> None:
-    """Start, once per process, a thread that does this work at intervals whatever goes wrong."""
-
-    def run() -> None:
-        failing, due = False, time.monotonic()
+    def _run(self) -> None:
+        loop = self.get()
         while True:
-            due = max(due + seconds(), time.monotonic())
-            time.sleep(max(0, due - time.monotonic()))
-            try:
-                work()
-                failing = False
-            except Exception:
-                logger.log(logging.DEBUG if failing else logging.WARNING, "%s failed", name, exc_info=True)
-                failing = True
-
-    with _lock:
-        if name not in _threads:
-            _threads.add(name)
-            threading.Thread(target=run, name=f"chat-scopes-{name}", daemon=True).start()
-
-
-def _forget_threads() -> None:
-    global _lock, _loop
-    _lock, _loop = threading.RLock(), None
-    _threads.clear()
-
-
-os.register_at_fork(after_in_child=_forget_threads)
+            with suppress(SystemExit, KeyboardInterrupt):  # A tool that raises these fails only its own turn.
+                loop.run_forever()
+                break
+        if tasks := asyncio.all_tasks(loop):
+            for task in tasks:
+                task.cancel()
+            loop.run_until_complete(asyncio.wait(tasks, timeout=STOP_SECONDS))
+        loop.close()

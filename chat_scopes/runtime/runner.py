@@ -1,46 +1,147 @@
-"""Gets a begun turn to a runner, and a finished one into the store."""
+"""Takes a turn that has begun, runs it in this process or sends it to Celery, and stores its ending."""
 
 import asyncio
 import logging
-import os
-import threading
-from concurrent.futures import Future, wait
+from collections.abc import Awaitable
+from concurrent import futures
 from contextlib import suppress
-from contextvars import Context
-from functools import cache, partial
+from functools import partial
+from typing import Any
 
-from django.db import InterfaceError, OperationalError
-
+from chat_scopes.backends import wiring
 from chat_scopes.conf import conf
 from chat_scopes.models import Conversation, Turn
-from chat_scopes.policy import limits
-from chat_scopes.runtime import heartbeat
-from chat_scopes.runtime import loop as engine
-from chat_scopes.runtime.agent_call import HeadStart
-from chat_scopes.runtime.draft import Ticker
-from chat_scopes.runtime.pools import on_calling_thread, persistently, pool
-from chat_scopes.runtime.running_turn import Run
-from chat_scopes.store import jobs, turns
-from chat_scopes.store.locking import after_commit
-from chat_scopes.store.turns import Outcome
-from chat_scopes.streaming import bus
-from chat_scopes.streaming.channel_layer import relay
+from chat_scopes.policy import admission
+from chat_scopes.policy.hooks import call_hook, hook
+from chat_scopes.policy.scopes import Kind
+from chat_scopes.runtime.agent_call import AgentCall
+from chat_scopes.runtime.draft import Draft, Ticker
+from chat_scopes.runtime.heartbeat import Heartbeat
+from chat_scopes.runtime.loop import BackgroundLoop
+from chat_scopes.runtime.pools import Pools, through_outages
+from chat_scopes.runtime.running_turn import RunningTurn
+from chat_scopes.store import database, endings, turns, usage
+from chat_scopes.store.endings import Ending
+from chat_scopes.store.turns import LiveTurn
+from chat_scopes.streaming.bus import STOPS, Bus
 from chat_scopes.values.errors import Refused
+from chat_scopes.values.grants import Cause, Grant
 
 logger = logging.getLogger("chat_scopes")
 
-_unfinished: set[Future[None]] = set()
-_is_server = threading.Event()
+
+class Runner:
+    def __init__(self, loop: BackgroundLoop, pools: Pools, bus: Bus) -> None:
+        self._loop, self._pools, self._bus = loop, pools, bus
+        self._heartbeat = Heartbeat()
+        self._ticker = Ticker(bus)
+        self._unfinished: set[futures.Future[None]] = set()
+        self._started = False
+
+    def can_claim(self) -> bool:
+        """Whether a transaction that is about to begin a turn may also claim it for this process.
+
+        Not inside a transaction of the host's: that may outlast the lease, or go on to change the user or the scope.
+        """
+        return conf().RUNNER == "inline" and not database.in_transaction()
+
+    def hand_over(self, live: LiveTurn) -> None:
+        """Have a turn run, once the transaction that began it has committed."""
+        if live.turn.status == Turn.Status.RUNNING:
+            database.after_commit(lambda: self._submit(self._run(self._register(live, self._loop.get()))))
+        else:
+            self.dispatch(live.turn.pk)
+
+    def dispatch(self, turn_id: int) -> None:
+        """Offer a pending turn to a runner. If the offer is lost, upkeep repeats it."""
+        if conf().RUNNER == "celery":
+            database.after_commit(partial(self._pools.broker.submit, _send_to_celery, turn_id))
+        else:
+            database.after_commit(partial(self.run_pending, turn_id))
+
+    def run_pending(self, turn_id: int) -> futures.Future[None]:
+        return self._submit(self.claim_and_run(turn_id))
+
+    async def claim_and_run(self, turn_id: int) -> None:
+        if live := await through_outages(self._pools.in_store, turns.claim_pending, turn_id):
+            await self._run(self._register(live, asyncio.get_running_loop()))
+
+    def end(self, turn: Turn, ending: Ending, *, if_expired: bool = False) -> None:
+        """End a turn, wherever it runs, and start the one that follows it, if its owner may still have one."""
+        grant = _admit_next(turn, Cause.RECOVERY if ending.status == Turn.Status.INTERRUPTED else Cause.QUEUE)
+        with suppress(Refused):  # The conversation was deleted, and the turn with it.
+            if following := endings.end(turn, ending, grant, claim=self.can_claim(), if_expired=if_expired):
+                self.hand_over(following)
+
+    def choose_model(self, kind: Kind, grant: Grant) -> Any:
+        """The model that takes the place of the agent's own for one turn, or None."""
+        llm_for = hook(kind.settings.LLM_FOR)
+        return call_hook(llm_for, grant.scope, grant.user) if llm_for else None
+
+    def stop(self, *, wait: bool) -> None:
+        while wait and self._unfinished:  # A turn that ends may start another.
+            futures.wait(self._unfinished.copy())
+        with suppress(Exception):  # The leases then run out by themselves.
+            self._heartbeat.stop()
+
+    def _submit(self, work: Awaitable[None]) -> futures.Future[None]:
+        if not self._started:
+            self._started = True
+            self._heartbeat.start()
+            self._bus.layer.subscribe(STOPS)
+        future = self._loop.submit(_logging_failure(work))
+        self._unfinished.add(future)
+        future.add_done_callback(self._unfinished.discard)
+        return future
+
+    def _register(self, live: LiveTurn, loop: asyncio.AbstractEventLoop) -> RunningTurn:
+        """From here on the turn can be stopped and its lease is renewed, even if the loop has yet to start it."""
+        call = AgentCall(live, Draft(live, self._ticker), self._pools, self._wire)
+        running = self._bus.writers[str(live.turn.uuid)] = RunningTurn(call, loop)
+        self._heartbeat.turns.add(running)
+        return running
+
+    def _wire(self, kind: Kind, grant: Grant) -> wiring.Wiring:
+        return wiring.wire(kind.settings, self.choose_model(kind, grant))
+
+    async def _run(self, running: RunningTurn) -> None:
+        turn = running.turn
+        try:
+            if ending := await running.run():
+                await self._store_ending(turn, ending)
+            if running.jobs and (ending is None or ending.status != Turn.Status.COMPLETED):
+                await through_outages(self._pools.in_store, usage.charge_if_deleted, turn, running.jobs)
+        finally:
+            self._heartbeat.turns.discard(running)
+            del self._bus.writers[str(turn.uuid)]
+        if running.call.title_task:
+            await running.call.title_task
+
+    async def _store_ending(self, turn: Turn, ending: Ending) -> None:
+        try:
+            with suppress(Refused):
+                await through_outages(self._pools.in_store, endings.end_unless_queued, turn, ending)
+        except endings.HasQueuedMessages:  # Admitting the next turn calls `ACCESS`, which belongs on other threads.
+            await through_outages(self._pools.in_service, self.end, turn, ending)
 
 
-def hand_over(turn: Turn | None, head_start: HeadStart | None = None) -> None:
-    """After commit. Only the turn's id travels to a worker; if it is lost, upkeep sends it again."""
-    if turn is None or on_calling_thread.get():
-        return
-    if conf().RUNNER == "celery":
-        after_commit(partial(pool("broker").submit, _send_to_celery, turn.pk))
-    else:
-        after_commit(partial(run_here, turn.pk, head_start))
+def _admit_next(turn: Turn, cause: Cause) -> Grant | None:
+    try:
+        return admission.admit_owner(turn.conversation, cause)
+    except (Refused, Conversation.DoesNotExist):
+        return None
+    except database.OUTAGE:
+        raise
+    except Exception:
+        logger.exception("ACCESS failed after workflow_id=%s", turn.uuid)
+        return None
+
+
+async def _logging_failure(work: Awaitable[None]) -> None:
+    try:
+        await work
+    except Exception:
+        logger.exception("a turn's runner failed")
 
 
 def _send_to_celery(turn_id: int) -> None:
@@ -50,105 +151,3 @@ def _send_to_celery(turn_id: int) -> None:
         current_app.send_task("chat_scopes.run_turn", (turn_id,), retry=False, ignore_result=True)
     except Exception as error:
         logger.warning("the broker did not take a turn, which will be sent again: %r", error)
-
-
-def run_here(turn_id: int, head_start: HeadStart | None = None) -> Future[None]:
-    """Run a turn on this process's engine, in a context of its own."""
-    future = Context().run(asyncio.run_coroutine_threadsafe, _run_on_engine(turn_id, head_start), engine.loop())
-    _unfinished.add(future)
-    future.add_done_callback(_unfinished.discard)
-    return future
-
-
-@cache
-def _engine_ticker() -> Ticker:
-    heartbeat.start()
-    relay.subscribe(bus.STOPS)
-    return Ticker()
-
-
-async def _run_on_engine(turn_id: int, head_start: HeadStart | None) -> None:
-    await asyncio.wait([engine.spawn(run(turn_id, _engine_ticker(), head_start), f"turn {turn_id}")])
-
-
-async def run(turn_id: int, ticker: Ticker, head_start: HeadStart | None = None) -> None:
-    answer = await persistently(turns.claim, turn_id, head_start and head_start.answer)
-    if answer is None:
-        return
-    current = Run(answer, ticker, head_start)
-    workflow = str(current.turn.uuid)
-    bus.stoppers[workflow] = current.stop
-    if not on_calling_thread.get():
-        heartbeat.runs.add(current)
-    try:
-        if outcome := await current.outcome():
-            await _conclude(current.turn, outcome)
-        if current.jobs and (outcome is None or outcome.status != Turn.Status.COMPLETED):
-            await persistently(jobs.charge_if_gone, current.turn, current.jobs)
-    finally:
-        heartbeat.runs.discard(current)
-        bus.stoppers.pop(workflow)
-        bus.checkpoints.pop(answer.pk, None)
-    if current.asides:
-        await asyncio.wait(current.asides)
-
-
-async def _conclude(turn: Turn, outcome: Outcome) -> None:
-    # The host's `ACCESS` is asked only if a turn may follow, and not on the threads of the store.
-    try:
-        await persistently(_end, turn, outcome, None)
-    except turns.MessagesWait:
-        await persistently(finish, turn, outcome, pool="service")
-
-
-def finish(turn: Turn, outcome: Outcome, *, if_expired: bool = False) -> None:
-    """End a turn in place of its runner."""
-    _end(turn, outcome, _may_start(turn), if_expired)
-
-
-def _end(turn: Turn, outcome: Outcome, may_go_on: bool | None, if_expired: bool = False) -> None:
-    with suppress(Refused):  # The conversation is gone, and its turn with it.
-        hand_over(turns.end(turn, outcome, may_go_on=may_go_on, if_expired=if_expired))
-
-
-def _may_start(turn: Turn) -> bool:
-    try:
-        conversation = turn.conversation
-        limits.reach(limits.fresh_user(conversation.owner_id), conversation.kind, conversation.scope_key)
-    except (Refused, Conversation.DoesNotExist):
-        return False
-    except (OperationalError, InterfaceError):
-        raise
-    except Exception:
-        logger.exception("ACCESS failed after workflow_id=%s", turn.uuid)
-        return False
-    return True
-
-
-def stay_on() -> None:
-    """Mark this process as a server, which exits without waiting for its turns."""
-    _is_server.set()
-
-
-def let_go() -> None:
-    """For a server that is shutting down. If this fails, the leases run out by themselves."""
-    with suppress(Exception):
-        heartbeat.release()
-
-
-def _before_exit() -> None:
-    if _is_server.is_set():
-        let_go()
-    else:
-        while _unfinished:
-            wait(_unfinished.copy())
-
-
-def _after_fork() -> None:
-    _unfinished.clear()
-    _engine_ticker.cache_clear()
-
-
-os.register_at_fork(after_in_child=_after_fork)
-# `atexit` is too late: by then thread pools take no more work.
-threading._register_atexit(_before_exit)  # type: ignore[attr-defined]

@@ -1,24 +1,21 @@
-"""Watches over one claimed turn: its deadlines, a stop, and what its end is called."""
+"""Watches over one turn while its agent runs, and decides how it ends: done, failed, stopped or timed out."""
 
 import asyncio
 import logging
 import re
 import time
 import traceback
-from contextlib import nullcontext
 from dataclasses import replace
 
-from asgiref.sync import ThreadSensitiveContext
 from django.utils.translation import gettext as _
 
+from chat_scopes.backends.base import Outcome, Paused
 from chat_scopes.conf import conf
-from chat_scopes.models import Job, Message, Turn
-from chat_scopes.runtime.agent_call import HeadStart, work
-from chat_scopes.runtime.draft import Draft, Ticker
-from chat_scopes.runtime.pools import Lane, on_calling_thread
-from chat_scopes.runtime.recorder import LimitReached, Recorder
-from chat_scopes.store.leases import LeaseLost
-from chat_scopes.store.turns import Outcome
+from chat_scopes.models import Job, Turn
+from chat_scopes.runtime.agent_call import AgentCall
+from chat_scopes.runtime.recorder import LimitReached
+from chat_scopes.store.endings import Ending
+from chat_scopes.store.leases import Checkpoint, LeaseLost
 from chat_scopes.values.errors import Refused
 from chat_scopes.values.shapes import Failure
 
@@ -26,93 +23,82 @@ logger = logging.getLogger("chat_scopes")
 
 Status = Turn.Status
 
-SHORTEST_QUOTE = 8
+# A shorter prompt could match any word of a traceback.
+SHORTEST_REDACTED_PROMPT = 9
+FAILURES: dict[str | None, Failure] = {"turn_failed": "error", "turn_timeout": "timeout"}
 
 
-class Run:
-    def __init__(self, answer: Message, ticker: Ticker, head_start: HeadStart | None) -> None:
-        assert answer.turn
-        self.turn, self.answer = answer.turn, answer
-        self.draft = Draft(str(self.turn.conversation.uuid), str(self.turn.uuid), answer.pk, ticker)
-        self.saved_seq = 0
-        self.jobs: list[Job] = []
+class RunningTurn:
+    def __init__(self, call: AgentCall, loop: asyncio.AbstractEventLoop) -> None:
+        self.call, self.turn = call, call.turn
         self.deadline = time.monotonic() + conf().MAX_TURN_SECONDS
-        self.asides: set[asyncio.Task[None]] = set()
-        self._recorder = Recorder(self.turn, answer.pk, self.draft)
-        self._head_start = head_start
-        self._loop = asyncio.get_running_loop()
-        self._verdict: asyncio.Future[Outcome | None] = self._loop.create_future()
+        self.saved_seq = 0  # The last batch that the heartbeat has saved.
+        self.jobs: list[Job] = []  # Those that were still unsaved at the end.
+        self._loop = loop
+        self._ending: asyncio.Future[Ending | None] = loop.create_future()
+
+    @property
+    def checkpoint(self) -> Checkpoint:
+        return self.call.draft.checkpoint
 
     def stop(self) -> None:
-        """From any thread, like `abandon`."""
-        self._loop.call_soon_threadsafe(self._decide, Outcome(status=Status.STOPPED))
+        """End the turn as stopped. This and `abandon` may be called from any thread."""
+        self._loop.call_soon_threadsafe(self._decide, Ending(status=Status.STOPPED))
 
     def abandon(self) -> None:
+        """Stop the agent and store nothing, because someone else has ended the turn or will."""
         self._loop.call_soon_threadsafe(self._decide, None)
 
-    async def outcome(self) -> Outcome | None:
-        """Run the agent. None means that the turn was ended elsewhere and nothing may be written."""
-        task = asyncio.create_task(self._work(), name=f"chat-scopes agent {self.turn.uuid}")
-        task.add_done_callback(self._worked)
-        while not self._verdict.done():
-            silence_ends = self.draft.heard_at + conf().MAX_SILENCE_SECONDS
+    async def run(self) -> Ending | None:
+        """Run the agent and return the ending to store, or None if the turn was abandoned."""
+        draft, recorder = self.call.draft, self.call.recorder
+        task = asyncio.create_task(self.call.run(), name=f"chat-scopes agent {self.turn.uuid}")
+        task.add_done_callback(self._agent_returned)
+        while not self._ending.done():
+            silence_ends = draft.heard_at + conf().MAX_SILENCE_SECONDS
             if (left := min(self.deadline, silence_ends) - time.monotonic()) > 0:
-                await asyncio.wait([self._verdict], timeout=left)
+                await asyncio.wait([self._ending], timeout=left)
             else:
                 self._decide(timed_out(silent=silence_ends < self.deadline))
-        outcome = self._verdict.result()
-        failure: Failure = "error" if outcome and outcome.error_code == "turn_failed" else "interrupted"
-        self.jobs = self._recorder.close("timeout" if outcome and outcome.error_code == "turn_timeout" else failure)
-        # A thread cannot be killed, so the turn does not wait for its agent to unwind.
+        ending = self._ending.result()
+        self.jobs = recorder.close(FAILURES.get(ending.error_code if ending else None, "interrupted"))
+        # The agent may be waiting for a thread, which cannot be killed. So the turn ends without waiting for it.
         task.cancel()
-        parts = list(self.draft.parts)
-        return outcome and replace(outcome, parts=parts, history=self._recorder.history, jobs=self.jobs)
+        return ending and replace(ending, parts=list(draft.parts), state=recorder.state, jobs=self.jobs)
 
-    async def _work(self) -> None:
-        # Whatever the host sends through `sync_to_async`, the async ORM included, runs in its user's lane.
-        lane = ThreadSensitiveContext(executor=Lane.of(self.turn.conversation.owner_id))
-        async with nullcontext() if on_calling_thread.get() else lane:
-            await work(self.turn, self.answer, self._recorder, self.asides, self._head_start)
-
-    def _worked(self, task: asyncio.Task[None]) -> None:
+    def _agent_returned(self, task: asyncio.Task[Outcome]) -> None:
         error = asyncio.CancelledError("The agent was cancelled.") if task.cancelled() else task.exception()
-        if self._verdict.done():
+        if self._ending.done():
             return
-        if error is None:
-            self._decide(
-                Outcome(status=Status.AWAITING_APPROVAL if self._recorder.awaits_approval else Status.COMPLETED)
-            )
-        else:
+        if error:
             self._decide(None if isinstance(error, LeaseLost) else self._failed(error))
+        else:
+            paused = isinstance(task.result(), Paused)
+            self._decide(Ending(status=Status.AWAITING_APPROVAL if paused else Status.COMPLETED))
 
-    def _failed(self, error: BaseException) -> Outcome:
+    def _failed(self, error: BaseException) -> Ending:
         ids = (self.turn.conversation.uuid, self.turn.uuid)
         cause = "".join(traceback.format_exception(error))
-        logger.error("turn failed conversation_id=%s workflow_id=%s\n%s", *ids, self._without_text(cause))
-        return Outcome(
-            status=Status.FAILED,
-            error_code="turn_failed",
-            error_message=str(error)
-            if isinstance(error, LimitReached | Refused)
-            else _("The answer failed. Try again."),
-            error_cause=cause,
-        )
+        logger.error("turn failed conversation_id=%s workflow_id=%s\n%s", *ids, self._redacted(cause))
+        sentence = str(error) if isinstance(error, LimitReached | Refused) else _("The answer failed. Try again.")
+        return Ending(status=Status.FAILED, error_code="turn_failed", error_message=sentence, error_cause=cause)
 
-    def _without_text(self, cause: str) -> str:
-        """An exception may quote the prompt, and a validation error quotes the model's arguments."""
-        prompt = self._recorder.context.prompt if hasattr(self._recorder, "context") else ""
-        for quoted in (prompt, repr(prompt)[1:-1]) if len(prompt) > SHORTEST_QUOTE else ():
-            cause = cause.replace(quoted, "[prompt]")
+    def _redacted(self, cause: str) -> str:
+        """For the log. An exception may quote the prompt, and a validation error quotes the model's arguments."""
+        prompt = self.call.prompt
+        if len(prompt) >= SHORTEST_REDACTED_PROMPT:
+            cause = cause.replace(prompt, "[prompt]").replace(repr(prompt)[1:-1], "[prompt]")
         return re.sub(r"input_value=.*", "input_value=...", cause)
 
-    def _decide(self, outcome: Outcome | None) -> None:
-        if not self._verdict.done():
-            self._verdict.set_result(outcome)
+    def _decide(self, ending: Ending | None) -> None:
+        """The first ending wins."""
+        if not self._ending.done():
+            self._ending.set_result(ending)
 
 
-def timed_out(*, silent: bool = False) -> Outcome:
+def timed_out(*, silent: bool = False) -> Ending:
     if silent:
         sentence = _("The model or a tool was silent for %(count)g seconds.") % {"count": conf().MAX_SILENCE_SECONDS}
     else:
         sentence = _("An answer can take at most %(count)g seconds.") % {"count": conf().MAX_TURN_SECONDS}
-    return Outcome(status=Status.FAILED, error_code="turn_timeout", error_message=sentence, error_cause=sentence)
+    return Ending(status=Status.FAILED, error_code="turn_timeout", error_message=sentence, error_cause=sentence)

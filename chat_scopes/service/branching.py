@@ -1,7 +1,5 @@
 """Turns that start a new branch: a retry and an edit."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Any
 from uuid import UUID
 
@@ -9,28 +7,29 @@ from django.db import IntegrityError
 from django.utils.translation import gettext as _
 
 from chat_scopes.models import Conversation, Message, Turn
-from chat_scopes.policy import limits
-from chat_scopes.runtime import runner
-from chat_scopes.service import access
+from chat_scopes.service import access, prompts
 from chat_scopes.service.access import ConversationId
-from chat_scopes.service.sending import client_fields, prompt_fields, repeat_of
-from chat_scopes.store import branches, locking, turns
+from chat_scopes.service.starting import check_idle, starting
+from chat_scopes.store import branches
 from chat_scopes.values.errors import Refused, denied
+from chat_scopes.values.grants import Cause
 
 
 def retry(user: Any, conversation_id: ConversationId) -> UUID:
     """Answer the last prompt again on a new branch or, with messages queued, answer those."""
-    with starting(access.usable(user, conversation_id)) as conversation:
+    with starting(access.owned(user, conversation_id), Cause.RETRY) as start:
+        conversation = start.conversation
+        check_idle(conversation)
         if conversation.queued:
-            return started(turns.answer_queued(conversation))
+            return start.begin(Turn.Trigger.MESSAGE).turn.uuid
         prompt = branches.since(conversation, 0).filter(role="user").defer("parts", "text").last()
         if prompt is None or prompt.position is None:
             raise Refused("conflict", _("There is no message to answer."))
         replaced = branches.since(conversation, prompt.position + 1).values_list("pk", flat=True)[0]
         branches.cut(conversation, prompt.position + 1)
-        turn = turns.begin(conversation, Turn.Trigger.RETRY, replaces_id=replaced, scheduled=prompt.scheduled)
+        live = start.begin(Turn.Trigger.RETRY, replaces_id=replaced, scheduled=prompt.scheduled)
         branches.link_siblings(conversation, prompt.pk)
-        return started(turn)
+        return live.turn.uuid
 
 
 def edit(
@@ -38,44 +37,24 @@ def edit(
 ) -> UUID | None:
     """Answer a new version of an earlier prompt, on a new branch."""
     owned = access.owned(user, conversation_id)
-    scope = access.scope_of(owned)
-    fields = prompt_fields(content) | client_fields(owned.owner, client_id)
+    fields = prompts.text_fields(content) | prompts.client_fields(owned.owner, client_id)
     try:
-        limits.check_budget(owned.owner, scope)
         return _branch_off(owned, message_id, fields)
-    except (IntegrityError, Refused):
-        if repeat := repeat_of(owned, fields):
-            return repeat.receipt.message.workflow_id
-        raise
+    except (IntegrityError, Refused) as error:
+        original = prompts.original_or_raise(error, owned, fields)
+        return original.turn.uuid if original.turn else None
 
 
 def _branch_off(owned: Conversation, message_id: int, fields: dict[str, Any]) -> UUID:
-    with starting(owned) as conversation:
+    with starting(owned, Cause.EDIT) as start:
+        conversation = start.conversation
+        check_idle(conversation)
         old = Message.objects.filter(conversation=conversation, pk=message_id, role="user").first()
         if old is None:
             raise denied()
         if old.position is None:
             raise Refused("conflict", _("That message is not on the current branch."))
         branches.cut(conversation, old.position)
-        turn, _prompt, _answer = turns.answer(conversation, fields)
+        live = start.begin(Turn.Trigger.MESSAGE, prompt=fields)
         branches.link_siblings(conversation, old.parent_id)
-        return started(turn)
-
-
-@contextmanager
-def starting(owned: Conversation) -> Iterator[Conversation]:
-    """Lock a conversation for a turn that cannot queue."""
-    with limits.locked_user(owned.owner_id, spend=1), locking.tracking(locking.lock(owned.pk)) as conversation:
-        check_idle(conversation)
-        limits.check_running(owned.owner_id)
-        yield conversation
-
-
-def check_idle(conversation: Conversation) -> None:
-    if turns.live(conversation):
-        raise Refused("conflict", _("An answer is being written. Wait for it, or stop it."))
-
-
-def started(turn: Turn) -> UUID:
-    runner.hand_over(turn)
-    return turn.uuid
+        return live.turn.uuid

@@ -8,16 +8,17 @@ from django.utils.translation import gettext as _
 
 from chat_scopes.models import Conversation, Job, Message, Summary, Turn
 from chat_scopes.policy.scopes import get_kind
+from chat_scopes.rendering.messages import page_with_html
 from chat_scopes.service import access
 from chat_scopes.service.access import ConversationId
-from chat_scopes.service.branching import check_idle
 from chat_scopes.service.paging import number, page_by_id
+from chat_scopes.service.starting import check_idle
 from chat_scopes.service.stopping import stop
-from chat_scopes.store import branches, locking, transcript
-from chat_scopes.streaming import bus
+from chat_scopes.store import branches, database, locking, transcript
 from chat_scopes.values.errors import Refused, denied
-from chat_scopes.values.shapes import MAX_TITLE, ChatMessage, ConversationDetail, JobInfo, Page
+from chat_scopes.values.shapes import ChatMessage, ConversationDetail, JobInfo, Page
 from chat_scopes.values.text import storable
+from chat_scopes.values.titles import MAX_TITLE
 
 ACTIVITY_PAGE = 100
 
@@ -28,7 +29,7 @@ def describe(user: Any, conversation_id: ConversationId) -> ConversationDetail:
 
 def replay(user: Any, conversation_id: ConversationId, *, before: str | None = None) -> Page[ChatMessage]:
     """The latest 40 messages of the current branch, oldest first. Pass a page's `next` as `before` to go back."""
-    return transcript.page(access.readable(user, conversation_id), number(before))
+    return page_with_html(transcript.page(access.readable(user, conversation_id), number(before)))
 
 
 def activity(user: Any, conversation_id: ConversationId, *, before: str | None = None) -> Page[JobInfo]:
@@ -70,7 +71,7 @@ def clear(user: Any, conversation_id: ConversationId) -> None:
     owned = access.readable(user, conversation_id)
     stop(owned, "cleared")
     with locking.changing(owned.pk) as conversation:
-        _lock_turns(conversation)
+        _shut_out_runner(conversation)
         for table in (Summary, Job, Message, Turn):
             table.objects.filter(conversation=conversation).only("pk").delete()
         conversation.head_id, conversation.length, conversation.queued = None, 0, 0
@@ -85,21 +86,26 @@ def delete(user: Any, conversation_id: ConversationId) -> None:
 
 
 def remove(conversations: QuerySet[Conversation]) -> int:
-    """Delete, whoever owns them. A runner learns of it from its fence."""
+    """Delete these conversations, whoever owns them. A runner notices at its next write."""
     removed = 0
     for pk in list(conversations.values_list("pk", flat=True)):
-        with suppress(Refused), locking.atomic():
+        with suppress(Refused), database.atomic():
             conversation = locking.lock(pk)
             if conversations.filter(pk=pk).exists():
-                _lock_turns(conversation)
-                locking.announce(conversation, bus.GONE)
+                _shut_out_runner(conversation)
+                locking.announce(conversation, locking.DELETED)
                 conversation.delete()
                 removed += 1
     return removed
 
 
-def _lock_turns(conversation: Conversation) -> None:
-    """Shut out a runner's writes, which would add rows between the collecting and the deleting."""
+def remove_about(kinds: list[str], scope_key: str) -> None:
+    """Delete the conversations about an object that no longer exists."""
+    remove(Conversation.objects.filter(kind__in=kinds, scope_key=scope_key))
+
+
+def _shut_out_runner(conversation: Conversation) -> None:
+    """Make the live turn's runner fail its next write, which could add rows while Django collects those to delete."""
     Turn.objects.filter(live_for=conversation).update(status=Turn.Status.STOPPED)
 
 

@@ -36,7 +36,7 @@ def _pages(conversation: Conversation) -> Iterator[list[ChatMessage]]:
     for start in range(0, conversation.length, ROWS):
         rows = list(transcript.messages(conversation.pk).filter(position__range=(start, start + ROWS - 1)))
         if not Conversation.objects.filter(pk=conversation.pk, epoch=conversation.epoch).exists():
-            raise RuntimeError("The branch changed during its export.")  # A broken download, not a mixed one.
+            raise RuntimeError("The branch changed during its export.")  # Better to fail than to mix branches.
         yield [transcript.shape(row) for row in sorted(rows, key=lambda row: row.id)]
 
 

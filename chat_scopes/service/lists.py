@@ -5,13 +5,12 @@ from datetime import datetime
 from typing import Any
 
 from django.conf import settings
-from django.db import connection
+from django.db import connections
 from django.db.models import Exists, OuterRef, Q
 
 from chat_scopes.models import Conversation, Message
-from chat_scopes.policy import limits
-from chat_scopes.policy.scopes import get_kind
-from chat_scopes.service import access
+from chat_scopes.policy import users
+from chat_scopes.policy.scopes import get_kind, reach
 from chat_scopes.service.paging import bad_cursor, number
 from chat_scopes.store import transcript
 from chat_scopes.values.shapes import ChatConversationInfo, ChatScopeInfo, Page
@@ -23,20 +22,20 @@ SEARCH_WORDS = 10
 
 
 def scope(user: Any, kind: str, scope_id: Any) -> ChatScopeInfo:
-    user, wired = access.actor(user), get_kind(kind)
-    return wired.describe(limits.reach(user, kind, wired.key(scope_id)), user)
+    user, wired = users.actor(user), get_kind(kind)
+    return wired.describe(reach(user, kind, wired.key(scope_id)), user)
 
 
 def scopes(user: Any, kind: str, *, query: str = "", before: str | None = None) -> Page[ChatScopeInfo]:
-    """Without `SEARCH` fields, a search reads what the picker shows, so that it tells nothing of other fields."""
-    user, wired, words = access.actor(user), get_kind(kind), _words(query)
+    """Without `SEARCH` fields, only titles and subtitles are searched, so that a hit reveals no hidden field."""
+    user, wired, words = users.actor(user), get_kind(kind), _words(query)
     allowed, start = wired.accessible(user), number(before) or 0
     matching = allowed
     for word in words if wired.settings.SEARCH else ():
-        matching = matching.filter(_containing(word, *wired.settings.SEARCH))
+        matching = matching.filter(_containing(word, allowed.db, *wired.settings.SEARCH))
     scan = bool(words) and not wired.settings.SEARCH
     size = SCOPES_SCANNED if scan else PAGE
-    # The host's joins may repeat rows, so the page is chosen by key; its annotations are still there for `INFO`.
+    # The host's joins may repeat rows. So choose the page's keys first, then read those with the host's annotations.
     once = wired.model._base_manager.filter(pk__in=matching.values("pk"))
     keys = list(
         once.order_by(*wired.model._meta.ordering or (), "-pk").values_list("pk", flat=True)[start : start + size + 1]
@@ -57,12 +56,14 @@ def scopes(user: Any, kind: str, *, query: str = "", before: str | None = None) 
 def conversations(
     user: Any, kind: str, scope_id: Any, *, query: str = "", before: str | None = None
 ) -> Page[ChatConversationInfo]:
-    user = access.actor(user)
-    key = str(limits.reach(user, kind, get_kind(kind).key(scope_id)).pk)
+    user = users.actor(user)
+    key = str(reach(user, kind, get_kind(kind).key(scope_id)).pk)
     rows = Conversation.objects.filter(kind=kind, scope_key=key, owner_id=user.pk).order_by("-updated_at", "-pk")
     for word in _words(query):
-        said = Message.objects.filter(_containing(word, "text"), conversation=OuterRef("pk"), position__isnull=False)
-        rows = rows.filter(_containing(word, "title") | Exists(said))
+        said = Message.objects.filter(
+            _containing(word, rows.db, "text"), conversation=OuterRef("pk"), position__isnull=False
+        )
+        rows = rows.filter(_containing(word, rows.db, "title") | Exists(said))
     if before:
         pk, updated_at = _parse(before)
         rows = rows.filter(updated_at__lte=updated_at).exclude(updated_at=updated_at, pk__gte=pk)
@@ -88,10 +89,11 @@ def _words(query: str) -> list[str]:
     return storable(query[:200]).split()[:SEARCH_WORDS]
 
 
-def _containing(word: str, *fields: str) -> Q:
+def _containing(word: str, alias: str, *fields: str) -> Q:
+    vendor = connections[alias].vendor
     lookup, value = "icontains", word
-    if connection.vendor == "sqlite" and not word.isascii():  # Its LIKE ignores case in ASCII only.
+    if vendor == "sqlite" and not word.isascii():  # Its LIKE ignores case in ASCII only.
         lookup, value = "iregex", re.escape(word)
-    elif connection.vendor == "mysql" and max(word) >= "\ufffd":  # Its usual collation equates this and all emoji.
+    elif vendor == "mysql" and max(word) >= "\ufffd":  # Its usual collation equates this and all emoji.
         lookup = "contains"
     return Q(*((f"{field}__{lookup}", value) for field in fields), _connector=Q.OR)

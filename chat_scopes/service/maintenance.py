@@ -1,59 +1,37 @@
-"""What must happen with nobody asking: dead turns are recovered, due tasks fire, old rows go."""
+"""Upkeep: recovers the turns of dead processes, fires due tasks, and deletes old conversations if asked."""
 
 import logging
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from datetime import timedelta
 from functools import cache
-from importlib import import_module
 from typing import Any
 
-from django.db import InterfaceError, OperationalError
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
 from chat_scopes.backends import wiring
 from chat_scopes.conf import conf
 from chat_scopes.models import Allowance, Conversation, Task, Turn
-from chat_scopes.policy import limits
-from chat_scopes.policy.scopes import all_kinds
-from chat_scopes.runtime import loop as engine
-from chat_scopes.runtime import runner
-from chat_scopes.runtime.pools import with_database
+from chat_scopes.runtime import process
 from chat_scopes.runtime.running_turn import timed_out
-from chat_scopes.service import conversations
-from chat_scopes.service import schedules as tasks
+from chat_scopes.service import conversations, schedules
 from chat_scopes.store import leases
-from chat_scopes.store.locking import free
-from chat_scopes.store.turns import Outcome
+from chat_scopes.store.database import OUTAGE, unlocked, with_connection
+from chat_scopes.store.endings import Ending
+from chat_scopes.values.timing import now_ms
 
 logger = logging.getLogger("chat_scopes")
 
 
 def start() -> None:
-    """Called by a server as it loads: daphne has no start-up event, and upkeep must not wait for a request."""
-    runner.stay_on()
-    if conf().UPKEEP:
-        engine.repeat("upkeep", lambda: 1.0, _tick)
-
-
-def _tick() -> None:
-    _import_agents()
-    with_database(run)
-
-
-@cache
-def _import_agents() -> None:
-    """It takes seconds, which the first turn after a deploy should not have to wait. That turn reports a failure."""
-    for kind in all_kinds():
-        with suppress(Exception):
-            if not wiring.is_generator(wiring.agent_of(kind)):
-                import_module("chat_scopes.backends.pydantic_ai.backend")
+    """Start upkeep in this process. A server calls this as it loads, since upkeep must not wait for a request."""
+    process.current().start(_tick)
 
 
 def run() -> tuple[int, int]:
-    """Safe in any number of processes at once. Returns how many turns and tasks it found due."""
-    due = Task.objects.filter(due_at__lte=limits.now_ms()).select_related("conversation")
+    """One round, safe in any number of processes at once. Returns how many turns and tasks it found due."""
+    due = Task.objects.filter(due_at__lte=now_ms()).select_related("conversation")
     return _each(leases.expired(), _recover), _each(due, _fire)
 
 
@@ -63,12 +41,25 @@ def prune(days: int) -> int:
     return conversations.remove(idle.exclude(tasks__due_at__gt=0))
 
 
+def _tick() -> None:
+    _import_agents()
+    with_connection(run)
+
+
+@cache
+def _import_agents() -> None:
+    """Importing agents takes seconds, which the first turn after a deploy should not have to wait."""
+    for settings in conf().SCOPES.values():
+        with suppress(Exception):  # The kind's first turn will report it.
+            wiring.wire(settings)
+
+
 def _each(rows: Iterable[Any], handle: Callable[[Any], None]) -> int:
     rows = list(rows)
     for row in rows:
         try:
             handle(row)
-        except (OperationalError, InterfaceError):
+        except OUTAGE:
             raise
         except Exception:
             logger.exception("upkeep failed for %s %s", row._meta.model_name, row.uuid)
@@ -76,31 +67,34 @@ def _each(rows: Iterable[Any], handle: Callable[[Any], None]) -> int:
 
 
 def _recover(turn: Turn) -> None:
-    if not (free(Conversation, turn.conversation_id) and free(Turn, turn.pk)):
+    """Deal with a turn whose lease has run out: end it if it was running, and offer it again if it is pending."""
+    if not (unlocked(Conversation, turn.conversation_id) and unlocked(Turn, turn.pk)):
         return
+    runner = process.current().runner
     if turn.status == Turn.Status.RUNNING or turn.stop_version is not None:
-        interrupted = Outcome(
+        interrupted = Ending(
             status=Turn.Status.INTERRUPTED,
             error_code="turn_interrupted",
             error_message=_("The answer was interrupted by a restart."),
             error_cause="The runner's lease ran out.",
         )
-        runner.finish(turn, interrupted, if_expired=True)
+        runner.end(turn, interrupted, if_expired=True)
     elif timezone.now() - turn.created_at > timedelta(seconds=conf().MAX_TURN_SECONDS):
-        runner.finish(turn, timed_out(), if_expired=True)
+        runner.end(turn, timed_out(), if_expired=True)
     elif leases.write(leases.expired().filter(pk=turn.pk, status=Turn.Status.PENDING), lease_until=leases.renewed()):
-        runner.hand_over(turn)
+        runner.dispatch(turn.pk)
 
 
 def _fire(task: Task) -> None:
+    """Skip a task whose rows are locked, so that a frozen process holds up no other. The next round tries again."""
     owner = task.conversation.owner_id
-    owner_is_busy = not free(Allowance, owner) and Allowance.objects.filter(pk=owner).exists()
-    if owner_is_busy or not (free(Conversation, task.conversation_id) and free(Task, task.pk)):
+    owner_is_locked = not unlocked(Allowance, owner) and Allowance.objects.filter(pk=owner).exists()
+    if owner_is_locked or not (unlocked(Conversation, task.conversation_id) and unlocked(Task, task.pk)):
         return
     try:
-        tasks.fire(task)
-    except (OperationalError, InterfaceError):
+        schedules.fire(task)
+    except OUTAGE:
         raise
     except Exception:
-        tasks.pause(task, _("Paused because it could not be started."))
+        schedules.pause(task, _("Paused because it could not be started."))
         raise

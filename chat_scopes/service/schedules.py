@@ -10,16 +10,18 @@ from django.core.exceptions import ValidationError
 from django.utils.translation import gettext as _
 
 from chat_scopes.conf import conf
-from chat_scopes.models import Conversation, Message, Task, Turn
-from chat_scopes.policy import limits
-from chat_scopes.runtime import runner
-from chat_scopes.service import access, sending
+from chat_scopes.models import Message, Task, Turn
+from chat_scopes.policy import limits, scopes, users
+from chat_scopes.service import access, prompts, sending
 from chat_scopes.service.access import ConversationId
 from chat_scopes.service.paging import page_by_id
-from chat_scopes.store import branches, jobs, locking, turns
-from chat_scopes.values import timing as schedules
+from chat_scopes.service.starting import Start, starting
+from chat_scopes.store import allowances, branches, jobs, turns
+from chat_scopes.values import timing
 from chat_scopes.values.errors import Refused, denied
+from chat_scopes.values.grants import Cause
 from chat_scopes.values.shapes import Page, TaskInfo, TaskRun
+from chat_scopes.values.timing import MINUTE, Schedule, now_ms
 
 RUNS_SHOWN = 5
 PAGE = 50
@@ -36,8 +38,8 @@ def create_task(
 ) -> TaskInfo:
     conversation = access.readable(user, conversation_id)
     task = Task(conversation=conversation, prompt=_prompt(prompt))
-    _schedule(task, schedules.parse(time_zone or settings.TIME_ZONE, cron, run_at, limits.now_ms()))
-    with limits.locked_user(conversation.owner_id):
+    _schedule(task, parse_schedule(time_zone or settings.TIME_ZONE, cron, run_at))
+    with allowances.locked(conversation.owner_id):
         if Turn.objects.filter(live_for=conversation, scheduled=True).exists():
             raise Refused("conflict", _("A scheduled run cannot create tasks."))
         _check_count(task)
@@ -61,13 +63,13 @@ def update_task(user: Any, task_id: UUID | str, **changes: Any) -> TaskInfo:
         if "paused" in changes and changes["paused"] != task.paused:
             task.paused, task.pause_reason, task.failures = changes["paused"], "", 0
             # A one-time task that was paused before it fired is due again, even if its time has passed.
-            fired = not task.cron and task.messages.exists() and (task.run_at or 0) <= limits.now_ms()
+            fired = not task.cron and task.messages.exists() and (task.run_at or 0) <= now_ms()
             task.due_at = None if task.paused or fired else task.run_at or _next(task)
         zone, cron, run_at = changes.get("time_zone", task.time_zone), task.cron, task.run_at
         if changes.keys() & {"cron", "run_at"}:
             cron, run_at = changes.get("cron", ""), changes.get("run_at")
         if (zone, cron, run_at) != (task.time_zone, task.cron, task.run_at):
-            _schedule(task, schedules.parse(zone, cron, run_at, limits.now_ms()))
+            _schedule(task, parse_schedule(zone, cron, run_at))
         _check_count(task)
         task.save()
     return _info(task)
@@ -81,9 +83,9 @@ def delete_task(user: Any, task_id: UUID | str) -> None:
 def run_task(user: Any, task_id: UUID | str) -> UUID | None:
     """Run it now. Its schedule stays as it is."""
     task = _owned(user, task_id)
-    conversation = access.usable(access.Fresh(task.conversation.owner), task.conversation.uuid)
-    with _editing(task, spend=1) as task:
-        return sending.deliver(conversation, sending.prompt_fields(task.prompt, task)).receipt.workflow_id
+    with starting(task.conversation, Cause.SEND) as start:
+        task = _reread(task)
+        return sending.add_prompt(start, prompts.text_fields(task.prompt, task)).receipt.workflow_id
 
 
 def task_runs(user: Any, task_id: UUID | str, *, before: str | None = None) -> Page[TaskRun]:
@@ -100,35 +102,34 @@ def task_runs(user: Any, task_id: UUID | str, *, before: str | None = None) -> P
 
 
 def fire(task: Task) -> None:
-    """Start a due task's turn. Of the processes that find it due, one moves its due time, and that one fires it."""
+    """Start a due task's turn. Several processes may find it due: the one that moves its due time fires it."""
     still_due = Task.objects.filter(pk=task.pk, due_at=task.due_at)
     try:
-        conversation = task.conversation
-        owner = limits.fresh_user(conversation.owner_id)
-        limits.check_budget(owner, limits.reach(owner, conversation.kind, conversation.scope_key))
-        with limits.locked_user(owner.pk):
-            conversation = locking.lock(conversation.pk)
-            if any(job.message_id == conversation.head_id for job in jobs.waiting(conversation)):
+        task.conversation.owner = users.read(task.conversation.owner_id).user
+        with starting(task.conversation, Cause.SCHEDULE) as start:
+            if any(job.message_id == start.conversation.head_id for job in jobs.waiting(start.conversation)):
                 raise Refused("conflict", "A run would decline the call that waits for its owner.")
             # The next run counts from now, so that downtime leaves no backlog.
             if still_due.update(due_at=_next(task)):
-                _send(task, conversation)
+                _send(task, start)
     except Refused as refusal:
         if refusal.status in ("conflict", "rate_limited", "quota_exceeded"):
-            still_due.update(due_at=refusal.retry_at or limits.now_ms() + limits.MINUTE)
+            still_due.update(due_at=refusal.retry_at or now_ms() + MINUTE)
         else:
             lost = _("Paused because you no longer have access.")
             pause(task, lost if refusal.status == "access_denied" else refusal.message)
 
 
-def _send(task: Task, conversation: Conversation) -> None:
-    """Runs do not pile up in the queue: if the last one's prompt is still there, it stands for this one."""
-    if not branches.queued(conversation).filter(task=task).exists():
-        sending.deliver(conversation, sending.prompt_fields(task.prompt, task))
-    elif not turns.live(conversation):
-        limits.check_running(conversation.owner_id)
-        with locking.tracking(conversation):
-            runner.hand_over(turns.answer_queued(conversation))
+def _send(task: Task, start: Start) -> None:
+    """If the last run's prompt is still queued, no second one is added, so that runs do not pile up."""
+    if not branches.queued(start.conversation).filter(task=task).exists():
+        sending.add_prompt(start, prompts.text_fields(task.prompt, task))
+    elif not turns.live(start.conversation):
+        start.begin(Turn.Trigger.MESSAGE)
+
+
+def parse_schedule(time_zone: str, cron: str | None, run_at: int | str | None) -> Schedule:
+    return timing.parse(time_zone, cron, run_at, now_ms(), conf().MIN_TASK_INTERVAL_SECONDS)
 
 
 def pause(task: Task, reason: str) -> None:
@@ -136,18 +137,22 @@ def pause(task: Task, reason: str) -> None:
 
 
 @contextmanager
-def _editing(task: Task, spend: int = 0) -> Iterator[Task]:
-    """Under the owner's lock, which firing takes too."""
-    with limits.locked_user(task.conversation.owner_id, spend=spend):
-        current = Task.objects.filter(pk=task.pk).first()
-        if current is None:
-            raise denied()
-        current.conversation = task.conversation
-        yield current
+def _editing(task: Task) -> Iterator[Task]:
+    """Hold the owner's lock, which firing takes too."""
+    with allowances.locked(task.conversation.owner_id):
+        yield _reread(task)
+
+
+def _reread(task: Task) -> Task:
+    current = Task.objects.filter(pk=task.pk).first()
+    if current is None:
+        raise denied()
+    current.conversation = task.conversation
+    return current
 
 
 def _owned(user: Any, task_id: UUID | str) -> Task:
-    owner = access.actor(user)
+    owner = users.actor(user)
     try:
         task = Task.objects.select_related("conversation").get(uuid=task_id, conversation__owner_id=owner.pk)
     except (Task.DoesNotExist, ValidationError):
@@ -158,13 +163,13 @@ def _owned(user: Any, task_id: UUID | str) -> Task:
 
 def _readable(user: Any, task_id: UUID | str) -> Task:
     task = _owned(user, task_id)
-    access.scope_of(task.conversation)
+    scopes.reach(task.conversation.owner, task.conversation.kind, task.conversation.scope_key)
     return task
 
 
 def _prompt(prompt: str) -> str:
     try:
-        return str(sending.prompt_fields(prompt)["text"])
+        return str(prompts.text_fields(prompt)["text"])
     except Refused as refusal:
         raise Refused(refusal.status, f"prompt: {refusal.message}", field="prompt") from None
 
@@ -172,22 +177,21 @@ def _prompt(prompt: str) -> str:
 def _check_count(task: Task) -> None:
     """A one-time task that has fired no longer counts."""
     mine = Task.objects.filter(conversation__owner_id=task.conversation.owner_id).exclude(due_at=None, paused=False)
-    limit = conf().MAX_TASKS
-    if (task.due_at or task.paused) and not mine.filter(pk=task.pk).exists() and mine.count() >= limit:
-        raise Refused("rate_limited", _("You can have at most %(count)d scheduled tasks.") % {"count": limit})
+    if (task.due_at or task.paused) and not mine.filter(pk=task.pk).exists():
+        limits.tasks().check(mine.count())
 
 
-def _schedule(task: Task, schedule: schedules.Schedule) -> None:
+def _schedule(task: Task, schedule: Schedule) -> None:
     task.time_zone, task.cron, task.run_at = schedule.time_zone, schedule.cron, schedule.run_at
     task.due_at = None if task.paused else task.run_at or _next(task)
 
 
 def _next(task: Task) -> int | None:
-    return next(iter(schedules.Schedule(task.time_zone, task.cron, None).runs_after(limits.now_ms(), 1)), None)
+    return next(iter(Schedule(task.time_zone, task.cron, None).runs_after(now_ms(), 1)), None)
 
 
 def _info(task: Task) -> TaskInfo:
-    schedule = schedules.Schedule(task.time_zone, task.cron, task.run_at)
+    schedule = Schedule(task.time_zone, task.cron, task.run_at)
     return TaskInfo(
         id=task.uuid,
         conversation_id=task.conversation.uuid,

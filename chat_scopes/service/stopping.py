@@ -8,19 +8,19 @@ from typing import Any
 from uuid import UUID
 
 from asgiref.sync import sync_to_async
-from django.db import connection
 from django.db.transaction import TransactionManagementError
 
 from chat_scopes.models import Conversation, Turn
-from chat_scopes.runtime import runner
+from chat_scopes.rendering.messages import with_html
+from chat_scopes.runtime import process
 from chat_scopes.service import access
 from chat_scopes.service.access import ConversationId
-from chat_scopes.store import locking, transcript, turns
-from chat_scopes.streaming import bus
+from chat_scopes.store import database, locking, transcript, turns
+from chat_scopes.store.endings import Ending
 from chat_scopes.values.shapes import ChatMessage
 from chat_scopes.values.text import storable
 
-# A live runner sees the flag at its next heartbeat. One that has not after this long is taken for dead.
+# A live runner sees the stop flag at its next heartbeat. After this long, the turn is ended without it.
 GRACE_SECONDS = 2.5
 
 Call = Callable[[Callable[[], Any]], Awaitable[Any]]
@@ -41,7 +41,7 @@ async def aforce_unlock(user: Any, conversation_id: ConversationId, *, reason: s
 
 
 def stop(conversation: Conversation, reason: str) -> bool:
-    def see_it_end(turn: Turn) -> None:
+    def wait_for_end(turn: Turn) -> None:
         for pause in _pauses(GRACE_SECONDS):
             if _has_ended(turn):
                 return
@@ -49,7 +49,7 @@ def stop(conversation: Conversation, reason: str) -> bool:
         _force(turn)
 
     if turn := _ask_to_stop(conversation, reason):
-        locking.after_commit(partial(see_it_end, turn))
+        database.after_commit(partial(wait_for_end, turn))
     return turn is not None
 
 
@@ -89,28 +89,33 @@ async def await_turn(user: Any, conversation_id: ConversationId, *, timeout: flo
 
 def _awaitable(user: Any, conversation_id: ConversationId) -> Conversation:
     conversation = access.readable(user, conversation_id)
-    if connection.in_atomic_block and turns.live(conversation):
+    if database.in_transaction() and turns.live(conversation):
         raise TransactionManagementError("A turn cannot be waited for inside a transaction: it starts at commit.")
     return conversation
 
 
 def _ask_to_stop(conversation: Conversation, reason: str) -> Turn | None:
-    """The runner ends its own turn, since only it has all the text that was shown."""
+    """Flag the live turn and return it. Its runner should be the one to end it, since it has the latest text."""
     with locking.changing(conversation.pk) as locked:
         turn = turns.live(locked)
         if turn is None:
             return None
         Turn.objects.filter(pk=turn.pk).update(stop_version=locked.version, stop_reason=storable(reason)[:200])
         turn.refresh_from_db(fields=["status"])  # A runner could claim it until the flag was set.
-        locking.after_commit(partial(bus.request_stop, str(turn.uuid)))
+        _tell_runner(turn)
     if turn.status == Turn.Status.PENDING:
         _force(turn)
     return turn
 
 
 def _force(turn: Turn) -> None:
-    runner.finish(turn, turns.Outcome(status=Turn.Status.STOPPED))
-    locking.after_commit(partial(bus.request_stop, str(turn.uuid)))
+    """End the turn with its last saved draft."""
+    process.current().runner.end(turn, Ending(status=Turn.Status.STOPPED))
+    _tell_runner(turn)
+
+
+def _tell_runner(turn: Turn) -> None:
+    database.after_commit(partial(process.current().bus.request_stop, turn.uuid))
 
 
 def _has_ended(turn: Turn) -> bool:
@@ -123,10 +128,11 @@ def _last(conversation: Conversation) -> tuple[bool, ChatMessage | None]:
     row = branch.order_by("position").last()
     if row and row.conversation__live_turn:
         return False, None
-    return True, row and transcript.with_html(transcript.shape(row))
+    return True, row and with_html(transcript.shape(row))
 
 
 def _pauses(seconds: float) -> Iterator[float]:
+    """Growing pauses between polls, until this much time has passed."""
     deadline, pause = time.monotonic() + seconds, 0.005
     yield pause
     while time.monotonic() < deadline:

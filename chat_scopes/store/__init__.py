@@ -1,1 +1,1 @@
-"""Reads and writes of the tables. All of it is synchronous, and none of it knows who is asking."""
+"""Reads and transactions on the tables. All of it is synchronous, and none of it calls the host's hooks."""

@@ -46,7 +46,7 @@ def link_siblings(conversation: Conversation, parent_id: int | None) -> None:
 
 
 def select(conversation: Conversation, message_id: int, position: int) -> None:
-    """Make this message current at its position, with whatever followed it when it was last current."""
+    """Make this message current at its position, followed by the messages that last followed it."""
     cut(conversation, position)
     children = defaultdict(list)
     status = {}
@@ -64,7 +64,7 @@ def select(conversation: Conversation, message_id: int, position: int) -> None:
 
 
 def restore(conversation: Conversation, message_id: int) -> None:
-    """Go back to the answer that a failed retry replaced. What was queued behind the retry moves along."""
+    """Go back to the answer that a failed retry replaced. Messages queued behind the retry stay queued."""
     waiting = list(queued(conversation).values_list("pk", flat=True))
     prompt_id = Message.objects.values_list("parent_id", flat=True).get(pk=message_id)
     prompt = Message.objects.only("position").get(pk=prompt_id or 0)

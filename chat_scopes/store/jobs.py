@@ -1,16 +1,15 @@
-"""Model requests and tool calls: their rows, their usage, and the parts that show them."""
+"""Model requests and tool calls: their rows, and the parts that show them."""
 
 from collections.abc import Iterable
-from contextlib import suppress
 from functools import partial
 from typing import Any, cast
 
-from django.db import IntegrityError
 from django.utils import timezone
 
 from chat_scopes import signals
-from chat_scopes.models import Conversation, Job, Message, Turn, Usage
-from chat_scopes.store.locking import after_commit, atomic
+from chat_scopes.models import Conversation, Job, Message, Turn
+from chat_scopes.store import usage
+from chat_scopes.store.database import after_commit
 from chat_scopes.values.shapes import Failure, JobState, ToolPart
 
 OPEN = ("running", "awaiting_approval")
@@ -39,50 +38,26 @@ def close(job: Job, state: JobState, failure: Failure | None = None) -> None:
 
 
 def save(turn: Turn, jobs: Iterable[Job]) -> None:
-    """Saving the same jobs again changes nothing, so a write of unknown fate can be repeated."""
+    """Saving the same jobs again changes nothing, so a write that may have failed can be repeated."""
     for job in jobs:
-        # Only a tool call is saved before it ends.
+        # A tool call is saved when it starts and updated later. Other jobs are saved once, when they have ended.
         progress = {name: getattr(job, name) for name in PROGRESS}
         if job.type != "tool" or not Job.objects.filter(uuid=job.uuid).update(**progress):
             job.pk, job.turn_id, job.conversation_id = None, turn.pk, turn.conversation_id
             Job.objects.bulk_create([job], ignore_conflicts=job.type != "tool")
         if job.state not in OPEN:
-            charge(turn.conversation, job)
+            usage.charge(turn.conversation, job)
             ids: dict[str, Any] = {"conversation_id": turn.conversation.uuid, "workflow_id": turn.uuid}
             after_commit(
                 partial(signals.job_ended.send_robust, Job, **ids, job_id=job.uuid, type=job.type, state=job.state)
             )
 
 
-def charge(conversation: Conversation, job: Job) -> None:
-    if job.input_tokens or job.output_tokens:
-        usage = Usage(
-            job_uuid=job.uuid,
-            user_id=conversation.owner_id,
-            kind=conversation.kind,
-            scope_key=conversation.scope_key,
-            type=job.type,
-            model=job.name,
-            input_tokens=job.input_tokens,
-            output_tokens=job.output_tokens,
-            estimated=job.estimated,
-        )
-        Usage.objects.bulk_create([usage], ignore_conflicts=True)
-
-
-def charge_if_gone(turn: Turn, jobs: Iterable[Job]) -> None:
-    """The jobs go with a conversation that was cleared or deleted under them, but their tokens were spent."""
-    if not Turn.objects.filter(pk=turn.pk).exists():
-        with suppress(IntegrityError), atomic():  # The user may have been deleted too.
-            for job in jobs:
-                charge(turn.conversation, job)
-
-
 def show(conversation: Conversation, jobs: list[Job]) -> None:
-    """Update these calls' parts in the ended messages that made them. The conversation is locked."""
+    """Update these calls' parts in the earlier answers that hold them. The conversation must be locked."""
     parts = {str(job.uuid): as_part(job) for job in jobs}
     for message in Message.objects.filter(pk__in={job.message_id for job in jobs}):
-        message.parts = [parts.get(part.get("jobId"), part) for part in message.parts]
+        message.parts = [part | parts.get(part.get("jobId"), {}) for part in message.parts]
         waiting = any(part.get("state") == "awaiting_approval" for part in message.parts)
         if message.status == "awaiting_approval" and not waiting:
             message.status = "complete"
@@ -103,8 +78,8 @@ def decline(conversation: Conversation, jobs: list[Job]) -> None:
         show(conversation, jobs)
 
 
-def hand_on(conversation: Conversation, approved: list[Job], turn: Turn) -> None:
-    """These calls belong to the turn that will run them. It is claimed once, so they run at most once."""
+def assign(conversation: Conversation, approved: list[Job], turn: Turn) -> None:
+    """Move approved calls to the turn that will run them. A turn is claimed once, so they run at most once."""
     for job in approved:
         job.state, job.turn = "running", turn
         job.save(update_fields=["state", "turn"])

@@ -1,26 +1,38 @@
-"""What a runner writes while its turn runs. `status = running` fences off a runner that was taken for dead."""
+"""What a runner writes while its turn runs.
+
+Each write requires that the turn's status is still `running`. That is the fence: once a turn has been recovered,
+a runner that was only frozen can change nothing when it wakes up.
+"""
 
 import json
 from contextlib import nullcontext
 from datetime import timedelta
 from typing import Any, NamedTuple
 
-from django.db import connection
 from django.db.models import QuerySet, TextField, functions
 from django.db.models.expressions import RawSQL
 
 from chat_scopes.conf import conf
 from chat_scopes.models import Job, Turn
 from chat_scopes.store import jobs
-from chat_scopes.store.locking import atomic, changing, free
-from chat_scopes.streaming.bus import Checkpoint
+from chat_scopes.store.database import atomic, connection, unlocked
+from chat_scopes.store.locking import changing
 
 
 class LeaseLost(Exception):
-    """The turn has ended without its runner."""
+    """The turn was ended by someone other than its runner."""
+
+
+class Checkpoint(NamedTuple):
+    """A streaming answer's parts, as of the batch numbered `seq`."""
+
+    seq: int
+    parts: list[Any]
 
 
 class Pulse(NamedTuple):
+    """What a heartbeat reads back: how much of the draft is saved, and whether a stop was asked for."""
+
     saved_seq: int
     stopping: bool
 
@@ -37,24 +49,25 @@ def renewed(seconds: float | None = None) -> Any:
 
 
 def write(turns: QuerySet[Turn], **fields: Any) -> int:
-    """One statement, in no transaction where that is possible, so that a paused process holds no lock."""
-    with atomic() if connection.vendor == "sqlite" else nullcontext():
+    """Update in one statement with no transaction, so that a process that freezes holds no lock."""
+    with atomic() if connection().vendor == "sqlite" else nullcontext():
         return turns.update(**fields)
 
 
 def beat(drafts: dict[int, Checkpoint | None], seconds: float | None = None) -> dict[int, Pulse]:
     """Renew these turns' leases and save their new drafts. Returns the pulse of each that still runs."""
-    writable = free(Turn, *drafts)
+    writable = unlocked(Turn, *drafts)
     new = {pk: draft for pk in writable if (draft := drafts[pk])}
     write(_running(*writable), lease_until=renewed(seconds), **_newer(new))
     rows = _running(*drafts).values_list("pk", "draft_seq", "stop_version")
     return {pk: Pulse(seq, stopping=version is not None) for pk, seq, version in rows}
 
 
-def save_step(turn: Turn, draft: Checkpoint, history: str | None, changed: list[Job]) -> None:
+def save_step(turn: Turn, draft: Checkpoint, state: str | None, changed: list[Job]) -> None:
+    """Save the draft, the backend's state and the changed jobs together."""
     approved = [job for job in changed if job.approved]
     with changing(turn.conversation_id) if approved else atomic() as conversation:
-        fields = _newer({turn.pk: draft}) | ({} if history is None else {"history": history})
+        fields = _newer({turn.pk: draft}) | ({} if state is None else {"history": state})
         if not _running(turn.pk).update(**fields):
             raise LeaseLost
         jobs.save(turn, changed)
@@ -63,7 +76,7 @@ def save_step(turn: Turn, draft: Checkpoint, history: str | None, changed: list[
 
 
 def hold(turn: Turn) -> None:
-    """Fence the other writes of the current transaction."""
+    """Lock the turn for the rest of the transaction, or raise `LeaseLost`."""
     if not _running(turn.pk).update(lease_until=renewed()):
         raise LeaseLost
 
@@ -77,10 +90,10 @@ def _running(*ids: int) -> QuerySet[Turn]:
 
 
 def _newer(drafts: dict[int, Checkpoint]) -> dict[str, Any]:
-    """The heartbeat and a step both save drafts, and neither may undo the other."""
+    """The update that saves each draft unless a newer one is stored, since the heartbeat and steps both save."""
     if not drafts:
         return {}
-    # Written out, since Django takes longer to compile a `When` for each turn than the database takes to run them.
+    # Raw SQL, because Django takes longer to compile a `When` for each turn than the database takes to run them.
     cases = "CASE " + "WHEN id = %s AND draft_seq < %s THEN %s " * len(drafts)
     parts = [value for pk, new in drafts.items() for value in (pk, new.seq, json.dumps(new.parts, ensure_ascii=False))]
     numbers = [value for pk, new in drafts.items() for value in (pk, new.seq, new.seq)]

@@ -1,107 +1,75 @@
-"""Carries news of conversations to this process's sockets and, through the relay, to other processes.
+"""Carries news of conversations to this process's hubs and, through the channel layer, to other processes.
 
-Any of it may be lost: the hub repairs what it misses from the database.
+News only makes readers faster. Any of it may be lost, since a hub also polls the database.
 """
 
 import asyncio
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from contextvars import Context
-from typing import Any, NamedTuple
+from typing import Protocol
+from uuid import UUID
 
-from chat_scopes.streaming.channel_layer import relay
-from chat_scopes.values.shapes import Part
+from chat_scopes.store.leases import Checkpoint
+from chat_scopes.streaming.channel_layer import ChannelLayer
+from chat_scopes.streaming.news import Batch, Changed, News, Snapshot, SnapshotWanted, StopWanted
 
+# Each conversation is a topic, named by its UUID. This one more is heard by every process that runs turns.
 STOPS = "stops"
-ASK = "Ask"
-GONE = 2**62
-
-# Text to append to the part at an index, or the part itself.
-Edit = tuple[int, str | Part]
 
 
-class Changed(NamedTuple):
-    conversation: str
-    version: int
+class Writer(Protocol):
+    """A turn that runs in this process."""
+
+    @property
+    def checkpoint(self) -> Checkpoint: ...
+
+    def stop(self) -> None: ...
 
 
-class Batch(NamedTuple):
-    """What was added to a streaming answer. `seq` counts an answer's batches from 1."""
+class Bus:
+    """Its methods may be called from any thread."""
 
-    conversation: str
-    workflow: str
-    message_id: int
-    seq: int
-    edits: list[Edit]
+    def __init__(self, call_on_loop: Callable[..., None]) -> None:
+        self.layer = ChannelLayer(call_on_loop, self._receive)
+        self.listeners: dict[asyncio.AbstractEventLoop, Callable[[Sequence[News]], None]] = {}
+        self.writers: dict[str, Writer] = {}  # By workflow id.
 
+    def announce(self, conversation_id: UUID, version: int) -> None:
+        changed = Changed(conversation=str(conversation_id), version=version)
+        self._deliver([changed])
+        self.layer.send([(changed.conversation, changed)])
 
-class Recap(NamedTuple):
-    """A streaming answer as of batch `seq`, for a process that lacks the earlier batches."""
+    def publish(self, batches: Sequence[Batch]) -> None:
+        """Most answers are read only in the process that writes them, so text is sent to others only on demand."""
+        self._deliver(batches)
+        self.layer.send([(batch.conversation, batch) for batch in batches], on_demand=True)
 
-    conversation: str
-    workflow: str
-    message_id: int
-    seq: int
-    parts: list[Part]
+    def request_snapshot(self, wanted: SnapshotWanted) -> None:
+        """Ask another process for an answer's text so far. It then sends the batches that follow too."""
+        if wanted.workflow not in self.writers:
+            self.layer.send([(wanted.conversation, wanted)])
 
+    def request_stop(self, workflow_id: UUID) -> None:
+        if writer := self.writers.get(str(workflow_id)):
+            writer.stop()
+        else:
+            self.layer.send([(STOPS, StopWanted(workflow=str(workflow_id)))])
 
-class Checkpoint(NamedTuple):
-    seq: int
-    parts: list[Part]
+    def _deliver(self, news: Sequence[News]) -> None:
+        for loop, listener in list(self.listeners.items()):
+            with suppress(RuntimeError):  # The loop has closed.
+                loop.call_soon_threadsafe(listener, news, context=Context())
 
-
-News = Changed | Batch | Recap
-NEWS: dict[str, Callable[..., News]] = {kind.__name__: kind for kind in (Changed, Batch, Recap)}
-
-listeners: dict[asyncio.AbstractEventLoop, Callable[[Sequence[News]], None]] = {}
-# The answers that this process is writing, by message id, and how to stop their turns, by workflow id.
-checkpoints: dict[int, Checkpoint] = {}
-stoppers: dict[str, Callable[[], None]] = {}
-
-
-def announce(change: Changed) -> None:
-    _deliver([change])
-    relay.send([_packed(change)])
-
-
-def publish(batches: Sequence[Batch]) -> None:
-    """Most answers are read only where they are written, so their text leaves the process when it is asked for."""
-    _deliver(batches)
-    relay.send([_packed(batch) for batch in batches], on_demand=True)
-
-
-def ask_for(conversation: str, workflow: str, message_id: int) -> None:
-    if workflow not in stoppers:
-        relay.send([(conversation, [ASK, workflow, message_id])])
-
-
-def request_stop(workflow: str) -> None:
-    if stop := stoppers.get(workflow):
-        stop()
-    else:
-        relay.send([(STOPS, [workflow])])
-
-
-def _packed(item: News) -> tuple[str, list[Any]]:
-    return item.conversation, [type(item).__name__, *item[1:]]
-
-
-def _deliver(news: Sequence[News]) -> None:
-    for loop, listener in list(listeners.items()):
-        with suppress(RuntimeError):  # The loop has closed.
-            loop.call_soon_threadsafe(listener, news, context=Context())
-
-
-def _receive(topic: str, body: list[Any]) -> None:
-    match body:
-        case [workflow] if topic == STOPS:
-            if stop := stoppers.get(workflow):
-                stop()
-        case [kind, workflow, message_id] if kind == ASK:
-            if checkpoint := checkpoints.get(message_id):
-                relay.send([_packed(Recap(topic, workflow, message_id, *checkpoint))])
-        case [kind, *fields]:
-            _deliver([NEWS[kind](topic, *fields)])
-
-
-relay.receiver = _receive
+    def _receive(self, news: News) -> None:
+        match news:
+            case StopWanted():
+                if writer := self.writers.get(news.workflow):
+                    writer.stop()
+            case SnapshotWanted(conversation=topic, workflow=workflow, message_id=message_id):
+                if writer := self.writers.get(workflow):
+                    seq, parts = writer.checkpoint
+                    reply = Snapshot(conversation=topic, workflow=workflow, message_id=message_id, seq=seq, parts=parts)
+                    self.layer.send([(topic, reply)])
+            case _:
+                self._deliver([news])

@@ -1,26 +1,26 @@
-"""This process's copy of a streaming answer, and its recent frames, encoded once for all sockets."""
+"""This process's copy of a streaming answer. It is rendered once, and its events are shared by all subscriptions."""
 
 import time
 from collections import deque
 from itertools import islice
-from typing import Any
+from typing import Any, cast
 from uuid import UUID
 
 from chat_scopes.rendering import LiveText
-from chat_scopes.streaming import bus
-from chat_scopes.streaming.bus import Batch, Checkpoint, Edit
-from chat_scopes.transports import frames
-from chat_scopes.values.shapes import Part
+from chat_scopes.store.leases import Checkpoint
+from chat_scopes.streaming.events import Event, PartSet, TextAdded
+from chat_scopes.streaming.news import Batch, Edit
+from chat_scopes.values.shapes import Part, RenderPatch, known_parts
 
-RECENT_FRAMES = 64
-BATCHES_AHEAD = 200
+RECENT_EVENTS = 64
+MAX_EARLY_BATCHES = 200
 
 
-class Mirror:
+class LiveAnswer:
     def __init__(self, conversation_id: UUID, workflow_id: UUID, message_id: int) -> None:
-        self.message_id = message_id
-        self.seq = 0
-        self.count = 0
+        self.workflow_id, self.message_id = workflow_id, message_id
+        self.seq = 0  # The last batch that was applied.
+        self.event_count = 0
         self.rendered_at = 0.0
         self.heard_at = 0.0
         self._ids: dict[str, Any] = {
@@ -30,81 +30,89 @@ class Mirror:
         }
         self._parts: list[Any] = []
         self._texts: dict[int, LiveText] = {}
-        self._last_written = -1
-        self._recent: deque[str] = deque(maxlen=RECENT_FRAMES)
-        self._ahead: dict[int, list[Edit]] = {}
+        self._finished_before = 0  # Text parts below this index will not grow any more.
+        self._recent: deque[Event] = deque(maxlen=RECENT_EVENTS)
+        self._early: dict[int, list[Edit]] = {}
 
     @property
-    def unrendered(self) -> bool:
+    def needs_rendering(self) -> bool:
         return any(text.pending for text in self._texts.values())
 
-    def frames_after(self, count: int) -> list[str] | None:
-        """None for a reader who is so far behind that they need a snapshot."""
-        skip = len(self._recent) - (self.count - count)
+    def events_after(self, count: int) -> list[Event] | None:
+        """Return the events after the first `count`, or None if they are no longer kept and a snapshot is needed."""
+        skip = len(self._recent) - (self.event_count - count)
         return list(islice(self._recent, skip, None)) if skip >= 0 else None
 
     def snapshot(self) -> list[Part]:
         parts = list(self._parts)
         for index, text in self._texts.items():
             parts[index] = {**parts[index], "blocks": list(text.blocks), "upto": text.upto}
-        return parts
-
-    def ask(self) -> None:
-        """Have the answer's process, if it is another, send the text so far and the batches that follow."""
-        bus.ask_for(str(self._ids["conversation_id"]), str(self._ids["workflow_id"]), self.message_id)
+        return known_parts(parts)
 
     def add(self, batch: Batch) -> None:
-        """A batch that follows a gap is held until a checkpoint fills the gap."""
+        """Apply a batch. If one before it is missing, keep it until that one or a checkpoint arrives."""
         self.heard_at = time.monotonic()
         if batch.seq > self.seq:
-            self._ahead[batch.seq] = batch.edits
-            self._ahead.pop(batch.seq - BATCHES_AHEAD, None)
-            self._drain()
+            self._early[batch.seq] = batch.edits
+            self._early.pop(batch.seq - MAX_EARLY_BATCHES, None)
+            self._apply_next_batches()
 
     def repair(self, checkpoint: Checkpoint) -> None:
+        """Catch up to a checkpoint, as if the missing batches had arrived."""
         if checkpoint.seq <= self.seq:
             return
         for index, part in enumerate(checkpoint.parts):
             held = self._parts[index] if index < len(self._parts) else None
-            if part != held:
-                self._apply(index, part["text"][len(held["text"]) if held else 0 :] if part["type"] == "text" else part)
+            if part["type"] == "text":
+                self._add_text(index, part["text"][len(held["text"]) if held else 0 :])
+            elif part != held:
+                self._set_part(index, part)
         self.seq = checkpoint.seq
-        self._ahead = {seq: edits for seq, edits in self._ahead.items() if seq > self.seq}
-        self._drain()
+        self._early = {seq: edits for seq, edits in self._early.items() if seq > self.seq}
+        self._apply_next_batches()
 
     def render(self) -> None:
-        """Catch up on text whose HTML was put off, now that no more text has come."""
+        """Render the text whose HTML was put off while more kept coming."""
         for index, text in self._texts.items():
             if text.pending:
-                self._stream(index, "")
+                self._emit_text(index, "")
 
-    def _drain(self) -> None:
-        while (edits := self._ahead.pop(self.seq + 1, None)) is not None:
+    def _apply_next_batches(self) -> None:
+        while (edits := self._early.pop(self.seq + 1, None)) is not None:
             self.seq += 1
-            for index, change in edits:
-                self._apply(index, change)
+            for edit in edits:
+                if edit.part:
+                    self._set_part(edit.index, edit.part)
+                else:
+                    self._add_text(edit.index, edit.text)
 
-    def _apply(self, index: int, change: str | Part) -> None:
+    def _add_text(self, index: int, text: str) -> None:
+        if not text:
+            return
         if index == len(self._parts):
             self._parts.append({"type": "text", "text": ""})
-            if isinstance(change, str) or change["type"] == "tool":
-                self._last_written = index
-        if isinstance(change, str):
-            self._parts[index] = {"type": "text", "text": self._parts[index]["text"] + change}
-            if index not in self._texts:
-                self._texts[index] = LiveText()
-            self._texts[index].feed(change)
-            self._stream(index, change)
-        else:
-            self._parts[index] = change
-            self._emit(frames.Progress(**self._ids, part=index, data=change))
+            self._texts[index], self._finished_before = LiveText(), index
+        self._parts[index] = {"type": "text", "text": self._parts[index]["text"] + text}
+        self._texts[index].feed(text)
+        self._emit_text(index, text)
 
-    def _stream(self, index: int, content: str) -> None:
+    def _set_part(self, index: int, part: Any) -> None:
+        if index == len(self._parts) and part["type"] == "tool":  # A source, by contrast, may come in mid-sentence.
+            self._finished_before = index
+        self._parts[index : index + 1] = [part]
+        if known_parts([part]):
+            self._emit(PartSet(**self._ids, index=self._shown_index(index), part=part))
+
+    def _emit_text(self, index: int, text: str) -> None:
         self.rendered_at = time.monotonic()
-        patch = self._texts[index].patch(self.rendered_at, flush=index < self._last_written)
-        if content or patch:
-            self._emit(frames.Stream(**self._ids, part=index, content=content, render=patch))
+        patch = cast(RenderPatch | None, self._texts[index].patch(self.rendered_at, index < self._finished_before))
+        if text or patch:
+            self._emit(TextAdded(**self._ids, index=self._shown_index(index), text=text, render=patch))
 
-    def _emit(self, frame: frames.Frame) -> None:
-        self._recent.append(frame.encode())
-        self.count += 1
+    def _shown_index(self, index: int) -> int:
+        """Readers do not get parts of an unknown type, so their indexes skip those."""
+        return len(known_parts(self._parts[:index]))
+
+    def _emit(self, event: Event) -> None:
+        self._recent.append(event)
+        self.event_count += 1

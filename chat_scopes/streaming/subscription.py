@@ -1,202 +1,209 @@
-"""One socket's place in one conversation. It sends whatever lies between that place and the present."""
+"""One reader's place in one conversation. Iterating over it yields the events between that place and the present.
+
+Nothing is queued for a reader. A slow one simply gets fewer, larger steps: a snapshot in place of many pieces of text.
+"""
 
 import asyncio
 import logging
-from collections.abc import Awaitable, Callable, Iterator
-from typing import Any, Literal
+from collections.abc import AsyncIterator, Iterator
+from typing import Any
 from uuid import UUID
 
 from django.db import Error as DatabaseError
-from django.utils.translation import gettext as _
 
-from chat_scopes.runtime import loop as engine
-from chat_scopes.runtime.pools import in_store
-from chat_scopes.store import transcript
-from chat_scopes.store.transcript import Changes, Cursor, Entry
-from chat_scopes.streaming import bus
+from chat_scopes.store import changes
+from chat_scopes.store.changes import ChangedMessage, Changes, Cursor
+from chat_scopes.store.locking import DELETED
+from chat_scopes.streaming import events
+from chat_scopes.streaming.events import Event
 from chat_scopes.streaming.hub import Hub
-from chat_scopes.streaming.live_answer import Mirror
-from chat_scopes.transports import frames
+from chat_scopes.streaming.live_answer import LiveAnswer
 from chat_scopes.values.shapes import ChatConversationInfo, ChatMessage, Page
 
 logger = logging.getLogger("chat_scopes")
 
 
-class Follower:
-    def __init__(
-        self,
-        send: Callable[[str], Awaitable[None]],
-        pk: int,
-        uuid: UUID,
-        scope_id: int | str,
-        cursor: Cursor | None,
-    ) -> None:
-        """Without a cursor, it starts with a replay."""
-        self.uuid = uuid
+class Subscription:
+    def __init__(self, hub: Hub, pk: int, uuid: UUID, scope_id: int | str, cursor: Cursor | None) -> None:
+        """Without a cursor, the first event is a replay. Call `close` when done."""
+        self.conversation_id = uuid
         self.closed = False
-        self._send = send
         self._scope_id = scope_id
         self._cursor = cursor
-        self._must_read = True
-        self._echoes: tuple[int, ...] = ()
-        # The turn that this socket has seen open, its answer, and how many of the mirror's frames were sent.
+        self._has_read = False
+        self._echoes: tuple[int, ...] = ()  # The ids of prompts to yield again.
+        # The turn that this reader has seen open, its answer, and how many of the live answer's events it has had.
         self._workflow_id: UUID | None = None
         self._answer: ChatMessage | None = None
-        self._count = 0
-        # The feed drops a mirror once the fastest socket has seen its turn end. This one may still have to show it.
-        self._mirror: Mirror | None = None
-        self._pump: asyncio.Task[None] | None = None
+        self._event_count = 0
+        # The feed drops a live answer when the fastest reader sees it end. A slower reader may still need it.
+        self._live: LiveAnswer | None = None
+        self._woken: asyncio.Future[None] | None = None
         self._caught_up: asyncio.Future[None] | None = None
-        self._hub = Hub.current()
-        self._feed = self._hub.join(pk, uuid, self._wake)
+        self._hub = hub
+        self._feed = hub.join(pk, uuid, self._wake)
+
+    async def __aiter__(self) -> AsyncIterator[Event]:
+        while not self.closed:
+            for event in self._streamed():
+                yield event
+            failed = False
+            try:
+                for event in await self._stored():
+                    yield event
+            except Exception as error:  # The hub's next poll wakes this subscription to try again.
+                failed, is_bug = True, not isinstance(error, DatabaseError)
+                logger.warning("could not read conversation_id=%s: %r", self.conversation_id, error, exc_info=is_bug)
+            if failed or not self._has_stored():
+                self._release_waiters()
+            if not self.closed and (failed or not self._is_behind()):
+                self._woken = asyncio.get_running_loop().create_future()
+                await self._woken
 
     def close(self) -> None:
         if not self.closed:
             self.closed = True
             self._hub.leave(self._feed, self._wake)
-            if self._pump and self._pump is not asyncio.current_task():
-                self._pump.cancel()
+            self._release_waiters()
+            self._wake()
 
-    async def catch_up(self, version: int = 0, echo: int | None = None, *, read: bool = False) -> None:
-        """Return once all up to this version was sent, and the prompt with the id `echo`. With `read`: all stored."""
-        if read:
-            stored = await in_store(transcript.versions, [self._feed.pk])
-            version = stored.get(self._feed.pk, (bus.GONE, None))[0]
-        self._feed.version = max(self._feed.version, version)
-        self._echoes += (echo,) if echo else ()
-        self._wake()
-        if self._pump:  # On a slow socket it runs for as long as text keeps coming, and a stop must still be heard.
+    async def catch_up(self, version: int | None = None, echo: int | None = None) -> None:
+        """Wait until the reader has taken all events up to this version, by default the one that is stored now.
+
+        `echo` is the id of a prompt to yield again. Streaming text is not waited for, since it may never pause.
+        """
+        if version is None:
+            stored = await self._hub.in_store(changes.versions, [self._feed.pk])
+            version, _seq = stored.get(self._feed.pk, (DELETED, None))
+        if not self.closed:
+            self._echoes += (echo,) if echo else ()
             self._caught_up = self._caught_up or asyncio.get_running_loop().create_future()
-            await asyncio.wait([self._pump, self._caught_up], return_when=asyncio.FIRST_COMPLETED)
+            self._feed.note_version(version)
+            await asyncio.shield(self._caught_up)
 
     def _wake(self) -> None:
-        if self._pump is None and self._is_behind():
-            self._pump = engine.spawn(self._run(), "follower")
+        if self._woken and not self._woken.done() and (self.closed or self._caught_up or self._is_behind()):
+            self._woken.set_result(None)
+
+    def _release_waiters(self) -> None:
+        if self._caught_up:
+            self._caught_up.set_result(None)
+            self._caught_up = None
 
     def _is_behind(self) -> bool:
-        return not self.closed and (self._has_text() or self._has_changes() or bool(self._echoes))
+        return self._has_streamed() or self._has_stored()
+
+    def _has_streamed(self) -> bool:
+        live = self._live
+        return bool(self._answer and live and live is self._feed.answer and live.event_count > self._event_count)
+
+    def _has_stored(self) -> bool:
+        return self._has_changes() or bool(self._echoes)
 
     def _has_changes(self) -> bool:
-        return self._must_read or self._cursor is None or self._cursor.version < self._feed.version
+        return not self._has_read or self._cursor is None or self._cursor.version < self._feed.version
 
-    def _has_text(self) -> bool:
-        mirror = self._mirror
-        return bool(mirror and self._answer and mirror is self._feed.mirror and mirror.count > self._count)
+    def _streamed(self) -> list[Event]:
+        """The streaming answer's new events."""
+        if not (self._live and self._answer and self._has_streamed()):
+            return []
+        recent, self._event_count = self._live.events_after(self._event_count), self._live.event_count
+        return [self._message_set(self._answer)] if recent is None else recent
 
-    async def _run(self) -> None:
-        try:
-            while self._is_behind():
-                for text in self._streamed() if self._has_text() else ():
-                    await self._send(text)
-                if self._has_changes():
-                    changes = await self._feed.read(self._cursor)
-                    for frame in self._changed(changes) if changes else self._deleted():
-                        await self._send(frame.encode())
-                elif self._echoes:
-                    await self._send_again(self._echoes[0])
-                if self._caught_up and not (self._has_changes() or self._echoes):
-                    self._caught_up.set_result(None)
-                    self._caught_up = None
-        except DatabaseError as error:  # The next poll wakes this follower again.
-            logger.warning("could not read conversation_id=%s: %r", self.uuid, error)
-        finally:
-            self._pump = None
+    async def _stored(self) -> Iterator[Event]:
+        """The events for what is new in the database or, failing that, the next echo."""
+        if self._has_changes():
+            found = await self._feed.changes_after(self._cursor)
+            return self._apply(found) if found else self._deleted()
+        return iter(await self._echo(self._echoes[0]) if self._echoes else ())
 
-    async def _send_again(self, prompt_id: int) -> None:
-        """A repeated prompt goes out as of the socket's own version, so that it undoes and foretells nothing."""
+    async def _echo(self, prompt_id: int) -> list[Event]:
+        """Yield a prompt again, but only once this reader has reached its version, so that it fits what they hold."""
         assert self._cursor
-        version, prompt = await in_store(transcript.prompt, self._feed.pk, prompt_id)
-        self._feed.version = max(self._feed.version, version)
-        if prompt is None:
-            self._echoed(prompt_id)
-        elif version <= self._cursor.version:
-            await self._send(self._message("message", prompt).encode())
+        version, prompt = await self._hub.in_store(changes.prompt, self._feed.pk, prompt_id)
+        if version > self._cursor.version:
+            self._feed.note_version(version)
+            return []
+        self._drop_echo(prompt_id)
+        return [self._message_set(prompt)] if prompt else []
 
-    def _echoed(self, message_id: int) -> None:
+    def _drop_echo(self, message_id: int) -> None:
         self._echoes = tuple(owed for owed in self._echoes if owed != message_id)
 
-    def _streamed(self) -> list[str]:
-        mirror = self._mirror
-        assert mirror and self._answer
-        recent, self._count = mirror.frames_after(self._count), mirror.count
-        return recent if recent is not None else [self._message("message", self._live(self._answer)).encode()]
-
-    def _deleted(self) -> Iterator[frames.Frame]:
+    def _deleted(self) -> Iterator[Event]:
+        yield events.Deleted(conversation_id=self.conversation_id, workflow_id=None)
         self.close()
-        yield frames.Notice(
-            conversation_id=self.uuid, type="chat_closed", status="deleted", message=_("The conversation was deleted.")
-        )
 
-    def _changed(self, changes: Changes) -> Iterator[frames.Frame]:
-        entries = changes.entries
-        self._cursor, self._must_read = changes.cursor, False
-        for entry in entries:
-            if entry.message.status == "streaming":
-                self._hold(entry)
-        if changes.info and changes.replay is not None:
+    def _apply(self, found: Changes) -> Iterator[Event]:
+        messages = found.messages
+        self._cursor, self._has_read = found.cursor, True
+        for changed in messages:
+            if changed.message.status == "streaming":
+                self._follow_live(changed)
+        if found.info and found.replay:
             if self._answer:
-                yield from self._end(next((entry for entry in entries if entry.message.id == self._answer.id), None))
-            yield from self._replay(changes.info, changes.replay)
-            entries = [e for e in entries if e.message.role == "assistant" and e.opened_version > changes.since]
-            # The replay shows a running answer, so no turn that came and went before it may open now.
-            entries = [e for e in entries if e.message.status == "streaming"] or entries
-        for entry in entries:
-            yield from self._entry(entry, changes.since)
-        if changes.info and changes.replay is None:
-            yield frames.InfoFrame(**self._ids(), type="info", data=changes.info)
+                yield from self._end_turn(next((m for m in messages if m.message.id == self._answer.id), None))
+            yield self._replay(found.info, found.replay)
+            # The replay holds the messages. What remains is to open and end the turns that the reader has not seen.
+            answers = [m for m in messages if m.message.role == "assistant" and m.opened_version > found.since]
+            # If it shows a running answer, the turns before that one are left out: they would end out of order.
+            messages = [m for m in answers if m.message.status == "streaming"] or answers
+        for changed in messages:
+            yield from self._apply_message(changed, found.since)
+        if found.info and not found.replay:
+            yield events.TitleChanged(**self._ids(), info=found.info)
 
-    def _replay(self, info: ChatConversationInfo, page: Page[ChatMessage]) -> Iterator[frames.Frame]:
-        yield frames.InfoFrame(**self._ids(), type="conversation_loaded", data=info)
+    def _replay(self, info: ChatConversationInfo, page: Page[ChatMessage]) -> Event:
         for message in page.results:
-            yield self._message("history_message", self._live(message))
-        yield frames.HistoryComplete(**self._ids(), message=_("The conversation is loaded."), before=page.next)
+            self._drop_echo(message.id)
+        current = page.model_copy(update={"results": [self._current(message) for message in page.results]})
+        return events.Replay(**self._ids(), info=info, page=current)
 
-    def _entry(self, entry: Entry, since: int) -> Iterator[frames.Frame]:
-        message = entry.message
-        if entry.opened_version > since and message.workflow_id != self._workflow_id:
+    def _apply_message(self, changed: ChangedMessage, since: int) -> Iterator[Event]:
+        message = changed.message
+        if changed.opened_version > since and message.workflow_id != self._workflow_id:
             self._workflow_id = message.workflow_id
-            yield frames.Connected(**self._ids(), message=_("The answer is under way."), scope_id=self._scope_id)
+            yield events.TurnOpened(**self._ids(), scope_id=self._scope_id)
         if message.status == "streaming":
-            self._answer, self._count = message, self._mirror.count if self._mirror else 0
-            yield self._message("message", self._live(message))
+            self._answer, self._event_count = message, self._live.event_count if self._live else 0
+            yield self._message_set(message)
         elif message.role == "assistant" and message.workflow_id == self._workflow_id:
-            yield from self._end(entry)
+            yield from self._end_turn(changed)
         elif message.position is not None:
-            yield self._message("message", message)
+            yield self._message_set(message)
 
-    def _end(self, entry: Entry | None) -> Iterator[frames.Frame]:
-        """Without an entry, the conversation was cleared under the turn."""
-        if entry and (self._answer or entry.message.position is not None):
-            yield self._message("message_complete", entry.message)
-        if ended := entry.message if entry else self._answer:
-            self._feed.end(ended.id)
-            if self._mirror and self._mirror.message_id == ended.id:
-                self._mirror = None
-        if entry and (error := entry.message.error):
-            yield frames.Error(**self._ids(), status=error.status, message=error.message)
+    def _end_turn(self, changed: ChangedMessage | None) -> Iterator[Event]:
+        """`changed` is the turn's answer, or None if the conversation was cleared while it ran."""
+        if changed and (self._answer or changed.message.position is not None):
+            yield events.AnswerStored(**self._ids(), message=changed.message)
+        if answer := changed.message if changed else self._answer:
+            self._feed.note_ended(answer.id)
+            if self._live and self._live.message_id == answer.id:
+                self._live = None
+        if changed and changed.message.error:
+            yield events.TurnFailed(**self._ids(), error=changed.message.error)
         else:
-            yield frames.WorkflowComplete(**self._ids(), status=entry.turn_status if entry else "stopped")
+            yield events.TurnEnded(**self._ids(), status=changed.turn_status if changed else "stopped")
         self._workflow_id = self._answer = None
 
-    def _hold(self, entry: Entry) -> None:
-        message = entry.message
-        if message.workflow_id and (self._mirror is None or self._mirror.message_id != message.id):
-            self._mirror = self._feed.mirror_of(message.workflow_id, message.id)
-        if self._mirror:
-            self._mirror.repair(bus.checkpoints.get(message.id) or bus.Checkpoint(entry.draft_seq, message.parts))
-            self._hub.touch(self._feed)
+    def _follow_live(self, changed: ChangedMessage) -> None:
+        message = changed.message
+        if message.workflow_id and (self._live is None or self._live.message_id != message.id):
+            self._live = self._feed.live_answer(message.workflow_id, message.id)
+        if self._live:
+            writer = self._hub.bus.writers.get(str(message.workflow_id))
+            self._live.repair(writer.checkpoint if writer else changed.checkpoint)
+            self._hub.answer_changed(self._feed)
 
-    def _live(self, message: ChatMessage) -> ChatMessage:
-        """A streaming answer as the mirror has it, which is ahead of the database."""
-        if self._mirror and message.status == "streaming":
-            return message.model_copy(update={"parts": self._mirror.snapshot()})
+    def _current(self, message: ChatMessage) -> ChatMessage:
+        """For a streaming answer, take the live copy's parts, which are ahead of the database's."""
+        if self._live and message.status == "streaming":
+            return message.model_copy(update={"parts": self._live.snapshot()})
         return message
 
-    def _message(
-        self, type: Literal["message", "history_message", "message_complete"], data: ChatMessage
-    ) -> frames.Frame:
-        self._echoed(data.id)
-        return frames.MessageFrame(**self._ids(), type=type, data=data)
+    def _message_set(self, message: ChatMessage) -> Event:
+        self._drop_echo(message.id)
+        return events.MessageSet(**self._ids(), message=self._current(message))
 
     def _ids(self) -> dict[str, Any]:
-        return {"conversation_id": self.uuid, "workflow_id": self._workflow_id}
+        return {"conversation_id": self.conversation_id, "workflow_id": self._workflow_id}

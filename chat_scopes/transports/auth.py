@@ -13,7 +13,6 @@ from django.contrib import auth
 from django.contrib.auth.models import AnonymousUser
 from django.core.exceptions import DisallowedHost, PermissionDenied, ValidationError
 from django.core.handlers.asgi import ASGIRequest
-from django.db import InterfaceError, OperationalError
 from django.http import HttpRequest
 from django.utils import timezone
 from django.utils.crypto import constant_time_compare
@@ -22,8 +21,8 @@ from django.utils.http import is_same_domain
 from rest_framework.exceptions import AuthenticationFailed
 
 from chat_scopes.conf import conf
-from chat_scopes.policy.scopes import hook
-from chat_scopes.runtime.pools import call_hook
+from chat_scopes.policy.hooks import call_hook, hook
+from chat_scopes.store.database import OUTAGE
 
 logger = logging.getLogger("chat_scopes")
 
@@ -39,7 +38,7 @@ def authenticate(request: HttpRequest) -> Any:
 
 
 def without_cookies(request: HttpRequest) -> HttpRequest:
-    """What logs in without cookies cannot be forged by another site, and so needs no Origin or CSRF token."""
+    """The request without its cookies. A login that still works cannot be forged, so it needs no CSRF check."""
     bare = copy(request)
     bare.META = {name: value for name, value in request.META.items() if name != "HTTP_COOKIE"}
     vars(bare).pop("headers", None)
@@ -72,7 +71,7 @@ def trusts_origin(request: HttpRequest) -> bool:
 
 
 def still_signed_in(sockets: list[tuple[Mapping[str, Any], Any]]) -> list[bool]:
-    """For each handshake and the key of its user. Sessions in the database cost two queries in all."""
+    """For each pair of an ASGI scope and a user's key: whether that login holds. Database sessions take two queries."""
     store = _session_store()
     if conf().AUTHENTICATE:
         return [_passes_hook(scope, user_id) for scope, user_id in sockets]
@@ -90,7 +89,7 @@ def still_signed_in(sockets: list[tuple[Mapping[str, Any], Any]]) -> list[bool]:
 def _passes_hook(scope: Mapping[str, Any], user_id: Any) -> bool:
     try:
         return bool(getattr(socket_user(scope), "pk", None) == user_id)
-    except (OperationalError, InterfaceError):
+    except OUTAGE:
         raise
     except Exception:
         logger.exception("AUTHENTICATE failed, so the socket is closed")
@@ -108,7 +107,7 @@ def _with_session(request: HttpRequest) -> HttpRequest:
 
 
 def _session_user(session: Any) -> Any:
-    """Django's own `get_user` may flush the session or change its key, and a socket cannot set the new cookie."""
+    """Like Django's `get_user`, which may flush the session or change its key. A socket could not set the cookie."""
     backend = session.get(auth.BACKEND_SESSION_KEY)
     if backend not in settings.AUTHENTICATION_BACKENDS:
         return None

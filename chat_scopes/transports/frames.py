@@ -1,14 +1,25 @@
-"""The frames that the server sends on a socket."""
+"""The frames that the server sends on a socket, and how a subscription's events become frames."""
 
 import time
-from typing import Literal
+from collections.abc import Iterator
+from typing import Annotated, Any, Literal
 from uuid import UUID
 
+from django.utils.translation import gettext as _
 from pydantic import Field
-from typing_extensions import TypedDict
 
+from chat_scopes.streaming import events
 from chat_scopes.values.errors import RefusalCode
-from chat_scopes.values.shapes import ChatConversationInfo, ChatMessage, Part, ScopeId, Shape, TurnErrorCode
+from chat_scopes.values.shapes import (
+    ChatConversationInfo,
+    ChatMessage,
+    Extensible,
+    Part,
+    RenderPatch,
+    ScopeId,
+    Shape,
+    TurnErrorCode,
+)
 
 
 class Frame(Shape):
@@ -32,13 +43,6 @@ class MessageFrame(Frame):
     data: ChatMessage
 
 
-class RenderPatch(TypedDict):
-    start: int
-    keep: int
-    blocks: list[str]
-    upto: int
-
-
 class Stream(Frame):
     type: Literal["stream"] = "stream"
     message_id: int
@@ -56,12 +60,12 @@ class Progress(Frame):
 
 class WorkflowComplete(Frame):
     type: Literal["workflow_complete"] = "workflow_complete"
-    status: Literal["completed", "stopped", "awaiting_approval"]
+    status: Annotated[Literal["completed", "stopped", "awaiting_approval"], Extensible()]
 
 
 class Error(Frame):
     type: Literal["error"] = "error"
-    status: RefusalCode | TurnErrorCode
+    status: RefusalCode | Annotated[TurnErrorCode, Extensible()]
     message: str
     client_id: str | None = None
     retry_at: int | None = None
@@ -88,3 +92,35 @@ class Notice(Frame):
 ServerFrame = (
     Connected | MessageFrame | Stream | Progress | WorkflowComplete | Error | InfoFrame | HistoryComplete | Notice
 )
+
+
+def encode(event: events.Event) -> list[str]:
+    return [frame.encode() for frame in _frames(event)]
+
+
+def _frames(event: events.Event) -> Iterator[Frame]:
+    ids: dict[str, Any] = {"conversation_id": event.conversation_id, "workflow_id": event.workflow_id}
+    match event:
+        case events.TextAdded():
+            yield Stream(**ids, message_id=event.message_id, part=event.index, content=event.text, render=event.render)
+        case events.PartSet():
+            yield Progress(**ids, message_id=event.message_id, part=event.index, data=event.part)
+        case events.MessageSet():
+            yield MessageFrame(**ids, type="message", data=event.message)
+        case events.TurnOpened():
+            yield Connected(**ids, message=_("The answer is under way."), scope_id=event.scope_id)
+        case events.AnswerStored():
+            yield MessageFrame(**ids, type="message_complete", data=event.message)
+        case events.TurnEnded():
+            yield WorkflowComplete(**ids, status=event.status)
+        case events.TurnFailed():
+            yield Error(**ids, status=event.error.status, message=event.error.message)
+        case events.Replay():
+            yield InfoFrame(**ids, type="conversation_loaded", data=event.info)
+            for message in event.page.results:
+                yield MessageFrame(**ids, type="history_message", data=message)
+            yield HistoryComplete(**ids, message=_("The conversation is loaded."), before=event.page.next)
+        case events.TitleChanged():
+            yield InfoFrame(**ids, type="info", data=event.info)
+        case events.Deleted():
+            yield Notice(**ids, type="chat_closed", status="deleted", message=_("The conversation was deleted."))

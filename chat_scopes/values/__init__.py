@@ -1,0 +1,1 @@
+"""Plain data and pure functions. This package imports nothing else of ours."""

@@ -63,7 +63,7 @@ class TokenUsage:
     output_tokens: int = 0
 
     def __post_init__(self) -> None:
-        """SDKs give None for what a provider left out."""
+        """Accept None, which SDKs give for a count that the provider left out."""
         for name, default in (("model", ""), ("input_tokens", 0), ("output_tokens", 0)):
             object.__setattr__(self, name, type(default)(getattr(self, name) or default))
 

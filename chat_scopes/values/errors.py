@@ -34,7 +34,7 @@ class Refused(Exception):
 
 
 def denied() -> Refused:
-    """What is missing and what is someone else's must look alike."""
+    """The same refusal for what does not exist and what is someone else's, so that it reveals neither."""
     return Refused("access_denied", _("This does not exist, or you have no access to it."))
 
 

@@ -1,18 +1,26 @@
-"""Everything that a client can see. What has no key here cannot leave the server."""
+"""The shapes of all that is sent to clients. Data without a field here, such as instructions, cannot be sent."""
 
-import re
 from datetime import datetime
-from typing import Annotated, Any, Generic, Literal, NotRequired, TypeVar
+from typing import Annotated, Any, Generic, Literal, NotRequired, TypeVar, get_args
 from uuid import UUID
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, StrictInt, StrictStr, model_validator, with_config
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    GetCoreSchemaHandler,
+    StrictInt,
+    StrictStr,
+    model_validator,
+    with_config,
+)
 from pydantic.alias_generators import to_camel
 from typing_extensions import TypedDict
 
 from chat_scopes.values.context import Provenance
 from chat_scopes.values.text import storable
 
-MAX_TITLE = 200
 T = TypeVar("T")
 
 
@@ -21,8 +29,18 @@ def epoch_ms(value: Any) -> Any:
 
 
 def wire_id(key: Any) -> int | str:
-    """JavaScript reads an integer past 2^53 wrongly."""
+    """A primary key as a JSON value. JavaScript rounds integers past 2^53, so those become strings."""
     return key if isinstance(key, int) and abs(key) <= 2**53 else str(key)
+
+
+class Extensible:
+    """Marks a `Literal` that a later release may add values to, and store while this release is still running.
+
+    Such a value is passed on, and clients ignore it. The published schemas list the values that this release writes.
+    """
+
+    def __get_pydantic_core_schema__(self, literal: Any, handler: GetCoreSchemaHandler) -> Any:
+        return handler(Annotated[str, Field(json_schema_extra={"enum": list(get_args(literal))})])
 
 
 Time = Annotated[int, BeforeValidator(epoch_ms)]
@@ -32,6 +50,7 @@ ClientId = Annotated[str, Field(max_length=64)]
 MessageStatus = Literal["queued", "streaming", "complete", "stopped", "failed", "interrupted", "awaiting_approval"]
 JobState = Literal["running", "done", "failed", "interrupted", "awaiting_approval", "denied"]
 Failure = Literal["timeout", "bad_arguments", "denied", "interrupted", "error"]
+RunStatus = Literal["queued", "running", "completed", "stopped", "failed", "interrupted", "awaiting_approval"]
 TurnErrorCode = Literal["turn_failed", "turn_timeout", "turn_interrupted"]
 
 
@@ -85,34 +104,6 @@ class ConversationDetail(ChatConversationInfo):
     scope_id: ScopeId
 
 
-class ConversationTitle:
-    PROMPT = (
-        "Write a title of at most eight words for a conversation that starts with the message below. "
-        "Use the message's language. Reply with the title alone, as plain text, and do not answer the message."
-    )
-
-    _QUOTES = ('""', "''", "“”", "‘’", "„“", "«»", "「」", "``")
-    _EMPHASIS = re.compile(r"(?<!\w)(\*{1,3}|_{1,3}|~~)(?=\S)(.+?)(?<=\S)\1(?![\w*])")
-
-    @classmethod
-    def clean(cls, raw: str | None) -> str | None:
-        lines = storable(raw or "").strip().splitlines()
-        title, before = (lines[0][: 2 * MAX_TITLE] if lines else ""), None
-        while title != before:
-            before = title
-            title = cls._EMPHASIS.sub(r"\2", " ".join(re.sub(r"^#+\s", "", title).split()))
-            if len(title) > 1 and cls._is_wrapped(title):
-                title = title[1:-1]
-        return title[:MAX_TITLE].rstrip() if title.strip("*_~#\ufffd " + "".join(cls._QUOTES)) else None
-
-    @classmethod
-    def _is_wrapped(cls, title: str) -> bool:
-        ends, inside = title[0] + title[-1], title[1:-1]
-        # In `"A" and "B"` the outer quotes are not a pair; the apostrophe in `'It's on'` is no quote.
-        closes_early = re.search(rf"\S{re.escape(title[-1])}\s", inside)
-        return ends in cls._QUOTES and not closes_early
-
-
 @with_config(json_schema_extra={"required": ["type", "text"]})
 class TextPart(TypedDict):
     type: Literal["text"]
@@ -127,10 +118,10 @@ class ToolPart(TypedDict):
     toolCallId: str
     jobId: str
     name: str
-    state: JobState
+    state: Annotated[JobState, Extensible()]
     input: Any
     output: Any
-    failure: Failure | None
+    failure: Annotated[Failure, Extensible()] | None
     attempts: int
     truncated: bool
     approved: bool | None
@@ -140,21 +131,29 @@ class SourcePart(TypedDict):
     type: Literal["source"]
     url: str
     title: str
-    provenance: Provenance
+    provenance: Annotated[Provenance, Extensible()]
 
 
 Part = Annotated[TextPart | ToolPart | SourcePart, Field(discriminator="type")]
+PART_TYPES = ("text", "tool", "source")
+
+
+class RenderPatch(TypedDict):
+    start: int
+    keep: int
+    blocks: list[str]
+    upto: int
 
 
 class TurnError(Shape):
-    status: TurnErrorCode
+    status: Annotated[TurnErrorCode, Extensible()]
     message: str
 
 
 class ChatMessage(Shape):
     id: int
-    role: Literal["user", "assistant"]
-    status: MessageStatus
+    role: Annotated[Literal["user", "assistant"], Extensible()]
+    status: Annotated[MessageStatus, Extensible()]
     parts: list[Part]
     created_at: Time
     workflow_id: UUID | None
@@ -172,10 +171,10 @@ class ChatMessage(Shape):
 class JobInfo(Shape):
     job_id: UUID
     workflow_id: UUID
-    type: Literal["model", "tool", "title", "summary"]
+    type: Annotated[Literal["model", "tool", "title", "summary"], Extensible()]
     name: str
-    state: JobState
-    failure: Failure | None
+    state: Annotated[JobState, Extensible()]
+    failure: Annotated[Failure, Extensible()] | None
     attempts: int
     input: Any
     output: Any
@@ -201,7 +200,7 @@ class TaskInfo(Shape):
 class TaskRun(Shape):
     message_id: int
     workflow_id: UUID | None
-    status: Literal["queued", "running", "completed", "stopped", "failed", "interrupted", "awaiting_approval"]
+    status: Annotated[RunStatus, Extensible()]
     created_at: Time
 
 
@@ -210,6 +209,11 @@ class Page(Shape, Generic[T]):
 
     results: list[T]
     next: str | None
+
+
+def known_parts(parts: list[Any]) -> list[Part]:
+    """Leave out the parts that a later release wrote and this one has no shape for."""
+    return [part for part in parts if part["type"] in PART_TYPES]
 
 
 def text_of(parts: list[Part]) -> str:

@@ -11,6 +11,7 @@ BYTES_PER_TOKEN = 4
 
 
 def storable(text: str) -> str:
+    """Replace what a database cannot hold: NUL, and halves of surrogate pairs."""
     return UNSTORABLE.sub("\ufffd", text)
 
 

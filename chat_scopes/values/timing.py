@@ -1,5 +1,6 @@
 """When a task is due: one time, or a cron rule in a time zone. Times are epoch milliseconds."""
 
+import time
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cache
@@ -9,13 +10,17 @@ from zoneinfo import ZoneInfo, available_timezones
 from cronsim import CronSim, CronSimError
 from django.utils.translation import gettext as _
 
-from chat_scopes.conf import conf
 from chat_scopes.values.errors import Refused
 from chat_scopes.values.shapes import epoch_ms
 
 # Enough runs to pass the end of an hour and of a day, where a rule's shortest gap may lie.
 RUNS_CHECKED = 200
 LAST_YEAR = 3000
+MINUTE = 60_000
+
+
+def now_ms() -> int:
+    return time.time_ns() // 1_000_000
 
 
 @dataclass(frozen=True)
@@ -28,7 +33,7 @@ class Schedule:
         if not self.cron:
             return [self.run_at] if self.run_at and self.run_at > moment else []
         rule = CronSim(self.cron, datetime.fromtimestamp(moment // 1000, ZoneInfo(self.time_zone)))
-        # In the hour that autumn repeats, the rule may name a time whose first passing is over.
+        # When clocks go back an hour repeats, and the rule may then give a time that is already past.
         return list(islice((due for run in rule if (due := epoch_ms(run)) > moment), count))
 
     def in_words(self) -> str:
@@ -38,7 +43,8 @@ class Schedule:
         return _("Once, on %(time)s (%(zone)s)") % {"time": f"{local:%Y-%m-%d %H:%M}", "zone": self.time_zone}
 
 
-def parse(time_zone: str, cron: str | None, run_at: int | str | None, now: int) -> Schedule:
+def parse(time_zone: str, cron: str | None, run_at: int | str | None, now: int, shortest: int) -> Schedule:
+    """Validate a user's schedule. `shortest` is the smallest gap between runs that is allowed, in seconds."""
     zone = _zone(time_zone.strip())
     cron = " ".join((cron or "").split())
     if bool(cron) == bool(run_at):
@@ -54,7 +60,6 @@ def parse(time_zone: str, cron: str | None, run_at: int | str | None, now: int) 
         raise _bad("cron", f"{error}.") from None
     if not runs:
         raise _bad("cron", _("This rule never comes due."))
-    shortest = conf().MIN_TASK_INTERVAL_SECONDS
     if any(later - earlier < shortest * 1000 for earlier, later in pairwise(runs)):
         raise _bad("cron", _("Runs must be at least %(count)g minutes apart.") % {"count": shortest / 60})
     return schedule
@@ -68,21 +73,21 @@ def _zone(name: str) -> ZoneInfo:
 
 @cache
 def _zones() -> dict[str, str]:
-    """Without the two files in a system's database that are no zone to a browser."""
+    """Zone names by their lower case. Browsers do not know "localtime" and "Factory", so those are left out."""
     return {name.lower(): name for name in available_timezones() - {"localtime", "Factory"}}
 
 
 def _moment(run_at: int | str, zone: ZoneInfo, now: int) -> int:
     try:
-        time = (
+        given = (
             datetime.fromisoformat(run_at.strip())
             if isinstance(run_at, str)
             else datetime.fromtimestamp(run_at / 1000, zone)
         )
-        moment: int = epoch_ms(time if time.tzinfo else time.replace(tzinfo=zone))
+        moment: int = epoch_ms(given if given.tzinfo else given.replace(tzinfo=zone))
     except (ValueError, OverflowError, OSError):
         raise _bad("runAt", _("Give a date and time, such as 2030-01-31T09:00.")) from None
-    if moment <= now or time.year > LAST_YEAR:
+    if moment <= now or given.year > LAST_YEAR:
         raise _bad("runAt", _("This time has passed.") if moment <= now else _("This time is too far off."))
     return moment
 

@@ -1,0 +1,1 @@
+"""The shell around the browser's chat: its pages, its files and its translatable strings."""

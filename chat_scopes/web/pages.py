@@ -11,10 +11,12 @@ from django.shortcuts import render
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_safe
 
-from chat_scopes import Refused, service
-from chat_scopes.templatetags.chat_scopes import element_context
+from chat_scopes import service
+from chat_scopes.service.schedules import get_task
 from chat_scopes.transports.auth import authenticate
+from chat_scopes.values.errors import Refused
 from chat_scopes.web import assets
+from chat_scopes.web.element import element_context
 
 
 def shell(request: HttpRequest, find: Callable[[Any], object] | None = None) -> HttpResponse:
@@ -50,4 +52,4 @@ def conversation(request: HttpRequest, conversation_id: UUID) -> HttpResponse:
 @never_cache
 @require_safe
 def task(request: HttpRequest, task_id: UUID) -> HttpResponse:
-    return shell(request, lambda user: service.get_task(user, task_id))
+    return shell(request, lambda user: get_task(user, task_id))

@@ -13,7 +13,7 @@ from pydantic_ai.models import StreamedResponse
 from pydantic_ai.models.function import AgentInfo, DeltaToolCall, DeltaToolCalls, FunctionModel
 
 from chat_scopes import ConversationTitle
-from chat_scopes.store.history import CONTINUE
+from chat_scopes.values.memory import CONTINUE
 from helpdesk.offline import rules
 
 CHARACTERS_PER_TOKEN = 4

@@ -9,10 +9,10 @@ from importlib import import_module
 from typing import get_args
 
 import pytest
+from chat_scopes.backends.pydantic_ai.messages import FORMAT
 from django.core.management import get_commands
 
 from chat_scopes import TurnContext, checks
-from chat_scopes.backends.pydantic_ai.messages import FORMAT
 from chat_scopes.conf import KindSettings, Settings
 from chat_scopes.models import Usage
 from chat_scopes.runtime import pools as threads

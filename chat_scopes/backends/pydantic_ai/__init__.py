@@ -1,0 +1,1 @@
+"""The backend for Pydantic AI agents. No other part of the engine imports that library."""

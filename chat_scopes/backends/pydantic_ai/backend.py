@@ -1,178 +1,188 @@
-"""Runs a Pydantic AI agent."""
+"""Runs a Pydantic AI agent for one turn. The model is called in `Run._attempt`."""
 
 import asyncio
 import json
-from collections.abc import AsyncIterable, Awaitable, Callable
+from collections.abc import AsyncIterable
+from contextlib import AsyncExitStack
 from copy import copy
+from dataclasses import dataclass
 from typing import Any
 
 from pydantic_ai import Agent, AgentRun, DeferredToolRequests, DeferredToolResults, ToolDenied, UsageLimits, messages
-from pydantic_ai.exceptions import ModelContextWindowExceededError
+from pydantic_ai.exceptions import ModelContextWindowExceededError, UserError
 from pydantic_ai.messages import ModelMessage, ModelRequest, ModelResponse, PartDeltaEvent, TextPartDelta
 from pydantic_ai.usage import RunUsage
 
-from chat_scopes.backends.pydantic_ai import messages as history
-from chat_scopes.backends.pydantic_ai import sources as web
-from chat_scopes.backends.pydantic_ai.tools import DjangoExecutor, RecordTools
+from chat_scopes.backends import compaction, events
+from chat_scopes.backends.base import Done, Emit, Outcome, Paused, PlainModel, Request
+from chat_scopes.backends.pydantic_ai import sources, state
+from chat_scopes.backends.pydantic_ai.tools import DjangoExecutor, RecordTools, call_started
 from chat_scopes.conf import conf
-from chat_scopes.models import Job
-from chat_scopes.runtime.recorder import Recorder
-from chat_scopes.store.history import Memory
-from chat_scopes.values.context import Source, TokenUsage
+from chat_scopes.values.context import TokenUsage
 from chat_scopes.values.text import jsonable
 
 
-class PydanticRun:
-    def __init__(self, agent: Agent[Any, Any], model: Any, recorder: Recorder) -> None:
-        self._agent, self._model, self._recorder = agent, model, recorder
-        self._tools = RecordTools(recorder)
-        self._calls: dict[str, messages.ToolCallPart] = {}
-        # This turn's messages: those of an attempt that overflowed, and all of them as of the last step.
-        self._carried: list[ModelMessage] = []
-        self._own: list[ModelMessage] = []
+@dataclass(frozen=True)
+class PydanticBackend:
+    agent: Agent[Any, Any]
+    model: Any  # In place of the agent's own, if not None.
+    summary_model: PlainModel | None
 
-    async def run(self, memory: Memory, decided: list[Job], compact: Callable[[], Awaitable[Memory]]) -> None:
-        verdicts: dict[str, Any] = {job.call_id: job.approved or ToolDenied(history.DECLINED) for job in decided}
-        for job in decided:
-            if job.approved:
-                self._recorder.adopt(job)
-        earlier = (
-            await asyncio.to_thread(history.build, memory, resuming=bool(decided))
-            if memory.exchanges or memory.summary
-            else []
-        )
+    async def run(self, request: Request, emit: Emit) -> Outcome:
         with Agent.using_thread_executor(DjangoExecutor()):
-            try:
-                results = DeferredToolResults(approvals=verdicts) if decided else None
-                await self._attempt(self._recorder.context.prompt or None, earlier, results)
-            except ModelContextWindowExceededError:
-                self._recorder.end_request(None, "error")
-                # The second attempt resumes at the refused request, so no tool runs again.
-                self._carried = history.with_short_results(
-                    self._own, min(history.size(self._own), conf().CONTEXT_TOKENS) // 8
-                )
-                earlier = history.build(await compact(), resuming=bool(decided))
-                await self._attempt(None, [*earlier, *history.pruned(self._carried)], None)
+            return await Run(self, request, emit).answer()
 
-    async def _attempt(self, prompt: str | None, earlier: list[ModelMessage], results: Any) -> None:
-        # Pydantic AI refuses another output type for an agent with output validators.
-        validated = getattr(self._agent, "_output_validators", None)
-        known = history.size(earlier)
-        async with self._agent.iter(
-            prompt,
-            message_history=await self._with_system_prompt(earlier),
-            deferred_tool_results=results,
-            deps=self._recorder.context,
-            model=self._model,
-            output_type=None if validated else [self._agent.output_type, DeferredToolRequests],
-            capabilities=[self._tools],
-            usage_limits=UsageLimits(request_limit=None),
-            conversation_id=str(self._recorder.context.conversation_id),
-            infer_name=False,
-        ) as run:
+
+class Run:
+    def __init__(self, backend: PydanticBackend, request: Request, emit: Emit) -> None:
+        self._agent, self._model, self._summary_model = backend.agent, backend.model, backend.summary_model
+        self._request, self._emit = request, emit
+        self._tools = RecordTools(emit)
+        self._calls: dict[str, messages.ToolCallPart] = {}
+        self._wrote_text = False
+        # This turn's messages so far, and those of them that an earlier attempt made.
+        self._own: list[ModelMessage] = []
+        self._carried: list[ModelMessage] = []
+
+    async def answer(self) -> Outcome:
+        memory, decisions = self._request.memory, self._request.decisions
+        earlier: list[ModelMessage] = []
+        if memory.exchanges or memory.summary:
+            earlier = await asyncio.to_thread(state.history, memory, resuming=bool(decisions))
+        approvals: dict[str, Any] = {key: approved or ToolDenied(state.DECLINED) for key, approved in decisions.items()}
+        results = DeferredToolResults(approvals=approvals) if decisions else None
+        try:
+            return await self._attempt(self._request.context.prompt or None, earlier, results)
+        except ModelContextWindowExceededError:
+            await self._emit(events.RequestEnded(failure="error"))
+        # Try once more with less. This resumes at the refused request, so no tool runs again.
+        self._carried = state.with_short_results(self._own, min(state.size(self._own), conf().CONTEXT_TOKENS) // 8)
+        memory = await compaction.compact(memory, self._summary_model, self._emit, overflowed=True)
+        earlier = state.history(memory, resuming=bool(decisions))
+        return await self._attempt(None, [*earlier, *state.pruned(self._carried)], None)
+
+    async def _attempt(self, prompt: str | None, earlier: list[ModelMessage], results: Any) -> Outcome:
+        earlier_tokens = state.size(earlier)
+        async with AsyncExitStack() as stack:
+            run = await self._start(stack, prompt, earlier, results)
             async for node in run:
                 if Agent.is_model_request_node(node):
-                    resumed = node.is_resuming_without_prompt
-                    self._remember(run, [] if resumed else [node.request], save=False)
-                    self._recorder.begin_request(self._model_name(), known + history.size(self._own))
+                    self._update_own(run, [] if node.is_resuming_without_prompt else [node.request])
+                    await self._emit(events.RequestStarted(self._model_name(), earlier_tokens + state.size(self._own)))
                     async with node.stream(run.ctx) as stream:
                         await self._read_response(stream)
                         response = stream.response
-                    self._end_response(run, response)
+                    await self._end_response(run, response)
                 elif Agent.is_call_tools_node(node):
-                    async with node.stream(run.ctx) as events:
-                        await self._read_results(run, events)
-            self._remember(run, [])
+                    async with node.stream(run.ctx) as tool_events:
+                        await self._read_results(run, tool_events)
+            await self._emit(state.dump(self._update_own(run, [])))
             assert run.result
-            await self._conclude(run.result.output, by_tool=bool(run.result.response.tool_calls))
+            return await self._conclude(run.result.output, by_tool=bool(run.result.response.tool_calls))
+
+    async def _start(
+        self, stack: AsyncExitStack, prompt: str | None, earlier: list[ModelMessage], results: Any
+    ) -> AgentRun[Any, Any]:
+        options: dict[str, Any] = {
+            "message_history": await self._with_system_prompt(earlier),
+            "deferred_tool_results": results,
+            "deps": self._request.context,
+            "model": self._model,
+            "capabilities": [self._tools],
+            "usage_limits": UsageLimits(request_limit=None),
+            "conversation_id": str(self._request.context.conversation_id),
+            "infer_name": False,
+        }
+        may_pause = [self._agent.output_type, DeferredToolRequests]
+        try:
+            return await stack.enter_async_context(self._agent.iter(prompt, output_type=may_pause, **options))
+        except UserError:
+            # An agent with output validators refuses another output type. Any other mistake is raised again here.
+            return await stack.enter_async_context(self._agent.iter(prompt, **options))
 
     async def _with_system_prompt(self, earlier: list[ModelMessage]) -> list[ModelMessage]:
-        """Pydantic AI adds it to an empty history only. Its capability for this would cost something at each delta."""
+        """Pydantic AI adds it only to an empty history. Its `ReinjectSystemPrompt` would add work to every delta."""
         if not earlier:
             return []
-        context = self._recorder.context
+        context = self._request.context
         parts = await self._agent.system_prompt_parts(
             deps=context, model=self._model, message_history=earlier, prompt=context.prompt
         )
         return [ModelRequest(parts), *earlier] if parts else earlier
 
     async def _read_response(self, stream: AsyncIterable[Any]) -> None:
-        recorder, write = self._recorder, self._recorder.draft.write
+        emit = self._emit
         async for event in stream:
-            if type(event) is PartDeltaEvent and type(event.delta) is TextPartDelta:
-                write(event.delta.content_delta)
-                continue
-            recorder.hear()
             match event:
-                case messages.PartStartEvent(part=messages.TextPart(content=text)):
-                    write(text)
+                case (
+                    PartDeltaEvent(delta=TextPartDelta(content_delta=text))
+                    | messages.PartStartEvent(part=messages.TextPart(content=text))
+                ) if text:
+                    self._wrote_text = True
+                    await emit(text)
                 case messages.PartEndEvent(part=messages.NativeToolCallPart() as call):
-                    await recorder.call(call.tool_call_id, call.tool_name, call.args_as_dict())
+                    await emit(call_started(call))
                 case messages.PartStartEvent(part=messages.NativeToolReturnPart() as result):
-                    # A provider's own tool returns provider metadata, so only its sources are shown.
-                    await recorder.call(result.tool_call_id, result.tool_name, None)
-                    await recorder.result(result.tool_call_id, None, None if result.outcome == "success" else "error")
+                    # The result of a provider's own tool is provider metadata, so only its sources are shown.
+                    await emit(
+                        events.CallStarted(result.tool_call_id, result.tool_name, None),
+                        events.CallEnded(result.tool_call_id, None, None if result.outcome == "success" else "error"),
+                    )
                 case messages.ModelResponseRejectedEvent():
-                    recorder.draft.end_text()
+                    await emit(events.TextEnded())
+                case _:
+                    await emit(events.StillWorking())
 
-    def _end_response(self, run: AgentRun[Any, Any], response: ModelResponse) -> None:
-        self._recorder.draft.end_text()
+    async def _end_response(self, run: AgentRun[Any, Any], response: ModelResponse) -> None:
         usage = TokenUsage(input_tokens=response.usage.input_tokens, output_tokens=response.usage.output_tokens)
-        self._recorder.end_request(usage)
-        for part in response.parts:
-            if isinstance(part, messages.NativeToolReturnPart):
-                self._cite(web.sources_in(part.tool_name, part.content))
-            elif isinstance(part, messages.TextPart):
-                cited = [source for citation in part.citations or [] for source in citation.sources]
-                pages = [source for source in cited if isinstance(source, messages.WebCitationSource)]
-                self._cite([Source(url=page.url, title=page.title or "", provenance="search") for page in pages])
-        self._remember(run, [], save=bool(response.tool_calls))
+        await self._emit(events.TextEnded(), events.RequestEnded(usage), *sources.in_response(response))
+        self._update_own(run, [])
+        if response.tool_calls:
+            await self._emit(state.dump(self._own))
 
-    async def _read_results(self, run: AgentRun[Any, Any], events: AsyncIterable[Any]) -> None:
-        recorder, results, charged = self._recorder, [], copy(run.usage)
-        async for event in events:
+    async def _read_results(self, run: AgentRun[Any, Any], tool_events: AsyncIterable[Any]) -> None:
+        results, charged = [], copy(run.usage)
+        async for event in tool_events:
             if isinstance(event, messages.FunctionToolCallEvent):
                 self._calls[event.part.tool_call_id] = event.part
             elif isinstance(event, messages.FunctionToolResultEvent):
-                result, call_id = event.part, event.part.tool_call_id
-                results.append(result)
-                # A denied call's part says so already.
-                if recorder.is_open(call_id) or result.outcome != "denied":
-                    call = self._calls.get(call_id)
-                    await recorder.call(call_id, result.tool_name, call.args_as_dict() if call else None)
-                    output = result.model_response_str() if result.files else result.content
-                    await recorder.result(call_id, output, self._tools.failure(result))
-                    self._cite(self._tools.sources.pop(call_id, []))
-                self._remember(run, [ModelRequest(list(results))])
-                charged = self._charge_delegates(charged, copy(run.usage))
-                await recorder.save()
+                results.append(event.part)
+                new_state = state.dump(self._update_own(run, [ModelRequest(list(results))]))
+                before, charged = charged, copy(run.usage)
+                await self._emit(*self._call_events(event.part), new_state, *_delegated(before, charged))
 
-    def _charge_delegates(self, before: RunUsage, now: RunUsage) -> RunUsage:
-        """A tool that runs another agent with `usage=ctx.usage` adds that agent's tokens to this run's."""
-        read, written = now.input_tokens - before.input_tokens, now.output_tokens - before.output_tokens
-        if read or written:
-            self._recorder.report(TokenUsage(input_tokens=read, output_tokens=written))
-        return now
+    def _call_events(self, result: Any) -> list[events.Event]:
+        call_id = result.tool_call_id
+        if result.outcome == "denied" and self._request.decisions.get(call_id) is False:
+            return []  # The denial was recorded when the user made it.
+        call = self._calls.get(call_id)
+        output = result.model_response_str() if result.files else result.content
+        return [
+            events.CallStarted(call_id, result.tool_name, call.args_as_dict() if call else None),
+            events.CallEnded(call_id, output, self._tools.failure(result)),
+            *self._tools.cited.pop(call_id, []),
+        ]
 
-    async def _conclude(self, output: Any, *, by_tool: bool) -> None:
+    async def _conclude(self, output: Any, *, by_tool: bool) -> Outcome:
         if isinstance(output, DeferredToolRequests):
             if output.calls:
                 raise NotImplementedError("A tool raised CallDeferred, and a chat has nothing to run it with.")
-            for call in output.approvals:
-                await self._recorder.await_approval(call.tool_call_id, call.tool_name, call.args_as_dict())
-        elif output is not None and (by_tool or not any(part["type"] == "text" for part in self._recorder.draft.parts)):
+            return Paused([call_started(call) for call in output.approvals])
+        if output is not None and (by_tool or not self._wrote_text):
             data = json.dumps(jsonable(output), indent=2, ensure_ascii=False)
-            self._recorder.draft.write(output if isinstance(output, str) else f"```json\n{data}\n```")
+            await self._emit(output if isinstance(output, str) else f"```json\n{data}\n```")
+        return Done()
 
-    def _remember(self, run: AgentRun[Any, Any], pending: list[ModelMessage], *, save: bool = True) -> None:
+    def _update_own(self, run: AgentRun[Any, Any], pending: list[ModelMessage]) -> list[ModelMessage]:
         self._own = [*self._carried, *run.new_messages(), *pending]
-        if save:
-            self._recorder.history = history.dump(self._own, len(self._recorder.draft.parts))
-
-    def _cite(self, sources: list[Source]) -> None:
-        for source in sources:
-            self._recorder.cite(source)
+        return self._own
 
     def _model_name(self) -> str:
         model = self._model or self._agent.model
         return str(getattr(model, "model_name", model))
+
+
+def _delegated(before: RunUsage, now: RunUsage) -> list[TokenUsage]:
+    """A tool that runs another agent with `usage=ctx.usage` adds that agent's tokens to this run's."""
+    read, written = now.input_tokens - before.input_tokens, now.output_tokens - before.output_tokens
+    return [TokenUsage(input_tokens=read, output_tokens=written)] if read or written else []

@@ -1,7 +1,9 @@
-"""Finds the sources in the results of Pydantic AI's own search and fetch tools."""
+"""Finds sources in a provider's citations, and in the results of search and fetch tools."""
 
 from collections.abc import Iterator
 from typing import Any
+
+from pydantic_ai.messages import ModelResponse, NativeToolReturnPart, TextPart, WebCitationSource
 
 from chat_scopes.values.context import Provenance, Source
 from chat_scopes.values.text import jsonable
@@ -19,7 +21,17 @@ TOOLS: dict[str, Provenance] = {
 URL_KEYS = ("url", "href", "uri", "retrieved_url")
 
 
-def sources_in(tool: str, result: Any) -> list[Source]:
+def in_response(response: ModelResponse) -> Iterator[Source]:
+    for part in response.parts:
+        if isinstance(part, NativeToolReturnPart):
+            yield from in_result(part.tool_name, part.content)
+        elif isinstance(part, TextPart):
+            for page in (source for citation in part.citations or [] for source in citation.sources):
+                if isinstance(page, WebCitationSource):
+                    yield Source(url=page.url, title=page.title or "", provenance="search")
+
+
+def in_result(tool: str, result: Any) -> list[Source]:
     return list(_walk(jsonable(result), TOOLS[tool])) if tool in TOOLS else []
 
 

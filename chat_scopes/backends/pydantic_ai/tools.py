@@ -10,12 +10,12 @@ from asgiref.sync import sync_to_async
 from pydantic_ai import RunContext
 from pydantic_ai.capabilities import AbstractCapability
 from pydantic_ai.exceptions import ToolRetryError
-from pydantic_ai.messages import ToolCallPart, ToolReturn, ToolReturnPart
+from pydantic_ai.messages import BaseToolCallPart, ToolCallPart, ToolReturn, ToolReturnPart
 
-from chat_scopes.backends.pydantic_ai import messages as history
-from chat_scopes.backends.pydantic_ai import sources as web
+from chat_scopes.backends.base import Emit
+from chat_scopes.backends.events import CallRaised, CallStarted
+from chat_scopes.backends.pydantic_ai import sources, state
 from chat_scopes.conf import conf
-from chat_scopes.runtime.recorder import Recorder
 from chat_scopes.values.context import Cited, Source
 from chat_scopes.values.shapes import Failure
 from chat_scopes.values.text import shorten, storable_values, tokens_in
@@ -24,46 +24,49 @@ SMALLEST_RESULT_TOKENS = 50
 
 
 class DjangoExecutor(Executor):
-    """Sends Pydantic AI's sync callbacks through asgiref, which alone carries Django's active language and zone."""
+    """Runs Pydantic AI's sync callbacks through asgiref. A plain thread would lose Django's language and time zone."""
 
     def submit(self, run_in_context: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Future[Any]:
         (callback,) = args
         return asyncio.run_coroutine_threadsafe(sync_to_async(callback)(), asyncio.get_running_loop())
 
 
+def call_started(call: BaseToolCallPart) -> CallStarted:
+    return CallStarted(call.tool_call_id, call.tool_name, call.args_as_dict())
+
+
 @dataclass
 class RecordTools(AbstractCapability[Any]):
-    recorder: Recorder
-    # What a call's result event does not tell, by the provider's id of the call.
-    sources: dict[str, list[Source]] = field(default_factory=dict)
+    emit: Emit
+    # What Pydantic AI's result events leave out, by call id.
+    cited: dict[str, list[Source]] = field(default_factory=dict)
     timed_out: set[str] = field(default_factory=set)
     spent: int = 0
 
     async def wrap_tool_execute(
         self, ctx: RunContext[Any], *, call: ToolCallPart, tool_def: Any, args: Any, handler: Any
     ) -> Any:
-        await self.recorder.call(call.tool_call_id, call.tool_name, call.args_as_dict())
-        await self.recorder.save()
+        await self.emit(call_started(call))
         try:
             result = await handler(args)
         except Exception as error:
-            self.recorder.fail(call.tool_call_id)
+            await self.emit(CallRaised(call.tool_call_id))
             if isinstance(error, ToolRetryError) and isinstance(
                 getattr(error.__cause__, "__context__", 0), TimeoutError
             ):
                 self.timed_out.add(call.tool_call_id)
             raise
         if isinstance(result, Cited):
-            self.sources[call.tool_call_id], result = list(result.sources), result.value
+            self.cited[call.tool_call_id], result = list(result.sources), result.value
         else:
-            self.sources[call.tool_call_id] = web.sources_in(call.tool_name, result)
+            self.cited[call.tool_call_id] = sources.in_result(call.tool_name, result)
         if isinstance(result, ToolReturn):
             return replace(result, return_value=self._fit(result.return_value))
         return self._fit(result)
 
     async def before_model_request(self, ctx: RunContext[Any], request_context: Any) -> Any:
         """Half a surrogate pair, from the model itself or a tool, cannot be encoded for the next request."""
-        return replace(request_context, messages=[history.mended(message) for message in request_context.messages])
+        return replace(request_context, messages=[state.mended(message) for message in request_context.messages])
 
     def failure(self, result: ToolReturnPart) -> Failure | None:
         if result.outcome == "success":

@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import Any, get_type_hints
 
 from django.conf import settings
-from django.db import InterfaceError, OperationalError, transaction
+from django.db import transaction
 from django.http import HttpResponse, HttpResponseBase
 from django.urls import URLPattern, path
 from django.utils.translation import gettext as _
@@ -23,7 +23,8 @@ from rest_framework.utils.urls import replace_query_param
 from rest_framework.views import APIView
 
 from chat_scopes.conf import conf
-from chat_scopes.service.access import Fresh
+from chat_scopes.policy.users import Fresh
+from chat_scopes.store.database import OUTAGE
 from chat_scopes.transports import auth
 from chat_scopes.values.errors import Refused, invalid, unavailable
 from chat_scopes.values.shapes import Page, Shape
@@ -78,7 +79,7 @@ class Login(SessionAuthentication):
         user = auth.authenticate(request._request)
         if user is None:
             return None
-        # Clients use one header, whatever the host's own pages call theirs.
+        # Our clients always send X-CSRFToken, even if the host has renamed that header.
         request.META.setdefault(settings.CSRF_HEADER_NAME, request.headers.get("X-CSRFToken", ""))
         try:
             self.enforce_csrf(request)
@@ -125,7 +126,7 @@ class Endpoint(APIView):
         return HttpResponse(status=operation.status) if result is None else _json(result, operation.status)
 
     def handle_exception(self, exc: Exception) -> Any:
-        if isinstance(exc, OperationalError | InterfaceError):
+        if isinstance(exc, OUTAGE):
             logger.warning("a request could not reach the database: %r", exc)
             exc = unavailable()
         if isinstance(exc, Refused):
@@ -146,9 +147,15 @@ def url_patterns(operations: Operations) -> list[URLPattern]:
     handlers: dict[str, dict[str, Any]] = {}
     for operation in operations:
         handlers.setdefault(operation.route, {})[operation.method.lower()] = _handler(operation)
-    # The service commits its own transactions, and a stop has to see another process's commit.
     views = {pattern: type("Endpoint", (Endpoint,), methods).as_view() for pattern, methods in handlers.items()}  # type: ignore[attr-defined]
-    return [path(pattern, transaction.non_atomic_requests(view)) for pattern, view in views.items()]
+    return [path(pattern, _non_atomic(view)) for pattern, view in views.items()]
+
+
+def _non_atomic(view: Any) -> Any:
+    """Opt out of `ATOMIC_REQUESTS`: the service commits by itself, and a stop must see another process's commit."""
+    for alias in settings.DATABASES:
+        view = transaction.non_atomic_requests(using=alias)(view)
+    return view
 
 
 def _handler(operation: Operation) -> Callable[..., HttpResponseBase]:

@@ -13,9 +13,8 @@ from pydantic import Field, StrictBool, StrictInt
 
 from chat_scopes.conf import conf
 from chat_scopes.policy.scopes import all_kinds
-from chat_scopes.service import approvals, branching, conversations, export, lists, sending
-from chat_scopes.service import schedules as tasks
-from chat_scopes.service.access import Fresh
+from chat_scopes.policy.users import Fresh
+from chat_scopes.service import approvals, branching, conversations, export, lists, schedules, sending
 from chat_scopes.transports.rest.endpoint import Operations
 from chat_scopes.values.shapes import (
     ChatConversationInfo,
@@ -182,7 +181,7 @@ def export_conversation(
 ) -> StreamingHttpResponse:
     """The current branch as a Markdown or JSON file."""
     file = export.export(user, conversation_id, query.format)
-    # Django streams only an iterator of its handler's own kind, and buffers the other.
+    # Under ASGI, Django streams only an async iterator, and under WSGI only a sync one.
     pieces = _asynchronously(file.pieces) if isinstance(request, ASGIRequest) else file.pieces
     headers = {
         "Content-Disposition": content_disposition_header(True, file.filename),
@@ -199,38 +198,38 @@ async def _asynchronously(pieces: Iterator[str]) -> AsyncIterator[str]:
 @route("GET", CONVERSATION + "tasks/")
 def list_tasks(user: Fresh, conversation_id: UUID, query: Paging) -> Page[TaskInfo]:
     """The conversation's scheduled tasks, newest first."""
-    return tasks.list_tasks(user, conversation_id, before=query.before)
+    return schedules.list_tasks(user, conversation_id, before=query.before)
 
 
 @route("GET", TASK)
 def get_task(user: Fresh, task_id: UUID) -> TaskInfo:
     """One scheduled task."""
-    return tasks.get_task(user, task_id)
+    return schedules.get_task(user, task_id)
 
 
 @route("PATCH", TASK)
 def update_task(user: Fresh, task_id: UUID, body: TaskChanges) -> TaskInfo:
     """Change, pause or resume a task. A `cron` replaces a `runAt`, and the reverse."""
     changes: dict[str, Any] = body.model_dump(by_alias=False, exclude_none=True)
-    return tasks.update_task(user, task_id, **changes)
+    return schedules.update_task(user, task_id, **changes)
 
 
 @route("DELETE", TASK, 204)
 def delete_task(user: Fresh, task_id: UUID) -> None:
     """Delete a task."""
-    tasks.delete_task(user, task_id)
+    schedules.delete_task(user, task_id)
 
 
 @route("POST", TASK + "run/", 202)
 def run_task(user: Fresh, task_id: UUID) -> Started:
     """Run a task now."""
-    return Started(workflow_id=tasks.run_task(user, task_id))
+    return Started(workflow_id=schedules.run_task(user, task_id))
 
 
 @route("GET", TASK + "runs/")
 def list_task_runs(user: Fresh, task_id: UUID, query: Paging) -> Page[TaskRun]:
     """A task's past runs, newest first."""
-    return tasks.task_runs(user, task_id, before=query.before)
+    return schedules.task_runs(user, task_id, before=query.before)
 
 
 @route("GET", "<slug:kind>/scopes/")

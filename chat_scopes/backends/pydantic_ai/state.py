@@ -1,7 +1,7 @@
-"""Pydantic AI's messages: stored per turn, and rebuilt from the transcript where they are missing."""
+"""This backend's state is Pydantic AI's messages. Where a turn has none, they are rebuilt from its transcript."""
 
-import json
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import replace
 from operator import is_
 from typing import Any
@@ -21,8 +21,7 @@ from pydantic_ai.messages import (
     repair_messages,
 )
 
-from chat_scopes.models import Turn
-from chat_scopes.store.history import CONTINUE, SUMMARY_LEAD, Exchange, Memory
+from chat_scopes.values.memory import CONTINUE, SUMMARY_LEAD, Exchange, Memory, State
 from chat_scopes.values.shapes import Part
 from chat_scopes.values.text import UNSTORABLE, shorten, storable, storable_values, tokens_in
 
@@ -30,13 +29,13 @@ FORMAT = "pydantic-ai/1"
 DECLINED = "The user did not approve this call, so it was not run."
 
 
-def dump(messages: list[ModelMessage], parts: int) -> str:
-    """`parts` is how many of the answer's parts these messages account for."""
+def dump(messages: list[ModelMessage]) -> State:
     plain = storable_values(ModelMessagesTypeAdapter.dump_python(messages, mode="json", fallback=str))
-    return json.dumps({"format": FORMAT, "parts": parts, "tokens": size(messages), "messages": plain})
+    return State(format=FORMAT, data=plain, tokens=size(messages))
 
 
 def mended(message: Any) -> Any:
+    """The message with storable text, or the same object if it needs no change."""
     parts: list[Any] = list(message.parts)
     for index, part in enumerate(parts):
         name = "args" if isinstance(part, BaseToolCallPart) else "content"
@@ -57,13 +56,13 @@ def size(messages: Iterable[ModelMessage]) -> int:
     return total
 
 
-def build(memory: Memory, *, resuming: bool) -> list[ModelMessage]:
+def history(memory: Memory, *, resuming: bool) -> list[ModelMessage]:
     """A history that a strict provider accepts. When `resuming`, the last calls stay open for their decisions."""
     messages: list[ModelMessage] = [_asked(f"{SUMMARY_LEAD}\n\n{memory.summary}")] if memory.summary else []
-    triggers = [exchange.trigger for exchange in memory.exchanges[1:]] + [Turn.Trigger.APPROVAL if resuming else ""]
+    triggers = [exchange.trigger for exchange in memory.exchanges[1:]] + ["approval" if resuming else ""]
     for exchange, next_trigger in zip(memory.exchanges, triggers, strict=False):
         own = list(_messages(exchange))
-        if exchange.turn_status == Turn.Status.AWAITING_APPROVAL and next_trigger != Turn.Trigger.APPROVAL:
+        if exchange.turn_status == "awaiting_approval" and next_trigger != "approval":
             own.extend(_declined(own))
         messages.extend(own)
     return repair_messages(list(pruned(messages)), repair_last_response=not resuming)
@@ -85,21 +84,20 @@ def with_short_results(messages: list[ModelMessage], tokens: int) -> list[ModelM
 
 
 def _messages(exchange: Exchange) -> Iterator[ModelMessage]:
-    stored, covered = _load(exchange)
+    stored, covered = _load(exchange.state)
     if stored:
         yield from stored
-    elif exchange.prompt or exchange.trigger == Turn.Trigger.CONTINUATION:
+    elif exchange.prompt or exchange.trigger == "continuation":
         yield _asked(exchange.prompt or CONTINUE)
-    # Past the stored steps lies at most a response that was cut short, whose calls the stored steps hold.
+    # A stopped answer may have text that came after its state was recorded. Its tool calls are all in the state.
     yield from _from_transcript(part for part in exchange.parts[covered:] if not stored or part["type"] == "text")
 
 
-def _load(exchange: Exchange) -> tuple[list[ModelMessage], int]:
-    try:
-        if exchange.record["format"] == FORMAT:
-            return ModelMessagesTypeAdapter.validate_python(exchange.record["messages"]), exchange.record["parts"]
-    except (KeyError, ValueError):
-        pass
+def _load(stored: State | None) -> tuple[list[ModelMessage], int]:
+    """Return the messages, and how many of the answer's parts they account for."""
+    if stored and stored.format == FORMAT:
+        with suppress(ValueError):
+            return ModelMessagesTypeAdapter.validate_python(stored.data), stored.parts
     return [], 0
 
 
@@ -126,7 +124,7 @@ def _declined(messages: list[ModelMessage]) -> Iterator[ModelMessage]:
 
 
 def pruned(messages: list[ModelMessage]) -> Iterator[ModelMessage]:
-    """Without blank responses, which providers refuse, and old system prompts, which each turn renews."""
+    """Leave out blank responses, which providers refuse, and old system prompts, which each turn renews."""
     for message in messages:
         if isinstance(message, ModelResponse):
             parts = [part for part in message.parts if not isinstance(part, TextPart) or part.content.strip()]

@@ -1,0 +1,85 @@
+"""Conversations, each with its transcript and turns."""
+
+from typing import Any
+
+from django.contrib import admin
+from django.db.models import OuterRef, QuerySet, Subquery, Sum
+from django.http import HttpRequest
+from django.urls import reverse
+from django.utils.safestring import mark_safe
+from django.utils.translation import gettext_lazy as _
+from django.utils.translation import ngettext
+
+from chat_scopes.admin.base import USERNAME, KindFilter, ReadOnly
+from chat_scopes.models import Conversation, Message
+from chat_scopes.rendering import render
+from chat_scopes.service import stopping
+from chat_scopes.store import transcript
+
+TURNS_SHOWN = 100
+
+
+class StateFilter(KindFilter):
+    title = _("state")
+    parameter_name = "state"
+    labels = {
+        "streaming": _("Running"),
+        "awaiting_approval": _("Awaiting approval"),
+        "complete": _("Idle"),
+        "stopped": _("Stopped"),
+        "failed": _("Failed"),
+        "interrupted": _("Interrupted"),
+    }
+
+    def lookups(self, request: HttpRequest, model_admin: Any) -> list[tuple[str, Any]]:
+        return list(self.labels.items())
+
+
+@admin.register(Conversation)
+class ConversationAdmin(ReadOnly):
+    list_display = ("__str__", "owner", "kind", "scope_key", "state", "updated_at")
+    list_filter = (KindFilter, StateFilter)
+    list_select_related = ("owner",)
+    search_fields = ("title", f"owner__{USERNAME}", "=scope_key", "uuid")
+    ordering = ("-pk",)
+    fields = ("uuid", "title", "owner", "kind", "scope_key", "state", "created_at", "updated_at")
+    readonly_fields = fields
+    actions = ("force_unlock",)
+
+    def get_queryset(self, request: HttpRequest) -> Any:
+        answers = Message.objects.filter(conversation=OuterRef("pk"), role="assistant", position__gte=0)
+        return (
+            super().get_queryset(request).annotate(state=Subquery(answers.order_by("-position").values("status")[:1]))
+        )
+
+    def has_change_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+        return obj is None and admin.ModelAdmin.has_change_permission(self, request)
+
+    @admin.display(description=_("state"))
+    def state(self, conversation: Any) -> Any:
+        return StateFilter.labels.get(conversation.state, _("Empty"))
+
+    @admin.action(description=_("Force unlock: stop the running turn"), permissions=["change"])
+    def force_unlock(self, request: HttpRequest, queryset: QuerySet[Conversation]) -> None:
+        reason = f"admin: {request.user.get_username()}"
+        stopped = [row for row in queryset.filter(live_turn__isnull=False) if stopping.stop(row, reason)]
+        for conversation in stopped:
+            self.log_change(request, conversation, "Force unlock.")
+        self.message_user(request, ngettext("%d turn stopped.", "%d turns stopped.", len(stopped)) % len(stopped))
+
+    def render_change_form(self, request: HttpRequest, context: dict[str, Any], **kwargs: Any) -> Any:
+        conversation, before = kwargs["obj"], request.GET.get("before", "")
+        page = transcript.page(conversation, int(before) if before.isdecimal() and len(before) < 10 else None)
+        base = reverse("chat_scopes:home").rstrip("/")
+        turns = conversation.turns.defer("history", "draft").prefetch_related("jobs__decided_by").order_by("-pk")
+        context |= {
+            "transcript": [(message, [_shown(part, base) for part in message.parts]) for message in page.results],
+            "earlier": page.next,
+            "turns": turns[:TURNS_SHOWN],
+            "tokens": conversation.jobs.aggregate(input=Sum("input_tokens"), output=Sum("output_tokens")),
+        }
+        return super().render_change_form(request, context, **kwargs)
+
+
+def _shown(part: Any, base: str) -> dict[str, Any]:
+    return {**part, "html": mark_safe(render(part["text"], base))} if part["type"] == "text" else dict(part)

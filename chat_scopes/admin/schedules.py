@@ -1,0 +1,22 @@
+"""Scheduled tasks."""
+
+from django.contrib import admin
+from django.utils.translation import gettext_lazy as _
+
+from chat_scopes.admin.base import USERNAME, ReadOnly
+from chat_scopes.models import Task
+from chat_scopes.values.timing import Schedule
+
+
+@admin.register(Task)
+class TaskAdmin(ReadOnly):
+    list_display = ("__str__", "conversation__owner", "conversation", "schedule", "paused", "pause_reason", "failures")
+    list_filter = ("paused",)
+    list_select_related = ("conversation__owner",)
+    search_fields = ("prompt", f"conversation__owner__{USERNAME}")
+    fields = ("uuid", "conversation", "prompt", "schedule", "paused", "pause_reason", "failures", "created_at")
+    readonly_fields = fields
+
+    @admin.display(description=_("schedule"))
+    def schedule(self, task: Task) -> str:
+        return Schedule(task.time_zone, task.cron, task.run_at).in_words()

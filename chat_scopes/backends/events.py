@@ -1,0 +1,92 @@
+"""What a backend reports while it runs. A `str` is text for the answer."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any, Literal
+
+from chat_scopes.values.context import Source, TokenUsage
+from chat_scopes.values.memory import State
+from chat_scopes.values.shapes import Failure
+
+
+@dataclass(frozen=True)
+class TextEnded:
+    """Text that follows starts a new part."""
+
+
+@dataclass(frozen=True)
+class StillWorking:
+    """The model sent something that is not shown. It counts as a sign of life."""
+
+
+@dataclass(frozen=True)
+class RequestStarted:
+    """A model request. The estimate is charged if it ends without a count."""
+
+    model: str
+    estimated_input_tokens: int
+
+
+@dataclass(frozen=True)
+class RequestEnded:
+    usage: TokenUsage | None = None
+    failure: Failure | None = None
+
+
+@dataclass(frozen=True)
+class CallStarted:
+    """A tool call. `id` is the backend's own. Repeating this for an open call changes nothing."""
+
+    id: str
+    name: str
+    arguments: Any
+
+
+@dataclass(frozen=True)
+class CallRaised:
+    """The tool raised an exception. If the turn ends before the call does, the call counts as failed."""
+
+    id: str
+
+
+@dataclass(frozen=True)
+class CallEnded:
+    id: str
+    output: Any
+    failure: Failure | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class SideRequest:
+    """A finished model request that is not part of the answer."""
+
+    type: Literal["title", "summary"]
+    started_at: datetime
+    usage: TokenUsage
+    failure: Failure | None = None
+
+
+@dataclass(frozen=True)
+class Summarised:
+    """From now on, `text` stands in for the branch up to and including this answer."""
+
+    answer_id: int
+    text: str
+
+
+# A `TokenUsage` by itself is a whole request, started and ended. A `State` replaces the turn's earlier one.
+Event = (
+    str
+    | TextEnded
+    | StillWorking
+    | Source
+    | RequestStarted
+    | RequestEnded
+    | TokenUsage
+    | CallStarted
+    | CallRaised
+    | CallEnded
+    | SideRequest
+    | Summarised
+    | State
+)

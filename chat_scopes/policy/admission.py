@@ -1,0 +1,55 @@
+"""The one place that decides whether a turn may start."""
+
+from typing import Any, NamedTuple
+
+from chat_scopes.models import Conversation
+from chat_scopes.policy import budgets, limits, scopes, users
+from chat_scopes.values.errors import denied
+from chat_scopes.values.grants import Cause, Grant
+
+
+class Checks(NamedTuple):
+    """What applies besides an active owner with access to the scope, which every cause needs."""
+
+    budget: bool
+    messages_per_minute: bool
+    running_turns: bool
+
+
+# Where the budget is not checked here, the runner checks it as it picks the turn up. The turn then fails with the
+# reason, which is the only way to tell a user who is not waiting for a reply to a request.
+CHECKS = {
+    Cause.SEND: Checks(budget=True, messages_per_minute=True, running_turns=True),
+    Cause.RETRY: Checks(budget=True, messages_per_minute=True, running_turns=True),
+    Cause.EDIT: Checks(budget=True, messages_per_minute=True, running_turns=True),
+    Cause.APPROVAL: Checks(budget=True, messages_per_minute=False, running_turns=True),
+    Cause.DENIAL: Checks(budget=False, messages_per_minute=False, running_turns=True),
+    Cause.SCHEDULE: Checks(budget=True, messages_per_minute=False, running_turns=True),
+    # These two take the place of a turn that ends, so the number of running turns does not grow.
+    Cause.QUEUE: Checks(budget=False, messages_per_minute=False, running_turns=False),
+    Cause.RECOVERY: Checks(budget=False, messages_per_minute=False, running_turns=False),
+    Cause.PICK_UP: Checks(budget=True, messages_per_minute=False, running_turns=False),
+}
+
+
+def admit(user: Any, conversation: Conversation, cause: Cause) -> Grant:
+    """Return the grant for a turn in this conversation, which may be unsaved, or raise `Refused`."""
+    user, checks = users.actor(user), CHECKS[cause]
+    if user.pk != conversation.owner_id:
+        raise denied()
+    scope = scopes.reach(user, conversation.kind, conversation.scope_key)
+    if checks.budget:
+        budgets.check(user, scope)
+    return Grant(
+        user=user,
+        scope=scope,
+        budget_checked=checks.budget,
+        messages_per_minute=limits.messages_per_minute() if checks.messages_per_minute else None,
+        running_turns=limits.running_turns() if checks.running_turns else None,
+        queued_messages=limits.queued_messages(),
+    )
+
+
+def admit_owner(conversation: Conversation, cause: Cause) -> Grant:
+    """Admit a turn that no request asked for, on behalf of the conversation's owner."""
+    return admit(users.read(conversation.owner_id), conversation, cause)

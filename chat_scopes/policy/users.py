@@ -1,0 +1,33 @@
+"""Reads the acting user afresh. Django caches permissions on a user object, so only a new one sees a revocation."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from django.contrib.auth import get_user_model
+
+from chat_scopes.models import database_alias
+from chat_scopes.values.errors import denied
+
+
+@dataclass(frozen=True)
+class Fresh:
+    """Wraps an active user who was read for the current call, so that `actor` does not read them again."""
+
+    user: Any
+
+
+def actor(user: Any) -> Any:
+    """Return an up-to-date object for a user or a `Fresh`. Refuses one who is anonymous or inactive."""
+    if isinstance(user, Fresh):
+        return user.user
+    if not user.is_authenticated:
+        raise denied()
+    return read(user.pk).user
+
+
+def read(user_id: Any) -> Fresh:
+    users = get_user_model()._default_manager.using(database_alias())
+    user = next(iter(users.filter(pk=user_id)), None)
+    if user is None or not user.is_active:
+        raise denied()
+    return Fresh(user)

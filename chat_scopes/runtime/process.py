@@ -1,0 +1,107 @@
+"""The one object that holds a process's state. It starts no thread until something needs one."""
+
+import asyncio
+import os
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import Any, TypeVar, cast
+from uuid import UUID
+from weakref import WeakKeyDictionary
+
+from django.dispatch import receiver
+
+from chat_scopes.conf import conf
+from chat_scopes.runtime import private_apis
+from chat_scopes.runtime.loop import BackgroundLoop
+from chat_scopes.runtime.pools import Pools
+from chat_scopes.runtime.repeater import Repeater
+from chat_scopes.runtime.runner import Runner
+from chat_scopes.store import database, locking
+from chat_scopes.streaming.bus import Bus
+from chat_scopes.streaming.hub import Hub
+
+T = TypeVar("T")
+
+UPKEEP_SECONDS = 1.0
+
+
+class Runtime:
+    def __init__(self, *, is_server: bool = False) -> None:
+        self.is_server = is_server
+        self.loop = BackgroundLoop()
+        self.pools = Pools()
+        self.bus = Bus(self.loop.call)
+        self.runner = Runner(self.loop, self.pools, self.bus)
+        self._upkeep = Repeater("upkeep", lambda: UPKEEP_SECONDS)
+        self._by_loop: WeakKeyDictionary[asyncio.AbstractEventLoop, dict[type, Any]] = WeakKeyDictionary()
+
+    def start(self, upkeep: Callable[[], object]) -> None:
+        """Make this process a server, which does upkeep every second. Calling it again does nothing."""
+        self.is_server = True
+        if conf().UPKEEP:
+            self._upkeep.start(upkeep)
+
+    def stop(self) -> None:
+        """End every thread. A server gives up its turns, for another to continue. A command waits for them."""
+        self._upkeep.stop()
+        self.runner.stop(wait=not self.is_server)
+        self.loop.stop()
+        self.pools.stop()
+
+    def hub(self) -> Hub:
+        return self.for_this_loop(Hub, self.bus, self.pools.in_store)
+
+    def for_this_loop(self, cls: type[T], *args: Any) -> T:
+        """Return the one instance of a class that serves the running event loop, which is made at first use."""
+        instances = self._by_loop.setdefault(asyncio.get_running_loop(), {})
+        if cls not in instances:
+            instances[cls] = cls(*args)
+        return cast(T, instances[cls])
+
+
+_runtime = Runtime()
+_override: ContextVar[Runtime] = ContextVar("chat_scopes_runtime")
+
+
+def current() -> Runtime:
+    return _override.get(_runtime)
+
+
+def replace(runtime: Runtime) -> Runtime:
+    """Make this the process's runtime, and return the one before it."""
+    global _runtime
+    previous, _runtime = _runtime, runtime
+    return previous
+
+
+@contextmanager
+def using(runtime: Runtime) -> Iterator[None]:
+    """Use another runtime in the current context only."""
+    token = _override.set(runtime)
+    try:
+        yield
+    finally:
+        _override.reset(token)
+
+
+def shut_down() -> None:
+    """Stop the process's runtime. Code that runs afterwards gets a new one."""
+    _runtime.stop()
+    replace(Runtime(is_server=_runtime.is_server))
+
+
+@receiver(locking.changed)
+def _announce(conversation_id: UUID, version: int, **kwargs: Any) -> None:
+    current().bus.announce(conversation_id, version)
+
+
+def _after_fork() -> None:
+    """A child has none of its parent's threads, and must not use its connections."""
+    replace(Runtime(is_server=_runtime.is_server))
+    database.reset_after_fork()
+    private_apis.forget_connection_pools()
+
+
+os.register_at_fork(after_in_child=_after_fork)
+private_apis.before_thread_pools_close(shut_down)

@@ -1,0 +1,55 @@
+"""Checks a prompt's text and `clientId`, and finds a prompt that was sent before."""
+
+from hashlib import sha256
+from typing import Any
+
+from django.db import IntegrityError
+from django.utils.translation import gettext as _
+
+from chat_scopes.conf import conf
+from chat_scopes.models import Conversation, Message, Task
+from chat_scopes.policy import limits, scopes
+from chat_scopes.values.errors import Refused, denied
+from chat_scopes.values.text import storable
+
+MAX_CLIENT_ID = 64
+
+
+def text_fields(content: str, task: Task | None = None) -> dict[str, Any]:
+    """The fields of the `Message` for this text."""
+    if len(content) > conf().MAX_MESSAGE_CHARACTERS:
+        raise limits.message_too_large()
+    if not content.strip():
+        raise Refused("invalid_message", _("The message is blank."), field="content")
+    text = storable(content)
+    return {"text": text, "parts": [{"type": "text", "text": text}], "task": task, "scheduled": task is not None}
+
+
+def client_fields(owner: Any, client_id: str | None) -> dict[str, Any]:
+    """The fields that make a prompt safe to send twice: the second copy breaks a unique key."""
+    if not client_id:
+        return {}
+    if len(client_id) > MAX_CLIENT_ID:
+        raise Refused("invalid_message", _("A clientId can have at most 64 characters."), field="clientId")
+    client_id = storable(client_id)
+    return {"client_id": client_id, "client_key": sha256(f"{owner.pk}\0{client_id}".encode()).hexdigest()}
+
+
+def find(fields: dict[str, Any]) -> Message | None:
+    if "client_key" not in fields:
+        return None
+    return next(iter(Message.objects.filter(client_key=fields["client_key"])), None)
+
+
+def original_or_raise(error: IntegrityError | Refused, conversation: Conversation, fields: dict[str, Any]) -> Message:
+    """After a prompt could not be stored: return its earlier copy if it is a repeat, else raise the error.
+
+    A repeat usually breaks the unique key, but a limit or a budget may have refused it first.
+    """
+    original = find(fields)
+    if original is None:
+        raise error
+    scope = scopes.reach(conversation.owner, conversation.kind, conversation.scope_key)
+    if (original.conversation.kind, original.conversation.scope_key) != (conversation.kind, str(scope.pk)):
+        raise denied()
+    return original

@@ -1,0 +1,54 @@
+"""The one path on which a request starts a turn: admit it, lock, store it, and hand it to the runner at commit."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+from django.utils.translation import gettext as _
+
+from chat_scopes.models import Conversation, Turn
+from chat_scopes.policy.admission import admit
+from chat_scopes.policy.users import Fresh
+from chat_scopes.runtime import process
+from chat_scopes.store import allowances, locking, turns
+from chat_scopes.store.turns import LiveTurn
+from chat_scopes.values.errors import Refused
+from chat_scopes.values.grants import Cause, Grant
+
+
+@dataclass(frozen=True, kw_only=True)
+class Start:
+    """A locked conversation in which a turn may begin."""
+
+    conversation: Conversation
+    grant: Grant
+    claim: bool
+
+    def begin(self, trigger: Turn.Trigger, **fields: Any) -> LiveTurn:
+        live = turns.begin(self.conversation, self.grant, trigger, claim=self.claim, **fields)
+        process.current().runner.hand_over(live)
+        return live
+
+
+@contextmanager
+def starting(owned: Conversation, cause: Cause) -> Iterator[Start]:
+    """One transaction, for a conversation whose `owner` has just been read. An unsaved conversation is created."""
+    grant = admit(Fresh(owned.owner), owned, cause)
+    claim = process.current().runner.can_claim()
+    with allowances.locked(owned.owner_id, grant.messages_per_minute):
+        conversation = locking.lock(owned.pk) if owned.pk else _create(owned, grant)
+        with locking.tracking(conversation):
+            yield Start(conversation=conversation, grant=grant, claim=claim)
+
+
+def check_idle(conversation: Conversation) -> None:
+    if turns.live(conversation):
+        raise Refused("conflict", _("An answer is being written. Wait for it, or stop it."))
+
+
+def _create(unsaved: Conversation, grant: Grant) -> Conversation:
+    # Store the key as the scope spells it. MariaDB finds a scope by a key in another case too.
+    unsaved.scope_key, unsaved.version = str(grant.scope.pk), 1
+    unsaved.save(force_insert=True)
+    return unsaved

@@ -1,0 +1,108 @@
+"""What has changed in a conversation since a reader last looked. Subscriptions are built on these reads."""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from chat_scopes.models import Conversation, Message, Turn
+from chat_scopes.store import transcript
+from chat_scopes.store.leases import Checkpoint
+from chat_scopes.values.shapes import ChatConversationInfo, ChatMessage, Page
+
+
+class Cursor(NamedTuple):
+    """The state of a conversation that a reader has seen."""
+
+    version: int
+    epoch: int
+    title: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class ChangedMessage:
+    """A message, with the facts about its turn that a subscription needs."""
+
+    message: ChatMessage
+    opened_version: int
+    turn_status: Any
+    # A streaming answer's saved draft, with every part, since later batches refer to parts by index.
+    checkpoint: Checkpoint
+
+
+@dataclass(frozen=True, kw_only=True)
+class Changes:
+    """The way from version `since` to `cursor`. `info` is set if the title changed, and with a `replay`."""
+
+    since: int
+    cursor: Cursor
+    messages: list[ChangedMessage]
+    info: ChatConversationInfo | None = None
+    replay: Page[ChatMessage] | None = None
+
+
+def after(conversation_id: int, cursor: Cursor | None) -> Changes | None:
+    """Return all that happened after the cursor, or a replay if there is none. None means that it was deleted."""
+    if cursor and (rows := _newer(conversation_id, cursor.version)):
+        # Usually only messages have changed, and this one statement is all that it takes.
+        now = Cursor(rows[0].conversation__version, rows[0].conversation__epoch, rows[0].conversation__title)
+        if (now.epoch, now.title) == (cursor.epoch, cursor.title):
+            return Changes(since=cursor.version, cursor=now, messages=_changed(rows))
+    conversations = Conversation.objects.filter(pk=conversation_id)
+    while conversation := next(iter(conversations.select_related("owner")), None):
+        since = cursor.version if cursor else _before_live_turn(conversation)
+        rows = _newer(conversation_id, since)
+        replay = transcript.page(conversation) if not cursor or cursor.epoch != conversation.epoch else None
+        same_title = cursor and cursor.title == conversation.title
+        # Those were separate statements. If something was committed between them, read again.
+        if conversations.filter(version=conversation.version).exists():
+            return Changes(
+                since=since,
+                cursor=Cursor(conversation.version, conversation.epoch, conversation.title),
+                messages=_changed(rows),
+                info=None if same_title and replay is None else transcript.info(conversation),
+                replay=replay,
+            )
+    return None
+
+
+def cursor_before(conversation: Conversation, live: Turn | None, version: int) -> Cursor:
+    """A cursor at this version or, if that is earlier, just before the live turn, so that the turn is seen whole."""
+    return Cursor(min(version, live.opened_version - 1) if live else version, conversation.epoch, conversation.title)
+
+
+def prompt(conversation_id: int, message_id: int) -> tuple[int, ChatMessage | None]:
+    """Return the conversation's version and one prompt as of that version, or None if it was cleared."""
+    row = transcript.messages(conversation_id).filter(pk=message_id).first()
+    return (row.conversation__version, transcript.shape(row)) if row else (0, None)
+
+
+def versions(conversation_ids: list[int]) -> dict[int, tuple[int, int | None]]:
+    """For each conversation that still exists: its version, and the batch number of its live turn's saved draft."""
+    rows = Conversation.objects.filter(pk__in=conversation_ids).values_list("pk", "version", "live_turn__draft_seq")
+    return {pk: (version, seq) for pk, version, seq in rows}
+
+
+def drafts(message_ids: list[int]) -> dict[int, Checkpoint]:
+    streaming = Message.objects.filter(pk__in=message_ids, status="streaming")
+    rows = streaming.values_list("pk", "turn__draft_seq", "turn__draft")
+    return {pk: Checkpoint(seq, parts) for pk, seq, parts in rows}
+
+
+def _newer(conversation_id: int, version: int) -> list[Any]:
+    return list(transcript.messages(conversation_id).filter(version__gt=version))
+
+
+def _before_live_turn(conversation: Conversation) -> int:
+    opened = Turn.objects.filter(live_for=conversation).values_list("opened_version", flat=True)
+    return next((version - 1 for version in opened), conversation.version)
+
+
+def _changed(rows: list[Any]) -> list[ChangedMessage]:
+    return [
+        ChangedMessage(
+            message=transcript.shape(row),
+            opened_version=row.turn__opened_version or 0,
+            turn_status=row.turn__status,
+            checkpoint=Checkpoint(row.turn__draft_seq, row.turn__draft),
+        )
+        for row in sorted(rows, key=lambda row: row.id)
+    ]

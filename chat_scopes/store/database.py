@@ -1,0 +1,92 @@
+"""Connections and transactions that behave alike on SQLite, PostgreSQL and MariaDB."""
+
+import threading
+from collections.abc import Callable, Collection, Iterator
+from contextlib import ExitStack, contextmanager
+from typing import Any, TypeVar
+
+from django.db import InterfaceError, OperationalError, connections, transaction
+from django.db.backends.base.base import BaseDatabaseWrapper
+from django.db.models import Model
+
+from chat_scopes.models import database_alias
+
+T = TypeVar("T")
+
+# What a busy, restarting or unreachable database raises.
+OUTAGE = (OperationalError, InterfaceError)
+MAX_DEAD_CONNECTIONS = 100
+
+_sqlite_writer = threading.Lock()
+
+
+def connection() -> BaseDatabaseWrapper:
+    return connections[database_alias()]
+
+
+def in_transaction() -> bool:
+    return connection().in_atomic_block
+
+
+@contextmanager
+def atomic() -> Iterator[None]:
+    """A transaction. Begin it with a write: SQLite waits for its lock then, but fails if a reader tries to write."""
+    current = connection()
+    with ExitStack() as queue:
+        # SQLite makes a second writer sleep and poll, so this process's writers wait in line here instead.
+        # A transaction of the host's may hold the database already, and waiting inside it would deadlock.
+        in_line = current.vendor == "sqlite" and not current.in_atomic_block
+        if in_line:
+            queue.enter_context(_sqlite_writer)
+        with transaction.atomic(using=current.alias):
+            if in_line:  # Let the next writer in before the other commit callbacks, which may be slow.
+                current.on_commit(queue.close)
+            yield
+
+
+def after_commit(callback: Callable[[], Any]) -> None:
+    # Django logs a failing callback by its `__qualname__`, which a `partial` lacks.
+    transaction.on_commit(lambda: callback(), using=database_alias(), robust=True)
+
+
+def unlocked(table: type[Model], *keys: Any) -> Collection[Any]:
+    """Return those of these keys whose rows no transaction has locked, so that shared work never waits for one."""
+    current = connection()
+    if not current.features.has_select_for_update_skip_locked:
+        return keys
+    # `select_for_update` needs a transaction, and a process that froze inside it would keep the rows locked.
+    rows = table._base_manager.filter(pk__in=keys).values_list("pk")
+    sql, parameters = rows.query.get_compiler(current.alias).as_sql()
+    with current.cursor() as cursor:
+        cursor.execute(f"{sql} {current.ops.for_update_sql(skip_locked=True)}", parameters)
+        return [key for (key,) in cursor]
+
+
+def with_connection(work: Callable[[], T]) -> T:
+    """Run work on one of our threads as Django runs a request: on a live connection that is given back afterwards."""
+    try:
+        _skip_dead_connections(connection())
+        return work()
+    finally:
+        for opened in connections.all(initialized_only=True):
+            # SQLite stays open: opening the file costs more than our queries do.
+            if opened.vendor != "sqlite" or opened.errors_occurred:
+                opened.close_if_unusable_or_obsolete()
+            opened.queries_log.clear()
+
+
+def _skip_dead_connections(current: BaseDatabaseWrapper) -> None:
+    """After a database restart, a connection pool hands out each of its dead connections once."""
+    if current.vendor == "sqlite":
+        return
+    for _ in range(MAX_DEAD_CONNECTIONS):
+        current.ensure_connection()
+        if current.is_usable():
+            return
+        current.close()
+
+
+def reset_after_fork() -> None:
+    """The parent may have held the lock at the moment of the fork."""
+    global _sqlite_writer
+    _sqlite_writer = threading.Lock()

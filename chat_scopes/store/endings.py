@@ -1,0 +1,144 @@
+"""How a turn ends: once, through `end`, whose transaction also begins the turn that follows."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from django.db.models import F, QuerySet
+from django.utils import timezone
+from django.utils.translation import gettext as _
+
+from chat_scopes import signals
+from chat_scopes.conf import conf
+from chat_scopes.models import Conversation, Job, Message, Task, Turn
+from chat_scopes.store import branches, jobs, leases, turns
+from chat_scopes.store.locking import changing
+from chat_scopes.store.turns import LiveTurn
+from chat_scopes.values.grants import Grant
+from chat_scopes.values.shapes import Part, TurnErrorCode, text_of
+from chat_scopes.values.text import storable
+
+Status, Trigger = Turn.Status, Turn.Trigger
+
+
+@dataclass(frozen=True, kw_only=True)
+class Ending:
+    """What is stored as a turn ends. Without `parts` and `state`, the last saved ones are kept."""
+
+    status: Turn.Status
+    error_code: TurnErrorCode | None = None
+    error_message: str = ""
+    error_cause: str = ""
+    parts: list[Part] | None = None
+    state: str | None = None
+    jobs: Sequence[Job] = ()
+
+
+class HasQueuedMessages(Exception):
+    """Nothing was stored. Ask for a grant for the next turn, and end this one with `end`."""
+
+
+def end_unless_queued(turn: Turn, ending: Ending) -> None:
+    """End a turn that no other follows. This is the usual case, and needs no grant."""
+    with changing(turn.conversation_id) as conversation:
+        if conversation.queued:
+            raise HasQueuedMessages
+        if ended := _close(conversation, turn, ending, _if_live(turn)):
+            _settle(conversation, ended)
+
+
+def end(turn: Turn, ending: Ending, grant: Grant | None, *, claim: bool, if_expired: bool = False) -> LiveTurn | None:
+    """End a turn, unless it has ended. With a grant, begin and return its continuation or the turn for its queue."""
+    with changing(turn.conversation_id) as conversation:
+        row = _if_live(turn).filter(lease_until__lt=leases.Now()) if if_expired else _if_live(turn)
+        ended = _close(conversation, turn, ending, row)
+        if ended is None:
+            return None
+        if grant and _should_continue(conversation, ended):
+            fields: dict[str, Any] = {"crashes": ended.crashes + 1, "replaces_id": ended.replaces_id}
+            return turns.begin(conversation, grant, Trigger.CONTINUATION, claim=claim, follows=ended, **fields)
+        _settle(conversation, ended)
+        if grant and _should_answer_queue(conversation, ended):
+            return turns.begin(conversation, grant, Trigger.MESSAGE, claim=claim)
+        return None
+
+
+def _if_live(turn: Turn) -> QuerySet[Turn]:
+    return Turn.objects.filter(pk=turn.pk, live_for=turn.conversation_id)
+
+
+def _close(conversation: Conversation, turn: Turn, ending: Ending, row: QuerySet[Turn]) -> Turn | None:
+    """Store the ending and return the ended turn, or None if `row` no longer matches."""
+    if ending.parts is None or conversation.queued:
+        # The saved draft or the stop flag is needed. Lock the row first, so that its runner cannot change them.
+        if not row.update(status=F("status")):
+            return None
+        turn = Turn.objects.defer("history").get(pk=turn.pk)
+        turn.conversation = conversation
+    if turn.stop_version is not None and ending.status == Status.INTERRUPTED:
+        ending = Ending(status=Status.STOPPED)
+    now = timezone.now()
+    if not row.update(
+        live_for=None,
+        live_owner=None,
+        status=ending.status,
+        draft=[],
+        ended_at=now,
+        error_code=ending.error_code or "",
+        error_message=ending.error_message,
+        error_cause=storable(ending.error_cause),
+        **({} if ending.state is None else {"history": ending.state}),
+    ):
+        return None
+    turn.status, conversation.updated_at = ending.status, now
+    jobs.save(turn, ending.jobs)
+    parts = turn.draft if ending.parts is None else ending.parts
+    if turn.trigger == Trigger.APPROVAL or any(part["type"] == "tool" for part in parts):
+        parts = _close_calls(conversation, turn, ending, parts)
+    status = "complete" if ending.status == Status.COMPLETED else ending.status
+    answer = Message.objects.filter(turn=turn, role="assistant")
+    answer.update(status=status, parts=parts, text=text_of(parts), version=conversation.version)
+    turns.send_signal(signals.turn_ended, turn, status=str(ending.status), error=ending.error_code)
+    return turn
+
+
+def _close_calls(conversation: Conversation, turn: Turn, ending: Ending, parts: list[Any]) -> list[Part]:
+    """Interrupt the turn's open tool calls, except those that now await approval. Returns the parts, updated."""
+    calls = {str(job.uuid): job for job in Job.objects.filter(turn=turn, type="tool")}
+    may_wait = ending.status == Status.AWAITING_APPROVAL
+    for job in calls.values():
+        if job.state == "running" or (job.state == "awaiting_approval" and not may_wait):
+            jobs.close(job, "interrupted", "timeout" if ending.error_code == "turn_timeout" else None)
+            jobs.save(turn, [job])
+    shown_here = {part.get("jobId") for part in parts}
+    jobs.show(conversation, [job for key, job in calls.items() if key not in shown_here and job.approved is not None])
+    # A saved draft may show a call whose row was never written. That call never ran, so it is left out.
+    return [
+        part | jobs.as_part(calls[part["jobId"]]) if part["type"] == "tool" else part
+        for part in parts
+        if part["type"] != "tool" or part["jobId"] in calls
+    ]
+
+
+def _should_continue(conversation: Conversation, ended: Turn) -> bool:
+    return ended.status == Status.INTERRUPTED and not conversation.queued and ended.crashes < conf().MAX_CONTINUATIONS
+
+
+def _should_answer_queue(conversation: Conversation, ended: Turn) -> bool:
+    """After a Stop the queue waits for the next message, which may have been sent already."""
+    if not conversation.queued:
+        return False
+    return ended.stop_version is None or branches.queued(conversation).filter(version__gt=ended.stop_version).exists()
+
+
+def _settle(conversation: Conversation, ended: Turn) -> None:
+    """After a prompt's last turn: go back to the old answer if a retry failed, and count a task's failures."""
+    failed = ended.status in (Status.FAILED, Status.INTERRUPTED)
+    if failed and ended.replaces_id:
+        branches.restore(conversation, ended.replaces_id)
+    if ended.scheduled:
+        fired = Message.objects.filter(turn_id=ended.origin_id or ended.pk).values_list("task_id", flat=True)
+        tasks = Task.objects.filter(pk__in=[pk for pk in fired if pk])
+        tasks.update(failures=F("failures") + 1 if failed else 0)
+        reason = _("Paused after %(count)d failed runs in a row.") % {"count": conf().MAX_TASK_FAILURES}
+        tasks.filter(failures__gte=conf().MAX_TASK_FAILURES).update(paused=True, pause_reason=reason, due_at=None)

@@ -1,0 +1,87 @@
+"""The messages that travel on the bus, and their form between processes.
+
+Two releases run side by side in a rolling deploy. So a release may add fields that have a default, and whole types:
+readers ignore what they do not know. Any other change needs a new `VERSION`.
+"""
+
+import json
+from dataclasses import dataclass
+from typing import Annotated, Any, Literal
+
+from pydantic import Field, TypeAdapter
+
+VERSION = 2
+
+
+@dataclass(frozen=True, kw_only=True)
+class Changed:
+    """The stored conversation has reached this version."""
+
+    type: Literal["changed"] = "changed"
+    conversation: str
+    version: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class Edit:
+    """Append `text` to the answer's part at this index, or set that `part`."""
+
+    index: int
+    text: str = ""
+    part: dict[str, Any] | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class AboutAnswer:
+    conversation: str
+    workflow: str
+    message_id: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class Batch(AboutAnswer):
+    """What was added to a streaming answer. `seq` counts an answer's batches from 1."""
+
+    type: Literal["batch"] = "batch"
+    seq: int
+    edits: list[Edit]
+
+
+@dataclass(frozen=True, kw_only=True)
+class SnapshotWanted(AboutAnswer):
+    """Asks the process that writes an answer for a `Snapshot`."""
+
+    type: Literal["snapshot_wanted"] = "snapshot_wanted"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Snapshot(AboutAnswer):
+    """A streaming answer as of batch `seq`, for a process that lacks the earlier batches."""
+
+    type: Literal["snapshot"] = "snapshot"
+    seq: int
+    parts: list[dict[str, Any]]
+
+
+@dataclass(frozen=True, kw_only=True)
+class StopWanted:
+    type: Literal["stop_wanted"] = "stop_wanted"
+    workflow: str
+
+
+News = Changed | Batch | SnapshotWanted | Snapshot | StopWanted
+
+_adapter: TypeAdapter[News] = TypeAdapter(Annotated[News, Field(discriminator="type")])
+
+
+def encode(news: News) -> str:
+    return json.dumps({"version": VERSION, "news": _adapter.dump_python(news)})
+
+
+def decode(text: str) -> News | None:
+    """Return None for what this release cannot read. The hub's poll makes up for it, as for any lost news."""
+    try:
+        envelope = json.loads(text)
+        return _adapter.validate_python(envelope["news"]) if envelope["version"] == VERSION else None
+    except (KeyError, TypeError, ValueError):
+        return None

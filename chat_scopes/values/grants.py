@@ -1,0 +1,53 @@
+"""Permission to start a turn. The policy issues it, and the store opens no turn without one."""
+
+from dataclasses import dataclass
+from enum import Enum, auto
+from typing import Any
+
+from django.utils.functional import Promise
+
+from chat_scopes.values.errors import Refused
+
+
+class Cause(Enum):
+    """Why a turn would start."""
+
+    SEND = auto()  # A new message, or a task's "Run now".
+    RETRY = auto()
+    EDIT = auto()
+    APPROVAL = auto()
+    DENIAL = auto()
+    SCHEDULE = auto()  # A task fell due.
+    QUEUE = auto()  # A turn ended with messages queued behind it.
+    RECOVERY = auto()  # A turn's process died.
+    PICK_UP = auto()  # A runner takes a turn that was admitted earlier.
+
+
+@dataclass(frozen=True)
+class Limit:
+    """At most `count` of something. `sentence` tells the user so, with `%(count)d` for the number."""
+
+    count: int
+    sentence: str | Promise
+
+    def check(self, used: int) -> None:
+        if used >= self.count:
+            raise self.refusal()
+
+    def refusal(self, retry_at: int | None = None) -> Refused:
+        return Refused("rate_limited", str(self.sentence) % {"count": self.count}, retry_at=retry_at)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Grant:
+    """The user and the scope as they were just read, and the limits that apply.
+
+    The limits count rows, so only the store can apply them, under its locks. None means that one does not apply.
+    """
+
+    user: Any
+    scope: Any
+    budget_checked: bool
+    messages_per_minute: Limit | None
+    running_turns: Limit | None
+    queued_messages: Limit
