@@ -12,7 +12,7 @@ NODE := $(if $(shell command -v npm),node_modules/.package-lock.json)
 DEMO := $(VENV)/.demo $(if $(CHAT_MODEL),$(VENV)/.providers) $(if $(DATABASE_URL)$(REDIS_URL),$(VENV)/.servers $(MYSQL))
 DEV := $(VENV)/.dev $(MYSQL)
 
-.PHONY: demo worker test lint bench drill
+.PHONY: demo worker quick test lint bench drill
 
 demo: $(DEMO)
 	$(BIN)/python manage.py migrate --verbosity 0
@@ -21,6 +21,9 @@ demo: $(DEMO)
 
 worker: $(DEMO)
 	$(BIN)/celery --app project_settings.celery worker --pool threads --concurrency 50
+
+quick: lint
+	$(BIN)/python -m pytest -n 2 tests/unit tests/rendering tests/js $(ARGS)
 
 test: $(DEV) $(NODE)
 	$(BIN)/python -m pytest -n 2 --dist loadfile --no-loadscope-reorder $(ARGS)

@@ -80,7 +80,7 @@ class Conversation(ChatModel):
         return self.title or str(self.uuid)
 
 
-class Turn(models.Model):
+class Turn(ChatModel):
     class Status(models.TextChoices):
         PENDING = "pending"
         RUNNING = "running"

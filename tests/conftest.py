@@ -12,11 +12,11 @@ from tests.support.site import Site  # noqa: E402
 
 @pytest.fixture(scope="session")
 def django_db_modify_db_settings(tmp_path_factory):
-    """Keep the in-process test database in a file: turns run on other threads, with their own connections."""
+    """Keep the in-process test databases in files: turns run on other threads, with their own connections."""
     from django.conf import settings
 
-    name = tmp_path_factory.mktemp("database") / "test.sqlite3"
-    settings.DATABASES["default"].setdefault("TEST", {})["NAME"] = str(name)
+    for alias, database in settings.DATABASES.items():
+        database.setdefault("TEST", {})["NAME"] = str(tmp_path_factory.mktemp("database") / f"{alias}.sqlite3")
 
 
 @pytest.fixture(scope="session")

@@ -9,13 +9,13 @@ from importlib import import_module
 from typing import get_args
 
 import pytest
-from chat_scopes.backends.pydantic_ai.messages import FORMAT
 from django.core.management import get_commands
 
 from chat_scopes import TurnContext, checks
+from chat_scopes.backends.pydantic_ai.state import FORMAT
 from chat_scopes.conf import KindSettings, Settings
 from chat_scopes.models import Usage
-from chat_scopes.runtime import pools as threads
+from chat_scopes.runtime import pools
 from chat_scopes.transports import frames
 from chat_scopes.transports.rest.endpoint import HTTP_STATUS
 from chat_scopes.values import shapes
@@ -83,7 +83,7 @@ def test_the_turn_context_is_listed():
 
 def test_the_thread_counts_are_the_pools():
     counts = [int(row[0].split()[0]) for row in rows("deployment.md", "The database")]
-    assert counts[:3] == [Settings().TOOL_THREADS, threads.SIZES["service"], threads.SIZES["store"]]
+    assert counts[:3] == [Settings().TOOL_THREADS, pools.SERVICE_THREADS, pools.STORE_THREADS]
 
 
 def keys(shape):

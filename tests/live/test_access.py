@@ -6,7 +6,7 @@ from contextlib import suppress
 import pytest
 from websockets.exceptions import ConnectionClosed, InvalidStatus
 
-from chat_scopes.transports import session_watch as logins
+from chat_scopes.transports import session_watch
 from tests.site.settings import SECRET_KEY
 from tests.support.script import Call
 from tests.support.transcript import outline, parts_of
@@ -70,7 +70,7 @@ def test_the_login_is_read_again_at_the_next_frame(alice, provider, lever):
 
 
 def test_idle_sockets_notice_a_logout_and_honour_a_rotated_key(site, alice, bruno):
-    assert logins.CHECK_SECONDS < 60
+    assert session_watch.CHECK_SECONDS < 60
     rotated = {"SECRET_KEY": "a new one", "SECRET_KEY_FALLBACKS": [SECRET_KEY]}
     session = f"SELECT * FROM django_session WHERE session_key = '{alice.cookies['sessionid']}'"
     before = site.execute(session)

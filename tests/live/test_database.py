@@ -90,7 +90,7 @@ from django.db import connection
 from django.utils import timezone
 from chat_scopes.policy.scopes import get_kind
 from chat_scopes.store import leases
-from chat_scopes.runtime.pools import with_database
+from chat_scopes.store.database import with_connection
 from tests.site.workshop import access
 from tests.site.workshop.models import Topic
 
@@ -105,9 +105,9 @@ def session():
         cursor.execute("SELECT pg_backend_pid()" if connection.vendor == "postgresql" else "SELECT connection_id()")
         return cursor.fetchone()
 
-parents = {with_database(session) for _ in range(10)}
+parents = {with_connection(session) for _ in range(10)}
 if not os.fork():
-    print("shared with a child", with_database(session) in parents, flush=True)
+    print("shared with a child", with_connection(session) in parents, flush=True)
     os._exit(0)
 os.wait()
 """

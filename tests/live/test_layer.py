@@ -140,7 +140,8 @@ def test_dropped_and_repeated_frames_are_repaired(site, servers, join, provider)
 
 def test_a_socket_outlives_the_stock_layers_read_timeout_and_group_expiry(site, join, provider):
     stock = layer("channels_redis.core.RedisChannelLayer", group_expiry=4)
-    stock["SHORTER_TIMERS"] = {"chat_scopes.streaming.channel_layer.REJOIN_SECONDS": 0.5}  # A process must rejoin before a group expires.
+    # A process must rejoin before a group expires.
+    stock["SHORTER_TIMERS"] = {"chat_scopes.streaming.channel_layer.REJOIN_SECONDS": 0.5}
     one, two = site.server(settings=stock, wait=False), site.server(settings=stock, wait=False)
     with one, two:
         near, far = two_tabs(join(one), two)

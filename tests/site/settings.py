@@ -44,17 +44,16 @@ TEMPLATES = [
         },
     }
 ]
-DATABASES = {
-    "default": {
-        "ENGINE": "django.db.backends.sqlite3",
-        "NAME": ":memory:",  # conftest.py moves the test database to a file, which threads can share.
-        "OPTIONS": {
-            "transaction_mode": "IMMEDIATE",
-            "timeout": 20,
-            "init_command": "PRAGMA journal_mode=WAL; PRAGMA synchronous=OFF",
-        },
-    }
+SQLITE = {
+    "ENGINE": "django.db.backends.sqlite3",
+    "NAME": ":memory:",  # conftest.py moves the test database to a file, which threads can share.
+    "OPTIONS": {
+        "transaction_mode": "IMMEDIATE",
+        "timeout": 20,
+        "init_command": "PRAGMA journal_mode=WAL; PRAGMA synchronous=OFF",
+    },
 }
+DATABASES = {"default": dict(SQLITE), "other": dict(SQLITE)}  # "other" is for the tests of routers and copies.
 
 # Choices that a host may make and that the app must not depend on.
 CSRF_TRUSTED_ORIGINS = ["https://*.trusted.example"]

@@ -1,4 +1,4 @@
-"""In-process tests: a real database and, where a test asks for `threads`, the real engine."""
+"""In-process tests: a real database and, where a test asks for `threads`, a runtime of its own."""
 
 import sys
 from copy import deepcopy
@@ -7,12 +7,11 @@ from types import ModuleType
 import pytest
 from django.db import connections
 
-from chat_scopes import service
-from chat_scopes.runtime import runner as dispatch
+from chat_scopes import Refused, service
+from chat_scopes.runtime import process
 from chat_scopes.testing import ChatClient
 from tests.site.settings import merged
 from tests.site.workshop.models import Project
-from tests.support.waiting import eventually
 
 
 @pytest.fixture
@@ -51,11 +50,14 @@ def project(user):
 
 @pytest.fixture
 def threads(transactional_db):
-    """Commit for real, so that turns run on the engine."""
-    yield
-    for stop in list(dispatch.bus.stoppers.values()):
-        stop()
-    eventually(lambda: not dispatch._unfinished)
+    """Commit for real, so that turns run on the threads of a runtime that ends with the test."""
+    runtime = process.Runtime()
+    previous = process.replace(runtime)
+    yield runtime
+    for turn in list(runtime.bus.writers.values()):
+        turn.stop()
+    runtime.stop()
+    process.replace(previous)
     connections.close_all()
 
 
@@ -84,11 +86,17 @@ def texts(chat):
     return [message.text for message in chat.messages]
 
 
+def refusal(call, *args, **kwargs):
+    with pytest.raises(Refused) as caught:
+        call(*args, **kwargs)
+    return caught.value.status
+
+
 def tools(message):
     return [part for part in message.parts if part["type"] == "tool"]
 
 
 def ask(user, scope, content="hi", **options):
-    """A whole turn on the engine."""
+    """A whole turn on the runtime's threads."""
     receipt = service.send(user, content, scope=scope, **options)
     return service.wait(user, receipt.conversation_id, timeout=30)

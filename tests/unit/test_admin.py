@@ -6,7 +6,7 @@ from django.utils import timezone
 
 from chat_scopes import service
 from chat_scopes.models import Conversation, Turn
-from chat_scopes.service import schedules as tasks
+from chat_scopes.service import schedules
 from chat_scopes.testing import ChatClient, ScriptedModel, call
 
 LIST = "/admin/chat_scopes/conversation/"
@@ -48,7 +48,7 @@ def test_nothing_can_be_added_changed_or_deleted(chat, parrot, admin_client):
 
 def test_a_user_with_conversations_can_still_be_deleted(chat, parrot, admin_client):
     chat.ask("hi")
-    tasks.create_task(chat.user, chat.conversation_id, "check", cron="0 9 * * *")
+    schedules.create_task(chat.user, chat.conversation_id, "check", cron="0 9 * * *")
     assert admin_client.post(f"/admin/auth/user/{chat.user.pk}/delete/", {"post": "yes"}).status_code == 302
     assert not Conversation.objects.exists()
 
@@ -86,7 +86,7 @@ def test_a_list_costs_the_same_queries_for_any_number_of_rows(table, user, proje
     for _ in range(3):
         chat = ChatClient(user, project, model=ScriptedModel("Yes."))
         chat.ask("hi")
-        tasks.create_task(user, chat.conversation_id, "check", cron="0 9 * * *")
+        schedules.create_task(user, chat.conversation_id, "check", cron="0 9 * * *")
         with CaptureQueriesContext(connection) as queries:
             assert admin_client.get(f"/admin/chat_scopes/{table}/").status_code == 200
         counts.append(len(queries))

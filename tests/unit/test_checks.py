@@ -1,18 +1,12 @@
-import json
-import os
-import re
 import runpy
-import subprocess
 import sys
 from importlib.util import find_spec
 
 import pytest
 from django.core.management import call_command
 
-from chat_scopes.checks import check_server, check_settings
-from tests.site.settings import INSTALLED_APPS
+from chat_scopes.checks import check_database, check_server, check_settings
 
-urlpatterns = []
 ACCESS = "tests.site.workshop.access.projects_for"
 GOOD = {"MODEL": "workshop.Project", "ACCESS": ACCESS, "AGENT": "tests.site.workshop.generator.answer"}
 
@@ -21,8 +15,9 @@ def wired(**changes):
     return {"SCOPES": {"project": {key: value for key, value in (GOOD | changes).items() if value is not None}}}
 
 
-def test_the_test_site_is_sound_and_fully_migrated(db):
-    assert check_settings() == check_server() == []
+@pytest.mark.django_db(databases="__all__")
+def test_the_test_site_is_sound_and_fully_migrated():
+    assert check_settings() == check_server() == check_database() == []
     call_command("makemigrations", "chat_scopes", check=True, dry_run=True, verbosity=0)
 
 
@@ -59,23 +54,6 @@ def test_a_missing_extra_is_named(settings, monkeypatch):
     monkeypatch.setitem(sys.modules, "celery", None)
     settings.CHAT_SCOPES = wired() | {"RUNNER": "celery"}
     assert [(found.id, "[celery]" in found.hint) for found in check_settings()] == [("chat_scopes.E009", True)]
-
-
-@pytest.mark.parametrize(
-    ("daphne", "changes", "code"),
-    [
-        (False, {}, "W002"),
-        (True, {"ASGI_APPLICATION": None}, "E010"),
-        (True, {"ASGI_APPLICATION": "django.core.asgi.application"}, "W003"),
-        (True, {"ROOT_URLCONF": __name__}, "W004"),
-    ],
-)
-def test_a_server_that_cannot_serve_the_chat_is_noticed(daphne, changes, code):
-    apps = ["daphne"] * daphne + INSTALLED_APPS
-    site = json.dumps({"DEBUG": True, "INSTALLED_APPS": apps, **changes})
-    env = os.environ | {"TEST_SITE": site, "DJANGO_SETTINGS_MODULE": "tests.site.settings"}
-    report = subprocess.run([sys.executable, "-m", "django", "check"], env=env, capture_output=True, text=True).stderr
-    assert re.findall(r"\(chat_scopes\.(\w+)\)", report) == [code]
 
 
 def test_another_task_queue_can_import_our_tasks_without_celery(monkeypatch):

@@ -200,7 +200,7 @@ def test_a_providers_own_search_gives_a_row_and_sources_but_no_metadata(chat):
     ],
 )
 def test_web_results_become_sources(tool, result, expected):
-    assert web.sources_in(tool, result) == [Source(url="https://a.example", title=t, provenance=p) for t, p in expected]
+    assert web.in_result(tool, result) == [Source(url="https://a.example", title=t, provenance=p) for t, p in expected]
 
 
 def test_a_generator_yields_typed_events(chat, configure):
@@ -257,8 +257,7 @@ def test_a_tools_metadata_may_be_any_object(chat, configure):
 
 def test_a_first_turn_that_never_ran_leaves_the_title_to_the_next(chat):
     chat.model = ScriptedModel("Done.")
-    with chat._in_place():
-        chat.conversation_id = service.send(chat.user, "first", scope=chat.scope).conversation_id
-        service.force_unlock(chat.user, chat.conversation_id)
+    chat.conversation_id = service.send(chat.user, "first", scope=chat.scope).conversation_id
+    service.force_unlock(chat.user, chat.conversation_id)
     chat.ask("second")
     assert service.describe(chat.user, chat.conversation_id).title

@@ -3,10 +3,11 @@ from pydantic_ai.exceptions import ModelContextWindowExceededError
 from pydantic_ai.messages import ToolCallPart, ToolReturnPart
 
 from chat_scopes import service
-from chat_scopes.backends.pydantic_ai import messages as history
+from chat_scopes.backends.pydantic_ai import state
 from chat_scopes.models import Message, Summary, Usage
-from chat_scopes.store import history as memory
+from chat_scopes.store import history
 from chat_scopes.testing import ScriptedModel, call
+from chat_scopes.values.memory import SUMMARY_LEAD
 from tests.site.workshop.models import Entry
 from tests.unit.conftest import texts
 
@@ -27,7 +28,7 @@ def test_older_turns_are_summarised_once_and_calls_keep_their_results(chat, conf
         calls, results = (
             {p.tool_call_id for p in sent(chat.model) if isinstance(p, t)} for t in (ToolCallPart, ToolReturnPart)
         )
-        assert calls == results and history.size(chat.model.requests[-1]) < 2000
+        assert calls == results and state.size(chat.model.requests[-1]) < 2000
     assert sent(chat.model)[0].content.endswith("\n\nScripted")
     assert Summary.objects.count() == 2 and Usage.objects.filter(type="summary").exists()
     assert texts(chat)[::2] == [f"p{number}" for number in range(14)]
@@ -37,7 +38,7 @@ def test_a_summary_belongs_to_its_branch(chat, configure, parrot):
     configure(CONTEXT_MESSAGES=8)
     for number in range(7):
         chat.ask(f"p{number}")
-    assert parrot.contexts[-1].history[0].text.startswith(memory.SUMMARY_LEAD)
+    assert parrot.contexts[-1].history[0].text.startswith(SUMMARY_LEAD)
     old = chat.messages[2].id
     chat._answer(lambda: service.edit(chat.user, chat.conversation_id, old, "other"))
     assert [entry.text for entry in parrot.contexts[-1].history] == ["p0", "p0 #1"]
@@ -50,7 +51,7 @@ def test_the_rows_read_stop_growing(chat, configure, parrot):
     configure(CONTEXT_MESSAGES=8)
     held = []
     for number in range(30):
-        held.append(len(memory.recall(Message.objects.get(pk=chat.ask(f"p{number}").id)).exchanges))
+        held.append(len(history.recall(Message.objects.get(pk=chat.ask(f"p{number}").id)).exchanges))
     assert max(held) == 4
 
 
@@ -84,7 +85,7 @@ def test_a_second_overflow_fails_the_turn_and_the_next_one_leaves_it_behind(chat
     with pytest.raises(AssertionError, match="too long"):
         chat.ask("x" * 50_000)
     assert len(chat.model.requests) == 2
-    assert chat.ask("shorter").text == "Fine." and history.size(chat.model.requests[-1]) < 100
+    assert chat.ask("shorter").text == "Fine." and state.size(chat.model.requests[-1]) < 100
 
 
 def test_a_waiting_call_survives_compaction(chat, configure):

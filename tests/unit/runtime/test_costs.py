@@ -3,29 +3,33 @@
 import asyncio
 import json
 from contextlib import contextmanager
+from unittest import mock
 
 import pytest
 from asgiref.sync import async_to_sync
 from asgiref.testing import ApplicationCommunicator
+from django.db.backends.sqlite3.base import DatabaseWrapper
 from django.db.backends.utils import CursorWrapper
 
 from chat_scopes import service
-from chat_scopes.backends import wiring
+from chat_scopes.backends.pydantic_ai.field_agent import field_agent
 from chat_scopes.models import Turn
 from chat_scopes.routing import with_chat
-from chat_scopes.runtime import draft, heartbeat
-from chat_scopes.runtime import runner as dispatch
+from chat_scopes.runtime import draft
+from chat_scopes.runtime.heartbeat import Heartbeat
 from chat_scopes.service import lists
 from chat_scopes.store import leases
-from chat_scopes.streaming import hub as feeds
-from chat_scopes.streaming.bus import Checkpoint
+from chat_scopes.store.leases import Checkpoint
+from chat_scopes.streaming import hub
+from tests.site.workshop.models import Project
+from tests.support.waiting import eventually
 
 
 @pytest.fixture
 def counted(monkeypatch):
     """The statements of all threads, less those of the two timers."""
-    monkeypatch.setattr(feeds, "POLL_SECONDS", 3600)
-    monkeypatch.setattr(heartbeat, "runs", type("Unwatched", (set,), {"copy": lambda self: set()})())
+    monkeypatch.setattr(hub, "POLL_SECONDS", 3600)
+    monkeypatch.setattr(Heartbeat, "beat", lambda self: None)
     statements, execute = [], CursorWrapper._execute
 
     def record(cursor, sql, *args):
@@ -79,23 +83,51 @@ def test_a_turn_costs_the_same_few_statements_and_frames_however_many_deltas(con
 
     configure(agent=agent)
     monkeypatch.setattr(draft, "TICK_SECONDS", 3600)
-    monkeypatch.setattr(dispatch, "_engine_ticker", draft.Ticker)  # The shared one would stay set for an hour.
     converse("1")
     for deltas in (10, 5000):
         with counted() as statements:
             frames = converse(str(deltas))
-        assert len(statements) <= 20 and len(frames) <= 10
+        assert len(statements) <= 19 and len(frames) <= 10
         text = json.loads(frames[-2 if "message_complete" in frames[-2] else -3])["data"]["parts"][0]["text"]
         assert text.split() == [str(number) for number in range(deltas)]
         # At most: streamed as text and as HTML, and stored as text and as HTML.
         assert sum(map(len, frames)) <= 4 * len(text) + 3500
 
 
+@pytest.mark.parametrize("action", ["first send", "later send", "retry", "edit"])
+def test_an_inline_turn_starts_with_one_commit_and_one_access_check(action, threads, user, project, configure, counted):
+    commits, checks, before_text = [], [], []
+
+    async def agent(context):
+        before_text.append((len(commits), len(checks)))
+        yield "Hello."
+
+    def access(user):
+        checks.append(user)
+        return Project.objects.all()
+
+    configure(agent=agent, access=access)
+    first = service.send(user, "hi", scope=project)
+    service.wait(user, first.conversation_id)
+    start = {
+        "first send": lambda: service.send(user, "hi", scope=project),
+        "later send": lambda: service.send(user, "hi", conversation_id=first.conversation_id),
+        "retry": lambda: service.retry(user, first.conversation_id),
+        "edit": lambda: service.edit(user, first.conversation_id, first.message.id, "hello"),
+    }[action]
+    commit = DatabaseWrapper.commit
+    with mock.patch.object(DatabaseWrapper, "commit", lambda self: (commits.append(self), commit(self))):
+        checks.clear()
+        start()
+        eventually(lambda: len(before_text) == 2)
+    assert before_text[1] == (1, 1)
+
+
 def test_a_prompt_is_stored_without_waiting_for_the_agent_to_be_built(user, project, configure):
     configure(agent=None, llm="test", fields=["name"])
-    wiring._field_agent.cache_clear()
+    field_agent.cache_clear()
     assert service.send(user, "hi", scope=project).message.text == "hi"
-    assert wiring._field_agent.cache_info().currsize == 0
+    assert field_agent.cache_info().currsize == 0
 
 
 def test_one_heartbeat_serves_all_turns(user, project, counted):

@@ -4,7 +4,7 @@ import pytest
 
 from chat_scopes import Refused, service
 from chat_scopes.models import Job, Turn
-from chat_scopes.store import turns
+from chat_scopes.store import endings
 from chat_scopes.testing import ScriptedModel, call
 from tests.site.workshop.models import Entry
 from tests.unit.conftest import tools
@@ -87,7 +87,7 @@ def test_a_view_judges_an_approved_calls_output_by_its_real_arguments(chat, conf
 
 def test_an_approved_call_does_not_run_once_its_turn_was_taken_for_dead(chat, configure):
     def end_first(context):
-        turns.end(Turn.objects.last(), turns.Outcome(status=Turn.Status.INTERRUPTED), may_go_on=False)
+        endings.end_unless_queued(Turn.objects.last(), endings.Ending(status=Turn.Status.INTERRUPTED))
         return nullcontext()
 
     chat.model = ScriptedModel(call("publish", text="a"), "Done.")

@@ -10,14 +10,14 @@ from django.core import serializers
 from django.db import connection, transaction
 from django.db.models.signals import post_save
 
-from chat_scopes import Refused, service, signals
+from chat_scopes import service, signals
 from chat_scopes.models import Conversation, Message, Turn
 from chat_scopes.service import export, lists
 from chat_scopes.store import turns
 from chat_scopes.testing import ChatClient
 from tests.site.workshop.models import Project, Topic
 from tests.support.waiting import eventually
-from tests.unit.conftest import ask, texts
+from tests.unit.conftest import ask, refusal, texts
 
 CALLS = {
     "send": lambda user, cid: service.send(user, "hi", conversation_id=cid),
@@ -28,12 +28,6 @@ CALLS = {
     **{name: getattr(service, name) for name in ("retry", "replay", "describe", "clear", "wait")},
 }
 OWNERSHIP_ONLY = {name: getattr(service, name) for name in ("owning_turn", "force_unlock", "delete")}
-
-
-def refusal(call, *args, **kwargs):
-    with pytest.raises(Refused) as caught:
-        call(*args, **kwargs)
-    return caught.value.status
 
 
 @pytest.fixture
@@ -155,7 +149,7 @@ def test_no_runner_takes_a_turn_that_is_being_stopped_before_its_start(user, pro
     conversation_id, claims = service.send(user, "hi", scope=project).conversation_id, []
 
     def access(user):  # It is asked after the stop is flagged, and before the turn is ended.
-        claims.append(turns.claim(Turn.objects.get().pk))
+        claims.append(turns.claim_pending(Turn.objects.get().pk))
         return Project.objects.all()
 
     configure(access=access)

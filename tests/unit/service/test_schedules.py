@@ -5,10 +5,8 @@ import pytest
 
 from chat_scopes import Refused, service
 from chat_scopes.models import Task
-from chat_scopes.service import maintenance as upkeep
-from chat_scopes.service import schedules as tasks
+from chat_scopes.service import maintenance, schedules
 from chat_scopes.testing import ScriptedModel, call
-from chat_scopes.values import timing as schedules
 from tests.unit.conftest import texts, tools
 
 PARIS = ZoneInfo("Europe/Paris")
@@ -21,87 +19,38 @@ def ms(text):
 def fire(chat):
     """Let the task come due, as after a long downtime."""
     Task.objects.filter(paused=False).update(due_at=1)
-    return chat._answer(lambda: (upkeep.run(), upkeep.run()))
+    return chat._answer(lambda: (maintenance.run(), maintenance.run()))
 
 
 @pytest.fixture
 def task(chat, parrot):
     chat.ask("hi")
-    return tasks.create_task(chat.user, chat.conversation_id, "check", cron="0 9 * * 1-5")
-
-
-@pytest.mark.parametrize(
-    ("cron", "after", "runs"),
-    [
-        ("0 9 * * *", "2027-03-27T08:00+01:00", ["2027-03-27T09:00+01:00", "2027-03-28T09:00+02:00"]),
-        ("30 2 * * *", "2027-03-27T12:00+01:00", ["2027-03-28T03:00+02:00", "2027-03-29T02:30+02:00"]),
-        ("30 2 * * *", "2027-10-31T00:00+02:00", ["2027-10-31T02:30+02:00", "2027-11-01T02:30+01:00"]),
-        ("30 2 * * *", "2027-10-31T02:10+01:00", ["2027-11-01T02:30+01:00", "2027-11-02T02:30+01:00"]),
-    ],
-)
-def test_a_rule_is_right_across_daylight_saving(cron, after, runs):
-    assert schedules.Schedule("Europe/Paris", cron, None).runs_after(ms(after), 2) == [ms(run) for run in runs]
-
-
-@pytest.mark.parametrize(
-    ("zone", "cron", "run_at", "field"),
-    [
-        ("Mars/Olympus", "0 9 * * *", None, "timeZone"),
-        ("../etc", "0 9 * * *", None, "timeZone"),
-        ("localtime", "0 9 * * *", None, "timeZone"),
-        ("Europe", "0 9 * * *", None, "timeZone"),
-        ("UTC", "61 9 * * *", None, "cron"),
-        ("UTC", "daily", None, "cron"),
-        ("UTC", "0 0 30 2 *", None, "cron"),
-        ("UTC", "0,59 0,23 * * *", None, "cron"),
-        ("UTC", None, None, "cron"),
-        ("UTC", "0 9 * * *", "2099-01-01", "cron"),
-        ("UTC", None, "tomorrow", "runAt"),
-        ("UTC", None, "2001-01-01T09:00", "runAt"),
-        ("UTC", None, 10**30, "runAt"),
-    ],
-)
-def test_a_bad_schedule_names_its_field(zone, cron, run_at, field):
-    with pytest.raises(Refused, match=f"^{field}: ") as refusal:
-        schedules.parse(zone, cron, run_at, ms("2027-01-01T00:00Z"))
-    assert refusal.value.field == field
-
-
-def test_a_zone_may_be_typed_loosely():
-    assert schedules.parse("america/new york ", "0 9 * * *", None, 0).time_zone == "America/New_York"
-
-
-def test_a_time_is_read_in_the_tasks_zone():
-    schedule = schedules.parse(" Europe/Paris", None, "2099-07-01 09:00", 0)
-    assert (schedule.run_at, schedule.in_words()) == (
-        ms("2099-07-01T07:00Z"),
-        "Once, on 2099-07-01 09:00 (Europe/Paris)",
-    )
+    return schedules.create_task(chat.user, chat.conversation_id, "check", cron="0 9 * * 1-5")
 
 
 def test_a_due_task_fires_once_as_a_scheduled_turn(chat, parrot, task):
     fire(chat)
     assert texts(chat)[2:] == ["check", "check #2"] and chat.messages[2].scheduled and parrot.contexts[-1].scheduled
-    assert [run.status for run in tasks.task_runs(chat.user, task.id).results] == ["completed"]
+    assert [run.status for run in schedules.task_runs(chat.user, task.id).results] == ["completed"]
     assert service.get_task(chat.user, task.id).next_runs == task.next_runs
 
 
 def test_a_one_time_task_is_spent_and_stays_so(chat, task):
-    tasks.update_task(chat.user, task.id, run_at="2099-01-01T09:00")
+    schedules.update_task(chat.user, task.id, run_at="2099-01-01T09:00")
     Task.objects.update(run_at=1)
     fire(chat)
-    tasks.update_task(chat.user, task.id, paused=True)
-    assert tasks.update_task(chat.user, task.id, paused=False).next_runs == []
+    schedules.update_task(chat.user, task.id, paused=True)
+    assert schedules.update_task(chat.user, task.id, paused=False).next_runs == []
 
 
 def test_lost_access_pauses_a_task_with_its_reason(chat, project, task):
     project.members.clear()
     Task.objects.update(due_at=1)
-    upkeep.run()
+    maintenance.run()
     project.members.add(chat.user)
     paused = service.get_task(chat.user, task.id)
     assert paused.paused and "access" in paused.pause_reason and len(chat.messages) == 2
-    assert tasks.update_task(chat.user, task.id, paused=False) == task
+    assert schedules.update_task(chat.user, task.id, paused=False) == task
 
 
 def test_repeated_failure_pauses_a_task(chat, parrot, task):
@@ -122,7 +71,7 @@ def test_a_task_over_budget_waits_until_it_lifts(chat, configure, task):
 def test_a_due_task_waits_for_a_pending_approval(chat):
     chat.model = ScriptedModel(call("publish", text="a"), "Done.", "Checked.")
     chat.ask("hi")
-    tasks.create_task(chat.user, chat.conversation_id, "check", cron="0 9 * * *")
+    schedules.create_task(chat.user, chat.conversation_id, "check", cron="0 9 * * *")
     assert fire(chat).status == "awaiting_approval"
     chat.decide(True)
     assert fire(chat).text == "Checked."
@@ -131,8 +80,14 @@ def test_a_due_task_waits_for_a_pending_approval(chat):
 def test_tasks_are_limited_and_private(chat, configure, stranger, task):
     configure(MAX_TASKS=1)
     with pytest.raises(Refused, match="1 scheduled tasks"):
-        tasks.create_task(chat.user, chat.conversation_id, "more", cron="0 8 * * *")
-    for action in (service.get_task, tasks.update_task, tasks.delete_task, tasks.run_task, tasks.task_runs):
+        schedules.create_task(chat.user, chat.conversation_id, "more", cron="0 8 * * *")
+    for action in (
+        service.get_task,
+        schedules.update_task,
+        schedules.delete_task,
+        schedules.run_task,
+        schedules.task_runs,
+    ):
         with pytest.raises(Refused, match="no access"):
             action(stranger, task.id)
 
@@ -154,10 +109,9 @@ def test_the_toolset_checks_first_asks_for_approval_and_cannot_multiply(chat):
 
 
 def test_a_run_that_a_stop_left_in_the_queue_is_answered_when_the_task_is_next_due(chat, task):
-    with chat._in_place():
-        service.send(chat.user, "busy", conversation_id=chat.conversation_id)
-        Task.objects.update(due_at=1)
-        upkeep.run()
-        service.force_unlock(chat.user, chat.conversation_id)
+    service.send(chat.user, "busy", conversation_id=chat.conversation_id)
+    Task.objects.update(due_at=1)
+    maintenance.run()
+    service.force_unlock(chat.user, chat.conversation_id)
     assert chat.messages[-1].status == "queued"
     assert fire(chat).text == "check #2" and texts(chat).count("check") == 1

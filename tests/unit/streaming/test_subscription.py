@@ -1,4 +1,4 @@
-"""A socket's `send` may wait between any two frames, for any number of turns."""
+"""A subscription's reader may wait between any two frames, for any number of turns."""
 
 import asyncio
 import json
@@ -12,24 +12,31 @@ from asgiref.sync import async_to_sync
 
 from chat_scopes import service
 from chat_scopes.models import Conversation
-from chat_scopes.streaming.subscription import Follower
+from chat_scopes.service import following
+from chat_scopes.transports import frames
 from tests.support.transcript import Transcript, essence, text_of
 from tests.support.waiting import PATIENCE
 from tests.unit.conftest import ask
 
 
 class Reader(Transcript):
-    """Takes as many frames as it has been allowed. A broken rule is kept, since the follower would only log it."""
+    """Takes as many frames as it has been allowed. It keeps the rules of the protocol that they break."""
 
     def __init__(self, conversation, allowed):
         super().__init__()
         self.loads_asked, self.allowed, self.faults, self.moved = 1, allowed, [], asyncio.Condition()
-        self.follower = Follower(self.take, conversation.pk, conversation.uuid, 1, None)
-        self.asked = [asyncio.ensure_future(self.follower.catch_up())]
+        self.subscription = following.subscribe(conversation)
+        self.reading = asyncio.ensure_future(self.read())
+        self.asked = [asyncio.ensure_future(self.subscription.catch_up(0))]
+
+    async def read(self):
+        async for event in self.subscription:
+            for text in frames.encode(event):
+                await self.take(text)
 
     def repeat(self, prompt):
         """As a socket does when a `clientId` comes again."""
-        self.asked.append(asyncio.ensure_future(self.follower.catch_up(echo=prompt)))
+        self.asked.append(asyncio.ensure_future(self.subscription.catch_up(0, echo=prompt)))
 
     async def take(self, text):
         async with self.moved:
@@ -41,9 +48,9 @@ class Reader(Transcript):
                 self.faults.append(f"{error}\n{text}")
             self.moved.notify_all()
 
-    async def allow(self, frames):
+    async def allow(self, count):
         async with self.moved:
-            self.allowed += frames
+            self.allowed += count
             self.moved.notify_all()
 
     async def until(self, condition):
@@ -65,7 +72,7 @@ class Stage:
 
     async def do(self, action, *arguments):
         await action(self.user, self.conversation.uuid, *arguments)
-        await self.watcher.follower.catch_up(read=True)
+        await self.watcher.subscription.catch_up()
         for turn in self.watcher.endings:  # A stopped agent's thread would go on waiting for its line.
             self.lines[turn].put(None)
 
@@ -81,7 +88,7 @@ class Stage:
         turn = self.watcher.turn
         self.lines[turn].put(last)
         await self.watcher.until(lambda: turn in self.watcher.endings)
-        await self.watcher.follower.catch_up(read=True)
+        await self.watcher.subscription.catch_up()
 
     def moves(self):
         if self.watcher.turn:
@@ -114,7 +121,8 @@ def staged(threads, user, project, configure):
             yield stage
         finally:
             for reader in stage.readers:
-                reader.follower.close()
+                reader.subscription.close()
+                reader.reading.cancel()
             for waiting in list(lines.values()):
                 waiting.put(None)
 
@@ -144,7 +152,7 @@ def test_readers_that_stall_anywhere_break_no_rule_and_end_with_what_is_stored(s
             stored = page.model_dump(mode="json", by_alias=True)["results"]
             for reader in stage.readers:
                 await reader.allow(float("inf"))
-                await asyncio.gather(*reader.asked, reader.follower.catch_up(read=True))
+                await asyncio.gather(*reader.asked, reader.subscription.catch_up())
                 assert not reader.faults, reader.faults[0]
                 assert (essence(reader.messages), reader.turn) == (stored, None)
 
@@ -180,3 +188,32 @@ def test_every_repeat_is_acknowledged(staged):
             assert reader.held.keys() == prompts and len(prompts) == 2
 
     async_to_sync(play)()
+
+
+def test_readers_get_typed_events_and_share_the_encoding_of_streamed_text(staged):
+    encoded = []
+
+    def encode(event):
+        encoded.append(event)
+        return type(event).__name__
+
+    async def read(subscription, names):
+        async for event in subscription:
+            names.append(event.encoded(encode))
+
+    async def play():
+        async with staged() as stage:
+            readers = {following.subscribe(stage.conversation): [] for _ in range(3)}
+            reading = asyncio.gather(*(read(*reader) for reader in readers.items()))
+            for step in (stage.send, stage.speak, stage.finish):
+                await asyncio.gather(*(subscription.catch_up() for subscription in readers))
+                await step()
+            await asyncio.gather(*(subscription.catch_up() for subscription in readers))
+            await service.adelete(stage.user, stage.conversation.uuid)
+            await asyncio.wait_for(reading, PATIENCE)
+            return list(readers.values())
+
+    for names in async_to_sync(play)():
+        kinds = ["Replay", "TurnOpened", "MessageSet", "TextAdded", "AnswerStored", "TurnEnded", "Deleted"]
+        assert list(dict.fromkeys(names)) == kinds
+    assert [event.text for event in encoded if getattr(event, "text", "")] == ["word1. "]

@@ -1,0 +1,83 @@
+"""One object owns a process's threads: none before it is used, and none after it stops."""
+
+import asyncio
+import os
+import subprocess
+import sys
+import threading
+
+import pytest
+
+from chat_scopes import service
+from chat_scopes.models import Turn
+from chat_scopes.runtime import process
+from chat_scopes.store import leases
+from tests.support.waiting import eventually
+from tests.unit.conftest import ask
+
+SETUP = """
+import os, sys, threading, django
+django.setup()
+from chat_scopes.runtime import process
+def names():
+    return sorted(thread.name for thread in threading.enumerate() if thread.name.startswith("chat-scopes"))
+"""
+
+
+def python(code):
+    env = os.environ | {"TEST_SITE": '{"CHAT_SCOPES": {"UPKEEP": true}}'}
+    command = [sys.executable, "-W", "ignore", "-c", SETUP + code]
+    return subprocess.run(command, env=env, capture_output=True, text=True, check=True, timeout=120).stdout.splitlines()
+
+
+def our_threads():
+    return {thread for thread in threading.enumerate() if thread.name.startswith("chat-scopes")}
+
+
+@pytest.mark.parametrize("use", ["routing.with_chat(None)", "routing.websocket_urlpatterns"])
+def test_upkeep_starts_when_a_server_takes_the_route_and_again_in_a_forked_child(use):
+    lines = python(f"""
+from chat_scopes import routing, service, tasks, urls
+print(names())
+{use}
+print(names(), flush=True)
+parent = process.current()
+if not os.fork():
+    {use}
+    print(names(), process.current() is parent, flush=True)
+    os._exit(0)
+os.wait()
+""")
+    assert lines == ["[]", "['chat-scopes-upkeep']", "['chat-scopes-upkeep'] False"]
+
+
+def test_thread_pools_still_work_while_the_runtime_shuts_down_at_exit():
+    """This rests on a private name of Python's."""
+    assert python(
+        "process.current().stop = lambda: print(process.current().pools.broker.submit(abs, -1).result())"
+    ) == ["1"]
+
+
+def test_stopping_waits_for_a_commands_turns_and_leaves_no_thread(threads, user, project, parrot):
+    before = our_threads()
+    ask(user, project)
+    conversation = service.send(user, "last", scope=project).conversation_id
+    started = our_threads() - before
+    threads.stop()
+    assert service.replay(user, conversation).results[-1].status == "complete"
+    assert len(started) >= 4 and not any(thread.is_alive() for thread in started)
+
+
+def test_a_server_gives_its_turns_up_with_their_text(threads, user, project, configure):
+    async def agent(context):
+        yield "so far"
+        await asyncio.Event().wait()
+
+    configure(agent=agent)
+    process.current().start(upkeep=lambda: None)
+    service.send(user, "hi", scope=project)
+    (running,) = threads.bus.writers.values()
+    eventually(lambda: running.checkpoint.seq)
+    threads.stop()
+    assert Turn.objects.get().draft == [{"type": "text", "text": "so far"}]
+    assert eventually(lambda: leases.expired().count()) == 1
