@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 
-import { initialState, isRunning, reduce } from "../../chat_scopes/static/chat_scopes/reducer.js";
+import { initialState, isRunning, reduce } from "../../chat_scopes/static/chat_scopes/conversation/reducer.js";
 import { CONVERSATION, Server, randomness } from "./server.js";
 
 const SEEDS = 400;

@@ -1,8 +1,8 @@
-import { createApi, isMissing } from "./api.js";
-import { createBackoff } from "./connection.js";
-import { openConversation } from "./conversation.js";
+import { createApi, isMissing } from "./network/api.js";
+import { createBackoff } from "./network/socket.js";
+import { openConversation } from "./conversation/conversation.js";
 import { h } from "./dom.js";
-import { watch } from "./events.js";
+import { watch } from "./conversation/events.js";
 import { bookmark, memories, recall } from "./memory.js";
 import { addressOf, resolve, routeOf, scopeKey, scopePath } from "./routes.js";
 import { t } from "./strings.js";
@@ -10,7 +10,7 @@ import { createChat } from "./views/chat.js";
 import { button, createDialog } from "./views/controls.js";
 import { createLayout } from "./views/layout.js";
 import { scopePicker } from "./views/pickers.js";
-import { taskEditor } from "./views/task.js";
+import { taskEditor } from "./views/task-editor.js";
 
 /**
  * Decides what the element shows. Each route is one visit, and all that a visit started ends with it.

@@ -1,4 +1,4 @@
-import { isMissing } from "./api.js";
+import { isMissing } from "./network/api.js";
 import { bookmark } from "./memory.js";
 
 const INTERNAL = /^\/(conversations|tasks)\/([0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12})$/i;

@@ -184,12 +184,12 @@ interface Settings {
 
 /** What every view may use. `signal` ends with the view. */
 interface Context extends Settings {
-  api: ReturnType<typeof import("./api.js").createApi>;
+  api: ReturnType<typeof import("./network/api.js").createApi>;
   dialog: ReturnType<typeof import("./views/controls.js").createDialog>;
   signal: AbortSignal;
   announce(text: string): void;
   go(route: Route): void;
 }
 
-type Conversation = ReturnType<typeof import("./conversation.js").openConversation>;
+type Conversation = ReturnType<typeof import("./conversation/conversation.js").openConversation>;
 type Child = Node | string | false | null | undefined | 0;

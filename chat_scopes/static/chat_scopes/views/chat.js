@@ -1,5 +1,5 @@
 import { arrange, h, morph, rootOf } from "../dom.js";
-import { isIdle, isRunning } from "../reducer.js";
+import { isIdle, isRunning } from "../conversation/reducer.js";
 import { explain, t } from "../strings.js";
 import { button, deliberate, icon, iconButton, setText, textField } from "./controls.js";
 import { createMessage } from "./message.js";

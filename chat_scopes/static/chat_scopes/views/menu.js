@@ -2,8 +2,8 @@ import { h } from "../dom.js";
 import { addressOf } from "../routes.js";
 import { t } from "../strings.js";
 import { button, icon, onEscape } from "./controls.js";
-import { showTasks } from "./task.js";
-import { showActivity } from "./work.js";
+import { showTasks } from "./task-editor.js";
+import { showActivity } from "./tool-call.js";
 
 /** @param {Context} context @param {Conversation} conversation @param {() => void} newChat */
 export function createMenu(context, conversation, newChat) {

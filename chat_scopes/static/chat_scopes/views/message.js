@@ -1,10 +1,10 @@
-import { newClientId } from "../conversation.js";
+import { newClientId } from "../conversation/conversation.js";
 import { arrange, h, morph } from "../dom.js";
 import { linkTarget } from "../routes.js";
 import { explain, t, when } from "../strings.js";
 import { button, copy, icon, iconButton, onEscape, setText, textField } from "./controls.js";
 import { createMarkdown } from "./markdown.js";
-import { createTool } from "./work.js";
+import { createTool } from "./tool-call.js";
 
 /** @param {Message} message */
 const textOf = ({ parts }) => parts.flatMap((part) => (part.type === "text" ? part.text : [])).join("\n\n");

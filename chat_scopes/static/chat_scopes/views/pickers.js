@@ -1,4 +1,4 @@
-import { nextQuery } from "../api.js";
+import { nextQuery } from "../network/api.js";
 import { h, morph } from "../dom.js";
 import { addressOf, scopePath } from "../routes.js";
 import { briefly, explain, t } from "../strings.js";

@@ -1,4 +1,4 @@
-import { isMissing } from "../api.js";
+import { isMissing } from "../network/api.js";
 import { h, morph } from "../dom.js";
 import { addressOf } from "../routes.js";
 import { explain, t, when } from "../strings.js";

@@ -1,6 +1,6 @@
 import { isFinished, isOpen } from "./reducer.js";
-import { explain, t } from "./strings.js";
-import { spokenText } from "./views/markdown.js";
+import { explain, t } from "../strings.js";
+import { spokenText } from "../views/markdown.js";
 
 /**
  * Tell the host page and screen readers what happens, once each, whether it came live or in the replay

@@ -1,6 +1,6 @@
-import { nextQuery } from "../api.js";
+import { nextQuery } from "../network/api.js";
 import { arrange, h, morph } from "../dom.js";
-import { isFinished } from "../reducer.js";
+import { isFinished } from "../conversation/reducer.js";
 import { linkTarget } from "../routes.js";
 import { briefly, explain, t } from "../strings.js";
 import { button, deliberate, icon } from "./controls.js";

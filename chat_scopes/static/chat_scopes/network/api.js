@@ -1,4 +1,4 @@
-import { t } from "./strings.js";
+import { t } from "../strings.js";
 
 const PROBE_MS = 5000;
 const REQUEST_MS = 20_000;

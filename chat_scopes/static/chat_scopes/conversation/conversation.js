@@ -1,7 +1,7 @@
-import { isMissing, nextQuery } from "./api.js";
-import { connect } from "./connection.js";
+import { isMissing, nextQuery } from "../network/api.js";
+import { connect } from "../network/socket.js";
 import { initialState, reduce } from "./reducer.js";
-import { t } from "./strings.js";
+import { t } from "../strings.js";
 
 // `crypto.randomUUID` is missing on plain HTTP.
 export const newClientId = () => crypto.getRandomValues(new Uint32Array(4)).join("-");
