@@ -10,7 +10,7 @@ import { createChat } from "./views/chat.js";
 import { button, createDialog } from "./views/controls.js";
 import { createLayout } from "./views/layout.js";
 import { scopePicker } from "./views/pickers.js";
-import { taskEditor } from "./views/task-editor.js";
+import { taskEditor } from "./lazy/task-editor.js";
 
 /**
  * Decides what the element shows. Each route is one visit, and all that a visit started ends with it.

@@ -2,7 +2,7 @@ import { h } from "../dom.js";
 import { addressOf } from "../routes.js";
 import { t } from "../strings.js";
 import { button, icon, onEscape } from "./controls.js";
-import { showTasks } from "./task-editor.js";
+import { showTasks } from "../lazy/task-editor.js";
 import { showActivity } from "./tool-call.js";
 
 /** @param {Context} context @param {Conversation} conversation @param {() => void} newChat */

@@ -2,7 +2,7 @@ import { isMissing } from "../network/api.js";
 import { h, morph } from "../dom.js";
 import { addressOf } from "../routes.js";
 import { explain, t, when } from "../strings.js";
-import { button } from "./controls.js";
+import { button } from "../views/controls.js";
 
 const POLL_MS = 3000;
 
