@@ -5,7 +5,19 @@ import globals from "globals";
 export default defineConfig(
   { ignores: [".*/", "build/", "dist/"] },
   js.configs.recommended,
-  { rules: { eqeqeq: "error", "no-var": "error", "prefer-const": ["error", { ignoreReadBeforeAssign: true }] } },
+  {
+    rules: {
+      curly: ["error", "multi-line"],
+      eqeqeq: "error",
+      "no-multi-assign": "error",
+      "no-nested-ternary": "error",
+      "no-return-assign": ["error", "always"],
+      "no-sequences": ["error", { allowInParentheses: false }],
+      "no-unused-expressions": "error",
+      "no-var": "error",
+      "prefer-const": "error",
+    },
+  },
   { languageOptions: { globals: globals.browser } },
   { files: ["tests/js/**"], languageOptions: { globals: globals.node } },
 );

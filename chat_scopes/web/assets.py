@@ -31,6 +31,11 @@ class Bundle:
     def url(self, name: str) -> str:
         return reverse("chat_scopes:asset", kwargs={"version": self.version, "name": name})
 
+    @property
+    def first_view_modules(self) -> list[str]:
+        """The scripts that a page preloads. Those in `lazy/` are seldom used, and are imported when they are needed."""
+        return [name for name in self.files if name.endswith(".js") and not name.startswith("lazy/")]
+
 
 def content_of(path: Path) -> bytes:
     """A file as it is served. A stylesheet has its imports written into it, which saves the browser a round trip."""

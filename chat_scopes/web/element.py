@@ -23,5 +23,5 @@ def element_context() -> dict[str, Any]:
         "strings": json.dumps({key: str(text) for key, text in STRINGS.items()}, ensure_ascii=False),
         "script": bundle.url("element.js"),
         "element_stylesheet": bundle.url("chat.css"),
-        "modules": [bundle.url(name) for name in bundle.files if name.endswith(".js")],
+        "modules": [bundle.url(name) for name in bundle.first_view_modules],
     }

@@ -1,12 +1,26 @@
 // The agent's tools change the ticket, so the page reads it again when the chat reports that one has run.
-let latest = 0;
+
+/** Numbers the requests, so that a late response to an earlier one can be ignored. */
+let latestRequest = 0;
+
+/** The ticket as the server would show it now, or null if it cannot be read. */
+async function fetchTicket() {
+  try {
+    const response = await fetch(location.pathname);
+    const page = new DOMParser().parseFromString(await response.text(), "text/html");
+    return page.getElementById("ticket");
+  } catch {
+    return null;
+  }
+}
 
 async function refresh() {
-  const request = ++latest;
-  const html = await fetch(location.pathname).then((response) => response.text(), () => "");
-  const fresh = new DOMParser().parseFromString(html, "text/html").getElementById("ticket");
+  latestRequest += 1;
+  const request = latestRequest;
+  const current = await fetchTicket();
+  if (!current || request !== latestRequest) return;
   const shown = document.getElementById("ticket");
-  if (request === latest && fresh && !fresh.isEqualNode(shown)) shown?.replaceWith(fresh);
+  if (!current.isEqualNode(shown)) shown?.replaceWith(current);
 }
 
 document.addEventListener("scoped-chat:tool-finished", refresh);

@@ -1,14 +1,17 @@
-"""The shipped files, without a browser."""
+"""The shipped files: how they are served, and which of them a page loads."""
 
 import gzip
+import json
 import re
 import shutil
 
 import pytest
+from playwright.sync_api import expect
 
 from chat_scopes.web import assets
 from chat_scopes.web.strings import STRINGS
 from tests.js import size
+from tests.support.script import Call
 
 
 @pytest.fixture
@@ -53,9 +56,31 @@ def test_the_first_view_fits_its_budget():
     assert size.minified() <= size.BUDGET
 
 
+def test_a_page_preloads_exactly_what_the_element_imports_at_once(tmp_path):
+    report = tmp_path / "report.json"
+    options = ["--bundle", "--format=esm", "--external:./lazy/*", f"--outdir={tmp_path}", f"--metafile={report}"]
+    size.esbuild("element.js", *options, folder=assets.ROOT)
+    assert set(json.loads(report.read_text())["inputs"]) == set(assets.bundle().first_view_modules)
+
+
+def test_the_task_editor_loads_when_needed_and_says_so_if_it_cannot(chat, provider, proxy):
+    chat.ask(provider.script(Call("schedule_task", prompt="Check", cron="0 9 * * 1-5")), "awaiting_approval")
+    chat.button("Approve").click()
+    chat.wait_for("complete")
+    assert (proxy.count("/lazy/"), proxy.count(r"\.css$"), proxy.count(r"/chat\.css$")) == (0, 2, 1)
+
+    chat.page.route("**/lazy/*", lambda route: route.abort())
+    chat.page.get_by_role("link", name="Open task").click()
+    expect(chat.page.get_by_role("alert")).to_have_text("The server could not be reached.")
+
+    chat.page.unroute("**/lazy/*")
+    chat.button("Retry").click()
+    expect(chat.page.get_by_label("Prompt")).to_have_value("Check")
+
+
 def test_the_scripts_and_the_catalogue_have_the_same_strings():
     source = b"".join(assets.bundle().files.values()).decode()
-    used = set(re.findall(r'\b(?:t|button|iconButton|textField|ask|download)\("([\w.]+)"', source))
+    used = set(re.findall(r'\b(?:t|button|iconButton|textField|ask|confirm|show)\(\s*"([\w.]+)"', source))
     assert used - set(STRINGS) == set()
     quoted = {*re.findall(r'"(\w+)"', source), *re.findall(r"`(\w+)\.\$\{", source)}
     assert {key.partition(".")[0] for key in STRINGS} - quoted == set()

@@ -1,10 +1,12 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 
-import { initialState, isRunning, reduce } from "../../chat_scopes/static/chat_scopes/conversation/reducer.js";
+import { reduce } from "../../chat_scopes/static/chat_scopes/conversation/reducer.js";
+import { initialState, isRunning } from "../../chat_scopes/static/chat_scopes/conversation/state.js";
 import { CONVERSATION, Server, randomness } from "./server.js";
 
 const SEEDS = 400;
+/** What the server does next. A name is repeated to make it more likely. */
 const CHANGES = [
   "prompt",
   "prompt",
@@ -20,18 +22,23 @@ const CHANGES = [
   "reconnect",
 ];
 
+/** Freeze all the way down, so that a reducer which changes its input throws. */
 function freeze(value) {
-  if (value && typeof value === "object" && !Object.isFrozen(value))
-    Object.values(Object.freeze(value)).forEach(freeze);
+  if (value && typeof value === "object" && !Object.isFrozen(value)) {
+    Object.freeze(value);
+    Object.values(value).forEach(freeze);
+  }
   return value;
 }
 
-const shownText = ({ ahead, parts }) => (ahead ?? parts).map((part) => part.text ?? "").join("");
+const shownText = ({ partsOnScreen, parts }) => (partsOnScreen ?? parts).map((part) => part.text ?? "").join("");
 
+/** Let a server and a client take random steps, and check the state after each action and at the end. */
 function play(seed) {
   const random = randomness(seed);
   const server = new Server(random);
   let state = initialState(CONVERSATION);
+  /** Earlier pages that the server has sent and the client has not received yet. */
   const pages = [];
 
   function dispatch(action) {
@@ -45,21 +52,26 @@ function play(seed) {
     state.messages.forEach(({ position }, index) => assert.equal(position, Number(state.before) + index, "no gaps"));
   }
 
-  const read = (count) => server.frames.splice(0, count).forEach(dispatch);
-  const ask = () => ({ type: "page", epoch: state.epoch, cursor: state.before, ...server.page(Number(state.before)) });
+  const readFrames = (count) => server.frames.splice(0, count).forEach(dispatch);
+  const fetchPage = () => ({
+    type: "page",
+    epoch: state.epoch,
+    cursor: state.before,
+    ...server.page(Number(state.before)),
+  });
 
   server.replay();
   for (let step = 0; step < 200; step++) {
     const move = random(10);
     if (move < 5) server[CHANGES[random(CHANGES.length)]]();
-    else if (move < 8) read(random(12));
-    else if (move < 9 && state.before) pages.push(ask());
+    else if (move < 8) readFrames(random(12));
+    else if (move < 9 && state.before) pages.push(fetchPage());
     else if (pages.length) dispatch(pages.splice(random(pages.length), 1)[0]);
     else dispatch({ type: "history_complete", conversationId: "another conversation", before: null });
   }
-  read(Infinity);
+  readFrames(Infinity);
   pages.forEach(dispatch);
-  while (state.before) dispatch(ask());
+  while (state.before) dispatch(fetchPage());
   assert.deepEqual(state.messages, server.branch);
   assert.equal(isRunning(state), !!server.answer);
 }

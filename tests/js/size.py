@@ -12,7 +12,8 @@ ESBUILD = Path(__file__).parents[2] / "node_modules" / ".bin" / "esbuild"
 
 
 def first_view() -> list[str]:
-    return ["chat.css", "page.css", *(name for name in assets.read().files if name.endswith(".js"))]
+    """The files that the full page loads before it shows anything."""
+    return ["chat.css", "page.css", *assets.read().first_view_modules]
 
 
 def esbuild(*arguments: str, folder: Path) -> None:

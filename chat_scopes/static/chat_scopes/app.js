@@ -1,136 +1,251 @@
-import { createApi, isMissing } from "./network/api.js";
-import { createBackoff } from "./network/socket.js";
+// Navigation: decides which view the element shows.
+//
+// Showing one route is a visit. Each visit has an abort signal, and all that it starts (a socket, timers, listeners)
+// ends with that signal.
+
 import { openConversation } from "./conversation/conversation.js";
-import { h } from "./dom.js";
-import { watch } from "./conversation/events.js";
-import { bookmark, memories, recall } from "./memory.js";
-import { addressOf, resolve, routeOf, scopeKey, scopePath } from "./routes.js";
+import { reportEvents } from "./conversation/events.js";
+import { forget, forgetAll, recall, remember, scopeKey, writeBookmark } from "./memory.js";
+import { createApi, isNotFound } from "./network/api.js";
+import { createBackoff } from "./network/backoff.js";
+import { resolvePlace } from "./places.js";
+import { addressOf, newChatRoute, routeOf } from "./routes.js";
 import { t } from "./strings.js";
 import { createChat } from "./views/chat.js";
-import { button, createDialog } from "./views/controls.js";
+import { createDialog } from "./views/dialog.js";
 import { createLayout } from "./views/layout.js";
-import { scopePicker } from "./views/pickers.js";
-import { taskEditor } from "./lazy/task-editor.js";
+import { createScopePage } from "./views/pickers.js";
+import {
+  endedScreen,
+  importFailedScreen,
+  loadingScreen,
+  reconnectingScreen,
+  signedOutScreen,
+} from "./views/screens.js";
 
 /**
- * Decides what the element shows. Each route is one visit, and all that a visit started ends with it.
- * @param {Settings} settings @param {Route} embedded @param {AbortSignal} life
+ * Start the app, and return its root element.
+ * @param {Settings} settings
+ * @param {Route} embeddedRoute What the element's attributes ask for. The full page follows its address instead.
+ * @param {AbortSignal} lifetime
  */
-export function createApp(settings, embedded, life) {
-  const { base, page } = settings;
-  const api = createApi(base, () => end("signedOut"));
+export function createApp(settings, embeddedRoute, lifetime) {
+  const { base, isFullPage } = settings;
   /** @type {Context} */
-  const app = { ...settings, api, dialog: createDialog(), signal: life, go, announce: (text) => layout.announce(text) };
+  const app = {
+    ...settings,
+    api: createApi(base, () => showEnding("signedOut")),
+    dialog: createDialog(),
+    signal: lifetime,
+    go,
+    announce: (text) => layout.announce(text),
+  };
   const layout = createLayout(app);
   let visit = new AbortController();
   /** @type {Place | null} */
   let place = null;
 
-  /** @param {string} name @param {object} [detail] */
-  const emit = (name, detail) =>
+  /**
+   * Dispatch a DOM event that names the current place.
+   * @param {string} name
+   * @param {object} [detail]
+   */
+  function emit(name, detail) {
     settings.emit(name, {
       kind: place?.kind,
       scopeId: place?.scope.id,
       conversationId: place?.conversationId,
       ...detail,
     });
+  }
 
-  function leave() {
+  function endVisit() {
     visit.abort();
     visit = new AbortController();
     app.dialog.close();
-    return visit.signal;
   }
 
-  /** @param {Route} route */
+  /**
+   * Go where the user has asked to go.
+   * @param {Route} route
+   */
   function go(route) {
     const address = addressOf(base, route);
-    if (page && address !== location.pathname + location.search) history.pushState(null, "", address);
-    open(route, true);
+    if (isFullPage && address !== location.pathname + location.search) {
+      history.pushState(null, "", address);
+    }
+    startVisit(route, { takeFocus: true });
   }
 
-  /** @param {Route} route */
-  function open(route, chosen = false) {
-    const signal = leave();
+  function followAddress() {
+    startVisit(routeOf(base, location) ?? {}, { takeFocus: true });
+  }
+
+  /**
+   * Ask the server what the route means, until it answers, and show that.
+   * @param {Route} route
+   * @param {{takeFocus: boolean}} options
+   */
+  function startVisit(route, { takeFocus }) {
+    endVisit();
+    const { signal } = visit;
     const context = { ...app, signal };
-    let entered = false;
-    layout.show(h("p", "screen late", t("loading")));
-    const backoff = createBackoff(signal, async () => {
-      if (entered) return;
+    const backoff = createBackoff(signal, attempt);
+    // Attempts can overlap, as when the network comes back during one. The first to succeed wins.
+    let hasArrived = false;
+    const isOver = () => hasArrived || signal.aborted;
+
+    async function attempt() {
+      if (isOver()) return;
       let found;
       try {
-        found = await resolve(context, route, place);
+        found = await resolvePlace(context, route, place);
       } catch (error) {
-        if (signal.aborted || entered) return;
-        if (isMissing(error)) return end("denied");
-        layout.show(h("p", "screen", t("reconnecting")));
-        return backoff.later();
+        if (!isOver()) handleFailure(error);
+        return;
       }
-      if (signal.aborted || entered) return;
-      entered = true;
-      layout.setPlace((place = found));
-      if (!place) layout.show(h("div", "scroller", scopePicker(context, h("h2", "", t("chooseScope")))));
-      else if (place.task) layout.show(taskEditor(context, place.task, () => end("denied")), t("task"));
-      else enter(context, place, chosen);
-      if (!signal.aborted) emit("conversation-changed");
-    });
-    backoff.now();
+      if (isOver()) return;
+      hasArrived = true;
+      showPlace(context, found, takeFocus);
+    }
+
+    /** @param {unknown} error */
+    function handleFailure(error) {
+      if (isNotFound(error)) {
+        showEnding("denied");
+      } else {
+        layout.show(reconnectingScreen());
+        backoff.tryLater();
+      }
+    }
+
+    layout.show(loadingScreen());
+    backoff.tryNow();
   }
 
-  /** @param {Context} context @param {Place} here @param {boolean} chosen */
-  function enter(context, here, chosen) {
-    const key = scopeKey(context, scopePath(here.kind, here.scope.id));
-    const memoryKey = () => `${key} ${here.conversationId}`;
+  /**
+   * @param {Context} context
+   * @param {Place | null} found
+   * @param {boolean} takeFocus
+   */
+  function showPlace(context, found, takeFocus) {
+    place = found;
+    layout.setPlace(place);
+    if (!place) {
+      layout.show(createScopePage(context));
+    } else if (place.task) {
+      showTaskEditor(context, place.task);
+    } else {
+      showConversation(context, place, takeFocus);
+    }
+    if (!context.signal.aborted) emit("conversation-changed");
+  }
+
+  /**
+   * @param {Context} context
+   * @param {Task} task
+   */
+  async function showTaskEditor(context, task) {
+    const module = await import("./lazy/task-editor.js").catch(console.error);
+    if (context.signal.aborted) return;
+    const onGone = () => showEnding("denied");
+    const view = module ? module.createTaskEditor(context, task, onGone) : importFailedScreen();
+    layout.show(view, t("task"));
+  }
+
+  /**
+   * @param {Context} context
+   * @param {Place} here
+   * @param {boolean} takeFocus
+   */
+  function showConversation(context, here, takeFocus) {
+    const bookmarkKey = scopeKey(context, here.kind, here.scope.id);
+    const memoryKey = () => `${bookmarkKey} ${here.conversationId}`;
     const memory = recall(memoryKey());
     const conversation = openConversation(context, here, memory.outbox);
     const chat = createChat(context, conversation, here.scope, memory);
-    if (!page) bookmark(key, here.conversationId ?? "");
-    layout.show(chat.element);
-    layout.setConversation(context, conversation);
-    if (chosen || page) chat.focus();
 
-    conversation.listeners.add((state, previous, action) => {
+    /**
+     * A new chat gets its id from the server with its first prompt. File all that we keep of it under that id.
+     * @param {string | null} conversationId
+     */
+    function adoptId(conversationId) {
+      forget(memoryKey());
+      here.conversationId = conversationId;
+      remember(memoryKey(), memory);
+      if (isFullPage) {
+        history.replaceState(null, "", addressOf(base, here));
+      } else {
+        writeBookmark(bookmarkKey, conversationId);
+      }
+      emit("conversation-changed");
+    }
+
+    /** @type {Listener} */
+    function onChange(state, previous, action) {
       memory.outbox = state.outbox;
       if (state.ended) {
-        memories.delete(memoryKey());
-        return end(state.ended);
+        forget(memoryKey());
+        showEnding(state.ended);
+        return;
       }
-      // A reload before the first prompt is acknowledged finds its conversation as the latest.
-      if (!page && action.type === "compose") bookmark(key, state.conversationId);
+      // In a new chat this removes the bookmark. A reload before the server has acknowledged the first prompt then
+      // opens the latest conversation, which is the one that the prompt created.
+      if (!isFullPage && action.type === "compose") writeBookmark(bookmarkKey, state.conversationId);
+
       if (state.conversationId !== here.conversationId) {
-        memories.delete(memoryKey());
-        here.conversationId = state.conversationId;
-        recall(memoryKey(), memory);
-        if (page) history.replaceState(null, "", addressOf(base, here));
-        else bookmark(key, here.conversationId);
-        emit("conversation-changed");
-      } else if (previous.turn && !state.turn) layout.refresh();
-    });
-    // Second, so that the first turn's events already name the new conversation.
-    watch(conversation, emit, app.announce);
+        adoptId(state.conversationId);
+      } else if (previous.turn && !state.turn) {
+        layout.refreshConversations();
+      }
+    }
+
+    if (!isFullPage) writeBookmark(bookmarkKey, here.conversationId ?? "");
+    layout.show(chat.element);
+    layout.setConversation(context, conversation);
+    if (takeFocus) chat.focus();
+    conversation.subscribe(onChange);
+    // After `onChange`, so that the first turn's events already have the new conversation's id.
+    reportEvents(conversation, emit, app.announce);
   }
 
-  /** Take all that is private off the page, and say why. @param {Ending} why */
-  function end(why) {
-    if (life.aborted) return;
-    leave();
-    const home = place ? { kind: place.kind, scopeId: `${place.scope.id}` } : embedded;
-    const login = new URL(settings.login, location.href);
-    login.searchParams.set("next", location.pathname + location.search);
-    if (why === "signedOut") memories.clear();
-    const next =
-      why === "signedOut"
-        ? h("a", { class: "button primary", href: login }, t("signIn"))
-        : button("newChat", () => go({ ...(why === "denied" && page ? {} : home), conversationId: null }), "primary");
-    layout.setPlace(null); // The list holds the title too.
-    layout.setPlace((place = why === "deleted" && place ? { ...place, conversationId: null } : null));
-    layout.show(h("div", "screen", h("p", "", t(`ended.${why}`)), next));
-    layout.announce(t(`ended.${why}`));
+  /**
+   * Take all that is private off the page, and say why.
+   * @param {Ending} ending
+   */
+  function showEnding(ending) {
+    if (lifetime.aborted) return;
+    endVisit();
+    if (ending === "signedOut") forgetAll();
+    const wayOut = routeAfter(ending);
+    const screen = ending === "signedOut" ? signedOutScreen(settings.loginUrl) : endedScreen(ending, () => go(wayOut));
+
+    // The side panel lists the conversation's title, so it is emptied even where the scope stays.
+    layout.setPlace(null);
+    place = ending === "deleted" && place ? { ...place, conversationId: null } : null;
+    layout.setPlace(place);
+    layout.show(screen);
+    layout.announce(t(`ended.${ending}`));
     emit("conversation-changed");
   }
 
-  life.addEventListener("abort", leave);
-  if (page) addEventListener("popstate", () => open(routeOf(base, location) ?? {}), { signal: life });
-  open(page ? (routeOf(base, location) ?? {}) : embedded);
+  /**
+   * Where "New chat" leads after an ending.
+   * @param {Ending} ending
+   * @returns {Route}
+   */
+  function routeAfter(ending) {
+    // The scope itself may be lost, so the full page offers the scope picker.
+    if (ending === "denied" && isFullPage) return { conversationId: null };
+    return place ? newChatRoute(place) : { ...embeddedRoute, conversationId: null };
+  }
+
+  lifetime.addEventListener("abort", endVisit);
+  if (isFullPage) {
+    addEventListener("popstate", followAddress, { signal: lifetime });
+    followAddress();
+  } else {
+    startVisit(embeddedRoute, { takeFocus: false });
+  }
   return layout.element;
 }

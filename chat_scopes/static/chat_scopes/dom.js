@@ -1,66 +1,137 @@
-/** @param {Child[]} children */
-const nodes = (children) =>
-  children.flatMap((child) => (!child ? [] : typeof child === "string" ? new Text(child) : child));
+// Building DOM nodes, and updating those on screen without losing focus, selection or scroll position.
 
 /**
- * Build an element. Strings become text, never markup.
+ * Build an element, as in `h("p", "note", "Saved.")` or `h("a", { href }, icon("next"))`.
  * @template {keyof HTMLElementTagNameMap} Tag
  * @param {Tag} tag
- * @param {string | Record<string, unknown>} attributes A class, or attributes and handlers.
- * @param {Child[]} children
+ * @param {string | Record<string, unknown>} attributes A class name, or attributes and handlers such as `onclick`.
+ *   An attribute that is false, null, undefined or "" is left out.
+ * @param {Child[]} children Strings become text, never markup.
  */
-export function h(tag, attributes = "", ...children) {
+export function h(tag, attributes = {}, ...children) {
   const element = document.createElement(tag);
-  for (const [name, value] of Object.entries(typeof attributes === "string" ? { class: attributes } : attributes)) {
-    if (typeof value === "function") Object.assign(element, { [name]: value });
-    else if (value || value === 0) element.setAttribute(name, String(value));
+  const named = typeof attributes === "string" ? { class: attributes } : attributes;
+  for (const [name, value] of Object.entries(named)) {
+    if (typeof value === "function") {
+      Object.assign(element, { [name]: value });
+    } else if (value || value === 0) {
+      element.setAttribute(name, String(value));
+    }
   }
-  element.append(...nodes(children));
+  element.append(...toNodes(children));
   return element;
 }
 
 /**
- * Make the children from index `from` on look like `children`. Nodes stay where they can, and with them
- * focus, selection and scroll.
- * @param {Element} parent @param {Child[]} children
+ * Make a parent's children look like newly built ones, by changing the nodes that are already there.
+ *
+ * A node that already looks right is not touched, and so keeps its old click handler. If a handler depends on a
+ * value, put that value in an attribute too.
+ * @param {Element} parent
+ * @param {Child[]} children
+ * @param {number} from The children before this index are left alone.
  */
 export function morph(parent, children, from = 0) {
-  const old = [...parent.childNodes].slice(from);
-  const wanted = nodes(children);
-  wanted.forEach((next, index) => {
-    const node = old[index];
-    if (!node) parent.append(next);
-    else if (node.isEqualNode(next)) return;
-    else if (node instanceof Text && next instanceof Text) {
-      if (next.data.startsWith(node.data)) node.appendData(next.data.slice(node.length));
-      else node.data = next.data;
-    } else if (node instanceof HTMLElement && next instanceof HTMLElement && identity(node) === identity(next)) {
-      for (const name of node.getAttributeNames()) if (!next.hasAttribute(name)) node.removeAttribute(name);
-      for (const { name, value } of next.attributes)
-        if (node.getAttribute(name) !== value) node.setAttribute(name, value);
-      node.onclick = next.onclick;
-      morph(node, [...next.childNodes]);
-    } else node.replaceWith(next);
-  });
-  for (const node of old.slice(wanted.length)) node.remove();
+  const current = [...parent.childNodes].slice(from);
+  const wanted = toNodes(children);
+  for (const [index, model] of wanted.entries()) {
+    if (current[index]) {
+      morphNode(current[index], model);
+    } else {
+      parent.append(model);
+    }
+  }
+  for (const surplus of current.slice(wanted.length)) surplus.remove();
 }
 
-/** @param {HTMLElement} element */
-const identity = (element) => element.tagName + element.getAttribute("name");
-
 /**
- * Like `replaceChildren`, but those that are already in place are left alone.
- * @param {Element} parent @param {Child[]} children
+ * Like `replaceChildren`, but the nodes that are already in place are not moved. For nodes that a view keeps.
+ * @param {Element} parent
+ * @param {Child[]} children
  */
 export function arrange(parent, children) {
-  const wanted = new Set(nodes(children));
-  for (const node of [...parent.childNodes]) if (!wanted.has(node)) node.remove();
+  const wanted = new Set(toNodes(children));
+  for (const node of [...parent.childNodes]) {
+    if (!wanted.has(node)) node.remove();
+  }
   let next = parent.firstChild;
   for (const node of wanted) {
-    if (node === next) next = next.nextSibling;
-    else parent.insertBefore(node, next);
+    if (node === next) {
+      next = next.nextSibling;
+    } else {
+      parent.insertBefore(node, next);
+    }
   }
 }
 
-/** @param {Node} node */
-export const rootOf = (node) => /** @type {ShadowRoot} */ (node.getRootNode());
+/**
+ * The shadow root that a node is in.
+ * @param {Node} node
+ */
+export function rootOf(node) {
+  return /** @type {ShadowRoot} */ (node.getRootNode());
+}
+
+/**
+ * @param {Child[]} children
+ * @returns {Node[]}
+ */
+function toNodes(children) {
+  const nodes = [];
+  for (const child of children) {
+    if (child) nodes.push(typeof child === "string" ? new Text(child) : child);
+  }
+  return nodes;
+}
+
+/**
+ * @param {ChildNode} node
+ * @param {Node} model
+ */
+function morphNode(node, model) {
+  if (node.isEqualNode(model)) return;
+  if (node instanceof Text && model instanceof Text) {
+    morphText(node, model.data);
+  } else if (node instanceof HTMLElement && model instanceof HTMLElement && isSameControl(node, model)) {
+    copyAttributes(node, model);
+    node.onclick = model.onclick;
+    morph(node, [...model.childNodes]);
+  } else {
+    node.replaceWith(model);
+  }
+}
+
+/**
+ * @param {Text} node
+ * @param {string} text
+ */
+function morphText(node, text) {
+  if (text.startsWith(node.data)) {
+    // Appending keeps a selection in the node, which assigning would lose.
+    node.appendData(text.slice(node.length));
+  } else {
+    node.data = text;
+  }
+}
+
+/**
+ * Whether one element may be changed into the other. Names must match, so that a focused Send never becomes Stop.
+ * @param {HTMLElement} element
+ * @param {HTMLElement} model
+ */
+function isSameControl(element, model) {
+  return element.tagName === model.tagName && element.getAttribute("name") === model.getAttribute("name");
+}
+
+/**
+ * @param {HTMLElement} element
+ * @param {HTMLElement} model
+ */
+function copyAttributes(element, model) {
+  for (const name of element.getAttributeNames()) {
+    if (!model.hasAttribute(name)) element.removeAttribute(name);
+  }
+  for (const { name, value } of model.attributes) {
+    if (element.getAttribute(name) !== value) element.setAttribute(name, value);
+  }
+}

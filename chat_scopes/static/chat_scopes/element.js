@@ -1,47 +1,93 @@
+// The <scoped-chat> custom element: attributes in, DOM events out. `app.js` decides what it shows.
+
 import { createApp } from "./app.js";
 import { h } from "./dom.js";
 import { setStrings } from "./strings.js";
 
 class ScopedChat extends HTMLElement {
   static observedAttributes = ["kind", "scope", "conversation"];
+
   #root = this.attachShadow({ mode: "open" });
-  /** @type {AbortController | null} */
-  #life = null;
+
+  /**
+   * Aborting it ends all that the app has started. Null while the element is not in a document.
+   * @type {AbortController | null}
+   */
+  #lifetime = null;
 
   connectedCallback() {
-    const read = (/** @type {string} */ name) => this.getAttribute(name) ?? "";
-    setStrings(read("strings") || "{}", this.lang);
-    this.#life = new AbortController();
-    const app = createApp(
-      {
-        base: read("base"),
-        socket: read("socket"),
-        login: read("login"),
-        page: this.hasAttribute("page"),
-        emit: (name, detail) =>
-          this.dispatchEvent(new CustomEvent(`scoped-chat:${name}`, { detail, bubbles: true, composed: true })),
-      },
-      { kind: read("kind"), scopeId: read("scope"), conversationId: read("conversation") || undefined },
-      this.#life.signal,
-    );
-    // Out of sight until it is styled, but not `hidden`, which would refuse the focus.
-    app.style.cssText = "height: 0; overflow: clip";
-    const reveal = () => app.removeAttribute("style");
-    const href = new URL("chat.css", import.meta.url);
-    this.#root.replaceChildren(h("link", { rel: "stylesheet", href, onload: reveal, onerror: reveal }), app);
+    this.#start();
   }
 
   disconnectedCallback() {
-    this.#life?.abort();
-    this.#life = null;
+    this.#stop();
   }
 
-  /** @param {string} _ @param {string | null} old @param {string | null} value */
-  attributeChangedCallback(_, old, value) {
-    if (!this.#life || old === value) return;
-    this.disconnectedCallback();
-    this.connectedCallback();
+  /**
+   * @param {string} _name
+   * @param {string | null} oldValue
+   * @param {string | null} newValue
+   */
+  attributeChangedCallback(_name, oldValue, newValue) {
+    if (this.#lifetime && oldValue !== newValue) {
+      this.#stop();
+      this.#start();
+    }
+  }
+
+  #start() {
+    setStrings(this.#attribute("strings") || "{}", this.lang);
+    this.#lifetime = new AbortController();
+    const app = createApp(this.#settings(), this.#route(), this.#lifetime.signal);
+    this.#showOnceStyled(app);
+  }
+
+  #stop() {
+    this.#lifetime?.abort();
+    this.#lifetime = null;
+  }
+
+  /** @param {string} name */
+  #attribute(name) {
+    return this.getAttribute(name) ?? "";
+  }
+
+  /** @returns {Settings} */
+  #settings() {
+    return {
+      base: this.#attribute("base"),
+      socketPath: this.#attribute("socket"),
+      loginUrl: this.#attribute("login"),
+      isFullPage: this.hasAttribute("page"),
+      emit: (name, detail) => {
+        this.dispatchEvent(new CustomEvent(`scoped-chat:${name}`, { detail, bubbles: true, composed: true }));
+      },
+    };
+  }
+
+  /** @returns {Route} */
+  #route() {
+    return {
+      kind: this.#attribute("kind"),
+      scopeId: this.#attribute("scope"),
+      conversationId: this.#attribute("conversation") || undefined,
+    };
+  }
+
+  /**
+   * Put the app in the shadow root, out of sight until the stylesheet has loaded.
+   * @param {HTMLElement} app
+   */
+  #showOnceStyled(app) {
+    // Not `hidden`, because the composer must be able to take the focus meanwhile.
+    app.style.cssText = "height: 0; overflow: clip";
+    const reveal = () => app.removeAttribute("style");
+    const href = new URL("chat.css", import.meta.url);
+    const stylesheet = h("link", { rel: "stylesheet", href, onload: reveal, onerror: reveal });
+    this.#root.replaceChildren(stylesheet, app);
   }
 }
 
-if (!customElements.get("scoped-chat")) customElements.define("scoped-chat", ScopedChat);
+if (!customElements.get("scoped-chat")) {
+  customElements.define("scoped-chat", ScopedChat);
+}

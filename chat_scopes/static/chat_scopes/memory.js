@@ -1,27 +1,86 @@
-const KEPT = 30;
+// What the tab keeps of conversations that are not on screen.
+//
+// A memory (draft, unsent prompts, scroll position) lasts until the page is unloaded. A bookmark, which says what an
+// embedded chat showed last, is in `sessionStorage` and so survives a reload.
 
-/** Drafts, unsent prompts and scroll positions, least recently opened first. @type {Map<string, Memory>} */
-export const memories = new Map();
+import { scopePath } from "./routes.js";
 
-/** @param {string} key @param {Memory} memory */
-export function recall(key, memory = memories.get(key) ?? { draft: "", outbox: [], anchor: null }) {
-  memories.delete(key);
-  memories.set(key, memory);
-  if (memories.size > KEPT) memories.delete([...memories.keys()][0]);
+const MAX_MEMORIES = 30;
+
+/**
+ * In order of use, the least recently opened first.
+ * @type {Map<string, Memory>}
+ */
+const memories = new Map();
+
+/**
+ * A key for one user's chats about one scope.
+ * @param {Context} context
+ * @param {string} kind
+ * @param {string | number} scopeId
+ */
+export function scopeKey({ api, base }, kind, scopeId) {
+  return `scoped-chat ${api.session().user} ${base}${scopePath(kind, scopeId)}`;
+}
+
+/**
+ * The memory under `key`, which is created if there is none. Views change it in place.
+ * @param {string} key
+ */
+export function recall(key) {
+  const memory = memories.get(key) ?? { draft: "", outbox: [], anchor: null };
+  remember(key, memory);
   return memory;
 }
 
 /**
- * Which conversation an embedded chat shows, kept for the tab's next reload: an id, "" for a new chat, or
- * null for the latest.
- * @param {string} key @param {string | null} [value] Left out, the bookmark is only read.
+ * @param {string} key
+ * @param {Memory} memory
  */
-export function bookmark(key, value) {
+export function remember(key, memory) {
+  // Deleting first moves the key to the end of the map.
+  memories.delete(key);
+  memories.set(key, memory);
+  if (memories.size > MAX_MEMORIES) {
+    const [oldest] = memories.keys();
+    memories.delete(oldest);
+  }
+}
+
+/** @param {string} key */
+export function forget(key) {
+  memories.delete(key);
+}
+
+export function forgetAll() {
+  memories.clear();
+}
+
+/**
+ * @param {string} key
+ * @returns {string | null} A conversation's id, "" for a new chat, or null if there is no bookmark.
+ */
+export function readBookmark(key) {
   try {
-    if (value === null) sessionStorage.removeItem(key);
-    else if (value !== undefined) sessionStorage.setItem(key, value);
     return sessionStorage.getItem(key);
   } catch {
-    return null; // Storage is blocked in some frames.
+    // Storage is blocked in some frames.
+    return null;
+  }
+}
+
+/**
+ * @param {string} key
+ * @param {string | null} bookmark A conversation's id, "" for a new chat, or null to remove the bookmark.
+ */
+export function writeBookmark(key, bookmark) {
+  try {
+    if (bookmark === null) {
+      sessionStorage.removeItem(key);
+    } else {
+      sessionStorage.setItem(key, bookmark);
+    }
+  } catch {
+    // Storage is blocked in some frames. A reload then opens the latest conversation.
   }
 }

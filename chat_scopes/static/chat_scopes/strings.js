@@ -1,34 +1,71 @@
+// Text in the user's language: the strings of `strings.py`, dates and errors.
+
 /** @type {Record<string, string>} */
 let strings = {};
+
 /** @type {string | undefined} */
 let locale;
-/** Each is slow to build. @type {Record<string, Intl.DateTimeFormat>} */
-const formats = {};
 
-/** @param {string} json @param {string} language */
+/**
+ * Date formats by locale and options. They are kept because each is slow to build.
+ * @type {Record<string, Intl.DateTimeFormat>}
+ */
+const dateFormats = {};
+
+/**
+ * @param {string} json The translated strings, by key.
+ * @param {string} language
+ */
 export function setStrings(json, language) {
   strings = JSON.parse(json);
   locale = language || undefined;
 }
 
 /**
- * A string from `strings.py`. A state that this client does not know shows under its own name.
- * @param {string} key @param {Record<string, string | number>} values
+ * The translated string for a key, with its `%(name)s` placeholders filled in.
+ * An unknown key gives its last word, so that a state which a newer server sends shows under its own name.
+ * @param {string} key
+ * @param {Record<string, string | number>} values
  */
-export const t = (key, values = {}) =>
-  (strings[key] ?? key.replace(/.*\./, "")).replace(/%\((\w+)\)s/g, (_, name) => values[name].toLocaleString(locale));
-
-/** @param {number} time @param {Intl.DateTimeFormatOptions} [options] */
-export function when(time, options) {
-  const key = locale + JSON.stringify(options, (_, value) => value ?? null);
-  formats[key] ??= new Intl.DateTimeFormat(locale, { dateStyle: "medium", timeStyle: "short", ...options });
-  return formats[key].format(time);
+export function t(key, values = {}) {
+  const template = strings[key] ?? key.slice(key.lastIndexOf(".") + 1);
+  return template.replace(/%\((\w+)\)s/g, (_placeholder, name) => values[name].toLocaleString(locale));
 }
 
-/** The time of day for today, else the date. @param {number} time */
-export const briefly = (time) =>
-  when(time, { [new Date(time).toDateString() === new Date().toDateString() ? "dateStyle" : "timeStyle"]: undefined });
+/**
+ * @param {number} time Milliseconds since 1970.
+ * @param {Intl.DateTimeFormatOptions} [options]
+ */
+export function formatDateTime(time, options) {
+  return format(time, { dateStyle: "medium", timeStyle: "short", ...options });
+}
 
-/** @param {Problem} problem */
-export const explain = ({ status, message, retryAt }) =>
-  status === "quota_exceeded" && retryAt ? `${message} ${t("retryAt", { time: when(retryAt) })}` : message;
+/**
+ * The time of day if it is today, else the date.
+ * @param {number} time Milliseconds since 1970.
+ */
+export function formatTimeOrDate(time) {
+  const isToday = new Date(time).toDateString() === new Date().toDateString();
+  return format(time, isToday ? { timeStyle: "short" } : { dateStyle: "medium" });
+}
+
+/**
+ * What to tell the user about a problem. A spent budget also says when it lifts, in the browser's time zone.
+ * @param {Problem} problem
+ */
+export function explain({ status, message, retryAt }) {
+  if (status === "quota_exceeded" && retryAt) {
+    return `${message} ${t("retryAt", { time: formatDateTime(retryAt) })}`;
+  }
+  return message;
+}
+
+/**
+ * @param {number} time
+ * @param {Intl.DateTimeFormatOptions} options
+ */
+function format(time, options) {
+  const key = JSON.stringify([locale, options]);
+  dateFormats[key] ??= new Intl.DateTimeFormat(locale, options);
+  return dateFormats[key].format(time);
+}

@@ -1,17 +1,79 @@
-// The names that the modules' JSDoc uses. Only the type checker reads this file.
+// The types that the modules' JSDoc uses. Only the type checker reads this file.
+
+// What the server sends. Times are in milliseconds since 1970.
+
+interface Session {
+  user: string;
+  csrfToken: string;
+  maxMessageCharacters: number;
+  kinds: Kind[];
+}
+
+interface Kind {
+  kind: string;
+  label: string;
+}
+
+/** The object that a chat is about. */
+interface Scope {
+  id: string | number;
+  title: string;
+  subtitle: string | null;
+  description: string | null;
+  status: string | null;
+}
+
+/** A row in the list of conversations. */
+interface ConversationSummary {
+  conversationId: string;
+  title: string | null;
+  lastUpdated: number;
+}
+
+interface Message {
+  id: number;
+  role: "user" | "assistant";
+  status: string;
+  parts: Part[];
+  createdAt: number;
+  /** The id of its turn. */
+  workflowId: string | null;
+  clientId: string | null;
+  /** Its index in the transcript. A frame has null here for a message that has left the transcript. */
+  position: number;
+  /** The ids of this message and of the alternatives that edits and retries made. */
+  versions: number[];
+  error: Problem | null;
+  scheduled: boolean;
+  /** Added by the reducer: what to show while `parts` is behind what was on screen before a reconnect. */
+  partsOnScreen?: Part[];
+}
+
+type Part = TextPart | ToolPart | SourcePart;
 
 interface TextPart {
   type: "text";
   text: string;
-  /** The whole part, once its message has ended. */
+  /** The whole part as HTML, once its message has ended. */
   html?: string;
-  /** While it streams: `text.slice(0, upto)` as HTML, one string per top-level block. */
+  /** While it streams: `text.slice(0, upto)` as HTML, one string for each top-level block. */
   blocks?: string[];
   upto?: number;
 }
 
-/** What a tool part and a job have in common. */
-interface Work {
+/** A change to a streaming part's `blocks`. */
+interface Patch {
+  /** The index of the first block that changes. */
+  start: number;
+  /** How many characters of that block stay. */
+  keep: number;
+  /** The rest of that block, and then all the blocks after it. */
+  blocks: string[];
+  upto: number;
+}
+
+/** A call of a tool or a model: what a tool part and a job have in common. */
+interface Call {
   jobId: string;
   name: string;
   state: string;
@@ -23,12 +85,13 @@ interface Work {
   approved?: boolean | null;
 }
 
-interface ToolPart extends Work {
+interface ToolPart extends Call {
   type: "tool";
   toolCallId: string;
 }
 
-interface Job extends Work {
+/** A row of a conversation's activity. */
+interface Job extends Call {
   type: string;
   inputTokens: number | null;
   outputTokens: number | null;
@@ -42,24 +105,7 @@ interface SourcePart {
   provenance: string;
 }
 
-type Part = TextPart | ToolPart | SourcePart;
-
-interface Message {
-  id: number;
-  role: "user" | "assistant";
-  status: string;
-  parts: Part[];
-  createdAt: number;
-  workflowId: string | null;
-  clientId: string | null;
-  position: number;
-  versions: number[];
-  error: Problem | null;
-  scheduled: boolean;
-  /** Ours: longer parts that were already on screen when an older snapshot came. */
-  ahead?: Part[];
-}
-
+/** An error to show, from a frame, a response or a failed answer. */
 interface Problem {
   status?: string;
   message: string;
@@ -67,71 +113,7 @@ interface Problem {
   workflowId?: string | null;
 }
 
-interface Patch {
-  start: number;
-  keep: number;
-  blocks: string[];
-  upto: number;
-}
-
-/** A prompt that the transcript does not hold yet. */
-interface Outgoing {
-  clientId: string;
-  content: string;
-  fate: "waiting" | "sending" | "unknown" | "stored" | "unsent";
-  problem?: Problem;
-}
-
-/** A server frame, or one of the client's own actions in the same flat form. */
-type Action = { type: string } & Record<string, any>;
-
-type Ending = "signedOut" | "denied" | "deleted";
-
-interface SocketHandlers {
-  prepare(): Promise<void>;
-  opened(): void;
-  frame(frame: Action): void;
-  dropped(): void;
-  ended(why: Ending): void;
-}
-
-interface State {
-  conversationId: string | null;
-  title: string | null;
-  loaded: boolean;
-  /** By position, without gaps. */
-  messages: Message[];
-  /** News of messages above those loaded, which outranks a page that is on its way. */
-  early: Message[];
-  /** A replay gathers here, so that the transcript stays visible until it is whole. */
-  replay: Message[];
-  /** Counts replays. A page asked for before the last one is void. */
-  epoch: number;
-  before: string | null;
-  turn: string | null;
-  outbox: Outgoing[];
-  /** A request that changes the conversation is under way. */
-  acting: boolean;
-  offline: boolean;
-  notice: Problem | null;
-  ended: Ending | null;
-}
-
-interface Login {
-  user: string;
-  csrfToken: string;
-  maxMessageCharacters: number;
-  kinds: { kind: string; label: string }[];
-}
-
-interface Scope {
-  id: string | number;
-  title: string;
-  subtitle: string | null;
-  description: string | null;
-  status: string | null;
-}
-
+/** A scheduled prompt. It has either `cron` or `runAt`. */
 interface Task {
   id: string;
   conversationId: string;
@@ -139,16 +121,91 @@ interface Task {
   timeZone: string;
   cron: string | null;
   runAt: number | null;
+  /** The schedule in words. */
   schedule: string;
   nextRuns: number[];
   paused: boolean;
   pauseReason: string | null;
 }
 
-/** Where to go. A `conversationId` of null asks for a new chat. */
+interface TaskRun {
+  status: string;
+  createdAt: number;
+}
+
+// An open conversation
+
+type Conversation = ReturnType<typeof import("./conversation/conversation.js").openConversation>;
+
+interface State {
+  /** Null in a new chat, until its first prompt is stored. */
+  conversationId: string | null;
+  title: string | null;
+  /** Whether the first replay has arrived. A new chat needs none. */
+  loaded: boolean;
+  /** The loaded end of the transcript, in order and without gaps. */
+  messages: Message[];
+  /** Live updates of messages above the loaded ones, newest first. A page that is on its way may have older copies. */
+  unloadedUpdates: Message[];
+  /** A replay gathers here until it is complete, so that the old transcript stays on screen meanwhile. */
+  replay: Message[];
+  /** The number of replays so far. A page that was asked for before the last one is ignored. */
+  epoch: number;
+  /** The cursor of the page above `messages`, or null if there is none. */
+  before: string | null;
+  /** The `workflowId` of the running turn. */
+  turn: string | null;
+  outbox: Outgoing[];
+  /** Whether a request that changes the conversation is under way. */
+  acting: boolean;
+  offline: boolean;
+  /** The error to show above the composer. */
+  notice: Problem | null;
+  ended: Ending | null;
+}
+
+/** A prompt that the transcript does not hold yet. */
+interface Outgoing {
+  clientId: string;
+  content: string;
+  delivery: Delivery;
+  /** Why the server refused it. */
+  problem?: Problem;
+}
+
+type Delivery =
+  | "waiting" // Not sent yet, for want of a connection.
+  | "sending" // Sent, and not acknowledged yet.
+  | "unknown" // Its socket closed before it was acknowledged, so we have to ask the server.
+  | "stored" // The server says that it has it. The next replay brings it.
+  | "unsent"; // The server refused it or never got it. The user decides what happens to it.
+
+/** A server frame, or one of the client's own actions in the same flat form. */
+type Action = { type: string } & Record<string, any>;
+
+type Listener = (state: State, previous: State, action: Action) => void;
+
+/** Why a conversation can no longer be shown. */
+type Ending = "signedOut" | "denied" | "deleted";
+
+interface SocketHandlers {
+  /** Runs before each attempt to connect. If it rejects, the attempt has failed. */
+  beforeOpen(): Promise<void>;
+  onOpen(): void;
+  onFrame(frame: Action): void;
+  /** The socket was lost or could not be opened. Another attempt will follow. */
+  onDrop(): void;
+  /** The server closed the socket for good. */
+  onEnd(why: Ending): void;
+}
+
+// Navigation
+
+/** Where to go. */
 interface Route {
   kind?: string | null;
   scopeId?: string | null;
+  /** Null asks for a new chat. Left out, it asks for the one last shown, or else the latest. */
   conversationId?: string | null;
   taskId?: string;
 }
@@ -161,12 +218,7 @@ interface Place {
   task?: Task;
 }
 
-/** The message at the top of the view, and how far above the view it starts. */
-interface Anchor {
-  position: number;
-  offset: number;
-}
-
+/** What the tab keeps of a conversation while another is on screen. */
 interface Memory {
   draft: string;
   outbox: Outgoing[];
@@ -174,22 +226,35 @@ interface Memory {
   anchor: Anchor | null;
 }
 
+/** A scroll position: the message at the top of the view, and how many pixels above the view it starts. */
+interface Anchor {
+  position: number;
+  offset: number;
+}
+
+// Views
+
+/** What the element gives the app. */
 interface Settings {
+  /** The path at which the host includes `chat_scopes.urls`. */
   base: string;
-  socket: string;
-  login: string;
-  page: boolean;
+  socketPath: string;
+  loginUrl: string;
+  isFullPage: boolean;
+  /** Dispatch the DOM event `scoped-chat:<name>`. */
   emit(name: string, detail: object): void;
 }
 
-/** What every view may use. `signal` ends with the view. */
+/** What every view may use. */
 interface Context extends Settings {
   api: ReturnType<typeof import("./network/api.js").createApi>;
-  dialog: ReturnType<typeof import("./views/controls.js").createDialog>;
+  dialog: ReturnType<typeof import("./views/dialog.js").createDialog>;
+  /** Aborts when the view leaves the screen. */
   signal: AbortSignal;
+  /** Have screen readers say something. */
   announce(text: string): void;
   go(route: Route): void;
 }
 
-type Conversation = ReturnType<typeof import("./conversation/conversation.js").openConversation>;
-type Child = Node | string | false | null | undefined | 0;
+/** A child of an element. Falsy ones are skipped, so that `condition && node` works. */
+type Child = Node | string | false | null | undefined;

@@ -1,171 +1,300 @@
-import { isMissing, nextQuery } from "../network/api.js";
-import { connect } from "../network/socket.js";
-import { initialState, reduce } from "./reducer.js";
-import { t } from "../strings.js";
+// One open conversation: its state, its socket, and what a person can do in it.
+//
+// Conversations share none of these, so a late frame or response can never reach the wrong one.
 
-// `crypto.randomUUID` is missing on plain HTTP.
-export const newClientId = () => crypto.getRandomValues(new Uint32Array(4)).join("-");
+import { isNotFound, nextQuery } from "../network/api.js";
+import { keepConnected } from "../network/socket.js";
+import { t } from "../strings.js";
+import { reduce } from "./reducer.js";
+import { initialState } from "./state.js";
+
+/** An id by which the server recognises a prompt that it gets twice. Plain HTTP has no `crypto.randomUUID`. */
+export function newClientId() {
+  return crypto.getRandomValues(new Uint32Array(4)).join("-");
+}
 
 /**
- * One open conversation: its store, its socket and what a person can do in it. Each has its own, which is
- * why nothing late can reach another.
- * @param {Context} context @param {Place} place @param {Outgoing[]} outbox
+ * @param {Context} context
+ * @param {Place} place
+ * @param {Outgoing[]} leftovers What was still in the outbox when this conversation was last on screen.
  */
-export function openConversation({ api, socket, signal }, { kind, scope, conversationId }, outbox) {
-  let state = initialState(conversationId, outbox);
-  /** @type {Set<(state: State, previous: State, action: Action) => void>} */
+export function openConversation({ api, socketPath, signal }, { kind, scope, conversationId }, leftovers) {
+  let state = initialState(conversationId, leftovers);
+  /** @type {Set<Listener>} */
   const listeners = new Set();
-  /** @type {string | null} */
-  let stopping = null;
-  /** @type {string[]} */
-  let beforeStop = [];
-  let resent = false;
+  /**
+   * The turn that the user last asked to stop.
+   * @type {string | null}
+   */
+  let stoppedTurn = null;
+  /**
+   * The client ids of the prompts that were in the outbox at that moment.
+   * @type {string[]}
+   */
+  let writtenBeforeStop = [];
+  let hasResent = false;
+
+  const socket = keepConnected(`${socketPath}${kind}/`, signal, {
+    beforeOpen,
+    onOpen,
+    onFrame,
+    onDrop,
+    onEnd: end,
+  });
+
+  // The state
 
   /** @param {Action} action */
   function dispatch(action) {
     if (signal.aborted) return;
     const previous = state;
-    const next = (state = reduce(state, action));
-    if (next !== previous) for (const listener of listeners) listener(next, previous, action);
+    const next = reduce(previous, action);
+    if (next === previous) return;
+    state = next;
+    for (const listener of listeners) listener(next, previous, action);
+  }
+
+  /**
+   * Call `listener` after each change. Returns a function that unsubscribes it.
+   * @param {Listener} listener
+   */
+  function subscribe(listener) {
+    listeners.add(listener);
+    return () => listeners.delete(listener);
   }
 
   /** @param {Partial<State>} values */
-  const set = (values) => dispatch({ type: "set", values });
-  /** @param {string} clientId @param {Outgoing["fate"] | null} fate @param {Action} [problem] */
-  const setFate = (clientId, fate, problem) => dispatch({ type: "fate", clientId, fate, problem });
-  /** @param {Outgoing["fate"]} fate */
-  const having = (fate) => state.outbox.filter((entry) => entry.fate === fate);
+  function set(values) {
+    dispatch({ type: "set", values });
+  }
+
   /** @param {Ending} why */
-  const end = (why) => dispatch({ type: "end", why });
-  /** @param {string} type @param {object} [fields] @returns {boolean} */
-  const tell = (type, fields) =>
-    connection.send({ type, scopeId: scope.id, conversationId: state.conversationId, ...fields });
-  const load = () => state.conversationId && tell("load_conversation");
-  const unlock = () => tell("force_unlock", { reason: "Stopped by the user" });
-  const path = (rest = "") => `conversations/${state.conversationId}/${rest}`;
-
-  function flush() {
-    for (const { clientId, content } of having("waiting")) {
-      if (stopping && state.offline && !beforeStop.includes(clientId)) continue;
-      if (tell("message", { clientId, content })) setFate(clientId, "sending");
-    }
+  function end(why) {
+    dispatch({ type: "end", why });
   }
 
-  function doubt() {
-    for (const { clientId } of having("sending")) setFate(clientId, "unknown");
+  // The socket
+
+  /**
+   * @param {string} type
+   * @param {object} [fields]
+   * @returns {boolean} False if there is no open socket.
+   */
+  function sendFrame(type, fields) {
+    return socket.send({ type, scopeId: scope.id, conversationId: state.conversationId, ...fields });
   }
 
-  /** @param {Outgoing} entry */
-  async function settle({ clientId }) {
-    try {
-      const sent = await api.get(`sent/?clientId=${clientId}`);
-      // What an earlier new chat sent has a conversation of its own by now.
-      if (!state.conversationId && outbox.some((entry) => entry.clientId === clientId)) setFate(clientId, null);
-      else dispatch({ type: "fate", clientId, fate: "stored", conversationId: sent.conversationId });
-    } catch (error) {
-      if (!isMissing(error)) throw error;
-      setFate(clientId, "unsent");
+  /** @returns {boolean} False in a new chat, which has nothing to replay, or with no open socket. */
+  function requestReplay() {
+    return state.conversationId ? sendFrame("load_conversation") : false;
+  }
+
+  function sendStop() {
+    sendFrame("force_unlock", { reason: "Stopped by the user" });
+  }
+
+  async function beforeOpen() {
+    await api.checkSession();
+    markSendingAsUnknown();
+    for (const { clientId } of promptsThatAre("unknown")) await checkDelivery(clientId);
+  }
+
+  function onOpen() {
+    // Where there is a replay, its end is what brings the conversation back online.
+    if (!requestReplay()) set({ offline: false });
+    sendWaitingPrompts();
+  }
+
+  function onDrop() {
+    markSendingAsUnknown();
+    set({ offline: true });
+  }
+
+  /** @param {Action} frame */
+  function onFrame(frame) {
+    const isRefusal = frame.type === "error" && !frame.workflowId;
+    if (frame.type === "chat_closed") {
+      end("deleted");
+    } else if (isRefusal && frame.status === "access_denied") {
+      end("denied");
+    } else if (isRefusal && frame.status === "unavailable") {
+      socket.reconnect();
+    } else if (isRefusal && frame.clientId) {
+      setDelivery(frame.clientId, "unsent", frame);
+    } else {
+      applyFrame(frame);
     }
   }
 
   /** @param {Action} frame */
-  function receive(frame) {
-    if (frame.type === "chat_closed") return end("deleted");
-    if (frame.type === "error" && !frame.workflowId) {
-      if (frame.status === "access_denied") return end("denied");
-      if (frame.status === "unavailable") return connection.drop();
-      if (frame.clientId) return setFate(frame.clientId, "unsent", frame);
-    }
-    const wasNew = !state.conversationId;
+  function applyFrame(frame) {
+    const wasNewChat = !state.conversationId;
     dispatch(frame);
-    // A repeated first message attaches the socket without a replay.
-    if (wasNew && resent) load();
-    if (frame.type !== "history_complete") return;
-    if (state.messages.some(({ status, workflowId }) => status === "streaming" && workflowId === stopping)) unlock();
-    flush();
+    // If the server already had a first prompt that we sent again, it joins us to that conversation with no replay.
+    if (wasNewChat && hasResent) requestReplay();
+    if (frame.type === "history_complete") {
+      repeatLostStop();
+      sendWaitingPrompts();
+    }
   }
 
-  /** A stop that is lost with the connection is sent again, ahead of later messages, if its turn still runs. */
+  /** Send a stop again if the replay shows that its turn still runs, as when it was pressed offline. */
+  function repeatLostStop() {
+    const isStillRunning = state.messages.some(
+      (message) => message.status === "streaming" && message.workflowId === stoppedTurn,
+    );
+    if (isStillRunning) sendStop();
+  }
+
+  // The outbox
+
+  /** @param {Delivery} delivery */
+  function promptsThatAre(delivery) {
+    return state.outbox.filter((prompt) => prompt.delivery === delivery);
+  }
+
+  /**
+   * @param {string} clientId
+   * @param {Delivery} delivery
+   * @param {Action} [problem] The error frame that refused the prompt.
+   */
+  function setDelivery(clientId, delivery, problem) {
+    dispatch({ type: "delivery", clientId, delivery, problem });
+  }
+
+  function sendWaitingPrompts() {
+    for (const { clientId, content } of promptsThatAre("waiting")) {
+      // A prompt written after a stop must not overtake it, so it waits for the replay and `repeatLostStop`.
+      const waitsForStop = stoppedTurn && state.offline && !writtenBeforeStop.includes(clientId);
+      if (waitsForStop) continue;
+      const wasSent = sendFrame("message", { clientId, content });
+      if (wasSent) setDelivery(clientId, "sending");
+    }
+  }
+
+  /** A prompt that was on its way when its socket closed may or may not have arrived. */
+  function markSendingAsUnknown() {
+    for (const { clientId } of promptsThatAre("sending")) setDelivery(clientId, "unknown");
+  }
+
+  /**
+   * Ask the server whether it has stored a prompt.
+   * @param {string} clientId
+   */
+  async function checkDelivery(clientId) {
+    let stored;
+    try {
+      stored = await api.get(`sent/?clientId=${clientId}`);
+    } catch (error) {
+      if (!isNotFound(error)) throw error;
+      setDelivery(clientId, "unsent");
+      return;
+    }
+    // A prompt that an earlier new chat left behind has created a conversation of its own, which is not this one.
+    const belongsElsewhere = !state.conversationId && leftovers.some((prompt) => prompt.clientId === clientId);
+    if (belongsElsewhere) {
+      discard(clientId);
+    } else {
+      dispatch({ type: "delivery", clientId, delivery: "stored", conversationId: stored.conversationId });
+    }
+  }
+
+  // What a person can do
+
+  /**
+   * Send a prompt, now or once there is a connection.
+   * @param {string} content
+   * @returns {boolean} False if it is too long, and so should stay in the composer.
+   */
+  function send(content) {
+    const limit = api.session().maxMessageCharacters;
+    // The server counts code points. `length` counts UTF-16 units, which is quicker and never gives fewer.
+    if (content.length > limit && [...content].length > limit) {
+      set({ notice: { message: t("tooLong", { count: limit }) } });
+      return false;
+    }
+    dispatch({ type: "compose", prompt: { clientId: newClientId(), content, delivery: "waiting" } });
+    sendWaitingPrompts();
+    return true;
+  }
+
+  /** @param {string} clientId */
+  function resend(clientId) {
+    hasResent = true;
+    setDelivery(clientId, "waiting");
+    sendWaitingPrompts();
+  }
+
+  /** @param {string} clientId */
+  function discard(clientId) {
+    dispatch({ type: "discard", clientId });
+  }
+
   function stop() {
-    stopping = state.turn;
-    beforeStop = state.outbox.map(({ clientId }) => clientId);
-    unlock();
+    stoppedTurn = state.turn;
+    writtenBeforeStop = state.outbox.map((prompt) => prompt.clientId);
+    sendStop();
   }
 
-  /** @param {Problem} error */
-  function report(error) {
-    // Loading tells a lost conversation from a stale message or call.
-    if (isMissing(error)) load();
+  /**
+   * Ask for a change such as a retry or an edit, one at a time. Its result comes over the socket.
+   * @param {string} subpath Below the conversation's path.
+   * @param {object} [body]
+   * @returns {Promise<boolean>} Whether the server accepted it.
+   */
+  async function act(subpath, body = {}) {
+    if (state.acting) return false;
+    set({ acting: true, notice: null });
+    try {
+      await api.request("POST", path(subpath), body);
+      return true;
+    } catch (error) {
+      showError(error);
+      return false;
+    } finally {
+      set({ acting: false });
+    }
+  }
+
+  async function loadEarlier() {
+    const { epoch, before: cursor } = state;
+    try {
+      const page = await api.get(path(`messages/?before=${encodeURIComponent(cursor ?? "")}`));
+      const before = new URLSearchParams(nextQuery(page) ?? "").get("before");
+      dispatch({ type: "page", epoch, cursor, before, results: page.results });
+    } catch (error) {
+      if (epoch === state.epoch) showError(error);
+    }
+  }
+
+  /** @param {Problem} error A request's. */
+  function showError(error) {
+    // A 404 may be about one message or call, or about the whole conversation. A replay shows which.
+    if (isNotFound(error)) requestReplay();
     set({ notice: error });
   }
 
-  const url = new URL(`${socket}${kind}/`, location.href);
-  url.protocol = url.protocol.replace("http", "ws");
-  const connection = connect(url, signal, {
-    async prepare() {
-      await api.probe();
-      doubt();
-      for (const entry of having("unknown")) await settle(entry);
-    },
-    opened() {
-      if (!load()) set({ offline: false });
-      flush();
-    },
-    dropped() {
-      doubt();
-      set({ offline: true });
-    },
-    frame: receive,
-    ended: end,
-  });
+  function dismissNotice() {
+    set({ notice: null });
+  }
+
+  /** The conversation's path in the REST API, or a path below it. */
+  function path(subpath = "") {
+    return `conversations/${state.conversationId}/${subpath}`;
+  }
 
   return {
     state: () => state,
-    listeners,
+    subscribe,
     dispatch,
     path,
+    send,
+    resend,
+    discard,
     stop,
-    report,
-    dismiss: () => set({ notice: null }),
-    discard: (/** @type {string} */ clientId) => setFate(clientId, null),
-
-    /** False if the text should stay in the composer. @param {string} content */
-    send(content) {
-      const count = api.login().maxMessageCharacters;
-      if (content.length > count && [...content].length > count) {
-        set({ notice: { message: t("tooLong", { count }) } });
-        return false;
-      }
-      dispatch({ type: "compose", entry: { clientId: newClientId(), content, fate: "waiting" } });
-      flush();
-      return true;
-    },
-
-    /** @param {string} clientId */
-    resend(clientId) {
-      resent = true;
-      setFate(clientId, "waiting");
-      flush();
-    },
-
-    /** Ask for a change, whose result comes over the socket. @param {string} rest @param {object} [body] */
-    async act(rest, body = {}) {
-      if (state.acting) return false;
-      set({ acting: true, notice: null });
-      const done = await api.call("POST", path(rest), body).then(() => true, report);
-      set({ acting: false });
-      return !!done;
-    },
-
-    async loadEarlier() {
-      const { epoch, before: cursor } = state;
-      try {
-        const page = await api.get(path(`messages/?before=${encodeURIComponent(cursor ?? "")}`));
-        const before = new URLSearchParams(nextQuery(page) ?? "").get("before");
-        dispatch({ type: "page", epoch, cursor, before, results: page.results });
-      } catch (error) {
-        if (epoch === state.epoch) report(error);
-      }
-    },
+    act,
+    loadEarlier,
+    showError,
+    dismissNotice,
   };
 }

@@ -1,68 +1,139 @@
-import { isFinished, isOpen } from "./reducer.js";
+// Tells the host page (by DOM events) and screen readers (by announcements) what happens in a conversation.
+//
+// Each turn and tool call is reported once, whether it came live or in the replay after a reconnect. What had already
+// ended when the conversation was opened is not reported.
+
 import { explain, t } from "../strings.js";
-import { spokenText } from "../views/markdown.js";
+import { spokenText } from "../views/html.js";
+import { isFinished, mayChange } from "./state.js";
 
 /**
- * Tell the host page and screen readers what happens, once each, whether it came live or in the replay
- * after a reconnect. What had already happened when the conversation was opened is not news.
- * @param {Conversation} conversation @param {Context["emit"]} emit @param {Context["announce"]} announce
+ * @param {Conversation} conversation
+ * @param {Context["emit"]} emit
+ * @param {Context["announce"]} announce
  */
-export function watch(conversation, emit, announce) {
-  const told = new Set();
-  /** @param {string} key */
-  const isNews = (key) => !told.has(key) && told.add(key);
-  const watched = new Set();
-  let since = conversation.state().loaded ? 0 : Infinity;
+export function reportEvents(conversation, emit, announce) {
+  // The ids of what has been reported, or needs no report.
+  const startedTurns = new Set();
+  const endedTurns = new Set();
+  const finishedCalls = new Set();
+  /** The ids of the answers that are new, or were unfinished, since the conversation was opened. */
+  const watchedAnswers = new Set();
+  /** By the server's clock, so it is unknown until the first frame. In a new chat, everything is new. */
+  let openedAt = conversation.state().loaded ? 0 : Infinity;
 
   /** @param {string | null} workflowId */
-  function start(workflowId) {
-    if (isNews(`start ${workflowId}`)) emit("turn-started", { workflowId });
+  function reportStart(workflowId) {
+    if (startedTurns.has(workflowId)) return;
+    startedTurns.add(workflowId);
+    emit("turn-started", { workflowId });
   }
 
-  /** @param {string | null} workflowId @param {string} status @param {Message} [answer] @param {Problem} [problem] */
-  function finish(workflowId, status, answer, problem) {
-    if (!isNews(`end ${workflowId}`)) return;
-    start(workflowId);
+  /**
+   * @param {string | null} workflowId
+   * @param {string} status
+   * @param {{answer?: Message, problem?: Problem}} [outcome]
+   */
+  function reportEnd(workflowId, status, { answer, problem } = {}) {
+    if (endedTurns.has(workflowId)) return;
+    endedTurns.add(workflowId);
+    reportStart(workflowId);
     emit("turn-ended", { workflowId, status });
-    const error = problem ?? answer?.error;
-    const outcome = status !== "completed" && t(`state.${status}`);
     if (status === "unknown") return;
-    announce(error ? explain(error) : [answer && spokenText(answer), outcome].filter(Boolean).join("\n"));
+    const error = problem ?? answer?.error;
+    announce(error ? explain(error) : describeEnd(status, answer));
   }
 
-  /** @param {Message} message @param {boolean} quietly */
-  function finishTools(message, quietly) {
-    for (const part of message.parts) {
-      if (part.type !== "tool" || !isFinished(part) || !isNews(part.toolCallId) || quietly) continue;
-      const { toolCallId, name, state, input, output } = part;
+  /** @param {Message} answer */
+  function reportFinishedCalls(answer) {
+    for (const { toolCallId, name, state, input, output } of finishedCallsOf(answer)) {
+      if (finishedCalls.has(toolCallId)) continue;
+      finishedCalls.add(toolCallId);
       emit("tool-finished", { toolCallId, name, state, input, output });
     }
   }
 
-  conversation.listeners.add((state, previous, action) => {
-    const { type, workflowId } = action;
-    const answerOf = (/** @type {string | null} */ turn) =>
-      state.messages.find((message) => message.role === "assistant" && message.workflowId === turn);
-    since = Math.min(since, action.timestamp ?? since);
-    if (type === "connected") start(workflowId);
+  /**
+   * Count as reported all that an answer had finished before the conversation was opened.
+   * @param {Message} answer
+   */
+  function skipPast(answer) {
+    if (answer.status !== "streaming") endedTurns.add(answer.workflowId);
+    for (const call of finishedCallsOf(answer)) finishedCalls.add(call.toolCallId);
+  }
 
-    for (const message of type === "stream" || state.messages === previous.messages ? [] : state.messages) {
-      if (message.role !== "assistant") continue;
-      if (isOpen(message) || message.createdAt > since) watched.add(message.id);
-      if (!watched.has(message.id)) continue;
-      if (!previous.loaded && message.status !== "streaming") told.add(`end ${message.workflowId}`);
-      finishTools(message, !previous.loaded);
-      if (type === "history_complete" && message.status !== "streaming") {
-        finish(message.workflowId, message.status === "complete" ? "completed" : message.status, message);
+  /**
+   * Report what the transcript shows: finished tool calls, and turns that ended while the connection was down.
+   * @type {Listener}
+   */
+  function reportFromTranscript(state, previous, action) {
+    for (const answer of state.messages) {
+      if (answer.role !== "assistant") continue;
+      if (mayChange(answer) || answer.createdAt > openedAt) watchedAnswers.add(answer.id);
+      if (!watchedAnswers.has(answer.id)) continue;
+
+      if (!previous.loaded) skipPast(answer);
+      reportFinishedCalls(answer);
+      if (action.type === "history_complete" && answer.status !== "streaming") {
+        const status = answer.status === "complete" ? "completed" : answer.status;
+        reportEnd(answer.workflowId, status, { answer });
       }
     }
+  }
 
-    if (type === "workflow_complete") finish(workflowId, action.status, answerOf(workflowId));
-    else if (type === "error" && state.notice && workflowId) {
-      finish(workflowId, action.status === "turn_interrupted" ? "interrupted" : "failed", undefined, state.notice);
-    } else if (state.notice && state.notice !== previous.notice) announce(explain(state.notice));
-    else if (state.offline && !previous.offline) announce(t("reconnecting"));
-    else if (action.fate === "unsent") announce(action.problem ? explain(action.problem) : t("outbox.unsent"));
-    else if (previous.turn && !state.turn && !answerOf(previous.turn)) finish(previous.turn, "unknown");
+  /**
+   * Report the end of a turn, or else a problem that has just appeared.
+   * @type {Listener}
+   */
+  function reportOutcome(state, previous, action) {
+    const { type, workflowId } = action;
+    if (type === "workflow_complete") {
+      reportEnd(workflowId, action.status, { answer: answerOf(state, workflowId) });
+    } else if (type === "error" && state.notice && workflowId) {
+      const status = action.status === "turn_interrupted" ? "interrupted" : "failed";
+      reportEnd(workflowId, status, { problem: state.notice });
+    } else if (state.notice && state.notice !== previous.notice) {
+      announce(explain(state.notice));
+    } else if (state.offline && !previous.offline) {
+      announce(t("reconnecting"));
+    } else if (action.delivery === "unsent") {
+      announce(action.problem ? explain(action.problem) : t("outbox.unsent"));
+    } else if (previous.turn && !state.turn && !answerOf(state, previous.turn)) {
+      // The answer left the transcript while the connection was down.
+      reportEnd(previous.turn, "unknown");
+    }
+  }
+
+  conversation.subscribe((state, previous, action) => {
+    openedAt = Math.min(openedAt, action.timestamp ?? Infinity);
+    if (action.type === "connected") reportStart(action.workflowId);
+    // More text finishes nothing, and comes too often to search the transcript each time.
+    if (action.type !== "stream" && state.messages !== previous.messages) {
+      reportFromTranscript(state, previous, action);
+    }
+    reportOutcome(state, previous, action);
   });
+}
+
+/**
+ * @param {State} state
+ * @param {string | null} workflowId
+ */
+function answerOf({ messages }, workflowId) {
+  return messages.find((message) => message.role === "assistant" && message.workflowId === workflowId);
+}
+
+/** @param {Message} answer */
+function finishedCallsOf({ parts }) {
+  return parts.filter((part) => part.type === "tool").filter(isFinished);
+}
+
+/**
+ * What a screen reader says when a turn ends: the answer, and how it ended unless it was completed.
+ * @param {string} status
+ * @param {Message | undefined} answer
+ */
+function describeEnd(status, answer) {
+  const lines = [answer && spokenText(answer), status !== "completed" && t(`state.${status}`)];
+  return lines.filter(Boolean).join("\n");
 }

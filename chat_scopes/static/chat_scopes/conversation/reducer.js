@@ -1,107 +1,103 @@
-/** @param {string | null} conversationId @param {Outgoing[]} outbox @returns {State} */
-export const initialState = (conversationId, outbox = []) => ({
-  conversationId,
-  title: null,
-  loaded: !conversationId,
-  messages: [],
-  early: [],
-  replay: [],
-  epoch: 0,
-  before: null,
-  turn: null,
-  outbox,
-  acting: false,
-  offline: false,
-  notice: null,
-  ended: null,
-});
+// How each socket frame and each action of the client changes a conversation's state. All functions here are pure.
 
-/** @param {{state: string}} work */
-export const isFinished = ({ state }) => state !== "running" && state !== "awaiting_approval";
+import { initialState, mayChange } from "./state.js";
 
-/** Whether it may still change. @param {Message} message */
-export const isOpen = ({ status, parts }) =>
-  status === "queued" || status === "streaming" || parts.some((part) => part.type === "tool" && !isFinished(part));
-
-/** @param {State} state */
-export const isRunning = ({ turn, messages }) => !!turn || messages.some(({ status }) => status === "streaming");
-
-/** Retry, edit and the like wait until nothing about the conversation is in doubt. @param {State} state */
-export const isIdle = (state) =>
-  !isRunning(state) && !state.acting && !state.offline && state.outbox.every(({ fate }) => fate === "unsent");
-
-/** @param {State} state @param {Action} action @returns {State} */
+/**
+ * @param {State} state
+ * @param {Action} action
+ * @returns {State} The same object if the action does not apply.
+ */
 export function reduce(state, action) {
+  if (state.ended) return state;
   const { conversationId } = action;
-  if (state.ended || (conversationId && state.conversationId && conversationId !== state.conversationId)) return state;
-  if (conversationId && !state.conversationId && action.type !== "error") state = { ...state, conversationId };
+  if (conversationId && state.conversationId && conversationId !== state.conversationId) return state;
 
+  // A new chat takes its id from the first action that has one.
+  const bringsId = conversationId && !state.conversationId && action.type !== "error";
+  return apply(bringsId ? { ...state, conversationId } : state, action);
+}
+
+/**
+ * @param {State} state
+ * @param {Action} action
+ * @returns {State}
+ */
+function apply(state, action) {
   switch (action.type) {
+    // A replay: the server sends the newest page of the transcript, and it replaces what we hold.
     case "conversation_loaded":
       return { ...state, title: action.data.title, replay: [], epoch: state.epoch + 1 };
     case "history_message":
       return { ...state, replay: [...state.replay, action.data] };
     case "history_complete":
       return finishReplay(state, action.before);
+
+    // Live frames. In the protocol, "connected" means that a turn is running.
     case "connected":
       return { ...state, turn: action.workflowId, notice: null };
     case "message":
     case "message_complete":
-      return put(state, action.data);
+      return putMessage(state, action.data);
     case "stream":
-      return changePart(state, action, (part) => append(/** @type {TextPart} */ (part), action));
+      return changePart(state, action, (part) => appendText(/** @type {TextPart | undefined} */ (part), action));
     case "progress":
       return changePart(state, action, () => action.data);
     case "workflow_complete":
-      return endTurn(state, action);
+      return endTurn(state, action.workflowId);
     case "error":
-      return { ...endTurn(state, action), notice: /** @type {any} */ (action) };
+      return { ...endTurn(state, action.workflowId), notice: /** @type {Action & Problem} */ (action) };
     case "info":
       return { ...state, title: action.data.title };
-    case "page": {
-      if (action.epoch !== state.epoch || action.cursor !== state.before) return state;
-      // The branch may have changed under the request, in which case a replay is on its way.
-      const [last, first] = [action.results.at(-1), state.messages[0]];
-      if (last?.position !== first.position - 1 || last.id > first.id) return state;
-      const page = action.results.map(
-        (/** @type {Message} */ old) => state.early.find(({ id }) => id === old.id) ?? old,
-      );
-      return { ...state, messages: [...page, ...state.messages], before: action.before };
-    }
+
+    // The client's own actions.
+    case "page":
+      return prependPage(state, action);
     case "compose":
-      return { ...state, notice: null, outbox: [...state.outbox, action.entry] };
-    case "fate": {
-      const { clientId, fate, problem } = action;
-      const outbox = state.outbox.map((entry) => (entry.clientId === clientId ? { ...entry, fate, problem } : entry));
-      return { ...state, outbox: outbox.filter((entry) => entry.fate) };
-    }
+      return { ...state, notice: null, outbox: [...state.outbox, action.prompt] };
+    case "delivery":
+      return setDelivery(state, action);
+    case "discard":
+      return { ...state, outbox: withoutPrompt(state.outbox, action.clientId) };
     case "set":
       return { ...state, ...action.values };
     case "end":
       return { ...initialState(state.conversationId), ended: action.why };
+
     default:
       return state;
   }
 }
 
-/** @param {State} state @param {Action} frame */
-const endTurn = (state, { workflowId }) => (workflowId === state.turn ? { ...state, turn: null } : state);
+/**
+ * @param {State} state
+ * @param {string | null} workflowId
+ * @returns {State}
+ */
+function endTurn(state, workflowId) {
+  return workflowId === state.turn ? { ...state, turn: null } : state;
+}
 
-/** @param {State} state @param {string | null} before @returns {State} */
+/**
+ * Show the replayed messages in place of those that we hold.
+ * @param {State} state
+ * @param {string | null} before The cursor of the page above the replay.
+ * @returns {State}
+ */
 function finishReplay(state, before) {
   const held = new Map(state.messages.map((message) => [message.id, message]));
-  const fresh = state.replay.map((message) => succeed(held.get(message.id), message));
-  // A message has one line of ancestors, so pages above one that we held are still this branch's.
-  let above = held.has(fresh[0]?.id) ? state.messages.filter(({ position }) => position < fresh[0].position) : [];
-  if (above.some(isOpen)) above = [];
+  const replayed = state.replay.map((message) => keepShownText(held.get(message.id), message));
+  const earlier = stillValidAbove(state.messages, replayed[0]);
+
+  /** @param {Outgoing} prompt */
+  const isStored = (prompt) =>
+    prompt.delivery === "stored" || replayed.some((message) => message.clientId === prompt.clientId);
+
   return {
     ...state,
-    messages: [...above, ...fresh],
-    before: above.length ? state.before : before,
-    outbox: state.outbox.filter(
-      (entry) => entry.fate !== "stored" && !fresh.some((m) => m.clientId === entry.clientId),
-    ),
-    early: [],
+    messages: [...earlier, ...replayed],
+    before: earlier.length > 0 ? state.before : before,
+    outbox: state.outbox.filter((prompt) => !isStored(prompt)),
+    unloadedUpdates: [],
     replay: [],
     turn: null,
     loaded: true,
@@ -109,47 +105,137 @@ function finishReplay(state, before) {
   };
 }
 
-/** @param {State} state @param {Message} message @returns {State} */
-function put(state, message) {
-  const outbox = state.outbox.filter(({ clientId }) => clientId !== message.clientId);
-  const old = state.messages.find(({ id }) => id === message.id);
-  const messages = state.messages.filter((other) => other !== old);
-  if (message.position === null) return { ...state, outbox, messages };
-  if (state.before && message.position < state.messages[0]?.position) {
-    return { ...state, outbox, early: [message, ...state.early] };
-  }
-  return { ...state, outbox, messages: [...messages, succeed(old, message)].sort((a, b) => a.position - b.position) };
+/**
+ * The messages that we hold above a replay, if they can stay on screen.
+ * @param {Message[]} held
+ * @param {Message | undefined} firstReplayed
+ */
+function stillValidAbove(held, firstReplayed) {
+  // A message has one line of ancestors. If we already hold the replay's first, what is above it is the same branch.
+  if (!firstReplayed || !held.some((message) => message.id === firstReplayed.id)) return [];
+  const above = held.filter((message) => message.position < firstReplayed.position);
+  // We may have missed a change to these while the socket was down.
+  return above.some(mayChange) ? [] : above;
 }
-
-/** @param {Part[]} parts */
-const size = (parts) => parts.reduce((sum, part) => sum + (part.type === "text" ? part.text.length : 1), 0);
 
 /**
- * Another process may offer a snapshot that is older than what is on screen. Later frames build on the snapshot,
- * so it is kept, but it is not shown until it has caught up.
- * @param {Message | undefined} old @param {Message} message @returns {Message}
+ * Add a page of earlier messages, unless the transcript has changed since it was asked for.
+ * @param {State} state
+ * @param {Action} page
+ * @returns {State}
  */
-function succeed(old, message) {
-  const shown = old?.ahead ?? old?.parts ?? [];
-  return message.status === "streaming" && size(shown) > size(message.parts) ? { ...message, ahead: shown } : message;
+function prependPage(state, { epoch, cursor, before, results }) {
+  if (epoch !== state.epoch || cursor !== state.before) return state;
+
+  // A page that does not join the transcript is of another branch. The replay of that branch is on its way.
+  const last = results.at(-1);
+  const first = state.messages[0];
+  if (last?.position !== first.position - 1 || last.id > first.id) return state;
+
+  /** @param {Message} message */
+  const newestCopy = (message) => state.unloadedUpdates.find((update) => update.id === message.id) ?? message;
+  return { ...state, messages: [...results.map(newestCopy), ...state.messages], before };
 }
 
-/** @param {State} state @param {Action} frame @param {(part?: Part) => Part} change @returns {State} */
-function changePart(state, { messageId, part }, change) {
-  const old = [...state.messages, ...state.early].find(({ id }) => id === messageId);
+/**
+ * @param {State} state
+ * @param {Action} action
+ * @returns {State}
+ */
+function setDelivery(state, { clientId, delivery, problem }) {
+  const outbox = state.outbox.map((prompt) =>
+    prompt.clientId === clientId ? { ...prompt, delivery, problem } : prompt,
+  );
+  return { ...state, outbox };
+}
+
+/**
+ * @param {Outgoing[]} outbox
+ * @param {string | null} clientId
+ */
+function withoutPrompt(outbox, clientId) {
+  return outbox.filter((prompt) => prompt.clientId !== clientId);
+}
+
+/**
+ * Add, replace or remove a message. A prompt that arrives this way leaves the outbox.
+ * @param {State} state
+ * @param {Message} message
+ * @returns {State}
+ */
+function putMessage(state, message) {
+  const outbox = withoutPrompt(state.outbox, message.clientId);
+  const old = state.messages.find(({ id }) => id === message.id);
+  const others = state.messages.filter((other) => other !== old);
+
+  const hasLeftBranch = message.position === null;
+  if (hasLeftBranch) return { ...state, outbox, messages: others };
+
+  const isAboveLoaded = state.before && message.position < state.messages[0]?.position;
+  if (isAboveLoaded) return { ...state, outbox, unloadedUpdates: [message, ...state.unloadedUpdates] };
+
+  const messages = [...others, keepShownText(old, message)].sort((a, b) => a.position - b.position);
+  return { ...state, outbox, messages };
+}
+
+/**
+ * Keep a streaming answer from shrinking on screen.
+ *
+ * After a reconnect, another server process may send a snapshot that is older than what we show. Later frames build
+ * on that snapshot, so it becomes `parts`, while the view goes on showing `partsOnScreen` until the next of them.
+ * @param {Message | undefined} old
+ * @param {Message} message
+ * @returns {Message}
+ */
+function keepShownText(old, message) {
+  const partsOnScreen = old?.partsOnScreen ?? old?.parts ?? [];
+  const isBehind = message.status === "streaming" && lengthOf(message.parts) < lengthOf(partsOnScreen);
+  return isBehind ? { ...message, partsOnScreen } : message;
+}
+
+/**
+ * How far an answer has got: its characters of text, plus one for each other part.
+ * @param {Part[]} parts
+ */
+function lengthOf(parts) {
+  return parts.reduce((sum, part) => sum + (part.type === "text" ? part.text.length : 1), 0);
+}
+
+/**
+ * Replace the part that a frame is about.
+ * @param {State} state
+ * @param {Action} frame
+ * @param {(old: Part | undefined) => Part} change
+ * @returns {State}
+ */
+function changePart(state, { messageId, part: index }, change) {
+  const old = [...state.messages, ...state.unloadedUpdates].find(({ id }) => id === messageId);
   if (!old) return state;
   const message = { ...old, parts: [...old.parts] };
-  message.parts[part] = change(old.parts[part]);
-  delete message.ahead;
-  return put(state, message);
+  message.parts[index] = change(old.parts[index]);
+  // `putMessage` sets this again if the message is still behind.
+  delete message.partsOnScreen;
+  return putMessage(state, message);
 }
 
-/** @param {TextPart | undefined} part @param {Action} frame @returns {TextPart} */
-function append(part, { content, render }) {
+/**
+ * Add a `stream` frame's text to a part, and apply its patch to the part's HTML if it has one.
+ * @param {TextPart | undefined} part
+ * @param {Action} frame
+ * @returns {TextPart}
+ */
+function appendText(part, { content, render }) {
   const text = (part?.text ?? "") + content;
   if (!render) return { ...part, type: "text", text };
-  const { start, keep, blocks, upto } = /** @type {Patch} */ (render);
-  const old = part?.blocks ?? [];
-  const open = (old[start] ?? "").slice(0, keep) + blocks[0];
-  return { type: "text", text, upto, blocks: [...old.slice(0, start), open, ...blocks.slice(1)] };
+  return { type: "text", text, upto: render.upto, blocks: patchBlocks(part?.blocks ?? [], render) };
+}
+
+/**
+ * @param {string[]} old
+ * @param {Patch} patch
+ */
+function patchBlocks(old, { start, keep, blocks }) {
+  const [ending, ...added] = blocks;
+  const changed = (old[start] ?? "").slice(0, keep) + ending;
+  return [...old.slice(0, start), changed, ...added];
 }

@@ -1,167 +1,126 @@
-import { isMissing } from "../network/api.js";
+// A scheduled task's page: its schedule and buttons, the form that changes it, and its next and past runs.
+
 import { h, morph } from "../dom.js";
+import { isNotFound } from "../network/api.js";
 import { addressOf } from "../routes.js";
-import { explain, t, when } from "../strings.js";
+import { formatDateTime, t } from "../strings.js";
 import { button } from "../views/controls.js";
+import { taskBadge } from "../views/task-list.js";
+import { createTaskForm } from "./task-form.js";
 
-const POLL_MS = 3000;
+/** The page has no socket, so it polls to show runs as they happen. */
+const POLL_INTERVAL_MS = 3000;
 
-/** @param {Task} task */
-const badge = ({ paused, nextRuns }) =>
-  h("span", "badge", t(paused ? "paused" : nextRuns.length ? "active" : "finished"));
-
-/** @param {Context} context @param {Conversation} conversation */
-export async function showTasks({ api, base, dialog }, conversation) {
-  const body = h("div", "stack results", h("p", "", t("loading")));
-  dialog.show("tasks", body);
-  try {
-    const { results } = await api.get(conversation.path("tasks/"));
-    const item = (/** @type {Task} */ task) =>
-      h(
-        "li",
-        "",
-        h(
-          "a",
-          { href: addressOf(base, { taskId: task.id }) },
-          h("bdi", "", task.prompt),
-          h("small", "", task.schedule),
-          badge(task),
-        ),
-      );
-    morph(body, [results.length ? h("ul", "", ...results.map(item)) : h("p", "", t("noTasks"))]);
-  } catch (error) {
-    morph(body, [h("p", "", explain(error))]);
-    conversation.report(error);
-  }
-}
-
-/** @param {Context} context @param {Task} task @param {() => void} onGone */
-export function taskEditor({ api, base, dialog, go, signal }, task, onGone) {
+/**
+ * @param {Context} context
+ * @param {Task} task
+ * @param {() => void} onGone Called when the task turns out to be deleted, or no longer the user's to see.
+ */
+export function createTaskEditor({ api, base, dialog, go, signal }, task, onGone) {
   const path = `tasks/${task.id}/`;
   const { conversationId } = task;
-  /** @type {{status: string, createdAt: number}[]} */
-  let runs = [];
-  let latest = 0;
+  /** @type {TaskRun[]} */
+  let pastRuns = [];
+  /** Numbers the refreshes, so that a late response to an earlier one can be ignored. */
+  let latestRefresh = 0;
+
   const overview = h("div", "stack");
-  const history = h("div", "runs");
-  const outcome = h("p", { role: "status" });
-
-  const repeat = h("select", "", new Option(t("repeating"), "cron"), new Option(t("once"), "runAt"));
-  const fields = {
-    prompt: h("textarea", { required: true, dir: "auto" }),
-    cron: h("input", { dir: "ltr", spellcheck: "false", autocapitalize: "off" }),
-    runAt: h("input", { type: "datetime-local" }),
-    timeZone: h("input", { required: true, dir: "ltr", list: "zones" }),
-  };
-  /** @param {keyof typeof fields} name */
-  const labelled = (name) => h("label", "", t(name), fields[name]);
-  const cron = h("div", "wide", labelled("cron"), h("small", "", t("cronHint")));
-  const runAt = h("div", "wide", labelled("runAt"));
-  const form = h(
-    "form",
-    "card",
-    h("div", "wide", labelled("prompt")),
-    h("label", "", t("schedule"), repeat),
-    labelled("timeZone"),
-    cron,
-    runAt,
-    h("datalist", { id: "zones" }, ...Intl.supportedValuesOf("timeZone").map((value) => h("option", { value }))),
-    h("div", "buttons wide", outcome, h("button", "button primary", t("save"))),
-  );
-
-  // Swedish dates have the ISO order that the field wants.
-  const localRunAt = () =>
-    task.runAt
-      ? new Date(task.runAt).toLocaleString("sv", { timeZone: task.timeZone }).slice(0, 16).replace(" ", "T")
-      : "";
-
-  function showSchedule() {
-    cron.hidden = fields.runAt.required = repeat.value !== "cron";
-    runAt.hidden = fields.cron.required = !cron.hidden;
-  }
-
-  function fill() {
-    for (const [name, field] of Object.entries(fields)) field.value = /** @type {any} */ (task)[name] ?? "";
-    fields.runAt.value = localRunAt();
-    repeat.value = task.cron ? "cron" : "runAt";
-    showSchedule();
-  }
+  const form = createTaskForm(task, save);
+  const runs = h("div", "runs");
 
   function draw() {
-    const { paused, timeZone } = task;
-    const remove = async () => {
-      await api.call("DELETE", path);
-      if (!signal.aborted) go({ conversationId });
-    };
     morph(overview, [
-      h("h3", "", task.schedule, badge(task)),
-      h(
-        "div",
-        "buttons",
-        h(
-          "button",
-          { class: "button", onclick: () => change("PATCH", "", { paused: !paused }) },
-          t(paused ? "resume" : "pause"),
-        ),
-        button("runNow", () => change("POST", "run/", {})),
-        h("a", { class: "button", href: addressOf(base, { conversationId }) }, t("openConversation")),
-        button("delete", () => dialog.ask("delete", h("p", "", t("deleteTaskWarning")), remove), "error"),
-      ),
+      h("h3", {}, task.schedule, taskBadge(task)),
+      buttons(),
       task.pauseReason && h("p", "notice", task.pauseReason),
     ]);
-    /** @param {string} key @param {Node[]} items */
-    const section = (key, items) =>
-      h("section", key, h("h3", "", t(key)), items.length ? h("ul", "", ...items) : h("p", "note", t("noRuns")));
-    morph(history, [
-      section("nextRuns", task.nextRuns.map((time) => h("li", "", when(time, { timeZone, dateStyle: "full" })))),
-      section(
-        "pastRuns",
-        runs.map((run) => h("li", "", when(run.createdAt, { timeZone }), h("span", "badge", t(`state.${run.status}`)))),
-      ),
-    ]);
+    morph(runs, runSections(task, pastRuns));
+  }
+
+  function buttons() {
+    const togglePause = () => change("PATCH", path, { paused: !task.paused });
+    return h(
+      "div",
+      "buttons",
+      // It has no name, so that `morph` keeps the element, and its focus, when the label changes.
+      h("button", { class: "button", onclick: togglePause }, task.paused ? t("resume") : t("pause")),
+      button("runNow", () => change("POST", `${path}run/`, {})),
+      h("a", { class: "button", href: addressOf(base, { conversationId }) }, t("openConversation")),
+      button("delete", () => dialog.confirm("delete", t("deleteTaskWarning"), deleteTask), "error"),
+    );
   }
 
   async function refresh() {
-    const mine = ++latest;
+    latestRefresh += 1;
+    const ownRefresh = latestRefresh;
     try {
-      const [fresh, { results }] = await Promise.all([api.get(path), api.get(`${path}runs/`)]);
-      if (mine !== latest) return;
-      [task, runs] = [fresh, results];
+      const [current, page] = await Promise.all([api.get(path), api.get(`${path}runs/`)]);
+      if (ownRefresh !== latestRefresh) return;
+      task = current;
+      pastRuns = page.results;
       draw();
     } catch (error) {
-      if (isMissing(error) && !signal.aborted) onGone();
+      // After any other failure, the next poll tries again.
+      if (isNotFound(error) && !signal.aborted) onGone();
     }
   }
 
-  /** @param {string} method @param {string} rest @param {object} body */
-  async function change(method, rest, body) {
-    const failure = await api.call(method, path + rest, body).then(() => null, (error) => error);
-    for (const [name, field] of Object.entries(fields)) {
-      const wrong = name === failure?.field;
-      field.ariaInvalid = `${wrong}`;
-      if (wrong) field.focus();
+  /**
+   * Ask for a change, and show the task as it is afterwards.
+   * @param {string} method
+   * @param {string} target
+   * @param {object} body
+   * @returns {Promise<boolean>} Whether the server accepted it.
+   */
+  async function change(method, target, body) {
+    let failure = null;
+    try {
+      await api.request(method, target, body);
+    } catch (error) {
+      failure = error;
     }
-    outcome.className = failure ? "error" : "";
-    outcome.textContent = failure ? explain(failure) : "";
+    form.showFailure(failure);
     await refresh();
     return !failure;
   }
 
-  form.onsubmit = async (event) => {
-    event.preventDefault();
-    const { prompt, timeZone } = fields;
-    const kind = repeat.value === "cron" ? "cron" : "runAt";
-    const { value } = fields[kind];
-    // A time that has passed would be refused, so it is sent only if it was changed.
-    const unchanged = kind === "runAt" && value === localRunAt() && timeZone.value === task.timeZone;
-    const body = { prompt: prompt.value, timeZone: timeZone.value, ...(!unchanged && { [kind]: value }) };
-    if (await change("PATCH", "", body)) outcome.textContent = t("saved");
-  };
-  repeat.onchange = showSchedule;
-  const poll = setInterval(() => document.hidden || refresh(), POLL_MS);
-  signal.addEventListener("abort", () => clearInterval(poll));
-  fill();
+  async function save() {
+    const wasAccepted = await change("PATCH", path, form.changesTo(task));
+    if (wasAccepted) form.showSaved();
+  }
+
+  async function deleteTask() {
+    await api.request("DELETE", path);
+    if (!signal.aborted) go({ conversationId });
+  }
+
+  const pollTimer = setInterval(() => {
+    if (!document.hidden) refresh();
+  }, POLL_INTERVAL_MS);
+  signal.addEventListener("abort", () => clearInterval(pollTimer));
   draw();
   refresh();
-  return h("div", "scroller", h("div", "column task", overview, form, history));
+  return h("div", "scroller", h("div", "column task", overview, form.element, runs));
+}
+
+/**
+ * The lists of next and past runs, in the task's time zone.
+ * @param {Task} task
+ * @param {TaskRun[]} pastRuns
+ */
+function runSections({ nextRuns, timeZone }, pastRuns) {
+  const nextItems = nextRuns.map((time) => h("li", {}, formatDateTime(time, { timeZone, dateStyle: "full" })));
+  const pastItems = pastRuns.map(({ createdAt, status }) =>
+    h("li", {}, formatDateTime(createdAt, { timeZone }), h("span", "badge", t(`state.${status}`))),
+  );
+  return [section("nextRuns", nextItems), section("pastRuns", pastItems)];
+}
+
+/**
+ * @param {string} key The key of its heading in `strings.py`, and also its class.
+ * @param {Node[]} items
+ */
+function section(key, items) {
+  const content = items.length > 0 ? h("ul", {}, ...items) : h("p", "note", t("noRuns"));
+  return h("section", key, h("h3", {}, t(key)), content);
 }

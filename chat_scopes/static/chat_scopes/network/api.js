@@ -1,92 +1,131 @@
+// The client of the REST API.
+
 import { t } from "../strings.js";
+import { parseJson } from "./json.js";
 
-const PROBE_MS = 5000;
-const REQUEST_MS = 20_000;
+const REQUEST_TIMEOUT_MS = 20_000;
+const SESSION_TIMEOUT_MS = 5000;
 
-/** A request that failed. `code` is the HTTP status, or 0 without an answer. */
-export class Failure extends Error {
-  /** @param {number} code @param {Partial<Problem> & {field?: string}} [body] */
-  constructor(code, body) {
+/** A request that failed. It has the fields of a `Problem`, so it can be shown as one. */
+class RequestError extends Error {
+  /**
+   * @param {number} httpStatus 0 if the server did not answer.
+   * @param {Partial<Problem> & {field?: string}} [body]
+   */
+  constructor(httpStatus, body) {
     super(body?.message ?? t("unreachable"));
-    this.code = code;
+    this.httpStatus = httpStatus;
     this.status = body?.status;
     this.field = body?.field;
     this.retryAt = body?.retryAt;
   }
 }
 
-/** @param {unknown} error */
-export const isMissing = (error) => error instanceof Failure && error.code === 404;
-
 /**
- * Parse JSON without rounding large integers, since people approve tool arguments as shown.
- * @param {string} text
+ * Whether the server said that the thing does not exist. It says the same of what the user may not see.
+ * @param {unknown} error
  */
-export function parse(text) {
-  const { rawJSON } = /** @type {any} */ (JSON);
-  /** @param {string} _ @param {unknown} value @param {any} [context] */
-  const exact = (_, value, context) =>
-    Number.isInteger(value) && !Number.isSafeInteger(value) ? rawJSON(context.source) : value;
-  return JSON.parse(text, rawJSON && /\d{16}/.test(text) ? exact : undefined);
+export function isNotFound(error) {
+  return error instanceof RequestError && error.httpStatus === 404;
 }
 
-/** @param {string} base @param {() => void} onSignedOut */
-export function createApi(base, onSignedOut) {
-  /** @type {Login} */
-  let login;
+/**
+ * Whether the server refused the login or the CSRF token.
+ * @param {unknown} error
+ */
+function isUnauthorized(error) {
+  return error instanceof RequestError && [401, 403].includes(error.httpStatus);
+}
 
-  /** @param {string} method @param {string} path @param {object} [body] @returns {Promise<any>} */
-  async function send(method, path, body, timeout = REQUEST_MS) {
-    let response, data;
+/**
+ * The query string of a list's next page, or null on its last page.
+ * The rest of the URL is not used, because behind a proxy its scheme and host may be wrong.
+ * @param {{next: string | null}} page
+ */
+export function nextQuery({ next }) {
+  return next && next.slice(next.indexOf("?"));
+}
+
+/**
+ * @param {string} base
+ * @param {() => void} onSignedOut
+ */
+export function createApi(base, onSignedOut) {
+  /** @type {Session} */
+  let session;
+
+  /**
+   * Make one request, and return its JSON.
+   * @param {string} method
+   * @param {string} path
+   * @param {object} [body]
+   * @returns {Promise<any>}
+   */
+  async function send(method, path, body, timeout = REQUEST_TIMEOUT_MS) {
+    let response;
+    let data;
     try {
       response = await fetch(`${base}api/${path}`, {
         method,
         body: JSON.stringify(body),
-        headers: { "Content-Type": "application/json", "X-CSRFToken": login?.csrfToken ?? "" },
+        headers: { "Content-Type": "application/json", "X-CSRFToken": session?.csrfToken ?? "" },
         cache: "no-store",
         redirect: "manual",
         signal: AbortSignal.timeout(timeout),
       });
-      const text = await response.text();
-      if (text && response.headers.get("Content-Type")?.includes("json")) data = parse(text);
+      data = await readJson(response);
     } catch {
-      throw new Failure(0);
+      throw new RequestError(0);
     }
-    if (!response.ok) throw new Failure(response.type === "opaqueredirect" ? 401 : response.status, data);
+    // The API never redirects, so this is the host's middleware sending us to its login page.
+    if (response.type === "opaqueredirect") throw new RequestError(401);
+    if (!response.ok) throw new RequestError(response.status, data);
     return data;
   }
 
-  /** @param {unknown} error */
-  const isRefused = (error) => error instanceof Failure && [401, 403].includes(error.code);
-
-  async function probe() {
+  /** Check that the same user is still signed in, and renew the CSRF token. */
+  async function checkSession() {
     try {
-      const fresh = await send("GET", "session/", undefined, PROBE_MS);
-      if (login && login.user !== fresh.user) throw new Failure(401);
-      return (login = fresh);
+      const current = await send("GET", "session/", undefined, SESSION_TIMEOUT_MS);
+      if (session && session.user !== current.user) throw new RequestError(401);
+      session = current;
     } catch (error) {
-      if (isRefused(error)) onSignedOut();
+      if (isUnauthorized(error)) onSignedOut();
       throw error;
     }
   }
 
-  /** @param {string} method @param {string} path @param {object} [body] */
-  async function call(method, path, body) {
+  /**
+   * Make a request. If it is unauthorized, check the session and try once more: signing in again in another tab
+   * changes the CSRF token and nothing else.
+   * @param {string} method
+   * @param {string} path Below `api/`.
+   * @param {object} [body]
+   */
+  async function request(method, path, body) {
     try {
       return await send(method, path, body);
     } catch (error) {
-      if (!isRefused(error)) throw error;
-      // Signing in again in another tab only changes the CSRF token, which the probe renews.
-      await probe();
+      if (!isUnauthorized(error)) throw error;
+      await checkSession();
       return send(method, path, body);
     }
   }
 
-  return { probe, call, login: () => login, get: (/** @type {string} */ path) => call("GET", path) };
+  /** @param {string} path Below `api/`. */
+  function get(path) {
+    return request("GET", path);
+  }
+
+  return { request, get, checkSession, session: () => session };
 }
 
 /**
- * Only the query of a `next` URL is used: behind a proxy its scheme and host may be wrong.
- * @param {{next: string | null}} page
+ * A response's JSON, or undefined if it has none, like a proxy's error page.
+ * @param {Response} response
  */
-export const nextQuery = ({ next }) => next && next.slice(next.indexOf("?"));
+async function readJson(response) {
+  const text = await response.text();
+  const isJson = response.headers.get("Content-Type")?.includes("json");
+  return text && isJson ? parseJson(text) : undefined;
+}

@@ -1,122 +1,141 @@
-import { parse } from "./api.js";
+// A WebSocket that reconnects, and that pings to notice a connection which died without closing.
 
-const FIRST_MS = 500;
-const LONGEST_MS = 15_000;
-const PING_MS = 15_000;
-const PATIENCE_MS = 8000;
-const STABLE_MS = 5000;
-/** @type {Record<number, Ending>} */
-const TERMINAL = { 4401: "signedOut", 4404: "denied" };
+import { createBackoff } from "./backoff.js";
+import { parseJson } from "./json.js";
 
-/**
- * Call `attempt` again after ever longer waits, and at once when the network or the tab comes back.
- * @param {AbortSignal} signal @param {() => void} attempt
- */
-export function createBackoff(signal, attempt) {
-  let failures = 0;
-  let timer = 0;
-
-  function now() {
-    clearTimeout(timer);
-    if (!signal.aborted) attempt();
-  }
-
-  addEventListener("online", now, { signal });
-  document.addEventListener("visibilitychange", () => document.hidden || now(), { signal });
-
-  return {
-    now,
-    later() {
-      clearTimeout(timer);
-      // The jitter spreads out the tabs that a restart dropped together.
-      timer = setTimeout(now, Math.min(FIRST_MS * 2 ** failures++, LONGEST_MS) * (0.75 + Math.random() / 2));
-    },
-    reset: () => (failures = 0),
-  };
-}
+const PING_INTERVAL_MS = 15_000;
+/** How long the server has to accept a socket or to answer a ping. */
+const REPLY_TIMEOUT_MS = 8000;
+/** A socket that stayed open this long resets the backoff. */
+const STABLE_AFTER_MS = 5000;
 
 /**
- * One socket, kept open until `signal` aborts. `prepare` must succeed before each attempt.
- * @param {URL} url @param {AbortSignal} signal @param {SocketHandlers} on
+ * The close codes after which reconnecting is of no use.
+ * @type {Record<number, Ending>}
  */
-export function connect(url, signal, on) {
+const ENDINGS = { 4401: "signedOut", 4404: "denied" };
+
+/**
+ * Keep one socket open until `signal` aborts.
+ * @param {string} path
+ * @param {AbortSignal} signal
+ * @param {SocketHandlers} handlers
+ */
+export function keepConnected(path, signal, handlers) {
+  const url = new URL(path, location.href);
+  url.protocol = url.protocol.replace("http", "ws");
+
   /** @type {WebSocket | null} */
   let socket = null;
-  let attempt = 0;
-  let deadline = 0;
+  /** Goes up with each `close`, so that an `open` which is still waiting can tell that it was superseded. */
+  let generation = 0;
+  /** 0 unless a reply is due. */
+  let replyTimer = 0;
   let openedAt = Infinity;
+
   const isOpen = () => socket?.readyState === WebSocket.OPEN;
   const backoff = createBackoff(signal, () => (isOpen() ? ping() : open()));
-  const pinger = setInterval(ping, PING_MS);
+  const pingTimer = setInterval(ping, PING_INTERVAL_MS);
 
   async function open() {
-    release();
-    const mine = attempt;
+    close();
+    const ownGeneration = generation;
     try {
-      await on.prepare();
+      await handlers.beforeOpen();
     } catch {
-      if (mine === attempt) drop();
+      if (ownGeneration === generation) reconnect();
+      return;
     }
-    if (mine !== attempt) return;
+    if (ownGeneration !== generation) return;
+
     socket = new WebSocket(url);
-    expectAnswer(true);
-    socket.onopen = () => {
-      expectAnswer(false);
-      openedAt = Date.now();
-      on.opened();
-    };
-    socket.onmessage = ({ data }) => {
-      const frame = parse(data);
-      // On a slow line the pong may be behind other frames, so each of them buys it more time.
-      if (deadline) expectAnswer(frame.type !== "pong");
-      if (frame.type !== "pong") on.frame(frame);
-    };
-    socket.onclose = ({ code }) => (TERMINAL[code] ? on.ended(TERMINAL[code]) : drop());
+    socket.onopen = handleOpen;
+    socket.onmessage = handleMessage;
+    socket.onclose = handleClose;
+    startReplyTimer();
   }
 
-  /** @param {boolean} expected */
-  function expectAnswer(expected) {
-    clearTimeout(deadline);
-    deadline = expected ? setTimeout(drop, PATIENCE_MS) : 0;
+  function handleOpen() {
+    stopReplyTimer();
+    openedAt = Date.now();
+    handlers.onOpen();
+  }
+
+  /** @param {MessageEvent<string>} event */
+  function handleMessage({ data }) {
+    const frame = parseJson(data);
+    if (frame.type === "pong") {
+      stopReplyTimer();
+      return;
+    }
+    // On a slow connection the pong may be queued behind other frames, so each of them restarts the wait.
+    if (replyTimer) startReplyTimer();
+    handlers.onFrame(frame);
+  }
+
+  /** @param {CloseEvent} event */
+  function handleClose({ code }) {
+    if (ENDINGS[code]) {
+      handlers.onEnd(ENDINGS[code]);
+    } else {
+      reconnect();
+    }
+  }
+
+  function startReplyTimer() {
+    clearTimeout(replyTimer);
+    replyTimer = setTimeout(reconnect, REPLY_TIMEOUT_MS);
+  }
+
+  function stopReplyTimer() {
+    clearTimeout(replyTimer);
+    replyTimer = 0;
   }
 
   function ping() {
-    if (!isOpen() || deadline) return;
-    socket?.send('{"type":"ping"}');
-    expectAnswer(true);
+    if (!isOpen() || replyTimer) return;
+    socket?.send(JSON.stringify({ type: "ping" }));
+    startReplyTimer();
   }
 
-  function release() {
-    attempt++;
-    expectAnswer(false);
-    if (socket) socket.onopen = socket.onmessage = socket.onclose = null;
-    socket?.close();
+  /**
+   * Send a frame, and a ping after it to find out soon whether it arrived.
+   * @param {object} frame
+   * @returns {boolean} False if there is no open socket.
+   */
+  function send(frame) {
+    if (!isOpen()) return false;
+    socket?.send(JSON.stringify(frame));
+    ping();
+    return true;
+  }
+
+  /** Close the socket, and hear nothing more from it. */
+  function close() {
+    generation += 1;
+    stopReplyTimer();
+    if (!socket) return;
+    socket.onopen = null;
+    socket.onmessage = null;
+    socket.onclose = null;
+    socket.close();
     socket = null;
   }
 
-  function drop() {
-    release();
-    if (Date.now() - openedAt > STABLE_MS) backoff.reset();
+  /** Give up on this socket, and open another after a wait. */
+  function reconnect() {
+    close();
+    if (Date.now() - openedAt > STABLE_AFTER_MS) backoff.reset();
     openedAt = Infinity;
-    backoff.later();
-    on.dropped();
+    backoff.tryLater();
+    handlers.onDrop();
   }
 
-  addEventListener("offline", drop, { signal });
+  addEventListener("offline", reconnect, { signal });
   signal.addEventListener("abort", () => {
-    clearInterval(pinger);
-    release();
+    clearInterval(pingTimer);
+    close();
   });
   open();
-
-  return {
-    drop,
-    /** False if there is no socket to send on. @param {object} frame */
-    send(frame) {
-      if (!isOpen()) return false;
-      socket?.send(JSON.stringify(frame));
-      ping();
-      return true;
-    },
-  };
+  return { send, reconnect };
 }

@@ -1,116 +1,181 @@
+// The frame around every view: the header, the side panel, and the live region that screen readers listen to.
+
 import { arrange, h, morph } from "../dom.js";
-import { addressOf, routeOf } from "../routes.js";
+import { newChatRoute, routeOf } from "../routes.js";
 import { t } from "../strings.js";
-import { button, icon, iconButton, onEscape } from "./controls.js";
+import { button, iconButton, onEscape } from "./controls.js";
 import { createMenu } from "./menu.js";
-import { conversationPicker, scopePicker } from "./pickers.js";
+import { createConversationPicker, createScopeSwitcher } from "./pickers.js";
 
-const SPOKEN_MS = 10_000;
+/** How long an announcement stays in the live region. */
+const ANNOUNCEMENT_MS = 10_000;
 
-/** The frame around whatever is shown: header, side panel and live region. @param {Context} context */
+/** @param {Context} context */
 export function createLayout(context) {
-  const { base, page, go } = context;
-  const pageTitle = document.title;
+  const { base, isFullPage, go } = context;
+  const hostTitle = document.title;
   /** @type {Place | null} */
   let place = null;
-  /** @type {ReturnType<typeof conversationPicker> | null} */
+  /** @type {ReturnType<typeof createConversationPicker> | null} */
   let picker = null;
-  const here = () => ({ kind: place?.kind, scopeId: `${place?.scope.id}` });
-  const newChat = () => go({ ...here(), conversationId: null });
-  const closeDrawer = () => setDrawer(false);
 
-  const toggle = iconButton("conversations", "list", () => setDrawer(true));
+  const drawerButton = iconButton("conversations", "list", openDrawer);
   const titles = h("div", "titles");
-  const menu = h("div");
-  const header = h("div", "bar", toggle, titles, iconButton("newChat", "plus", newChat), menu);
+  const menuHolder = h("div");
+  const header = h("div", "bar", drawerButton, titles, iconButton("newChat", "plus", startNewChat), menuHolder);
   const main = h("div", "main");
   const side = h("nav", { class: "side", "aria-label": t("conversations") });
-  const live = h("div", { class: "unseen", role: "status", "aria-atomic": "false" });
   const scrim = h("div", { class: "scrim", onclick: closeDrawer });
-  const element = h(
-    "div",
-    page ? "chat page" : "chat",
-    h("div", "frame", side, scrim, main),
-    live,
-    context.dialog.element,
-  );
+  const liveRegion = h("div", { class: "unseen", role: "status", "aria-atomic": "false" });
+  const frame = h("div", "frame", side, scrim, main);
+  const element = h("div", isFullPage ? "chat page" : "chat", frame, liveRegion, context.dialog.element);
 
-  /** @param {boolean} open */
-  function setDrawer(open) {
-    if (main.inert === open) return;
-    main.inert = element.classList.toggle("drawer", open);
-    if (open) picker?.refresh();
-    (open ? side.querySelector("button") : toggle)?.focus();
+  function startNewChat() {
+    if (place) go(newChatRoute(place));
   }
 
-  /** @param {string} title */
+  function openDrawer() {
+    if (main.inert) return;
+    main.inert = true;
+    element.classList.add("drawer");
+    refreshConversations();
+    side.querySelector("button")?.focus();
+  }
+
+  function closeDrawer() {
+    if (!main.inert) return;
+    main.inert = false;
+    element.classList.remove("drawer");
+    drawerButton.focus();
+  }
+
+  function refreshConversations() {
+    picker?.refresh();
+  }
+
+  /**
+   * Show a title in the header, over the scope's name. The full page also puts it in the tab's title.
+   * @param {string} title With "", the scope's name is the heading.
+   */
   function setTitle(title) {
-    const scope = place?.scope.title ?? "";
-    morph(titles, [h("h2", { dir: "auto" }, title || scope), title && h("p", { dir: "auto" }, scope)]);
-    if (page) document.title = title ? `${title} · ${pageTitle}` : pageTitle;
+    const scopeTitle = place?.scope.title ?? "";
+    const heading = h("h2", { dir: "auto" }, title || scopeTitle);
+    morph(titles, [heading, title && h("p", { dir: "auto" }, scopeTitle)]);
+    if (isFullPage) document.title = title ? `${title} · ${hostTitle}` : hostTitle;
   }
 
-  // Unless a new page has brought its own title.
-  context.signal.addEventListener("abort", () => document.title.endsWith(` · ${pageTitle}`) && setTitle(""));
-  onEscape(side, closeDrawer);
-  element.onclick = (event) => {
+  /** Give the tab its title back, unless another page has set its own by now, as Turbo does. */
+  function restoreHostTitle() {
+    if (document.title.endsWith(` · ${hostTitle}`)) setTitle("");
+  }
+
+  /**
+   * Follow a link to one of the chat's pages without loading a page. An embedded chat does so only for its list of
+   * conversations, and lets other links lead to the full page.
+   * @param {MouseEvent} event
+   */
+  function followLink(event) {
     const link = /** @type {Element} */ (event.target).closest("a");
     const route = link && routeOf(base, link);
-    if (!route || event.ctrlKey || event.metaKey || event.shiftKey) return;
-    const inPicker = picker?.element.contains(link);
-    if (!inPicker && !page) return;
-    event.preventDefault();
-    go(inPicker ? { ...here(), ...route } : route);
-  };
+    const opensElsewhere = event.ctrlKey || event.metaKey || event.shiftKey;
+    if (!route || opensElsewhere) return;
 
-  return {
-    element,
-    refresh: () => picker?.refresh(),
+    if (place && picker?.element.contains(link)) {
+      event.preventDefault();
+      // Naming the scope saves the request that would look it up.
+      go({ ...newChatRoute(place), ...route });
+    } else if (isFullPage) {
+      event.preventDefault();
+      go(route);
+    }
+  }
 
-    /** @param {Element} view */
-    show(view, title = "") {
-      closeDrawer();
-      live.replaceChildren();
-      menu.replaceChildren();
-      setTitle(title);
-      arrange(main, [place && header, view]);
-    },
+  /**
+   * Put a view in the frame, in place of the last one.
+   * @param {Element} view
+   */
+  function show(view, title = "") {
+    closeDrawer();
+    liveRegion.replaceChildren();
+    menuHolder.replaceChildren();
+    setTitle(title);
+    arrange(main, [place && header, view]);
+  }
 
-    /** @param {Place | null} next */
-    setPlace(next) {
-      const key = addressOf(base, here());
-      place = next;
-      if (!place) {
-        picker = null;
-        side.replaceChildren();
-      } else if (!picker || key !== addressOf(base, here())) {
-        picker = conversationPicker(context, place);
-        const scopes = h("details", "scopes", h("summary", "", h("bdi", "", place.scope.title), icon("next")));
-        scopes.ontoggle = () => scopes.children[1] ?? scopes.append(scopePicker(context));
-        const top = h("div", "bar", button("newChat", newChat), iconButton("close", "close", closeDrawer));
-        side.replaceChildren(...(page ? [scopes] : []), top, picker.element);
+  /**
+   * Make the side panel show a place. Within one scope it keeps its list, with its search and its later pages.
+   * @param {Place | null} next
+   */
+  function setPlace(next) {
+    const previous = place;
+    place = next;
+    if (!next) {
+      picker = null;
+      side.replaceChildren();
+      return;
+    }
+    if (!previous || !isSameScope(previous, next)) fillSidePanel(next);
+    picker?.setCurrent({ conversationId: next.conversationId });
+  }
+
+  /** @param {Place} next */
+  function fillSidePanel(next) {
+    picker = createConversationPicker(context, next);
+    const buttons = h("div", "bar", button("newChat", startNewChat), iconButton("close", "close", closeDrawer));
+    side.replaceChildren(buttons, picker.element);
+    if (isFullPage) side.prepend(createScopeSwitcher(context, next.scope));
+  }
+
+  /**
+   * Keep the header and the side panel in step with the open conversation.
+   * @param {Context} visitContext Its signal aborts when the conversation is left.
+   * @param {Conversation} conversation
+   */
+  function setConversation(visitContext, conversation) {
+    /** @param {State} state */
+    function draw(state) {
+      const { conversationId, title } = state;
+      if (conversationId && !menuHolder.firstChild) {
+        menuHolder.append(createMenu(visitContext, conversation, startNewChat));
       }
-      picker?.mark({ conversationId: place?.conversationId });
-    },
+      picker?.setCurrent({ conversationId, title });
+      setTitle(headingOf(state));
+    }
 
-    /** @param {Context} visit @param {Conversation} conversation */
-    setConversation(visit, conversation) {
-      /** @param {State} state @param {State} [previous] */
-      function update({ conversationId, title, loaded }, previous) {
-        if (conversationId && !menu.firstChild) menu.append(createMenu(visit, conversation, newChat));
-        const same = previous && title === previous.title && loaded === previous.loaded;
-        if (same && conversationId === previous.conversationId) return;
-        picker?.mark({ conversationId, title });
-        setTitle(title ?? (loaded ? t(conversationId ? "untitled" : "newChat") : ""));
-      }
-      update(conversation.state());
-      conversation.listeners.add(update);
-    },
+    draw(conversation.state());
+    conversation.subscribe((state, previous) => {
+      const hasChanged =
+        state.conversationId !== previous.conversationId ||
+        state.title !== previous.title ||
+        state.loaded !== previous.loaded;
+      if (hasChanged) draw(state);
+    });
+  }
 
-    /** @param {string} text */
-    announce(text) {
-      const line = live.appendChild(h("p", "", text));
-      setTimeout(() => line.remove(), SPOKEN_MS);
-    },
-  };
+  /** @param {string} text */
+  function announce(text) {
+    const line = h("p", {}, text);
+    liveRegion.append(line);
+    setTimeout(() => line.remove(), ANNOUNCEMENT_MS);
+  }
+
+  context.signal.addEventListener("abort", restoreHostTitle);
+  onEscape(side, closeDrawer);
+  element.onclick = followLink;
+  return { element, show, setPlace, setConversation, refreshConversations, announce };
+}
+
+/**
+ * @param {Place} one
+ * @param {Place} other
+ */
+function isSameScope(one, other) {
+  return one.kind === other.kind && String(one.scope.id) === String(other.scope.id);
+}
+
+/** @param {State} state */
+function headingOf({ conversationId, title, loaded }) {
+  if (title !== null) return title;
+  if (!loaded) return "";
+  return conversationId ? t("untitled") : t("newChat");
 }

@@ -1,136 +1,147 @@
+// One text part of an answer.
+//
+// While it streams, the server sends HTML for the text up to some point, block by block. Only the blocks that changed
+// are touched, and the text past that point is shown raw until its HTML comes.
+
 import { h, morph } from "../dom.js";
-import { linkTarget } from "../routes.js";
-import { copy, iconButton } from "./controls.js";
+import { copy } from "./clipboard.js";
+import { buildNodes } from "./html.js";
 import { keepSelection } from "./selection.js";
 
-const SPOKEN_HTML = 12_000;
+/** How much of the rendered text is searched for a closing code fence or for trailing white space. */
+const LOOK_BACK = 80;
+const CLOSING_FENCE = /(```|~~~)\s*$/;
 
-/** The only way in for markup: HTML that the server has sanitised. @param {string} html */
-function parse(html) {
-  const template = h("template");
-  template.innerHTML = html;
-  return template.content;
-}
-
-/**
- * An answer as a screen reader should say it. A very long one is cut: the rest is in the transcript.
- * @param {Message} message
- */
-export function spokenText({ parts }) {
-  const html = parts.map((part) => (part.type === "text" ? part.html : "")).join("");
-  return parse(html.slice(0, SPOKEN_HTML)).textContent.trim() + (html.length > SPOKEN_HTML ? "…" : "");
-}
-
-/** @param {Element} element @param {HTMLElement} wrapper */
-function wrap(element, wrapper) {
-  element.replaceWith(wrapper);
-  wrapper.append(element);
-}
-
-/** @param {string} html @param {string} base */
-function build(html, base) {
-  const content = parse(html);
-  for (const link of content.querySelectorAll("a")) {
-    const href = linkTarget(base, link.getAttribute("href"));
-    if (href) link.href = href;
-    if (!href?.startsWith(base)) link.target = "_blank";
-  }
-  for (const heading of content.querySelectorAll("h1,h2,h3,h4,h5,h6")) heading.setAttribute("aria-level", "4");
-  for (const table of content.querySelectorAll("table")) wrap(table, h("div", { class: "table", tabindex: 0 }));
-  for (const pre of content.querySelectorAll("pre")) {
-    const language = /language-(\S+)/.exec(pre.firstElementChild?.className ?? "")?.[1];
-    pre.tabIndex = 0;
-    const bar = h("div", "bar", h("span", "", language), iconButton("copyCode", "copy", () => {}));
-    wrap(pre, h("div", { class: "code", dir: "ltr" }, bar));
-  }
-  for (const block of content.children) if (!block.hasAttribute("dir")) block.setAttribute("dir", "auto");
-  return [...content.childNodes].filter((node) => !(node instanceof Text) || node.data.trim());
-}
-
-/** One text part. Only blocks whose HTML changed are touched. @param {Context} context */
+/** @param {Context} context */
 export function createMarkdown({ base, announce }) {
   const element = h("div", "prose");
-  const sameLine = h("span", "raw");
-  const laterLines = h("p", { class: "raw", dir: "auto" });
-  /** @type {{html: string, end: number}[]} */
-  const drawn = [];
+  // The raw text is in two pieces: what continues the last rendered line, and what comes after that line.
+  const rawSameLine = h("span", "raw");
+  const rawLaterLines = h("p", { class: "raw", dir: "auto" });
+  /**
+   * The blocks on screen. `end` is the number of child nodes up to and including the block's.
+   * @type {{html: string, end: number}[]}
+   */
+  let drawnBlocks = [];
   /** @type {TextPart} */
   let shown;
 
+  /** @param {TextPart} part */
+  function update(part) {
+    if (part === shown) return;
+    shown = part;
+    const { text, html, blocks = [], upto = 0 } = part;
+    const hasEnded = typeof html === "string";
+    keepSelection(element, () => {
+      drawBlocks(hasEnded ? splitLikeDrawn(html) : blocks);
+      drawRawText(text, hasEnded ? text.length : upto);
+    });
+  }
+
+  function renderedNodeCount() {
+    return drawnBlocks.at(-1)?.end ?? 0;
+  }
+
   /** @param {string[]} blocks */
   function drawBlocks(blocks) {
-    let first = 0;
-    while (first < blocks.length && blocks[first] === drawn[first]?.html) first++;
-    if (first === blocks.length && first === drawn.length) return;
-    sameLine.remove();
-    laterLines.remove();
-    drawn.length = first;
-    const start = drawn.at(-1)?.end ?? 0;
+    let unchanged = 0;
+    while (unchanged < blocks.length && blocks[unchanged] === drawnBlocks[unchanged]?.html) unchanged += 1;
+    if (unchanged === blocks.length && unchanged === drawnBlocks.length) return;
+
+    rawSameLine.remove();
+    rawLaterLines.remove();
+    drawnBlocks = drawnBlocks.slice(0, unchanged);
+    const start = renderedNodeCount();
     const nodes = [];
-    for (const html of blocks.slice(first)) {
-      nodes.push(...build(html, base));
-      drawn.push({ html, end: start + nodes.length });
+    for (const html of blocks.slice(unchanged)) {
+      nodes.push(...buildNodes(html, base));
+      drawnBlocks.push({ html, end: start + nodes.length });
     }
     morph(element, nodes, start);
   }
 
   /**
-   * The stored HTML, split where it agrees with the blocks on screen, so that those are not parsed again.
+   * Split the final HTML into the blocks that are already on screen and the rest, so that only the rest is parsed.
    * @param {string} html
    */
-  function asBlocks(html) {
+  function splitLikeDrawn(html) {
     const blocks = [];
-    for (const block of drawn) {
-      if (!html.startsWith(block.html)) break;
+    let rest = html;
+    for (const block of drawnBlocks) {
+      if (!rest.startsWith(block.html)) break;
       blocks.push(block.html);
-      html = html.slice(block.html.length);
+      rest = rest.slice(block.html.length);
     }
-    return [...blocks, html];
+    return [...blocks, rest];
   }
 
   /**
-   * Text that is not rendered yet goes on from the last line, so that it does not jump when it is.
-   * @param {string} text @param {number} upto
+   * Show the text that has no HTML yet where its HTML will be, so that it does not jump when that comes.
+   * @param {string} text
+   * @param {number} upto How much of the text is rendered.
    */
-  function drawRaw(text, upto) {
-    let line = /** @type {Element | null} */ (element.childNodes[(drawn.at(-1)?.end ?? 0) - 1] ?? null);
-    while (line?.lastElementChild?.matches("p,ul,ol,li,blockquote,pre,pre>code")) line = line.lastElementChild;
-    const before = text.slice(Math.max(0, upto - 80), upto);
-    let raw = text.slice(upto);
-    let split = 0;
-    if (line?.matches("code") && !/(```|~~~)\s*$/.test(before)) split = raw.length;
-    else if (raw && line?.matches("p,li,[aria-level]")) {
-      raw = before.slice(before.trimEnd().length) + raw;
-      split = raw.search(/\n|$/);
-    }
-    place(sameLine, line, raw.slice(0, split));
-    place(laterLines, element, raw.slice(split).trimStart());
+  function drawRawText(text, upto) {
+    const lastBlock = /** @type {Element | undefined} */ (element.childNodes[renderedNodeCount() - 1]);
+    const lastLine = lastBlock && lastLineOf(lastBlock);
+    const { sameLine, laterLines } = splitRawText(text, upto, lastLine);
+    showText(rawSameLine, lastLine, sameLine);
+    showText(rawLaterLines, element, laterLines.trimStart());
   }
 
-  /** @param {Element} node @param {Element | null} parent @param {string} text */
-  function place(node, parent, text) {
-    morph(node, [text]);
-    if (!text) node.remove();
-    else if (node.parentNode !== parent) parent?.append(node);
+  /** @param {MouseEvent} event */
+  function copyClickedCode(event) {
+    const button = /** @type {Element} */ (event.target).closest("button");
+    const code = button?.closest(".code")?.querySelector("pre");
+    if (button && code) copy(button, code.textContent, announce);
   }
 
-  element.onclick = ({ target }) => {
-    const source = /** @type {Element} */ (target).closest("button");
-    const code = source?.closest(".code")?.querySelector("pre");
-    if (source && code) copy(source, code.textContent, announce);
-  };
+  element.onclick = copyClickedCode;
+  return { element, update };
+}
 
-  return {
-    /** @param {TextPart} part */
-    update(part) {
-      if (part === shown) return element;
-      const { text, html, blocks = [], upto = 0 } = (shown = part);
-      const ended = typeof html === "string";
-      keepSelection(element, () => {
-        drawBlocks(ended ? asBlocks(html) : blocks);
-        drawRaw(text, ended ? text.length : upto);
-      });
-      return element;
-    },
-  };
+/**
+ * The innermost element that holds a block's last line, such as the last item of a list.
+ * @param {Element} block
+ */
+function lastLineOf(block) {
+  let line = block;
+  while (line.lastElementChild?.matches("p, ul, ol, li, blockquote, pre, pre > code")) line = line.lastElementChild;
+  return line;
+}
+
+/**
+ * Divide the text from `upto` on into what belongs inside `lastLine` and what comes after it.
+ * @param {string} text
+ * @param {number} upto
+ * @param {Element | undefined} lastLine
+ */
+function splitRawText(text, upto, lastLine) {
+  const renderedTail = text.slice(Math.max(0, upto - LOOK_BACK), upto);
+  const raw = text.slice(upto);
+
+  const isInOpenCodeBlock = lastLine?.matches("code") && !CLOSING_FENCE.test(renderedTail);
+  if (isInOpenCodeBlock) return { sameLine: raw, laterLines: "" };
+
+  const continuesProse = raw && lastLine?.matches("p, li, [aria-level]");
+  if (!continuesProse) return { sameLine: "", laterLines: raw };
+
+  // Rendering drops white space at the end of the text, so it is put back in front of what follows.
+  const spaced = renderedTail.slice(renderedTail.trimEnd().length) + raw;
+  const endOfLine = spaced.search(/\n|$/);
+  return { sameLine: spaced.slice(0, endOfLine), laterLines: spaced.slice(endOfLine) };
+}
+
+/**
+ * Show `text` in `holder` at the end of `parent`. With no text, take the holder off the page.
+ * @param {Element} holder
+ * @param {Element | undefined} parent
+ * @param {string} text
+ */
+function showText(holder, parent, text) {
+  morph(holder, [text]);
+  if (!text) {
+    holder.remove();
+  } else if (holder.parentNode !== parent) {
+    parent?.append(holder);
+  }
 }

@@ -1,68 +1,108 @@
+// The conversation's menu in the header.
+
 import { h } from "../dom.js";
+import { isNotFound } from "../network/api.js";
 import { addressOf } from "../routes.js";
 import { t } from "../strings.js";
-import { button, icon, onEscape } from "./controls.js";
-import { showTasks } from "../lazy/task-editor.js";
-import { showActivity } from "./tool-call.js";
+import { showActivity } from "./activity.js";
+import { button, onEscape } from "./controls.js";
+import { icon } from "./icons.js";
+import { showTasks } from "./task-list.js";
 
-/** @param {Context} context @param {Conversation} conversation @param {() => void} newChat */
-export function createMenu(context, conversation, newChat) {
-  const { api, base, dialog, signal } = context;
-  const { path, state } = conversation;
+/**
+ * @param {Context} context
+ * @param {Conversation} conversation
+ * @param {() => void} startNewChat
+ */
+export function createMenu(context, conversation, startNewChat) {
+  const { api, base, dialog, isFullPage, signal } = context;
 
-  /** @param {string} method @param {string} rest @param {object} [body] */
-  const call = (method, rest, body) =>
-    api.call(method, path(rest), body).catch((error) => {
-      if (error.code === 404) conversation.report(error);
+  /**
+   * Make a request about the conversation. An error is thrown on, for the dialog to show.
+   * @param {string} method
+   * @param {string} subpath
+   * @param {object} [body]
+   */
+  async function request(method, subpath, body) {
+    try {
+      return await api.request(method, conversation.path(subpath), body);
+    } catch (error) {
+      if (isNotFound(error)) conversation.showError(error);
       throw error;
+    }
+  }
+
+  function askForTitle() {
+    const { title } = conversation.state();
+    const field = h("input", { value: title, required: true, dir: "auto", "aria-label": t("title") });
+    dialog.ask("rename", field, async () => {
+      const renamed = await request("PATCH", "", { title: field.value });
+      conversation.dispatch({ type: "info", data: renamed });
     });
-
-  function rename() {
-    const input = h("input", { value: state().title, required: true, dir: "auto", "aria-label": t("title") });
-    const save = async () =>
-      conversation.dispatch({ type: "info", data: await call("PATCH", "", { title: input.value }) });
-    dialog.ask("rename", input, save, false);
-    input.focus();
-    input.select();
+    field.focus();
+    field.select();
   }
 
-  async function remove() {
-    // The socket may report the deletion first, which ends this visit but leaves its address.
+  function confirmClear() {
+    dialog.confirm("clear", t("clearWarning"), () => request("POST", "clear/"));
+  }
+
+  function confirmDelete() {
+    dialog.confirm("delete", t("deleteWarning"), deleteConversation);
+  }
+
+  async function deleteConversation() {
     const address = location.href;
-    const shown = () => !signal.aborted || state().ended;
-    await call("DELETE", "");
-    if (shown() && address === location.href) newChat();
+    await request("DELETE", "");
+    // The socket may report the deletion before the response does. That aborts the signal too, but the user is still
+    // here, looking at the notice.
+    const hasLeft = (signal.aborted && !conversation.state().ended) || address !== location.href;
+    if (!hasLeft) startNewChat();
   }
 
-  /** @param {string} key @param {string} format */
-  const download = (key, format) =>
-    h("a", { href: `${base}api/${path("export/")}?format=${format}`, download: "chat" }, t(key));
-  const summary = h("summary", { class: "quiet", title: t("options"), "aria-label": t("options") }, icon("more"));
-  const items = h(
-    "div",
-    { class: "items", tabindex: -1 },
-    button("rename", rename),
+  /**
+   * @param {string} label
+   * @param {string} format
+   */
+  function exportLink(label, format) {
+    const href = `${base}api/${conversation.path("export/")}?format=${format}`;
+    return h("a", { href, download: "chat" }, label);
+  }
+
+  return createDropdown(t("options"), [
+    button("rename", askForTitle),
     button("activity", () => showActivity(context, conversation)),
     button("tasks", () => showTasks(context, conversation)),
-    download("exportMarkdown", "markdown"),
-    download("exportJson", "json"),
-    !context.page && h("a", { href: addressOf(base, state()) }, t("fullPage")),
+    exportLink(t("exportMarkdown"), "markdown"),
+    exportLink(t("exportJson"), "json"),
+    !isFullPage && h("a", { href: addressOf(base, conversation.state()) }, t("fullPage")),
     h("hr"),
-    button("clear", () => dialog.ask("clear", h("p", "", t("clearWarning")), () => call("POST", "clear/")), "error"),
-    button("delete", () => dialog.ask("delete", h("p", "", t("deleteWarning")), remove), "error"),
-  );
-  const menu = h("details", "menu", summary, items);
+    button("clear", confirmClear, "error"),
+    button("delete", confirmDelete, "error"),
+  ]);
+}
+
+/**
+ * A button that opens a list of items. The list closes on a click, on Escape and when the focus leaves it.
+ * @param {string} label
+ * @param {Child[]} items
+ */
+function createDropdown(label, items) {
+  const summary = h("summary", { class: "quiet", title: label, "aria-label": label }, icon("more"));
+  const list = h("div", { class: "items", tabindex: -1 }, ...items);
+  const element = h("details", "menu", summary, list);
 
   function close() {
     summary.focus();
-    menu.open = false;
+    element.open = false;
   }
 
-  // Before the item's own handler, so that a dialog gives the focus back to the menu's button.
-  items.addEventListener("click", close, true);
-  onEscape(menu, close);
-  menu.addEventListener("focusout", ({ relatedTarget }) => {
-    if (!menu.contains(/** @type {Node} */ (relatedTarget))) menu.open = false;
+  // Before the item's own handler, so that a dialog which it opens gives the focus back to the menu's button.
+  list.addEventListener("click", close, { capture: true });
+  onEscape(element, close);
+  element.addEventListener("focusout", (event) => {
+    const focused = /** @type {Node | null} */ (event.relatedTarget);
+    if (!element.contains(focused)) element.open = false;
   });
-  return menu;
+  return element;
 }

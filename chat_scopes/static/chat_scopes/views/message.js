@@ -1,137 +1,190 @@
-import { newClientId } from "../conversation/conversation.js";
+// One prompt or answer in the transcript, with its buttons.
+
 import { arrange, h, morph } from "../dom.js";
-import { linkTarget } from "../routes.js";
-import { explain, t, when } from "../strings.js";
-import { button, copy, icon, iconButton, onEscape, setText, textField } from "./controls.js";
+import { explain, formatDateTime, t } from "../strings.js";
+import { copy } from "./clipboard.js";
+import { button, iconButton } from "./controls.js";
+import { icon } from "./icons.js";
 import { createMarkdown } from "./markdown.js";
-import { createTool } from "./tool-call.js";
+import { createPromptEditor } from "./prompt-editor.js";
+import { sourceList } from "./sources.js";
+import { createToolCall } from "./tool-call.js";
 
-/** @param {Message} message */
-const textOf = ({ parts }) => parts.flatMap((part) => (part.type === "text" ? part.text : [])).join("\n\n");
+/** The statuses that are spelled out under a message. */
+const NOTED_STATUSES = ["queued", "stopped", "interrupted", "failed"];
 
-/** @param {string} base @param {Part[]} parts */
-function sources(base, parts) {
-  const byUrl = new Map(parts.flatMap((part) => (part.type === "source" ? [[part.url, part]] : [])));
-  const items = [...byUrl.values()].map(({ url, title, provenance }) => {
-    const href = linkTarget(base, url);
-    const host = /^https?:\/\/([^/?#]+)/i.exec(url)?.[1];
-    const detail = h("small", "", [t(`provenance.${provenance}`), host].filter(Boolean).join(" · "));
-    return h(
-      "li",
-      "",
-      h("a", { href, target: host && "_blank", rel: "noopener noreferrer" }, h("bdi", "", title || url), detail),
-    );
-  });
-  return items.length > 0 && h("ul", { class: "sources", "aria-label": t("sources") }, ...items);
-}
+/**
+ * The view for each type of part that shows in an answer's body.
+ * @type {Record<string, ((context: Context, conversation: Conversation) => PartView) | undefined>}
+ */
+const PART_VIEWS = { text: createMarkdown, tool: createToolCall };
 
-/** @param {Context} context @param {Conversation} conversation */
+/**
+ * @typedef {object} PartView
+ * @property {Element} element
+ * @property {(part: any) => void} update
+ */
+
+/**
+ * @typedef {object} MessageProps
+ * @property {Message} message
+ * @property {boolean} canAct Whether the conversation is idle, so that it may be changed.
+ * @property {boolean} isLast
+ */
+
+/**
+ * @param {Context} context
+ * @param {Conversation} conversation
+ */
 export function createMessage(context, conversation) {
   const element = h("article");
   const heading = h("h3", "unseen");
   const body = h("div");
   const extras = h("div", "extras");
   const actions = h("div", "actions");
-  /** @type {Map<string, {update(part: any): Element}>} */
-  const views = new Map();
-  /** @type {HTMLElement | null} */
+  /**
+   * By the part's type and index.
+   * @type {Map<string, PartView>}
+   */
+  const partViews = new Map();
+  /** @type {ReturnType<typeof createPromptEditor> | null} */
   let editor = null;
-  /** @type {[Message, boolean, boolean]} */
+  /** @type {MessageProps} */
   let shown;
 
-  function edit() {
-    const [message] = shown;
-    const clientId = newClientId();
-    function close() {
+  /** @param {MessageProps} props */
+  function update(props) {
+    const { message, canAct, isLast } = props;
+    if (message === shown?.message && canAct === shown.canAct && isLast === shown.isLast) return;
+    if (message.id !== shown?.message.id) {
+      partViews.clear();
       editor = null;
-      draw(...shown);
-      /** @type {HTMLElement | null} */ (actions.querySelector("[name=edit]"))?.focus();
     }
-    async function save() {
-      const content = field.value;
-      if (content.trim() && (await conversation.act(`messages/${message.id}/edit/`, { content, clientId }))) close();
-    }
-    const field = textField("editMessage", save);
-    editor = h("div", "editor", field, h("div", "buttons", button("cancel", close), button("send", save, "primary")));
-    onEscape(editor, close);
-    draw(...shown);
-    setText(field, textOf(message));
-    field.focus();
+    shown = props;
+    draw();
   }
 
-  /** @param {Message} message @param {boolean} idle */
-  function versions({ id, versions: ids }, idle) {
-    const index = ids.indexOf(id);
-    /** @param {number} step */
-    const select = (step) =>
-      idle && !!ids[index + step] && (() => conversation.act(`messages/${ids[index + step]}/select/`));
-    const count = h("span", { dir: "ltr" }, `${index + 1} / ${ids.length}`);
+  function draw() {
+    const { message } = shown;
+    const parts = message.partsOnScreen ?? message.parts;
+    element.className = `message ${message.role}`;
+    element.dataset.status = message.status;
+    element.dataset.position = String(message.position);
+
+    if (message.role === "user") {
+      morph(heading, [t("you")]);
+      morph(body, [bubble(message)]);
+    } else {
+      morph(heading, [t("assistant")]);
+      arrange(body, parts.map(drawPart));
+    }
+    morph(extras, [sourceList(context.base, parts), scheduledNote(message), statusNote(message)]);
+    morph(actions, actionButtons());
+    arrange(element, editor ? [heading, editor.element] : [heading, body, extras, actions]);
+  }
+
+  /**
+   * @param {Part} part
+   * @param {number} index
+   */
+  function drawPart(part, index) {
+    const createView = PART_VIEWS[part.type];
+    if (!createView) return null;
+    const key = `${part.type} ${index}`;
+    const view = partViews.get(key) ?? createView(context, conversation);
+    partViews.set(key, view);
+    view.update(part);
+    return view.element;
+  }
+
+  /** @returns {Child[]} */
+  function actionButtons() {
+    const { message, canAct, isLast } = shown;
+    if (message.status === "streaming") return [h("p", "working", h("span", "unseen", t("working")))];
+    const canEdit = canAct && message.role === "user" && message.status !== "queued";
+    return [
+      message.versions.length > 1 && versionSwitcher(),
+      textOf(message) !== "" && iconButton("copy", "copy", copyText),
+      canEdit && iconButton("edit", "edit", openEditor),
+      canAct && isLast && retryButton(),
+    ];
+  }
+
+  function versionSwitcher() {
+    const { id, versions } = shown.message;
+    const index = versions.indexOf(id);
     return h(
       "div",
+      // The id makes `morph` renew the buttons' handlers when another message takes over this view.
       { class: "versions", "data-of": id },
-      iconButton("previousVersion", "previous", select(-1)),
-      count,
-      iconButton("nextVersion", "next", select(1)),
+      iconButton("previousVersion", "previous", versionSelector(versions[index - 1])),
+      h("span", { dir: "ltr" }, `${index + 1} / ${versions.length}`),
+      iconButton("nextVersion", "next", versionSelector(versions[index + 1])),
     );
   }
 
-  /** @param {Part} part @param {number} index */
-  function partView(part, index) {
-    if (part.type !== "text" && part.type !== "tool") return null;
-    const key = part.type + index;
-    const view = views.get(key) ?? (part.type === "text" ? createMarkdown(context) : createTool(context, conversation));
-    views.set(key, view);
-    return view.update(part);
+  /**
+   * A click handler that switches to a version, or null if that is not possible.
+   * @param {number | undefined} id
+   */
+  function versionSelector(id) {
+    if (!id || !shown.canAct) return null;
+    return () => conversation.act(`messages/${id}/select/`);
   }
 
-  /** @param {Message} message @param {boolean} idle @param {boolean} last */
-  function draw(message, idle, last) {
-    const { role, status, error } = message;
-    const parts = message.ahead ?? message.parts;
-    const mine = role === "user";
-    const streaming = status === "streaming";
+  function retryButton() {
+    const { role, error } = shown.message;
     const retry = () => conversation.act("retry/");
-    element.className = `message ${role}`;
-    Object.assign(element.dataset, { status, position: message.position });
-    morph(heading, [t(mine ? "you" : "assistant")]);
-
-    if (mine)
-      morph(body, [h("div", { class: "bubble", dir: "auto", title: when(message.createdAt) }, textOf(message))]);
-    else arrange(body, parts.map(partView));
-
-    morph(extras, [
-      sources(context.base, parts),
-      mine && message.scheduled && h("p", "note", icon("clock"), `${t("scheduled")} · ${when(message.createdAt)}`),
-      error
-        ? h("p", "notice error", icon("alert"), explain(error))
-        : ["queued", "stopped", "interrupted", "failed"].includes(status) && h("p", "note", t(`state.${status}`)),
-    ]);
-    morph(actions, [
-      streaming && h("p", "working", h("span", "unseen", t("working"))),
-      !streaming && message.versions.length > 1 && versions(message, idle),
-      !streaming &&
-        !!textOf(message) &&
-        iconButton("copy", "copy", (event) =>
-          copy(/** @type {HTMLElement} */ (event.currentTarget), textOf(shown[0]), context.announce),
-        ),
-      idle && mine && status !== "queued" && iconButton("edit", "edit", edit),
-      idle &&
-        last &&
-        (mine || error ? button(mine ? "answerNow" : "retry", retry) : iconButton("retry", "retry", retry)),
-    ]);
-    arrange(element, editor ? [heading, editor] : [heading, body, extras, actions]);
+    if (role === "user") return button("answerNow", retry);
+    return error ? button("retry", retry) : iconButton("retry", "retry", retry);
   }
 
-  return {
-    /** @param {Message} message @param {boolean} idle @param {boolean} last */
-    update(message, idle, last) {
-      if (message === shown?.[0] && idle === shown[1] && last === shown[2]) return element;
-      if (message.id !== shown?.[0].id) {
-        views.clear();
-        editor = null;
-      }
-      draw(...(shown = [message, idle, last]));
-      return element;
-    },
-  };
+  /** @param {MouseEvent} event */
+  function copyText(event) {
+    copy(/** @type {HTMLElement} */ (event.currentTarget), textOf(shown.message), context.announce);
+  }
+
+  function openEditor() {
+    editor = createPromptEditor(conversation, shown.message.id, closeEditor);
+    draw();
+    editor.start(textOf(shown.message));
+  }
+
+  function closeEditor() {
+    editor = null;
+    draw();
+    const editButton = /** @type {HTMLElement | null} */ (actions.querySelector("[name=edit]"));
+    editButton?.focus();
+  }
+
+  return { element, update };
+}
+
+/**
+ * A message's text as it was written, without its tool calls and sources.
+ * @param {Message} message
+ */
+function textOf({ parts }) {
+  const textParts = parts.filter((part) => part.type === "text");
+  return textParts.map((part) => part.text).join("\n\n");
+}
+
+/** @param {Message} prompt */
+function bubble(prompt) {
+  return h("div", { class: "bubble", dir: "auto", title: formatDateTime(prompt.createdAt) }, textOf(prompt));
+}
+
+/**
+ * The mark on a prompt that a scheduled task sent.
+ * @param {Message} message
+ */
+function scheduledNote({ role, scheduled, createdAt }) {
+  if (role !== "user" || !scheduled) return null;
+  return h("p", "note", icon("clock"), `${t("scheduled")} · ${formatDateTime(createdAt)}`);
+}
+
+/** @param {Message} message */
+function statusNote({ status, error }) {
+  if (error) return h("p", "notice error", icon("alert"), explain(error));
+  return NOTED_STATUSES.includes(status) ? h("p", "note", t(`state.${status}`)) : null;
 }

@@ -1,120 +1,114 @@
-import { nextQuery } from "../network/api.js";
+// The lists from which a scope or a conversation is picked. They hold plain links, which the layout follows.
+
 import { h, morph } from "../dom.js";
 import { addressOf, scopePath } from "../routes.js";
-import { briefly, explain, t } from "../strings.js";
-import { button } from "./controls.js";
-
-const TYPING_MS = 200;
+import { formatTimeOrDate, t } from "../strings.js";
+import { icon } from "./icons.js";
+import { createSearchList } from "./search-list.js";
 
 /**
- * A searchable, paged list of links.
- * @param {Context} context @param {string} label @param {() => string} path @param {(item: any) => Node} link
+ * The scope picker as a whole page.
+ * @param {Context} context
  */
-function createList({ api }, label, path, link) {
-  const search = h("input", { type: "search", dir: "auto", placeholder: t(label), "aria-label": t(label) });
-  const results = h("div", "results");
-  /** @type {any[]} */
-  let items = [];
-  /** @type {() => Child} */
-  let last = () => null;
-  let latest = 0;
-  let timer = 0;
-
-  /** @param {string} [query] A later page's. */
-  async function load(query) {
-    const mine = ++latest;
-    const q = search.value.trim();
-    try {
-      const page = await api.get(path() + (query ?? (q && `?${new URLSearchParams({ q })}`)));
-      if (mine !== latest) return;
-      items = query ? [...items, ...page.results] : page.results;
-      const next = nextQuery(page);
-      last = () =>
-        next
-          ? h("div", { name: next }, button("showMore", () => load(next)))
-          : !items.length && h("p", "", t(q ? "nothingFound" : "nothingYet"));
-    } catch (error) {
-      if (mine !== latest) return;
-      last = () => h("p", "", explain(error), button("retry", () => load()));
-    }
-    draw();
-  }
-
-  const draw = () => morph(results, [h("ul", "", ...items.map((item) => h("li", "", link(item)))), last()]);
-
-  search.oninput = () => {
-    clearTimeout(timer);
-    timer = setTimeout(() => load(), TYPING_MS);
-  };
-  return { element: h("div", "list", search, results), load, draw, items: () => items };
+export function createScopePage(context) {
+  const picker = createScopePicker(context);
+  picker.prepend(h("h2", {}, t("chooseScope")));
+  return h("div", "scroller", picker);
 }
 
-/** @param {Context} context @param {Node} [heading] */
-export function scopePicker(context, heading) {
-  const { kinds } = context.api.login();
-  let kind = kinds[0]?.kind;
+/**
+ * The current scope's name, which opens to the scope picker. The picker loads when it is first opened.
+ * @param {Context} context
+ * @param {Scope} scope
+ */
+export function createScopeSwitcher(context, scope) {
+  const summary = h("summary", {}, h("bdi", {}, scope.title), icon("next"));
+  const element = h("details", "scopes", summary);
+  element.addEventListener("toggle", () => element.append(createScopePicker(context)), { once: true });
+  return element;
+}
+
+/**
+ * The user's scopes, with a tab for each kind if there are several.
+ * @param {Context} context
+ */
+function createScopePicker(context) {
+  const { kinds } = context.api.session();
+  let chosenKind = kinds[0]?.kind;
   const tabs = h("div", { class: "tabs", role: "group", "aria-label": t("kinds") });
-  const list = createList(
-    context,
-    "search",
-    () => `${kind}/scopes/`,
-    (/** @type {Scope} */ scope) =>
-      h(
-        "a",
-        { href: addressOf(context.base, { kind, scopeId: `${scope.id}` }) },
-        h("bdi", "", scope.title),
-        scope.subtitle && h("small", "", h("bdi", "", scope.subtitle)),
-        scope.status && h("span", "badge", scope.status),
-      ),
-  );
+  const list = createSearchList(context, { label: t("search"), path: () => `${chosenKind}/scopes/`, link });
 
-  /** Two kinds on one model have the same label. @param {Login["kinds"][0]} each */
-  const labelOf = (each) =>
-    kinds.some((other) => other !== each && other.label === each.label) ? `${each.label} (${each.kind})` : each.label;
-
-  /** @param {string} chosen */
-  function choose(chosen) {
-    kind = chosen;
-    const tab = (/** @type {Login["kinds"][0]} */ each) =>
-      h("button", { "aria-pressed": `${each.kind === kind}`, onclick: () => choose(each.kind) }, labelOf(each));
-    morph(tabs, kinds.map(tab));
-    list.load();
+  /** @param {Scope} scope */
+  function link({ id, title, subtitle, status }) {
+    return h(
+      "a",
+      { href: addressOf(context.base, { kind: chosenKind, scopeId: String(id) }) },
+      h("bdi", {}, title),
+      subtitle && h("small", {}, h("bdi", {}, subtitle)),
+      status && h("span", "badge", status),
+    );
   }
 
-  if (kind) choose(kind);
-  return h("div", "picker", heading, kinds.length > 1 && tabs, list.element);
+  /** @param {Kind} kind */
+  function tab({ kind, label }) {
+    // Two kinds on one model have the same label.
+    const isAmbiguous = kinds.some((other) => other.kind !== kind && other.label === label);
+    const attributes = { "aria-pressed": String(kind === chosenKind), onclick: () => choose(kind) };
+    return h("button", attributes, isAmbiguous ? `${label} (${kind})` : label);
+  }
+
+  /** @param {string} kind */
+  function choose(kind) {
+    chosenKind = kind;
+    morph(tabs, kinds.map(tab));
+    list.reload();
+  }
+
+  if (chosenKind) choose(chosenKind);
+  return h("div", "picker", kinds.length > 1 && tabs, list.element);
 }
 
-/** @param {Context} context @param {Place} place */
-export function conversationPicker(context, { kind, scope }) {
+/**
+ * The user's conversations about one scope.
+ * @param {Context} context
+ * @param {Place} place
+ */
+export function createConversationPicker(context, { kind, scope }) {
   /** @type {{conversationId?: string | null, title?: string | null}} */
-  let open = {};
-  const list = createList(
-    context,
-    "searchConversations",
-    () => `${scopePath(kind, scope.id)}conversations/`,
-    (item) => {
-      const current = item.conversationId === open.conversationId;
-      // The socket's title outranks the list's, which may be older.
-      if (current) item.title = open.title ?? item.title;
-      return h(
-        "a",
-        { href: addressOf(context.base, item), "aria-current": current },
-        h("bdi", "", item.title ?? t("untitled")),
-        h("small", "", briefly(item.lastUpdated)),
-      );
-    },
-  );
-  return {
-    element: list.element,
-    refresh: () => list.load(),
+  let current = {};
+  const list = createSearchList(context, {
+    label: t("searchConversations"),
+    path: () => `${scopePath(kind, scope.id)}conversations/`,
+    link,
+  });
 
-    /** A listed conversation needs no new list, so later pages stay. @param {typeof open} next */
-    mark(next) {
-      const moved = next.conversationId !== open.conversationId;
-      open = next;
-      list.draw();
-      if (moved && !list.items().some((item) => item.conversationId === open.conversationId)) list.load();
-    },
-  };
+  /** @param {ConversationSummary} item */
+  function isCurrent(item) {
+    return item.conversationId === current.conversationId;
+  }
+
+  /** @param {ConversationSummary} item */
+  function link(item) {
+    // The title from the socket is newer than the list's. It is saved on the item to outlast the visit.
+    if (isCurrent(item)) item.title = current.title ?? item.title;
+    return h(
+      "a",
+      { href: addressOf(context.base, item), "aria-current": isCurrent(item) },
+      h("bdi", {}, item.title ?? t("untitled")),
+      h("small", {}, formatTimeOrDate(item.lastUpdated)),
+    );
+  }
+
+  /**
+   * Mark the open conversation. The list is loaded again only if it lacks that one, so that later pages stay.
+   * @param {typeof current} next
+   */
+  function setCurrent(next) {
+    const hasMoved = next.conversationId !== current.conversationId;
+    current = next;
+    list.draw();
+    if (hasMoved && !list.items().some(isCurrent)) list.reload();
+  }
+
+  return { element: list.element, refresh: list.reload, setCurrent };
 }

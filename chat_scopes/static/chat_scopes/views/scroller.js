@@ -1,86 +1,137 @@
+// The transcript's scroll position. It follows the end until the reader scrolls up, and from then on holds their place.
+//
+// That place is `memory.anchor`, which is null while the end is followed.
+
 import { h } from "../dom.js";
 import { t } from "../strings.js";
 import { iconButton } from "./controls.js";
 
+/** Scrolling down to within this distance of the end counts as reaching it. */
 const NEAR_END_PX = 32;
+/** Scroll positions are fractional, so a smaller difference than this is none. */
+const ROUNDING_PX = 1;
 
 /**
- * Follows the end of the transcript until the reader scrolls up, and from then on holds their place.
- * @param {AbortSignal} signal @param {HTMLElement} column @param {HTMLElement} list @param {Memory} memory
+ * @param {AbortSignal} signal
+ * @param {HTMLElement} column All that scrolls.
+ * @param {HTMLElement} messageList The messages in the column, each with a `data-position`.
+ * @param {Memory} memory
  */
-export function createScroller(signal, column, list, memory) {
+export function createScroller(signal, column, messageList, memory) {
   const element = h("div", { class: "scroller", tabindex: 0, role: "group", "aria-label": t("messages") }, column);
-  const jump = iconButton("jumpToLatest", "down", () => {
+  const jumpButton = iconButton("jumpToLatest", "down", () => {
     element.focus();
-    pin();
+    scrollToEnd();
   });
-  let seeking = !!memory.anchor;
-  let lastTop = 0;
+  /** True until the view is back at the place that was remembered from an earlier visit. */
+  let isRestoring = memory.anchor !== null;
+  let lastScrollTop = 0;
 
-  const rows = () => /** @type {HTMLElement[]} */ ([...list.children]);
-  /** @param {Element} row */
-  const offsetOf = (row) => element.getBoundingClientRect().top - row.getBoundingClientRect().top;
-  const distance = () => element.scrollHeight - element.clientHeight - element.scrollTop;
+  function rows() {
+    return /** @type {HTMLElement[]} */ ([...messageList.children]);
+  }
+
+  /**
+   * How far above the top of the view a message starts.
+   * @param {Element} row
+   */
+  function offsetOf(row) {
+    return element.getBoundingClientRect().top - row.getBoundingClientRect().top;
+  }
+
+  function distanceToEnd() {
+    return element.scrollHeight - element.clientHeight - element.scrollTop;
+  }
+
+  /**
+   * @param {Anchor} anchor
+   * @returns {number} 0 if its message is gone.
+   */
+  function distanceTo({ position, offset }) {
+    const row = rows().find((candidate) => Number(candidate.dataset.position) === position);
+    return row ? offset - offsetOf(row) : 0;
+  }
 
   /** @returns {Anchor} */
-  function measure() {
-    const row = rows().findLast((each) => offsetOf(each) >= 0) ?? rows()[0];
+  function currentAnchor() {
+    const row = rows().findLast((candidate) => offsetOf(candidate) >= 0) ?? rows()[0];
     return { position: Number(row?.dataset.position), offset: row ? offsetOf(row) : 0 };
   }
 
-  /** @param {Anchor | null} anchor */
-  function moveTo(anchor) {
-    const row = anchor && rows().find(({ dataset }) => Number(dataset.position) === anchor.position);
-    const shift = !anchor ? distance() : row ? anchor.offset - offsetOf(row) : 0;
-    // Setting it needlessly would cut a smooth scroll short.
-    if (Math.abs(shift) >= 1) element.scrollTop += shift;
-    lastTop = element.scrollTop;
-    if (anchor && !seeking) memory.anchor = distance() <= 1 ? null : measure();
-    jump.hidden = !memory.anchor;
+  /** @param {Anchor | null} anchor Null for the end. */
+  function scrollTo(anchor) {
+    const distance = anchor ? distanceTo(anchor) : distanceToEnd();
+    // Setting `scrollTop` needlessly would cut a smooth scroll short.
+    if (Math.abs(distance) >= ROUNDING_PX) element.scrollTop += distance;
+    lastScrollTop = element.scrollTop;
+    if (anchor && !isRestoring) {
+      memory.anchor = distanceToEnd() <= ROUNDING_PX ? null : currentAnchor();
+    }
+    jumpButton.hidden = !memory.anchor;
   }
 
-  function pin() {
-    seeking = false;
-    moveTo((memory.anchor = null));
+  /** Go to the end, and follow it from now on. */
+  function scrollToEnd() {
+    isRestoring = false;
+    memory.anchor = null;
+    scrollTo(null);
   }
 
-  function noticeScroll() {
-    const moved = element.scrollTop - lastTop;
-    lastTop = element.scrollTop;
-    if (seeking || !moved || !element.clientHeight) return;
-    const atEnd = distance() <= (moved > 0 ? NEAR_END_PX : 1);
-    if (atEnd || moved < 0 || memory.anchor) memory.anchor = atEnd ? null : measure();
-    jump.hidden = !memory.anchor;
+  /** Note where the reader has scrolled to. Our own scrolling does not count, as `scrollTo` has noted it already. */
+  function trackReader() {
+    const movement = element.scrollTop - lastScrollTop;
+    lastScrollTop = element.scrollTop;
+    const isHidden = element.clientHeight === 0;
+    if (isRestoring || movement === 0 || isHidden) return;
+
+    const tolerance = movement > 0 ? NEAR_END_PX : ROUNDING_PX;
+    if (distanceToEnd() <= tolerance) {
+      memory.anchor = null;
+    } else if (movement < 0 || memory.anchor) {
+      memory.anchor = currentAnchor();
+    }
+    jumpButton.hidden = !memory.anchor;
   }
 
-  jump.hidden = true;
-  element.onscroll = noticeScroll;
-  const observer = new ResizeObserver(() => memory.anchor || moveTo(null));
-  observer.observe(column);
-  observer.observe(element);
-  signal.addEventListener("abort", () => observer.disconnect());
+  /**
+   * Change the transcript without moving the text that the reader is looking at.
+   * @param {() => void} change
+   */
+  function keepPosition(change) {
+    // The scroll event for the reader's last movement may not have fired yet.
+    trackReader();
+    const anchor = memory.anchor && currentAnchor();
+    change();
+    if (!isRestoring) scrollTo(anchor);
+  }
 
-  return {
-    element,
-    jump,
-    pin,
-    stopSeeking: () => (seeking = false),
+  /**
+   * Whether the remembered place is above the messages that are loaded.
+   * @param {number} firstLoaded The position of the first of them.
+   */
+  function needsMessagesAbove(firstLoaded) {
+    return isRestoring && memory.anchor !== null && memory.anchor.position < firstLoaded;
+  }
 
-    /** Change the transcript without moving the text in view. @param {() => void} change */
-    hold(change) {
-      noticeScroll();
-      const anchor = memory.anchor && measure();
-      change();
-      if (!seeking) moveTo(anchor);
-    },
+  /** Go back to the remembered place, if that is still to be done. */
+  function restorePosition() {
+    if (!isRestoring || !memory.anchor) return;
+    isRestoring = false;
+    scrollTo(memory.anchor);
+  }
 
-    /** Go back to the remembered place. True while that is above the `first` position loaded. @param {number} first */
-    seek(first) {
-      if (!seeking || !memory.anchor) return false;
-      if (memory.anchor.position < first) return true;
-      seeking = false;
-      moveTo(memory.anchor);
-      return false;
-    },
-  };
+  function stopRestoring() {
+    isRestoring = false;
+  }
+
+  const resizeObserver = new ResizeObserver(() => {
+    if (!memory.anchor) scrollTo(null);
+  });
+  resizeObserver.observe(column);
+  resizeObserver.observe(element);
+  signal.addEventListener("abort", () => resizeObserver.disconnect());
+  element.onscroll = trackReader;
+  jumpButton.hidden = true;
+
+  return { element, jumpButton, scrollToEnd, keepPosition, needsMessagesAbove, restorePosition, stopRestoring };
 }

@@ -1,0 +1,59 @@
+// A conversation's first state, and questions about a state. `State` in `types.d.ts` describes the fields.
+
+/**
+ * @param {string | null} conversationId Null for a new chat.
+ * @param {Outgoing[]} outbox
+ * @returns {State}
+ */
+export function initialState(conversationId, outbox = []) {
+  return {
+    conversationId,
+    title: null,
+    loaded: !conversationId,
+    messages: [],
+    unloadedUpdates: [],
+    replay: [],
+    epoch: 0,
+    before: null,
+    turn: null,
+    outbox,
+    acting: false,
+    offline: false,
+    notice: null,
+    ended: null,
+  };
+}
+
+/**
+ * Whether a tool call or a model request has ended, in whatever way.
+ * @param {Call} call
+ */
+export function isFinished({ state }) {
+  return state !== "running" && state !== "awaiting_approval";
+}
+
+/**
+ * Whether the server may still change a message.
+ * @param {Message} message
+ */
+export function mayChange({ status, parts }) {
+  if (status === "queued" || status === "streaming") return true;
+  return parts.some((part) => part.type === "tool" && !isFinished(part));
+}
+
+/**
+ * Whether a turn is running.
+ * @param {State} state
+ */
+export function isRunning({ turn, messages }) {
+  return Boolean(turn) || messages.some((message) => message.status === "streaming");
+}
+
+/**
+ * Whether nothing is under way or uncertain. Retry, edit and switching versions are offered only then.
+ * @param {State} state
+ */
+export function isIdle(state) {
+  const isSending = state.outbox.some((prompt) => prompt.delivery !== "unsent");
+  return !isRunning(state) && !isSending && !state.acting && !state.offline;
+}

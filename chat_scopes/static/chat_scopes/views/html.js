@@ -1,0 +1,89 @@
+// The only way in for markup: HTML that the server has rendered from Markdown and sanitised.
+
+import { h } from "../dom.js";
+import { linkTarget } from "../routes.js";
+import { iconButton } from "./controls.js";
+
+/** How much of an answer's HTML is announced. The rest can be read in the transcript. */
+const MAX_SPOKEN_HTML = 12_000;
+
+/**
+ * An answer as a screen reader should say it.
+ * @param {Message} message
+ */
+export function spokenText({ parts }) {
+  const html = parts.map((part) => (part.type === "text" ? part.html : "")).join("");
+  const text = parse(html.slice(0, MAX_SPOKEN_HTML)).textContent.trim();
+  return html.length > MAX_SPOKEN_HTML ? `${text}…` : text;
+}
+
+/**
+ * The top-level nodes of some HTML, made ready for the transcript.
+ * @param {string} html
+ * @param {string} base
+ */
+export function buildNodes(html, base) {
+  const content = parse(html);
+  for (const link of content.querySelectorAll("a")) {
+    prepareLink(link, base);
+  }
+  for (const heading of content.querySelectorAll("h1, h2, h3, h4, h5, h6")) {
+    // In the page's outline, an answer's headings all come under the message's own h3.
+    heading.setAttribute("aria-level", "4");
+  }
+  for (const table of content.querySelectorAll("table")) {
+    wrap(table, h("div", { class: "table", tabindex: 0 }));
+  }
+  for (const pre of content.querySelectorAll("pre")) {
+    prepareCodeBlock(pre);
+  }
+  for (const block of content.children) {
+    if (!block.hasAttribute("dir")) block.setAttribute("dir", "auto");
+  }
+  return [...content.childNodes].filter((node) => !isBlankText(node));
+}
+
+/** @param {string} html */
+function parse(html) {
+  const template = h("template");
+  template.innerHTML = html;
+  return template.content;
+}
+
+/**
+ * Put a link to one of the chat's pages under `base`, and open any other in a new tab.
+ * @param {HTMLAnchorElement} link
+ * @param {string} base
+ */
+function prepareLink(link, base) {
+  const href = linkTarget(base, link.getAttribute("href"));
+  if (href) link.href = href;
+  if (!href?.startsWith(base)) link.target = "_blank";
+}
+
+/**
+ * Give a code block a bar with its language and a copy button.
+ * @param {HTMLPreElement} pre
+ */
+function prepareCodeBlock(pre) {
+  const language = /language-(\S+)/.exec(pre.firstElementChild?.className ?? "")?.[1];
+  // The Markdown view handles the click, for all its code blocks at once.
+  const copyButton = iconButton("copyCode", "copy", () => {});
+  const bar = h("div", "bar", h("span", {}, language), copyButton);
+  pre.tabIndex = 0;
+  wrap(pre, h("div", { class: "code", dir: "ltr" }, bar));
+}
+
+/**
+ * @param {Element} element
+ * @param {HTMLElement} wrapper
+ */
+function wrap(element, wrapper) {
+  element.replaceWith(wrapper);
+  wrapper.append(element);
+}
+
+/** @param {Node} node */
+function isBlankText(node) {
+  return node instanceof Text && node.data.trim() === "";
+}

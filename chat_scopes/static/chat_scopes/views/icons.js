@@ -1,0 +1,31 @@
+// Line icons, drawn on a grid of 24 by 24.
+
+import { h } from "../dom.js";
+
+const PATHS = {
+  alert: "M12 3a9 9 0 1 0 .01 0M12 8v5m0 3v.01",
+  check: "m5 13 4 4L19 7",
+  clock: "M12 3a9 9 0 1 0 .01 0M12 7v5l3 2",
+  close: "m6 6 12 12M18 6 6 18",
+  copy: "M9 9h11v11H9zM5 15H4V4h11v1",
+  down: "M12 5v14m-6-6 6 6 6-6",
+  edit: "m4 20 1-5L16 4l4 4L9 19z",
+  list: "M4 7h16M4 12h16M4 17h10",
+  more: "M5 11a1 1 0 1 0 .01 0M12 11a1 1 0 1 0 .01 0M19 11a1 1 0 1 0 .01 0",
+  next: "m9 6 6 6-6 6",
+  plus: "M12 5v14M5 12h14",
+  previous: "m15 6-6 6 6 6",
+  retry: "M19 8a8 8 0 1 0 1 5m0-10v5h-5",
+  spinner: "M12 4a8 8 0 1 0 8 8",
+  stop: "M8 8h8v8H8z",
+  up: "M12 19V5m-6 6 6-6 6 6",
+};
+
+/** @typedef {keyof typeof PATHS} IconName */
+
+/** @param {IconName} name */
+export function icon(name) {
+  const element = h("span", { class: `icon ${name}`, "aria-hidden": true });
+  element.innerHTML = `<svg viewBox="0 0 24 24"><path d="${PATHS[name]}"/></svg>`;
+  return element;
+}

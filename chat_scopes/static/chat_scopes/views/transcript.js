@@ -1,0 +1,114 @@
+// The scrolling list of messages, followed by the prompts that the server has not stored yet.
+
+import { isIdle } from "../conversation/state.js";
+import { arrange, h, morph } from "../dom.js";
+import { explain, t } from "../strings.js";
+import { button } from "./controls.js";
+import { createMessage } from "./message.js";
+import { loadingScreen, welcomeScreen } from "./screens.js";
+import { createScroller } from "./scroller.js";
+
+/**
+ * @param {Context} context
+ * @param {Conversation} conversation
+ * @param {object} options
+ * @param {Scope} options.scope
+ * @param {Memory} options.memory
+ * @param {() => void} options.scheduleDraw
+ * @param {(text: string) => void} options.addToDraft
+ */
+export function createTranscript(context, conversation, { scope, memory, scheduleDraw, addToDraft }) {
+  /**
+   * By position and not by id, so that another version of a message takes over its element, and the focus stays.
+   * @type {Map<number, ReturnType<typeof createMessage>>}
+   */
+  let messageViews = new Map();
+  let isLoadingEarlier = false;
+
+  const earlierButton = button("loadEarlier", loadEarlier);
+  const loading = loadingScreen();
+  const welcome = welcomeScreen(scope);
+  const messageList = h("div");
+  const outbox = h("div");
+  const column = h("div", "column");
+  const scroller = createScroller(context.signal, column, messageList, memory);
+
+  async function loadEarlier() {
+    if (isLoadingEarlier) return;
+    isLoadingEarlier = true;
+    const cursor = conversation.state().before;
+    await conversation.loadEarlier();
+    // If no page came, stop looking for the remembered position, or each draw would ask again.
+    if (conversation.state().before === cursor) scroller.stopRestoring();
+    isLoadingEarlier = false;
+    scheduleDraw();
+  }
+
+  /** @param {State} state */
+  function draw(state) {
+    scroller.keepPosition(() => drawColumn(state));
+    if (!state.loaded) return;
+    const firstLoaded = state.before ? state.messages[0].position : 0;
+    if (scroller.needsMessagesAbove(firstLoaded)) {
+      loadEarlier();
+    } else {
+      scroller.restorePosition();
+    }
+  }
+
+  /** @param {State} state */
+  function drawColumn(state) {
+    drawMessages(state);
+    morph(outbox, state.outbox.map(outgoingPrompt));
+    const isEmpty = state.messages.length === 0 && state.outbox.length === 0;
+    const placeholder = state.loaded ? welcome : loading;
+    arrange(column, [state.before && earlierButton, isEmpty && placeholder, messageList, outbox]);
+  }
+
+  /** @param {State} state */
+  function drawMessages(state) {
+    const canAct = isIdle(state);
+    const previousViews = messageViews;
+    messageViews = new Map();
+    const elements = [];
+    for (const message of state.messages) {
+      const view = previousViews.get(message.position) ?? createMessage(context, conversation);
+      view.update({ message, canAct, isLast: message === state.messages.at(-1) });
+      messageViews.set(message.position, view);
+      elements.push(view.element);
+    }
+    arrange(messageList, elements);
+  }
+
+  /** @param {Outgoing} prompt */
+  function outgoingPrompt(prompt) {
+    const { clientId, content, delivery, problem } = prompt;
+    const bubble = h("div", { class: "bubble", dir: "auto" }, content);
+    const element = h("div", { class: "message user outgoing", name: clientId, "data-status": delivery }, bubble);
+    if (delivery === "unsent") {
+      const reason = problem ? explain(problem) : t("outbox.unsent");
+      element.append(h("p", "note error", reason), unsentButtons(prompt));
+    } else if (conversation.state().offline && (delivery === "waiting" || delivery === "unknown")) {
+      element.append(h("p", "note", t(`outbox.${delivery}`)));
+    }
+    return element;
+  }
+
+  /** @param {Outgoing} prompt */
+  function unsentButtons({ clientId, content }) {
+    function restore() {
+      addToDraft(content);
+      conversation.discard(clientId);
+    }
+
+    return h(
+      "div",
+      "buttons",
+      button("discard", () => conversation.discard(clientId)),
+      button("restore", restore),
+      button("sendAgain", () => conversation.resend(clientId)),
+    );
+  }
+
+  return { element: scroller.element, jumpButton: scroller.jumpButton, scrollToEnd: scroller.scrollToEnd, draw };
+}
