@@ -45,7 +45,7 @@ def test_reconnecting_backs_off_but_does_not_wait_once_woken(visit, proxy, wake)
         """() => {
           const set = setTimeout;
           window.waits = [];
-          window.setTimeout = (call, wait) => (call.name === "now" && waits.push(wait), set(call, wait));
+          window.setTimeout = (call, wait) => (call.name === "tryNow" && waits.push(wait), set(call, wait));
         }"""
     )
     proxy.cut(refuse=True)
