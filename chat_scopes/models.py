@@ -70,11 +70,16 @@ class Conversation(ChatModel):
     head_id = models.BigIntegerField(null=True)
     length = models.IntegerField(default=0)
     queued = models.IntegerField(default=0)
+    # Set when an answer ends, and cleared when a client says that it has shown the conversation.
+    unread = models.BooleanField(default=False, db_default=False)
 
     class Meta:
         verbose_name = _("conversation")
         verbose_name_plural = _("conversations")
-        indexes = [models.Index(fields=["kind", "scope_key", "owner", "updated_at"], name="chat_scopes_listing")]
+        indexes = [
+            models.Index(fields=["kind", "scope_key", "owner", "updated_at"], name="chat_scopes_listing"),
+            models.Index(fields=["owner", "updated_at", "id"], name="chat_scopes_inbox"),
+        ]
 
     def __str__(self) -> str:
         return self.title or str(self.uuid)
@@ -157,8 +162,10 @@ class Message(ChatModel):
     role = models.CharField(max_length=10)
     status = models.CharField(max_length=20)
     parts = JSONText(default=list)
-    # The text parts, joined, for search and for a generator's history.
+    # The text parts, joined, and the same as `values.folding.fold` gives it, for search. That is null while an answer
+    # streams, and in the rows that a process of the first release wrote after the migration.
     text = models.TextField(blank=True)
+    folded_text = models.TextField(null=True)  # noqa: DJ001
     version = models.BigIntegerField()
     # Messages form a tree. `position` is the index on the current branch, or null on any other branch.
     # `left_version` is when the message left the current branch, which tells the sibling that was shown last.

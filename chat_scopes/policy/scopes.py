@@ -1,5 +1,7 @@
 """A kind is one wired model: its objects, who may reach them, and its hooks."""
 
+from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -58,6 +60,14 @@ class Kind:
             return next(iter(matching[:1]), None)
         except (ValidationError, ValueError, OverflowError):
             return None
+
+    def find_all(self, user: Any, keys: Iterable[str]) -> dict[str, Any]:
+        """Those of these objects that exist and that this user may reach, by key."""
+        valid = []
+        for key in keys:
+            with suppress(ValidationError):  # The kind may have been wired to another model before.
+                valid.append(self.model._meta.pk.to_python(key))
+        return {str(scope.pk): scope for scope in self.accessible(user).filter(pk__in=valid)}
 
     def describe(self, scope: Model, user: Any) -> ChatScopeInfo:
         info = hook(self.settings.INFO)

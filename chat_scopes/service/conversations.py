@@ -76,6 +76,7 @@ def clear(user: Any, conversation_id: ConversationId) -> None:
             table.objects.filter(conversation=conversation).only("pk").delete()
         conversation.head_id, conversation.length, conversation.queued = None, 0, 0
         conversation.epoch += 1
+        conversation.unread = False
         conversation.title = conversation.title if conversation.title_is_custom else ""
 
 

@@ -1,38 +1,38 @@
-"""What the pickers show: the scopes that a user may reach, and their conversations about one."""
+"""What the picker shows: the scopes that a user may reach."""
 
+import logging
 import re
-from datetime import datetime
 from typing import Any
 
-from django.conf import settings
 from django.db import connections
-from django.db.models import Exists, OuterRef, Q
+from django.db.models import Model, Q
 
-from chat_scopes.models import Conversation, Message
 from chat_scopes.policy import users
-from chat_scopes.policy.scopes import get_kind, reach
-from chat_scopes.service.paging import bad_cursor, number
-from chat_scopes.store import transcript
-from chat_scopes.values.shapes import ChatConversationInfo, ChatScopeInfo, Page
-from chat_scopes.values.text import storable
+from chat_scopes.policy.scopes import Kind, get_kind, reach
+from chat_scopes.service.paging import number
+from chat_scopes.values.folding import fold, query_words
+from chat_scopes.values.shapes import ChatScopeInfo, Page, ScopeDetail
+
+logger = logging.getLogger("chat_scopes")
 
 PAGE = 50
 SCOPES_SCANNED = 1000
-SEARCH_WORDS = 10
 
 
-def scope(user: Any, kind: str, scope_id: Any) -> ChatScopeInfo:
+def scope(user: Any, kind: str, scope_id: Any) -> ScopeDetail:
     user, wired = users.actor(user), get_kind(kind)
-    return wired.describe(reach(user, kind, wired.key(scope_id)), user)
+    found = reach(user, kind, wired.key(scope_id))
+    return ScopeDetail.model_validate({**dict(wired.describe(found, user)), "url": _url_of(found)})
 
 
 def scopes(user: Any, kind: str, *, query: str = "", before: str | None = None) -> Page[ChatScopeInfo]:
-    """Without `SEARCH` fields, only titles and subtitles are searched, so that a hit reveals no hidden field."""
-    user, wired, words = users.actor(user), get_kind(kind), _words(query)
+    """Without `SEARCH` fields, only keys, titles and subtitles are searched, so that a hit reveals no hidden field."""
+    user, wired, words = users.actor(user), get_kind(kind), query_words(query)
     allowed, start = wired.accessible(user), number(before) or 0
     matching = allowed
     for word in words if wired.settings.SEARCH else ():
-        matching = matching.filter(_containing(word, allowed.db, *wired.settings.SEARCH))
+        in_fields = _containing(word, allowed.db, *wired.settings.SEARCH)
+        matching = matching.filter(in_fields | Q(pk__in=_key_named(word, wired, user)))
     scan = bool(words) and not wired.settings.SEARCH
     size = SCOPES_SCANNED if scan else PAGE
     # The host's joins may repeat rows. So choose the page's keys first, then read those with the host's annotations.
@@ -47,46 +47,27 @@ def scopes(user: Any, kind: str, *, query: str = "", before: str | None = None) 
             return Page(results=found, next=str(start + offset))
         if key in objects:
             info = wired.describe(objects[key], user)
-            shown = f"{info.title} {info.subtitle or ''}".casefold()
-            if not scan or all(word.casefold() in shown for word in words):
+            shown = fold(f"{info.title} {info.subtitle or ''}")
+            if not scan or all(fold(word) in shown or word.removeprefix("#") == str(key) for word in words):
                 found.append(info)
     return Page(results=found, next=None)
 
 
-def conversations(
-    user: Any, kind: str, scope_id: Any, *, query: str = "", before: str | None = None
-) -> Page[ChatConversationInfo]:
-    user = users.actor(user)
-    key = str(reach(user, kind, get_kind(kind).key(scope_id)).pk)
-    rows = Conversation.objects.filter(kind=kind, scope_key=key, owner_id=user.pk).order_by("-updated_at", "-pk")
-    for word in _words(query):
-        said = Message.objects.filter(
-            _containing(word, rows.db, "text"), conversation=OuterRef("pk"), position__isnull=False
-        )
-        rows = rows.filter(_containing(word, rows.db, "title") | Exists(said))
-    if before:
-        pk, updated_at = _parse(before)
-        rows = rows.filter(updated_at__lte=updated_at).exclude(updated_at=updated_at, pk__gte=pk)
-    found = list(rows[: PAGE + 1])
-    for row in found:
-        row.owner = user
-    cursor = f"{found[PAGE - 1].pk}_{found[PAGE - 1].updated_at.isoformat()}" if found[PAGE:] else None
-    return Page(results=[transcript.info(row) for row in found[:PAGE]], next=cursor)
-
-
-def _parse(cursor: str) -> tuple[int, datetime]:
-    pk, _, time = cursor.partition("_")
+def _url_of(scope: Model) -> str | None:
+    """The object's own page. The chat opens without the link if the host's method fails."""
+    if not hasattr(scope, "get_absolute_url"):
+        return None
     try:
-        updated_at = datetime.fromisoformat(time)
-    except ValueError:
-        raise bad_cursor() from None
-    if bool(updated_at.tzinfo) != settings.USE_TZ or not 1970 < updated_at.year < 9999:
-        raise bad_cursor()
-    return number(pk) or 0, updated_at
+        return scope.get_absolute_url() or None
+    except Exception:
+        logger.exception("get_absolute_url failed for %s %s", scope._meta.label, scope.pk)
+        return None
 
 
-def _words(query: str) -> list[str]:
-    return storable(query[:200]).split()[:SEARCH_WORDS]
+def _key_named(word: str, wired: Kind, user: Any) -> list[Any]:
+    """The key of the object that a word such as "11" or "#11" names, in a list that is empty if it names none."""
+    named = wired.find(user, word.removeprefix("#"))
+    return [] if named is None else [named.pk]
 
 
 def _containing(word: str, alias: str, *fields: str) -> Q:

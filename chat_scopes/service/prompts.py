@@ -10,6 +10,7 @@ from chat_scopes.conf import conf
 from chat_scopes.models import Conversation, Message, Task
 from chat_scopes.policy import limits, scopes
 from chat_scopes.values.errors import Refused, denied
+from chat_scopes.values.folding import fold
 from chat_scopes.values.text import storable
 
 MAX_CLIENT_ID = 64
@@ -22,7 +23,8 @@ def text_fields(content: str, task: Task | None = None) -> dict[str, Any]:
     if not content.strip():
         raise Refused("invalid_message", _("The message is blank."), field="content")
     text = storable(content)
-    return {"text": text, "parts": [{"type": "text", "text": text}], "task": task, "scheduled": task is not None}
+    parts = [{"type": "text", "text": text}]
+    return {"text": text, "folded_text": fold(text), "parts": parts, "task": task, "scheduled": task is not None}
 
 
 def client_fields(owner: Any, client_id: str | None) -> dict[str, Any]:

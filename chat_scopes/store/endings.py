@@ -14,6 +14,7 @@ from chat_scopes.models import Conversation, Job, Message, Task, Turn
 from chat_scopes.store import branches, jobs, leases, turns
 from chat_scopes.store.locking import changing
 from chat_scopes.store.turns import LiveTurn
+from chat_scopes.values.folding import fold
 from chat_scopes.values.grants import Grant
 from chat_scopes.values.shapes import Part, TurnErrorCode, text_of
 from chat_scopes.values.text import storable
@@ -97,7 +98,9 @@ def _close(conversation: Conversation, turn: Turn, ending: Ending, row: QuerySet
         parts = _close_calls(conversation, turn, ending, parts)
     status = "complete" if ending.status == Status.COMPLETED else ending.status
     answer = Message.objects.filter(turn=turn, role="assistant")
-    answer.update(status=status, parts=parts, text=text_of(parts), version=conversation.version)
+    text = text_of(parts)
+    answer.update(status=status, parts=parts, text=text, folded_text=fold(text), version=conversation.version)
+    conversation.unread = True
     turns.send_signal(signals.turn_ended, turn, status=str(ending.status), error=ending.error_code)
     return turn
 

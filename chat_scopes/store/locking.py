@@ -11,7 +11,7 @@ from chat_scopes.models import Conversation
 from chat_scopes.store.database import after_commit, atomic
 from chat_scopes.values.errors import denied
 
-TRACKED = ("title", "title_is_custom", "updated_at", "version", "epoch", "head_id", "length", "queued")
+TRACKED = ("title", "title_is_custom", "updated_at", "version", "epoch", "head_id", "length", "queued", "unread")
 # The version of a deleted conversation. It is higher than any that a reader has seen.
 DELETED = 2**62
 

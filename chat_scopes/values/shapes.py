@@ -91,6 +91,10 @@ class ChatScopeInfo(Shape):
     access_mode: Label | None = None
 
 
+class ScopeDetail(ChatScopeInfo):
+    url: Label | None
+
+
 class ChatConversationInfo(Shape):
     id: int
     conversation_id: UUID
@@ -102,6 +106,14 @@ class ChatConversationInfo(Shape):
 class ConversationDetail(ChatConversationInfo):
     kind: str
     scope_id: ScopeId
+
+
+class InboxEntry(ConversationDetail):
+    scope_title: Label
+    unread: bool
+    waiting: bool
+    snippet: str | None
+    message_id: int | None
 
 
 @with_config(json_schema_extra={"required": ["type", "text"]})

@@ -129,6 +129,8 @@ def test_every_operation_fits_the_document(alice, provider):
     api("GET", "/sent/", clientId="first")
     api("GET", "/{kind}/scopes/", q="project")
     api("GET", "/{kind}/scopes/{scopeId}/conversations/", q="renamed")
+    api("GET", "/conversations/", q="renamed")
+    api("POST", CONVERSATION + "read/")
     for path in ("/session/", "/{kind}/scopes/{scopeId}/", CONVERSATION, TASK, TASK + "runs/"):
         api("GET", path)
     for path in ("messages/", "activity/", "export/"):

@@ -146,6 +146,19 @@ def test_search_finds_titles_and_text_of_ones_own(carla, pair, join, provider):
     assert found("W_lnut") == found("\x00") == found("type") == []
 
 
+def test_search_ignores_case_and_unicode_form(carla, provider):
+    tab = carla.tab()
+    tab.ask(provider.script("Straße, οδός, Cafe\u0301, ｶﾞｲﾄﾞ, İzmir, a\\b"))
+    carla.api("PATCH", f"conversations/{tab.conversation}/", {"title": "Größe"})
+
+    def counts(*queries):
+        return [len(carla.get(f"conversations/?q={quote(query)}")["results"]) for query in queries]
+
+    assert counts("STRASSE", "ΟΔΟΣ", "CAFÉ", "ガイド", "izmir", "GRO\u0308SSE", "A\\B") == [1] * 7
+    assert counts("strässe", "カイト") == [0, 0]
+    assert [row["unread"] for row in carla.get("conversations/?marked=true")["results"]] == [True]
+
+
 @pytest.mark.parametrize("what", ["conversation", "scope", "user"])
 def test_deleting_ends_the_turn_and_closes_the_chat(carla, provider, what):
     gate, tab = provider.gate(), carla.tab()

@@ -105,6 +105,9 @@ def test_conversations_are_listed_and_found(reader):
     listed = reader.conversations("project") + reader.conversations("notebook")
     assert {row["conversationId"] for row in listed} == set(IDS.values())
     assert [row["conversationId"] for row in reader.conversations(query="?q=manual")] == [IDS["tools"]]
+    (hit,) = reader.get("conversations/?q=L%C3%81MPA")["results"]
+    assert "Noted: lámpa 🔦" in hit["snippet"] and not hit["unread"]
+    assert [row["conversationId"] for row in reader.get("conversations/?marked=true")["results"]] == [IDS["approval"]]
 
 
 def carry_on(owner, model, name, kind="project"):

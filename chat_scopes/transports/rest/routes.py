@@ -14,7 +14,7 @@ from pydantic import Field, StrictBool, StrictInt
 from chat_scopes.conf import conf
 from chat_scopes.policy.scopes import all_kinds
 from chat_scopes.policy.users import Fresh
-from chat_scopes.service import approvals, branching, conversations, export, lists, schedules, sending
+from chat_scopes.service import approvals, branching, conversations, export, inbox, lists, schedules, sending
 from chat_scopes.transports.rest.endpoint import Operations
 from chat_scopes.values.shapes import (
     ChatConversationInfo,
@@ -22,9 +22,11 @@ from chat_scopes.values.shapes import (
     ChatScopeInfo,
     ClientId,
     ConversationDetail,
+    InboxEntry,
     JobInfo,
     Label,
     Page,
+    ScopeDetail,
     Shape,
     TaskInfo,
     TaskRun,
@@ -43,6 +45,12 @@ class Paging(Shape):
 
 class Search(Paging):
     q: str = ""
+
+
+class InboxQuery(Search):
+    kind: str | None = None
+    scope_id: str | None = None
+    marked: bool = False
 
 
 class KindInfo(Shape):
@@ -111,6 +119,20 @@ def find_sent(user: Fresh, query: SentQuery) -> Sent:
     """The message that was stored under a clientId. 404 if none was."""
     receipt = sending.find_sent(user, query.client_id)
     return Sent(conversation_id=receipt.conversation_id, message=receipt.message)
+
+
+@route("GET", "conversations/")
+def list_inbox(user: Fresh, query: InboxQuery) -> Page[InboxEntry]:
+    """The user's conversations about all objects, newest first. `q` searches titles and text."""
+    return inbox.entries(
+        user, query=query.q, kind=query.kind, scope_id=query.scope_id, marked=query.marked, before=query.before
+    )
+
+
+@route("POST", CONVERSATION + "read/", 204)
+def mark_read(user: Fresh, conversation_id: UUID) -> None:
+    """Take off the mark that an ended answer left."""
+    inbox.mark_read(user, conversation_id)
 
 
 @route("GET", CONVERSATION)
@@ -241,10 +263,10 @@ def list_scopes(user: Fresh, kind: str, query: Search) -> Page[ChatScopeInfo]:
 @route("GET", "<slug:kind>/scopes/<path:scope_id>/conversations/")
 def list_conversations(user: Fresh, kind: str, scope_id: str, query: Search) -> Page[ChatConversationInfo]:
     """The user's conversations about one object, newest first. `q` searches titles and text."""
-    return lists.conversations(user, kind, scope_id, query=query.q, before=query.before)
+    return inbox.about(user, kind, scope_id, query=query.q, before=query.before)
 
 
 @route("GET", "<slug:kind>/scopes/<path:scope_id>/")
-def get_scope(user: Fresh, kind: str, scope_id: str) -> ChatScopeInfo:
-    """One object."""
+def get_scope(user: Fresh, kind: str, scope_id: str) -> ScopeDetail:
+    """One object, with the address of its own page."""
     return lists.scope(user, kind, scope_id)

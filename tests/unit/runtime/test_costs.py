@@ -17,7 +17,7 @@ from chat_scopes.models import Turn
 from chat_scopes.routing import with_chat
 from chat_scopes.runtime import draft
 from chat_scopes.runtime.heartbeat import Heartbeat
-from chat_scopes.service import lists
+from chat_scopes.service import inbox
 from chat_scopes.store import leases
 from chat_scopes.store.leases import Checkpoint
 from chat_scopes.streaming import hub
@@ -147,7 +147,7 @@ def test_reads_and_turns_cost_no_more_statements_as_history_grows(chat, parrot, 
     for number in range(30):
         with counted() as statements:
             chat.ask("hi")
-            lists.conversations(chat.user, "project", chat.scope.pk)
+            inbox.entries(chat.user, query="hi")
         if number:
             costs.add(len(statements))
     assert len(costs) == 1

@@ -12,7 +12,7 @@ from django.db.models.signals import post_save
 
 from chat_scopes import service, signals
 from chat_scopes.models import Conversation, Message, Turn
-from chat_scopes.service import export, lists
+from chat_scopes.service import export, inbox, lists
 from chat_scopes.store import turns
 from chat_scopes.testing import ChatClient
 from tests.site.workshop.models import Project, Topic
@@ -203,7 +203,7 @@ def test_search_reads_titles_and_current_text_in_any_script(user, project, parro
         ChatClient(user, project).ask(prompt)
 
     def found(query):
-        return [row.title for row in lists.conversations(user, "project", project.pk, query=query).results]
+        return [row.title for row in inbox.about(user, "project", project.pk, query=query).results]
 
     assert found("привет") == found("0%") == found("SURE first") == ["first"]
     assert (found("_"), found("%%"), found(" ")) == (["second"], [], ["second", "first"])

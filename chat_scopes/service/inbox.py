@@ -1,0 +1,183 @@
+"""A user's conversations, latest first: listed, searched, and marked as unread or waiting."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from datetime import datetime
+from functools import partial
+from itertools import islice
+from typing import Any
+
+from django.conf import settings
+from django.db.models import Exists, OuterRef, Q, QuerySet
+from django.utils.translation import gettext as _
+
+from chat_scopes.models import Conversation, Job, Message
+from chat_scopes.policy import users
+from chat_scopes.policy.scopes import all_kinds, get_kind, reach
+from chat_scopes.rendering.snippets import snippet
+from chat_scopes.service import access
+from chat_scopes.service.access import ConversationId
+from chat_scopes.service.paging import bad_cursor, number
+from chat_scopes.store import search
+from chat_scopes.values.errors import Refused
+from chat_scopes.values.folding import folded_words
+from chat_scopes.values.shapes import ChatConversationInfo, InboxEntry, Page
+
+PAGE = 50
+# How many conversations are read and searched at once, after a first batch of one page.
+BATCH = 500
+COLUMNS = ("id", "uuid", "kind", "scope_key", "title", "updated_at", "unread")
+WAITING = Q(state="awaiting_approval")
+
+# By kind and key.
+Scopes = dict[tuple[str, str], Any]
+
+
+@dataclass(frozen=True)
+class Selection:
+    """The conversations to list, and a function that gives the reachable scopes of some of them."""
+
+    rows: QuerySet[Conversation]
+    scopes_of: Callable[[list[Any]], Scopes]
+
+
+@dataclass(frozen=True)
+class Found:
+    """A conversation's `COLUMNS`, its scope, and the message that matches the search best."""
+
+    row: Any
+    scope: Any
+    message_id: int | None
+
+
+def entries(
+    user: Any,
+    *,
+    query: str = "",
+    kind: str | None = None,
+    scope_id: Any = None,
+    marked: bool = False,
+    before: str | None = None,
+) -> Page[InboxEntry]:
+    """`kind` and `scope_id` narrow the list to one kind or one object, and `marked` to what is unread or waiting."""
+    user, words = users.actor(user), folded_words(query)
+    found, cursor = _page(_select(user, kind, scope_id, marked=marked), words, before)
+
+    calls = Job.objects.filter(WAITING, conversation_id__in=[item.row.id for item in found])
+    waiting = set(calls.values_list("conversation_id", flat=True))
+    snippets = _snippets([item.message_id for item in found if item.message_id], words)
+    results = [_entry(user, item, item.row.id in waiting, snippets) for item in found]
+    return Page(results=results, next=cursor)
+
+
+def about(
+    user: Any, kind: str, scope_id: Any, *, query: str = "", before: str | None = None
+) -> Page[ChatConversationInfo]:
+    """The conversations about one object, in the short shape that its own route gives."""
+    user = users.actor(user)
+    found, cursor = _page(_select(user, kind, scope_id), folded_words(query), before)
+    return Page(results=[_info(user, item.row) for item in found], next=cursor)
+
+
+def mark_read(user: Any, conversation_id: ConversationId) -> None:
+    conversation = access.readable(user, conversation_id)
+    if conversation.unread:
+        Conversation.objects.filter(pk=conversation.pk).update(unread=False)
+
+
+def _select(user: Any, kind: str | None, scope_id: Any, *, marked: bool = False) -> Selection:
+    rows = Conversation.objects.filter(owner_id=user.pk)
+    if marked:
+        rows = rows.filter(Q(unread=True) | Exists(Job.objects.filter(WAITING, conversation=OuterRef("pk"))))
+    if kind is not None:
+        rows = rows.filter(kind=get_kind(kind).name)
+    if scope_id is None:
+        return Selection(rows, partial(_reachable, user))
+    if kind is None:
+        raise Refused("invalid_message", _("Say which kind the object is of."), field="kind")
+    scope = reach(user, kind, get_kind(kind).key(scope_id))
+    # Each row's own key is used, since MariaDB also finds a key that is written in another case.
+    return Selection(rows.filter(scope_key=str(scope.pk)), lambda some: {(kind, row.scope_key): scope for row in some})
+
+
+def _page(selection: Selection, words: list[str], before: str | None) -> tuple[list[Found], str | None]:
+    """One page, and the cursor of the next."""
+    found = list(islice(_walk(selection, words, _parse(before) if before else None), PAGE + 1))
+    if len(found) <= PAGE:
+        return found, None
+    last = found[PAGE - 1].row
+    return found[:PAGE], f"{last.id}_{last.updated_at.isoformat()}"
+
+
+def _walk(selection: Selection, words: list[str], after: tuple[int, datetime] | None) -> Iterator[Found]:
+    """Yield the conversations that match and whose scope the user can reach. Only as many are read as are asked for."""
+    for batch in _batches(selection.rows, after):
+        matches = search.matches(batch, words)
+        matching = [row for row in batch if row.id in matches]
+        scopes = selection.scopes_of(matching)
+        for row in matching:
+            if (row.kind, row.scope_key) in scopes:
+                yield Found(row, scopes[row.kind, row.scope_key], matches[row.id])
+
+
+def _batches(rows: QuerySet[Conversation], after: tuple[int, datetime] | None) -> Iterator[list[Any]]:
+    size = PAGE + 1
+    while True:
+        rest = rows
+        if after:
+            pk, updated_at = after
+            rest = rows.filter(updated_at__lte=updated_at).exclude(updated_at=updated_at, pk__gte=pk)
+        batch = list(rest.order_by("-updated_at", "-pk").values_list(*COLUMNS, named=True)[:size])
+        yield batch
+        if len(batch) < size:
+            return
+        after, size = (batch[-1].id, batch[-1].updated_at), BATCH
+
+
+def _reachable(user: Any, rows: list[Any]) -> Scopes:
+    """These conversations' scopes, without those that are lost or whose kind is no longer wired."""
+    scopes: Scopes = {}
+    for kind in all_kinds():
+        if keys := {row.scope_key for row in rows if row.kind == kind.name}:
+            scopes |= {(kind.name, key): scope for key, scope in kind.find_all(user, keys).items()}
+    return scopes
+
+
+def _snippets(message_ids: list[int], words: list[str]) -> dict[int | None, str]:
+    messages = Message.objects.filter(pk__in=message_ids).values_list("pk", "role", "text")
+    return {pk: snippet(text, words, is_markdown=role == "assistant") for pk, role, text in messages}
+
+
+def _info(user: Any, row: Any) -> ChatConversationInfo:
+    return ChatConversationInfo(
+        id=row.id,
+        conversation_id=row.uuid,
+        title=row.title or None,
+        owner=user.get_username(),
+        last_updated=row.updated_at,
+    )
+
+
+def _entry(user: Any, found: Found, waiting: bool, snippets: dict[int | None, str]) -> InboxEntry:
+    row = found.row
+    return InboxEntry(
+        **dict(_info(user, row)),
+        kind=row.kind,
+        scope_id=found.scope.pk,
+        scope_title=get_kind(row.kind).describe(found.scope, user).title,
+        unread=row.unread,
+        waiting=waiting,
+        snippet=snippets.get(found.message_id),
+        message_id=found.message_id,
+    )
+
+
+def _parse(cursor: str) -> tuple[int, datetime]:
+    pk, _, time = cursor.partition("_")
+    try:
+        updated_at = datetime.fromisoformat(time)
+    except ValueError:
+        raise bad_cursor() from None
+    if bool(updated_at.tzinfo) != settings.USE_TZ or not 1970 < updated_at.year < 9999:
+        raise bad_cursor()
+    return number(pk) or 0, updated_at

@@ -1,0 +1,160 @@
+from importlib import import_module
+from types import SimpleNamespace
+
+import pytest
+from django.apps import apps
+from django.db import connection
+from django.utils import timezone
+
+from chat_scopes import service
+from chat_scopes.models import Conversation, Message
+from chat_scopes.service import inbox, lists
+from chat_scopes.testing import ChatClient, ScriptedModel, call
+from tests.site.workshop.models import Project, Topic
+from tests.unit.conftest import refusal
+
+
+@pytest.fixture
+def talk(user, project):
+    def talk(prompt, answer="ok"):
+        chat = ChatClient(user, project, model=ScriptedModel(answer, "Later."))
+        chat.ask(prompt)
+        return chat
+
+    return talk
+
+
+def found(user, query="", **options):
+    return [entry.conversation_id for entry in inbox.entries(user, query=query, **options).results]
+
+
+def marks(user):
+    return [(entry.unread, entry.waiting) for entry in inbox.entries(user).results]
+
+
+def test_all_kinds_are_listed_but_no_lost_scope(user, stranger, project, talk):
+    topic = Topic.objects.create(slug="tides")
+    topic.members.add(user)
+    first = talk("lamp").conversation_id
+    second = Conversation.objects.create(owner=user, kind="topic", scope_key="tides", title="Lamp").uuid
+    Conversation.objects.create(owner=user, kind="unwired", scope_key="1")
+    Conversation.objects.create(owner=user, kind="project", scope_key="of-another-model")
+    shown = [(entry.kind, entry.scope_id, entry.scope_title) for entry in inbox.entries(user).results]
+    assert shown == [("topic", "tides", "tides"), ("project", project.pk, "Lighthouse")]
+    assert found(user, kind="topic") == [second] and found(user, kind="project", scope_id=project.pk) == [first]
+    assert refusal(inbox.entries, user, scope_id=project.pk) == "invalid_message"
+
+    project.members.set([stranger])
+    assert found(user) == found(user, "lamp") == [second] and found(stranger) == []
+    assert refusal(inbox.entries, user, kind="project", scope_id=project.pk) == "access_denied"
+
+
+def test_pages_are_full_however_many_conversations_are_passed_over(user, project, monkeypatch):
+    monkeypatch.setattr(inbox, "BATCH", 40)
+    lost, now = Project.objects.create(name="Lost"), timezone.now()
+    rows = Conversation.objects.bulk_create(
+        Conversation(owner=user, kind="project", scope_key=scope.pk, title=title, updated_at=now)
+        for _ in range(60)
+        for scope, title in [(project, "Wanted"), (project, "Other"), (lost, "Wanted")]
+    )
+    first = inbox.entries(user, query="wanted")
+    second = inbox.entries(user, query="wanted", before=first.next)
+    assert (len(first.results), second.next) == (50, None)
+    assert [entry.conversation_id for entry in first.results + second.results] == [row.uuid for row in rows[-3::-3]]
+
+
+def test_an_answer_is_unread_until_it_is_marked_or_cleared(user, stranger, talk):
+    chat = talk("hi")
+    assert marks(user) == [(True, False)] and found(user, marked=True) == [chat.conversation_id]
+    assert refusal(inbox.mark_read, stranger, chat.conversation_id) == "access_denied"
+    inbox.mark_read(user, chat.conversation_id)
+    service.rename(user, chat.conversation_id, "Lamp")
+    assert marks(user) == [(False, False)] and found(user, marked=True) == []
+    chat.ask("again")
+    assert marks(user) == [(True, False)]
+    service.clear(user, chat.conversation_id)
+    assert marks(user) == [(False, False)]
+
+
+def test_an_approval_waits_until_it_is_decided(user, talk):
+    chat = talk("hi", call("publish", text="a"))
+    inbox.mark_read(user, chat.conversation_id)
+    assert marks(user) == [(False, True)] and found(user, marked=True) == [chat.conversation_id]
+    chat.decide(False)
+    assert marks(user) == [(True, False)]
+
+
+def test_a_hit_is_the_message_with_most_words_on_the_current_branch(user, talk):
+    chat = talk("Trip\nabout the lamp", "The lamp needs oil.")
+    service.rename(user, chat.conversation_id, "Größe")
+    prompt, answer = chat.messages
+
+    def hits(query):
+        return [(entry.message_id, entry.snippet) for entry in inbox.entries(user, query=query).results]
+
+    assert hits("LAMP") == hits("grösse trip") == [(prompt.id, "Trip about the lamp")]
+    assert hits("lamp oil") == [(answer.id, "The lamp needs oil.")]
+    assert hits("GRÖSSE") == hits("") == [(None, None)]
+    assert hits("lamp wick") == []
+    Message.objects.filter(pk=answer.id).update(position=None)
+    assert hits("oil") == []
+
+
+@pytest.mark.parametrize(
+    ("answer", "expected"),
+    [
+        ("## Fix\n\n- **Straße** & `<b>`\n- [more](https://example.com)", "Fix Straße & <b> more"),
+        ("[map](https://a.test/strasse)", "[map](https://a.test/strasse)"),
+        ("groß " * 100 + "Straße", "…groß groß groß groß Straße"),
+        ("漢" * 100 + "Straße" + "字" * 500, "…" + "漢" * 24 + "Straße" + "字" * 135 + "…"),
+        ("filler\n\n" * 1000 + "The *Straße* is shut.\n\nEnd.", "The Straße is shut."),
+    ],
+    ids=["markdown", "address", "late", "no spaces", "long"],
+)
+def test_a_snippet_is_plain_text_that_shows_the_word(user, talk, answer, expected):
+    talk("hi", answer)
+    assert [entry.snippet for entry in inbox.entries(user, query="STRASSE").results] == [expected]
+
+
+def test_what_the_first_release_writes_beside_us_is_found(user, talk):
+    chat = talk("Hello", "Die Straße")
+    Message.objects.update(folded_text=None)
+    Conversation.objects.update(title="Größe")
+    assert found(user, "STRASSE GRÖSSE") == [chat.conversation_id] and found(user, "weg") == []
+
+
+def test_the_migration_folds_all_but_a_streaming_answer(user, talk, monkeypatch):
+    migration = import_module("chat_scopes.migrations.0004_fold_messages")
+    monkeypatch.setattr(migration, "BATCH", 2)
+    chat = talk("Eins", "Straße")
+    chat.ask("ÄRGER")
+    Message.objects.update(folded_text=None)
+    Message.objects.filter(position=3).update(status="streaming")
+    migration.fold_messages(apps, SimpleNamespace(connection=connection))
+    folded = Message.objects.order_by("position").values_list("folded_text", flat=True)
+    assert list(folded) == ["eins", "strasse", "ärger", None]
+
+
+@pytest.mark.parametrize("fields", [["name"], []])
+def test_the_picker_finds_an_object_by_its_key(user, configure, fields):
+    configure(search=fields, info=None)
+    for key, name in [(11, "Pier"), (111, "Buoy")]:
+        Project.objects.create(pk=key, name=name).members.add(user)
+    Project.objects.create(pk=12, name="Shut")
+
+    def titles(query):
+        return [scope.title for scope in lists.scopes(user, "project", query=query).results]
+
+    assert titles("#11") == titles("11") == titles("pier #11") == ["Pier"]
+    assert titles("#12") == titles("buoy #11") == titles("#") == titles("#" + "9" * 30) == []
+
+
+def test_an_object_has_the_address_of_its_page_if_the_host_gives_one(user, project, monkeypatch, caplog):
+    def url():
+        return lists.scope(user, "project", project.pk).url
+
+    assert url() is None
+    monkeypatch.setattr(Project, "get_absolute_url", lambda self: f"/projects/{self.pk}/", raising=False)
+    assert url() == f"/projects/{project.pk}/"
+    monkeypatch.setattr(Project, "get_absolute_url", lambda self: self.missing)
+    assert url() is None and "get_absolute_url failed" in caplog.text
