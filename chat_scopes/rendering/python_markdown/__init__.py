@@ -21,11 +21,11 @@ from markdown.preprocessors import Preprocessor
 from markdown.treeprocessors import Treeprocessor
 from markdown.util import AtomicString
 
-from ..conf import conf
-from .code import code_block
-from .links import BARE_URL, bare_target, safe_url
-from .markup import REL, TAGS, allowed, plain
-from .steps import run_to_end
+from ...conf import conf
+from ..code import code_block
+from ..links import BARE_URL, bare_target, safe_url
+from ..markup import REL, TAGS, allowed, plain
+from ..steps import run_to_end
 
 # Python-Markdown cannot be interrupted, so its cost is estimated from the source before it runs.
 MAX_DEPTH = 12
