@@ -40,7 +40,7 @@ def render(text: str, base: str = "") -> str:
 def _commonmark(source: str) -> str:
     document = Document()
     last = run_to_end(document.extend(source, final=True))
-    if references := document.references:  # render again, since a link may come before its definition
+    if references := document.references:  # render again, since a link or a footnote may come before its definition
         document = Document()
         document.references.update(references)
         last = run_to_end(document.extend(source, final=True))

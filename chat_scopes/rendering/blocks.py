@@ -1,20 +1,20 @@
 """Writes markdown-it's block tokens as HTML.
 
-Nothing here needs a sanitiser: the tag names are the parser's own, and all text is already sanitised or escaped.
+Nothing here needs a sanitiser: tags and attributes are the parser's own, and all text is already sanitised or escaped.
 """
 
 from dataclasses import dataclass, replace
-from typing import Any
 
 from markdown_it.token import Token
 
 from . import code
+from .direction import direction
 from .inline import render_inline
+from .markers import FOOTNOTE_DEFINITION, TASK, checkbox, footnote_label
 from .markup import escape
+from .references import References
 from .steps import Pausable
 from .window import Window
-
-MAX_REFERENCE_CHARACTERS = 1_000_000
 
 # A list is "loose" if a blank line separates any two of its items, and then the text of every item is wrapped in <p>.
 # A later item can make the list loose, so these marks stand for <p> and </p> at first. Normalised text has no NUL.
@@ -27,25 +27,6 @@ _FIXED = {
     "tbody_open": "",
     "thead_close": "</thead>\n<tbody>\n",
 }
-
-
-class References(dict[str, Any]):
-    """A text's link definitions (`[label]: url`), in the form that markdown-it looks them up.
-
-    Each `[a]` copies a URL of any length into the HTML, so lookups fail once they have returned too much in total.
-    """
-
-    used = 0
-
-    def get(self, label: str, default: Any = None) -> Any:
-        if found := super().get(label):
-            self.used += len(found["href"]) + len(found["title"])
-        return found if found and self.used <= MAX_REFERENCE_CHARACTERS else default
-
-    def collect(self, tokens: list[Token]) -> None:
-        for token in tokens:
-            if token.type == "definition":
-                self.setdefault(token.meta["id"], {"href": token.meta["url"], "title": token.meta["title"]})
 
 
 @dataclass(frozen=True, slots=True)
@@ -87,7 +68,10 @@ class Block:
         if not self.opener.nesting:
             return self.body
         closing = _FIXED["table_close"] if self.opener.tag == "table" else f"</{self.opener.tag}>\n"
-        return (self.loose_body if self.loose else self.body) + closing
+        body = self.loose_body if self.loose else self.body
+        if reading := direction(self.source):
+            body = body.replace(">", f' dir="{reading}">', 1)
+        return body + closing
 
 
 def _is_loose(tokens: list[Token], window: Window) -> bool:
@@ -103,10 +87,9 @@ def _is_loose(tokens: list[Token], window: Window) -> bool:
 def _write(tokens: list[Token], references: References, is_list: bool) -> Pausable[str]:
     """Return the HTML of the tokens. The top-level closing tag is left out, because the block may go on."""
     parts = []
-    tag = ""
-    for token in tokens:
+    for index, token in enumerate(tokens):
         if token.type == "inline":
-            html, steps = render_inline(token.content, references, cell=tag in ("td", "th"))
+            html, steps = _write_text(token, tokens[max(0, index - 2) : index], references)
             parts.append(html)
             yield steps
             continue
@@ -125,10 +108,28 @@ def _write(tokens: list[Token], references: References, is_list: bool) -> Pausab
             continue
         elif token.nesting < 0:
             parts.append(f"</{tag}>\n")
-        elif "style" in token.attrs:
-            parts.append(f'<{tag} align="{str(token.attrs["style"]).removeprefix("text-align:")}">')
-        elif "start" in token.attrs:
-            parts.append(f'<{tag} start="{token.attrs["start"]}">')
         else:
-            parts.append(f"<{tag}>")
+            parts.append(_opening_tag(token, tokens[index + 1 : index + 3]))
     return "".join(parts)
+
+
+def _opening_tag(token: Token, following: list[Token]) -> str:
+    attributes = "".join(f' {name}="{value}"' for name, value in token.attrs.items()) if token.attrs else ""
+    # An item, a cell or a quoted paragraph in Arabic turns around on its own. One in English follows its block.
+    if token.level and token.tag in ("li", "p", "td", "th"):
+        text = following[-1 if token.tag == "li" else 0].content if following else ""
+        if direction(text) == "rtl":
+            attributes += ' dir="rtl"'
+    return f"<{token.tag}{attributes}>"
+
+
+def _write_text(token: Token, before: list[Token], references: References) -> tuple[str, int]:
+    """Return the HTML of an inline token, and the steps spent. `before` is the two tokens that precede it."""
+    text, opening, closing = token.content, "", ""
+    parent = before[-1] if before else token  # the rest of a long paragraph has no token before it
+    if "footnote" in parent.meta and (marker := FOOTNOTE_DEFINITION.match(text)):
+        text, opening = text[marker.end() :], footnote_label(marker[1])
+    elif parent.tag == "p" and before[0].type == "list_item_open" and (marker := TASK.match(text)):
+        text, opening, closing = text[marker.end() :], f"<label>{checkbox(marker)}", "</label>"
+    html, steps = render_inline(text, references, cell=parent.tag in ("td", "th"), growing="growing" in token.meta)
+    return opening + html + closing, steps

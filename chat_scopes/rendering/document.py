@@ -9,8 +9,9 @@ from itertools import pairwise
 
 from markdown_it.token import Token
 
-from .blocks import Block, References
+from .blocks import Block
 from .markup import plain
+from .references import References
 from .steps import Pausable
 from .window import Window, context_of, starts_block
 
@@ -111,7 +112,12 @@ class Document:
         """Return the HTML of the open block and the rest of the window, without consuming anything."""
         if window.final:
             self.references.collect(window.tokens)
+        else:
+            window.mark_growing()
         blocks = yield from self._write(window, window.tokens, len(window.source))
+        if self._convert and blocks and not window.final and "$" in window.unfinished_line:
+            # Only markdown-it can be told that a "$" at the end may be half a formula.
+            return [*(yield from self._html(blocks[:-1])), (yield from blocks[-1].html())]
         return (yield from self._html(blocks))
 
     def _write(self, window: Window, tokens: list[Token], end: int) -> Pausable[list[Block]]:

@@ -1,18 +1,20 @@
-"""Renders the text inside one paragraph, heading or table cell: emphasis, code spans and links."""
+"""Renders the text inside one paragraph, heading or table cell: emphasis, code spans, links and formulas."""
 
 import html
 import re
-from collections.abc import Mapping
-from typing import Any
 
-import nh3
 from markdown_it.rules_inline import StateInline
 from markdown_it.token import Token
 
 from .cache import HtmlCache
 from .dialect import Dialect
+from .formulas import formula_at
+from .latex import MAX_FORMULA_CHARACTERS
 from .links import BARE_URL, bare_target
-from .markup import ATTRIBUTES, REL, TAGS, allowed, escape
+from .markers import FOOTNOTE_REFERENCE, footnote_reference, is_footnote
+from .markup import escape, sanitise, with_breaks
+from .mathml import formula_html
+from .references import References
 from .steps import Budget, OverBudget
 
 MAX_STEPS = 4000
@@ -20,17 +22,10 @@ MAX_STEPS_PER_CHARACTER = 4
 
 # Finds the next place where a rule can match: a syntax character, "![", "http://", "https://" or "www.".
 # It starts with one character class, instead of alternatives, because `re` scans for that much faster.
-_SYNTAX = re.compile(r"[\n\\`*_~\[\]<&!hHw](?:(?<![!hHw])|(?<=!)\[|(?<=[hH])(?i:ttps?://)|(?<=w)ww\.)")
+_SYNTAX = re.compile(r"[\n\\`*_~\[\]<&$!hHw](?:(?<![!hHw])|(?<=!)\[|(?<=[hH])(?i:ttps?://)|(?<=w)ww\.)")
 _BREAK = re.compile(r"<br ?/?>", re.IGNORECASE)
 
 _cache = HtmlCache(4_000_000)
-_cleaner = nh3.Cleaner(
-    tags=TAGS,
-    attributes={"*": set()} | {tag: set(names) for tag, names in ATTRIBUTES.items()},
-    attribute_filter=lambda tag, name, value: value if name == "rel" or allowed(tag, name, value) else None,
-    link_rel=REL,
-    url_schemes={"http", "https"},
-)
 
 
 def _text(state: StateInline, silent: bool) -> bool:
@@ -62,6 +57,36 @@ def _bare_url(state: StateInline, silent: bool) -> bool:
     return True
 
 
+def _formula(state: StateInline, silent: bool) -> bool:
+    if state.src[state.pos] not in "$\\":
+        return False
+    # Inside a link's label the text that follows is out of view, so nothing there is still growing.
+    growing = state.env["growing"] and state.posMax == len(state.src)
+    formula = formula_at(state.src, state.pos, state.posMax, growing=growing)
+    if not formula or (silent and not formula.closed):  # an unclosed one must not swallow the end of a label
+        return False
+    state.env["budget"].spend(5 + min(len(formula.source), MAX_FORMULA_CHARACTERS))
+    if not silent:
+        _push_html(state, formula_html(formula), formula.source)
+    state.pos = formula.end
+    return True
+
+
+def _footnote_reference(state: StateInline, silent: bool) -> bool:
+    if silent or state.linkLevel or not (match := FOOTNOTE_REFERENCE.match(state.src, state.pos, state.posMax)):
+        return False
+    if not is_footnote(match[1], state.env["footnotes"]):
+        return False
+    _push_html(state, footnote_reference(match[1]), match[0])
+    state.pos = match.end()
+    return True
+
+
+def _push_html(state: StateInline, content: str, source: str) -> None:
+    token = state.push("html", "", 0)
+    token.content, token.markup = content, source
+
+
 def _cell_break(state: StateInline, silent: bool) -> bool:
     """Accept `<br>` in a table cell, where Markdown has no other way to break a line."""
     if not (state.env["cell"] and (match := _BREAK.match(state.src, state.pos, state.posMax))):
@@ -75,25 +100,38 @@ def _cell_break(state: StateInline, silent: bool) -> bool:
 _markdown = Dialect(maxNesting=20)
 _markdown.inline.ruler.disable(["linkify", "html_inline"])
 _markdown.inline.ruler.at("text", _text)
+_markdown.inline.ruler.before("escape", "formula", _formula)
+_markdown.inline.ruler.before("link", "footnote_reference", _footnote_reference)
 _markdown.inline.ruler.push("bare_url", _bare_url)
 _markdown.inline.ruler.push("cell_break", _cell_break)
 
 
-def render_inline(text: str, references: Mapping[str, Any], *, cell: bool) -> tuple[str, int]:
-    """Return sanitised HTML and the steps spent on it. Text that is too costly to parse is only escaped."""
+def render_inline(text: str, references: References, *, cell: bool, growing: bool) -> tuple[str, int]:
+    """Return sanitised HTML and the steps spent on it. Text that is too costly to parse is only escaped.
+
+    `growing` says that this is the end of a text that is still streaming.
+    """
     if not _SYNTAX.search(text):
         return escape(text), 1
-    cacheable = not (references and "[" in text)  # link definitions differ from one answer to the next
-    if cacheable and (cached := _cache.get(text, cell)) is not None:
+    cacheable = not (references and "[" in text)  # definitions differ from one answer to the next
+    if cacheable and (cached := _cache.get(text, (cell, growing))) is not None:
         return cached, 1
     budget = Budget(min(MAX_STEPS, 100 + MAX_STEPS_PER_CHARACTER * len(text)))
-    env = {"budget": budget, "cell": cell, "references": references}
+    env = {
+        "budget": budget,
+        "cell": cell,
+        "growing": growing,
+        "references": references.links,
+        "footnotes": references.footnotes,
+    }
     try:
-        result = _cleaner.clean(_write(_markdown.inline.parse(text, _markdown, env, [])))
+        result = _write(_markdown.inline.parse(text, _markdown, env, []))
     except OverBudget:
-        result = escape(text)
+        result = with_breaks(text)
+    if "<a " in result:  # only a link puts the model's text in an attribute; formulas are already sanitised
+        result = sanitise(result)
     if cacheable:
-        _cache.put(text, cell, result)
+        _cache.put(text, (cell, growing), result)
     return result, 5 + 2 * min(budget.spent, budget.limit)  # writing and sanitising cost about as much as parsing
 
 
@@ -106,13 +144,12 @@ def _write(tokens: list[Token]) -> str:
                 parts.append(escape(token.content))
             case "code_inline":
                 parts.append(f"<code>{escape(token.content)}</code>")
-            case "softbreak":
-                parts.append("\n")
-            case "hardbreak":
+            case "html":
+                parts.append(token.content)
+            case "softbreak" | "hardbreak":
                 parts.append("<br>\n")
             case "image":  # shown as a link, so that nothing loads
-                words = "".join(child.content or "\n" * child.type.endswith("break") for child in token.children or [])
-                label = escape(words.strip() or str(token.attrs["src"]))
+                label = escape(_words(token).strip() or str(token.attrs["src"]))
                 parts.append(label.join(_anchor(token, "src", nested=bool(closers))))
             case "link_open":
                 opener, closer = _anchor(token, "href", nested=bool(closers))
@@ -123,6 +160,14 @@ def _write(tokens: list[Token]) -> str:
             case _:
                 parts.append(f"<{token.tag}>" if token.nesting > 0 else f"</{token.tag}>")
     return "".join(parts)
+
+
+def _words(image: Token) -> str:
+    """Return an image's description without its markup."""
+    return "".join(
+        "\n" if child.type.endswith("break") else child.markup if child.type == "html" else child.content
+        for child in image.children or []
+    )
 
 
 def _anchor(token: Token, target: str, *, nested: bool) -> tuple[str, str]:

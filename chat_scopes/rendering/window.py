@@ -6,10 +6,12 @@ A cut is a place where the HTML of all that comes before it is certain, whatever
 import re
 from itertools import accumulate
 
-from markdown_it.rules_block import StateBlock, table
+from markdown_it.rules_block import StateBlock
 from markdown_it.token import Token
 
+from . import block_rules
 from .dialect import Dialect
+from .formulas import mask_code_and_formulas
 from .steps import OverBudget
 
 MAX_STEPS = 5000
@@ -39,8 +41,8 @@ def _count_steps(state: StateBlock, line: int, end: int, silent: bool) -> bool:
         or state.level > MAX_DEPTH
         or (stop - start > MAX_COLUMNS and state.src.count("|", start, stop) > MAX_COLUMNS + 1)
     ):
-        if not silent and not state.level:  # add a token to cut at, so that the blocks before it stay formatted
-            state.push("over_budget", "", 0).map = [line, line + 1]
+        if not state.level:  # add a token to cut at, so that the blocks before it stay formatted
+            state.push("over_budget", "", 0).map = [state.line, state.line + 1]
         raise OverBudget
     return False
 
@@ -51,7 +53,9 @@ _rules.before("table", "count_steps", _count_steps, {"alt": ["paragraph", "refer
 # Try lists before tables, as GitHub does. Otherwise "- a|b" could be a table's header at the start of a window, but an
 # item in the middle of one.
 _rules.disable(["table", "html_block"])
-_rules.after("list", "late_table", table, {"alt": ["paragraph", "reference"]})
+_rules.after("list", "late_table", block_rules.table, {"alt": ["paragraph", "reference"]})
+_rules.before("reference", "footnote", block_rules.footnote, {"alt": ["paragraph"]})
+_rules.before("lheading", "paragraph_with_formula", block_rules.paragraph_with_formula)
 
 
 class Window:
@@ -68,7 +72,8 @@ class Window:
         self.steps = 0
         self.reached = 0  # the furthest offset that the parser looked at
         self.over_budget = False
-        *complete, self._unfinished = self.source.split("\n")
+        self.may_display_formulas = "$$" in self.source or "\\[" in self.source
+        *complete, self.unfinished_line = self.source.split("\n")
         self._complete_lines = len(complete)
         self._line_starts = [0, *accumulate(len(line) + 1 for line in complete)]
         try:
@@ -96,6 +101,14 @@ class Window:
                 inside = token.content.count("\n") + (token.content[-1:] not in ("", "\n"))
                 token.meta["closed"] = after - first == inside + 2 and (self.final or after <= self._complete_lines)
 
+    def mark_growing(self) -> None:
+        """Set `meta["growing"]` on the last text, to which more may be added. Empty cells after it do not count."""
+        if self.unfinished_line:
+            for token in reversed(self.tokens):
+                if token.content:
+                    token.meta["growing"] = True
+                    break
+
     def resume(self, tag: str) -> None:
         """Drop the tokens that would open the block again, when the window continues an open block with this tag."""
         if not self.tokens or self.tokens[0].tag != tag:
@@ -120,7 +133,12 @@ class Window:
     def cuts(self) -> list[int]:
         """Return the index of each token that is certain to start a top-level block, a list item or a table row."""
         # An undecided last line may become a table's `|---|` row, so the line before it is not certain either.
-        decided = self.final or not self._unfinished or _DECIDED.match(self._unfinished)
+        # Next to a formula no line is decided: "- ab cd" is a list item, but "- ab cd^2" may continue the formula.
+        decided = (
+            self.final
+            or not self.unfinished_line
+            or (not self.may_display_formulas and _DECIDED.match(self.unfinished_line))
+        )
         last = self._complete_lines - (0 if decided else 2)
         cuts, line, reference = [], -1, False
         for index, token in enumerate(self.tokens):
@@ -150,9 +168,9 @@ class Window:
         if len(self.tokens) != 1 or (fence := self.tokens[0]).type != "fence":
             return 0
         end = len(self.source)
-        may_close = not self._unfinished.strip(" \t`~")
+        may_close = not self.unfinished_line.strip(" \t`~")
         if may_close:
-            end -= len(self._unfinished)
+            end -= len(self.unfinished_line)
         if fence.meta["closed"] or _lines(fence)[0] >= self._complete_lines or end <= self.start:
             return 0
         if may_close:
@@ -169,12 +187,13 @@ class Window:
         if types not in (_PARAGRAPH, _PARAGRAPH[1:]) or self.source.startswith("|"):
             return 0
         half = len(self.source) // 2
-        ends = []  # the best first: the last gaps between sentences, then the last between words
+        text = mask_code_and_formulas(self.source)
+        ends: list[int] = []  # the best first: the last gaps between sentences, then the last between words
         for gap in (_SENTENCE_GAP, _WORD_GAP):
-            ends += [match.end() for match in gap.finditer(self.source, half)][:-20:-1]
+            ends += [match.end() for match in gap.finditer(text, half)][:-20:-1]
         if not ends:
             return 0
-        end = next((end for end in ends if _balanced(self.source[:end])), ends[0])
+        end = next((end for end in ends if _balanced(text[:end])), ends[0])
         self.tokens[-2].content = self.source[:end].lstrip(" \t\n")
         return end
 

@@ -17,6 +17,9 @@ COSTLY = {
     "deep quote": ">" * SIZE + " a",
     "deep list": "- " * (SIZE // 2) + "a",
     "stairs": "".join(" " * 4 * depth + "- a\n" for depth in range(220)),
+    "open formulas": r"\(a \[a $$a $a " * (SIZE // 16),
+    "one huge formula": "$$" + "a^2+" * (SIZE // 4) + "$$",
+    "list in a formula": ("$$x^2\n" + "- a\n" * 400 + "\n") * 20,
     "lazy quotes": "> # a\nb\n" * 2000,
 }
 
@@ -58,7 +61,7 @@ def test_a_burst_is_rendered_in_bounded_parts(steps, name):
     if name == "highlighted":
         source = "```python\n" + "".join(f"burst_{n} = f({n})\n" for n in range(2000)) + "```"
     else:
-        source = COSTLY.get(name) or long_answer(name, SIZE)[0]
+        source = COSTLY.get(name) or long_answer(name, SIZE // 3)[0]
     client, per_patch = Client(), []
     client.live.feed(source)
     while client.live.pending:

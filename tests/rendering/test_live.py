@@ -29,15 +29,22 @@ FINDINGS = [
 ]
 
 
-def fuzzed(seed, count):
+# What the stock parser does not know.
+EXTENSIONS = [
+    *("$", "$", "$$", "$$\n", "\n$$\n", "\\(", "\\)", "\\[\n", "\n\\]", "x^2", "=", "\n=\n", "$a|b$", "`a|b`"),
+    *("[^1]", "\n[^1]: ", "- [x] ", "[ ] ", "שלום ", "عربي لغة"),
+]
+
+
+def fuzzed(seed, count, pieces=PIECES):
     rng = random.Random(seed)
-    return ["".join(rng.choices(PIECES, k=rng.randrange(3, 50))) for _ in range(count)]
+    return ["".join(rng.choices(pieces, k=rng.randrange(3, 50))) for _ in range(count)]
 
 
 @pytest.mark.parametrize("window", [24, document.WINDOW])
 def test_streamed_equals_whole(monkeypatch, window):
     monkeypatch.setattr(document, "WINDOW", window)
-    for source in FINDINGS + fuzzed(window, 250):
+    for source in FINDINGS + fuzzed(window, 60) + fuzzed(window, 100, PIECES + EXTENSIONS):
         for size in (1, 7):
             client = Client()
             assert client.stream(source, size, seconds=10) == render(source), source
@@ -50,7 +57,7 @@ def test_whole_equals_commonmark():
         html = html.replace("&quot;", '"').replace('style="text-align:', 'align="')
         return re.sub(r"(<pre>.*?</pre>)|\n", lambda match: match[1] or "", html, flags=re.DOTALL)
 
-    stock = MarkdownIt("js-default")
+    stock = MarkdownIt("js-default", {"breaks": True})
     # The stock parser reads a list item, a quote or a fence with a pipe in it as a table's header.
     header = re.compile(r"(^|[\r\n])[ \t]*([-*>`~]|\d[.)])[^\r\n]*\|")
     sources = [source for source in fuzzed(5, 1500) if not header.search(source)]
@@ -90,10 +97,10 @@ def test_a_late_reference_resolves_in_the_whole_text_only():
 
 
 def test_python_markdown_streams_in_its_own_dialect(settings):
-    settings.CHAT_SCOPES = {"RENDERER": "python-markdown", "MARKDOWN_EXTENSIONS": ["nl2br"]}
-    source = "# A\n\none\ntwo\n\n- b\n- c\n\n| d |\n|---|\n| e |\n\n```py\nf = 1\n```\n"
+    settings.CHAT_SCOPES = {"RENDERER": "python-markdown", "MARKDOWN_EXTENSIONS": ["smarty"]}
+    source = "# A\n\none -- two\n\n- b\n- c\n\n| d |\n|---|\n| e |\n\n```py\nf = 1\n```\n"
     streamed = Client().stream(source, 3, seconds=1)
-    assert "one<br>" in streamed
+    assert "one &ndash; two" in streamed
     assert streamed.replace("\n", "") == render(source).replace("\n", "")
 
 

@@ -28,6 +28,14 @@ def test_shown_as_typed(renderer, source):
     assert (page.tags, page.text.strip()) == (["p"], source)
 
 
+@pytest.mark.parametrize(
+    "source", ["Regards,\nSupport", "> Regards,\n> Support", "- Regards,\n  Support", "Regards,  \nSupport"]
+)
+def test_a_single_line_break_is_kept(renderer, source):
+    assert "Regards,<br>" in render(source)
+    assert Page(render(source)).tags.count("br") == 1
+
+
 def test_table_aligns_without_styles_and_breaks_lines(renderer):
     page = Page(render("| a | b |\n|:-:|--:|\n| x<br>y `<br>` <br class=z> | team:billing |"))
     assert [attributes for tag, attributes in page.elements if tag == "td"] == [{"align": "center"}, {"align": "right"}]
@@ -89,7 +97,9 @@ def test_extensions_work_under_the_same_allow_list(settings):
         )
     )
     assert {"dl", "sup"} <= set(page.tags)
-    assert all(not attributes for _, attributes in page.elements)
+    assert {name for _, attributes in page.elements for name in attributes.items()} == {
+        ("class", name) for name in ("footnote", "footnote-label", "footnote-ref")
+    }
     assert '<div markdown="1">' in page.text
 
 
@@ -123,6 +133,7 @@ def test_fuzzed_text_stays_within_the_allow_list(renderer):
         "<br>",
         "](https://a.b",
         " x=y",
+        *("$", "$$", r"\(", r"\)", r"\text{<b>}", "^", "[^1]", "\n[^1]: ", "[x] ", "ع"),
     ]
     rng = random.Random(2)
     for _ in range(250):

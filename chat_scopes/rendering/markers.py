@@ -1,0 +1,31 @@
+"""The markers of task lists (`[x]`) and footnotes (`[^1]`), and their HTML, for both renderers.
+
+A footnote stays where it was written and keeps its label, so no later text changes its HTML. It has no id, which could
+clash with another message's. The browser pairs a reference with its note by their labels.
+"""
+
+import re
+from collections.abc import Container
+
+TASK = re.compile(r"\[([ xX])\][ \t]+(?=\S)")
+FOOTNOTE_REFERENCE = re.compile(r"\[\^([\w-]{1,40})\](?!\()")
+FOOTNOTE_DEFINITION = re.compile(r"\[\^([\w-]{1,40})\]:[ \t]*")
+
+
+def checkbox(task: re.Match[str]) -> str:
+    """Return the box of a task. The caller puts it in a <label> with the task's text, which gives it a name."""
+    checked = "" if task[1] == " " else ' checked=""'
+    return f'<input type="checkbox" disabled=""{checked}> '
+
+
+def is_footnote(label: str, defined: Container[str]) -> bool:
+    """A number is drawn before its note arrives. A name needs its note, since `[^abc]` is also a regular expression."""
+    return label.isdecimal() or label in defined
+
+
+def footnote_reference(label: str) -> str:
+    return f'<sup class="footnote-ref">[{label}]</sup>'
+
+
+def footnote_label(label: str) -> str:
+    return f'<span class="footnote-label">[{label}]</span> '

@@ -1,0 +1,124 @@
+"""Writes a formula as sanitised MathML.
+
+latex2mathml writes MathML 3, but Chromium draws only MathML Core, which has no font variants and is strict about what
+is an operator. So the tree is adjusted on the way out.
+"""
+
+import html
+import re
+import unicodedata
+from itertools import pairwise
+from xml.etree.ElementTree import Element, tostring
+
+from latex2mathml.symbols_parser import convert_symbol
+
+from .cache import HtmlCache
+from .formulas import Formula
+from .latex import Unreadable, parse
+from .markup import sanitise, with_breaks
+
+MAX_DEPTH = 50
+
+_CHILDREN = {"mfrac": 2, "mroot": 2, "msub": 2, "msup": 2, "munder": 2, "mover": 2, "msubsup": 3, "munderover": 3}
+_LIMITS = {"lim", "max", "min", "sup", "inf"}
+_OPERATORS = set("±∓:;⟨⟩⌊⌋⌈⌉⟹⟸⟺⟶⟵⟼⩽⩾")  # the library writes these as identifiers, with no space around them
+_IDENTIFIERS = set("∞∂∇∅∀∃∠./")  # and these as operators, with too much
+_THIN_SPACE = "0.167em"
+
+_cache = HtmlCache(2_000_000)
+
+
+def formula_html(formula: Formula) -> str:
+    """Return MathML, or the source as typed if the formula is unfinished or cannot be read."""
+    if not formula.closed:
+        return with_breaks(formula.source)
+    if (result := _cache.get(formula.source, None)) is None:
+        try:
+            math = parse(formula.latex, display=formula.display)
+            _adjust(math, formula.display)
+            math.set("alttext", " ".join(formula.latex.split()))
+            result = sanitise(tostring(math, encoding="unicode", short_empty_elements=False))
+        except Unreadable:
+            result = with_breaks(formula.source)
+        _cache.put(formula.source, None, result)
+    return result
+
+
+def _adjust(element: Element, display: bool, depth: int = 0) -> None:
+    if depth > MAX_DEPTH:
+        raise Unreadable
+    for child in element:
+        _adjust(child, display, depth + 1)
+    if element.text:
+        element.text = _decode(element.text, element.tag)
+        _adjust_symbol(element, element.text)
+    if element.tag in _CHILDREN:
+        _group_base(element, _CHILDREN[element.tag])
+        if display and element.tag == "msub" and element[0].text in _LIMITS:
+            element.tag = "munder"
+    elif (
+        element.tag == "mtable"
+        and "columnspacing" in element.attrib
+        and element.find("mtr/mtd[@columnalign='right']") is not None
+    ):
+        element.attrib = {"displaystyle": "true", "columnspacing": "0em"}  # aligned equations, not a matrix
+    else:
+        _space_row(element)
+
+
+def _decode(text: str, tag: str) -> str:
+    """The library leaves character references in the text, and also any LaTeX that it did not understand."""
+    if tag == "mtext":
+        text = re.sub(r"\\([%$&#_ ,\xa0])", lambda match: match[1].replace(",", "\u2009"), text)
+    elif text.startswith("\\") and (code_point := convert_symbol(text)):  # as in \big\langle
+        return chr(int(code_point, 16))
+    if "\\" in text or "{" in text or (tag == "mi" and text in "&}"):
+        raise Unreadable
+    return re.sub(r"&#x[0-9A-Fa-f]{1,6};", lambda match: html.unescape(match[0]), text)
+
+
+def _adjust_symbol(element: Element, text: str) -> None:
+    variant = element.get("mathvariant", "normal")
+    if variant != "normal":
+        element.text = "".join(_in_font(character, variant) for character in text)
+    elif element.tag == "mi" and text in _OPERATORS:
+        element.tag, element.attrib = "mo", {"stretchy": "false"}
+    elif element.tag == "mo" and text in _IDENTIFIERS and "stretchy" not in element.attrib:
+        element.tag, element.attrib = "mi", {"mathvariant": "normal"}
+    elif element.tag in ("mi", "mo") and len(text) > 1 and text.isascii() and text.isalpha():  # a function, as in \sin
+        element.tag = "mo"
+        element.attrib |= {"lspace": _THIN_SPACE, "rspace": _THIN_SPACE}
+    elif text == "\u2015":  # the bar of \overline and \underline, which no font can stretch
+        element.text, element.attrib = "\u0305", {"stretchy": "true"}
+
+
+def _in_font(character: str, variant: str) -> str:
+    """Return the Unicode character for a letter in a font such as "bold" or "double-struck", if it has one."""
+    letter = re.sub("LATIN |GREEK |LETTER ", "", unicodedata.name(character, ""))
+    font = variant.upper().replace("BOLD-", "BOLD ")
+    for name in (f"MATHEMATICAL {font} {letter}", f"{font} {letter}"):
+        try:
+            return unicodedata.lookup(name)
+        except KeyError:
+            continue
+    return character
+
+
+def _group_base(element: Element, children: int) -> None:
+    """Give the element the number of children that it must have. A matrix with a power arrives as "(", rows, ")", 2."""
+    extra = len(element) - children
+    if extra < 0:
+        raise Unreadable
+    if extra:
+        base = Element("mrow")
+        base.extend(element[: extra + 1])
+        element[: extra + 1] = [base]
+
+
+def _space_row(row: Element) -> None:
+    """Close the gaps in "sin (x)" and "= - 1"."""
+    for before, after in pairwise(row):
+        if before.get("rspace") == _THIN_SPACE and after.text == "(":
+            before.set("rspace", "0em")
+        elif before.tag == "mo" and after.text in ("\u2212", "±") and (before.text or "") not in ")]}|!⟩⌋⌉":
+            after.set("form", "prefix")
