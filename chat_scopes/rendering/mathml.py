@@ -56,6 +56,8 @@ def _adjust(element: Element, display: bool, depth: int = 0) -> None:
         _group_base(element, _CHILDREN[element.tag])
         if display and element.tag == "msub" and element[0].text in _LIMITS:
             element.tag = "munder"
+        elif element[1].text == "\u2015":  # the bar of \overline or \underline, which Chromium does not stretch
+            element.set("class", "line")
     elif (
         element.tag == "mtable"
         and "columnspacing" in element.attrib
@@ -88,8 +90,6 @@ def _adjust_symbol(element: Element, text: str) -> None:
     elif element.tag in ("mi", "mo") and len(text) > 1 and text.isascii() and text.isalpha():  # a function, as in \sin
         element.tag = "mo"
         element.attrib |= {"lspace": _THIN_SPACE, "rspace": _THIN_SPACE}
-    elif text == "\u2015":  # the bar of \overline and \underline, which no font can stretch
-        element.text, element.attrib = "\u0305", {"stretchy": "true"}
 
 
 def _in_font(character: str, variant: str) -> str:

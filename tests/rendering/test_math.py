@@ -128,6 +128,7 @@ def test_what_cannot_be_drawn_keeps_its_source(renderer, latex):
         (r"a \pm b", '<mo stretchy="false">±</mo>'),
         (r"\sin(x)", 'rspace="0em">sin</mo>'),
         (r"\arg\max x", ">arg</mo>"),
+        (r"\overline{AB}", '<mover class="line">'),
         (r"a = -b", '<mo form="prefix">−</mo>'),
         (r"\big\langle a", ">⟨</mo>"),
     ],

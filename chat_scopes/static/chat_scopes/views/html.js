@@ -6,6 +6,12 @@ import { iconButton } from "./controls.js";
 
 /** How much of an answer's HTML is announced. The rest can be read in the transcript. */
 const MAX_SPOKEN_HTML = 12_000;
+/** A formula cannot wrap. One in the line with more symbols than this may be wider than a phone. */
+const LONG_FORMULA = 16;
+/** Text in these scripts may break between any two characters. */
+const BREAKS_ANYWHERE = /[\p{sc=Han}\p{sc=Hiragana}\p{sc=Katakana}\p{sc=Hangul}]/u;
+/** A cell of such text stays on one line up to this many characters. */
+const SHORT_CELL = 8;
 
 /**
  * An answer as a screen reader should say it.
@@ -13,7 +19,10 @@ const MAX_SPOKEN_HTML = 12_000;
  */
 export function spokenText({ parts }) {
   const html = parts.map((part) => (part.type === "text" ? part.html : "")).join("");
-  const text = parse(html.slice(0, MAX_SPOKEN_HTML)).textContent.trim();
+  const content = parse(html.slice(0, MAX_SPOKEN_HTML));
+  // The bare text of a formula misleads: one half would be read as "12".
+  for (const math of content.querySelectorAll("math")) math.replaceWith(math.getAttribute("alttext") ?? "");
+  const text = content.textContent.trim();
   return html.length > MAX_SPOKEN_HTML ? `${text}…` : text;
 }
 
@@ -32,7 +41,11 @@ export function buildNodes(html, base) {
     heading.setAttribute("aria-level", "4");
   }
   for (const table of content.querySelectorAll("table")) {
-    wrap(table, h("div", { class: "table", tabindex: 0 }));
+    prepareTable(table);
+  }
+  for (const math of content.querySelectorAll("math")) {
+    const mayBeWide = math.hasAttribute("display") || math.textContent.length > LONG_FORMULA;
+    if (mayBeWide) wrap(math, h("span", { class: "formula", dir: "ltr", tabindex: 0 }));
   }
   for (const pre of content.querySelectorAll("pre")) {
     prepareCodeBlock(pre);
@@ -59,6 +72,18 @@ function prepareLink(link, base) {
   const href = linkTarget(base, link.getAttribute("href"));
   if (href) link.href = href;
   if (!href?.startsWith(base)) link.target = "_blank";
+}
+
+/**
+ * Let a table scroll sideways. Left alone, a browser would first squeeze a Chinese column to one character a line.
+ * @param {HTMLTableElement} table
+ */
+function prepareTable(table) {
+  for (const cell of table.querySelectorAll("th, td")) {
+    const text = cell.textContent;
+    if (BREAKS_ANYWHERE.test(text)) cell.className = text.length <= SHORT_CELL ? "one-line" : "wide";
+  }
+  wrap(table, h("div", { class: "table", dir: table.dir, tabindex: 0 }));
 }
 
 /**

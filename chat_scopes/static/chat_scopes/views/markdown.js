@@ -5,6 +5,7 @@
 
 import { h, morph } from "../dom.js";
 import { copy } from "./clipboard.js";
+import { linkFootnotes } from "./footnotes.js";
 import { buildNodes } from "./html.js";
 import { keepSelection } from "./selection.js";
 
@@ -35,6 +36,7 @@ export function createMarkdown({ base, announce }) {
     keepSelection(element, () => {
       drawBlocks(hasEnded ? splitLikeDrawn(html) : blocks);
       drawRawText(text, hasEnded ? text.length : upto);
+      if (hasEnded) linkFootnotes(element);
     });
   }
 
