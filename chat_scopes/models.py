@@ -146,6 +146,9 @@ class Task(ChatModel):
     paused = models.BooleanField(_("paused"), default=False)
     pause_reason = models.TextField(_("pause reason"), blank=True)
     failures = models.IntegerField(_("failures in a row"), default=0)
+    # The code of the refusal that put a due run off, and until when. It applies while `due_at` is still that time.
+    held_by = models.CharField(max_length=20, blank=True, default="", db_default="")
+    held_until = models.BigIntegerField(null=True)
     created_at = models.DateTimeField(_("created"), default=timezone.now)
 
     class Meta:
@@ -177,6 +180,8 @@ class Message(ChatModel):
     # A digest of the owner and `client_id`, which is unique whatever the database's collation.
     client_key = models.CharField(max_length=64, null=True, unique=True)  # noqa: DJ001
     scheduled = models.BooleanField(default=False)
+    # For a prompt: the IANA zone of the browser or the task that sent it.
+    time_zone = models.CharField(max_length=64, blank=True, default="", db_default="")
     task = models.ForeignKey(Task, models.SET_NULL, null=True, related_name="messages")
     created_at = models.DateTimeField(default=timezone.now)
 

@@ -7,6 +7,7 @@ from typing import Any
 from zoneinfo import ZoneInfo
 
 from django.utils import timezone
+from pydantic.alias_generators import to_snake
 from pydantic_ai import FunctionToolset, ModelRetry, RunContext, ToolFailed
 
 from chat_scopes.service import schedules
@@ -16,11 +17,15 @@ from chat_scopes.values.shapes import TaskInfo
 
 __all__ = ["task_toolset"]
 
+# Providers cache a prompt by its start, so nothing that varies, such as the time, goes in instructions or tools.
+INSTRUCTIONS = "Call `scheduling_clock` for today's date before you schedule a task for a time such as 'tomorrow'."
+
 
 def task_toolset(*, requires_approval: bool = True) -> FunctionToolset[TurnContext]:
     """Lets the agent create, list and cancel the scheduled tasks of the conversation that it runs in."""
-    toolset: FunctionToolset[TurnContext] = FunctionToolset(instructions=_today)
+    toolset: FunctionToolset[TurnContext] = FunctionToolset(instructions=INSTRUCTIONS)
     toolset.add_function(schedule_task, requires_approval=requires_approval, args_validator=_check, retries=3)
+    toolset.add_function(scheduling_clock)
     toolset.add_function(list_tasks)
     toolset.add_function(cancel_task)
     return toolset
@@ -39,14 +44,21 @@ def schedule_task(
         prompt: What you are to do at each run.
         cron: For a repeating task, five cron fields, such as `0 9 * * 1-5` for weekdays at 9.
         run_at: For a single run, an ISO date and time, such as `2030-01-31T09:00`.
-        time_zone: An IANA name, such as `Europe/Paris`. Leave it out for the site's zone.
+        time_zone: An IANA name, such as `Europe/Paris`. Leave it out for the user's own zone.
     """
     with _told_to_the_model():
-        context, zone = ctx.deps, time_zone or timezone.get_current_timezone_name()
+        context, zone = ctx.deps, time_zone or _user_zone(ctx.deps)
         task = schedules.create_task(
             context.user, context.conversation_id, prompt, cron=cron, run_at=run_at, time_zone=zone
         )
     return _summary(task)
+
+
+def scheduling_clock(ctx: RunContext[TurnContext]) -> dict[str, str]:
+    """The user's time zone, and the date and time there now."""
+    zone = ZoneInfo(ctx.deps.time_zone) if ctx.deps.time_zone else timezone.get_current_timezone()
+    now = datetime.now(zone)
+    return {"now": now.isoformat(timespec="seconds"), "weekday": f"{now:%A}", "timeZone": _user_zone(ctx.deps)}
 
 
 def list_tasks(ctx: RunContext[TurnContext]) -> list[dict[str, Any]]:
@@ -75,12 +87,11 @@ def _check(
     if ctx.deps.scheduled:
         raise ToolFailed("A scheduled run cannot create tasks.")
     with _told_to_the_model():
-        schedules.parse_schedule(time_zone or timezone.get_current_timezone_name(), cron, run_at)
+        schedules.parse_schedule(time_zone or _user_zone(ctx.deps), cron, run_at)
 
 
-def _today() -> str:
-    now = datetime.now(timezone.get_current_timezone())
-    return f"For scheduling: it is now {now:%A %Y-%m-%d %H:%M} in {timezone.get_current_timezone_name()}."
+def _user_zone(context: TurnContext) -> str:
+    return context.time_zone or timezone.get_current_timezone_name()
 
 
 @contextmanager
@@ -88,7 +99,9 @@ def _told_to_the_model() -> Iterator[None]:
     try:
         yield
     except Refused as refusal:
-        raise (ModelRetry if refusal.field else ToolFailed)(refusal.message) from None
+        if refusal.field:
+            raise ModelRetry(f"{to_snake(refusal.field)}: {refusal.message}") from None
+        raise ToolFailed(refusal.message) from None
 
 
 def _summary(task: TaskInfo) -> dict[str, Any]:

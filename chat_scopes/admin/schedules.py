@@ -5,6 +5,7 @@ from django.utils.translation import gettext_lazy as _
 
 from chat_scopes.admin.base import USERNAME, ReadOnly
 from chat_scopes.models import Task
+from chat_scopes.values.schedule_words import in_words
 from chat_scopes.values.timing import Schedule
 
 
@@ -19,4 +20,4 @@ class TaskAdmin(ReadOnly):
 
     @admin.display(description=_("schedule"))
     def schedule(self, task: Task) -> str:
-        return Schedule(task.time_zone, task.cron, task.run_at).in_words()
+        return in_words(Schedule(task.time_zone, task.cron, task.run_at))

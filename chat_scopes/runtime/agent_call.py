@@ -65,7 +65,7 @@ class AgentCall:
         if grant is None or not grant.budget_checked:
             grant = admission.admit_owner(conversation, Cause.PICK_UP)
         if live.prompt and live.prompt.position == 0:  # A conversation's first message has no history to read.
-            memory = Memory(summary="", exchanges=[], prompt=live.prompt.text)
+            memory = Memory(summary="", exchanges=[], prompt=live.prompt.text, time_zone=live.prompt.time_zone)
         else:
             memory = history.recall(live.answer)
         return Prepared(
@@ -87,6 +87,7 @@ class AgentCall:
             history=memory.entries(),
             scheduled=self.turn.scheduled,
             continues=continues,
+            time_zone=memory.time_zone or None,
         )
 
     def _start_title(self, model: PlainModel | None, memory: Memory) -> None:

@@ -15,7 +15,7 @@ from chat_scopes.conf import conf
 from chat_scopes.models import Allowance, Conversation, Task, Turn
 from chat_scopes.runtime import process
 from chat_scopes.runtime.running_turn import timed_out
-from chat_scopes.service import conversations, schedules
+from chat_scopes.service import conversations, firing
 from chat_scopes.store import leases
 from chat_scopes.store.database import OUTAGE, unlocked, with_connection
 from chat_scopes.store.endings import Ending
@@ -92,9 +92,9 @@ def _fire(task: Task) -> None:
     if owner_is_locked or not (unlocked(Conversation, task.conversation_id) and unlocked(Task, task.pk)):
         return
     try:
-        schedules.fire(task)
+        firing.fire(task)
     except OUTAGE:
         raise
     except Exception:
-        schedules.pause(task, _("Paused because it could not be started."))
+        firing.pause(task, _("Paused because it could not be started."))
         raise

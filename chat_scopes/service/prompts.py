@@ -9,6 +9,7 @@ from django.utils.translation import gettext as _
 from chat_scopes.conf import conf
 from chat_scopes.models import Conversation, Message, Task
 from chat_scopes.policy import limits, scopes
+from chat_scopes.values import zones
 from chat_scopes.values.errors import Refused, denied
 from chat_scopes.values.folding import fold
 from chat_scopes.values.text import storable
@@ -25,6 +26,11 @@ def text_fields(content: str, task: Task | None = None) -> dict[str, Any]:
     text = storable(content)
     parts = [{"type": "text", "text": text}]
     return {"text": text, "folded_text": fold(text), "parts": parts, "task": task, "scheduled": task is not None}
+
+
+def zone_fields(time_zone: str | None) -> dict[str, Any]:
+    """A zone that is not known counts as absent: the browser chose it, so the user could not mend a refusal."""
+    return {"time_zone": time_zone} if time_zone and zones.is_known(time_zone) else {}
 
 
 def client_fields(owner: Any, client_id: str | None) -> dict[str, Any]:

@@ -7,23 +7,25 @@ from uuid import UUID
 
 from django.conf import settings
 from django.core.exceptions import ValidationError
+from django.db.models import QuerySet
+from django.utils import timezone
 from django.utils.translation import gettext as _
 
 from chat_scopes.conf import conf
 from chat_scopes.models import Message, Task, Turn
 from chat_scopes.policy import limits, scopes, users
-from chat_scopes.service import access, prompts, sending
+from chat_scopes.service import access, firing, prompts, task_info
 from chat_scopes.service.access import ConversationId
 from chat_scopes.service.paging import page_by_id
-from chat_scopes.service.starting import Start, starting
-from chat_scopes.store import allowances, branches, jobs, turns
-from chat_scopes.values import timing
+from chat_scopes.service.starting import starting
+from chat_scopes.store import allowances
+from chat_scopes.values import timing, zones
 from chat_scopes.values.errors import Refused, denied
 from chat_scopes.values.grants import Cause
-from chat_scopes.values.shapes import Page, TaskInfo, TaskRun
-from chat_scopes.values.timing import MINUTE, Schedule, now_ms
+from chat_scopes.values.schedule_words import in_words
+from chat_scopes.values.shapes import OwnTask, Page, SchedulePreview, TaskInfo, TaskRun
+from chat_scopes.values.timing import Schedule, now_ms
 
-RUNS_SHOWN = 5
 PAGE = 50
 
 
@@ -39,40 +41,60 @@ def create_task(
     conversation = access.readable(user, conversation_id)
     task = Task(conversation=conversation, prompt=_prompt(prompt))
     _schedule(task, parse_schedule(time_zone or settings.TIME_ZONE, cron, run_at))
+    lost = _lost(conversation.owner)
     with allowances.locked(conversation.owner_id):
         if Turn.objects.filter(live_for=conversation, scheduled=True).exists():
             raise Refused("conflict", _("A scheduled run cannot create tasks."))
-        _check_count(task)
+        _check_count(task, lost)
         task.save()
-    return _info(task)
+    return task_info.describe(task)
 
 
 def get_task(user: Any, task_id: UUID | str) -> TaskInfo:
-    return _info(_readable(user, task_id))
+    return task_info.describe(_readable(user, task_id))
 
 
 def list_tasks(user: Any, conversation_id: ConversationId, *, before: str | None = None) -> Page[TaskInfo]:
-    return page_by_id(access.readable(user, conversation_id).tasks.all(), before, PAGE, _info)
+    return page_by_id(access.readable(user, conversation_id).tasks.all(), before, PAGE, task_info.describe)
 
 
-def update_task(user: Any, task_id: UUID | str, **changes: Any) -> TaskInfo:
-    """Takes any of `prompt`, `time_zone`, `cron`, `run_at` and `paused`."""
-    with _editing(_readable(user, task_id)) as task:
+def list_own_tasks(user: Any, *, before: str | None = None) -> Page[OwnTask]:
+    """The tasks of all the user's conversations. One whose scope is lost is listed too, so that it can be deleted."""
+    owner = users.actor(user)
+
+    def shape(task: Task) -> OwnTask:
+        scope = _scope_of(task, owner)
+        if scope is None:
+            return OwnTask(id=task.uuid, scope_title=None, task=None)
+        title = scopes.get_kind(task.conversation.kind).describe(scope, owner).title
+        return OwnTask(id=task.uuid, scope_title=title, task=task_info.describe(task))
+
+    tasks = Task.objects.filter(conversation__owner_id=owner.pk).select_related("conversation")
+    return page_by_id(tasks, before, PAGE, shape)
+
+
+def update_task(user: Any, task_id: UUID | str, *, revision: str | None = None, **changes: Any) -> TaskInfo:
+    """Takes any of `prompt`, `time_zone`, `cron`, `run_at` and `paused`. With `revision`, only if that is current."""
+    found = _readable(user, task_id)
+    lost = _lost(found.conversation.owner)
+    with _editing(found) as task:
+        if revision not in (None, task_info.revision(task)):
+            raise Refused("conflict", _("This task was changed elsewhere. Save again to replace that change."))
         if "prompt" in changes:
             task.prompt = _prompt(changes["prompt"])
         if "paused" in changes and changes["paused"] != task.paused:
             task.paused, task.pause_reason, task.failures = changes["paused"], "", 0
             # A one-time task that was paused before it fired is due again, even if its time has passed.
             fired = not task.cron and task.messages.exists() and (task.run_at or 0) <= now_ms()
-            task.due_at = None if task.paused or fired else task.run_at or _next(task)
+            task.due_at = None if task.paused or fired else task.run_at or firing.next_run(task)
         zone, cron, run_at = changes.get("time_zone", task.time_zone), task.cron, task.run_at
         if changes.keys() & {"cron", "run_at"}:
             cron, run_at = changes.get("cron", ""), changes.get("run_at")
         if (zone, cron, run_at) != (task.time_zone, task.cron, task.run_at):
-            _schedule(task, parse_schedule(zone, cron, run_at))
-        _check_count(task)
+            _schedule(task, parse_schedule(zone, cron, run_at, task.time_zone))
+        _check_count(task, lost)
         task.save()
-    return _info(task)
+    return task_info.describe(task)
 
 
 def delete_task(user: Any, task_id: UUID | str) -> None:
@@ -84,8 +106,7 @@ def run_task(user: Any, task_id: UUID | str) -> UUID | None:
     """Run it now. Its schedule stays as it is."""
     task = _owned(user, task_id)
     with starting(task.conversation, Cause.SEND) as start:
-        task = _reread(task)
-        return sending.add_prompt(start, prompts.text_fields(task.prompt, task)).receipt.workflow_id
+        return firing.run_now(_reread(task), start)
 
 
 def task_runs(user: Any, task_id: UUID | str, *, before: str | None = None) -> Page[TaskRun]:
@@ -101,39 +122,22 @@ def task_runs(user: Any, task_id: UUID | str, *, before: str | None = None) -> P
     return page_by_id(runs, before, PAGE, shape)
 
 
-def fire(task: Task) -> None:
-    """Start a due task's turn. Several processes may find it due: the one that moves its due time fires it."""
-    still_due = Task.objects.filter(pk=task.pk, due_at=task.due_at)
-    try:
-        task.conversation.owner = users.read(task.conversation.owner_id).user
-        with starting(task.conversation, Cause.SCHEDULE) as start:
-            if any(job.message_id == start.conversation.head_id for job in jobs.waiting(start.conversation)):
-                raise Refused("conflict", "A run would decline the call that waits for its owner.")
-            # The next run counts from now, so that downtime leaves no backlog.
-            if still_due.update(due_at=_next(task)):
-                _send(task, start)
-    except Refused as refusal:
-        if refusal.status in ("conflict", "rate_limited", "quota_exceeded"):
-            still_due.update(due_at=refusal.retry_at or now_ms() + MINUTE)
-        else:
-            lost = _("Paused because you no longer have access.")
-            pause(task, lost if refusal.status == "access_denied" else refusal.message)
+def preview(
+    user: Any, conversation_id: ConversationId, cron: str | None, run_at: str | None, time_zone: str | None
+) -> SchedulePreview:
+    """Check a schedule and put it in words. Without a zone it has the last prompt's, as in `schedule_task`."""
+    asked = access.readable(user, conversation_id).messages.filter(role="user", position__isnull=False)
+    last_zone = asked.order_by("-position").values_list("time_zone", flat=True).first()
+    schedule = parse_schedule(time_zone or last_zone or timezone.get_current_timezone_name(), cron, run_at)
+    next_runs = schedule.runs_after(now_ms(), task_info.RUNS_SHOWN)
+    return SchedulePreview(time_zone=schedule.time_zone, schedule=in_words(schedule), next_runs=next_runs)
 
 
-def _send(task: Task, start: Start) -> None:
-    """If the last run's prompt is still queued, no second one is added, so that runs do not pile up."""
-    if not branches.queued(start.conversation).filter(task=task).exists():
-        sending.add_prompt(start, prompts.text_fields(task.prompt, task))
-    elif not turns.live(start.conversation):
-        start.begin(Turn.Trigger.MESSAGE)
-
-
-def parse_schedule(time_zone: str, cron: str | None, run_at: int | str | None) -> Schedule:
-    return timing.parse(time_zone, cron, run_at, now_ms(), conf().MIN_TASK_INTERVAL_SECONDS)
-
-
-def pause(task: Task, reason: str) -> None:
-    Task.objects.filter(pk=task.pk, due_at=task.due_at).update(paused=True, pause_reason=reason, due_at=None)
+def parse_schedule(time_zone: str, cron: str | None, run_at: int | str | None, stored_zone: str = "") -> Schedule:
+    """The site's zone and a task's stored one are taken as they are, even if nobody could choose them now."""
+    is_settled = time_zone and time_zone in (settings.TIME_ZONE, stored_zone)
+    zone = time_zone if is_settled else zones.find(time_zone)
+    return timing.parse(zone, cron, run_at, now_ms(), conf().MIN_TASK_INTERVAL_SECONDS)
 
 
 @contextmanager
@@ -171,36 +175,36 @@ def _prompt(prompt: str) -> str:
     try:
         return str(prompts.text_fields(prompt)["text"])
     except Refused as refusal:
-        raise Refused(refusal.status, f"prompt: {refusal.message}", field="prompt") from None
+        raise Refused(refusal.status, refusal.message, field="prompt") from None
 
 
-def _check_count(task: Task) -> None:
-    """A one-time task that has fired no longer counts."""
-    mine = Task.objects.filter(conversation__owner_id=task.conversation.owner_id).exclude(due_at=None, paused=False)
+def _counted(owner: Any) -> QuerySet[Task]:
+    """The tasks that use the owner's quota. A one-time task that has fired no longer does."""
+    return Task.objects.filter(conversation__owner_id=owner.pk).exclude(due_at=None, paused=False)
+
+
+def _lost(owner: Any) -> list[int]:
+    """The owner's tasks that are exempt from the quota, because their scope is lost and they cannot run."""
+    tasks = list(_counted(owner).select_related("conversation"))
+    if len(tasks) < conf().MAX_TASKS:  # There is room anyway, so `ACCESS` need not be asked.
+        return []
+    return [task.pk for task in tasks if _scope_of(task, owner) is None]
+
+
+def _scope_of(task: Task, owner: Any) -> Any:
+    """None if the owner has lost it."""
+    try:
+        return scopes.reach(owner, task.conversation.kind, task.conversation.scope_key)
+    except Refused:
+        return None
+
+
+def _check_count(task: Task, lost: list[int]) -> None:
+    mine = _counted(task.conversation.owner)
     if (task.due_at or task.paused) and not mine.filter(pk=task.pk).exists():
-        limits.tasks().check(mine.count())
+        limits.tasks().check(mine.exclude(pk__in=lost).count())
 
 
 def _schedule(task: Task, schedule: Schedule) -> None:
     task.time_zone, task.cron, task.run_at = schedule.time_zone, schedule.cron, schedule.run_at
-    task.due_at = None if task.paused else task.run_at or _next(task)
-
-
-def _next(task: Task) -> int | None:
-    return next(iter(Schedule(task.time_zone, task.cron, None).runs_after(now_ms(), 1)), None)
-
-
-def _info(task: Task) -> TaskInfo:
-    schedule = Schedule(task.time_zone, task.cron, task.run_at)
-    return TaskInfo(
-        id=task.uuid,
-        conversation_id=task.conversation.uuid,
-        prompt=task.prompt,
-        time_zone=task.time_zone,
-        cron=task.cron or None,
-        run_at=task.run_at,
-        schedule=schedule.in_words(),
-        next_runs=[task.due_at, *schedule.runs_after(task.due_at, RUNS_SHOWN - 1)] if task.due_at else [],
-        paused=task.paused,
-        pause_reason=task.pause_reason or None,
-    )
+    task.due_at = None if task.paused else task.run_at or firing.next_run(task)

@@ -61,10 +61,15 @@ def send(
 
 
 def post(
-    user: Any, content: str, about: ScopeRef | None, conversation_id: ConversationId | None, client_id: str | None
+    user: Any,
+    content: str,
+    about: ScopeRef | None,
+    conversation_id: ConversationId | None,
+    client_id: str | None,
+    time_zone: str | None = None,
 ) -> Posted:
     """`send`, for a transport that will go on to follow the conversation."""
-    fields = prompts.text_fields(content)
+    fields = prompts.text_fields(content) | prompts.zone_fields(time_zone)
     owner = users.actor(user)
     fields |= prompts.client_fields(owner, client_id)
     if conversation_id is not None:

@@ -19,12 +19,13 @@ def recall(answer: Message) -> Memory:
         Message.objects.filter(conversation_id=answer.conversation_id, position__gt=covered, position__lt=position)
         .order_by("position")
         .annotate(state=Case(When(role="assistant", then=F("turn__history"))))
-        .values_list("pk", "role", "parts", "turn__trigger", "turn__status", "state")
+        .values_list("pk", "role", "parts", "time_zone", "turn__trigger", "turn__status", "state")
     )
-    exchanges, prompts = [], []
-    for pk, role, parts, trigger, status, state in rows:
+    exchanges, prompts, last_zone = [], [], ""
+    for pk, role, parts, time_zone, trigger, status, state in rows:
         if role == "user":
             prompts.append(text_of(parts))
+            last_zone = time_zone
             continue
         exchanges.append(
             Exchange(
@@ -38,7 +39,7 @@ def recall(answer: Message) -> Memory:
             )
         )
         prompts = []
-    return Memory(summary=summary, exchanges=exchanges, prompt="\n\n".join(prompts))
+    return Memory(summary=summary, exchanges=exchanges, prompt="\n\n".join(prompts), time_zone=last_zone)
 
 
 def save_summary(turn: Turn, answer_id: int, text: str) -> None:

@@ -69,6 +69,12 @@ def waiting(conversation: Conversation) -> list[Job]:
     return list(Job.objects.filter(conversation=conversation, state="awaiting_approval").select_related("turn"))
 
 
+def awaits_decision(conversation: Conversation) -> bool:
+    """Whether the last answer has a call that waits for its owner."""
+    waits = Job.objects.filter(conversation=conversation, state="awaiting_approval")
+    return conversation.head_id is not None and waits.filter(message_id=conversation.head_id).exists()
+
+
 def decline(conversation: Conversation, jobs: list[Job]) -> None:
     for job in jobs:
         close(job, "denied")

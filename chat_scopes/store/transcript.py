@@ -70,7 +70,7 @@ def _shape(row: Any, parts: list[Any], workflow_id: UUID | None, error: TurnErro
 
 
 def job_info(job: Job) -> JobInfo:
-    fields = ("type", "name", "state", "attempts", "input", "output", "input_tokens", "output_tokens")
+    fields = ("type", "name", "state", "attempts", "approved", "input", "output", "input_tokens", "output_tokens")
     return JobInfo(
         job_id=job.uuid,
         workflow_id=job.turn.uuid,

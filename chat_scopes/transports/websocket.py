@@ -128,7 +128,9 @@ class ChatConsumer(AsyncJsonWebsocketConsumer):  # type: ignore[misc]
 
     async def _post(self, frame: ScopedChatMessage, about: ScopeRef, conversation_id: UUID | None) -> None:
         content = frame.content or ""
-        posted = await self._as_user(lambda user: sending.post(user, content, about, conversation_id, frame.client_id))
+        posted = await self._as_user(
+            lambda user: sending.post(user, content, about, conversation_id, frame.client_id, frame.time_zone)
+        )
         subscription = self._following(posted.conversation.uuid) or self._attach(posted.conversation, posted.cursor)
         echo = posted.receipt.message.id if posted.receipt.repeated else None
         await subscription.catch_up(posted.conversation.version, echo)

@@ -25,6 +25,7 @@ class TurnContext:
     history: tuple[HistoryEntry, ...] = ()
     scheduled: bool = False
     continues: bool = False
+    time_zone: str | None = None
 
 
 @dataclass(frozen=True, kw_only=True)

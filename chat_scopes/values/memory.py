@@ -71,6 +71,8 @@ class Memory:
     summary: str
     exchanges: list[Exchange]
     prompt: str
+    # The zone of the branch's last prompt, or empty.
+    time_zone: str = ""
 
     def entries(self) -> tuple[HistoryEntry, ...]:
         entries = [HistoryEntry(role="user", text=f"{SUMMARY_LEAD}\n\n{self.summary}")] if self.summary else []

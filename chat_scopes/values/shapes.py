@@ -73,6 +73,7 @@ class ScopedChatMessage(Shape):
     content: str | None = None
     reason: str | None = None
     client_id: ClientId | None = None
+    time_zone: str | None = None
 
     @model_validator(mode="after")
     def has_content(self) -> "ScopedChatMessage":
@@ -188,6 +189,7 @@ class JobInfo(Shape):
     state: Annotated[JobState, Extensible()]
     failure: Annotated[Failure, Extensible()] | None
     attempts: int
+    approved: bool | None
     input: Any
     output: Any
     input_tokens: int
@@ -207,6 +209,22 @@ class TaskInfo(Shape):
     next_runs: list[Time]
     paused: bool
     pause_reason: str | None
+    hold_reason: str | None
+    revision: str
+
+
+class OwnTask(Shape):
+    """A row of the list of all a user's tasks. Of a task whose scope is lost, only `id` is told."""
+
+    id: UUID
+    scope_title: Label | None
+    task: TaskInfo | None
+
+
+class SchedulePreview(Shape):
+    time_zone: str
+    schedule: str
+    next_runs: list[Time]
 
 
 class TaskRun(Shape):

@@ -3,9 +3,8 @@
 import time
 from dataclasses import dataclass
 from datetime import datetime
-from functools import cache
 from itertools import islice, pairwise
-from zoneinfo import ZoneInfo, available_timezones
+from zoneinfo import ZoneInfo
 
 from cronsim import CronSim, CronSimError
 from django.utils.translation import gettext as _
@@ -36,16 +35,10 @@ class Schedule:
         # When clocks go back an hour repeats, and the rule may then give a time that is already past.
         return list(islice((due for run in rule if (due := epoch_ms(run)) > moment), count))
 
-    def in_words(self) -> str:
-        if self.cron:
-            return f"{CronSim(self.cron, datetime.now()).explain()} ({self.time_zone})"
-        local = datetime.fromtimestamp((self.run_at or 0) // 1000, ZoneInfo(self.time_zone))
-        return _("Once, on %(time)s (%(zone)s)") % {"time": f"{local:%Y-%m-%d %H:%M}", "zone": self.time_zone}
-
 
 def parse(time_zone: str, cron: str | None, run_at: int | str | None, now: int, shortest: int) -> Schedule:
-    """Validate a user's schedule. `shortest` is the smallest gap between runs that is allowed, in seconds."""
-    zone = _zone(time_zone.strip())
+    """Validate a user's schedule, in a zone that exists. `shortest` is the smallest gap between runs, in seconds."""
+    zone = ZoneInfo(time_zone)
     cron = " ".join((cron or "").split())
     if bool(cron) == bool(run_at):
         raise _bad("cron", _("Give either a cron rule or one time."))
@@ -56,25 +49,14 @@ def parse(time_zone: str, cron: str | None, run_at: int | str | None, now: int, 
     schedule = Schedule(zone.key, cron, None)
     try:
         runs = schedule.runs_after(now, RUNS_CHECKED)
-    except (CronSimError, ValueError) as error:
-        raise _bad("cron", f"{error}.") from None
+    except (CronSimError, ValueError):
+        ranges = _("A rule takes minutes 0-59, hours 0-23, days that its months have, months 1-12 and weekdays 0-7.")
+        raise _bad("cron", ranges) from None
     if not runs:
         raise _bad("cron", _("This rule never comes due."))
     if any(later - earlier < shortest * 1000 for earlier, later in pairwise(runs)):
         raise _bad("cron", _("Runs must be at least %(count)g minutes apart.") % {"count": shortest / 60})
     return schedule
-
-
-def _zone(name: str) -> ZoneInfo:
-    if known := _zones().get(name.lower().replace(" ", "_")):
-        return ZoneInfo(known)
-    raise _bad("timeZone", _("Give a time zone by its name, such as Europe/Paris."))
-
-
-@cache
-def _zones() -> dict[str, str]:
-    """Zone names by their lower case. Browsers do not know "localtime" and "Factory", so those are left out."""
-    return {name.lower(): name for name in available_timezones() - {"localtime", "Factory"}}
 
 
 def _moment(run_at: int | str, zone: ZoneInfo, now: int) -> int:
@@ -93,4 +75,4 @@ def _moment(run_at: int | str, zone: ZoneInfo, now: int) -> int:
 
 
 def _bad(field: str, sentence: str) -> Refused:
-    return Refused("invalid_message", f"{field}: {sentence}", field=field)
+    return Refused("invalid_message", sentence, field=field)

@@ -78,7 +78,7 @@ def close(prompt: str) -> Script:
 
 
 def schedule(prompt: str) -> Script:
-    task = yield Call("schedule_task", {"prompt": "Summarise this ticket", "time_zone": "UTC", **timing(prompt)})
+    task = yield Call("schedule_task", {"prompt": "Summarise this ticket", **timing(prompt)})
     return f"Scheduled: {task['schedule']}. You can [edit, pause or run the task]({task['link']})."
 
 

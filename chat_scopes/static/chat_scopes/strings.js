@@ -40,6 +40,11 @@ export function formatDateTime(time, options) {
   return format(time, { dateStyle: "medium", timeStyle: "short", ...options });
 }
 
+/** The IANA name of the zone that the browser is in. */
+export function browserTimeZone() {
+  return new Intl.DateTimeFormat().resolvedOptions().timeZone;
+}
+
 /**
  * The time of day if it is today, else the date.
  * @param {number} time Milliseconds since 1970.

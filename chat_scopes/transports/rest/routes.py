@@ -1,7 +1,7 @@
 """The routes. Each hands its values to the service and holds no rule."""
 
 from collections.abc import AsyncIterator, Iterator
-from typing import Annotated, Any, Literal
+from typing import Any, Literal
 from uuid import UUID
 
 from asgiref.sync import sync_to_async
@@ -9,7 +9,7 @@ from django.core.handlers.asgi import ASGIRequest
 from django.http import HttpRequest, StreamingHttpResponse
 from django.middleware.csrf import get_token
 from django.utils.http import content_disposition_header
-from pydantic import Field, StrictBool, StrictInt
+from pydantic import StrictBool, StrictInt
 
 from chat_scopes.conf import conf
 from chat_scopes.policy.scopes import all_kinds
@@ -25,7 +25,9 @@ from chat_scopes.values.shapes import (
     InboxEntry,
     JobInfo,
     Label,
+    OwnTask,
     Page,
+    SchedulePreview,
     ScopeDetail,
     Shape,
     TaskInfo,
@@ -97,10 +99,17 @@ class ExportQuery(Shape):
 
 class TaskChanges(Shape):
     prompt: str | None = None
-    time_zone: Annotated[str, Field(max_length=64)] | None = None
+    time_zone: str | None = None
     cron: str | None = None
     run_at: StrictInt | str | None = None
     paused: StrictBool | None = None
+    revision: str | None = None
+
+
+class ScheduleQuery(Shape):
+    cron: str | None = None
+    run_at: str | None = None
+    time_zone: str | None = None
 
 
 @route("GET", "session/")
@@ -223,6 +232,18 @@ def list_tasks(user: Fresh, conversation_id: UUID, query: Paging) -> Page[TaskIn
     return schedules.list_tasks(user, conversation_id, before=query.before)
 
 
+@route("GET", CONVERSATION + "schedule/")
+def preview_schedule(user: Fresh, conversation_id: UUID, query: ScheduleQuery) -> SchedulePreview:
+    """A schedule in words, with its zone and next runs. Nothing is stored."""
+    return schedules.preview(user, conversation_id, query.cron, query.run_at, query.time_zone)
+
+
+@route("GET", "tasks/")
+def list_own_tasks(user: Fresh, query: Paging) -> Page[OwnTask]:
+    """The scheduled tasks of all the user's conversations, newest first."""
+    return schedules.list_own_tasks(user, before=query.before)
+
+
 @route("GET", TASK)
 def get_task(user: Fresh, task_id: UUID) -> TaskInfo:
     """One scheduled task."""
@@ -244,7 +265,7 @@ def delete_task(user: Fresh, task_id: UUID) -> None:
 
 @route("POST", TASK + "run/", 202)
 def run_task(user: Fresh, task_id: UUID) -> Started:
-    """Run a task now."""
+    """Run a task now. 409 while its last run is under way, or a call waits for approval."""
     return Started(workflow_id=schedules.run_task(user, task_id))
 
 

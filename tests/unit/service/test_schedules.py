@@ -6,8 +6,9 @@ import pytest
 from chat_scopes import Refused, service
 from chat_scopes.models import Task
 from chat_scopes.service import maintenance, schedules
-from chat_scopes.testing import ScriptedModel, call
-from tests.unit.conftest import texts, tools
+from chat_scopes.testing import ChatClient, ScriptedModel, call
+from tests.site.workshop.models import Project
+from tests.unit.conftest import refusal, texts, tools
 
 PARIS = ZoneInfo("Europe/Paris")
 
@@ -60,20 +61,26 @@ def test_repeated_failure_pauses_a_task(chat, parrot, task):
         with pytest.raises(AssertionError):
             fire(chat)
     assert "3 failed runs" in service.get_task(chat.user, task.id).pause_reason
+    assert schedules.update_task(chat.user, task.id, paused=False).pause_reason is None
 
 
 def test_a_task_over_budget_waits_until_it_lifts(chat, configure, task):
     configure(BUDGET=lambda user, scope: datetime(2099, 1, 1, tzinfo=PARIS))
     fire(chat)
     assert len(chat.messages) == 2 and Task.objects.get().due_at == ms("2099-01-01T00:00+01:00")
+    assert "budget" in service.get_task(chat.user, task.id).hold_reason
+    assert schedules.update_task(chat.user, task.id, cron="0 8 * * *").hold_reason is None
 
 
 def test_a_due_task_waits_for_a_pending_approval(chat):
     chat.model = ScriptedModel(call("publish", text="a"), "Done.", "Checked.")
     chat.ask("hi")
-    schedules.create_task(chat.user, chat.conversation_id, "check", cron="0 9 * * *")
+    task = schedules.create_task(chat.user, chat.conversation_id, "check", cron="0 9 * * *")
+    assert refusal(schedules.run_task, chat.user, task.id) == "conflict"
     assert fire(chat).status == "awaiting_approval"
+    assert "approve or deny" in service.get_task(chat.user, task.id).hold_reason
     chat.decide(True)
+    assert service.get_task(chat.user, task.id).hold_reason is None
     assert fire(chat).text == "Checked."
 
 
@@ -104,7 +111,7 @@ def test_the_toolset_checks_first_asks_for_approval_and_cannot_multiply(chat):
     assert tools(chat.messages[1])[1]["output"]["link"] == f"/tasks/{created.uuid}"
     assert [part["state"] for part in tools(fire(chat))] == ["failed"] and Task.objects.count() == 1
     chat.model.steps = [call("list_tasks"), call("cancel_task", task_id=str(created.uuid)), "Gone."]
-    assert tools(chat.ask("stop it"))[0]["output"][0]["schedule"] == "At 09:00 on Monday through Friday (Europe/Paris)"
+    assert tools(chat.ask("stop it"))[0]["output"][0]["schedule"] == "Every weekday at 9 a.m. (Europe/Paris)"
     assert not Task.objects.exists()
 
 
@@ -115,3 +122,43 @@ def test_a_run_that_a_stop_left_in_the_queue_is_answered_when_the_task_is_next_d
     service.force_unlock(chat.user, chat.conversation_id)
     assert chat.messages[-1].status == "queued"
     assert fire(chat).text == "check #2" and texts(chat).count("check") == 1
+
+
+@pytest.mark.parametrize("busy", [False, True])
+def test_run_now_is_refused_while_the_last_run_is_under_way(chat, task, busy):
+    if busy:
+        service.send(chat.user, "busy", conversation_id=chat.conversation_id)
+    schedules.run_task(chat.user, task.id)
+    assert refusal(schedules.run_task, chat.user, task.id) == "conflict"
+    assert texts(chat).count("check") == 1
+
+
+def test_a_save_from_an_older_revision_is_refused(chat, task):
+    schedules.update_task(chat.user, task.id, paused=True)
+    newer = schedules.update_task(chat.user, task.id, cron="0 8 * * *", revision=task.revision)
+    assert refusal(schedules.update_task, chat.user, task.id, cron="0 7 * * *", revision=task.revision) == "conflict"
+    assert service.get_task(chat.user, task.id) == newer
+
+
+def test_a_zone_that_was_stored_or_is_the_sites_stays_usable(chat, task, settings):
+    assert refusal(schedules.update_task, chat.user, task.id, time_zone="EST") == "invalid_message"
+    assert schedules.update_task(chat.user, task.id, time_zone="New York").time_zone == "America/New_York"
+    Task.objects.update(time_zone="EST")
+    assert schedules.update_task(chat.user, task.id, cron="0 8 * * *", time_zone="EST").cron == "0 8 * * *"
+    settings.TIME_ZONE = "MST"
+    assert schedules.create_task(chat.user, chat.conversation_id, "more", cron="0 8 * * *").time_zone == "MST"
+
+
+def test_a_task_of_a_lost_scope_uses_no_quota_and_is_listed_without_its_text(chat, configure, project, stranger, task):
+    configure(MAX_TASKS=1)
+    other = ChatClient(chat.user, Project.objects.create(name="Harbour"))
+    other.scope.members.add(chat.user)
+    other.ask("hi")
+    project.members.clear()
+    kept = schedules.create_task(chat.user, other.conversation_id, "more", cron="0 8 * * *")
+    assert refusal(schedules.create_task, chat.user, other.conversation_id, "again", cron="0 7 * * *") == "rate_limited"
+    rows = [(row.id, row.scope_title, row.task) for row in schedules.list_own_tasks(chat.user).results]
+    assert rows == [(kept.id, "Harbour", kept), (task.id, None, None)]
+    assert schedules.list_own_tasks(stranger).results == []
+    schedules.delete_task(chat.user, task.id)
+    assert Task.objects.count() == 1

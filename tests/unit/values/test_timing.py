@@ -24,36 +24,24 @@ def test_a_rule_is_right_across_daylight_saving(cron, after, runs):
 
 
 @pytest.mark.parametrize(
-    ("zone", "cron", "run_at", "field"),
+    ("cron", "run_at", "field"),
     [
-        ("Mars/Olympus", "0 9 * * *", None, "timeZone"),
-        ("../etc", "0 9 * * *", None, "timeZone"),
-        ("localtime", "0 9 * * *", None, "timeZone"),
-        ("Europe", "0 9 * * *", None, "timeZone"),
-        ("UTC", "61 9 * * *", None, "cron"),
-        ("UTC", "daily", None, "cron"),
-        ("UTC", "0 0 30 2 *", None, "cron"),
-        ("UTC", "0,59 0,23 * * *", None, "cron"),
-        ("UTC", None, None, "cron"),
-        ("UTC", "0 9 * * *", "2099-01-01", "cron"),
-        ("UTC", None, "tomorrow", "runAt"),
-        ("UTC", None, "2001-01-01T09:00", "runAt"),
-        ("UTC", None, 10**30, "runAt"),
+        ("61 9 * * *", None, "cron"),
+        ("daily", None, "cron"),
+        ("0 0 30 2 *", None, "cron"),
+        ("0,59 0,23 * * *", None, "cron"),
+        (None, None, "cron"),
+        ("0 9 * * *", "2099-01-01", "cron"),
+        (None, "tomorrow", "runAt"),
+        (None, "2001-01-01T09:00", "runAt"),
+        (None, 10**30, "runAt"),
     ],
 )
-def test_a_bad_schedule_names_its_field(zone, cron, run_at, field):
-    with pytest.raises(Refused, match=f"^{field}: ") as refusal:
-        timing.parse(zone, cron, run_at, ms("2027-01-01T00:00Z"), 900)
-    assert refusal.value.field == field
-
-
-def test_a_zone_may_be_typed_loosely():
-    assert timing.parse("america/new york ", "0 9 * * *", None, 0, 900).time_zone == "America/New_York"
+def test_a_bad_schedule_has_its_field_beside_the_sentence(cron, run_at, field):
+    with pytest.raises(Refused) as refusal:
+        timing.parse("UTC", cron, run_at, ms("2027-01-01T00:00Z"), 900)
+    assert refusal.value.field == field and not refusal.value.message.startswith(field)
 
 
 def test_a_time_is_read_in_the_tasks_zone():
-    schedule = timing.parse(" Europe/Paris", None, "2099-07-01 09:00", 0, 900)
-    assert (schedule.run_at, schedule.in_words()) == (
-        ms("2099-07-01T07:00Z"),
-        "Once, on 2099-07-01 09:00 (Europe/Paris)",
-    )
+    assert timing.parse("Europe/Paris", None, "2099-07-01 09:00", 0, 900).run_at == ms("2099-07-01T07:00Z")

@@ -4,7 +4,7 @@
 
 import { isNotFound, nextQuery } from "../network/api.js";
 import { keepConnected } from "../network/socket.js";
-import { t } from "../strings.js";
+import { browserTimeZone, t } from "../strings.js";
 import { reduce } from "./reducer.js";
 import { initialState } from "./state.js";
 
@@ -167,7 +167,7 @@ export function openConversation({ api, socketPath, signal }, { kind, scope, con
       // A prompt written after a stop must not overtake it, so it waits for the replay and `repeatLostStop`.
       const waitsForStop = stoppedTurn && state.offline && !writtenBeforeStop.includes(clientId);
       if (waitsForStop) continue;
-      const wasSent = sendFrame("message", { clientId, content });
+      const wasSent = sendFrame("message", { clientId, content, timeZone: browserTimeZone() });
       if (wasSent) setDelivery(clientId, "sending");
     }
   }
