@@ -151,7 +151,7 @@ def test_everything_private_is_cleared_after(chat, provider, alice, bruno, proxy
     expect(chat.dialog).to_contain_text("echo")
 
     if loss == "deletion":
-        proxy.hold("scopes/.*/conversations/")  # The title must go without the help of a new list.
+        proxy.hold(r"conversations/\?kind")  # The title must go without the help of a new list.
         alice.api("DELETE", f"conversations/{chat.conversation}/")
     else:
         if loss == "another login":

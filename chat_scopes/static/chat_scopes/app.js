@@ -5,6 +5,8 @@
 
 import { openConversation } from "./conversation/conversation.js";
 import { reportEvents } from "./conversation/events.js";
+import { trackReading } from "./conversation/reading.js";
+import { createListUpdates, watchMarkedCount } from "./list-updates.js";
 import { forget, forgetAll, recall, remember, scopeKey, writeBookmark } from "./memory.js";
 import { createApi, isNotFound } from "./network/api.js";
 import { createBackoff } from "./network/backoff.js";
@@ -13,8 +15,9 @@ import { addressOf, newChatRoute, routeOf } from "./routes.js";
 import { t } from "./strings.js";
 import { createChat } from "./views/chat.js";
 import { createDialog } from "./views/dialog.js";
+import { createInbox } from "./views/inbox.js";
 import { createLayout } from "./views/layout.js";
-import { createScopePage } from "./views/pickers.js";
+import { createScopePage, inboxButton } from "./views/pickers.js";
 import {
   endedScreen,
   importFailedScreen,
@@ -36,6 +39,7 @@ export function createApp(settings, embeddedRoute, lifetime) {
     ...settings,
     api: createApi(base, () => showEnding("signedOut")),
     dialog: createDialog(),
+    lists: createListUpdates(base, lifetime),
     signal: lifetime,
     go,
     announce: (text) => layout.announce(text),
@@ -44,6 +48,11 @@ export function createApp(settings, embeddedRoute, lifetime) {
   let visit = new AbortController();
   /** @type {Place | null} */
   let place = null;
+  /**
+   * The ids of the conversations that were deleted while they were open. The tab's history may still lead to them.
+   * @type {Set<string | null | undefined>}
+   */
+  const deleted = new Set();
 
   /**
    * Dispatch a DOM event that names the current place.
@@ -71,13 +80,20 @@ export function createApp(settings, embeddedRoute, lifetime) {
    */
   function go(route) {
     const address = addressOf(base, route);
-    if (isFullPage && address !== location.pathname + location.search) {
+    if (isFullPage && isAtDeletedConversation()) {
+      history.replaceState(null, "", address);
+    } else if (isFullPage && address !== location.pathname + location.search) {
       history.pushState(null, "", address);
     }
     startVisit(route, { takeFocus: true });
   }
 
+  function isAtDeletedConversation() {
+    return deleted.has(routeOf(base, location)?.conversationId);
+  }
+
   function followAddress() {
+    if (isAtDeletedConversation()) history.replaceState(null, "", base);
     startVisit(routeOf(base, location) ?? {}, { takeFocus: true });
   }
 
@@ -106,7 +122,7 @@ export function createApp(settings, embeddedRoute, lifetime) {
       }
       if (isOver()) return;
       hasArrived = true;
-      showPlace(context, found, takeFocus);
+      showPlace(context, route, found, takeFocus);
     }
 
     /** @param {unknown} error */
@@ -125,20 +141,32 @@ export function createApp(settings, embeddedRoute, lifetime) {
 
   /**
    * @param {Context} context
+   * @param {Route} route
    * @param {Place | null} found
    * @param {boolean} takeFocus
    */
-  function showPlace(context, found, takeFocus) {
+  function showPlace(context, route, found, takeFocus) {
     place = found;
     layout.setPlace(place);
+    if (isFullPage) watchMarkedCount(context, layout.setMarkedCount);
     if (!place) {
-      layout.show(createScopePage(context));
+      layout.show(homeView(context, route));
     } else if (place.task) {
       showTaskEditor(context, place.task);
     } else {
       showConversation(context, place, takeFocus);
     }
     if (!context.signal.aborted) emit("conversation-changed");
+  }
+
+  /**
+   * What a route with no scope shows.
+   * @param {Context} context
+   * @param {Route} route
+   */
+  function homeView(context, { picksScope, search = "" }) {
+    if (!isFullPage) return createScopePage(context);
+    return picksScope ? createScopePage(context, inboxButton(context)) : createInbox(context, search);
   }
 
   /**
@@ -163,7 +191,7 @@ export function createApp(settings, embeddedRoute, lifetime) {
     const memoryKey = () => `${bookmarkKey} ${here.conversationId}`;
     const memory = recall(memoryKey());
     const conversation = openConversation(context, here, memory.outbox);
-    const chat = createChat(context, conversation, here.scope, memory);
+    const chat = createChat(context, conversation, here, memory);
 
     /**
      * A new chat gets its id from the server with its first prompt. File all that we keep of it under that id.
@@ -182,7 +210,7 @@ export function createApp(settings, embeddedRoute, lifetime) {
     }
 
     /** @type {Listener} */
-    function onChange(state, previous, action) {
+    function onChange(state, _previous, action) {
       memory.outbox = state.outbox;
       if (state.ended) {
         forget(memoryKey());
@@ -193,11 +221,7 @@ export function createApp(settings, embeddedRoute, lifetime) {
       // opens the latest conversation, which is the one that the prompt created.
       if (!isFullPage && action.type === "compose") writeBookmark(bookmarkKey, state.conversationId);
 
-      if (state.conversationId !== here.conversationId) {
-        adoptId(state.conversationId);
-      } else if (previous.turn && !state.turn) {
-        layout.refreshConversations();
-      }
+      if (state.conversationId !== here.conversationId) adoptId(state.conversationId);
     }
 
     if (!isFullPage) writeBookmark(bookmarkKey, here.conversationId ?? "");
@@ -207,6 +231,7 @@ export function createApp(settings, embeddedRoute, lifetime) {
     conversation.subscribe(onChange);
     // After `onChange`, so that the first turn's events already have the new conversation's id.
     reportEvents(conversation, emit, app.announce);
+    trackReading(context, conversation, chat.element);
   }
 
   /**
@@ -217,6 +242,9 @@ export function createApp(settings, embeddedRoute, lifetime) {
     if (lifetime.aborted) return;
     endVisit();
     if (ending === "signedOut") forgetAll();
+    if (ending === "deleted" && place?.conversationId) deleted.add(place.conversationId);
+    layout.setMarkedCount("");
+    if (isFullPage && ending !== "signedOut") watchMarkedCount({ ...app, signal: visit.signal }, layout.setMarkedCount);
     const wayOut = routeAfter(ending);
     const screen = ending === "signedOut" ? signedOutScreen(settings.loginUrl) : endedScreen(ending, () => go(wayOut));
 
@@ -236,7 +264,7 @@ export function createApp(settings, embeddedRoute, lifetime) {
    */
   function routeAfter(ending) {
     // The scope itself may be lost, so the full page offers the scope picker.
-    if (ending === "denied" && isFullPage) return { conversationId: null };
+    if (ending === "denied" && isFullPage) return { picksScope: true };
     return place ? newChatRoute(place) : { ...embeddedRoute, conversationId: null };
   }
 

@@ -9,7 +9,7 @@ import { scopePath } from "./routes.js";
  * @param {Context} context
  * @param {Route} route
  * @param {Place | null} previous The place that is being left.
- * @returns {Promise<Place | null>} Null if the route names no scope, so that the user has to pick one.
+ * @returns {Promise<Place | null>} Null if the route names no scope, as that of the inbox does.
  */
 export async function resolvePlace(context, route, previous) {
   const { api } = context;
@@ -32,7 +32,7 @@ export async function resolvePlace(context, route, previous) {
   const staysInScope = conversationId && previous && scopePath(previous.kind, previous.scope.id) === path;
   const scope = staysInScope ? previous.scope : await api.get(path);
   if (conversationId === undefined) conversationId = await chooseConversation(context, kind, key);
-  return { kind, scope, task, conversationId: conversationId || null };
+  return { kind, scope, task, conversationId: conversationId || null, messageId: route.messageId };
 }
 
 /**

@@ -15,15 +15,28 @@ export function linkTarget(base, url) {
 }
 
 /**
+ * The `href` of a scope's own page. Null if it has none on the web, or if that is the page which we are on.
+ * @param {Scope} scope
+ */
+export function scopeLinkTarget({ url }) {
+  if (!url || !URL.canParse(url, location.href)) return null;
+  const { href, origin, pathname, search } = new URL(url, location.href);
+  const isThisPage = origin + pathname + search === location.origin + location.pathname + location.search;
+  return WEB_URL.test(href) && !isThisPage ? href : null;
+}
+
+/**
  * The address of the full page that shows a route.
  * @param {string} base
  * @param {Route} route
  */
-export function addressOf(base, { kind, scopeId, conversationId, taskId }) {
+export function addressOf(base, { kind, scopeId, conversationId, messageId, taskId, picksScope, search }) {
   if (taskId) return `${base}tasks/${taskId}`;
+  if (conversationId && messageId) return `${base}conversations/${conversationId}?message=${messageId}`;
   if (conversationId) return `${base}conversations/${conversationId}`;
   if (kind && scopeId) return `${base}?${new URLSearchParams({ kind, scope: scopeId })}`;
-  return base;
+  if (picksScope) return `${base}?new`;
+  return search ? `${base}?${new URLSearchParams({ q: search })}` : base;
 }
 
 /**
@@ -34,14 +47,15 @@ export function addressOf(base, { kind, scopeId, conversationId, taskId }) {
  */
 export function routeOf(base, { origin, pathname, search }) {
   if (origin !== location.origin || !pathname.startsWith(base)) return null;
+  const query = new URLSearchParams(search);
   if (pathname === base) {
-    const query = new URLSearchParams(search);
-    return { kind: query.get("kind"), scopeId: query.get("scope"), conversationId: null };
+    const home = { picksScope: query.has("new"), search: query.get("q") ?? "" };
+    return { ...home, kind: query.get("kind"), scopeId: query.get("scope"), conversationId: null };
   }
   const match = INTERNAL_PATH.exec(`/${pathname.slice(base.length)}`);
   if (!match) return null;
   const [, section, id] = match;
-  return section === "tasks" ? { taskId: id } : { conversationId: id };
+  return section === "tasks" ? { taskId: id } : { conversationId: id, messageId: Number(query.get("message")) || null };
 }
 
 /**

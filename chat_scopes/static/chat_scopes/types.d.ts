@@ -21,13 +21,21 @@ interface Scope {
   subtitle: string | null;
   description: string | null;
   status: string | null;
+  /** Its own page on the host's site. Lists leave it out. */
+  url?: string | null;
 }
 
-/** A row in the list of conversations. */
-interface ConversationSummary {
+/** A row in a list of conversations. */
+interface InboxEntry {
   conversationId: string;
   title: string | null;
   lastUpdated: number;
+  scopeTitle: string;
+  unread: boolean;
+  waiting: boolean;
+  /** In a search: the text that was found, and its message. */
+  snippet: string | null;
+  messageId: number | null;
 }
 
 interface Message {
@@ -207,7 +215,12 @@ interface Route {
   scopeId?: string | null;
   /** Null asks for a new chat. Left out, it asks for the one last shown, or else the latest. */
   conversationId?: string | null;
+  /** The message to scroll to. */
+  messageId?: number | null;
   taskId?: string;
+  /** Without a scope, a route leads to the scope picker if this is set, and else to the inbox with its search. */
+  picksScope?: boolean;
+  search?: string;
 }
 
 /** A route that the server has confirmed. */
@@ -215,6 +228,7 @@ interface Place {
   kind: string;
   scope: Scope;
   conversationId: string | null;
+  messageId?: number | null;
   task?: Task;
 }
 
@@ -249,6 +263,7 @@ interface Settings {
 interface Context extends Settings {
   api: ReturnType<typeof import("./network/api.js").createApi>;
   dialog: ReturnType<typeof import("./views/dialog.js").createDialog>;
+  lists: ReturnType<typeof import("./list-updates.js").createListUpdates>;
   /** Aborts when the view leaves the screen. */
   signal: AbortSignal;
   /** Have screen readers say something. */

@@ -31,6 +31,9 @@ class Topic(models.Model):
     def __str__(self):
         return self.slug
 
+    def get_absolute_url(self):
+        return f"/host/topic/{self.slug}/"
+
 
 class Entry(models.Model):
     author = models.CharField(max_length=150, db_index=True)

@@ -10,16 +10,17 @@ import { createTranscript } from "./transcript.js";
 /**
  * @param {Context} context
  * @param {Conversation} conversation
- * @param {Scope} scope
+ * @param {Place} place
  * @param {Memory} memory
  */
-export function createChat(context, conversation, scope, memory) {
+export function createChat(context, conversation, { scope, messageId }, memory) {
   const composer = createComposer(conversation, memory, {
     onInput: scheduleDraw,
     onSent: () => transcript.scrollToEnd(),
   });
   const transcript = createTranscript(context, conversation, {
     scope,
+    messageId,
     memory,
     scheduleDraw,
     addToDraft: composer.addToDraft,

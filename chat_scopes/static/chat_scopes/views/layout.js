@@ -1,11 +1,11 @@
 // The frame around every view: the header, the side panel, and the live region that screen readers listen to.
 
 import { arrange, h, morph } from "../dom.js";
-import { newChatRoute, routeOf } from "../routes.js";
+import { newChatRoute, routeOf, scopeLinkTarget } from "../routes.js";
 import { t } from "../strings.js";
 import { button, iconButton, onEscape } from "./controls.js";
 import { createMenu } from "./menu.js";
-import { createConversationPicker, createScopeSwitcher } from "./pickers.js";
+import { createConversationPicker, createScopeSwitcher, inboxButton } from "./pickers.js";
 
 /** How long an announcement stays in the live region. */
 const ANNOUNCEMENT_MS = 10_000;
@@ -18,8 +18,14 @@ export function createLayout(context) {
   let place = null;
   /** @type {ReturnType<typeof createConversationPicker> | null} */
   let picker = null;
+  let viewTitle = "";
+  /** How many conversations are unread or waiting, or "" if none is. */
+  let markedCount = "";
+  /** What we last wrote to `document.title`. */
+  let tabTitle = hostTitle;
 
   const drawerButton = iconButton("conversations", "list", openDrawer);
+  const countBadge = h("span", { class: "badge count", hidden: true });
   const titles = h("div", "titles");
   const menuHolder = h("div");
   const header = h("div", "bar", drawerButton, titles, iconButton("newChat", "plus", startNewChat), menuHolder);
@@ -38,7 +44,7 @@ export function createLayout(context) {
     if (main.inert) return;
     main.inert = true;
     element.classList.add("drawer");
-    refreshConversations();
+    picker?.refresh();
     side.querySelector("button")?.focus();
   }
 
@@ -49,8 +55,9 @@ export function createLayout(context) {
     drawerButton.focus();
   }
 
-  function refreshConversations() {
-    picker?.refresh();
+  /** A list in a closed drawer is left alone, since opening the drawer loads it. */
+  function refreshListIfShown() {
+    if (side.checkVisibility()) picker?.refresh();
   }
 
   /**
@@ -58,15 +65,38 @@ export function createLayout(context) {
    * @param {string} title With "", the scope's name is the heading.
    */
   function setTitle(title) {
-    const scopeTitle = place?.scope.title ?? "";
-    const heading = h("h2", { dir: "auto" }, title || scopeTitle);
-    morph(titles, [heading, title && h("p", { dir: "auto" }, scopeTitle)]);
-    if (isFullPage) document.title = title ? `${title} · ${hostTitle}` : hostTitle;
+    const heading = h("h2", { dir: "auto" }, title || scopeName());
+    morph(titles, [heading, title && h("p", { dir: "auto" }, scopeName())]);
+    viewTitle = title;
+    drawTabTitle();
+  }
+
+  /** The scope's name, as a link if the scope has a page. */
+  function scopeName() {
+    if (!place) return "";
+    const href = scopeLinkTarget(place.scope);
+    return href ? h("a", { href }, place.scope.title) : place.scope.title;
+  }
+
+  /** @param {string} count */
+  function setMarkedCount(count) {
+    markedCount = count;
+    countBadge.textContent = count;
+    countBadge.hidden = !count;
+    drawerButton.classList.toggle("has-marks", Boolean(count));
+    drawTabTitle();
+  }
+
+  function drawTabTitle() {
+    if (!isFullPage) return;
+    const title = viewTitle ? `${viewTitle} · ${hostTitle}` : hostTitle;
+    document.title = markedCount ? `(${markedCount}) ${title}` : title;
+    tabTitle = document.title;
   }
 
   /** Give the tab its title back, unless another page has set its own by now, as Turbo does. */
   function restoreHostTitle() {
-    if (document.title.endsWith(` · ${hostTitle}`)) setTitle("");
+    if (isFullPage && document.title === tabTitle) document.title = hostTitle;
   }
 
   /**
@@ -123,7 +153,7 @@ export function createLayout(context) {
     picker = createConversationPicker(context, next);
     const buttons = h("div", "bar", button("newChat", startNewChat), iconButton("close", "close", closeDrawer));
     side.replaceChildren(buttons, picker.element);
-    if (isFullPage) side.prepend(createScopeSwitcher(context, next.scope));
+    if (isFullPage) side.prepend(inboxButton(context, countBadge), createScopeSwitcher(context, next.scope));
   }
 
   /**
@@ -160,9 +190,10 @@ export function createLayout(context) {
   }
 
   context.signal.addEventListener("abort", restoreHostTitle);
+  context.lists.subscribe(refreshListIfShown, context.signal);
   onEscape(side, closeDrawer);
   element.onclick = followLink;
-  return { element, show, setPlace, setConversation, refreshConversations, announce };
+  return { element, show, setPlace, setConversation, setMarkedCount, announce };
 }
 
 /**

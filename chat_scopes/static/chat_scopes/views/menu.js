@@ -15,7 +15,7 @@ import { showTasks } from "./task-list.js";
  * @param {() => void} startNewChat
  */
 export function createMenu(context, conversation, startNewChat) {
-  const { api, base, dialog, isFullPage, signal } = context;
+  const { api, base, dialog, isFullPage, lists, signal } = context;
 
   /**
    * Make a request about the conversation. An error is thrown on, for the dialog to show.
@@ -25,7 +25,9 @@ export function createMenu(context, conversation, startNewChat) {
    */
   async function request(method, subpath, body) {
     try {
-      return await api.request(method, conversation.path(subpath), body);
+      const result = await api.request(method, conversation.path(subpath), body);
+      lists.report();
+      return result;
     } catch (error) {
       if (isNotFound(error)) conversation.showError(error);
       throw error;
@@ -57,7 +59,9 @@ export function createMenu(context, conversation, startNewChat) {
     // The socket may report the deletion before the response does. That aborts the signal too, but the user is still
     // here, looking at the notice.
     const hasLeft = (signal.aborted && !conversation.state().ended) || address !== location.href;
-    if (!hasLeft) startNewChat();
+    if (hasLeft) return;
+    conversation.dispatch({ type: "end", why: "deleted" });
+    startNewChat();
   }
 
   /**

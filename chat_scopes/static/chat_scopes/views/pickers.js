@@ -1,19 +1,34 @@
 // The lists from which a scope or a conversation is picked. They hold plain links, which the layout follows.
 
 import { h, morph } from "../dom.js";
-import { addressOf, scopePath } from "../routes.js";
-import { formatTimeOrDate, t } from "../strings.js";
+import { addressOf } from "../routes.js";
+import { t } from "../strings.js";
+import { ignoreDoubleClick } from "./controls.js";
+import { conversationLink } from "./conversation-link.js";
 import { icon } from "./icons.js";
 import { createSearchList } from "./search-list.js";
 
 /**
  * The scope picker as a whole page.
  * @param {Context} context
+ * @param {Node} [wayBack]
  */
-export function createScopePage(context) {
+export function createScopePage(context, wayBack) {
   const picker = createScopePicker(context);
   picker.prepend(h("h2", {}, t("chooseScope")));
+  if (wayBack) picker.prepend(wayBack);
   return h("div", "scroller", picker);
+}
+
+/**
+ * The button that leads to the inbox.
+ * @param {Context} context
+ * @param {Node} [badge]
+ */
+export function inboxButton({ go }, badge) {
+  // In the drawer, it appears where the drawer's button has just been clicked.
+  const attributes = { type: "button", class: "to-inbox", onclick: ignoreDoubleClick(() => go({})) };
+  return h("button", attributes, icon("previous"), t("allConversations"), badge);
 }
 
 /**
@@ -78,25 +93,24 @@ export function createConversationPicker(context, { kind, scope }) {
   let current = {};
   const list = createSearchList(context, {
     label: t("searchConversations"),
-    path: () => `${scopePath(kind, scope.id)}conversations/`,
+    path: () => "conversations/",
+    filter: { kind, scopeId: String(scope.id) },
     link,
   });
 
-  /** @param {ConversationSummary} item */
+  /** @param {InboxEntry} item */
   function isCurrent(item) {
     return item.conversationId === current.conversationId;
   }
 
-  /** @param {ConversationSummary} item */
-  function link(item) {
+  /**
+   * @param {InboxEntry} item
+   * @param {string} search
+   */
+  function link(item, search) {
     // The title from the socket is newer than the list's. It is saved on the item to outlast the visit.
     if (isCurrent(item)) item.title = current.title ?? item.title;
-    return h(
-      "a",
-      { href: addressOf(context.base, item), "aria-current": isCurrent(item) },
-      h("bdi", {}, item.title ?? t("untitled")),
-      h("small", {}, formatTimeOrDate(item.lastUpdated)),
-    );
+    return conversationLink(context.base, item, { search, isCurrent: isCurrent(item) });
   }
 
   /**
@@ -110,5 +124,5 @@ export function createConversationPicker(context, { kind, scope }) {
     if (hasMoved && !list.items().some(isCurrent)) list.reload();
   }
 
-  return { element: list.element, refresh: list.reload, setCurrent };
+  return { element: list.element, refresh: list.refresh, setCurrent };
 }

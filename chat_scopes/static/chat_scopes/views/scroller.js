@@ -10,6 +10,8 @@ import { iconButton } from "./controls.js";
 const NEAR_END_PX = 32;
 /** Scroll positions are fractional, so a smaller difference than this is none. */
 const ROUNDING_PX = 1;
+/** The space above a message that is scrolled to. */
+const MARGIN_PX = 24;
 
 /**
  * @param {AbortSignal} signal
@@ -77,6 +79,15 @@ export function createScroller(signal, column, messageList, memory) {
     scrollTo(null);
   }
 
+  /**
+   * Bring a message to the top of the view.
+   * @param {number} position
+   */
+  function scrollToMessage(position) {
+    isRestoring = false;
+    scrollTo({ position, offset: -MARGIN_PX });
+  }
+
   /** Note where the reader has scrolled to. Our own scrolling does not count, as `scrollTo` has noted it already. */
   function trackReader() {
     const movement = element.scrollTop - lastScrollTop;
@@ -133,5 +144,14 @@ export function createScroller(signal, column, messageList, memory) {
   element.onscroll = trackReader;
   jumpButton.hidden = true;
 
-  return { element, jumpButton, scrollToEnd, keepPosition, needsMessagesAbove, restorePosition, stopRestoring };
+  return {
+    element,
+    jumpButton,
+    scrollToEnd,
+    scrollToMessage,
+    keepPosition,
+    needsMessagesAbove,
+    restorePosition,
+    stopRestoring,
+  };
 }

@@ -9,74 +9,120 @@ import { button } from "./controls.js";
 const TYPING_PAUSE_MS = 200;
 
 /**
+ * The pages of a list that have been loaded.
+ * @template Item
+ * @typedef {object} Loaded
+ * @property {string} search
+ * @property {Item[]} items
+ * @property {number} pages
+ * @property {string | null} nextPage The next page's query string, or null after the last.
+ */
+
+/**
  * @template Item
  * @param {Context} context
  * @param {object} options
  * @param {string} options.label The search field's.
  * @param {() => string} options.path The list's path in the REST API.
- * @param {(item: Item) => Node} options.link
+ * @param {Record<string, string>} [options.filter] Query parameters that narrow the list.
+ * @param {string} [options.firstSearch] What the search field starts with.
+ * @param {(item: Item, search: string) => Node} options.link
+ * @param {(outcome: {search: string, isEmpty: boolean}) => void} [options.onLoad] Also called after a failure.
  */
-export function createSearchList({ api }, { label, path, link }) {
-  const field = h("input", { type: "search", dir: "auto", placeholder: label, "aria-label": label });
+export function createSearchList({ api }, { label, path, filter, firstSearch, link, onLoad }) {
+  const field = h("input", {
+    type: "search",
+    value: firstSearch,
+    dir: "auto",
+    placeholder: label,
+    "aria-label": label,
+  });
   const results = h("div", "results");
-  /** @type {Item[]} */
-  let items = [];
+  let wantedSearch = "";
+  let wantedPages = 1;
+  let loaded = beforeFirstPage("");
   /**
-   * Builds what follows the links.
-   * @type {() => Child}
+   * Why the last load failed.
+   * @type {Problem | null}
    */
-  let footer = () => null;
+  let problem = null;
   /** Numbers the requests, so that a late response to an earlier one can be ignored. */
   let latestRequest = 0;
   let typingTimer = 0;
 
   /**
-   * Load the first page for what is in the search field, or add a later page.
-   * @param {string} [laterPage] That page's query string.
+   * Load pages until there are as many as the user has asked for.
+   * @param {Loaded<Item>} start What to go on from.
+   * @param {{quietly?: boolean}} [options] Whether a failure leaves the list as it is, and shows no error.
    */
-  async function load(laterPage) {
+  async function load(start, { quietly = false } = {}) {
     latestRequest += 1;
     const request = latestRequest;
-    const search = field.value.trim();
-    const firstPage = search ? `?${new URLSearchParams({ q: search })}` : "";
+    let next = start;
+    let failure = null;
     try {
-      const page = await api.get(path() + (laterPage ?? firstPage));
-      if (request !== latestRequest) return;
-      items = laterPage ? [...items, ...page.results] : page.results;
-      footer = () => pageFooter(nextQuery(page), search);
+      while (next.nextPage !== null && next.pages < wantedPages) {
+        const page = await api.get(path() + next.nextPage);
+        if (request !== latestRequest) return;
+        next = { ...next, items: [...next.items, ...page.results], pages: next.pages + 1, nextPage: nextQuery(page) };
+      }
+      loaded = next;
     } catch (error) {
-      if (request !== latestRequest) return;
-      footer = () => h("p", {}, explain(error), button("retry", reload));
+      if (request !== latestRequest || (quietly && loaded.pages > 0)) return;
+      failure = error;
     }
+    problem = failure;
     draw();
-  }
-
-  function reload() {
-    load();
+    onLoad?.({ search: start.search, isEmpty: !problem && loaded.items.length === 0 });
   }
 
   /**
-   * @param {string | null} nextPage
    * @param {string} search
+   * @returns {Loaded<Item>}
    */
-  function pageFooter(nextPage, search) {
-    if (nextPage) {
-      const showMore = button("showMore", () => load(nextPage));
-      // The name makes `morph` replace the button, whose handler differs for each page.
-      return h("div", { name: nextPage }, showMore);
-    }
-    if (items.length > 0) return null;
-    return h("p", {}, search ? t("nothingFound") : t("nothingYet"));
+  function beforeFirstPage(search) {
+    const query = new URLSearchParams({ ...filter, ...(search && { q: search }) });
+    return { search, items: [], pages: 0, nextPage: query.size > 0 ? `?${query}` : "" };
+  }
+
+  /** Load the first page for what is in the search field. */
+  function reload() {
+    wantedSearch = field.value.trim();
+    wantedPages = 1;
+    load(beforeFirstPage(wantedSearch));
+  }
+
+  /** Bring the list up to date, with all of its pages. */
+  function refresh() {
+    load(beforeFirstPage(wantedSearch), { quietly: loaded.search === wantedSearch });
+  }
+
+  function showMore() {
+    wantedPages = loaded.pages + 1;
+    load(loaded);
+  }
+
+  /** What follows the links. */
+  function footer() {
+    if (problem) return h("p", {}, explain(problem), button("retry", reload));
+    if (loaded.pages === 0) return null;
+    if (loaded.nextPage) return h("div", {}, button("showMore", showMore));
+    if (loaded.items.length > 0) return null;
+    return h("p", {}, loaded.search ? t("nothingFound") : t("nothingYet"));
   }
 
   function draw() {
-    const rows = items.map((item) => h("li", {}, link(item)));
+    const focusedLink = results.querySelector("a:focus")?.getAttribute("href");
+    const rows = loaded.items.map((item) => h("li", {}, link(item, loaded.search)));
     morph(results, [h("ul", {}, ...rows), footer()]);
+    // If the rows have changed places, the focus goes with its link.
+    const links = [...results.querySelectorAll("a")];
+    links.find((candidate) => candidate.getAttribute("href") === focusedLink)?.focus({ preventScroll: true });
   }
 
   field.oninput = () => {
     clearTimeout(typingTimer);
     typingTimer = setTimeout(reload, TYPING_PAUSE_MS);
   };
-  return { element: h("div", "list", field, results), reload, draw, items: () => items };
+  return { element: h("div", "list", field, results), reload, refresh, draw, items: () => loaded.items };
 }

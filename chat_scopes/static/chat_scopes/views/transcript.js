@@ -13,17 +13,20 @@ import { createScroller } from "./scroller.js";
  * @param {Conversation} conversation
  * @param {object} options
  * @param {Scope} options.scope
+ * @param {number | null} [options.messageId] The message to open at.
  * @param {Memory} options.memory
  * @param {() => void} options.scheduleDraw
  * @param {(text: string) => void} options.addToDraft
  */
-export function createTranscript(context, conversation, { scope, memory, scheduleDraw, addToDraft }) {
+export function createTranscript(context, conversation, { scope, messageId, memory, scheduleDraw, addToDraft }) {
   /**
    * By position and not by id, so that another version of a message takes over its element, and the focus stays.
    * @type {Map<number, ReturnType<typeof createMessage>>}
    */
   let messageViews = new Map();
   let isLoadingEarlier = false;
+  /** The id of the message to open at, until it has been shown or given up. */
+  let soughtId = messageId;
 
   const earlierButton = button("loadEarlier", loadEarlier);
   const loading = loadingScreen();
@@ -38,8 +41,11 @@ export function createTranscript(context, conversation, { scope, memory, schedul
     isLoadingEarlier = true;
     const cursor = conversation.state().before;
     await conversation.loadEarlier();
-    // If no page came, stop looking for the remembered position, or each draw would ask again.
-    if (conversation.state().before === cursor) scroller.stopRestoring();
+    // If no page came, stop looking for the place to open at, or each draw would ask again.
+    if (conversation.state().before === cursor) {
+      soughtId = null;
+      scroller.stopRestoring();
+    }
     isLoadingEarlier = false;
     scheduleDraw();
   }
@@ -49,10 +55,32 @@ export function createTranscript(context, conversation, { scope, memory, schedul
     scroller.keepPosition(() => drawColumn(state));
     if (!state.loaded) return;
     const firstLoaded = state.before ? state.messages[0].position : 0;
-    if (scroller.needsMessagesAbove(firstLoaded)) {
+    if (soughtId) {
+      seek(state, soughtId);
+    } else if (scroller.needsMessagesAbove(firstLoaded)) {
       loadEarlier();
     } else {
       scroller.restorePosition();
+    }
+  }
+
+  /**
+   * Scroll to a message, or load the page above if it may be there. Ids rise along a transcript.
+   * @param {State} state
+   * @param {number} id
+   */
+  function seek({ messages, before }, id) {
+    if (before && messages[0].id > id) {
+      loadEarlier();
+      return;
+    }
+    soughtId = null;
+    const found = messages.find((message) => message.id === id);
+    if (found) {
+      messageViews.get(found.position)?.element.toggleAttribute("data-found", true);
+      scroller.scrollToMessage(found.position);
+    } else {
+      scroller.scrollToEnd();
     }
   }
 

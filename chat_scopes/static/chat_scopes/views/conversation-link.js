@@ -1,0 +1,43 @@
+// One row of a list of conversations: its title, its mark and, in a search, what was found.
+
+import { h } from "../dom.js";
+import { addressOf } from "../routes.js";
+import { formatTimeOrDate, t } from "../strings.js";
+
+/**
+ * @param {string} base
+ * @param {InboxEntry} entry
+ * @param {{search: string, showsScope?: boolean, isCurrent?: boolean}} options
+ */
+export function conversationLink(base, entry, { search, showsScope = false, isCurrent = false }) {
+  const { title, scopeTitle, lastUpdated, snippet, waiting } = entry;
+  const isUnread = entry.unread && !isCurrent;
+  const time = h("time", { datetime: new Date(lastUpdated).toISOString() }, formatTimeOrDate(lastUpdated));
+  return h(
+    "a",
+    { href: addressOf(base, entry), class: isUnread ? "entry unread" : "entry", "aria-current": isCurrent },
+    h("bdi", {}, ...highlighted(title ?? t("untitled"), search)),
+    h("small", {}, showsScope && h("bdi", {}, scopeTitle), time),
+    snippet && h("p", { class: "snippet", dir: "auto" }, ...highlighted(snippet, search)),
+    h("span", "marks", waiting && h("span", "badge waiting", t("needsYou")), isUnread && unreadDot()),
+  );
+}
+
+function unreadDot() {
+  return h("span", { class: "dot", role: "img", title: t("unread"), "aria-label": t("unread") });
+}
+
+/**
+ * The text with the search's words marked. A word that only the server's folding matches, as "Straße" does "strasse",
+ * is not marked.
+ * @param {string} text
+ * @param {string} search
+ * @returns {Child[]}
+ */
+function highlighted(text, search) {
+  if (!search) return [text];
+  const words = search.split(/\s+/).map((word) => word.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&"));
+  // Splitting by a pattern with a group puts the matches at the odd indexes.
+  const pieces = text.split(new RegExp(`(${words.join("|")})`, "iu"));
+  return pieces.map((piece, index) => (index % 2 ? h("mark", {}, piece) : piece));
+}

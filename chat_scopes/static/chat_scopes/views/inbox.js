@@ -1,0 +1,49 @@
+// The full page's first view: the user's conversations about all scopes, and one search through them.
+
+import { arrange, h } from "../dom.js";
+import { addressOf } from "../routes.js";
+import { t } from "../strings.js";
+import { conversationLink } from "./conversation-link.js";
+import { icon } from "./icons.js";
+import { createScopePage } from "./pickers.js";
+import { loadingScreen } from "./screens.js";
+import { createSearchList } from "./search-list.js";
+
+/**
+ * @param {Context} context
+ * @param {string} firstSearch
+ */
+export function createInbox(context, firstSearch) {
+  const { base, lists, signal } = context;
+  const list = createSearchList(context, {
+    label: t("searchConversations"),
+    path: () => "conversations/",
+    firstSearch,
+    /** @param {InboxEntry} entry */
+    link: (entry, search) => conversationLink(base, entry, { search, showsScope: true }),
+    onLoad,
+  });
+  const href = addressOf(base, { picksScope: true });
+  const newChat = h("a", { class: "button primary", href }, icon("plus"), t("newChat"));
+  const heading = h("div", "bar", h("h2", {}, t("conversations")), newChat);
+  const inbox = h("div", "scroller", h("div", "inbox", heading, list.element));
+  const element = h("div", "home", loadingScreen());
+  /** @type {HTMLElement | undefined} */
+  let scopePage;
+
+  /**
+   * Someone with no conversations yet gets the scope picker instead.
+   * @param {{search: string, isEmpty: boolean}} outcome
+   */
+  function onLoad({ search, isEmpty }) {
+    if (signal.aborted) return;
+    const isNewcomer = isEmpty && !search;
+    arrange(element, [isNewcomer ? (scopePage ??= createScopePage(context)) : inbox]);
+    // With the search in the address, Back from a hit returns to the hits.
+    history.replaceState(history.state, "", addressOf(base, { search }));
+  }
+
+  lists.subscribe(list.refresh, signal);
+  list.reload();
+  return element;
+}
