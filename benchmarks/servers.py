@@ -119,7 +119,10 @@ class Lab:
         return python
 
     def seed(self, database: dict[str, Any], users: int = USERS, conversations: int = 0, messages: int = 2) -> None:
-        command = [sys.executable, "-m", "benchmarks.apps.seed", str(users), str(conversations), str(messages)]
+        self.fill(database, "seed", users, conversations, messages)
+
+    def fill(self, database: dict[str, Any], program: str, *numbers: int) -> None:
+        command = [sys.executable, "-m", f"benchmarks.apps.{program}", *map(str, numbers)]
         subprocess.run(command, env={**self.env, "BENCH_DATABASE": json.dumps(database)}, check=True)
 
     def sqlite(self) -> dict[str, Any]:

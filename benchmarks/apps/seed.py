@@ -49,6 +49,7 @@ def add_users(number: int) -> None:
 
 def add_conversations(owners: list[int], lengths: dict[int, int]) -> None:
     from chat_scopes.models import Allowance, Conversation, Message, Turn
+    from chat_scopes.values.folding import fold
 
     now, text = timezone.now(), Answer("markdown", deltas=50).text()
     conversations, turns, messages, message_ids = [], [], [], count(1)
@@ -59,6 +60,7 @@ def add_conversations(owners: list[int], lengths: dict[int, int]) -> None:
                 ended = {"status": "completed", "trigger": "message", "lease_until": now, "ended_at": now}
                 turns.append(Turn(pk=len(turns) + 1, conversation_id=pk, opened_version=1, **ended))
             said = {"text": f"{position} {text}", "parts": [{"type": "text", "text": f"{position} {text}"}]}
+            said["folded_text"] = fold(f"{position} {text}")
             place = {"conversation_id": pk, "turn_id": len(turns), "parent_id": head, "position": position}
             head, role = next(message_ids), "assistant" if position % 2 else "user"
             messages.append(Message(pk=head, role=role, status="complete", version=1, **place, **said))
