@@ -57,4 +57,4 @@ def _any_rule(cron: str) -> str:
     # cron-descriptor names its catalogues by language and country, so "de" and "de_AT" have to become "de_DE".
     likely = get_global("likely_subtags")
     country = parse_locale(likely.get(locale) or likely.get(language, "en"))[1]
-    return get_description(cron, Options(locale_code=f"{language}_{country}"))
+    return str(get_description(cron, Options(locale_code=f"{language}_{country}")))
