@@ -38,7 +38,7 @@ def test_waiting_calls_show_in_every_tab_and_are_decided_one_by_one(chat, visit,
         assert [json.loads(text)["text"] for text in cards.locator("pre").all_text_contents()] == [long, "second"]
 
     other.button("Approve").first.click()
-    expect(chat.answers.first.locator("summary")).to_have_text(["publishApproved"])
+    expect(chat.answers.first.locator(".row summary")).to_have_text(["publishApproved"])
     assert alice.entries() == []
     chat.button("Deny").click()
     for tab in (chat, other):
@@ -101,12 +101,14 @@ def test_a_task_is_edited_paused_and_deleted_on_its_page(editor, alice):
     expect(page.locator(".task h3").first).to_contain_text(stored_task(editor, alice)["schedule"])
     expect(page.locator(".nextRuns li").first).to_contain_text("9:00")
 
-    for label, wrong, right in (("Cron rule", "every day", "30 7 * * *"), ("Time zone", "Mars/Base", "Asia/Tokyo")):
-        page.get_by_label(label).fill(wrong)
-        editor.button("Save").click()
-        expect(page.get_by_label(label)).to_have_attribute("aria-invalid", "true")
-        expect(page.locator("form .error")).to_be_visible()
-        page.get_by_label(label).fill(right)
+    page.get_by_role("combobox", name="Schedule").select_option("Custom (cron)")
+    rule = page.get_by_role("textbox", name="Cron rule")
+    rule.fill("every day")
+    editor.button("Save").click()
+    expect(rule).to_have_attribute("aria-invalid", "true")
+    expect(page.locator("form .error")).to_have_text(re.compile("^A rule has five fields"))
+    rule.fill("30 7 * * *")
+    page.get_by_label("Time zone").select_option("Tokyo (Asia)")
     page.get_by_label("Prompt").fill("Look again")
     editor.button("Save").click()
     expect(page.locator(".nextRuns li").first).to_contain_text("7:30")

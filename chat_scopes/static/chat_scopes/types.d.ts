@@ -134,6 +134,17 @@ interface Task {
   nextRuns: number[];
   paused: boolean;
   pauseReason: string | null;
+  /** Why a run that was due has not started. */
+  holdReason: string | null;
+  /** Changes with the prompt and the schedule. */
+  revision: string;
+}
+
+/** A row in the list of all the user's tasks. If its scope is lost, it has only an id. */
+interface OwnTask {
+  id: string;
+  scopeTitle: string | null;
+  task: Task | null;
 }
 
 interface TaskRun {

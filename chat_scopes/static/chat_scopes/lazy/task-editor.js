@@ -3,9 +3,9 @@
 import { h, morph } from "../dom.js";
 import { isNotFound } from "../network/api.js";
 import { addressOf } from "../routes.js";
-import { formatDateTime, t } from "../strings.js";
-import { button } from "../views/controls.js";
-import { taskBadge } from "../views/task-list.js";
+import { explain, formatDateTime, t } from "../strings.js";
+import { button, ignoreDoubleClick } from "../views/controls.js";
+import { allTasksButton, taskBadge } from "../views/task-list.js";
 import { createTaskForm } from "./task-form.js";
 
 /** The page has no socket, so it polls to show runs as they happen. */
@@ -16,36 +16,39 @@ const POLL_INTERVAL_MS = 3000;
  * @param {Task} task
  * @param {() => void} onGone Called when the task turns out to be deleted, or no longer the user's to see.
  */
-export function createTaskEditor({ api, base, dialog, go, signal }, task, onGone) {
+export function createTaskEditor(context, task, onGone) {
+  const { api, base, dialog, go, signal } = context;
   const path = `tasks/${task.id}/`;
   const { conversationId } = task;
   /** @type {TaskRun[]} */
   let pastRuns = [];
   /** Numbers the refreshes, so that a late response to an earlier one can be ignored. */
   let latestRefresh = 0;
+  let isChanging = false;
+  let isSaving = false;
 
   const overview = h("div", "stack");
+  const problem = h("p", { class: "error", role: "alert" });
   const form = createTaskForm(task, save);
   const runs = h("div", "runs");
 
   function draw() {
-    morph(overview, [
-      h("h3", {}, task.schedule, taskBadge(task)),
-      buttons(),
-      task.pauseReason && h("p", "notice", task.pauseReason),
-    ]);
+    const reason = task.pauseReason ?? task.holdReason;
+    morph(overview, [h("h3", {}, task.schedule, taskBadge(task)), buttons(), reason && h("p", "notice", reason)]);
     morph(runs, runSections(task, pastRuns));
   }
 
   function buttons() {
-    const togglePause = () => change("PATCH", path, { paused: !task.paused });
+    const togglePause = ignoreDoubleClick(() => change("PATCH", path, { paused: !task.paused }));
+    const runNow = ignoreDoubleClick(() => change("POST", `${path}run/`, {}));
     return h(
       "div",
       "buttons",
       // It has no name, so that `morph` keeps the element, and its focus, when the label changes.
       h("button", { class: "button", onclick: togglePause }, task.paused ? t("resume") : t("pause")),
-      button("runNow", () => change("POST", `${path}run/`, {})),
+      button("runNow", runNow),
       h("a", { class: "button", href: addressOf(base, { conversationId }) }, t("openConversation")),
+      allTasksButton(context),
       button("delete", () => dialog.confirm("delete", t("deleteTaskWarning"), deleteTask), "error"),
     );
   }
@@ -58,6 +61,7 @@ export function createTaskEditor({ api, base, dialog, go, signal }, task, onGone
       if (ownRefresh !== latestRefresh) return;
       task = current;
       pastRuns = page.results;
+      form.follow(task);
       draw();
     } catch (error) {
       // After any other failure, the next poll tries again.
@@ -66,27 +70,41 @@ export function createTaskEditor({ api, base, dialog, go, signal }, task, onGone
   }
 
   /**
-   * Ask for a change, and show the task as it is afterwards.
+   * Ask for a change with one of the buttons, and show the task as it is afterwards.
    * @param {string} method
    * @param {string} target
    * @param {object} body
-   * @returns {Promise<boolean>} Whether the server accepted it.
    */
   async function change(method, target, body) {
-    let failure = null;
+    if (isChanging) return;
+    isChanging = true;
     try {
       await api.request(method, target, body);
+      problem.replaceChildren();
     } catch (error) {
-      failure = error;
+      problem.replaceChildren(explain(error));
     }
-    form.showFailure(failure);
+    isChanging = false;
     await refresh();
-    return !failure;
   }
 
   async function save() {
-    const wasAccepted = await change("PATCH", path, form.changesTo(task));
-    if (wasAccepted) form.showSaved();
+    if (isSaving) return;
+    isSaving = true;
+    // Take in what was changed elsewhere first, so that only a true clash is refused.
+    await refresh();
+    const changes = form.changes();
+    try {
+      form.showSaved(await api.request("PATCH", path, changes), changes);
+    } catch (error) {
+      if (error.status === "conflict") {
+        await refresh();
+        form.rebase(task);
+      }
+      form.showFailure(error);
+    }
+    isSaving = false;
+    await refresh();
   }
 
   async function deleteTask() {
@@ -95,12 +113,12 @@ export function createTaskEditor({ api, base, dialog, go, signal }, task, onGone
   }
 
   const pollTimer = setInterval(() => {
-    if (!document.hidden) refresh();
+    if (!document.hidden && !isSaving) refresh();
   }, POLL_INTERVAL_MS);
   signal.addEventListener("abort", () => clearInterval(pollTimer));
   draw();
   refresh();
-  return h("div", "scroller", h("div", "column task", overview, form.element, runs));
+  return h("div", "scroller", h("div", "column task", overview, problem, form.element, runs));
 }
 
 /**

@@ -1,67 +1,80 @@
 // The form for a scheduled task's prompt and schedule.
+//
+// The task may change elsewhere while the form is open. A part that the user has not touched follows such a change,
+// and only the touched parts are saved.
 
 import { h } from "../dom.js";
 import { explain, t } from "../strings.js";
+import { scheduleOf, valuesOf } from "./patterns.js";
+import { createScheduleFields } from "./schedule-fields.js";
 
 /**
- * @param {Task} task Gives the fields their first values.
+ * @param {Task} base The task that the user's changes are made to.
  * @param {() => void} onSubmit
  */
-export function createTaskForm(task, onSubmit) {
-  /** By their names in the REST API, which is how an error names the one at fault. */
-  const fields = {
-    prompt: h("textarea", { required: true, dir: "auto" }),
-    cron: h("input", { dir: "ltr", spellcheck: "false", autocapitalize: "off" }),
-    runAt: h("input", { type: "datetime-local" }),
-    timeZone: h("input", { required: true, dir: "ltr", list: "zones" }),
-  };
-  const scheduleType = h("select", {}, new Option(t("repeating"), "cron"), new Option(t("once"), "runAt"));
-  const cronRow = h("div", "wide", h("label", {}, t("cron"), fields.cron), h("small", {}, t("cronHint")));
-  const runAtRow = h("div", "wide", h("label", {}, t("runAt"), fields.runAt));
-  const zones = Intl.supportedValuesOf("timeZone").map((value) => h("option", { value }));
+export function createTaskForm(base, onSubmit) {
+  const prompt = h("textarea", { required: true, dir: "auto" });
+  const timing = createScheduleFields();
   const outcome = h("p", { role: "status" });
   const element = h(
     "form",
     "card",
-    h("div", "wide", h("label", {}, t("prompt"), fields.prompt)),
-    h("label", {}, t("schedule"), scheduleType),
-    h("label", {}, t("timeZone"), fields.timeZone),
-    cronRow,
-    runAtRow,
-    h("datalist", { id: "zones" }, ...zones),
+    h("div", "wide", h("label", {}, t("prompt"), prompt)),
+    ...timing.rows,
     h("div", "buttons wide", outcome, h("button", "button primary", t("save"))),
   );
 
-  function isRepeating() {
-    return scheduleType.value === "cron";
-  }
-
-  /** Show and require the field of the chosen type of schedule, and hide the other. */
-  function showScheduleField() {
-    cronRow.hidden = !isRepeating();
-    runAtRow.hidden = isRepeating();
-    fields.cron.required = isRepeating();
-    fields.runAt.required = !isRepeating();
-  }
-
   /**
-   * The body of the request that saves the form.
-   * @param {Task} stored The task as the server has it now.
+   * Whether the prompt field differs from a task's. A textarea writes every line break as "\n".
+   * @param {Task} task
    */
-  function changesTo(stored) {
-    const changes = { prompt: fields.prompt.value, timeZone: fields.timeZone.value };
-    if (isRepeating()) return { ...changes, cron: fields.cron.value };
-    // The server refuses a time that has passed, so the time is sent only if it was changed.
-    const isSameTime = fields.runAt.value === localRunAt(stored) && changes.timeZone === stored.timeZone;
-    return isSameTime ? changes : { ...changes, runAt: fields.runAt.value };
+  function promptDiffers(task) {
+    return prompt.value !== task.prompt.replace(/\r\n?/g, "\n");
+  }
+
+  /** @param {Task} task */
+  function scheduleDiffers(task) {
+    return JSON.stringify(timing.schedule()) !== scheduleKey(task);
+  }
+
+  /** The body of the request that saves the form. */
+  function changes() {
+    return {
+      revision: base.revision,
+      ...(promptDiffers(base) && { prompt: prompt.value }),
+      ...(scheduleDiffers(base) && timing.schedule()),
+    };
   }
 
   /**
-   * Show why a request failed, and focus the field at fault.
-   * @param {(Problem & {field?: string}) | null} failure Null clears the last one.
+   * Take in the task as it is now, unless a part was changed both here and elsewhere. The form then keeps its old
+   * revision, so that the server refuses the next save and the user hears of it.
+   * @param {Task} task
+   */
+  function follow(task) {
+    const promptClashes = task.prompt !== base.prompt && promptDiffers(base) && promptDiffers(task);
+    const scheduleClashes = scheduleKey(task) !== scheduleKey(base) && scheduleDiffers(base) && scheduleDiffers(task);
+    if (!promptClashes && !scheduleClashes) rebase(task);
+  }
+
+  /**
+   * Keep the user's changes, and make them changes to this newer task.
+   * @param {Task} task
+   */
+  function rebase(task) {
+    if (task.revision === base.revision) return;
+    if (!promptDiffers(base)) prompt.value = task.prompt;
+    if (!scheduleDiffers(base)) timing.fill(task);
+    base = task;
+  }
+
+  /**
+   * Show why a save failed, and focus the field at fault.
+   * @param {(Problem & {field?: string}) | null} failure Null clears the last outcome.
    */
   function showFailure(failure) {
-    for (const [name, field] of Object.entries(fields)) {
+    // These fields have their names in the REST API, which is how an error names the one at fault.
+    for (const [name, field] of Object.entries({ prompt, ...timing.fields })) {
       const isAtFault = name === failure?.field;
       field.ariaInvalid = String(isAtFault);
       if (isAtFault) field.focus();
@@ -70,32 +83,33 @@ export function createTaskForm(task, onSubmit) {
     outcome.textContent = failure ? explain(failure) : "";
   }
 
-  function showSaved() {
+  /**
+   * @param {Task} task As it was saved.
+   * @param {object} sent What `changes` gave for that save. The user may have typed more since.
+   */
+  function showSaved(task, sent) {
+    const isAllSaved = JSON.stringify(changes()) === JSON.stringify(sent);
+    rebase(task);
+    showFailure(null);
+    if (!isAllSaved) return;
+    timing.fill(task);
     outcome.textContent = t("saved");
   }
 
-  fields.prompt.value = task.prompt;
-  fields.cron.value = task.cron ?? "";
-  fields.runAt.value = localRunAt(task);
-  fields.timeZone.value = task.timeZone;
-  scheduleType.value = task.cron ? "cron" : "runAt";
-  showScheduleField();
-
-  scheduleType.onchange = showScheduleField;
+  prompt.value = base.prompt;
+  timing.fill(base);
+  element.oninput = () => showFailure(null);
   element.onsubmit = (event) => {
     event.preventDefault();
     onSubmit();
   };
-  return { element, changesTo, showFailure, showSaved };
+  return { element, changes, follow, rebase, showFailure, showSaved };
 }
 
 /**
- * A task's one run in its own time zone, as a `datetime-local` field wants it: "2030-01-02T09:00".
+ * A task's schedule as the fields would give it, for comparing.
  * @param {Task} task
  */
-function localRunAt({ runAt, timeZone }) {
-  if (!runAt) return "";
-  // Swedish writes dates in the ISO order: "2030-01-02 09:00:00".
-  const [date, time] = new Date(runAt).toLocaleString("sv", { timeZone }).split(" ");
-  return `${date}T${time.slice(0, "09:00".length)}`;
+function scheduleKey(task) {
+  return JSON.stringify(scheduleOf(valuesOf(task)));
 }

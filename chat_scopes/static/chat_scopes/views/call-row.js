@@ -14,6 +14,7 @@ const STATE_ICONS = {
   approved: "check",
   awaiting_approval: "clock",
   denied: "close",
+  not_run: "close",
 };
 
 export function createCallRow() {
@@ -33,7 +34,7 @@ export function createCallRow() {
     shown = { call, description };
     const state = displayState(call);
     const facts = [
-      t(`state.${call.failure ?? state}`),
+      t(`state.${state === "not_run" ? state : (call.failure ?? state)}`),
       call.attempts > 1 && t("attempts", { count: call.attempts }),
       time,
     ];
@@ -72,9 +73,11 @@ export function formatValue(value) {
 
 /**
  * A call that has been decided stays "awaiting_approval" until the others of its answer are too. Show the decision.
+ * If a new turn begins before they are, all are "denied", even one that the user had approved.
  * @param {Call} call
  */
 function displayState({ state, approved }) {
+  if (state === "denied" && approved) return "not_run";
   if (state !== "awaiting_approval" || typeof approved !== "boolean") return state;
   return approved ? "approved" : "denied";
 }

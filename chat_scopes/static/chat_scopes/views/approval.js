@@ -1,0 +1,165 @@
+// The card that asks the user to approve or deny a tool call.
+
+import { h, morph } from "../dom.js";
+import { explain, formatDateTime, t } from "../strings.js";
+import { formatValue } from "./call-row.js";
+import { button, ignoreDoubleClick } from "./controls.js";
+import { icon } from "./icons.js";
+
+/** Characters that take no room or change the direction of text: Unicode's Format and Default Ignorable. */
+const INVISIBLE_CHARACTER = /\p{Cf}|\p{DI}/gu;
+
+/** Values that are nested deeper than this show as JSON, since each level takes some of the card's width. */
+const MAX_DEPTH = 3;
+
+/** @typedef {[label: string, value: unknown]} Fact */
+
+/**
+ * @param {Context} context
+ * @param {Conversation} conversation
+ * @param {ToolPart} part
+ */
+export function createApproval({ api }, conversation, { toolCallId, name, input }) {
+  const schedule = name === "schedule_task" ? scheduleIn(input) : null;
+  const question = schedule ? t("approval.schedule") : t("approval.tool", { tool: asLabel(name) });
+  const values = h("div", "values");
+  const exact = h(
+    "details",
+    {},
+    h("summary", {}, t("exactArguments"), icon("next")),
+    h("code", {}, name),
+    h("pre", { tabindex: 0, dir: "ltr" }, escapeInvisible(formatValue(input))),
+  );
+  const reasonLabel = t("denialReason");
+  const reason = h("input", { dir: "auto", placeholder: reasonLabel, "aria-label": reasonLabel });
+  // After one decision, the next card's buttons may move under the pointer.
+  const denyButton = button("deny", ignoreDoubleClick(deny));
+  const approveButton = button("approve", ignoreDoubleClick(approve), "primary");
+  const form = h("form", "buttons", reason, denyButton, approveButton);
+
+  function approve() {
+    decide({ approved: true });
+  }
+
+  function deny() {
+    decide({ approved: false, reason: reason.value.trim() || undefined });
+  }
+
+  /** @param {{approved: boolean, reason?: string}} decision */
+  async function decide(decision) {
+    try {
+      await api.request("POST", conversation.path(`approvals/${toolCallId}/`), decision);
+    } catch (error) {
+      conversation.showError(error);
+    }
+  }
+
+  /**
+   * Have the server put the schedule in words. If it cannot, show the arguments as they are, and why.
+   * @param {Schedule} schedule
+   */
+  async function drawSchedule({ prompt, query }) {
+    /** @param {Fact[]} timing */
+    const draw = (timing) => morph(values, [factList([[t("prompt"), prompt], ...timing], 1)]);
+    // As many rows as there will be, so that the buttons stay where they are.
+    draw([
+      [t("schedule"), t("loading")],
+      [t("nextRun"), t("loading")],
+    ]);
+    try {
+      const { schedule: words, nextRuns, timeZone } = await api.get(conversation.path(`schedule/?${query}`));
+      draw([
+        [t("schedule"), words],
+        [t("nextRun"), formatDateTime(nextRuns[0], { timeZone, dateStyle: "full" })],
+      ]);
+    } catch (error) {
+      morph(values, [valueView(input, 0), h("small", "error", explain(error))]);
+    }
+  }
+
+  // Enter in the reason's field.
+  form.onsubmit = (event) => {
+    event.preventDefault();
+    if (reason.value.trim()) deny();
+  };
+  if (schedule) {
+    drawSchedule(schedule);
+  } else if (!isEmpty(input)) {
+    values.append(valueView(input, 0));
+  }
+  const attributes = { class: "approval", role: "group", "aria-label": t("approvalNeeded") };
+  return { toolCallId, element: h("div", attributes, h("p", {}, icon("alert"), question), values, exact, form) };
+}
+
+/** @typedef {{prompt: unknown, query: URLSearchParams}} Schedule */
+
+/**
+ * The arguments of our own `schedule_task`, or null if these are not, as when a host's tool has that name.
+ * @param {any} input
+ * @returns {Schedule | null}
+ */
+function scheduleIn(input) {
+  const { prompt, cron, run_at: runAt, time_zone: timeZone, ...others } = input ?? {};
+  if (!(cron || runAt) || !isEmpty(others)) return null;
+  return { prompt, query: new URLSearchParams({ cron: cron ?? "", runAt: runAt ?? "", timeZone: timeZone ?? "" }) };
+}
+
+/**
+ * @param {unknown} value
+ * @param {number} depth
+ * @returns {Node}
+ */
+function valueView(value, depth) {
+  if (isEmpty(value)) return h("span", "unset", t("noValue"));
+  if (typeof value === "boolean") return h("span", {}, value ? t("yes") : t("no"));
+  if (depth < MAX_DEPTH && Array.isArray(value)) {
+    return h("ul", {}, ...value.map((item) => h("li", {}, valueView(item, depth + 1))));
+  }
+  if (depth < MAX_DEPTH && isRecord(value)) {
+    const entries = Object.entries(/** @type {object} */ (value));
+    return factList(
+      entries.map(([key, item]) => [asLabel(key), item]),
+      depth + 1,
+    );
+  }
+  return h("bdi", {}, escapeInvisible(formatValue(value)));
+}
+
+/**
+ * @param {Fact[]} facts
+ * @param {number} depth
+ */
+function factList(facts, depth) {
+  const rows = facts.flatMap(([label, value]) => [h("dt", {}, label), h("dd", {}, valueView(value, depth))]);
+  return h("dl", {}, ...rows);
+}
+
+/**
+ * Whether a value is a JSON object. The object that stands for a large integer is written as digits, and is not.
+ * @param {unknown} value
+ */
+function isRecord(value) {
+  return typeof value === "object" && JSON.stringify(value).startsWith("{");
+}
+
+/** @param {unknown} value */
+function isEmpty(value) {
+  return ["null", '""', "[]", "{}"].includes(JSON.stringify(value ?? null));
+}
+
+/**
+ * A name from code as words: `close_ticket` and `closeTicket` give "Close ticket".
+ * @param {string} name
+ */
+function asLabel(name) {
+  const spaced = name.replace(/(?<=\p{Ll})\p{Lu}(?=\p{Ll})/gu, (capital) => ` ${capital.toLowerCase()}`);
+  return escapeInvisible(spaced.replaceAll("_", " ").replace(/^\p{Ll}/u, (first) => first.toUpperCase()));
+}
+
+/**
+ * Write invisible characters as escapes, because they could make the arguments read as something else.
+ * @param {string} text
+ */
+function escapeInvisible(text) {
+  return text.replace(INVISIBLE_CHARACTER, (character) => `\\u{${character.codePointAt(0)?.toString(16)}}`);
+}
