@@ -82,7 +82,8 @@ class Conversation(ChatModel):
         ]
 
     def __str__(self) -> str:
-        return self.title or str(self.uuid)
+        """Not the title: the admin shows this to staff who may not view conversations, and keeps it in its log."""
+        return str(self.uuid)
 
 
 class Turn(ChatModel):

@@ -31,9 +31,13 @@ class ReadOnly(ModelAdmin):  # type: ignore[valid-type,misc]
         return False
 
     def has_delete_permission(self, request: HttpRequest, obj: Any = None) -> bool:
-        """Our own pages delete nothing. Other admins ask this before a delete that cascades here, and may go on."""
-        page = request.resolver_match and request.resolver_match.url_name
-        return obj is not None and not (page or "").startswith("chat_scopes_")
+        """These pages delete nothing. Other admins ask this before a delete that cascades here, and may go on."""
+        return obj is not None and not is_chat_page(request)
+
+
+def is_chat_page(request: HttpRequest) -> bool:
+    page = request.resolver_match and request.resolver_match.url_name
+    return (page or "").startswith("chat_scopes_")
 
 
 class KindFilter(admin.SimpleListFilter):

@@ -1,5 +1,6 @@
 """Conversations, each with its transcript and turns."""
 
+import re
 from typing import Any
 
 from django.contrib import admin
@@ -10,13 +11,15 @@ from django.utils.safestring import mark_safe
 from django.utils.translation import gettext_lazy as _
 from django.utils.translation import ngettext
 
-from chat_scopes.admin.base import USERNAME, KindFilter, ReadOnly
-from chat_scopes.models import Conversation, Message
+from chat_scopes.admin.base import USERNAME, KindFilter, ReadOnly, is_chat_page
+from chat_scopes.models import Conversation, Message, Task
 from chat_scopes.rendering import render
-from chat_scopes.service import stopping
+from chat_scopes.service import conversations, stopping
 from chat_scopes.store import transcript
 
 TURNS_SHOWN = 100
+# Anything shorter, such as the scope key 11, is part of most UUIDs.
+PART_OF_A_UUID = re.compile("[0-9a-f]{8}", re.IGNORECASE)
 
 
 class StateFilter(KindFilter):
@@ -37,14 +40,21 @@ class StateFilter(KindFilter):
 
 @admin.register(Conversation)
 class ConversationAdmin(ReadOnly):
-    list_display = ("__str__", "owner", "kind", "scope_key", "state", "updated_at")
+    list_display = ("name", "owner", "kind", "scope_key", "state", "updated_at")
     list_filter = (KindFilter, StateFilter)
     list_select_related = ("owner",)
-    search_fields = ("title", f"owner__{USERNAME}", "=scope_key", "uuid")
+    search_fields = ("title", f"owner__{USERNAME}", "=scope_key")
     ordering = ("-pk",)
     fields = ("uuid", "title", "owner", "kind", "scope_key", "state", "created_at", "updated_at")
     readonly_fields = fields
     actions = ("force_unlock",)
+
+    class Media:
+        css = {"all": ["chat_scopes_admin/conversation.css"]}
+
+    def get_search_fields(self, request: HttpRequest) -> Any:
+        may_be_id = PART_OF_A_UUID.search(request.GET.get("q", ""))
+        return (*self.search_fields, "uuid") if may_be_id else self.search_fields
 
     def get_queryset(self, request: HttpRequest) -> Any:
         answers = Message.objects.filter(conversation=OuterRef("pk"), role="assistant", position__gte=0)
@@ -54,6 +64,30 @@ class ConversationAdmin(ReadOnly):
 
     def has_change_permission(self, request: HttpRequest, obj: Any = None) -> bool:
         return obj is None and admin.ModelAdmin.has_change_permission(self, request)
+
+    def has_delete_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+        if is_chat_page(request):
+            return self.has_view_permission(request) and admin.ModelAdmin.has_delete_permission(self, request)
+        return super().has_delete_permission(request, obj)
+
+    def get_deleted_objects(self, objs: Any, request: HttpRequest) -> Any:
+        """Count what goes, where Django would load and list every message, turn and job."""
+        counts = {
+            Conversation._meta.verbose_name_plural: len(objs),
+            _("messages"): Message.objects.filter(conversation__in=list(objs)).count(),
+            Task._meta.verbose_name_plural: Task.objects.filter(conversation__in=list(objs)).count(),
+        }
+        return [self.name(conversation) for conversation in objs], counts, set(), []
+
+    def delete_model(self, request: HttpRequest, obj: Conversation) -> None:
+        conversations.remove(Conversation.objects.filter(pk=obj.pk))
+
+    def delete_queryset(self, request: HttpRequest, queryset: QuerySet[Conversation]) -> None:
+        conversations.remove(queryset)
+
+    @admin.display(description=_("conversation"))
+    def name(self, conversation: Conversation) -> str:
+        return conversation.title or str(conversation)
 
     @admin.display(description=_("state"))
     def state(self, conversation: Any) -> Any:
@@ -74,6 +108,7 @@ class ConversationAdmin(ReadOnly):
         turns = conversation.turns.defer("history", "draft").prefetch_related("jobs__decided_by").order_by("-pk")
         context |= {
             "transcript": [(message, [_shown(part, base) for part in message.parts]) for message in page.results],
+            "subtitle": self.name(conversation),
             "earlier": page.next,
             "turns": turns[:TURNS_SHOWN],
             "tokens": conversation.jobs.aggregate(input=Sum("input_tokens"), output=Sum("output_tokens")),

@@ -1,4 +1,7 @@
+from uuid import UUID
+
 import pytest
+from django.contrib import admin
 from django.contrib.auth.models import Permission
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
@@ -8,6 +11,7 @@ from chat_scopes import service
 from chat_scopes.models import Conversation, Turn
 from chat_scopes.service import schedules
 from chat_scopes.testing import ChatClient, ScriptedModel, call
+from tests.site.workshop.models import Project
 
 LIST = "/admin/chat_scopes/conversation/"
 
@@ -38,12 +42,58 @@ def test_the_transcript_is_rendered_with_jobs_usage_and_causes(chat, staff):
     assert all(f"&lt;script&gt;{letter}" in html and f"<script>{letter}" not in html for letter in "abcd")
 
 
-def test_nothing_can_be_added_changed_or_deleted(chat, parrot, admin_client):
+def test_nothing_can_be_added_or_changed(chat, parrot, admin_client):
     chat.ask("hi")
     pk = Conversation.objects.get().pk
-    for page in ("add/", f"{pk}/change/", f"{pk}/delete/"):
+    for page in ("add/", f"{pk}/change/"):
         assert admin_client.post(LIST + page, {"post": "yes", "title": "x"}).status_code == 403
-    assert b"delete_selected" not in admin_client.get(LIST).content
+
+
+@pytest.mark.parametrize("in_bulk", [False, True])
+def test_deleting_a_conversation_needs_the_permission(in_bulk, chat, parrot, staff):
+    chat.ask("hi")
+    schedules.create_task(chat.user, chat.conversation_id, "check", cron="0 9 * * *")
+    service.send(chat.user, "still running", conversation_id=chat.conversation_id)
+    pk = Conversation.objects.get().pk
+    page, form = (
+        (LIST, {"action": "delete_selected", "_selected_action": pk}) if in_bulk else (f"{LIST}{pk}/delete/", {})
+    )
+    for lacking in (["view_conversation", "change_conversation"], ["delete_conversation"]):
+        staff(*lacking).post(page, {**form, "post": "yes"})
+        assert Conversation.objects.exists()
+    client = staff("view_conversation", "delete_conversation")
+    assert "Scheduled tasks: 1" in (client.post(page, form) if in_bulk else client.get(page)).content.decode()
+    assert client.post(page, {**form, "post": "yes"}).status_code == 302
+    assert not Conversation.objects.exists() and not Turn.objects.exists()
+
+
+def test_deleting_an_object_says_that_its_conversations_go_too(chat, parrot, project, rf, admin_user):
+    chat.ask("hi")
+    service.send(chat.user, "another", scope=project)
+    request = rf.get("/")
+    request.user = admin_user
+    model_admin = admin.ModelAdmin(Project, admin.site)
+    counts = model_admin.get_deleted_objects([project], request)[1]
+    assert counts["related chat conversations, with their scheduled tasks"] == 2
+    assert list(model_admin.get_deleted_objects([Project.objects.create(name="New")], request)[1]) == ["projects"]
+
+
+def test_titles_are_shown_only_to_staff_who_may_view_conversations(chat, parrot, staff):
+    chat.ask("hi")
+    service.rename(chat.user, chat.conversation_id, "SECRET")
+    schedules.create_task(chat.user, chat.conversation_id, "check", cron="0 9 * * *")
+    client = staff("delete_user", "view_task")
+    for page in (f"/admin/auth/user/{chat.user.pk}/delete/", "/admin/chat_scopes/task/"):
+        html = client.get(page).content.decode()
+        assert str(chat.conversation_id) in html and "SECRET" not in html
+    assert b"SECRET" in staff("view_conversation").get(LIST).content
+
+
+def test_a_scope_key_is_not_looked_for_in_ids(user, admin_client):
+    wanted = Conversation.objects.create(owner=user, kind="project", scope_key="11", uuid=UUID(int=0))
+    other = Conversation.objects.create(owner=user, kind="project", scope_key="2", uuid=UUID("ab11" * 8))
+    for query, found in (("11", wanted), (other.uuid, other), ("ab11ab11", other)):
+        assert list(admin_client.get(f"{LIST}?q={query}").context["cl"].result_list) == [found]
 
 
 def test_a_user_with_conversations_can_still_be_deleted(chat, parrot, admin_client):
