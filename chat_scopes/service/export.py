@@ -2,6 +2,7 @@
 
 import json
 import re
+import unicodedata
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, Literal
@@ -9,12 +10,17 @@ from typing import Any, Literal
 from django.utils.translation import gettext as _
 
 from chat_scopes.models import Conversation
+from chat_scopes.policy import scopes
 from chat_scopes.service import access
 from chat_scopes.service.access import ConversationId
 from chat_scopes.store import transcript
-from chat_scopes.values.shapes import ChatMessage, Part
+from chat_scopes.values.shapes import ChatMessage, ChatScopeInfo, Part
 
 ROWS = 100
+# File systems allow 255, which leaves room for the suffix and a browser's " (1)".
+NAME_BYTES = 240
+# The last two are the zero-width non-joiner and joiner, which are part of spelling in Persian and Sinhala.
+NAME_PUNCTUATION = "_,()'&+-\u200c\u200d"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -25,11 +31,21 @@ class Export:
 
 
 def export(user: Any, conversation_id: ConversationId, format: Literal["markdown", "json"]) -> Export:
-    conversation = access.readable(user, conversation_id)
-    name = " ".join(re.sub(r"[^\w,()'&+-]+", " ", conversation.title).split())[:80].strip("- ") or "conversation"
+    conversation = access.owned(user, conversation_id)
+    scope = scopes.reach(conversation.owner, conversation.kind, conversation.scope_key)
+    about = scopes.get_kind(conversation.kind).describe(scope, conversation.owner)
+    name = _file_name(conversation.title) or _file_name(about.title) or "conversation"
     if format == "json":
-        return Export(filename=f"{name}.json", content_type="application/json", pieces=_json(conversation))
-    return Export(filename=f"{name}.md", content_type="text/markdown; charset=utf-8", pieces=_markdown(conversation))
+        return Export(filename=f"{name}.json", content_type="application/json", pieces=_json(conversation, about))
+    pieces = _markdown(conversation, about)
+    return Export(filename=f"{name}.md", content_type="text/markdown; charset=utf-8", pieces=pieces)
+
+
+def _file_name(title: str) -> str:
+    """Keep letters, digits and the marks that many scripts write their vowels with."""
+    kept = (char if unicodedata.category(char)[0] in "LMN" or char in NAME_PUNCTUATION else " " for char in title)
+    name = " ".join("".join(kept).split())
+    return name.encode()[:NAME_BYTES].decode(errors="ignore").strip("- ")
 
 
 def _pages(conversation: Conversation) -> Iterator[list[ChatMessage]]:
@@ -40,15 +56,17 @@ def _pages(conversation: Conversation) -> Iterator[list[ChatMessage]]:
         yield [transcript.shape(row) for row in sorted(rows, key=lambda row: row.id)]
 
 
-def _json(conversation: Conversation) -> Iterator[str]:
-    yield f'{{"conversation": {transcript.info(conversation).model_dump_json()}, "messages": ['
+def _json(conversation: Conversation, about: ChatScopeInfo) -> Iterator[str]:
+    scope = json.dumps({"kind": conversation.kind, "id": about.id, "title": about.title}, ensure_ascii=False)
+    yield f'{{"conversation": {transcript.info(conversation).model_dump_json()}, "scope": {scope}, "messages": ['
     for index, page in enumerate(_pages(conversation)):
         yield (",\n" if index else "\n") + ",\n".join(message.model_dump_json() for message in page)
     yield "\n]}\n"
 
 
-def _markdown(conversation: Conversation) -> Iterator[str]:
-    yield f"# {_literal(conversation.title or _('Conversation'))}\n"
+def _markdown(conversation: Conversation, about: ChatScopeInfo) -> Iterator[str]:
+    yield f"# {_literal(conversation.title or _('Conversation'))}\n\n"
+    yield _("About: %(object)s") % {"object": _literal(about.title)} + "\n"
     for page in _pages(conversation):
         yield "".join(_section(message) for message in page)
 
@@ -58,6 +76,8 @@ def _section(message: ChatMessage) -> str:
     note = "" if message.status == "complete" else f" ({message.status.replace('_', ' ')})"
     # What a person typed is plain text in the chat, so it must not turn into Markdown here.
     body = [_fenced(message.text, "text")] if message.role == "user" else [_part(part) for part in message.parts]
+    if message.error:
+        body.append(f"> {_literal(message.error.message)}")
     return f"\n## {who}{note}\n\n" + "\n\n".join(body) + "\n"
 
 
@@ -67,7 +87,8 @@ def _part(part: Part) -> str:
     if part["type"] == "source":
         return f"- {_('Source')}: [{_literal(part['title'] or part['url'])}](<{part['url']}>)"
     details = json.dumps({"input": part["input"], "output": part["output"]}, indent=2, ensure_ascii=False)
-    return f"**{_('Tool')}** {_literal(part['name'])}: {_literal(part['state'])}\n\n{_fenced(details, 'json')}"
+    state = _("approved, but not run") if part["state"] == "denied" and part["approved"] else part["state"]
+    return f"**{_('Tool')}** {_literal(part['name'])}: {_literal(state)}\n\n{_fenced(details, 'json')}"
 
 
 def _closing_fence(text: str) -> str:

@@ -2,9 +2,11 @@
 policy violation or request to another site."""
 
 import pytest
+from playwright.sync_api import expect
 
 from tests.browser.driver import HOST, RECORDER, SITE, Chat, chromium, sign_in
 from tests.browser.proxy import Proxy
+from tests.support.script import Call
 from tests.support.site import Site
 from tests.support.waiting import PATIENCE
 
@@ -68,3 +70,16 @@ def chat(visit):
 def seed(alice):
     """Store a conversation of so many messages, and return its id."""
     return lambda count: alice.lever("seed", key=alice.scopes["project"], count=count)
+
+
+@pytest.fixture
+def editor(chat, provider):
+    """The page of a task that was scheduled through the chat."""
+    chat.task_prompt = provider.script("Nothing changed.")
+    call = Call("schedule_task", prompt=chat.task_prompt, cron="0 9 * * 1-5", time_zone="Europe/Paris")
+    chat.ask(provider.script(call), "awaiting_approval")
+    chat.button("Approve").click()
+    chat.wait_for("complete")
+    chat.page.get_by_role("link", name="Open task").click()
+    expect(chat.page.get_by_label("Prompt")).to_have_value(chat.task_prompt)
+    return chat

@@ -128,3 +128,7 @@ class Chat:
     def scroll_to(self, top):
         self.scroller.evaluate("(box, top) => { box.scrollTop = top }", top)
         self.frames()
+
+
+def stored_task(chat, alice):
+    return alice.get(f"tasks/{chat.page.url.rpartition('/')[2]}/")

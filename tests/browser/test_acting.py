@@ -7,25 +7,9 @@ from pathlib import Path
 import pytest
 from playwright.sync_api import expect
 
+from tests.browser.driver import stored_task
 from tests.support.script import Call, Fail
 from tests.support.waiting import eventually
-
-
-@pytest.fixture
-def editor(chat, provider):
-    """The page of a task that was scheduled through the chat."""
-    chat.task_prompt = provider.script("Nothing changed.")
-    call = Call("schedule_task", prompt=chat.task_prompt, cron="0 9 * * 1-5", time_zone="Europe/Paris")
-    chat.ask(provider.script(call), "awaiting_approval")
-    chat.button("Approve").click()
-    chat.wait_for("complete")
-    chat.page.get_by_role("link", name="Open task").click()
-    expect(chat.page.get_by_label("Prompt")).to_have_value(chat.task_prompt)
-    return chat
-
-
-def stored_task(chat, alice):
-    return alice.get(f"tasks/{chat.page.url.rpartition('/')[2]}/")
 
 
 def test_waiting_calls_show_in_every_tab_and_are_decided_one_by_one(chat, visit, provider, alice):

@@ -4,10 +4,8 @@ import re
 
 from playwright.sync_api import expect
 
-from tests.browser.test_acting import editor, stored_task  # noqa: F401 (a fixture)
+from tests.browser.driver import stored_task
 from tests.support.script import Call
-
-# ruff: noqa: F811 (tests take the imported fixture)
 
 
 def test_an_approval_reads_as_a_sentence_and_a_denial_takes_a_reason(chat, provider):

@@ -231,7 +231,8 @@ def test_an_export_keeps_hostile_text_as_text(chat, configure):
     file = export.export(chat.user, chat.conversation_id, "markdown")
     assert file.filename == "x i é.md"
     assert "".join(file.pieces) == (
-        '# ../"x"; \\<i\\>\\\\é\n\n## You\n\n````text\n``` <b>\n````\n\n## Assistant\n\n```python\nunclosed\n```\n'
+        '# ../"x"; \\<i\\>\\\\é\n\nAbout: Lighthouse\n\n'
+        "## You\n\n````text\n``` <b>\n````\n\n## Assistant\n\n```python\nunclosed\n```\n"
     )
     data = json.loads("".join(export.export(chat.user, chat.conversation_id, "json").pieces))
     assert [message["parts"] for message in data["messages"]] == [[{"type": "text", "text": t}] for t in texts(chat)]

@@ -8,6 +8,7 @@ import { icon } from "./icons.js";
 import { createScopePage } from "./pickers.js";
 import { loadingScreen } from "./screens.js";
 import { createSearchList } from "./search-list.js";
+import { allTasksButton } from "./task-list.js";
 
 /**
  * @param {Context} context
@@ -25,7 +26,12 @@ export function createInbox(context, firstSearch) {
   });
   const href = addressOf(base, { picksScope: true });
   const newChat = h("a", { class: "button primary", href }, icon("plus"), t("newChat"));
-  const heading = h("div", "bar", h("h2", {}, t("conversations")), newChat);
+  const heading = h(
+    "div",
+    "bar",
+    h("h2", {}, t("conversations")),
+    h("div", "buttons", allTasksButton(context), newChat),
+  );
   const inbox = h("div", "scroller", h("div", "inbox", heading, list.element));
   const element = h("div", "home", loadingScreen());
   /** @type {HTMLElement | undefined} */

@@ -7,6 +7,7 @@ import { ignoreDoubleClick } from "./controls.js";
 import { conversationLink } from "./conversation-link.js";
 import { icon } from "./icons.js";
 import { createSearchList } from "./search-list.js";
+import { allTasksButton } from "./task-list.js";
 
 /**
  * The scope picker as a whole page.
@@ -16,6 +17,7 @@ import { createSearchList } from "./search-list.js";
 export function createScopePage(context, wayBack) {
   const picker = createScopePicker(context);
   picker.prepend(h("h2", {}, t("chooseScope")));
+  picker.append(h("div", {}, allTasksButton(context)));
   if (wayBack) picker.prepend(wayBack);
   return h("div", "scroller", picker);
 }
