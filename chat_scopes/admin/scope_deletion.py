@@ -31,7 +31,7 @@ def counting_conversations(get_deleted_objects: Callable[..., Any]) -> Callable[
 
 
 def _count_conversations(objects: list[Any]) -> int:
-    collector = NestedObjects(using=router.db_for_write(type(objects[0])))
+    collector: Any = NestedObjects(using=router.db_for_write(type(objects[0])))
     collector.collect(objects)
     count = 0
     for kind in all_kinds():
