@@ -1,6 +1,15 @@
 """A durable, streaming chat with an AI agent for any Django model."""
 
-from chat_scopes.values.context import Cited, HistoryEntry, Source, TokenUsage, ToolCall, ToolResult, TurnContext
+from chat_scopes.values.context import (
+    Cited,
+    CutShort,
+    HistoryEntry,
+    Source,
+    TokenUsage,
+    ToolCall,
+    ToolResult,
+    TurnContext,
+)
 from chat_scopes.values.errors import Refused
 from chat_scopes.values.shapes import ChatConversationInfo, ChatScopeInfo, ScopedChatMessage
 from chat_scopes.values.titles import ConversationTitle
@@ -10,6 +19,7 @@ __all__ = [
     "ChatScopeInfo",
     "Cited",
     "ConversationTitle",
+    "CutShort",
     "HistoryEntry",
     "Refused",
     "ScopedChatMessage",

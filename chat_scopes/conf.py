@@ -52,6 +52,7 @@ class Settings(BaseModel):
 
     MAX_TOKENS_PER_DAY: NonNegativeInt | None = None
     MAX_MODEL_REQUESTS: PositiveInt = 50
+    MAX_MODEL_RETRIES: NonNegativeInt = 3
     MAX_TOOL_CALLS: NonNegativeInt = 200
     CONTEXT_TOKENS: PositiveInt = 100_000
     CONTEXT_MESSAGES: PositiveInt = 200

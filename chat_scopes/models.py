@@ -101,6 +101,7 @@ class Turn(ChatModel):
         RETRY = "retry"
         APPROVAL = "approval"
         CONTINUATION = "continuation"
+        RESUME = "resume"  # A retry that goes on from the tool calls of a turn that failed.
 
     uuid = models.UUIDField(default=uuid4, unique=True)
     conversation = models.ForeignKey(Conversation, models.CASCADE, related_name="turns")
@@ -123,11 +124,17 @@ class Turn(ChatModel):
     # The checkpoint of a streaming answer: its parts as of the batch numbered `draft_seq`.
     draft = JSONText(default=list)
     draft_seq = models.IntegerField(default=0)
+    activity = models.CharField(max_length=20, blank=True, default="", db_default="")
     # The backend's own record of the turn: a `values.memory.State` as JSON.
     history = models.TextField(blank=True)
     error_code = models.CharField(max_length=20, blank=True)
     error_message = models.TextField(blank=True)
     error_cause = models.TextField(blank=True)
+    error_reason = models.CharField(max_length=20, blank=True, default="", db_default="")
+    retry_at = models.BigIntegerField(null=True)  # Epoch milliseconds.
+    cut_short = models.CharField(max_length=20, blank=True, default="", db_default="")
+    # The position of the last message of which the model was given only a summary.
+    summarised_through = models.IntegerField(null=True)
     created_at = models.DateTimeField(default=timezone.now)
     ended_at = models.DateTimeField(null=True)
 
@@ -213,7 +220,9 @@ class Job(ChatModel):
     input = JSONText(null=True)
     output = JSONText(null=True)
     truncated = models.BooleanField(default=False)
+    shortened = models.BooleanField(default=False, db_default=False)  # The model got only a part of the result.
     approved = models.BooleanField(null=True)
+    denial_reason = models.CharField(max_length=2000, blank=True, default="", db_default="")
     decided_by = models.ForeignKey(USER, models.SET_NULL, null=True, related_name="+")
     decided_at = models.DateTimeField(null=True)
     input_tokens = models.BigIntegerField(default=0)

@@ -14,12 +14,10 @@ from pydantic_ai.models.function import AgentInfo, DeltaToolCall, FunctionModel
 
 from chat_scopes import service
 from chat_scopes.models import Turn
-from chat_scopes.policy.scopes import Kind
 from chat_scopes.runtime import process
 from chat_scopes.runtime.pools import Pools
 from chat_scopes.runtime.runner import Runner
-from chat_scopes.values.context import ToolCall
-from chat_scopes.values.grants import Grant
+from chat_scopes.values.context import ToolCall, TurnContext
 from chat_scopes.values.shapes import ChatMessage
 
 __all__ = ["ChatClient", "ScriptedModel", "call"]
@@ -79,14 +77,19 @@ class ChatClient:
     def retry(self) -> ChatMessage:
         return self._answer(lambda: service.retry(self.user, self.conversation_id or ""))
 
-    def decide(self, approved: bool) -> ChatMessage:
+    def continue_answer(self) -> ChatMessage:
+        return self._answer(lambda: service.continue_answer(self.user, self.conversation_id or ""))
+
+    def decide(self, approved: bool, reason: str = "") -> ChatMessage:
         """Approve or deny the first call that waits."""
         calls = [part for part in self.messages[-1].parts if part["type"] == "tool"]
         waiting = [part for part in calls if part["state"] == "awaiting_approval" and part["approved"] is None]
         if not waiting:
             raise AssertionError("No tool call is waiting for approval.")
         call_id = waiting[0]["toolCallId"]
-        return self._answer(lambda: service.decide(self.user, self.conversation_id or "", call_id, approved))
+        return self._answer(
+            lambda: service.decide(self.user, self.conversation_id or "", call_id, approved, reason=reason)
+        )
 
     def _answer(self, start: Callable[[], object]) -> ChatMessage:
         runtime = _TestRuntime(self.model)
@@ -130,5 +133,5 @@ class _ManualRunner(Runner):
     def dispatch(self, turn_id: int) -> None:
         pass
 
-    def choose_model(self, kind: Kind, grant: Grant) -> Any:
-        return self._model or super().choose_model(kind, grant)
+    def choose_model(self, context: TurnContext) -> Any:
+        return self._model or super().choose_model(context)

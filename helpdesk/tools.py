@@ -10,7 +10,7 @@ from django.utils import timezone
 from pydantic import StringConstraints
 from pydantic_ai import FunctionToolset, ModelRetry, RunContext
 
-from chat_scopes import Cited, Source, TurnContext
+from chat_scopes import Cited, Source, TurnContext, service
 from helpdesk.access import tickets_for
 from helpdesk.models import Article, Ticket
 
@@ -80,7 +80,7 @@ def close_ticket(ctx: Context, resolution: Text) -> dict[str, Any]:
 
 @transaction.atomic
 def record(turn: TurnContext, comment: str, **changes: str) -> dict[str, Any]:
-    ticket = turn.scope
+    ticket = service.check_access(turn)  # The user may have lost the ticket since the turn began.
     Ticket.objects.filter(pk=ticket.pk).update(updated_at=timezone.now(), **changes)
     ticket.comments.create(author=turn.user, body=comment, by_agent=True)
     ticket.refresh_from_db()

@@ -2,11 +2,18 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Protocol
+from typing import Literal, Protocol
 
 from chat_scopes.backends.events import CallStarted, Event
-from chat_scopes.values.context import TokenUsage, TurnContext
-from chat_scopes.values.memory import Memory
+from chat_scopes.values.context import CutShort, TokenUsage, TurnContext
+from chat_scopes.values.memory import Exchange, Memory
+from chat_scopes.values.shapes import ErrorReason
+
+
+@dataclass(frozen=True)
+class Decision:
+    approved: bool
+    reason: str = ""  # What the user gave for a denial.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -17,8 +24,10 @@ class Request:
     context: TurnContext
     # Earlier turns, each with the `State` that its backend recorded.
     memory: Memory
-    # After a `Paused` turn: whether each call was approved, by the backend's id for it.
-    decisions: Mapping[str, bool] = field(default_factory=dict)
+    # After a `Paused` turn: the decision on each call, by the backend's id for it.
+    decisions: Mapping[str, Decision] = field(default_factory=dict)
+    # The turn before this one failed after it had run tools, and this one is to go on from there.
+    is_retry: bool = False
 
 
 class Emit(Protocol):
@@ -41,18 +50,35 @@ class Paused:
     calls: list[CallStarted]
 
 
-Outcome = Done | Paused
+@dataclass(frozen=True)
+class Failed:
+    """`cause` goes to the log and the admin. `retry_after` is the wait that the provider asked for, in seconds."""
+
+    kind: ErrorReason | Literal["empty", "summary_failed"]
+    cause: BaseException
+    retry_after: float | None = None
+
+
+Outcome = Done | Paused | CutShort | Failed
 
 
 class AgentBackend(Protocol):
     async def run(self, request: Request, emit: Emit) -> Outcome:
         """Answer one turn. Stop cancels this at any `await`, so state and usage are emitted as they arise."""
 
+    def retell(self, exchange: Exchange) -> str:
+        """All that the model saw of an earlier exchange, as text for the summariser."""
 
-@dataclass(frozen=True)
+
+@dataclass(frozen=True, kw_only=True)
 class Reply:
     text: str
     usage: TokenUsage
+    whole: bool  # False if the provider cut it short or filtered it.
+
+
+class PromptTooLong(Exception):
+    """Raised by `PlainModel.ask`."""
 
 
 class PlainModel(Protocol):

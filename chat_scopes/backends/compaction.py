@@ -1,45 +1,86 @@
 """Keeps a long conversation within the model's context, by summarising its older exchanges."""
 
+import asyncio
+import logging
+from collections.abc import Callable
 from dataclasses import replace
 
 from chat_scopes.backends import side_requests
 from chat_scopes.backends.base import Emit, PlainModel
 from chat_scopes.backends.events import Summarised
 from chat_scopes.conf import conf
-from chat_scopes.values.memory import Exchange, Memory
-from chat_scopes.values.text import as_text, shorten, tokens_in
+from chat_scopes.values.memory import Exchange, Memory, describe_call
+from chat_scopes.values.text import shorten, split, tokens_in
+
+logger = logging.getLogger("chat_scopes")
 
 SUMMARY_PROMPT = (
-    "Summarise the conversation below for the assistant who will carry it on. Keep the facts, names, numbers, "
-    "decisions, tool results and open questions. Reply with the summary alone."
+    "Summarise the conversation below for the assistant who will carry it on. It may begin with a summary of what "
+    "came before, and may break off. Keep the facts, names, numbers, decisions, tool results and open questions. "
+    "Reply with the summary alone."
 )
+FULL = 0.7  # The share of the context at which compaction starts.
+SMALLEST_CONTEXT = 1000
+SMALLEST_STEP = 250
 
 
-async def compact(memory: Memory, model: PlainModel | None, emit: Emit, *, overflowed: bool = False) -> Memory:
-    """Summarise the older exchanges, if the branch is near the context's size or the provider said it is past it."""
+async def compact(
+    memory: Memory, model: PlainModel | None, retell: Callable[[Exchange], str], emit: Emit, *, overflowed: bool = False
+) -> Memory | None:
+    """Summarise the older exchanges, if the branch is near the context's size or the provider said it is past it.
+
+    Returns None if that was needed and failed. Nothing is replaced then.
+    """
     settings = conf()
     size = tokens_in(memory.summary) + tokens_in(memory.prompt) + sum(exchange.tokens for exchange in memory.exchanges)
     count = sum(exchange.message_count for exchange in memory.exchanges)
-    if not overflowed and size <= settings.CONTEXT_TOKENS * 0.7 and count <= settings.CONTEXT_MESSAGES:
+    if not overflowed and size <= settings.CONTEXT_TOKENS * FULL and count <= settings.CONTEXT_MESSAGES:
         return memory
     # After an overflow the setting is known to be too high, so the refused size is the measure.
-    context = max(min(size, settings.CONTEXT_TOKENS), 1000) if overflowed else settings.CONTEXT_TOKENS
+    context = max(min(size, settings.CONTEXT_TOKENS), SMALLEST_CONTEXT) if overflowed else settings.CONTEXT_TOKENS
     kept = _kept(memory, 0 if overflowed else context // 4, settings.CONTEXT_MESSAGES // 4)
     older = memory.exchanges[: len(memory.exchanges) - kept]
     if not older:
         return memory
-    summary = memory.summary
-    for chunk in _chunks(older, context // 2):
-        text, answer = f"{summary}\n\n{chunk}".strip(), ""
-        if model:
-            answer, request = await side_requests.ask(model, "summary", f"{SUMMARY_PROMPT}\n\n{text}")
-            await emit(request)
-            # A summary is stored for good, so an excerpt stands in only when the turn cannot go on without it.
-            if not answer.strip() and not overflowed:
-                return memory
-        summary = shorten(answer.strip() or text, context // 8)
-    await emit(Summarised(older[-1].answer_id, summary))
-    return replace(memory, summary=summary, exchanges=memory.exchanges[len(older) :])
+    text = await asyncio.to_thread(lambda: "\n\n".join(map(retell, older)))
+    if model:
+        summary = await _summarise(model, memory.summary, text, context, emit)
+    else:  # Nothing can summarise. An excerpt says where it was cut.
+        summary = shorten(f"{memory.summary}\n\n{text}".strip(), context // 4)
+    if not summary:
+        return None
+    await emit(Summarised(older[-1].answer_id, older[-1].position, summary))
+    rest = memory.exchanges[len(older) :]
+    return replace(memory, summary=summary, summarised_through=older[-1].position, exchanges=rest)
+
+
+def retell_transcript(exchange: Exchange) -> str:
+    """An exchange as text for the summariser, from what the transcript shows of it."""
+    lines = [f"User: {exchange.prompt}"] if exchange.prompt else []
+    for part in exchange.parts:
+        if part["type"] == "text":
+            lines.append(f"Assistant: {part['text']}")
+        elif part["type"] == "tool":
+            lines.append(describe_call(part))
+    return "\n".join(lines)
+
+
+async def _summarise(model: PlainModel, summary: str, text: str, context: int, emit: Emit) -> str | None:
+    """Fold all of the text into the summary, in steps that fit the context."""
+    step = context // 2
+    while text:
+        piece, rest = split(text, step)
+        asked = await side_requests.ask(model, "summary", "\n\n".join(filter(None, [SUMMARY_PROMPT, summary, piece])))
+        await emit(asked.request)
+        if asked.too_long and (step := tokens_in(piece) // 2) >= SMALLEST_STEP:
+            continue
+        if not asked.text:
+            return None
+        if tokens_in(asked.text) > context // 2:
+            logger.warning("a summary took over half the context, and is not used")
+            return None
+        summary, text = asked.text, rest
+    return summary
 
 
 def _kept(memory: Memory, tokens: int, messages: int) -> int:
@@ -52,24 +93,3 @@ def _kept(memory: Memory, tokens: int, messages: int) -> int:
         if exchange.prompt:
             kept, must_keep = count, False
     return kept
-
-
-def _chunks(exchanges: list[Exchange], tokens: int) -> list[str]:
-    chunks: list[list[str]] = [[]]
-    room = tokens
-    for exchange in exchanges:
-        lines = [f"User: {exchange.prompt}"] if exchange.prompt else []
-        for part in exchange.parts:
-            if part["type"] == "text":
-                lines.append(f"Assistant: {part['text']}")
-            elif part["type"] == "tool":
-                lines.append(
-                    f"Tool {part['name']}({as_text(part['input'])}) {part['state']}: {as_text(part['output'])}"
-                )
-        text = shorten("\n".join(lines), tokens)
-        if chunks[-1] and tokens_in(text) > room:
-            chunks.append([])
-            room = tokens
-        chunks[-1].append(text)
-        room -= tokens_in(text)
-    return ["\n\n".join(chunk) for chunk in chunks]

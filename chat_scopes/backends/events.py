@@ -1,12 +1,13 @@
 """What a backend reports while it runs. A `str` is text for the answer."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, Literal
 
 from chat_scopes.values.context import Source, TokenUsage
 from chat_scopes.values.memory import State
-from chat_scopes.values.shapes import Failure
+from chat_scopes.values.shapes import ActivityName, Failure
 
 
 @dataclass(frozen=True)
@@ -20,11 +21,28 @@ class StillWorking:
 
 
 @dataclass(frozen=True)
-class RequestStarted:
-    """A model request. The estimate is charged if it ends without a count."""
+class TextWithdrawn:
+    """The last characters that were written turned out not to be part of the answer."""
 
-    model: str
-    estimated_input_tokens: int
+    characters: int
+
+
+@dataclass(frozen=True)
+class Activity:
+    """Why no text is coming. It holds until the next text, tool call or request."""
+
+    what: ActivityName
+
+
+@dataclass(frozen=True)
+class RequestStarted:
+    """A model request. If it ends without a final count, `spent` is asked for the best one so far.
+
+    A `tentative` request may never be made. It is charged only if the turn is broken off while it is open.
+    """
+
+    spent: Callable[[], TokenUsage]
+    tentative: bool = False
 
 
 @dataclass(frozen=True)
@@ -56,6 +74,13 @@ class CallEnded:
     failure: Failure | None = None
 
 
+@dataclass(frozen=True)
+class ResultShortened:
+    """The model was given only a part of this ended call's result."""
+
+    id: str
+
+
 @dataclass(frozen=True, kw_only=True)
 class SideRequest:
     """A finished model request that is not part of the answer."""
@@ -71,6 +96,7 @@ class Summarised:
     """From now on, `text` stands in for the branch up to and including this answer."""
 
     answer_id: int
+    position: int
     text: str
 
 
@@ -78,7 +104,9 @@ class Summarised:
 Event = (
     str
     | TextEnded
+    | TextWithdrawn
     | StillWorking
+    | Activity
     | Source
     | RequestStarted
     | RequestEnded
@@ -86,6 +114,7 @@ Event = (
     | CallStarted
     | CallRaised
     | CallEnded
+    | ResultShortened
     | SideRequest
     | Summarised
     | State

@@ -2,12 +2,14 @@
 
 import asyncio
 import logging
+from dataclasses import dataclass
 from typing import Literal
 
 from django.utils import timezone
 
-from chat_scopes.backends.base import PlainModel
+from chat_scopes.backends.base import PlainModel, PromptTooLong
 from chat_scopes.backends.events import SideRequest
+from chat_scopes.backends.inline_reasoning import without_reasoning
 from chat_scopes.values.context import TokenUsage
 from chat_scopes.values.shapes import Failure
 from chat_scopes.values.text import storable
@@ -15,10 +17,14 @@ from chat_scopes.values.text import storable
 logger = logging.getLogger("chat_scopes")
 
 
-async def ask(
-    model: PlainModel, type: Literal["title", "summary"], prompt: str, seconds: float | None = None
-) -> tuple[str, SideRequest]:
-    """Return the model's text, which is empty after a failure, and the record of the request."""
+@dataclass(frozen=True)
+class Asked:
+    request: SideRequest
+    text: str = ""  # Empty unless the model finished its reply.
+    too_long: bool = False
+
+
+async def ask(model: PlainModel, type: Literal["title", "summary"], prompt: str, seconds: float | None = None) -> Asked:
     started_at = timezone.now()
     try:
         async with asyncio.timeout(seconds):
@@ -26,5 +32,10 @@ async def ask(
     except Exception as error:
         logger.warning("the %s request failed: %s", type, error.__class__.__name__)
         failure: Failure = "timeout" if isinstance(error, TimeoutError) else "error"
-        return "", SideRequest(type=type, started_at=started_at, usage=TokenUsage(model=model.name), failure=failure)
-    return storable(reply.text), SideRequest(type=type, started_at=started_at, usage=reply.usage)
+        request = SideRequest(type=type, started_at=started_at, usage=TokenUsage(model=model.name), failure=failure)
+        return Asked(request, too_long=isinstance(error, PromptTooLong))
+    if not reply.whole:
+        logger.warning("the reply to the %s request was cut short, and is not used", type)
+        return Asked(SideRequest(type=type, started_at=started_at, usage=reply.usage, failure="error"))
+    text = without_reasoning(storable(reply.text)).strip()
+    return Asked(SideRequest(type=type, started_at=started_at, usage=reply.usage), text)

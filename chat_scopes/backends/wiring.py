@@ -12,6 +12,7 @@ from django.utils.module_loading import import_string
 from chat_scopes.backends.base import AgentBackend, PlainModel
 from chat_scopes.backends.generator import GeneratorBackend
 from chat_scopes.conf import KindSettings, conf
+from chat_scopes.values.context import TurnContext
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -21,21 +22,21 @@ class Wiring:
     summary_model: PlainModel | None
 
 
-def wire(settings: KindSettings, chosen_model: Any = None) -> Wiring:
+def wire(settings: KindSettings, chosen_model: Any = None, context: TurnContext | None = None) -> Wiring:
     """`chosen_model`, from `LLM_FOR`, takes the place of every other model."""
     agent = import_string(settings.AGENT) if settings.AGENT else None
     if agent and isasyncgenfunction(agent):
-        plain = _plain(chosen_model or conf().TITLE_LLM)
+        plain = _plain(chosen_model or conf().TITLE_LLM, None, context)
         return Wiring(backend=GeneratorBackend(agent), title_model=plain, summary_model=plain)
 
     from chat_scopes.backends.pydantic_ai.backend import PydanticBackend
     from chat_scopes.backends.pydantic_ai.field_agent import field_agent
 
     agent = agent or field_agent(settings.LLM, tuple(settings.FIELDS or ()), settings.INSTRUCTIONS)
-    summary_model = _plain(chosen_model or agent.model or conf().TITLE_LLM)
+    summary_model = _plain(chosen_model or agent.model or conf().TITLE_LLM, agent, context)
     return Wiring(
         backend=PydanticBackend(agent, chosen_model, summary_model),
-        title_model=_plain(chosen_model or conf().TITLE_LLM or agent.model),
+        title_model=_plain(chosen_model or conf().TITLE_LLM or agent.model, agent, context),
         summary_model=summary_model,
     )
 
@@ -46,9 +47,9 @@ def may_have_title_model(settings: KindSettings) -> bool:
     return not isasyncgenfunction(import_string(settings.AGENT))
 
 
-def _plain(model: Any) -> PlainModel | None:
+def _plain(model: Any, agent: Any, context: TurnContext | None) -> PlainModel | None:
     if model is None:
         return None
     from chat_scopes.backends.pydantic_ai.plain_model import PydanticPlainModel
 
-    return PydanticPlainModel(model)
+    return PydanticPlainModel(model, agent, context)

@@ -3,17 +3,17 @@
 import asyncio
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from chat_scopes.backends import compaction, titles
-from chat_scopes.backends.base import Outcome, Paused, PlainModel, Request
+from chat_scopes.backends.base import Decision, Outcome, Paused, PlainModel, Request
 from chat_scopes.backends.wiring import Wiring
 from chat_scopes.models import Job, Turn
 from chat_scopes.policy import admission
-from chat_scopes.policy.scopes import Kind, get_kind
 from chat_scopes.runtime.draft import Draft
+from chat_scopes.runtime.model_requests import side_job
 from chat_scopes.runtime.pools import Pools, through_outages
-from chat_scopes.runtime.recorder import Recorder, side_job
+from chat_scopes.runtime.recorder import Recorder
 from chat_scopes.runtime.turn_wrapper import wrapped
 from chat_scopes.store import history, jobs, locking, usage
 from chat_scopes.store.turns import LiveTurn
@@ -28,14 +28,14 @@ UNFINISHED = (Turn.Status.STOPPED, Turn.Status.INTERRUPTED, Turn.Status.FAILED)
 
 @dataclass(frozen=True, kw_only=True)
 class Prepared:
-    grant: Grant
+    context: TurnContext
     wiring: Wiring
     memory: Memory
     decided_calls: list[Job]
 
 
 class AgentCall:
-    def __init__(self, live: LiveTurn, draft: Draft, pools: Pools, wire: Callable[[Kind, Grant], Wiring]) -> None:
+    def __init__(self, live: LiveTurn, draft: Draft, pools: Pools, wire: Callable[[TurnContext], Wiring]) -> None:
         self.turn, self.draft = live.turn, draft
         self.recorder = Recorder(live, draft, pools)
         self.prompt = ""
@@ -47,13 +47,23 @@ class AgentCall:
             prepared = await through_outages(self._pools.in_service, self._prepare)
             wiring, recorder = prepared.wiring, self.recorder
             self._start_title(wiring.title_model, prepared.memory)
-            memory = await compaction.compact(prepared.memory, wiring.summary_model, recorder.emit)
-            context = self._context(prepared.grant, memory)
-            self.prompt = context.prompt
+            memory, self.prompt = prepared.memory, prepared.context.prompt
+            recorder.summarised_through = memory.summarised_through
+            # If no summary can be made, the turn goes on with the whole history, and the next one tries again.
+            memory = (
+                await compaction.compact(memory, wiring.summary_model, wiring.backend.retell, recorder.emit) or memory
+            )
+            context = replace(prepared.context, history=memory.entries())
+            self.draft.lead = _unfinished_text(memory) if context.continues else ""
             recorder.begin(context, approved=[job for job in prepared.decided_calls if job.approved])
-            decisions = {job.call_id: bool(job.approved) for job in prepared.decided_calls}
+            decisions = {job.call_id: Decision(bool(job.approved), job.denial_reason) for job in prepared.decided_calls}
             async with wrapped(context):
-                request = Request(context=context, memory=memory, decisions=decisions)
+                request = Request(
+                    context=context,
+                    memory=memory,
+                    decisions=decisions,
+                    is_retry=self.turn.trigger == Turn.Trigger.RESUME,
+                )
                 outcome = await wiring.backend.run(request, recorder.emit)
                 if isinstance(outcome, Paused):
                     await recorder.pause(outcome.calls)
@@ -65,18 +75,19 @@ class AgentCall:
         if grant is None or not grant.budget_checked:
             grant = admission.admit_owner(conversation, Cause.PICK_UP)
         if live.prompt and live.prompt.position == 0:  # A conversation's first message has no history to read.
-            memory = Memory(summary="", exchanges=[], prompt=live.prompt.text, time_zone=live.prompt.time_zone)
+            memory = Memory(exchanges=[], prompt=live.prompt.text, time_zone=live.prompt.time_zone)
         else:
             memory = history.recall(live.answer)
+        context = self._context(grant, memory)
         return Prepared(
-            grant=grant,
-            wiring=self._wire(get_kind(conversation.kind), grant),
+            context=context,
+            wiring=self._wire(context),
             memory=memory,
             decided_calls=history.decided_calls(memory) if self.turn.trigger == Turn.Trigger.APPROVAL else [],
         )
 
     def _context(self, grant: Grant, memory: Memory) -> TurnContext:
-        continues = self.turn.trigger == Turn.Trigger.CONTINUATION
+        continues = self.turn.trigger in (Turn.Trigger.CONTINUATION, Turn.Trigger.RESUME)
         return TurnContext(
             user=grant.user,
             scope=grant.scope,
@@ -84,7 +95,6 @@ class AgentCall:
             conversation_id=self.turn.conversation.uuid,
             workflow_id=self.turn.uuid,
             prompt=CONTINUE if continues else memory.prompt,
-            history=memory.entries(),
             scheduled=self.turn.scheduled,
             continues=continues,
             time_zone=memory.time_zone or None,
@@ -100,6 +110,12 @@ class AgentCall:
         title, request = await titles.make_title(model, prompt)
         requests = [side_job(request)] if request else []
         await through_outages(self._pools.in_store, _save_title, self.turn, title, requests)
+
+
+def _unfinished_text(memory: Memory) -> str:
+    """The text in which the answer so far ends, unless it ends in a tool call."""
+    written = [part for part in memory.answer_so_far() if part["type"] in ("text", "tool")]
+    return written[-1]["text"] if written and written[-1]["type"] == "text" else ""
 
 
 def _save_title(turn: Turn, title: str | None, requests: list[Job]) -> None:

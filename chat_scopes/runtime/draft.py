@@ -8,7 +8,6 @@ from chat_scopes.store.leases import Checkpoint
 from chat_scopes.store.turns import LiveTurn
 from chat_scopes.streaming.bus import Bus
 from chat_scopes.streaming.news import Batch, Edit
-from chat_scopes.values.shapes import Part
 from chat_scopes.values.text import storable
 
 TICK_SECONDS = 0.05
@@ -42,6 +41,9 @@ class Draft:
             "workflow": str(live.turn.uuid),
             "message_id": live.answer.pk,
         }
+        # For a continuation: the text that was cut off, which this answer's first text goes on from.
+        self.lead = ""
+        self._activity = ""
         self._ticker = ticker
         self._new_text: list[str] = []
         self._edits: list[Edit] = []
@@ -53,17 +55,29 @@ class Draft:
         if not text or self._closed:
             return
         self._new_text.append(text)
-        if self._text_index is None:
+        if self._text_index is None or self._activity:
+            self._activity = ""
             self.publish()
         elif len(self._new_text) == 1:
             self._ticker.publish_soon(self)
+
+    def withdraw(self, characters: int) -> None:
+        """Take back the end of the text part that is being written."""
+        self._gather_text()
+        if (index := self._text_index) is not None:
+            self.put({**self.parts[index], "text": self.parts[index]["text"][:-characters]}, index)
+
+    def set_activity(self, activity: str) -> None:
+        if activity != self._activity and not self._closed:
+            self._activity = activity
+            self.publish()
 
     def end_text(self) -> None:
         """What is written next starts a new part."""
         self.publish()
         self._text_index = None
 
-    def put(self, part: Part, index: int | None = None) -> int:
+    def put(self, part: Any, index: int | None = None) -> int:
         """Replace the part at this index, or append one. Returns its index."""
         self._gather_text()
         index = len(self.parts) if index is None else index
@@ -79,13 +93,13 @@ class Draft:
 
     def take_batch(self) -> Batch | None:
         self._gather_text()
-        if not self._edits:
+        if not self._edits and self._activity == self.checkpoint.activity:
             return None
         edits, self._edits = self._edits, []
         self.heard_at = time.monotonic()
         # Other threads read the checkpoint, so a part is always replaced, never changed in place.
-        self.checkpoint = Checkpoint(self.checkpoint.seq + 1, list(self.parts))
-        return Batch(**self._ids, seq=self.checkpoint.seq, edits=edits)
+        self.checkpoint = Checkpoint(self.checkpoint.seq + 1, list(self.parts), self._activity)
+        return Batch(**self._ids, seq=self.checkpoint.seq, edits=edits, activity=self._activity)
 
     def close(self) -> None:
         """Nothing that arrives later is shown or stored."""
@@ -97,7 +111,11 @@ class Draft:
             return
         text, self._new_text = storable("".join(self._new_text)), []
         if self._text_index is None:
-            self._text_index = len(self.parts)
-            self.parts.append({"type": "text", "text": ""})
-        self.parts[self._text_index] = {"type": "text", "text": self.parts[self._text_index]["text"] + text}
-        self._edits.append(Edit(index=self._text_index, text=text))
+            part = {"type": "text", "text": text} | ({"lead": self.lead} if self.lead else {})
+            self._text_index, self.lead = len(self.parts), ""
+            self.parts.append(part)
+            self._edits.append(Edit(index=self._text_index, part=part))
+        else:
+            part = self.parts[self._text_index]
+            self.parts[self._text_index] = {**part, "text": part["text"] + text}
+            self._edits.append(Edit(index=self._text_index, text=text))

@@ -6,7 +6,6 @@ from collections import Counter
 from copy import copy
 from dataclasses import replace
 from typing import Any
-from urllib.parse import urldefrag
 from uuid import UUID
 
 from django.utils.translation import gettext as _
@@ -14,24 +13,23 @@ from django.utils.translation import gettext as _
 from chat_scopes.backends import events
 from chat_scopes.conf import conf
 from chat_scopes.models import Job
+from chat_scopes.policy import users
 from chat_scopes.rendering import safe_url
 from chat_scopes.runtime import tool_view
 from chat_scopes.runtime.draft import Draft
+from chat_scopes.runtime.failures import LimitReached
+from chat_scopes.runtime.model_requests import ModelRequests, side_job
 from chat_scopes.runtime.pools import Pools, through_outages
 from chat_scopes.store import history, jobs, leases
 from chat_scopes.store.turns import LiveTurn
 from chat_scopes.values.context import Source, TokenUsage, TurnContext
+from chat_scopes.values.errors import Refused
 from chat_scopes.values.memory import State
-from chat_scopes.values.shapes import Failure, SourcePart, text_of
-from chat_scopes.values.text import storable, tokens_in
+from chat_scopes.values.shapes import Failure, SourcePart
+from chat_scopes.values.text import storable
 
 PROVENANCE_RANK = {"search": 0, "page": 1, "browser": 2}
-MAX_NAME = 200
 MAX_SOURCE_TITLE = 300
-
-
-class LimitReached(Exception):
-    """Its message is a sentence for the user."""
 
 
 class Recorder:
@@ -39,17 +37,17 @@ class Recorder:
 
     def __init__(self, live: LiveTurn, draft: Draft, pools: Pools) -> None:
         self.state: str | None = None
+        self.summarised_through: int | None = None
         self._turn, self._answer_id, self._draft, self._pools = live.turn, live.answer.pk, draft, pools
         self._unsaved: dict[UUID, Job] = {}
         self._saving = asyncio.Lock()
-        # The open model request, and the index of the first part that it may write.
-        self._request: Job | None = None
-        self._request_start = 0
+        self._requests = ModelRequests(draft, self._keep)
         # The open tool calls with their real arguments, by the backend's id.
         self._calls: dict[str, tuple[Job, Any]] = {}
         self._part_indexes: dict[UUID | str, int] = {}  # By job id, or by a source's URL.
         self._failures_in_a_row: Counter[str] = Counter()  # By tool name.
-        self._job_counts: Counter[str] = Counter()  # By job type.
+        self._ended_calls: dict[str, Job] = {}
+        self._call_count = 0
 
     def begin(self, context: TurnContext, approved: list[Job]) -> None:
         """Call this before the backend runs. `approved` are the calls of an earlier answer that this turn will run."""
@@ -58,6 +56,8 @@ class Recorder:
 
     async def emit(self, *new: events.Event) -> None:
         must_save = False
+        if new and isinstance(new[-1], events.CallStarted):  # A tool is about to run.
+            await through_outages(self._pools.in_store, _check_active, self._context.user.pk)
         for event in new:
             if isinstance(event, str):
                 self._draft.write(event)
@@ -73,15 +73,18 @@ class Recorder:
             job = await self._start_call(call)
             await tool_view.apply(self._context, job, call.arguments, None, whole_input=True)
             job.state, job.failure = "awaiting_approval", ""
-            self._unsaved[job.uuid] = job
+            self._keep(job)
 
     def close(self, failure: Failure) -> list[Job]:
         """End the open request with this failure, and return the jobs that have yet to be saved."""
         self._draft.close()
-        self._end_request(None, failure)
+        if self._calls:  # The agent was running a tool, not asking the model.
+            self._requests.forget_tentative()
+        self._requests.end(None, failure)
         for job, _arguments in self._calls.values():
             if job.state == "running" and job.failure:
-                self._finish(job, "error")
+                jobs.close(job, "error")
+                self._keep(job)
         return [copy(job) for job in self._unsaved.values()]
 
     async def _record(self, event: events.Event) -> None:
@@ -91,56 +94,46 @@ class Recorder:
                 self._draft.end_text()
             case Source():
                 self._cite(event)
+            case events.TextWithdrawn():
+                self._draft.withdraw(event.characters)
+            case events.Activity():
+                self._draft.set_activity(event.what)
             case events.RequestStarted():
-                self._start_request(event.model, event.estimated_input_tokens)
+                self._requests.start(event)
             case events.RequestEnded():
-                self._end_request(event.usage, event.failure)
-            case TokenUsage():  # If a request is open, this is its count.
-                (self._request or self._start_request("", 0)).name = _name(event.model)
-                self._end_request(event, None)
+                self._draft.set_activity("")
+                self._requests.end(event.usage, event.failure)
+            case TokenUsage():
+                self._requests.report(event)
             case events.CallStarted():
                 await self._start_call(event)
             case events.CallRaised():
                 self._calls[event.id][0].failure = "error"
             case events.CallEnded():
                 await self._end_call(event)
+            case events.ResultShortened():
+                await self._mark_shortened(event.id)
             case events.SideRequest():
-                job = side_job(event)
-                self._unsaved[job.uuid] = job
+                self._keep(side_job(event))
             case events.Summarised():
                 await self._in_store(history.save_summary, event.answer_id, event.text)
+                self.summarised_through = event.position
             case State():
                 self.state = replace(event, parts=len(self._draft.parts)).dumps()
 
-    def _start_request(self, model: str, estimated_input_tokens: int) -> Job:
-        self._count("model", conf().MAX_MODEL_REQUESTS, _("An answer can make at most %(count)d model requests."))
-        self._request = Job(type="model", name=_name(model), input_tokens=estimated_input_tokens)
-        self._request_start = len(self._draft.parts)
-        return self._request
-
-    def _end_request(self, usage: TokenUsage | None, failure: Failure | None) -> None:
-        """Without a count from the provider, as after a Stop, the tokens are estimated. A Stop must not be free."""
-        job, self._request = self._request, None
-        if job is None:
-            return
-        self._draft.publish()
-        written = tokens_in(text_of(self._draft.parts[self._request_start :]))
-        if usage and (usage.input_tokens or usage.output_tokens):
-            job.input_tokens, job.output_tokens = usage.input_tokens, usage.output_tokens
-        elif failure == "error" and not written:  # Providers do not bill a request that they turned down.
-            job.input_tokens = 0
-        else:
-            job.output_tokens, job.estimated = written, True
-        self._finish(job, failure)
-
     async def _start_call(self, call: events.CallStarted) -> Job:
         if call.id not in self._calls:
-            self._count("tool", conf().MAX_TOOL_CALLS, _("An answer can make at most %(count)d tool calls."))
-            job = Job(type="tool", name=_name(call.name), call_id=storable(call.id), message_id=self._answer_id)
+            self._call_count += 1
+            if self._call_count > (limit := conf().MAX_TOOL_CALLS):
+                raise LimitReached(_("An answer can make at most %(count)d tool calls.") % {"count": limit})
+            job = Job(type="tool", name=jobs.name(call.name), call_id=storable(call.id), message_id=self._answer_id)
             job.attempts = self._failures_in_a_row[job.name] + 1
             self._calls[call.id] = (job, call.arguments)
             await tool_view.apply(self._context, job, call.arguments, None)
             self._draft.end_text()
+            self._draft.set_activity("")
+            self._draft.lead = ""
+            self._keep(job)
             self._show(job)
         job, arguments = self._calls[call.id]
         if job.approved and arguments is None:
@@ -155,23 +148,31 @@ class Recorder:
         del self._calls[ended.id]
         failures = self._failures_in_a_row
         failures[job.name] = max(failures[job.name], job.attempts) if ended.failure else 0
-        self._finish(job, ended.failure)
+        jobs.close(job, ended.failure)
+        self._ended_calls[ended.id] = job
+        self._keep(job)
         self._show(job)
+
+    async def _mark_shortened(self, call_id: str) -> None:
+        if job := self._ended_calls.get(call_id):
+            job.shortened = True
+            self._show(job)
+            if job.uuid not in self._unsaved:
+                await self._in_store(jobs.mark_shortened, job)
 
     def _cite(self, source: Source) -> None:
         """List a source once. If it comes again, the stronger provenance wins."""
         url = safe_url(storable(source.url))
         if url is None:
             return
-        key = urldefrag(url).url
         title = " ".join(storable(source.title).split())[:MAX_SOURCE_TITLE]
-        if (index := self._part_indexes.get(key)) is not None:
+        if (index := self._part_indexes.get(url)) is not None:
             listed = self._draft.parts[index]
             if PROVENANCE_RANK[source.provenance] <= PROVENANCE_RANK[listed["provenance"]]:
                 return
             title = title or listed["title"]
         part: SourcePart = {"type": "source", "url": url, "title": title, "provenance": source.provenance}
-        self._part_indexes[key] = self._draft.put(part, index)
+        self._part_indexes[url] = self._draft.put(part, index)
 
     async def _save(self) -> None:
         """Raises `LeaseLost` if the turn has ended, so that no tool runs for a turn that is over."""
@@ -188,28 +189,16 @@ class Recorder:
     async def _in_store(self, write: Any, *args: Any) -> None:
         await through_outages(self._pools.in_store, write, self._turn, *args)
 
-    def _finish(self, job: Job, failure: Failure | None) -> None:
-        jobs.close(job, failure if failure in ("denied", "interrupted") else "failed" if failure else "done", failure)
+    def _keep(self, job: Job) -> None:
         self._unsaved[job.uuid] = job
 
     def _show(self, job: Job) -> None:
-        self._unsaved[job.uuid] = job
         if job.message_id == self._answer_id:  # An approved call's part is in an earlier answer; saving updates it.
             self._part_indexes[job.uuid] = self._draft.put(jobs.as_part(job), self._part_indexes.get(job.uuid))
 
-    def _count(self, type: str, limit: int, sentence: str) -> None:
-        self._job_counts[type] += 1
-        if self._job_counts[type] > limit:
-            raise LimitReached(sentence % {"count": limit})
 
-
-def side_job(request: events.SideRequest) -> Job:
-    usage = request.usage
-    job = Job(type=request.type, name=_name(usage.model), started_at=request.started_at)
-    job.input_tokens, job.output_tokens = usage.input_tokens, usage.output_tokens
-    jobs.close(job, "failed" if request.failure else "done", request.failure)
-    return job
-
-
-def _name(text: str) -> str:
-    return storable(text)[:MAX_NAME]
+def _check_active(user_id: Any) -> None:
+    try:
+        users.read(user_id)
+    except Refused:
+        raise Refused("access_denied", _("The answer was ended because your account is no longer active.")) from None

@@ -13,7 +13,7 @@ from chat_scopes.conf import conf
 from chat_scopes.models import Conversation, Turn
 from chat_scopes.policy import admission
 from chat_scopes.policy.hooks import call_hook, hook
-from chat_scopes.policy.scopes import Kind
+from chat_scopes.policy.scopes import get_kind
 from chat_scopes.runtime.agent_call import AgentCall
 from chat_scopes.runtime.draft import Draft, Ticker
 from chat_scopes.runtime.heartbeat import Heartbeat
@@ -24,6 +24,7 @@ from chat_scopes.store import database, endings, turns, usage
 from chat_scopes.store.endings import Ending
 from chat_scopes.store.turns import LiveTurn
 from chat_scopes.streaming.bus import STOPS, Bus
+from chat_scopes.values.context import TurnContext
 from chat_scopes.values.errors import Refused
 from chat_scopes.values.grants import Cause, Grant
 
@@ -73,10 +74,10 @@ class Runner:
             if following := endings.end(turn, ending, grant, claim=self.can_claim(), if_expired=if_expired):
                 self.hand_over(following)
 
-    def choose_model(self, kind: Kind, grant: Grant) -> Any:
+    def choose_model(self, context: TurnContext) -> Any:
         """The model that takes the place of the agent's own for one turn, or None."""
-        llm_for = hook(kind.settings.LLM_FOR)
-        return call_hook(llm_for, grant.scope, grant.user) if llm_for else None
+        llm_for = hook(get_kind(context.kind).settings.LLM_FOR)
+        return call_hook(llm_for, context.scope, context.user) if llm_for else None
 
     def stop(self, *, wait: bool) -> None:
         while wait and self._unfinished:  # A turn that ends may start another.
@@ -101,8 +102,8 @@ class Runner:
         self._heartbeat.turns.add(running)
         return running
 
-    def _wire(self, kind: Kind, grant: Grant) -> wiring.Wiring:
-        return wiring.wire(kind.settings, self.choose_model(kind, grant))
+    def _wire(self, context: TurnContext) -> wiring.Wiring:
+        return wiring.wire(get_kind(context.kind).settings, self.choose_model(context), context)
 
     async def _run(self, running: RunningTurn) -> None:
         turn = running.turn

@@ -7,16 +7,14 @@ import time
 import traceback
 from dataclasses import replace
 
-from django.utils.translation import gettext as _
-
-from chat_scopes.backends.base import Outcome, Paused
+from chat_scopes.backends.base import Failed, Outcome, Paused
 from chat_scopes.conf import conf
 from chat_scopes.models import Job, Turn
+from chat_scopes.runtime import failures
 from chat_scopes.runtime.agent_call import AgentCall
-from chat_scopes.runtime.recorder import LimitReached
 from chat_scopes.store.endings import Ending
 from chat_scopes.store.leases import Checkpoint, LeaseLost
-from chat_scopes.values.errors import Refused
+from chat_scopes.values.context import CutShort
 from chat_scopes.values.shapes import Failure
 
 logger = logging.getLogger("chat_scopes")
@@ -59,29 +57,40 @@ class RunningTurn:
             if (left := min(self.deadline, silence_ends) - time.monotonic()) > 0:
                 await asyncio.wait([self._ending], timeout=left)
             else:
-                self._decide(timed_out(silent=silence_ends < self.deadline))
+                self._decide(failures.timed_out(silent=silence_ends < self.deadline))
         ending = self._ending.result()
         self.jobs = recorder.close(FAILURES.get(ending.error_code if ending else None, "interrupted"))
         # The agent may be waiting for a thread, which cannot be killed. So the turn ends without waiting for it.
         task.cancel()
-        return ending and replace(ending, parts=list(draft.parts), state=recorder.state, jobs=self.jobs)
+        return ending and replace(
+            ending,
+            parts=list(draft.parts),
+            state=recorder.state,
+            jobs=self.jobs,
+            summarised_through=recorder.summarised_through,
+        )
 
     def _agent_returned(self, task: asyncio.Task[Outcome]) -> None:
         error = asyncio.CancelledError("The agent was cancelled.") if task.cancelled() else task.exception()
         if self._ending.done():
             return
-        if error:
-            self._decide(None if isinstance(error, LeaseLost) else self._failed(error))
+        if isinstance(error, LeaseLost):
+            self._decide(None)
         else:
-            paused = isinstance(task.result(), Paused)
-            self._decide(Ending(status=Status.AWAITING_APPROVAL if paused else Status.COMPLETED))
+            self._decide(self._ending_of(Failed("error", error) if error else task.result()))
 
-    def _failed(self, error: BaseException) -> Ending:
-        ids = (self.turn.conversation.uuid, self.turn.uuid)
-        cause = "".join(traceback.format_exception(error))
-        logger.error("turn failed conversation_id=%s workflow_id=%s\n%s", *ids, self._redacted(cause))
-        sentence = str(error) if isinstance(error, LimitReached | Refused) else _("The answer failed. Try again.")
-        return Ending(status=Status.FAILED, error_code="turn_failed", error_message=sentence, error_cause=cause)
+    def _ending_of(self, outcome: Outcome) -> Ending:
+        match outcome:
+            case Paused():
+                return Ending(status=Status.AWAITING_APPROVAL)
+            case CutShort():
+                return Ending(status=Status.COMPLETED, cut_short=outcome.reason)
+            case Failed():
+                ids = (self.turn.conversation.uuid, self.turn.uuid)
+                cause = "".join(traceback.format_exception(outcome.cause))
+                logger.error("turn failed conversation_id=%s workflow_id=%s\n%s", *ids, self._redacted(cause))
+                return failures.failed(outcome, cause)
+        return Ending(status=Status.COMPLETED)
 
     def _redacted(self, cause: str) -> str:
         """For the log. An exception may quote the prompt, and a validation error quotes the model's arguments."""
@@ -94,11 +103,3 @@ class RunningTurn:
         """The first ending wins."""
         if not self._ending.done():
             self._ending.set_result(ending)
-
-
-def timed_out(*, silent: bool = False) -> Ending:
-    if silent:
-        sentence = _("The model or a tool was silent for %(count)g seconds.") % {"count": conf().MAX_SILENCE_SECONDS}
-    else:
-        sentence = _("An answer can take at most %(count)g seconds.") % {"count": conf().MAX_TURN_SECONDS}
-    return Ending(status=Status.FAILED, error_code="turn_timeout", error_message=sentence, error_cause=sentence)

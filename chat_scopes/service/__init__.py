@@ -5,12 +5,16 @@ from asgiref.sync import sync_to_async
 from chat_scopes.service.approvals import decide
 from chat_scopes.service.branching import edit, retry
 from chat_scopes.service.conversations import clear, delete, describe, rename, replay, select
+from chat_scopes.service.resuming import continue_answer
 from chat_scopes.service.schedules import get_task as get_task
 from chat_scopes.service.sending import Receipt, send
 from chat_scopes.service.stopping import aforce_unlock, await_turn, force_unlock, owning_turn, wait
+from chat_scopes.service.tool_access import check_access
 from chat_scopes.values.shapes import ChatMessage, ConversationDetail, Page
 
+acheck_access = sync_to_async(check_access)
 aclear = sync_to_async(clear)
+acontinue_answer = sync_to_async(continue_answer)
 adecide = sync_to_async(decide)
 adelete = sync_to_async(delete)
 adescribe = sync_to_async(describe)
@@ -27,7 +31,9 @@ __all__ = [
     "ConversationDetail",
     "Page",
     "Receipt",
+    "acheck_access",
     "aclear",
+    "acontinue_answer",
     "adecide",
     "adelete",
     "adescribe",
@@ -40,7 +46,9 @@ __all__ = [
     "aselect",
     "asend",
     "await_turn",
+    "check_access",
     "clear",
+    "continue_answer",
     "decide",
     "delete",
     "describe",

@@ -9,6 +9,7 @@ from django.utils.translation import gettext as _
 from chat_scopes.models import Conversation, Message, Turn
 from chat_scopes.service import access, prompts
 from chat_scopes.service.access import ConversationId
+from chat_scopes.service.resuming import resume_after_calls
 from chat_scopes.service.starting import check_idle, starting
 from chat_scopes.store import branches
 from chat_scopes.values.errors import Refused, denied
@@ -16,7 +17,7 @@ from chat_scopes.values.grants import Cause
 
 
 def retry(user: Any, conversation_id: ConversationId) -> UUID:
-    """Answer the last prompt again on a new branch or, with messages queued, answer those."""
+    """Answer the last prompt again on a new branch, unless messages are queued or its turn failed after tools ran."""
     with starting(access.owned(user, conversation_id), Cause.RETRY) as start:
         conversation = start.conversation
         check_idle(conversation)
@@ -26,6 +27,8 @@ def retry(user: Any, conversation_id: ConversationId) -> UUID:
         if prompt is None or prompt.position is None:
             raise Refused("conflict", _("There is no message to answer."))
         replaced = branches.since(conversation, prompt.position + 1).values_list("pk", flat=True)[0]
+        if resumed := resume_after_calls(start, prompt, replaced):
+            return resumed
         branches.cut(conversation, prompt.position + 1)
         live = start.begin(Turn.Trigger.RETRY, replaces_id=replaced, scheduled=prompt.scheduled)
         branches.link_siblings(conversation, prompt.pk)

@@ -14,6 +14,7 @@ from chat_scopes.policy import scopes
 from chat_scopes.service import access
 from chat_scopes.service.access import ConversationId
 from chat_scopes.store import transcript
+from chat_scopes.values.joining import merged, open_fence
 from chat_scopes.values.shapes import ChatMessage, ChatScopeInfo, Part
 
 ROWS = 100
@@ -67,8 +68,23 @@ def _json(conversation: Conversation, about: ChatScopeInfo) -> Iterator[str]:
 def _markdown(conversation: Conversation, about: ChatScopeInfo) -> Iterator[str]:
     yield f"# {_literal(conversation.title or _('Conversation'))}\n\n"
     yield _("About: %(object)s") % {"object": _literal(about.title)} + "\n"
+    last: list[ChatMessage] = []  # A page's last message, which the next page may continue.
     for page in _pages(conversation):
-        yield "".join(_section(message) for message in page)
+        *whole, final = _joined([*last, *page])
+        last = [final]
+        if whole:
+            yield "".join(map(_section, whole))
+    yield from map(_section, last)
+
+
+def _joined(messages: list[ChatMessage]) -> list[ChatMessage]:
+    """An answer and its continuations become one message."""
+    whole: list[ChatMessage] = []
+    for message in messages:
+        if message.continues and whole and whole[-1].role == "assistant":
+            message = message.model_copy(update={"parts": merged(whole.pop().parts, message.parts)})
+        whole.append(message)
+    return whole
 
 
 def _section(message: ChatMessage) -> str:
@@ -93,13 +109,8 @@ def _part(part: Part) -> str:
 
 def _closing_fence(text: str) -> str:
     """An answer that was stopped inside a code block must not swallow the rest of the file."""
-    opened = ""
-    for fence, rest in re.findall(r"^ {0,3}(`{3,}|~{3,})(.*)$", text, re.MULTILINE):
-        if not opened:
-            opened = "" if "`" in rest else fence
-        elif fence.startswith(opened) and not rest.strip():
-            opened = ""
-    return f"\n{opened}" if opened else ""
+    fence = open_fence(text)
+    return f"\n{fence}" if fence else ""
 
 
 def _fenced(text: str, language: str) -> str:

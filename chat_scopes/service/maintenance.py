@@ -14,7 +14,7 @@ from chat_scopes.backends import wiring
 from chat_scopes.conf import conf
 from chat_scopes.models import Allowance, Conversation, Task, Turn
 from chat_scopes.runtime import process
-from chat_scopes.runtime.running_turn import timed_out
+from chat_scopes.runtime.failures import timed_out
 from chat_scopes.service import conversations, firing
 from chat_scopes.store import leases
 from chat_scopes.store.database import OUTAGE, unlocked, with_connection

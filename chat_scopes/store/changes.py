@@ -83,8 +83,8 @@ def versions(conversation_ids: list[int]) -> dict[int, tuple[int, int | None]]:
 
 def drafts(message_ids: list[int]) -> dict[int, Checkpoint]:
     streaming = Message.objects.filter(pk__in=message_ids, status="streaming")
-    rows = streaming.values_list("pk", "turn__draft_seq", "turn__draft")
-    return {pk: Checkpoint(seq, parts) for pk, seq, parts in rows}
+    rows = streaming.values_list("pk", "turn__draft_seq", "turn__draft", "turn__activity")
+    return {pk: Checkpoint(seq, parts, activity) for pk, seq, parts, activity in rows}
 
 
 def _newer(conversation_id: int, version: int) -> list[Any]:
@@ -102,7 +102,7 @@ def _changed(rows: list[Any]) -> list[ChangedMessage]:
             message=transcript.shape(row),
             opened_version=row.turn__opened_version or 0,
             turn_status=row.turn__status,
-            checkpoint=Checkpoint(row.turn__draft_seq, row.turn__draft),
+            checkpoint=Checkpoint(row.turn__draft_seq, row.turn__draft, row.turn__activity),
         )
         for row in sorted(rows, key=lambda row: row.id)
     ]

@@ -30,6 +30,10 @@ class Ending:
     error_code: TurnErrorCode | None = None
     error_message: str = ""
     error_cause: str = ""
+    error_reason: str = ""
+    retry_at: int | None = None
+    cut_short: str = ""
+    summarised_through: int | None = None
     parts: list[Part] | None = None
     state: str | None = None
     jobs: Sequence[Job] = ()
@@ -88,6 +92,10 @@ def _close(conversation: Conversation, turn: Turn, ending: Ending, row: QuerySet
         error_code=ending.error_code or "",
         error_message=ending.error_message,
         error_cause=storable(ending.error_cause),
+        error_reason=ending.error_reason,
+        retry_at=ending.retry_at,
+        cut_short=ending.cut_short,
+        summarised_through=ending.summarised_through,
         **({} if ending.state is None else {"history": ending.state}),
     ):
         return None
@@ -111,7 +119,7 @@ def _close_calls(conversation: Conversation, turn: Turn, ending: Ending, parts: 
     may_wait = ending.status == Status.AWAITING_APPROVAL
     for job in calls.values():
         if job.state == "running" or (job.state == "awaiting_approval" and not may_wait):
-            jobs.close(job, "interrupted", "timeout" if ending.error_code == "turn_timeout" else None)
+            jobs.close(job, "timeout" if ending.error_code == "turn_timeout" else "interrupted", "interrupted")
             jobs.save(turn, [job])
     shown_here = {part.get("jobId") for part in parts}
     jobs.show(conversation, [job for key, job in calls.items() if key not in shown_here and job.approved is not None])

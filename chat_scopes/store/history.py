@@ -1,5 +1,7 @@
 """Reads what the model remembers of a branch, and saves the summaries that shorten it."""
 
+from typing import Any
+
 from django.db.models import Case, F, When
 
 from chat_scopes.models import Job, Message, Summary, Turn
@@ -8,38 +10,52 @@ from chat_scopes.store.database import atomic
 from chat_scopes.values.memory import Exchange, Memory
 from chat_scopes.values.shapes import text_of
 
+TURN_FIELDS = ("turn__trigger", "turn__status", "turn__error_reason", "turn__cut_short")
+
 
 def recall(answer: Message) -> Memory:
     """The branch that leads up to this answer."""
     position = answer.position or 0
     summaries = Summary.objects.filter(conversation_id=answer.conversation_id, message__position__lt=position)
     latest = summaries.order_by("-pk").values_list("text", "message__position").first() if position > 1 else None
-    summary, covered = latest or ("", -1)
+    summary, covered = latest or ("", None)
+    after = -1 if covered is None else covered
     rows = (
-        Message.objects.filter(conversation_id=answer.conversation_id, position__gt=covered, position__lt=position)
+        Message.objects.filter(conversation_id=answer.conversation_id, position__gt=after, position__lt=position)
         .order_by("position")
         .annotate(state=Case(When(role="assistant", then=F("turn__history"))))
-        .values_list("pk", "role", "parts", "time_zone", "turn__trigger", "turn__status", "state")
+        .values_list("pk", "position", "role", "parts", "time_zone", "state", *TURN_FIELDS, named=True)
     )
     exchanges, prompts, last_zone = [], [], ""
-    for pk, role, parts, time_zone, trigger, status, state in rows:
-        if role == "user":
-            prompts.append(text_of(parts))
-            last_zone = time_zone
-            continue
-        exchanges.append(
-            Exchange(
-                prompt="\n\n".join(prompts),
-                parts=parts,
-                answer_id=pk,
-                trigger=trigger,
-                turn_status=status,
-                stored_state=state or "",
-                message_count=len(prompts) + 1,
-            )
-        )
-        prompts = []
-    return Memory(summary=summary, exchanges=exchanges, prompt="\n\n".join(prompts), time_zone=last_zone)
+    for row in rows:
+        if row.role == "user":
+            prompts.append(text_of(row.parts))
+            last_zone = row.time_zone
+        else:
+            exchanges.append(_exchange(row, prompts))
+            prompts = []
+    memory = Memory(
+        summary=summary,
+        summarised_through=covered,
+        exchanges=exchanges,
+        prompt="\n\n".join(prompts),
+        time_zone=last_zone,
+    )
+    return memory.without_refused()
+
+
+def _exchange(answer: Any, prompts: list[str]) -> Exchange:
+    return Exchange(
+        prompt="\n\n".join(prompts),
+        parts=answer.parts,
+        answer_id=answer.pk,
+        position=answer.position,
+        trigger=answer.turn__trigger,
+        turn_status=answer.turn__status,
+        stored_state=answer.state or "",
+        message_count=len(prompts) + 1,
+        refused=answer.turn__error_reason in ("refused", "too_long") or answer.turn__cut_short == "filtered",
+    )
 
 
 def save_summary(turn: Turn, answer_id: int, text: str) -> None:

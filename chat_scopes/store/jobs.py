@@ -11,13 +11,15 @@ from chat_scopes.models import Conversation, Job, Message, Turn
 from chat_scopes.store import usage
 from chat_scopes.store.database import after_commit
 from chat_scopes.values.shapes import Failure, JobState, ToolPart
+from chat_scopes.values.text import storable
 
 OPEN = ("running", "awaiting_approval")
-PROGRESS = ("state", "failure", "input", "output", "truncated", "ended_at")
+MAX_NAME = 200
+PROGRESS = ("state", "failure", "input", "output", "truncated", "shortened", "ended_at")
 
 
 def as_part(job: Job) -> ToolPart:
-    return {
+    part: ToolPart = {
         "type": "tool",
         "toolCallId": str(job.uuid),
         "jobId": str(job.uuid),
@@ -30,18 +32,28 @@ def as_part(job: Job) -> ToolPart:
         "truncated": job.truncated,
         "approved": job.approved,
     }
+    if job.shortened:
+        part["shortened"] = True
+    if job.denial_reason:
+        part["denialReason"] = job.denial_reason
+    return part
 
 
-def close(job: Job, state: JobState, failure: Failure | None = None) -> None:
-    job.state, job.ended_at = state, timezone.now()
-    job.failure = failure or (state if state in ("interrupted", "denied") else "")
+def name(text: str) -> str:
+    return storable(text)[:MAX_NAME]
+
+
+def close(job: Job, failure: Failure | None, state: JobState | None = None) -> None:
+    """End a job. Its state follows from the failure, unless one is given."""
+    job.state = state or (failure if failure in ("denied", "interrupted") else "failed" if failure else "done")
+    job.failure, job.ended_at = failure or "", timezone.now()
 
 
 def save(turn: Turn, jobs: Iterable[Job]) -> None:
     """Saving the same jobs again changes nothing, so a write that may have failed can be repeated."""
     for job in jobs:
         # A tool call is saved when it starts and updated later. Other jobs are saved once, when they have ended.
-        progress = {name: getattr(job, name) for name in PROGRESS}
+        progress = {field: getattr(job, field) for field in PROGRESS}
         if job.type != "tool" or not Job.objects.filter(uuid=job.uuid).update(**progress):
             job.pk, job.turn_id, job.conversation_id = None, turn.pk, turn.conversation_id
             Job.objects.bulk_create([job], ignore_conflicts=job.type != "tool")
@@ -51,6 +63,10 @@ def save(turn: Turn, jobs: Iterable[Job]) -> None:
             after_commit(
                 partial(signals.job_ended.send_robust, Job, **ids, job_id=job.uuid, type=job.type, state=job.state)
             )
+
+
+def mark_shortened(turn: Turn, job: Job) -> None:
+    Job.objects.filter(turn=turn, uuid=job.uuid).update(shortened=True)
 
 
 def show(conversation: Conversation, jobs: list[Job]) -> None:

@@ -28,6 +28,7 @@ class Checkpoint(NamedTuple):
 
     seq: int
     parts: list[Any]
+    activity: str = ""
 
 
 class Pulse(NamedTuple):
@@ -97,8 +98,10 @@ def _newer(drafts: dict[int, Checkpoint]) -> dict[str, Any]:
     cases = "CASE " + "WHEN id = %s AND draft_seq < %s THEN %s " * len(drafts)
     parts = [value for pk, new in drafts.items() for value in (pk, new.seq, json.dumps(new.parts, ensure_ascii=False))]
     numbers = [value for pk, new in drafts.items() for value in (pk, new.seq, new.seq)]
+    activities = [value for pk, new in drafts.items() for value in (pk, new.seq, new.activity)]
     # MariaDB assigns from left to right, so the number must come last.
     return {
         "draft": RawSQL(cases + "ELSE draft END", parts, TextField()),
+        "activity": RawSQL(cases + "ELSE activity END", activities, TextField()),
         "draft_seq": RawSQL(cases + "ELSE draft_seq END", numbers),
     }

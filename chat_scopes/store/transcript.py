@@ -6,7 +6,8 @@ from uuid import UUID
 
 from django.db.models import QuerySet
 
-from chat_scopes.models import Conversation, Job, Message, database_alias
+from chat_scopes.models import Conversation, Job, Message, Turn, database_alias
+from chat_scopes.values.joining import with_joined
 from chat_scopes.values.shapes import ChatConversationInfo, ChatMessage, JobInfo, Page, TurnError, known_parts
 
 PAGE = 40
@@ -30,7 +31,8 @@ def messages(conversation_id: int, *more: str) -> QuerySet[Any]:
 @cache
 def _columns(alias: str, *more: str) -> QuerySet[Any]:
     own = ("id", "role", "status", "parts", "created_at", "client_id", "position", "siblings", "scheduled")
-    turn = ("uuid", "status", "opened_version", "draft", "draft_seq", "error_code", "error_message")
+    turn = ["uuid", "status", "trigger", "opened_version", "draft", "draft_seq", "activity", "summarised_through"]
+    turn += ["cut_short", "error_code", "error_message", "error_reason", "retry_at"]
     joined = [f"turn__{name}" for name in turn] + [f"conversation__{name}" for name in ("version", "epoch", "title")]
     return Message.objects.using(alias).values_list(*own, *joined, *more, named=True)
 
@@ -44,21 +46,42 @@ def page(conversation: Conversation, before: int | None = None) -> Page[ChatMess
 
 
 def shape(row: Any) -> ChatMessage:
-    failed = row.role == "assistant" and row.turn__error_code
-    error = TurnError(status=row.turn__error_code, message=row.turn__error_message) if failed else None
-    return _shape(row, row.turn__draft if row.status == "streaming" else row.parts, row.turn__uuid, error)
+    if row.role != "assistant":
+        return _shape(row, row.parts, row.turn__uuid)
+    streaming = row.status == "streaming"
+    return _shape(
+        row,
+        row.turn__draft if streaming else row.parts,
+        row.turn__uuid,
+        error=_error(row) if row.turn__error_code else None,
+        cut_short=row.turn__cut_short or None,
+        continues=row.turn__trigger in (Turn.Trigger.CONTINUATION, Turn.Trigger.RESUME),
+        activity=(streaming and row.turn__activity) or None,
+        summarised_through=row.turn__summarised_through,
+    )
 
 
 def prompt_shape(prompt: Message) -> ChatMessage:
-    return _shape(prompt, prompt.parts, prompt.turn.uuid if prompt.turn else None, None)
+    return _shape(prompt, prompt.parts, prompt.turn.uuid if prompt.turn else None)
 
 
-def _shape(row: Any, parts: list[Any], workflow_id: UUID | None, error: TurnError | None) -> ChatMessage:
+def _error(row: Any) -> TurnError:
+    return TurnError(
+        status=row.turn__error_code,
+        message=row.turn__error_message,
+        reason=row.turn__error_reason or "error",
+        retry_at=row.turn__retry_at,
+    )
+
+
+def _shape(
+    row: Any, parts: list[Any], workflow_id: UUID | None, error: TurnError | None = None, **more: Any
+) -> ChatMessage:
     return ChatMessage(
         id=row.id,
         role=row.role,
         status=row.status,
-        parts=known_parts(parts),
+        parts=[with_joined(part) for part in known_parts(parts)],
         created_at=row.created_at,
         workflow_id=workflow_id,
         client_id=row.client_id or None,
@@ -66,6 +89,7 @@ def _shape(row: Any, parts: list[Any], workflow_id: UUID | None, error: TurnErro
         versions=row.siblings,
         error=error,
         scheduled=row.scheduled,
+        **more,
     )
 
 

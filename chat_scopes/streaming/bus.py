@@ -7,7 +7,7 @@ import asyncio
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from contextvars import Context
-from typing import Protocol
+from typing import Any, Protocol
 from uuid import UUID
 
 from chat_scopes.store.leases import Checkpoint
@@ -68,8 +68,7 @@ class Bus:
                     writer.stop()
             case SnapshotWanted(conversation=topic, workflow=workflow, message_id=message_id):
                 if writer := self.writers.get(workflow):
-                    seq, parts = writer.checkpoint
-                    reply = Snapshot(conversation=topic, workflow=workflow, message_id=message_id, seq=seq, parts=parts)
-                    self.layer.send([(topic, reply)])
+                    about: dict[str, Any] = {"conversation": topic, "workflow": workflow, "message_id": message_id}
+                    self.layer.send([(topic, Snapshot(**about, **writer.checkpoint._asdict()))])
             case _:
                 self._deliver([news])

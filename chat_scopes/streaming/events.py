@@ -5,7 +5,15 @@ from dataclasses import dataclass, field
 from typing import Any, Literal, TypeVar, cast
 from uuid import UUID
 
-from chat_scopes.values.shapes import ChatConversationInfo, ChatMessage, Page, Part, RenderPatch, TurnError
+from chat_scopes.values.shapes import (
+    ChatConversationInfo,
+    ChatMessage,
+    JoinedStream,
+    Page,
+    Part,
+    RenderPatch,
+    TurnError,
+)
 
 T = TypeVar("T")
 
@@ -49,6 +57,7 @@ class TextAdded(Event):
     index: int
     text: str
     render: RenderPatch | None
+    joined: JoinedStream | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -56,6 +65,12 @@ class PartSet(Event):
     message_id: int
     index: int
     part: Part
+
+
+@dataclass(frozen=True, kw_only=True)
+class ActivityChanged(Event):
+    message_id: int
+    activity: str | None
 
 
 @dataclass(frozen=True, kw_only=True)

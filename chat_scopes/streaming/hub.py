@@ -69,7 +69,7 @@ class Hub:
                 feed.note_version(item.version)
             elif answer := feed.live_answer(item.workflow, item.message_id):
                 if isinstance(item, Snapshot):
-                    answer.repair(Checkpoint(item.seq, item.parts))
+                    answer.repair(Checkpoint(item.seq, item.parts, item.activity))
                 else:
                     answer.add(item)
                 self.answer_changed(feed)

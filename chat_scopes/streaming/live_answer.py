@@ -3,14 +3,14 @@
 import time
 from collections import deque
 from itertools import islice
-from typing import Any, cast
+from typing import Any
 from uuid import UUID
 
-from chat_scopes.rendering import LiveText
 from chat_scopes.store.leases import Checkpoint
-from chat_scopes.streaming.events import Event, PartSet, TextAdded
-from chat_scopes.streaming.news import Batch, Edit
-from chat_scopes.values.shapes import Part, RenderPatch, known_parts
+from chat_scopes.streaming.events import ActivityChanged, Event, PartSet, TextAdded
+from chat_scopes.streaming.live_part import LivePart
+from chat_scopes.streaming.news import Batch
+from chat_scopes.values.shapes import Part, known_parts
 
 RECENT_EVENTS = 64
 MAX_EARLY_BATCHES = 200
@@ -20,6 +20,7 @@ class LiveAnswer:
     def __init__(self, conversation_id: UUID, workflow_id: UUID, message_id: int) -> None:
         self.workflow_id, self.message_id = workflow_id, message_id
         self.seq = 0  # The last batch that was applied.
+        self.activity = ""
         self.event_count = 0
         self.rendered_at = 0.0
         self.heard_at = 0.0
@@ -28,15 +29,15 @@ class LiveAnswer:
             "workflow_id": workflow_id,
             "message_id": message_id,
         }
-        self._parts: list[Any] = []
-        self._texts: dict[int, LiveText] = {}
+        self._parts: list[Any] = []  # For a text part, only its type: the rest is in `_texts`.
+        self._texts: dict[int, LivePart] = {}
         self._finished_before = 0  # Text parts below this index will not grow any more.
         self._recent: deque[Event] = deque(maxlen=RECENT_EVENTS)
-        self._early: dict[int, list[Edit]] = {}
+        self._early: dict[int, Batch] = {}
 
     @property
     def needs_rendering(self) -> bool:
-        return any(text.pending for text in self._texts.values())
+        return any(text.needs_rendering for text in self._texts.values())
 
     def events_after(self, count: int) -> list[Event] | None:
         """Return the events after the first `count`, or None if they are no longer kept and a snapshot is needed."""
@@ -44,16 +45,16 @@ class LiveAnswer:
         return list(islice(self._recent, skip, None)) if skip >= 0 else None
 
     def snapshot(self) -> list[Part]:
-        parts = list(self._parts)
-        for index, text in self._texts.items():
-            parts[index] = {**parts[index], "blocks": list(text.blocks), "upto": text.upto}
-        return known_parts(parts)
+        texts = self._texts
+        return known_parts(
+            [texts[index].snapshot() if index in texts else part for index, part in enumerate(self._parts)]
+        )
 
     def add(self, batch: Batch) -> None:
         """Apply a batch. If one before it is missing, keep it until that one or a checkpoint arrives."""
         self.heard_at = time.monotonic()
         if batch.seq > self.seq:
-            self._early[batch.seq] = batch.edits
+            self._early[batch.seq] = batch
             self._early.pop(batch.seq - MAX_EARLY_BATCHES, None)
             self._apply_next_batches()
 
@@ -62,52 +63,69 @@ class LiveAnswer:
         if checkpoint.seq <= self.seq:
             return
         for index, part in enumerate(checkpoint.parts):
-            held = self._parts[index] if index < len(self._parts) else None
-            if part["type"] == "text":
-                self._add_text(index, part["text"][len(held["text"]) if held else 0 :])
-            elif part != held:
+            held = self._texts.get(index)
+            if held and part["text"].startswith(held.text):
+                self._add_text(index, part["text"][len(held.text) :])
+            elif part["type"] == "text" or [part] != self._parts[index : index + 1]:
                 self._set_part(index, part)
+        self._set_activity(checkpoint.activity)
         self.seq = checkpoint.seq
-        self._early = {seq: edits for seq, edits in self._early.items() if seq > self.seq}
+        self._early = {seq: batch for seq, batch in self._early.items() if seq > self.seq}
         self._apply_next_batches()
 
     def render(self) -> None:
         """Render the text whose HTML was put off while more kept coming."""
         for index, text in self._texts.items():
-            if text.pending:
+            if text.needs_rendering:
                 self._emit_text(index, "")
 
     def _apply_next_batches(self) -> None:
-        while (edits := self._early.pop(self.seq + 1, None)) is not None:
+        while batch := self._early.pop(self.seq + 1, None):
             self.seq += 1
-            for edit in edits:
+            for edit in batch.edits:
                 if edit.part:
                     self._set_part(edit.index, edit.part)
                 else:
                     self._add_text(edit.index, edit.text)
+            self._set_activity(batch.activity)
 
     def _add_text(self, index: int, text: str) -> None:
-        if not text:
-            return
-        if index == len(self._parts):
-            self._parts.append({"type": "text", "text": ""})
-            self._texts[index], self._finished_before = LiveText(), index
-        self._parts[index] = {"type": "text", "text": self._parts[index]["text"] + text}
-        self._texts[index].feed(text)
-        self._emit_text(index, text)
+        if text:
+            if index == len(self._parts):
+                self._start_text(index, "")
+            self._emit_text(index, text)
+
+    def _start_text(self, index: int, lead: str) -> None:
+        self._parts[index : index + 1] = [{"type": "text"}]
+        self._texts[index], self._finished_before = LivePart(lead), max(self._finished_before, index)
+
+    def _set_text(self, index: int, part: Any) -> None:
+        """Open a text part, or start one over whose text was taken back."""
+        if index in self._texts or not part["text"]:
+            self._emit(PartSet(**self._ids, index=self._shown_index(index), part={"type": "text", "text": ""}))
+        self._start_text(index, part.get("lead", ""))
+        self._add_text(index, part["text"])
 
     def _set_part(self, index: int, part: Any) -> None:
+        if part["type"] == "text":
+            self._set_text(index, part)
+            return
         if index == len(self._parts) and part["type"] == "tool":  # A source, by contrast, may come in mid-sentence.
             self._finished_before = index
         self._parts[index : index + 1] = [part]
         if known_parts([part]):
             self._emit(PartSet(**self._ids, index=self._shown_index(index), part=part))
 
+    def _set_activity(self, activity: str) -> None:
+        if activity != self.activity:
+            self.activity = activity
+            self._emit(ActivityChanged(**self._ids, activity=activity or None))
+
     def _emit_text(self, index: int, text: str) -> None:
         self.rendered_at = time.monotonic()
-        patch = cast(RenderPatch | None, self._texts[index].patch(self.rendered_at, index < self._finished_before))
-        if text or patch:
-            self._emit(TextAdded(**self._ids, index=self._shown_index(index), text=text, render=patch))
+        patch, joined = self._texts[index].add(text, self.rendered_at, finished=index < self._finished_before)
+        if text or patch or joined:
+            self._emit(TextAdded(**self._ids, index=self._shown_index(index), text=text, render=patch, joined=joined))
 
     def _shown_index(self, index: int) -> int:
         """Readers do not get parts of an unknown type, so their indexes skip those."""

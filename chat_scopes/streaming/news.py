@@ -24,7 +24,7 @@ class Changed:
 
 @dataclass(frozen=True, kw_only=True)
 class Edit:
-    """Append `text` to the answer's part at this index, or set that `part`."""
+    """Append `text` to the answer's part at this index, or set that `part`, which may be a text part too."""
 
     index: int
     text: str = ""
@@ -45,6 +45,7 @@ class Batch(AboutAnswer):
     type: Literal["batch"] = "batch"
     seq: int
     edits: list[Edit]
+    activity: str = ""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -61,6 +62,7 @@ class Snapshot(AboutAnswer):
     type: Literal["snapshot"] = "snapshot"
     seq: int
     parts: list[dict[str, Any]]
+    activity: str = ""
 
 
 @dataclass(frozen=True, kw_only=True)

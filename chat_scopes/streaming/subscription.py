@@ -198,7 +198,7 @@ class Subscription:
     def _current(self, message: ChatMessage) -> ChatMessage:
         """For a streaming answer, take the live copy's parts, which are ahead of the database's."""
         if self._live and message.status == "streaming":
-            return message.model_copy(update={"parts": self._live.snapshot()})
+            return message.model_copy(update={"parts": self._live.snapshot(), "activity": self._live.activity or None})
         return message
 
     def _message_set(self, message: ChatMessage) -> Event:

@@ -11,9 +11,12 @@ from pydantic import Field
 from chat_scopes.streaming import events
 from chat_scopes.values.errors import RefusalCode
 from chat_scopes.values.shapes import (
+    ActivityName,
     ChatConversationInfo,
     ChatMessage,
+    ErrorReason,
     Extensible,
+    JoinedStream,
     Part,
     RenderPatch,
     ScopeId,
@@ -49,6 +52,7 @@ class Stream(Frame):
     part: int
     content: str
     render: RenderPatch | None = Field(default=None, exclude_if=lambda patch: patch is None)
+    joined: JoinedStream | None = Field(default=None, exclude_if=lambda joined: joined is None)
 
 
 class Progress(Frame):
@@ -56,6 +60,12 @@ class Progress(Frame):
     message_id: int
     part: int
     data: Part
+
+
+class Activity(Frame):
+    type: Literal["activity"] = "activity"
+    message_id: int
+    activity: Annotated[ActivityName, Extensible()] | None
 
 
 class WorkflowComplete(Frame):
@@ -67,6 +77,7 @@ class Error(Frame):
     type: Literal["error"] = "error"
     status: RefusalCode | Annotated[TurnErrorCode, Extensible()]
     message: str
+    reason: Annotated[ErrorReason, Extensible()] | None = None
     client_id: str | None = None
     retry_at: int | None = None
 
@@ -90,7 +101,16 @@ class Notice(Frame):
 
 
 ServerFrame = (
-    Connected | MessageFrame | Stream | Progress | WorkflowComplete | Error | InfoFrame | HistoryComplete | Notice
+    Connected
+    | MessageFrame
+    | Stream
+    | Progress
+    | Activity
+    | WorkflowComplete
+    | Error
+    | InfoFrame
+    | HistoryComplete
+    | Notice
 )
 
 
@@ -102,9 +122,18 @@ def _frames(event: events.Event) -> Iterator[Frame]:
     ids: dict[str, Any] = {"conversation_id": event.conversation_id, "workflow_id": event.workflow_id}
     match event:
         case events.TextAdded():
-            yield Stream(**ids, message_id=event.message_id, part=event.index, content=event.text, render=event.render)
+            yield Stream(
+                **ids,
+                message_id=event.message_id,
+                part=event.index,
+                content=event.text,
+                render=event.render,
+                joined=event.joined,
+            )
         case events.PartSet():
             yield Progress(**ids, message_id=event.message_id, part=event.index, data=event.part)
+        case events.ActivityChanged():
+            yield Activity(**ids, message_id=event.message_id, activity=event.activity)
         case events.MessageSet():
             yield MessageFrame(**ids, type="message", data=event.message)
         case events.TurnOpened():
@@ -114,7 +143,7 @@ def _frames(event: events.Event) -> Iterator[Frame]:
         case events.TurnEnded():
             yield WorkflowComplete(**ids, status=event.status)
         case events.TurnFailed():
-            yield Error(**ids, status=event.error.status, message=event.error.message)
+            yield Error(**ids, **dict(event.error))
         case events.Replay():
             yield InfoFrame(**ids, type="conversation_loaded", data=event.info)
             for message in event.page.results:

@@ -2,10 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 from uuid import UUID
 
 Provenance = Literal["search", "page", "browser"]
+CutReason = Literal["length", "filtered", "dropped"]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -67,6 +68,17 @@ class TokenUsage:
         """Accept None, which SDKs give for a count that the provider left out."""
         for name, default in (("model", ""), ("input_tokens", 0), ("output_tokens", 0)):
             object.__setattr__(self, name, type(default)(getattr(self, name) or default))
+
+
+@dataclass(frozen=True, kw_only=True)
+class CutShort:
+    """The answer is not whole: it reached a token limit, was filtered, or its stream ended with no finish reason."""
+
+    reason: CutReason
+
+    def __post_init__(self) -> None:
+        if self.reason not in get_args(CutReason):
+            raise ValueError(f"reason is 'length', 'filtered' or 'dropped', not {self.reason!r}")
 
 
 @dataclass(frozen=True)

@@ -1,19 +1,22 @@
 """What the model is told of a conversation: the latest summary, and the exchanges since."""
 
 import json
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, replace
+from functools import cached_property, reduce
 from typing import Any
 
 from chat_scopes.values.context import HistoryEntry
-from chat_scopes.values.shapes import Part, text_of
-from chat_scopes.values.text import tokens_in
+from chat_scopes.values.joining import merged
+from chat_scopes.values.shapes import Part, ToolPart, text_of
+from chat_scopes.values.text import as_text, tokens_in
 
 SUMMARY_LEAD = "Summary of our conversation so far:"
 CONTINUE = (
-    "Your last answer was cut off by a restart. Carry on from where it ends, without repeating it. "
-    "A tool call that was interrupted may or may not have taken effect."
+    "Your last answer was cut off. Write the rest of it. If it ends in mid-text, begin by repeating its last five "
+    "words exactly, so that the two parts can be joined, and do not open a code block again. Do not repeat a tool "
+    "call that succeeded. One that was interrupted may or may not have taken effect."
 )
+LEFT_OUT = "[A message is left out here, because the model's provider did not accept it.]"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -26,7 +29,7 @@ class State:
     format: str
     data: Any
     tokens: int = 0
-    # How many of the answer's parts existed when this was recorded. A stopped answer may have more.
+    # How many of the answer's parts existed when this was recorded. An unfinished answer may have more.
     parts: int = 0
 
     def dumps(self) -> str:
@@ -49,10 +52,13 @@ class Exchange:
     prompt: str
     parts: list[Part]
     answer_id: int
+    position: int
     trigger: str
     turn_status: str
     stored_state: str
     message_count: int
+    # The provider refused this exchange, and would refuse any request that holds it.
+    refused: bool = False
 
     @cached_property
     def state(self) -> State | None:
@@ -68,7 +74,8 @@ class Exchange:
 class Memory:
     """The current branch up to a new answer. `prompt` is the user's text that this answer is for."""
 
-    summary: str
+    summary: str = ""
+    summarised_through: int | None = None  # The position of the last message that the summary stands for.
     exchanges: list[Exchange]
     prompt: str
     # The zone of the branch's last prompt, or empty.
@@ -76,7 +83,43 @@ class Memory:
 
     def entries(self) -> tuple[HistoryEntry, ...]:
         entries = [HistoryEntry(role="user", text=f"{SUMMARY_LEAD}\n\n{self.summary}")] if self.summary else []
-        for exchange in self.exchanges:
-            entries.append(HistoryEntry(role="user", text=exchange.prompt))
-            entries.append(HistoryEntry(role="assistant", text=text_of(exchange.parts)))
+        for group in self.by_prompt():
+            entries.append(HistoryEntry(role="user", text=group[0].prompt))
+            entries.append(HistoryEntry(role="assistant", text=text_of(answer_parts(group))))
         return tuple(entry for entry in entries if entry.text.strip())
+
+    def by_prompt(self) -> list[list[Exchange]]:
+        """The exchanges in groups: one with a prompt, then those that carried its answer on."""
+        groups: list[list[Exchange]] = []
+        for exchange in self.exchanges:
+            if exchange.prompt or not groups:
+                groups.append([])
+            groups[-1].append(exchange)
+        return groups
+
+    def answer_so_far(self) -> list[Part]:
+        """For a turn with no prompt of its own: the parts that earlier turns have written for the last one."""
+        return [] if self.prompt or not self.exchanges else answer_parts(self.by_prompt()[-1])
+
+    def without_refused(self) -> "Memory":
+        """Leave out each earlier prompt that the provider refused, with its answer. Sent again, it would block all."""
+        groups = self.by_prompt()
+        current = groups.pop() if groups and not self.prompt else []
+        kept = [exchange for group in groups for exchange in (_calls_only(group) if group[-1].refused else group)]
+        return replace(self, exchanges=[*kept, *current])
+
+
+def answer_parts(group: list[Exchange]) -> list[Part]:
+    return reduce(merged, (exchange.parts for exchange in group), [])
+
+
+def describe_call(call: ToolPart) -> str:
+    """A tool call in words, for a model that cannot be given the call itself."""
+    result = "" if call["output"] is None else f" Result: {as_text(call['output'])}"
+    return f"[Your call of the tool {call['name']} with {as_text(call['input'])} ended as: {call['state']}.{result}]"
+
+
+def _calls_only(group: list[Exchange]) -> list[Exchange]:
+    """The model must still know what it has done. A result may have caused the refusal, so results go too."""
+    calls: list[Any] = [{**part, "output": None} for part in answer_parts(group) if part["type"] == "tool"]
+    return [replace(group[-1], prompt=LEFT_OUT, parts=calls, stored_state="", trigger="message")] if calls else []

@@ -18,7 +18,7 @@ from pydantic import (
 from pydantic.alias_generators import to_camel
 from typing_extensions import TypedDict
 
-from chat_scopes.values.context import Provenance
+from chat_scopes.values.context import CutReason, Provenance
 from chat_scopes.values.text import storable
 
 T = TypeVar("T")
@@ -50,6 +50,8 @@ ClientId = Annotated[str, Field(max_length=64)]
 MessageStatus = Literal["queued", "streaming", "complete", "stopped", "failed", "interrupted", "awaiting_approval"]
 JobState = Literal["running", "done", "failed", "interrupted", "awaiting_approval", "denied"]
 Failure = Literal["timeout", "bad_arguments", "denied", "interrupted", "error"]
+ErrorReason = Literal["rate_limited", "overloaded", "unreachable", "misconfigured", "too_long", "refused", "error"]
+ActivityName = Literal["thinking", "waiting"]
 RunStatus = Literal["queued", "running", "completed", "stopped", "failed", "interrupted", "awaiting_approval"]
 TurnErrorCode = Literal["turn_failed", "turn_timeout", "turn_interrupted"]
 
@@ -117,6 +119,16 @@ class InboxEntry(ConversationDetail):
     message_id: int | None
 
 
+@with_config(json_schema_extra={"required": ["text"]})
+class JoinedText(TypedDict):
+    """The text that a continuation goes on from, together with its own. It is shown in place of both."""
+
+    text: str
+    html: NotRequired[str]
+    blocks: NotRequired[list[str]]
+    upto: NotRequired[int]
+
+
 @with_config(json_schema_extra={"required": ["type", "text"]})
 class TextPart(TypedDict):
     type: Literal["text"]
@@ -124,8 +136,14 @@ class TextPart(TypedDict):
     html: NotRequired[str]
     blocks: NotRequired[list[str]]
     upto: NotRequired[int]
+    joined: NotRequired[JoinedText]
 
 
+def _without_optional_keys(schema: dict[str, Any]) -> None:
+    schema["required"] = [key for key in schema["required"] if key not in ("shortened", "denialReason")]
+
+
+@with_config(json_schema_extra=_without_optional_keys)
 class ToolPart(TypedDict):
     type: Literal["tool"]
     toolCallId: str
@@ -138,6 +156,8 @@ class ToolPart(TypedDict):
     attempts: int
     truncated: bool
     approved: bool | None
+    shortened: NotRequired[bool]
+    denialReason: NotRequired[str]
 
 
 class SourcePart(TypedDict):
@@ -158,9 +178,18 @@ class RenderPatch(TypedDict):
     upto: int
 
 
+class JoinedStream(TypedDict):
+    """Like a stream frame's own `content` and `render`, for the part's `joined` text."""
+
+    content: str
+    render: RenderPatch | None
+
+
 class TurnError(Shape):
     status: Annotated[TurnErrorCode, Extensible()]
     message: str
+    reason: Annotated[ErrorReason, Extensible()] = "error"
+    retry_at: Time | None = None
 
 
 class ChatMessage(Shape):
@@ -175,6 +204,10 @@ class ChatMessage(Shape):
     versions: list[int]
     error: TurnError | None
     scheduled: bool
+    cut_short: Annotated[CutReason, Extensible()] | None = None
+    continues: bool = False
+    activity: Annotated[ActivityName, Extensible()] | None = None
+    summarised_through: int | None = None
 
     @property
     def text(self) -> str:

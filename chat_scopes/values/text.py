@@ -47,3 +47,14 @@ def shorten(text: str, tokens: int) -> str:
         return text
     start, end = raw[: keep * 3 // 4], raw[len(raw) - keep // 4 :]
     return f"{start.decode(errors='ignore')}\n[{len(raw) - keep} bytes cut]\n{end.decode(errors='ignore')}"
+
+
+def split(text: str, tokens: int) -> tuple[str, str]:
+    """A start of at most this size, which ends at a line or a word if one is near, and all the rest."""
+    start = (
+        text[: tokens * BYTES_PER_TOKEN].encode(errors="replace")[: tokens * BYTES_PER_TOKEN].decode(errors="ignore")
+    )
+    end = len(start)
+    if end < len(text):
+        end = start.rfind("\n", end // 2) + 1 or start.rfind(" ", end // 2) + 1 or end
+    return text[:end], text[end:]

@@ -69,8 +69,8 @@ def next_step(messages: list[ModelMessage]) -> rules.Call | str:
                 return f"`{call.tool}` gave me nothing that I can use. {rules.plain(str(result.content)[:300])}"
             call = script.send(result.content)
     except StopIteration as end:
-        # After a restart, carry on from the line that was cut short.
-        return end.value.removeprefix(said[: said.rfind("\n") + 1]) or "That was all."
+        # After a restart, carry on from where the text was cut off.
+        return end.value.removeprefix(said) or "That was all."
     return call
 
 

@@ -10,7 +10,7 @@ from jsonschema import Draft202012Validator
 from openapi_spec_validator import OpenAPIV31SpecValidator
 
 from tests.docs.manual import document, first_column
-from tests.support.script import Call, Fail
+from tests.support.script import Call, Fail, Think
 from tests.support.transcript import parts_of
 
 OPENAPI, FRAMES = document("openapi.json"), document("frames.schema.json")
@@ -76,7 +76,7 @@ def test_every_type_of_frame_fits_the_schema(alice, provider):
     send = tab.socket.send
     tab.socket.send = lambda text: (sent.append(json.loads(text)), send(text))
     gate, tool_gate = provider.gate(), provider.gate()
-    steps = ["Hel", gate, "lo **you**", Call("cite", url="https://example.com/"), None]
+    steps = ["Hel", gate, Think("Hm."), "lo **you**", Call("cite", url="https://example.com/"), None]
 
     tab.say(provider.script(*steps, Call("record", text="x", gate=tool_gate)), clientId="first")
     tab.wait_for_text("Hel")
@@ -123,6 +123,8 @@ def test_every_operation_fits_the_document(alice, provider):
     api.values["taskId"] = api("GET", CONVERSATION + "tasks/")["results"][0]["id"]
     turn(TASK + "run/")
     turn(CONVERSATION + "retry/")
+    tab.say(provider.script(Fail())).ending()
+    turn(CONVERSATION + "continue/")
     api("PATCH", TASK, {"runAt": "2999-01-01T09:00", "timeZone": "Europe/Paris"})
     api("PATCH", TASK, {"cron": "often"}, expect=400)
     api("PATCH", CONVERSATION, {"title": "Renamed"})

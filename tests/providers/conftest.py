@@ -3,9 +3,19 @@ import warnings
 import pytest
 from pydantic_ai.exceptions import DeprecatedModelWarning
 
+from chat_scopes import service
 from chat_scopes.testing import ChatClient
 from tests.providers.rig import PROTOCOLS, Rig
-from tests.site.workshop.models import Project
+from tests.support.waiting import eventually
+from tests.unit import conftest as unit
+
+configure, project, threads, user = unit.configure, unit.project, unit.threads, unit.user
+
+hosted_tools = pytest.mark.parametrize(
+    ("rig", "tool"),
+    [(name, tool) for name, protocol in PROTOCOLS.items() for tool in protocol.hosted_tools],
+    indirect=["rig"],
+)
 
 
 @pytest.fixture(params=PROTOCOLS)
@@ -18,18 +28,40 @@ def rig(request):
 
 
 @pytest.fixture
-def user(db, django_user_model):
-    return django_user_model.objects.create(username="alice")
-
-
-@pytest.fixture
-def project(user):
-    project = Project.objects.create(name="Lighthouse")
-    project.members.add(user)
-    return project
-
-
-@pytest.fixture
 def chat(user, project, rig):
     """The test site's agent, with the rig as its model."""
     return ChatClient(user, project, model=rig.model())
+
+
+class Live:
+    """A conversation whose turns run on the runtime's threads, so that a test can stop one."""
+
+    def __init__(self, user, project):
+        self.user, self.where = user, {"scope": project}
+
+    def send(self, content):
+        conversation_id = self.where["conversation_id"] = service.send(self.user, content, **self.where).conversation_id
+        return conversation_id
+
+    def ask(self, content):
+        return service.wait(self.user, self.send(content), timeout=60)
+
+    def stop_at(self, conversation_id, text):
+        eventually(lambda: text in service.replay(self.user, conversation_id).results[-1].text)
+        assert service.force_unlock(self.user, conversation_id)
+
+
+@pytest.fixture
+def live(threads, user, project, rig, configure):
+    configure(llm_for=lambda scope, user: rig.model())
+    return Live(user, project)
+
+
+def failure(chat, prompt, *, must_fail=True):
+    """The answer of a turn that fails."""
+    try:
+        chat.ask(prompt)
+    except AssertionError:
+        return chat.messages[-1]
+    assert not must_fail, "the turn did not fail"
+    return chat.messages[-1]

@@ -18,7 +18,8 @@ from pydantic_ai.messages import (
 )
 
 from chat_scopes import models
-from tests.providers.rig import PROTOCOLS, Call, Fail, Hosted, Redacted, Text, Think, Usage
+from tests.providers.conftest import hosted_tools
+from tests.providers.rig import Call, Fail, Hosted, Redacted, Text, Think, Usage
 from tests.site.workshop.agent import agent
 from tests.site.workshop.models import Entry
 
@@ -49,11 +50,7 @@ def test_the_turn_and_its_title_are_charged_as_the_provider_counted(rig, chat):
     assert models.Conversation.objects.get().title == "A greeting" and len(rig.asides) == 1
 
 
-@pytest.mark.parametrize(
-    ("rig", "tool"),
-    [(name, tool) for name, protocol in PROTOCOLS.items() for tool in protocol.hosted_tools],
-    indirect=["rig"],
-)
+@hosted_tools
 def test_a_hosted_tool_is_shown_and_the_conversation_goes_on(rig, chat, tool):
     rig.script([hosted := Hosted(tool), "Found."], "Again.")
     with agent.override(native_tools=[hosted.native_tool]):

@@ -88,6 +88,7 @@ CHAT_SCOPES = {
         },
     },
     "UPKEEP": False,
+    "MAX_MODEL_RETRIES": 0,  # The tests of retries turn them on.
 }
 
 

@@ -127,8 +127,13 @@ class Transcript:
         part = self.parts_for(frame)[frame["part"]]
         assert self.turn and frame["workflowId"] == self.turn, "text outside its turn"
         assert self.held[frame["messageId"]]["status"] == "streaming", "text after the answer ended"
-        part["text"] += frame["content"]
-        if patch := frame.get("render"):
+        self.append(part, frame)
+        if "joined" in frame:
+            self.append(part.setdefault("joined", {"text": ""}), frame["joined"])
+
+    def append(self, part, change):
+        part["text"] += change["content"]
+        if patch := change.get("render"):
             old, start = part.get("blocks", []), patch["start"]
             head = utf16(old[start] if start < len(old) else "")
             assert start <= len(old) and 2 * patch["keep"] <= len(head), "a patch of HTML that was never sent"
@@ -139,6 +144,11 @@ class Transcript:
     def on_progress(self, frame):
         assert frame["data"].keys() >= PART_KEYS[frame["data"]["type"]], "a part key is missing"
         self.parts_for(frame)[frame["part"]] = frame["data"]
+
+    def on_activity(self, frame):
+        self.check_attached(frame)
+        assert self.held[frame["messageId"]]["status"] == "streaming", "activity after the answer ended"
+        self.held[frame["messageId"]]["activity"] = frame["activity"]
 
     def end_turn(self, frame, statuses):
         self.check_attached(frame)

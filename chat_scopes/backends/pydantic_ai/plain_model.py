@@ -1,31 +1,63 @@
-"""One request to a Pydantic AI model, with no tools and no instructions."""
+"""One request to a Pydantic AI model, with the agent's model settings but none of its tools or instructions."""
 
 import asyncio
 from dataclasses import dataclass
 from functools import cache
+from typing import Any
 
+from pydantic_ai import RunContext
+from pydantic_ai.agent import WrapperAgent
 from pydantic_ai.direct import model_request
 from pydantic_ai.messages import ModelRequest
 from pydantic_ai.models import Model, infer_model
+from pydantic_ai.usage import RunUsage
 
-from chat_scopes.backends.base import Reply
-from chat_scopes.values.context import TokenUsage
+from chat_scopes.backends.base import PromptTooLong, Reply
+from chat_scopes.backends.pydantic_ai import faults
+from chat_scopes.backends.pydantic_ai.models import name_of
+from chat_scopes.values.context import TokenUsage, TurnContext
+
+# Settings that shape the agent's answers. They would cut a summary short, or are refused in a request with no tools.
+FOR_ANSWERS_ONLY = {"max_tokens", "stop_sequences", "tool_choice", "parallel_tool_calls"}
 
 
 @dataclass(frozen=True)
 class PydanticPlainModel:
     model: Model | str
+    agent: Any  # None for a generator.
+    context: TurnContext | None
 
     @property
     def name(self) -> str:
-        return self.model if isinstance(self.model, str) else self.model.model_name
+        return name_of(self.model)
 
     async def ask(self, prompt: str) -> Reply:
         model = await asyncio.to_thread(_named, self.model) if isinstance(self.model, str) else self.model
-        response = await model_request(model, [ModelRequest.user_text_prompt(prompt)])
-        used = response.usage
-        usage = TokenUsage(model=model.model_name, input_tokens=used.input_tokens, output_tokens=used.output_tokens)
-        return Reply(response.text or "", usage)
+        try:
+            request = ModelRequest.user_text_prompt(prompt)
+            response = await model_request(model, [request], model_settings=self._settings(model))
+        except Exception as error:
+            if faults.is_too_long(error):
+                raise PromptTooLong from error
+            raise
+        used, name = response.usage, name_of(model, response.model_name)
+        return Reply(
+            text=response.text or "",
+            usage=TokenUsage(model=name, input_tokens=used.input_tokens, output_tokens=used.output_tokens),
+            whole=response.finish_reason not in ("length", "content_filter", "error") and response.state == "complete",
+        )
+
+    def _settings(self, model: Model) -> Any:
+        """The agent's own, then those of its capabilities. A host's `store=False` must hold for every request."""
+        agent, settings = self.agent, dict[str, Any]()
+        while isinstance(agent, WrapperAgent):
+            agent = agent.wrapped
+        for layer in (agent.model_settings, agent.root_capability.get_model_settings()) if agent else ():
+            if callable(layer):
+                so_far: Any = {**(model.settings or {}), **settings}
+                layer = layer(RunContext(deps=self.context, model=model, usage=RunUsage(), model_settings=so_far))
+            settings |= layer or {}
+        return {name: value for name, value in settings.items() if name not in FOR_ANSWERS_ONLY}
 
 
 @cache

@@ -1,29 +1,28 @@
-"""This backend's state is Pydantic AI's messages. Where a turn has none, they are rebuilt from its transcript."""
+"""This backend's state is Pydantic AI's messages. What a turn's state lacks is rebuilt from its transcript."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
-from operator import is_
 from typing import Any
 
 from pydantic_ai.messages import (
     BaseToolCallPart,
-    BaseToolReturnPart,
     ModelMessage,
     ModelMessagesTypeAdapter,
     ModelRequest,
     ModelResponse,
     SystemPromptPart,
     TextPart,
+    ThinkingPart,
     ToolCallPart,
     ToolReturnPart,
     UserPromptPart,
     repair_messages,
 )
 
-from chat_scopes.values.memory import CONTINUE, SUMMARY_LEAD, Exchange, Memory, State
-from chat_scopes.values.shapes import Part
-from chat_scopes.values.text import UNSTORABLE, shorten, storable, storable_values, tokens_in
+from chat_scopes.backends.pydantic_ai import sizes
+from chat_scopes.values.memory import CONTINUE, SUMMARY_LEAD, Exchange, Memory, State, describe_call
+from chat_scopes.values.text import storable_values
 
 FORMAT = "pydantic-ai/1"
 DECLINED = "The user did not approve this call, so it was not run."
@@ -31,56 +30,51 @@ DECLINED = "The user did not approve this call, so it was not run."
 
 def dump(messages: list[ModelMessage]) -> State:
     plain = storable_values(ModelMessagesTypeAdapter.dump_python(messages, mode="json", fallback=str))
-    return State(format=FORMAT, data=plain, tokens=size(messages))
+    return State(format=FORMAT, data=plain, tokens=sizes.of_messages(messages))
 
 
-def mended(message: Any) -> Any:
-    """The message with storable text, or the same object if it needs no change."""
-    parts: list[Any] = list(message.parts)
-    for index, part in enumerate(parts):
-        name = "args" if isinstance(part, BaseToolCallPart) else "content"
-        if isinstance(text := getattr(part, name, None), str) and UNSTORABLE.search(text):
-            parts[index] = replace(part, **{name: storable(text)})
-    return message if all(map(is_, parts, message.parts)) else replace(message, parts=parts)
-
-
-def size(messages: Iterable[ModelMessage]) -> int:
-    total = 0
-    for part in (part for message in messages for part in message.parts):
-        if isinstance(part, BaseToolReturnPart):
-            total += tokens_in(part.model_response_str())
-        elif isinstance(part, BaseToolCallPart):
-            total += tokens_in(str(part.args))
-        elif isinstance(content := getattr(part, "content", None), str):
-            total += tokens_in(content)
-    return total
-
-
-def history(memory: Memory, *, resuming: bool) -> list[ModelMessage]:
-    """A history that a strict provider accepts. When `resuming`, the last calls stay open for their decisions."""
-    messages: list[ModelMessage] = [_asked(f"{SUMMARY_LEAD}\n\n{memory.summary}")] if memory.summary else []
-    triggers = [exchange.trigger for exchange in memory.exchanges[1:]] + ["approval" if resuming else ""]
+def history(memory: Memory, *, deciding: bool) -> list[ModelMessage]:
+    """A history that a strict provider accepts. When `deciding`, the last calls stay open for their decisions."""
+    messages: list[ModelMessage] = [from_user(f"{SUMMARY_LEAD}\n\n{memory.summary}")] if memory.summary else []
+    triggers = [exchange.trigger for exchange in memory.exchanges[1:]] + ["approval" if deciding else ""]
     for exchange, next_trigger in zip(memory.exchanges, triggers, strict=False):
         own = list(_messages(exchange))
         if exchange.turn_status == "awaiting_approval" and next_trigger != "approval":
             own.extend(_declined(own))
         messages.extend(own)
-    return repair_messages(list(pruned(messages)), repair_last_response=not resuming)
+    return repair_messages(list(pruned(messages)), repair_last_response=not deciding)
 
 
-def with_short_results(messages: list[ModelMessage], tokens: int) -> list[ModelMessage]:
-    """The same messages, with their tool results cut to share this many tokens."""
-    results = sum(isinstance(part, ToolReturnPart) for message in messages for part in message.parts)
+def pruned(messages: list[ModelMessage]) -> Iterator[ModelMessage]:
+    """Leave out what providers refuse, and old system prompts, which each turn renews."""
+    for message in messages:
+        if isinstance(message, ModelResponse):
+            if parts := _acceptable_parts(message):
+                yield replace(message, parts=parts)
+        elif asked := [part for part in message.parts if not isinstance(part, SystemPromptPart)]:
+            yield replace(message, parts=asked)
 
-    def cut(part: ToolReturnPart) -> ToolReturnPart:
-        return replace(part, content=shorten(part.model_response_str(wrap_if_error=False), max(tokens // results, 200)))
 
-    return [
-        replace(message, parts=[cut(part) if isinstance(part, ToolReturnPart) else part for part in message.parts])
-        if isinstance(message, ModelRequest)
-        else message
-        for message in messages
-    ]
+def retell(exchange: Exchange) -> str:
+    """An exchange as text for the summariser, with tool calls as the model saw them, not as the transcript does."""
+    lines = []
+    for part in (part for message in _messages(exchange) for part in message.parts):
+        if isinstance(part, UserPromptPart):
+            items = [part.content] if isinstance(part.content, str) else part.content
+            lines += [
+                f"User: {item if isinstance(item, str) else getattr(item, 'content', '[a file]')}" for item in items
+            ]
+        elif isinstance(part, TextPart):
+            lines.append(f"Assistant: {part.content}")
+        elif isinstance(part, BaseToolCallPart):
+            lines.append(f"Call of {part.tool_name}: {part.args_as_json_str()}")
+        elif isinstance(part, ToolReturnPart):
+            lines.append(f"Result of {part.tool_name} ({part.outcome}): {part.model_response_str()}")
+    return "\n".join(lines)
+
+
+def from_user(text: str) -> ModelRequest:
+    return ModelRequest([UserPromptPart(text)])
 
 
 def _messages(exchange: Exchange) -> Iterator[ModelMessage]:
@@ -88,9 +82,15 @@ def _messages(exchange: Exchange) -> Iterator[ModelMessage]:
     if stored:
         yield from stored
     elif exchange.prompt or exchange.trigger == "continuation":
-        yield _asked(exchange.prompt or CONTINUE)
-    # A stopped answer may have text that came after its state was recorded. Its tool calls are all in the state.
-    yield from _from_transcript(part for part in exchange.parts[covered:] if not stored or part["type"] == "text")
+        yield from_user(exchange.prompt or CONTINUE)
+    # After the state may come a response that was never finished. A call that only the transcript has, such as one
+    # that the provider ran there, is told in words: a provider would refuse it as a call of a tool that it lacks.
+    recorded = {part.tool_name for message in stored for part in message.parts if isinstance(part, ToolCallPart)}
+    for part in exchange.parts[covered:]:
+        if part["type"] == "text":
+            yield ModelResponse([TextPart(part["text"])])
+        elif part["type"] == "tool" and part["name"] not in recorded:
+            yield from_user(describe_call(part))
 
 
 def _load(stored: State | None) -> tuple[list[ModelMessage], int]:
@@ -101,16 +101,20 @@ def _load(stored: State | None) -> tuple[list[ModelMessage], int]:
     return [], 0
 
 
-def _from_transcript(parts: Iterable[Part]) -> Iterator[ModelMessage]:
-    for part in parts:
-        if part["type"] == "text":
-            yield ModelResponse([TextPart(part["text"])])
-        elif part["type"] == "tool":
-            name, call_id = part["name"], part["toolCallId"]
-            arguments = part["input"] if isinstance(part["input"], dict) else {}
-            result = part["output"] if part["state"] == "done" else f"No result: {part['state']}."
-            yield ModelResponse([ToolCallPart(name, arguments, call_id)])
-            yield ModelRequest([ToolReturnPart(name, result, call_id)])
+def _acceptable_parts(response: ModelResponse) -> list[Any]:
+    """Without blank text, and without a second call under one id, which the first release stored and never ran."""
+    # A response with reasoning must go back exactly as it came, blank text included.
+    keep_blanks = any(isinstance(part, ThinkingPart) for part in response.parts)
+    parts, call_ids, has_content = [], set(), False
+    for part in response.parts:
+        is_blank = isinstance(part, TextPart) and not part.content.strip()
+        if (is_blank and not keep_blanks) or (isinstance(part, ToolCallPart) and part.tool_call_id in call_ids):
+            continue
+        if isinstance(part, ToolCallPart):
+            call_ids.add(part.tool_call_id)
+        has_content |= isinstance(part, TextPart | BaseToolCallPart) and not is_blank
+        parts.append(part)
+    return parts if has_content else []
 
 
 def _declined(messages: list[ModelMessage]) -> Iterator[ModelMessage]:
@@ -121,18 +125,3 @@ def _declined(messages: list[ModelMessage]) -> Iterator[ModelMessage]:
         elif isinstance(part, ToolReturnPart):
             unanswered.pop(part.tool_call_id, None)
     yield ModelRequest([ToolReturnPart(c.tool_name, DECLINED, key, outcome="denied") for key, c in unanswered.items()])
-
-
-def pruned(messages: list[ModelMessage]) -> Iterator[ModelMessage]:
-    """Leave out blank responses, which providers refuse, and old system prompts, which each turn renews."""
-    for message in messages:
-        if isinstance(message, ModelResponse):
-            parts = [part for part in message.parts if not isinstance(part, TextPart) or part.content.strip()]
-            if any(isinstance(part, TextPart | BaseToolCallPart) for part in parts):
-                yield replace(message, parts=parts)
-        elif asked := [part for part in message.parts if not isinstance(part, SystemPromptPart)]:
-            yield replace(message, parts=asked)
-
-
-def _asked(text: str) -> ModelRequest:
-    return ModelRequest([UserPromptPart(text)])

@@ -12,15 +12,14 @@ from pydantic_ai.capabilities import AbstractCapability
 from pydantic_ai.exceptions import ToolRetryError
 from pydantic_ai.messages import BaseToolCallPart, ToolCallPart, ToolReturn, ToolReturnPart
 
+from chat_scopes.backends import tool_results
 from chat_scopes.backends.base import Emit
-from chat_scopes.backends.events import CallRaised, CallStarted
-from chat_scopes.backends.pydantic_ai import sources, state
+from chat_scopes.backends.events import CallEnded, CallRaised, CallStarted, Event, ResultShortened
+from chat_scopes.backends.pydantic_ai import sizes, sources
 from chat_scopes.conf import conf
-from chat_scopes.values.context import Cited, Source
+from chat_scopes.values.context import Cited
 from chat_scopes.values.shapes import Failure
-from chat_scopes.values.text import shorten, storable_values, tokens_in
-
-SMALLEST_RESULT_TOKENS = 50
+from chat_scopes.values.text import storable_values
 
 
 class DjangoExecutor(Executor):
@@ -38,51 +37,53 @@ def call_started(call: BaseToolCallPart) -> CallStarted:
 @dataclass
 class RecordTools(AbstractCapability[Any]):
     emit: Emit
+    context_used: int = 0  # The size of the latest request, plus the results since.
     # What Pydantic AI's result events leave out, by call id.
-    cited: dict[str, list[Source]] = field(default_factory=dict)
-    timed_out: set[str] = field(default_factory=set)
-    spent: int = 0
+    _details: dict[str, list[Event]] = field(default_factory=dict)
+    _timed_out: set[str] = field(default_factory=set)
 
     async def wrap_tool_execute(
         self, ctx: RunContext[Any], *, call: ToolCallPart, tool_def: Any, args: Any, handler: Any
     ) -> Any:
         await self.emit(call_started(call))
         try:
-            result = await handler(args)
+            return await self._for_model(call, await handler(args))
         except Exception as error:
             await self.emit(CallRaised(call.tool_call_id))
             if isinstance(error, ToolRetryError) and isinstance(
                 getattr(error.__cause__, "__context__", 0), TimeoutError
             ):
-                self.timed_out.add(call.tool_call_id)
+                self._timed_out.add(call.tool_call_id)
             raise
-        if isinstance(result, Cited):
-            self.cited[call.tool_call_id], result = list(result.sources), result.value
-        else:
-            self.cited[call.tool_call_id] = sources.in_result(call.tool_name, result)
-        if isinstance(result, ToolReturn):
-            return replace(result, return_value=self._fit(result.return_value))
-        return self._fit(result)
 
-    async def before_model_request(self, ctx: RunContext[Any], request_context: Any) -> Any:
-        """Half a surrogate pair, from the model itself or a tool, cannot be encoded for the next request."""
-        return replace(request_context, messages=[state.mended(message) for message in request_context.messages])
+    def ended(self, result: ToolReturnPart) -> list[Event]:
+        output = result.model_response_str() if result.files else result.content
+        call_id = result.tool_call_id
+        return [CallEnded(call_id, output, self._failure(result)), *self._details.pop(call_id, [])]
 
-    def failure(self, result: ToolReturnPart) -> Failure | None:
+    async def _for_model(self, call: ToolCallPart, result: Any) -> Any:
+        details = self._details[call.tool_call_id] = []
+        cited, result = (result.sources, result.value) if isinstance(result, Cited) else (None, result)
+        rich = result if isinstance(result, ToolReturn) else ToolReturn(result)
+        value = storable_values(await tool_results.plain(rich.return_value))
+        content = await tool_results.plain(rich.content)
+        details += sources.in_result(call.tool_name, value) if cited is None else cited
+        # A result may take a quarter of the context, and leaves half of what is free for the results that follow.
+        total = conf().CONTEXT_TOKENS
+        room = max(min(total // 4, (total - self.context_used) // 2), sizes.SMALLEST_RESULT_TOKENS)
+        fitted = sizes.fit_result(value, room)
+        used = sizes.of_result(fitted)
+        fitted_content = content and sizes.fit_content(content, max(room - used, sizes.SMALLEST_RESULT_TOKENS))
+        self.context_used += used + sizes.of_content(fitted_content or "")
+        if fitted is not value or fitted_content is not content:
+            details.append(ResultShortened(call.tool_call_id))
+        return replace(rich, return_value=fitted, content=fitted_content) if rich is result else fitted
+
+    def _failure(self, result: ToolReturnPart) -> Failure | None:
         if result.outcome == "success":
             return None
         if result.outcome in ("denied", "interrupted"):
             return result.outcome
-        if result.tool_call_id in self.timed_out:
+        if result.tool_call_id in self._timed_out:
             return "timeout"
         return "bad_arguments" if result.retry and result.retry.cause == "validation_error" else "error"
-
-    def _fit(self, value: Any) -> Any:
-        """A turn's results share a quarter of the context, and each may take half of what is left of that."""
-        part = ToolReturnPart("", storable_values(value))
-        text = part.model_response_str()
-        room = max((conf().CONTEXT_TOKENS // 4 - self.spent) // 2, SMALLEST_RESULT_TOKENS)
-        self.spent += min(tokens_in(text), room)
-        if tokens_in(text) <= room:
-            return part.content
-        return [shorten(text, room), *part.files] if part.files else shorten(text, room)

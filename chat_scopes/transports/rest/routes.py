@@ -14,7 +14,7 @@ from pydantic import StrictBool, StrictInt
 from chat_scopes.conf import conf
 from chat_scopes.policy.scopes import all_kinds
 from chat_scopes.policy.users import Fresh
-from chat_scopes.service import approvals, branching, conversations, export, inbox, lists, schedules, sending
+from chat_scopes.service import approvals, branching, conversations, export, inbox, lists, resuming, schedules, sending
 from chat_scopes.transports.rest.endpoint import Operations
 from chat_scopes.values.shapes import (
     ChatConversationInfo,
@@ -87,6 +87,7 @@ class Edit(Shape):
 
 class Decision(Shape):
     approved: StrictBool
+    reason: str | None = None
 
 
 class Started(Shape):
@@ -196,14 +197,22 @@ def list_activity(user: Fresh, conversation_id: UUID, query: Paging) -> Page[Job
 
 @route("POST", CONVERSATION + "retry/", 202)
 def retry(user: Fresh, conversation_id: UUID) -> Started:
-    """Answer the last prompt again on a new branch or, with messages queued, answer those."""
+    """Answer the last prompt again on a new branch, answer what is queued, or go on from the calls of a failed turn."""
     return Started(workflow_id=branching.retry(user, conversation_id))
+
+
+@route("POST", CONVERSATION + "continue/", 202)
+def continue_answer(user: Fresh, conversation_id: UUID) -> Started:
+    """Write the rest of an unfinished answer."""
+    return Started(workflow_id=resuming.continue_answer(user, conversation_id))
 
 
 @route("POST", CONVERSATION + "approvals/<str:tool_call_id>/", 202)
 def decide(user: Fresh, conversation_id: UUID, tool_call_id: str, body: Decision) -> Started:
     """Approve or deny a waiting tool call. `workflowId` is null while other calls still wait."""
-    return Started(workflow_id=approvals.decide(user, conversation_id, tool_call_id, body.approved))
+    return Started(
+        workflow_id=approvals.decide(user, conversation_id, tool_call_id, body.approved, reason=body.reason or "")
+    )
 
 
 @route("GET", CONVERSATION + "export/")

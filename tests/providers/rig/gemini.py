@@ -59,7 +59,7 @@ def item_of(part, role, message):
         case {"functionCall": call}:
             return Item("call", id=call.get("id"), name=call["name"], arguments=call.get("args", {}), **common)
         case {"functionResponse": {"response": response} as result}:
-            value = next(iter(response.values())) if response.keys() <= {"return_value", "error"} else response
+            value = next(iter(response.values()), "") if response.keys() <= {"return_value", "error"} else response
             return Item("result", value if isinstance(value, str) else json.dumps(value), result.get("id"), **common)
         case {"toolCall": call}:
             return Item("hosted_call", id=call["id"], **common)

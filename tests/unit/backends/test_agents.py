@@ -75,8 +75,8 @@ def test_an_unreadable_history_is_rebuilt_from_the_transcript(stored, chat):
     chat.ask("first")
     Turn.objects.update(history=stored)
     chat.ask("second")
-    sent = [getattr(part, "content", None) or part.args for part in parts_sent(chat.model)]
-    assert sent == ["first", {"value": "ping"}, "ping", "Done.", "second"]
+    told = '[Your call of the tool echo with {"value": "ping"} ended as: done. Result: ping]'
+    assert [part.content for part in parts_sent(chat.model)] == ["first", told, "Done.", "second"]
 
 
 def test_the_system_prompt_is_current_at_every_turn(chat, configure, project):
@@ -153,13 +153,17 @@ def test_what_a_client_sees_of_a_call_is_cut(chat, configure):
 
 def test_sources_are_listed_once_under_the_link_policy(chat):
     pages = [
-        call("cite", url="https://example.com/a#top", title="A", provenance="search"),
+        call("cite", url="https://example.com/a", title="A", provenance="search"),
+        call("cite", url="https://example.com/a#part-2", title="B"),
         call("cite", url="https://example.com/a", provenance="page"),
         call("cite", url="https://example.com/a", title="Later", provenance="search"),
         call("cite", url="javascript:alert(1)"),
     ]
     chat.model = ScriptedModel(*pages, "Done.")
-    assert sources(chat.ask("hi")) == [("https://example.com/a", "A", "page")]
+    assert sources(chat.ask("hi")) == [
+        ("https://example.com/a", "A", "page"),
+        ("https://example.com/a#part-2", "B", "page"),
+    ]
     assert {part.content for part in parts_sent(chat.model) if isinstance(part, ToolReturnPart)} == {"cited"}
 
 

@@ -3,7 +3,7 @@ from pydantic_ai.exceptions import ModelContextWindowExceededError
 from pydantic_ai.messages import ToolCallPart, ToolReturnPart
 
 from chat_scopes import service
-from chat_scopes.backends.pydantic_ai import state
+from chat_scopes.backends.pydantic_ai import sizes
 from chat_scopes.models import Message, Summary, Usage
 from chat_scopes.store import history
 from chat_scopes.testing import ScriptedModel, call
@@ -28,7 +28,7 @@ def test_older_turns_are_summarised_once_and_calls_keep_their_results(chat, conf
         calls, results = (
             {p.tool_call_id for p in sent(chat.model) if isinstance(p, t)} for t in (ToolCallPart, ToolReturnPart)
         )
-        assert calls == results and state.size(chat.model.requests[-1]) < 2000
+        assert calls == results and sizes.of_messages(chat.model.requests[-1]) < 2000
     assert sent(chat.model)[0].content.endswith("\n\nScripted")
     assert Summary.objects.count() == 2 and Usage.objects.filter(type="summary").exists()
     assert texts(chat)[::2] == [f"p{number}" for number in range(14)]
@@ -60,7 +60,8 @@ def test_tool_results_are_cut_alone_and_together(chat, configure):
     chat.model = ScriptedModel(call("echo", value="x", times=10**6), [call("echo", value="y", times=3000)] * 8, "Done.")
     chat.ask("hi")
     results = [part.content for part in sent(chat.model) if isinstance(part, ToolReturnPart)]
-    assert len(results) == 9 and "bytes cut" in results[0] and sum(map(len, results)) < 10_000
+    assert len(results) == 9 and "bytes cut" in results[0] and len(results[0]) < 8100
+    assert sizes.of_messages(chat.model.requests[-1]) < 8000 + 3 * sizes.SMALLEST_RESULT_TOKENS
 
 
 def test_an_overflow_gets_one_compaction_and_runs_no_tool_again(chat):
@@ -81,11 +82,11 @@ def test_an_overflow_at_the_first_request_keeps_the_prompt_once(chat):
 
 
 def test_a_second_overflow_fails_the_turn_and_the_next_one_leaves_it_behind(chat):
-    chat.model = ScriptedModel(too_long(), too_long(), too_long(), "Fine.")
+    chat.model = ScriptedModel(too_long(), too_long(), "Fine.")
     with pytest.raises(AssertionError, match="too long"):
         chat.ask("x" * 50_000)
     assert len(chat.model.requests) == 2
-    assert chat.ask("shorter").text == "Fine." and state.size(chat.model.requests[-1]) < 100
+    assert chat.ask("shorter").text == "Fine." and sizes.of_messages(chat.model.requests[-1]) < 100
 
 
 def test_a_waiting_call_survives_compaction(chat, configure):

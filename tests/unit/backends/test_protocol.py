@@ -5,7 +5,7 @@ from dataclasses import replace
 import pytest
 
 from chat_scopes import TokenUsage, service
-from chat_scopes.backends import events, wiring
+from chat_scopes.backends import compaction, events, wiring
 from chat_scopes.backends.base import Done, Paused
 from chat_scopes.models import Job, Usage
 from chat_scopes.values.memory import State
@@ -18,11 +18,13 @@ class Counter:
     def __init__(self):
         self.stored_before_running = []
 
+    retell = staticmethod(compaction.retell_transcript)
+
     async def run(self, request, emit):
         earlier = request.memory.exchanges
         count = earlier[-1].state.data["count"] if earlier else 0
         reset = events.CallStarted("r", "reset", {"from": count})
-        if request.decisions.get("r"):
+        if request.decisions and request.decisions["r"].approved:
             await emit(reset)
             self.stored_before_running.append(await Job.objects.filter(name="reset", state="running").aexists())
             await emit(events.CallEnded("r", "was reset"))

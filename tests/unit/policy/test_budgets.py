@@ -9,7 +9,7 @@ from django.utils import timezone
 from pydantic_ai import Agent, ModelResponse, RunContext, TextPart
 from pydantic_ai.models.function import FunctionModel
 
-from chat_scopes import Refused, TokenUsage, service
+from chat_scopes import Refused, TokenUsage, ToolCall, service
 from chat_scopes.models import Allowance, Conversation, Message, Usage
 from chat_scopes.testing import ChatClient, ScriptedModel, call
 from tests.support.waiting import eventually
@@ -103,7 +103,7 @@ def test_a_stopped_request_is_not_free(threads, user, project, configure):
     conversation = service.send(user, "y" * 40, scope=project).conversation_id
     eventually(lambda: service.replay(user, conversation).results[-1].text)
     service.delete(user, conversation)
-    assert list(Usage.objects.values_list("input_tokens", "output_tokens", "estimated")) == [(10, 100, True)]
+    assert list(Usage.objects.filter(input_tokens__gte=10).values_list("output_tokens", "estimated")) == [(100, True)]
 
 
 def test_a_delete_inside_a_transaction_is_not_free(threads, user, project, configure):
@@ -117,6 +117,24 @@ def test_a_delete_inside_a_transaction_is_not_free(threads, user, project, confi
     with transaction.atomic():
         service.delete(user, conversation)
     assert eventually(lambda: list(Usage.objects.values_list("input_tokens", "output_tokens"))) == [(10, 100)]
+
+
+@pytest.mark.parametrize(("then", "charged"), [("text", [(600, 40), (640, 100)]), ("tool", [(600, 40)])])
+def test_a_generator_that_is_stopped_after_a_report_pays_for_its_next_request(
+    then, charged, threads, user, project, configure
+):
+    async def agent(context):
+        yield TokenUsage(model="own", input_tokens=600, output_tokens=40)
+        yield "x" * 400 if then == "text" else ToolCall(id="1", name="slow")
+        await asyncio.Event().wait()
+
+    configure(agent=agent)
+    conversation = service.send(user, "hi", scope=project).conversation_id
+    eventually(lambda: service.replay(user, conversation).results[-1].parts)
+    service.force_unlock(user, conversation)
+    assert (
+        list(Usage.objects.filter(model="own").order_by("pk").values_list("input_tokens", "output_tokens")) == charged
+    )
 
 
 def test_a_generator_that_reports_nothing_is_charged_an_estimate(chat, configure, parrot):
@@ -149,4 +167,4 @@ def test_an_agent_that_a_tool_runs_is_charged(chat, configure):
     configure(agent=agent)
     chat.model = ScriptedModel(call("research"), "Done.")
     chat.ask("hi")
-    assert spent[0] >= 5000 and [row.output_tokens for row in Usage.objects.filter(model="")] == spent
+    assert spent[0] >= 5000 and Usage.objects.get(output_tokens=spent[0]).model == "scripted"

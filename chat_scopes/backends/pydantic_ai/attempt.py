@@ -1,0 +1,204 @@
+"""One run of a Pydantic AI agent. The model is called in `Attempt._request`."""
+
+import json
+from collections.abc import AsyncIterable
+from contextlib import AsyncExitStack
+from copy import copy
+from typing import Any
+
+from pydantic_ai import Agent, AgentRun, DeferredToolRequests, DeferredToolResults, UsageLimits
+from pydantic_ai.exceptions import OutputRetriesExceeded, UserError
+from pydantic_ai.messages import (
+    FunctionToolCallEvent,
+    FunctionToolResultEvent,
+    ModelMessage,
+    ModelRequest,
+    ToolCallPart,
+)
+from pydantic_ai.usage import RunUsage
+
+from chat_scopes.backends import events
+from chat_scopes.backends.base import Done, Emit, Failed, Outcome, Paused, Request
+from chat_scopes.backends.pydantic_ai import faults, sizes, state
+from chat_scopes.backends.pydantic_ai.faults import Fault
+from chat_scopes.backends.pydantic_ai.models import name_of
+from chat_scopes.backends.pydantic_ai.requests import TidyRequests
+from chat_scopes.backends.pydantic_ai.responses import ResponseReader
+from chat_scopes.backends.pydantic_ai.tools import RecordTools, call_started
+from chat_scopes.values.context import CutShort, TokenUsage
+from chat_scopes.values.text import jsonable
+
+
+class RequestFailed(Exception):
+    """A model request failed through its provider. The cause is the provider's own error, if there is one."""
+
+    def __init__(self, fault: Fault, description: str = "") -> None:
+        super().__init__(description or fault.reason)
+        self.fault = fault
+
+
+class Attempt:
+    def __init__(
+        self,
+        agent: Agent[Any, Any],
+        model: Any,
+        request: Request,
+        emit: Emit,
+        reader: ResponseReader,
+        carried: list[ModelMessage],
+    ) -> None:
+        """`carried` is what earlier attempts of this turn have done. This one resumes where they failed."""
+        self.messages = carried  # The turn's messages, up to the request that is under way.
+        self._agent, self._model, self._turn, self._emit, self._reader = agent, model, request, emit, reader
+        self._carried = carried
+        self._tools, self._requests = RecordTools(emit), TidyRequests()
+        self._fault: Fault | None = None
+        self._answered_by = ""
+
+    async def run(
+        self, prompt: str | None, earlier: list[ModelMessage], results: DeferredToolResults | None
+    ) -> Outcome:
+        try:
+            async with AsyncExitStack() as stack:
+                run = await self._start(stack, prompt, [*earlier, *state.pruned(self._carried)], results)
+                return await self._steps(run, sizes.of_messages(earlier))
+        except OutputRetriesExceeded as error:
+            if self._reader.text().strip() or (self._reader.response and self._reader.response.tool_calls):
+                raise
+            return Failed("empty", error)
+        except Exception as error:
+            # The provider's error has passed through the agent, whose hooks and traces expect to see it.
+            if self._fault:
+                raise RequestFailed(self._fault) from error
+            raise
+
+    async def _start(
+        self, stack: AsyncExitStack, prompt: str | None, history: list[ModelMessage], results: Any
+    ) -> AgentRun[Any, Any]:
+        context = self._turn.context
+        if history:  # Pydantic AI adds it only to an empty history. `ReinjectSystemPrompt` would slow every delta.
+            system = await self._agent.system_prompt_parts(
+                deps=context, model=self._model, message_history=history, prompt=context.prompt
+            )
+            history = [ModelRequest(system), *history] if system else history
+        options: dict[str, Any] = {
+            "message_history": history,
+            "deferred_tool_results": results,
+            "deps": context,
+            "model": self._model,
+            "capabilities": [self._tools, self._requests],
+            "usage_limits": UsageLimits(request_limit=None),
+            "conversation_id": str(context.conversation_id),
+            "infer_name": False,
+        }
+        may_pause = [self._agent.output_type, DeferredToolRequests]
+        try:
+            return await stack.enter_async_context(self._agent.iter(prompt, output_type=may_pause, **options))
+        except UserError:
+            # An agent with output validators refuses another output type. Any other mistake is raised again here.
+            return await stack.enter_async_context(self._agent.iter(prompt, **options))
+
+    async def _steps(self, run: AgentRun[Any, Any], earlier_tokens: int) -> Outcome:
+        async for node in run:
+            if Agent.is_model_request_node(node):
+                if outcome := await self._request(run, node):
+                    return outcome
+            elif Agent.is_call_tools_node(node):
+                self._tools.context_used = earlier_tokens + sizes.of_messages(self.messages)
+                async with node.stream(run.ctx) as tool_events:
+                    await self._read_results(run, tool_events)
+        await self._emit(state.dump(self._update(run)))
+        assert run.result
+        return await self._conclude(run.result.output, by_tool=bool(run.result.response.tool_calls))
+
+    async def _request(self, run: AgentRun[Any, Any], node: Any) -> Outcome | None:
+        """Make one model request. Returns an outcome if its response ends the turn early.
+
+        A response that is not whole stays out of the state, so none of its calls runs. Its text is in the transcript.
+        """
+        self._update(run, *([] if node.is_resuming_without_prompt else [node.request]))
+        if len(self.messages) > 1 and not self._reader.is_continuing:
+            await self._emit(state.dump(self.messages))
+        self._reader.begin()
+        self._requests.latest = None
+        await self._emit(events.RequestStarted(self._spent))
+        try:
+            async with node.stream(run.ctx) as stream:
+                await self._reader.read(stream)
+        except Exception as error:
+            self._fault = faults.of_error(error)
+            raise
+        response = stream.response
+        cut = faults.cut_short(response, self._requests.latest and self._requests.latest.model)
+        if cut == "dropped":
+            raise RequestFailed(faults.DROPPED, "The stream ended with no finish reason.")
+        await self._reader.end(response, whole=not cut)
+        self._answered_by = self._spent_model()
+        used = response.usage
+        usage = TokenUsage(model=self._answered_by, input_tokens=used.input_tokens, output_tokens=used.output_tokens)
+        await self._emit(events.RequestEnded(usage))
+        if cut == "filtered" and not self._reader.turn_has_text:
+            return Failed("refused", Exception(f"The provider refused: {response.provider_details}"))
+        if cut:
+            return CutShort(reason=cut)
+        self._update(run)
+        if response.tool_calls:
+            await self._emit(state.dump(self.messages))
+        return None
+
+    def _spent(self) -> TokenUsage:
+        """For a request that is not finished: the provider's count so far, or else an estimate of all that was sent."""
+        response, request = self._reader.response, self._requests.latest
+        sent = response.usage.input_tokens if response else 0
+        written = max(response.usage.output_tokens, sizes.of_messages([response])) if response else 0
+        estimate = sizes.of_request(request) if request and not sent else 0
+        return TokenUsage(model=self._spent_model(), input_tokens=sent or estimate, output_tokens=written)
+
+    def _spent_model(self) -> str:
+        response, request = self._reader.response, self._requests.latest
+        return name_of(
+            request.model if request else self._model or self._agent.model, response.model_name if response else None
+        )
+
+    async def _read_results(self, run: AgentRun[Any, Any], tool_events: AsyncIterable[Any]) -> None:
+        calls: dict[str, ToolCallPart] = {}
+        results, charged = [], copy(run.usage)
+        async for event in tool_events:
+            if isinstance(event, FunctionToolCallEvent):
+                calls[event.part.tool_call_id] = event.part
+            elif isinstance(event, FunctionToolResultEvent):
+                results.append(event.part)
+                new_state = state.dump(self._update(run, ModelRequest(list(results))))
+                before, charged = charged, copy(run.usage)
+                ended = self._call_events(calls.get(event.part.tool_call_id), event.part)
+                await self._emit(*ended, new_state, *self._delegated(before, charged))
+
+    def _call_events(self, call: ToolCallPart | None, result: Any) -> list[events.Event]:
+        if result.outcome == "denied" and result.tool_call_id in self._turn.decisions:
+            return []  # The denial was recorded when the user made it.
+        # A call that never reached its tool, as with bad arguments, has not been started yet.
+        started = call_started(call) if call else events.CallStarted(result.tool_call_id, result.tool_name, None)
+        return [started, *self._tools.ended(result)]
+
+    def _delegated(self, before: RunUsage, now: RunUsage) -> list[TokenUsage]:
+        """A tool that runs another agent with `usage=ctx.usage` adds its tokens to ours, but not its model's name."""
+        read, written = now.input_tokens - before.input_tokens, now.output_tokens - before.output_tokens
+        model = self._answered_by or self._spent_model()
+        return [TokenUsage(model=model, input_tokens=read, output_tokens=written)] if read or written else []
+
+    async def _conclude(self, output: Any, *, by_tool: bool) -> Outcome:
+        if isinstance(output, DeferredToolRequests):
+            if output.calls:
+                raise NotImplementedError("A tool raised CallDeferred, and a chat has nothing to run it with.")
+            return Paused([call_started(call) for call in output.approvals])
+        if output is None or (self._reader.turn_has_text and not by_tool):
+            return Done()
+        if isinstance(output, str) and not output.strip():
+            return Done() if self._reader.turn_has_text else Failed("empty", Exception("The reply was blank."))
+        data = json.dumps(jsonable(output), indent=2, ensure_ascii=False)
+        await self._emit(output if isinstance(output, str) else f"```json\n{data}\n```")
+        return Done()
+
+    def _update(self, run: AgentRun[Any, Any], *pending: ModelMessage) -> list[ModelMessage]:
+        self.messages = [*self._carried, *run.new_messages(), *pending]
+        return self.messages

@@ -1,0 +1,92 @@
+"""What a provider's errors and finish reasons mean for a turn."""
+
+import json
+import sys
+from dataclasses import dataclass
+
+from pydantic_ai import exceptions as errors
+from pydantic_ai.messages import ModelResponse, ToolCallPart
+from pydantic_ai.models import Model
+
+from chat_scopes.backends.pydantic_ai.models import underlying
+from chat_scopes.values.context import CutReason
+from chat_scopes.values.shapes import ErrorReason
+
+# OpenAI's codes for a 400 that is about the site's model settings, not about the conversation.
+SETTINGS_CODES = {"unsupported_parameter", "unsupported_value", "unknown_parameter", "invalid_function_parameters"}
+MISCONFIGURED = (
+    errors.ModelAuthenticationError,
+    errors.ModelNotFoundError,
+    errors.ModelQuotaExceededError,
+    errors.ModelSchemaTooComplexError,
+    errors.UserError,
+)
+
+
+@dataclass(frozen=True)
+class Fault:
+    reason: ErrorReason
+    passing: bool = False  # The same request may well work a moment later.
+    retry_after: float | None = None
+    broke_off: bool = False  # The provider said nothing: its stream just stopped.
+
+
+DROPPED = Fault("unreachable", passing=True, broke_off=True)
+
+
+def of_error(error: BaseException) -> Fault | None:
+    """Classify what a model request raised. None means that it is no fault of the provider's."""
+    if isinstance(error, errors.FallbackExceptionGroup):  # Every model failed. If one may recover, wait for that one.
+        found = [fault for each in error.exceptions if (fault := of_error(each))]
+        return max(found, key=lambda fault: fault.passing, default=None)
+    if isinstance(error, MISCONFIGURED):
+        return Fault("misconfigured")
+    if isinstance(error, errors.ContentFilterError):
+        return Fault("refused")
+    if not isinstance(error, errors.ModelAPIError):
+        return None
+    if is_too_long(error):
+        return Fault("too_long")
+    match error:
+        case errors.ModelRequestRejectedError():
+            return Fault("misconfigured" if error.provider_error_code in SETTINGS_CODES else "refused")
+        case errors.ModelRateLimitError():
+            return Fault("rate_limited", passing=True, retry_after=error.retry_after)
+        case errors.ModelUnavailableError() | errors.ModelServerError():
+            return Fault("overloaded", passing=True, retry_after=error.retry_after)
+        case errors.ModelConnectionError() | errors.ModelRequestTimeout() | errors.ModelEmptyResponseError():
+            return DROPPED
+    return Fault("error", passing=error.in_stream)
+
+
+def is_too_long(error: BaseException) -> bool:
+    """Too many tokens or too many bytes. Gemini says the latter only in words."""
+    too_large = getattr(error, "status_code", None) == 413 or "payload size exceeds" in str(getattr(error, "body", ""))
+    return too_large or isinstance(error, errors.ModelContextWindowExceededError)
+
+
+def cut_short(response: ModelResponse, model: Model | None) -> CutReason | None:
+    """Why a response that raised nothing is not whole, if it is not."""
+    if response.finish_reason == "length":
+        return "length"
+    if response.finish_reason == "content_filter":
+        return "filtered"
+    if response.state == "incomplete" or (response.finish_reason == "error" and response.text):
+        return "dropped"
+    # For a chat completions stream with no finish reason, Pydantic AI reports "stop" and leaves out this detail.
+    if _speaks_chat_completions(model) and "finish_reason" not in (response.provider_details or {}):
+        # Some servers never send one. Calls with whole arguments show that nothing is missing.
+        return None if response.tool_calls and all(map(_is_whole, response.tool_calls)) else "dropped"
+    return None
+
+
+def _speaks_chat_completions(model: Model | None) -> bool:
+    openai = sys.modules.get("pydantic_ai.models.openai")  # It is an extra. If it is in use, it has been imported.
+    return bool(model and openai and all(isinstance(each, openai.OpenAIChatModel) for each in underlying(model)))
+
+
+def _is_whole(call: ToolCallPart) -> bool:
+    try:
+        return isinstance(json.loads(call.args) if isinstance(call.args, str) else call.args, dict)
+    except ValueError:
+        return False

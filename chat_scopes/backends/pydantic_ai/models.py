@@ -1,0 +1,21 @@
+"""Facts about a Pydantic AI model, which may be a string, or wrap other models."""
+
+from pydantic_ai.models import Model
+from pydantic_ai.models.fallback import FallbackModel
+from pydantic_ai.models.wrapper import WrapperModel
+
+
+def underlying(model: Model) -> list[Model]:
+    """The models that may serve a request to this one."""
+    if isinstance(model, FallbackModel):
+        return [each for candidate in model.models for each in underlying(candidate)]
+    return underlying(model.wrapped) if isinstance(model, WrapperModel) else [model]
+
+
+def name_of(model: Model | str | None, answered: str | None = None) -> str:
+    """The name that the provider gave for the model that answered or, before it has, that of the model asked.
+
+    Either is without the provider's prefix.
+    """
+    asked = model.split(":", 1)[-1] if isinstance(model, str) else underlying(model)[0].model_name if model else ""
+    return (answered or asked).removeprefix("models/")

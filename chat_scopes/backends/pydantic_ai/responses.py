@@ -1,0 +1,132 @@
+"""Reads a model's stream, and emits what the user is to see of it."""
+
+import re
+from typing import Any
+
+from pydantic_ai import messages
+from pydantic_ai.messages import ModelResponse, PartDeltaEvent, PartEndEvent, PartStartEvent, TextPart, TextPartDelta
+
+from chat_scopes.backends import events
+from chat_scopes.backends.base import Emit
+from chat_scopes.backends.inline_reasoning import ReasoningFilter, without_reasoning
+from chat_scopes.backends.pydantic_ai import sources
+from chat_scopes.backends.pydantic_ai.tools import call_started
+from chat_scopes.values.joining import Joiner
+
+_ENDS_SENTENCE = re.compile(r"[.!?:。！？]$")
+
+
+class ResponseReader:
+    """One reader serves all the requests of a turn."""
+
+    def __init__(self, emit: Emit) -> None:
+        self.turn_has_text = False
+        self.used_hosted_tool = False  # In the latest response. A hosted tool is one that the provider runs.
+        self._emit = emit
+        self._stream: Any = None
+        self._reasoning = ReasoningFilter()
+        self._previous_block: TextPart | None = None  # A text block that ended just now.
+        self._may_cite = False
+        self._open_hosted: set[str] = set()
+        self._lead = ""  # The text of a failed response, which the next one continues.
+        self._joiner: Joiner | None = None
+
+    @property
+    def response(self) -> ModelResponse | None:
+        """The latest response, as far as it has come."""
+        return self._stream.response if self._stream else None
+
+    @property
+    def is_continuing(self) -> bool:
+        return bool(self._lead)
+
+    def text(self) -> str:
+        """The latest response's text."""
+        parts = self.response.parts if self.response else ()
+        return "".join(without_reasoning(part.content) for part in parts if isinstance(part, TextPart))
+
+    def begin(self) -> None:
+        self._stream, self.used_hosted_tool, self._previous_block = None, False, None
+        self._joiner = Joiner(self._lead) if self._lead else None
+        self._reasoning = ReasoningFilter()
+
+    def continue_after(self, text: str) -> None:
+        """The next response repeats the end of this text, and goes on in the same part."""
+        joiner = Joiner(self._lead)
+        self._lead += joiner.feed(text) + joiner.flush()
+
+    async def read(self, stream: Any) -> None:
+        self._stream = stream
+        async for event in stream:
+            if type(event) is PartDeltaEvent and type(event.delta) is TextPartDelta:
+                await self._write(event.delta.content_delta)
+            else:
+                await self._read_other(event)
+
+    async def end(self, response: ModelResponse, *, whole: bool) -> None:
+        await self._end_text()
+        self._lead = ""
+        await self._emit(*sources.in_response(response))
+        # Gemini may send no result for a hosted call. Beside calls of our tools, Anthropic sends it a response later.
+        if whole and not response.tool_calls:
+            await self._emit(*(events.CallEnded(call_id, None) for call_id in self._open_hosted))
+            self._open_hosted.clear()
+
+    async def flush(self) -> None:
+        """Emit the text that was held back to see what follows it."""
+        if self._joiner:
+            held, self._joiner = self._joiner.flush(), None
+            await self._write(held)
+        await self._emit_text(self._reasoning.flush())
+
+    async def _read_other(self, event: Any) -> None:
+        match event:
+            case PartStartEvent(part=TextPart(content=text)):
+                await self._write(text)
+            case PartEndEvent(part=TextPart() as block):
+                self._previous_block = block
+            case PartStartEvent(part=messages.ThinkingPart()) | PartDeltaEvent(delta=messages.ThinkingPartDelta()):
+                if self._previous_block:
+                    await self._end_text()
+                await self._emit(events.Activity("thinking"))
+            case PartStartEvent(part=messages.NativeToolCallPart()):
+                self.used_hosted_tool = self._may_cite = True
+                await self._end_text()
+            case PartEndEvent(part=messages.NativeToolCallPart() as call):
+                self._open_hosted.add(call.tool_call_id)
+                await self._emit(call_started(call))
+            case PartStartEvent(part=messages.NativeToolReturnPart() as result):
+                self._open_hosted.discard(result.tool_call_id)
+                # The result is provider metadata, so only its sources are shown.
+                await self._emit(
+                    events.CallStarted(result.tool_call_id, result.tool_name, None),
+                    events.CallEnded(result.tool_call_id, None, None if result.outcome == "success" else "error"),
+                )
+            case messages.ModelResponseRejectedEvent():
+                await self._end_text()
+            case _:
+                await self._emit(events.StillWorking())
+
+    async def _write(self, text: str) -> None:
+        if self._previous_block and text:
+            previous, self._previous_block = self._previous_block, None
+            if self._starts_paragraph(previous, text):
+                await self._end_text()
+        if self._joiner:
+            text = self._joiner.feed(text)
+        await self._emit_text(self._reasoning.feed(text) if text else [events.StillWorking()])
+
+    def _starts_paragraph(self, previous: TextPart, text: str) -> bool:
+        """Providers send separate passages as neighbouring blocks, but also split a sentence around a citation."""
+        if previous.citations or previous.content[-1:].isspace() or text[0].isspace():
+            return False
+        return not self._may_cite or bool(_ENDS_SENTENCE.search(previous.content))
+
+    async def _end_text(self) -> None:
+        await self.flush()
+        self._reasoning, self._previous_block = ReasoningFilter(), None
+        await self._emit(events.TextEnded())
+
+    async def _emit_text(self, new: list[events.Event]) -> None:
+        self.turn_has_text = self.turn_has_text or any(isinstance(event, str) for event in new)
+        await self._emit(*new)

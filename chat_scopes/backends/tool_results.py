@@ -1,0 +1,52 @@
+"""Turns what Django developers return from tools (querysets, instances, lazy strings) into what a model can be sent."""
+
+from dataclasses import fields, is_dataclass
+from typing import Any
+
+from asgiref.sync import sync_to_async
+from django.db.models import Manager, Model, QuerySet
+from django.db.models.query import RawQuerySet
+from django.utils.functional import Promise
+from pydantic import BaseModel
+
+MAX_ROWS = 100
+DJANGO_TYPES = (Model, Manager, QuerySet, RawQuerySet, Promise)
+
+
+async def plain(value: Any) -> Any:
+    """A queryset, or an instance's `str()`, may use the database, and so is read on a thread."""
+    return await sync_to_async(_plain)(value) if _holds_django(value) else value
+
+
+def _plain(value: Any) -> Any:
+    if not _holds_django(value):
+        return value
+    if isinstance(value, Model):  # Never its fields, which may be secret.
+        return {"pk": value.pk, "str": str(value)}
+    if isinstance(value, Manager):
+        return _plain(value.all())
+    if isinstance(value, QuerySet | RawQuerySet):
+        rows = [_plain(row) for row in value[: MAX_ROWS + 1]]
+        note = f"[Only the first {MAX_ROWS} rows are given. There are more.]"
+        return [*rows[:MAX_ROWS], note] if len(rows) > MAX_ROWS else rows
+    if isinstance(value, Promise):
+        return str(value)
+    items = _items(value)
+    if isinstance(items, dict):
+        return {str(key) if isinstance(key, DJANGO_TYPES) else key: _plain(item) for key, item in items.items()}
+    return [_plain(item) for item in items]
+
+
+def _holds_django(value: Any) -> bool:
+    if isinstance(value, DJANGO_TYPES):
+        return True
+    items = _items(value)
+    return any(map(_holds_django, [*items, *items.values()] if isinstance(items, dict) else items))
+
+
+def _items(value: Any) -> dict[Any, Any] | list[Any]:
+    if isinstance(value, dict | BaseModel):
+        return dict(value)
+    if is_dataclass(value) and not isinstance(value, type):
+        return {field.name: getattr(value, field.name) for field in fields(value)}
+    return list(value) if isinstance(value, list | tuple | set | frozenset) else []
