@@ -127,6 +127,8 @@ def test_every_operation_fits_the_document(alice, provider):
     turn(CONVERSATION + "continue/")
     api("PATCH", TASK, {"runAt": "2999-01-01T09:00", "timeZone": "Europe/Paris"})
     api("PATCH", TASK, {"cron": "often"}, expect=400)
+    api("GET", CONVERSATION + "schedule/", cron="0 9 * * *", timeZone="New York")
+    api("GET", "/tasks/")
     api("PATCH", CONVERSATION, {"title": "Renamed"})
     api("GET", "/sent/", clientId="first")
     api("GET", "/{kind}/scopes/", q="project")
