@@ -2,6 +2,7 @@ from functools import partial
 from typing import Any
 
 from django.apps import AppConfig, apps
+from django.contrib.auth.signals import user_logged_out
 from django.core import checks
 from django.core.signals import setting_changed
 from django.db import router, transaction
@@ -21,8 +22,17 @@ class ChatScopesConfig(AppConfig):
         checks.register(check_settings, "chat_scopes")
         checks.register(check_server, "chat_scopes")
         checks.register(check_database, "chat_scopes")
+        user_logged_out.connect(note_sign_out)
         setting_changed.connect(watch_scopes)
         watch_scopes(setting="CHAT_SCOPES")
+
+
+def note_sign_out(user: Any, **kwargs: Any) -> None:
+    """Have the user's open sockets checked. A failure is only logged, so it never keeps anyone signed in."""
+    from chat_scopes.store import database, sign_outs
+
+    if user is not None:
+        database.after_commit(partial(sign_outs.note, user.pk))
 
 
 def watch_scopes(*, setting: str, **kwargs: Any) -> None:

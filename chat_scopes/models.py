@@ -274,6 +274,17 @@ class Usage(ChatModel):
         return str(self.job_uuid)
 
 
+class SignOut(ChatModel):
+    """Says for a few seconds that a user has signed out somewhere, so that their sockets are checked at once."""
+
+    # Not a foreign key: the first release, which does not know this table, could then not delete the user.
+    user_key = models.CharField(max_length=255)
+    recent_until = models.DateTimeField()
+
+    def __str__(self) -> str:
+        return f"sign-out of {self.user_key}"
+
+
 class Allowance(ChatModel):
     """Counts a user's messages in the current minute. The row is also locked while their other limits are checked."""
 

@@ -10,6 +10,7 @@ from chat_scopes.service.schedules import get_task as get_task
 from chat_scopes.service.sending import Receipt, send
 from chat_scopes.service.stopping import aforce_unlock, await_turn, force_unlock, owning_turn, wait
 from chat_scopes.service.tool_access import check_access
+from chat_scopes.service.withdrawing import withdraw
 from chat_scopes.values.shapes import ChatMessage, ConversationDetail, Page
 
 acheck_access = sync_to_async(check_access)
@@ -25,6 +26,7 @@ areplay = sync_to_async(replay)
 aretry = sync_to_async(retry)
 aselect = sync_to_async(select)
 asend = sync_to_async(send)
+awithdraw = sync_to_async(withdraw)
 
 __all__ = [
     "ChatMessage",
@@ -46,6 +48,7 @@ __all__ = [
     "aselect",
     "asend",
     "await_turn",
+    "awithdraw",
     "check_access",
     "clear",
     "continue_answer",
@@ -61,4 +64,5 @@ __all__ = [
     "select",
     "send",
     "wait",
+    "withdraw",
 ]

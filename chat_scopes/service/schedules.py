@@ -18,7 +18,7 @@ from chat_scopes.service import access, firing, prompts, task_info
 from chat_scopes.service.access import ConversationId
 from chat_scopes.service.paging import page_by_id
 from chat_scopes.service.starting import starting
-from chat_scopes.store import allowances
+from chat_scopes.store import allowances, locking, withdrawals
 from chat_scopes.values import timing, zones
 from chat_scopes.values.errors import Refused, denied
 from chat_scopes.values.grants import Cause
@@ -98,7 +98,9 @@ def update_task(user: Any, task_id: UUID | str, *, revision: str | None = None, 
 
 
 def delete_task(user: Any, task_id: UUID | str) -> None:
-    with _editing(_owned(user, task_id)) as task:
+    """Delete a task, and withdraw a run of it that is still queued."""
+    with _editing(_owned(user, task_id)) as task, locking.changing(task.conversation_id) as conversation:
+        withdrawals.withdraw_runs(conversation, task)
         task.delete()
 
 

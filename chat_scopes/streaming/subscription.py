@@ -169,7 +169,7 @@ class Subscription:
             yield self._message_set(message)
         elif message.role == "assistant" and message.workflow_id == self._workflow_id:
             yield from self._end_turn(changed)
-        elif message.position is not None:
+        elif message.position is not None or message.status == "queued":  # With no position, it was withdrawn.
             yield self._message_set(message)
 
     def _end_turn(self, changed: ChangedMessage | None) -> Iterator[Event]:

@@ -1,54 +1,102 @@
-"""Closes idle sockets whose login has ended. All the sockets of an event loop are checked together."""
+"""Closes idle sockets whose login has ended or whose object is lost. Those of an event loop are checked together."""
 
 import asyncio
 import logging
+from collections.abc import Awaitable, Callable
+from itertools import compress
 from typing import Any, Protocol
 
+from chat_scopes.policy import revocations
+from chat_scopes.policy.revocations import Viewer
 from chat_scopes.runtime import process
+from chat_scopes.service.access import ScopeRef
+from chat_scopes.store import sign_outs
+from chat_scopes.store.database import OUTAGE
 from chat_scopes.transports import auth
 
 logger = logging.getLogger("chat_scopes")
 
+# Close codes, after which a client does not reconnect.
+SIGNED_OUT = 4401
+NOT_FOUND = 4404
+
 CHECK_SECONDS = 45
+SIGN_OUT_SECONDS = 1
 PER_QUERY = 500
 
 
 class Socket(Protocol):
     scope: Any
     user_id: Any
+    about: ScopeRef | None
 
-    def signed_out(self) -> None: ...
+    def shut_out(self, code: int) -> None: ...
 
 
 class SessionWatch:
     def __init__(self) -> None:
         self._sockets: set[Socket] = set()
-        self._task: asyncio.Task[None] | None = None
+        self._tasks: list[asyncio.Task[None]] = []
 
     def add(self, socket: Socket) -> None:
         self._sockets.add(socket)
-        self._task = self._task or asyncio.create_task(self._watch(), name="chat-scopes sessions")
+        self._tasks = self._tasks or [
+            asyncio.create_task(_repeat(self._check_all, CHECK_SECONDS), name="chat-scopes sessions"),
+            asyncio.create_task(_repeat(self._check_sign_outs, SIGN_OUT_SECONDS), name="chat-scopes sign-outs"),
+        ]
 
     def discard(self, socket: Socket) -> None:
         self._sockets.discard(socket)
-        if self._task and not self._sockets:
-            self._task.cancel()
-            self._task = None
+        while self._tasks and not self._sockets:
+            self._tasks.pop().cancel()
 
-    async def _watch(self) -> None:
-        while True:
-            await asyncio.sleep(CHECK_SECONDS)
-            sockets = list(self._sockets)
-            for start in range(0, len(sockets), PER_QUERY):
-                try:
-                    await _check(sockets[start : start + PER_QUERY])
-                except Exception:
-                    logger.exception("the logins of idle sockets could not be checked")
+    async def _check_all(self) -> None:
+        for sockets in _batches(list(self._sockets)):
+            await _logged(_check(sockets))
+
+    async def _check_sign_outs(self) -> None:
+        """Check the sockets of those who have just signed out. Their logins in other browsers go on."""
+        if leaving := await process.current().pools.in_store(sign_outs.recent):
+            for sockets in _batches([socket for socket in self._sockets if str(socket.user_id) in leaving]):
+                await _check_logins(sockets)
+
+
+async def _repeat(check: Callable[[], Awaitable[None]], seconds: float) -> None:
+    while True:
+        await asyncio.sleep(seconds)
+        await _logged(check())
+
+
+async def _logged(check: Awaitable[None]) -> None:
+    try:
+        await check
+    except OUTAGE as error:
+        logger.warning("idle sockets could not be checked: %r", error)
+    except Exception:
+        logger.exception("idle sockets could not be checked")
+
+
+def _batches(sockets: list[Socket]) -> list[list[Socket]]:
+    return [sockets[start : start + PER_QUERY] for start in range(0, len(sockets), PER_QUERY)]
 
 
 async def _check(sockets: list[Socket]) -> None:
+    await _check_access(await _check_logins(sockets))
+
+
+async def _check_logins(sockets: list[Socket]) -> list[Socket]:
+    """Close the sockets whose login has ended, and return the others."""
     logins = [(socket.scope, socket.user_id) for socket in sockets]
     valid = await process.current().pools.in_service(auth.still_signed_in, logins)
     for socket, signed_in in zip(sockets, valid, strict=True):
         if not signed_in:
-            socket.signed_out()
+            socket.shut_out(SIGNED_OUT)
+    return list(compress(sockets, valid))
+
+
+async def _check_access(sockets: list[Socket]) -> None:
+    viewers = {socket: Viewer(socket.user_id, about.kind, about.key) for socket in sockets if (about := socket.about)}
+    lost = await process.current().pools.in_service(revocations.revoked, viewers.values())
+    for socket, viewer in viewers.items():
+        if viewer in lost:
+            socket.shut_out(NOT_FOUND)

@@ -25,7 +25,7 @@ from chat_scopes.store.changes import Cursor
 from chat_scopes.store.database import OUTAGE
 from chat_scopes.streaming.subscription import Subscription
 from chat_scopes.transports import auth, frames
-from chat_scopes.transports.session_watch import SessionWatch
+from chat_scopes.transports.session_watch import NOT_FOUND, SIGNED_OUT, SessionWatch
 from chat_scopes.values.errors import Refused, invalid, unavailable
 from chat_scopes.values.shapes import ScopedChatMessage
 from chat_scopes.values.text import storable
@@ -34,8 +34,6 @@ logger = logging.getLogger("chat_scopes")
 
 T = TypeVar("T")
 
-SIGNED_OUT = 4401
-UNKNOWN_KIND = 4404
 # JSON may take twelve characters for one: two escaped halves of a surrogate pair.
 JSON_OVERHEAD = 12
 
@@ -82,7 +80,7 @@ class ChatConsumer(AsyncJsonWebsocketConsumer):  # type: ignore[misc]
             return await self.close()
         await self.accept()  # A browser sees a close code only after the handshake.
         if self.user_id is None or self.kind not in conf().SCOPES:
-            return await self.close(SIGNED_OUT if self.user_id is None else UNKNOWN_KIND)
+            return await self.close(SIGNED_OUT if self.user_id is None else NOT_FOUND)
         return self.runtime.for_this_loop(SessionWatch).add(self)
 
     async def close(self, code: Any = None, reason: str | None = None) -> None:
@@ -92,9 +90,9 @@ class ChatConsumer(AsyncJsonWebsocketConsumer):  # type: ignore[misc]
             with suppress(OSError):
                 await super().close(code, reason)
 
-    def signed_out(self) -> None:
+    def shut_out(self, code: int) -> None:
         self._detach()
-        self.task = asyncio.create_task(self.close(SIGNED_OUT))
+        self.task = asyncio.create_task(self.close(code))
 
     async def receive(self, text_data: str | None = None, bytes_data: bytes | None = None, **kwargs: Any) -> None:
         content: Any = None

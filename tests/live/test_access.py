@@ -93,7 +93,8 @@ def test_signed_out_requests_are_refused_whatever_drf_defaults_say(alice, waitin
 
 def test_writes_need_the_csrf_token(alice, waiting):
     writes = [route for route in routes(waiting) if route[0] != "GET"]
-    for method, route, body in [*writes, ("DELETE", f"conversations/{waiting.conversation}/", None)]:
+    deletes = [("DELETE", f"conversations/{waiting.conversation}/{route}", None) for route in ("", "messages/1/")]
+    for method, route, body in writes + deletes:
         assert alice.api(method, route, body, headers={"X-CSRFToken": ""}).status == 403, route
     token = {"X-CSRFToken": alice.get("session/")["csrfToken"]}
     assert alice.api("DELETE", f"conversations/{waiting.conversation}/", headers=token).status == 204

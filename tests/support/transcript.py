@@ -92,7 +92,8 @@ class Transcript:
             assert all(part["approved"] for part in running), "a tool outlives its answer"
         if old := self.held.get(message["id"]):
             assert not (old["status"] in ENDED and message["status"] not in ENDED), "an ended message came back to life"
-            if message["status"] not in self.lossy_endings:
+            is_withdrawn = (message["status"], message["position"]) == ("queued", None)
+            if message["status"] not in self.lossy_endings and not is_withdrawn:
                 assert text_of(message).startswith(text_of(old)), "text that was shown is gone"
         self.held[message["id"]] = message
 

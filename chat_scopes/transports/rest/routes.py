@@ -14,7 +14,18 @@ from pydantic import StrictBool, StrictInt
 from chat_scopes.conf import conf
 from chat_scopes.policy.scopes import all_kinds
 from chat_scopes.policy.users import Fresh
-from chat_scopes.service import approvals, branching, conversations, export, inbox, lists, resuming, schedules, sending
+from chat_scopes.service import (
+    approvals,
+    branching,
+    conversations,
+    export,
+    inbox,
+    lists,
+    resuming,
+    schedules,
+    sending,
+    withdrawing,
+)
 from chat_scopes.transports.rest.endpoint import Operations
 from chat_scopes.values.shapes import (
     ChatConversationInfo,
@@ -173,6 +184,12 @@ def clear_conversation(user: Fresh, conversation_id: UUID) -> None:
 def list_messages(user: Fresh, conversation_id: UUID, query: Paging) -> Page[ChatMessage]:
     """The latest 40 messages of the current branch, oldest first; `next` goes back in time."""
     return conversations.replay(user, conversation_id, before=query.before)
+
+
+@route("DELETE", CONVERSATION + "messages/<int:message_id>/", 204)
+def withdraw_message(user: Fresh, conversation_id: UUID, message_id: int) -> None:
+    """Take back a queued message."""
+    withdrawing.withdraw(user, conversation_id, message_id)
 
 
 @route("POST", CONVERSATION + "messages/<int:message_id>/edit/", 202)

@@ -1,0 +1,56 @@
+"""Finds out which of many users have lost the object that they are looking at, in few statements."""
+
+import logging
+from collections import defaultdict
+from collections.abc import Collection
+from typing import Any, NamedTuple
+
+from django.contrib.auth import get_user_model
+from django.db.models import Exists, Model
+
+from chat_scopes.models import database_alias
+from chat_scopes.policy.scopes import get_kind
+from chat_scopes.store.database import OUTAGE
+
+logger = logging.getLogger("chat_scopes")
+
+PER_STATEMENT = 100
+
+
+class Viewer(NamedTuple):
+    """A user who has a scope open."""
+
+    user_id: Any
+    kind: str
+    key: str
+
+
+def revoked(viewers: Collection[Viewer]) -> set[Viewer]:
+    """Those whose scope is no longer in their `ACCESS`.
+
+    `ACCESS` gives a lazy queryset for each user. Each becomes one `EXISTS` column, and many go in one statement.
+    """
+    everyone = get_user_model()._default_manager.using(database_alias())
+    users = everyone.in_bulk({viewer.user_id for viewer in viewers})
+    tests: dict[tuple[type[Model], str], list[tuple[Viewer, Exists]]] = defaultdict(list)
+    for viewer in set(viewers):
+        try:
+            allowed = get_kind(viewer.kind).accessible(users[viewer.user_id])
+            tests[allowed.model, allowed.db].append((viewer, Exists(allowed.filter(pk=viewer.key))))
+        except OUTAGE:
+            raise
+        except Exception:  # One user's fault must not keep the others from being checked.
+            logger.exception("ACCESS failed for an idle socket: user=%s", viewer.user_id)
+    return {
+        viewer
+        for (model, alias), found in tests.items()
+        for start in range(0, len(found), PER_STATEMENT)
+        for viewer in _failing(model, alias, dict(found[start : start + PER_STATEMENT]))
+    }
+
+
+def _failing(model: type[Model], alias: str, tests: dict[Viewer, Exists]) -> list[Viewer]:
+    # The ORM cannot select from no table, so any one row of the scopes' table carries the columns.
+    rows = model._base_manager.using(alias).order_by().values_list(*tests.values())[:1]
+    passed = next(iter(rows), [False] * len(tests))
+    return [viewer for viewer, has_access in zip(tests, passed, strict=True) if not has_access]
