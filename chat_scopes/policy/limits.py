@@ -8,7 +8,7 @@ from chat_scopes.values.grants import Limit
 
 
 def messages_per_minute() -> Limit:
-    sentence = gettext_lazy("You can send at most %(count)d messages a minute. Wait a moment, then try again.")
+    sentence = gettext_lazy("You can send at most %(count)d messages a minute.")
     return Limit(conf().MAX_MESSAGES_PER_MINUTE, sentence)
 
 

@@ -3,13 +3,14 @@
 // Showing one route is a visit. Each visit has an abort signal, and all that it starts (a socket, timers, listeners)
 // ends with that signal.
 
-import { openConversation } from "./conversation/conversation.js";
 import { reportEvents } from "./conversation/events.js";
+import { deliverInBackground, forgetAll, forgetLost, resume } from "./conversation/keeping.js";
 import { trackReading } from "./conversation/reading.js";
 import { createListUpdates, watchMarkedCount } from "./list-updates.js";
-import { forget, forgetAll, recall, remember, scopeKey, writeBookmark } from "./memory.js";
+import { allMemories, forget, recall, scopeKey, writeBookmark } from "./memory.js";
 import { createApi, isNotFound } from "./network/api.js";
 import { createBackoff } from "./network/backoff.js";
+import { checkLoginWhenShown, listenForSignOut } from "./network/login-watch.js";
 import { resolvePlace } from "./places.js";
 import { addressOf, newChatRoute, routeOf } from "./routes.js";
 import { t } from "./strings.js";
@@ -128,6 +129,9 @@ export function createApp(settings, embeddedRoute, lifetime) {
     /** @param {unknown} error */
     function handleFailure(error) {
       if (isNotFound(error)) {
+        for (const memory of allMemories()) {
+          if (isAbout(route, memory)) forgetLost(app, memory);
+        }
         showEnding("denied");
       } else {
         layout.show(reconnectingScreen());
@@ -147,6 +151,8 @@ export function createApp(settings, embeddedRoute, lifetime) {
    */
   function showPlace(context, route, found, takeFocus) {
     place = found;
+    // Someone else may have used this tab, and signed out on a page with no chat.
+    forget((memory) => memory.user !== app.api.session().user);
     layout.setPlace(place);
     if (isFullPage) watchMarkedCount(context, layout.setMarkedCount);
     if (!place) {
@@ -156,6 +162,8 @@ export function createApp(settings, embeddedRoute, lifetime) {
     } else {
       showConversation(context, place, takeFocus);
     }
+    if (!place || place.task) listenForSignOut(context, showEnding);
+    deliverInBackground(app);
     if (!context.signal.aborted) emit("conversation-changed");
   }
 
@@ -188,19 +196,16 @@ export function createApp(settings, embeddedRoute, lifetime) {
    */
   function showConversation(context, here, takeFocus) {
     const bookmarkKey = scopeKey(context, here.kind, here.scope.id);
-    const memoryKey = () => `${bookmarkKey} ${here.conversationId}`;
-    const memory = recall(memoryKey());
-    const conversation = openConversation(context, here, memory.outbox);
+    const memory = recall(context, here);
+    const conversation = resume(context, memory);
     const chat = createChat(context, conversation, here, memory);
 
     /**
-     * A new chat gets its id from the server with its first prompt. File all that we keep of it under that id.
+     * A new chat gets its id from the server with its first prompt.
      * @param {string | null} conversationId
      */
     function adoptId(conversationId) {
-      forget(memoryKey());
       here.conversationId = conversationId;
-      remember(memoryKey(), memory);
       if (isFullPage) {
         history.replaceState(null, "", addressOf(base, here));
       } else {
@@ -211,15 +216,16 @@ export function createApp(settings, embeddedRoute, lifetime) {
 
     /** @type {Listener} */
     function onChange(state, _previous, action) {
-      memory.outbox = state.outbox;
       if (state.ended) {
-        forget(memoryKey());
         showEnding(state.ended);
         return;
       }
-      // In a new chat this removes the bookmark. A reload before the server has acknowledged the first prompt then
-      // opens the latest conversation, which is the one that the prompt created.
-      if (!isFullPage && action.type === "compose") writeBookmark(bookmarkKey, state.conversationId);
+      // While a new chat's first prompt is on its way, it has no bookmark. A reload then opens the latest conversation,
+      // which is the one that the prompt created.
+      if (!isFullPage && action.type === "delivery") {
+        const isOnItsWay = state.outbox.some(({ delivery }) => delivery === "sending" || delivery === "unknown");
+        writeBookmark(bookmarkKey, state.conversationId ?? (isOnItsWay ? null : ""));
+      }
 
       if (state.conversationId !== here.conversationId) adoptId(state.conversationId);
     }
@@ -241,7 +247,11 @@ export function createApp(settings, embeddedRoute, lifetime) {
   function showEnding(ending) {
     if (lifetime.aborted) return;
     endVisit();
-    if (ending === "signedOut") forgetAll();
+    if (ending === "signedOut") {
+      forgetAll();
+    } else {
+      deliverInBackground(app);
+    }
     if (ending === "deleted" && place?.conversationId) deleted.add(place.conversationId);
     layout.setMarkedCount("");
     if (isFullPage && ending !== "signedOut") watchMarkedCount({ ...app, signal: visit.signal }, layout.setMarkedCount);
@@ -269,6 +279,7 @@ export function createApp(settings, embeddedRoute, lifetime) {
   }
 
   lifetime.addEventListener("abort", endVisit);
+  checkLoginWhenShown(app);
   if (isFullPage) {
     addEventListener("popstate", followAddress, { signal: lifetime });
     followAddress();
@@ -276,4 +287,14 @@ export function createApp(settings, embeddedRoute, lifetime) {
     startVisit(embeddedRoute, { takeFocus: false });
   }
   return layout.element;
+}
+
+/**
+ * Whether a memory is of the conversation that a route names or, if it names none, of its scope.
+ * @param {Route} route
+ * @param {Memory} memory
+ */
+function isAbout({ kind, scopeId, conversationId }, memory) {
+  if (conversationId) return memory.conversationId === conversationId;
+  return memory.kind === kind && memory.scopeId === scopeId;
 }

@@ -129,7 +129,8 @@ function isSameControl(element, model) {
  */
 function copyAttributes(element, model) {
   for (const name of element.getAttributeNames()) {
-    if (!model.hasAttribute(name)) element.removeAttribute(name);
+    // `whileBusy` sets and removes `aria-busy` on the button that is on screen.
+    if (!model.hasAttribute(name) && name !== "aria-busy") element.removeAttribute(name);
   }
   for (const { name, value } of model.attributes) {
     if (element.getAttribute(name) !== value) element.setAttribute(name, value);

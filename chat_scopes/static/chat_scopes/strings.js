@@ -55,12 +55,15 @@ export function formatTimeOrDate(time) {
 }
 
 /**
- * What to tell the user about a problem. A spent budget also says when it lifts, in the browser's time zone.
+ * What to tell the user about a problem. A spent budget or a rate limit also says when it lifts, in the browser's time zone.
  * @param {Problem} problem
  */
 export function explain({ status, message, retryAt }) {
   if (status === "quota_exceeded" && retryAt) {
     return `${message} ${t("retryAt", { time: formatDateTime(retryAt) })}`;
+  }
+  if (status === "rate_limited" && retryAt) {
+    return t("limitLifts", { limit: message, time: format(Math.ceil(retryAt / 1000) * 1000, { timeStyle: "medium" }) });
   }
   return message;
 }

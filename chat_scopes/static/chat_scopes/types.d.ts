@@ -118,6 +118,8 @@ interface Problem {
   status?: string;
   message: string;
   retryAt?: number | null;
+  /** Whether the server was not reached, or could not answer. */
+  isOutage?: boolean;
   workflowId?: string | null;
 }
 
@@ -156,7 +158,24 @@ interface TaskRun {
 
 type Conversation = ReturnType<typeof import("./conversation/conversation.js").openConversation>;
 
-interface State {
+/** What the user has begun in a conversation, and the server does not have yet. */
+interface Work {
+  outbox: Outgoing[];
+  edits: Edit[];
+  /** A stop that was pressed: its turn, and the client ids of the prompts that were in the outbox then. */
+  stop: { turn: string; writtenBefore: string[] } | null;
+}
+
+/** An earlier prompt that is being edited. */
+interface Edit {
+  messageId: number;
+  position: number;
+  content: string;
+  /** One id for all attempts, so that sending again after a lost response does not make two edits. */
+  clientId: string;
+}
+
+interface State extends Work {
   /** Null in a new chat, until its first prompt is stored. */
   conversationId: string | null;
   title: string | null;
@@ -174,7 +193,6 @@ interface State {
   before: string | null;
   /** The `workflowId` of the running turn. */
   turn: string | null;
-  outbox: Outgoing[];
   /** Whether a request that changes the conversation is under way. */
   acting: boolean;
   offline: boolean;
@@ -190,6 +208,8 @@ interface Outgoing {
   delivery: Delivery;
   /** Why the server refused it. */
   problem?: Problem;
+  /** Whether it was an open edit of a prompt that has left the transcript. */
+  wasEdit?: boolean;
 }
 
 type Delivery =
@@ -210,6 +230,8 @@ type Ending = "signedOut" | "denied" | "deleted";
 interface SocketHandlers {
   /** Runs before each attempt to connect. If it rejects, the attempt has failed. */
   beforeOpen(): Promise<void>;
+  /** Runs when the server refuses the socket's login. Unless it rejects, one more socket is tried. */
+  checkLogin(): Promise<void>;
   onOpen(): void;
   onFrame(frame: Action): void;
   /** The socket was lost or could not be opened. Another attempt will follow. */
@@ -243,10 +265,18 @@ interface Place {
   task?: Task;
 }
 
-/** What the tab keeps of a conversation while another is on screen. */
-interface Memory {
+/** Whose memory it is, and of which conversation. */
+interface Subject {
+  user: string;
+  base: string;
+  kind: string;
+  scopeId: string;
+  conversationId: string | null;
+}
+
+/** What the tab keeps of a conversation. */
+interface Memory extends Subject, Work {
   draft: string;
-  outbox: Outgoing[];
   /** Null while the view follows the latest text. */
   anchor: Anchor | null;
 }

@@ -55,9 +55,11 @@ def deactivate(request):
 
 
 @lever
-def change_password(request):
+def change_password(request, stay_signed_in=False):
     request.user.set_password("another")
     request.user.save()
+    if stay_signed_in:
+        auth.update_session_auth_hash(request, request.user)
 
 
 @lever

@@ -6,7 +6,7 @@ import { isNotFound, nextQuery } from "../network/api.js";
 import { keepConnected } from "../network/socket.js";
 import { browserTimeZone, t } from "../strings.js";
 import { reduce } from "./reducer.js";
-import { initialState } from "./state.js";
+import { initialState, runningTurn } from "./state.js";
 
 /** An id by which the server recognises a prompt that it gets twice. Plain HTTP has no `crypto.randomUUID`. */
 export function newClientId() {
@@ -15,27 +15,18 @@ export function newClientId() {
 
 /**
  * @param {Context} context
- * @param {Place} place
- * @param {Outgoing[]} leftovers What was still in the outbox when this conversation was last on screen.
+ * @param {Memory} memory Names the conversation, and holds what was left undone when it was last open.
  */
-export function openConversation({ api, socketPath, signal }, { kind, scope, conversationId }, leftovers) {
-  let state = initialState(conversationId, leftovers);
+export function openConversation({ api, socketPath, signal }, memory) {
+  const { kind, scopeId, conversationId, outbox: leftovers, edits } = memory;
+  let state = initialState(conversationId, { outbox: leftovers, edits, stop: memory.stop });
   /** @type {Set<Listener>} */
   const listeners = new Set();
-  /**
-   * The turn that the user last asked to stop.
-   * @type {string | null}
-   */
-  let stoppedTurn = null;
-  /**
-   * The client ids of the prompts that were in the outbox at that moment.
-   * @type {string[]}
-   */
-  let writtenBeforeStop = [];
   let hasResent = false;
 
   const socket = keepConnected(`${socketPath}${kind}/`, signal, {
     beforeOpen,
+    checkLogin,
     onOpen,
     onFrame,
     onDrop,
@@ -81,7 +72,7 @@ export function openConversation({ api, socketPath, signal }, { kind, scope, con
    * @returns {boolean} False if there is no open socket.
    */
   function sendFrame(type, fields) {
-    return socket.send({ type, scopeId: scope.id, conversationId: state.conversationId, ...fields });
+    return socket.send({ type, scopeId, conversationId: state.conversationId, ...fields });
   }
 
   /** @returns {boolean} False in a new chat, which has nothing to replay, or with no open socket. */
@@ -99,9 +90,18 @@ export function openConversation({ api, socketPath, signal }, { kind, scope, con
     for (const { clientId } of promptsThatAre("unknown")) await checkDelivery(clientId);
   }
 
+  /** The server has refused the socket's login. If the browser's is good, what was refused with it goes again. */
+  async function checkLogin() {
+    await api.checkSession();
+    for (const { clientId } of promptsThatAre("sending")) {
+      hasResent = true;
+      setDelivery(clientId, "waiting");
+    }
+  }
+
   function onOpen() {
     // Where there is a replay, its end is what brings the conversation back online.
-    if (!requestReplay()) set({ offline: false });
+    if (!requestReplay()) dispatch({ type: "online" });
     sendWaitingPrompts();
   }
 
@@ -133,17 +133,10 @@ export function openConversation({ api, socketPath, signal }, { kind, scope, con
     // If the server already had a first prompt that we sent again, it joins us to that conversation with no replay.
     if (wasNewChat && hasResent) requestReplay();
     if (frame.type === "history_complete") {
-      repeatLostStop();
+      // The replay shows that the turn still runs, so its stop was pressed offline or got lost.
+      if (state.stop) sendStop();
       sendWaitingPrompts();
     }
-  }
-
-  /** Send a stop again if the replay shows that its turn still runs, as when it was pressed offline. */
-  function repeatLostStop() {
-    const isStillRunning = state.messages.some(
-      (message) => message.status === "streaming" && message.workflowId === stoppedTurn,
-    );
-    if (isStillRunning) sendStop();
   }
 
   // The outbox
@@ -164,8 +157,8 @@ export function openConversation({ api, socketPath, signal }, { kind, scope, con
 
   function sendWaitingPrompts() {
     for (const { clientId, content } of promptsThatAre("waiting")) {
-      // A prompt written after a stop must not overtake it, so it waits for the replay and `repeatLostStop`.
-      const waitsForStop = stoppedTurn && state.offline && !writtenBeforeStop.includes(clientId);
+      // A prompt written after a stop must not overtake it, so it waits for the replay, after which the stop goes first.
+      const waitsForStop = (state.offline || !state.loaded) && state.stop?.writtenBefore.includes(clientId) === false;
       if (waitsForStop) continue;
       const wasSent = sendFrame("message", { clientId, content, timeZone: browserTimeZone() });
       if (wasSent) setDelivery(clientId, "sending");
@@ -210,7 +203,7 @@ export function openConversation({ api, socketPath, signal }, { kind, scope, con
     const limit = api.session().maxMessageCharacters;
     // The server counts code points. `length` counts UTF-16 units, which is quicker and never gives fewer.
     if (content.length > limit && [...content].length > limit) {
-      set({ notice: { message: t("tooLong", { count: limit }) } });
+      set({ notice: { status: "too_large", message: t("tooLong", { count: limit }) } });
       return false;
     }
     dispatch({ type: "compose", prompt: { clientId: newClientId(), content, delivery: "waiting" } });
@@ -231,9 +224,19 @@ export function openConversation({ api, socketPath, signal }, { kind, scope, con
   }
 
   function stop() {
-    stoppedTurn = state.turn;
-    writtenBeforeStop = state.outbox.map((prompt) => prompt.clientId);
+    const turn = runningTurn(state);
+    if (!turn) return;
+    set({ stop: { turn, writtenBefore: state.outbox.map((prompt) => prompt.clientId) } });
     sendStop();
+  }
+
+  /**
+   * Take back a queued prompt. It leaves the transcript by a frame.
+   * @param {number} messageId
+   */
+  async function withdraw(messageId) {
+    set({ notice: null });
+    await api.request("DELETE", path(`messages/${messageId}/`)).catch(showError);
   }
 
   /**
@@ -292,6 +295,7 @@ export function openConversation({ api, socketPath, signal }, { kind, scope, con
     resend,
     discard,
     stop,
+    withdraw,
     act,
     loadEarlier,
     showError,

@@ -1,5 +1,6 @@
 // How each socket frame and each action of the client changes a conversation's state. All functions here are pure.
 
+import { closeEdit, putEdit, settleEdits } from "./edits.js";
 import { initialState, mayChange } from "./state.js";
 
 /**
@@ -30,7 +31,7 @@ function apply(state, action) {
     case "history_message":
       return { ...state, replay: [...state.replay, action.data] };
     case "history_complete":
-      return finishReplay(state, action.before);
+      return settleEdits(backOnline(finishReplay(state, action.before)));
 
     // Live frames. In the protocol, "connected" means that a turn is running.
     case "connected":
@@ -58,6 +59,12 @@ function apply(state, action) {
       return setDelivery(state, action);
     case "discard":
       return { ...state, outbox: withoutPrompt(state.outbox, action.clientId) };
+    case "edit":
+      return putEdit(state, action.edit);
+    case "closeEdit":
+      return closeEdit(state, action.messageId);
+    case "online":
+      return backOnline(state);
     case "set":
       return { ...state, ...action.values };
     case "end":
@@ -74,7 +81,19 @@ function apply(state, action) {
  * @returns {State}
  */
 function endTurn(state, workflowId) {
-  return workflowId === state.turn ? { ...state, turn: null } : state;
+  if (workflowId !== state.turn) return state;
+  // A conflict says that an answer is being written.
+  const notice = state.notice?.status === "conflict" ? null : state.notice;
+  return { ...state, turn: null, stop: null, notice };
+}
+
+/**
+ * The server can be reached, so an error which said otherwise goes.
+ * @param {State} state
+ * @returns {State}
+ */
+function backOnline(state) {
+  return { ...state, offline: false, notice: state.notice?.isOutage ? null : state.notice };
 }
 
 /**
@@ -87,6 +106,9 @@ function finishReplay(state, before) {
   const held = new Map(state.messages.map((message) => [message.id, message]));
   const replayed = state.replay.map((message) => keepShownText(held.get(message.id), message));
   const earlier = stillValidAbove(state.messages, replayed[0]);
+  const isStillRunning = replayed.some(
+    ({ status, workflowId }) => status === "streaming" && workflowId === state.stop?.turn,
+  );
 
   /** @param {Outgoing} prompt */
   const isStored = (prompt) =>
@@ -100,8 +122,8 @@ function finishReplay(state, before) {
     unloadedUpdates: [],
     replay: [],
     turn: null,
+    stop: isStillRunning ? state.stop : null,
     loaded: true,
-    offline: false,
   };
 }
 

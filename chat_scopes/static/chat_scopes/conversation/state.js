@@ -2,10 +2,10 @@
 
 /**
  * @param {string | null} conversationId Null for a new chat.
- * @param {Outgoing[]} outbox
+ * @param {Work} work
  * @returns {State}
  */
-export function initialState(conversationId, outbox = []) {
+export function initialState(conversationId, { outbox, edits, stop } = { outbox: [], edits: [], stop: null }) {
   return {
     conversationId,
     title: null,
@@ -17,6 +17,8 @@ export function initialState(conversationId, outbox = []) {
     before: null,
     turn: null,
     outbox,
+    edits,
+    stop,
     acting: false,
     offline: false,
     notice: null,
@@ -42,6 +44,14 @@ export function mayChange({ status, parts }) {
 }
 
 /**
+ * The `workflowId` of the running turn. Just after a replay, only its answer tells.
+ * @param {State} state
+ */
+export function runningTurn({ turn, messages }) {
+  return turn ?? messages.find((message) => message.status === "streaming")?.workflowId;
+}
+
+/**
  * Whether a turn is running.
  * @param {State} state
  */
@@ -55,5 +65,5 @@ export function isRunning({ turn, messages }) {
  */
 export function isIdle(state) {
   const isSending = state.outbox.some((prompt) => prompt.delivery !== "unsent");
-  return !isRunning(state) && !isSending && !state.acting && !state.offline;
+  return !isRunning(state) && !isSending && !state.offline;
 }

@@ -15,6 +15,7 @@ class RequestError extends Error {
   constructor(httpStatus, body) {
     super(body?.message ?? t("unreachable"));
     this.httpStatus = httpStatus;
+    this.isOutage = httpStatus === 0 || httpStatus >= 500;
     this.status = body?.status;
     this.field = body?.field;
     this.retryAt = body?.retryAt;

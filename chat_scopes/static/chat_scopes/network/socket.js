@@ -9,11 +9,13 @@ const REPLY_TIMEOUT_MS = 8000;
 /** A socket that stayed open this long resets the backoff. */
 const STABLE_AFTER_MS = 5000;
 
+const SIGNED_OUT = 4401;
+
 /**
  * The close codes after which reconnecting is of no use.
  * @type {Record<number, Ending>}
  */
-const ENDINGS = { 4401: "signedOut", 4404: "denied" };
+const ENDINGS = { [SIGNED_OUT]: "signedOut", 4404: "denied" };
 
 /**
  * Keep one socket open until `signal` aborts.
@@ -32,6 +34,8 @@ export function keepConnected(path, signal, handlers) {
   /** 0 unless a reply is due. */
   let replyTimer = 0;
   let openedAt = Infinity;
+  /** Whether the server has refused a socket's login, and has sent nothing since. */
+  let wasRefused = false;
 
   const isOpen = () => socket?.readyState === WebSocket.OPEN;
   const backoff = createBackoff(signal, () => (isOpen() ? ping() : open()));
@@ -59,11 +63,13 @@ export function keepConnected(path, signal, handlers) {
     stopReplyTimer();
     openedAt = Date.now();
     handlers.onOpen();
+    if (wasRefused) ping();
   }
 
   /** @param {MessageEvent<string>} event */
   function handleMessage({ data }) {
     const frame = parseJson(data);
+    wasRefused = false;
     if (frame.type === "pong") {
       stopReplyTimer();
       return;
@@ -75,11 +81,26 @@ export function keepConnected(path, signal, handlers) {
 
   /** @param {CloseEvent} event */
   function handleClose({ code }) {
-    if (ENDINGS[code]) {
+    if (code === SIGNED_OUT && !wasRefused) {
+      tryCurrentLogin();
+    } else if (ENDINGS[code]) {
       handlers.onEnd(ENDINGS[code]);
     } else {
       reconnect();
     }
+  }
+
+  /** A socket keeps the cookie that it opened with. After a password change, the browser has a newer one. */
+  async function tryCurrentLogin() {
+    close();
+    wasRefused = true;
+    try {
+      await handlers.checkLogin();
+    } catch {
+      if (!signal.aborted) handlers.onEnd("signedOut");
+      return;
+    }
+    if (!isOpen()) backoff.tryNow();
   }
 
   function startReplyTimer() {

@@ -1,9 +1,10 @@
 // An open conversation: the transcript, the notices and the composer. They are drawn at most once a frame.
 
-import { h, morph, rootOf } from "../dom.js";
+import { dropLiftedLimits } from "../conversation/limits.js";
+import { h, morph } from "../dom.js";
 import { explain, t } from "../strings.js";
 import { createComposer } from "./composer.js";
-import { iconButton } from "./controls.js";
+import { hasTouchKeyboard, iconButton } from "./controls.js";
 import { icon } from "./icons.js";
 import { createTranscript } from "./transcript.js";
 
@@ -40,29 +41,25 @@ export function createChat(context, conversation, { scope, messageId }, memory) 
     isDrawScheduled = false;
     if (context.signal.aborted) return;
     const state = conversation.state();
-    const focused = rootOf(element).activeElement;
-    const hadKeyboardFocus = element.contains(focused) && focused?.matches(":focus-visible");
-
-    morph(notices, [state.offline && offlineNotice(), errorNotice(state, conversation.dismissNotice)]);
+    morph(notices, [state.offline && offlineNotice(state), errorNotice(state, conversation.dismissNotice)]);
     composer.draw(state);
     transcript.draw(state);
-
-    // If the focused button has just been removed, a keyboard user goes on from the composer.
-    if (hadKeyboardFocus && !focused?.isConnected) composer.focus();
   }
 
   /** Focus the composer, except on a touch screen, where the keyboard would cover the conversation. */
   function focus() {
-    if (!matchMedia("(pointer: coarse)").matches) requestAnimationFrame(composer.focus);
+    if (!hasTouchKeyboard()) requestAnimationFrame(composer.focus);
   }
 
+  dropLiftedLimits(conversation, context.signal);
   conversation.subscribe(scheduleDraw);
   scheduleDraw();
   return { element, focus };
 }
 
-function offlineNotice() {
-  return h("p", "notice", icon("spinner"), t("reconnecting"));
+/** @param {State} state */
+function offlineNotice({ stop }) {
+  return h("p", "notice", icon("spinner"), t(stop ? "stopWaits" : "reconnecting"));
 }
 
 /**

@@ -2,6 +2,7 @@
 
 import { isRunning } from "../conversation/state.js";
 import { h, morph } from "../dom.js";
+import { save } from "../memory.js";
 import { t } from "../strings.js";
 import { iconButton, ignoreDoubleClick, setText, textField } from "./controls.js";
 
@@ -48,16 +49,29 @@ export function createComposer(conversation, memory, { onInput, onSent }) {
   function draw(state) {
     const showsStop = isRunning(state);
     const showsSend = hasText() || !showsStop;
-    morph(buttons, [
-      showsStop && iconButton("stop", "stop", ignoreDoubleClick(conversation.stop)),
-      showsSend && iconButton("send", "up", hasText() ? send : null),
-    ]);
+    morph(buttons, [showsStop && stopButton(state), showsSend && iconButton("send", "up", hasText() ? send : null)]);
+  }
+
+  /**
+   * Once pressed, it shows a spinner until the turn has ended.
+   * @param {State} state
+   */
+  function stopButton({ stop }) {
+    const control = iconButton("stop", "stop", ignoreDoubleClick(conversation.stop));
+    if (stop) {
+      // With another name, `morph` does not reuse this button for the next turn.
+      control.name = "stopping";
+      control.title = t("stopping");
+      control.setAttribute("aria-busy", "true");
+    }
+    return control;
   }
 
   field.placeholder = t("placeholder");
   field.value = memory.draft;
   field.oninput = () => {
-    memory.draft = field.value;
+    save(memory, { draft: field.value });
+    if (conversation.state().notice?.status === "too_large") conversation.dismissNotice();
     onInput();
   };
   return { element, draw, focus, addToDraft };

@@ -13,7 +13,7 @@ const IME_KEY_CODE = 229;
  * @param {"" | "primary" | "error"} variant
  */
 export function button(key, onclick, variant = "") {
-  return h("button", { type: "button", name: key, class: `button ${variant}`, onclick }, t(key));
+  return h("button", { type: "button", name: key, class: `button ${variant}`, onclick: showingWork(onclick) }, t(key));
 }
 
 /**
@@ -30,21 +30,46 @@ export function iconButton(key, iconName, onclick) {
     "aria-label": t(key),
     // Not `disabled`, which would make the button lose the focus.
     "aria-disabled": !onclick,
-    onclick,
+    onclick: onclick && showingWork(onclick),
   };
   return h("button", attributes, icon(iconName));
+}
+
+/**
+ * Run a button's action, unless its last one is still under way. If that returns a promise, the button shows a spinner
+ * until it settles.
+ * @param {HTMLElement} control
+ * @param {() => unknown} action
+ */
+export function whileBusy(control, action) {
+  if (control.hasAttribute("aria-busy")) return;
+  const work = action();
+  if (!(work instanceof Promise)) return;
+  control.setAttribute("aria-busy", "true");
+  work.finally(() => control.removeAttribute("aria-busy"));
+}
+
+/**
+ * @param {(event: MouseEvent) => unknown} onclick
+ * @returns {(event: MouseEvent) => void}
+ */
+function showingWork(onclick) {
+  return (event) => whileBusy(/** @type {HTMLElement} */ (event.currentTarget), () => onclick(event));
+}
+
+/** Whether text is typed on the screen, where the keyboard covers the page and has no Shift+Enter. */
+export function hasTouchKeyboard() {
+  return matchMedia("(pointer: coarse)").matches;
 }
 
 /**
  * A click handler that ignores the second click of a double click. For a button that appears where another has just
  * been clicked, as Stop does after Send.
  * @param {() => unknown} action
- * @returns {(event: MouseEvent) => void}
+ * @returns {(event: MouseEvent) => unknown}
  */
 export function ignoreDoubleClick(action) {
-  return (event) => {
-    if (event.detail !== 2) action();
-  };
+  return (event) => event.detail !== 2 && action();
 }
 
 /**
@@ -58,14 +83,17 @@ export function onEscape(element, action) {
 }
 
 /**
- * A field that grows with its text. Enter submits, and Shift+Enter breaks the line.
+ * A field that grows with its text. Enter submits, and Shift+Enter breaks the line. On a touch keyboard Enter breaks
+ * the line, and only Ctrl+Enter or Cmd+Enter submits.
  * @param {string} key
  * @param {() => void} submit
  */
 export function textField(key, submit) {
-  const field = h("textarea", { name: key, rows: 1, dir: "auto", "aria-label": t(key), enterkeyhint: "send" });
+  const enterkeyhint = hasTouchKeyboard() ? "enter" : "send";
+  const field = h("textarea", { name: key, rows: 1, dir: "auto", "aria-label": t(key), enterkeyhint });
   field.onkeydown = (event) => {
-    if (event.key === "Enter" && !event.shiftKey && !isForInputMethod(event)) {
+    const submits = hasTouchKeyboard() ? event.ctrlKey || event.metaKey : !event.shiftKey;
+    if (event.key === "Enter" && submits && !isForInputMethod(event)) {
       event.preventDefault();
       submit();
     }

@@ -2,7 +2,7 @@
 
 import { h } from "../dom.js";
 import { explain, t } from "../strings.js";
-import { button, iconButton } from "./controls.js";
+import { button, iconButton, whileBusy } from "./controls.js";
 
 export function createDialog() {
   const element = h("dialog", { "aria-labelledby": "dialog-title" });
@@ -61,14 +61,20 @@ export function createDialog() {
     const buttons = h("div", "buttons", button("cancel", close), submitButton);
     const form = h("form", "stack", content, problem, buttons);
     const signal = show(key, form);
-    form.onsubmit = async (event) => {
-      event.preventDefault();
+
+    async function submit() {
+      problem.replaceChildren();
       try {
         await action();
         if (!signal.aborted) close();
       } catch (error) {
         problem.replaceChildren(explain(error));
       }
+    }
+
+    form.onsubmit = (event) => {
+      event.preventDefault();
+      whileBusy(submitButton, submit);
     };
   }
 

@@ -4,6 +4,7 @@ import { arrange, h, morph } from "../dom.js";
 import { newChatRoute, routeOf, scopeLinkTarget } from "../routes.js";
 import { t } from "../strings.js";
 import { button, iconButton, onEscape } from "./controls.js";
+import { keepFocus } from "./focus.js";
 import { createMenu } from "./menu.js";
 import { createConversationPicker, createScopeSwitcher, inboxButton } from "./pickers.js";
 
@@ -191,6 +192,7 @@ export function createLayout(context) {
 
   context.signal.addEventListener("abort", restoreHostTitle);
   context.lists.subscribe(refreshListIfShown, context.signal);
+  keepFocus(element, main);
   onEscape(side, closeDrawer);
   element.onclick = followLink;
   return { element, show, setPlace, setConversation, setMarkedCount, announce };

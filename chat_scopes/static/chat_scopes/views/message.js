@@ -1,9 +1,10 @@
 // One prompt or answer in the transcript, with its buttons.
 
+import { newClientId } from "../conversation/conversation.js";
 import { arrange, h, morph } from "../dom.js";
 import { explain, formatDateTime, t } from "../strings.js";
 import { copy } from "./clipboard.js";
-import { button, iconButton } from "./controls.js";
+import { button, iconButton, ignoreDoubleClick } from "./controls.js";
 import { icon } from "./icons.js";
 import { createMarkdown } from "./markdown.js";
 import { createPromptEditor } from "./prompt-editor.js";
@@ -35,8 +36,9 @@ const PART_VIEWS = { text: createMarkdown, tool: createToolCall };
 /**
  * @param {Context} context
  * @param {Conversation} conversation
+ * @param {(text: string) => void} addToDraft
  */
-export function createMessage(context, conversation) {
+export function createMessage(context, conversation, addToDraft) {
   const element = h("article");
   const heading = h("h3", "unseen");
   const body = h("div");
@@ -80,6 +82,8 @@ export function createMessage(context, conversation) {
     }
     morph(extras, [sourceList(context.base, parts), scheduledNote(message), statusNote(message)]);
     morph(actions, actionButtons());
+    const edit = conversation.state().edits.find(({ messageId }) => messageId === message.id);
+    editor = edit ? (editor ?? createPromptEditor(conversation, edit, () => closeEditor(message.id))) : null;
     arrange(element, editor ? [heading, editor.element] : [heading, body, extras, actions]);
   }
 
@@ -101,11 +105,15 @@ export function createMessage(context, conversation) {
   function actionButtons() {
     const { message, canAct, isLast } = shown;
     if (message.status === "streaming") return [h("p", "working", h("span", "unseen", t("working")))];
-    const canEdit = canAct && message.role === "user" && message.status !== "queued";
+    const isQueued = message.status === "queued";
+    const canEdit = canAct && message.role === "user" && !isQueued;
     return [
       message.versions.length > 1 && versionSwitcher(),
       textOf(message) !== "" && iconButton("copy", "copy", copyText),
       canEdit && iconButton("edit", "edit", openEditor),
+      // After a withdrawal, the next queued prompt's buttons move under the pointer.
+      isQueued && iconButton("edit", "edit", ignoreDoubleClick(editQueued)),
+      isQueued && iconButton("withdraw", "close", ignoreDoubleClick(withdraw)),
       canAct && isLast && retryButton(),
     ];
   }
@@ -144,17 +152,35 @@ export function createMessage(context, conversation) {
     copy(/** @type {HTMLElement} */ (event.currentTarget), textOf(shown.message), context.announce);
   }
 
-  function openEditor() {
-    editor = createPromptEditor(conversation, shown.message.id, closeEditor);
-    draw();
-    editor.start(textOf(shown.message));
+  function withdraw() {
+    return conversation.withdraw(shown.message.id);
   }
 
-  function closeEditor() {
-    editor = null;
+  /** Take a queued prompt back into the composer, so that no turn answers it while it is edited. */
+  function editQueued() {
+    addToDraft(textOf(shown.message));
+    return withdraw();
+  }
+
+  function openEditor() {
+    const { message } = shown;
+    const edit = {
+      messageId: message.id,
+      position: message.position,
+      content: textOf(message),
+      clientId: newClientId(),
+    };
+    conversation.dispatch({ type: "edit", edit });
+    draw();
+    editor?.focus();
+  }
+
+  /** @param {number} messageId */
+  function closeEditor(messageId) {
+    conversation.dispatch({ type: "closeEdit", messageId });
     draw();
     const editButton = /** @type {HTMLElement | null} */ (actions.querySelector("[name=edit]"));
-    editButton?.focus();
+    editButton?.focus({ preventScroll: true });
   }
 
   return { element, update };

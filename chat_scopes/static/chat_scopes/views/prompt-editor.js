@@ -1,37 +1,37 @@
-// The field that takes a prompt's place while it is edited.
+// The field that takes a prompt's place while it is edited. Its text is kept in the conversation's state.
 
-import { newClientId } from "../conversation/conversation.js";
 import { h } from "../dom.js";
 import { button, onEscape, setText, textField } from "./controls.js";
 
 /**
  * @param {Conversation} conversation
- * @param {number} messageId
+ * @param {Edit} edit
  * @param {() => void} close Called when the edit is cancelled, or the server has accepted it.
  */
-export function createPromptEditor(conversation, messageId, close) {
-  // One id for all attempts, so that sending again after a lost response does not make two edits.
-  const clientId = newClientId();
-  const field = textField("editMessage", save);
-  const buttons = h("div", "buttons", button("cancel", close), button("send", save, "primary"));
+export function createPromptEditor(conversation, edit, close) {
+  const field = textField("editMessage", () => sendButton.click());
+  const sendButton = button("send", save, "primary");
+  const buttons = h("div", "buttons", button("cancel", close), sendButton);
   const element = h("div", "editor", field, buttons);
 
   async function save() {
     const content = field.value;
     if (!content.trim()) return;
-    const wasAccepted = await conversation.act(`messages/${messageId}/edit/`, { content, clientId });
+    const wasAccepted = await conversation.act(`messages/${edit.messageId}/edit/`, {
+      content,
+      clientId: edit.clientId,
+    });
     if (wasAccepted) close();
   }
 
-  /**
-   * Fill and focus the field. It must be on the page by now, so that it can be sized.
-   * @param {string} text
-   */
-  function start(text) {
-    setText(field, text);
+  /** Size and focus the field. It must be on the page by now. */
+  function focus() {
+    setText(field, field.value);
     field.focus();
   }
 
+  field.value = edit.content;
+  field.oninput = () => conversation.dispatch({ type: "edit", edit: { ...edit, content: field.value } });
   onEscape(element, close);
-  return { element, start };
+  return { element, focus };
 }

@@ -1,6 +1,7 @@
 // The transcript's scroll position. It follows the end until the reader scrolls up, and from then on holds their place.
 //
-// That place is `memory.anchor`, which is null while the end is followed.
+// That place is `memory.anchor`, which is null while the end is followed. Between turns, a press on a control in a
+// message holds the view still either way, whatever grows or shrinks.
 
 import { h } from "../dom.js";
 import { t } from "../strings.js";
@@ -28,6 +29,12 @@ export function createScroller(signal, column, messageList, memory) {
   /** True until the view is back at the place that was remembered from an earlier visit. */
   let isRestoring = memory.anchor !== null;
   let lastScrollTop = 0;
+  let isStreaming = false;
+  /**
+   * What a press keeps still, and how far above the top of the view it starts.
+   * @type {{node: Element, offset: number} | null}
+   */
+  let held = null;
 
   function rows() {
     return /** @type {HTMLElement[]} */ ([...messageList.children]);
@@ -72,8 +79,48 @@ export function createScroller(signal, column, messageList, memory) {
     jumpButton.hidden = !memory.anchor;
   }
 
+  /** @param {MouseEvent} event */
+  function holdPressed({ target }) {
+    const control = /** @type {Element} */ (target).closest("button, summary");
+    const row = control?.closest("[data-position]");
+    if (!control || !row || isStreaming) return;
+    trackReader();
+    // The start of the message stays if it is in view. Otherwise the control stays under the pointer.
+    const node = offsetOf(row) <= 0 ? row : control;
+    held = { node, offset: offsetOf(node) };
+    reserveHeight();
+  }
+
+  /** Keep the column long enough for the present view. If it got shorter, the browser would scroll. */
+  function reserveHeight() {
+    column.style.minHeight = `max(100%, ${element.scrollTop + element.clientHeight}px)`;
+  }
+
+  function returnToHeld() {
+    if (held?.node.isConnected) element.scrollTop += held.offset - offsetOf(held.node);
+    lastScrollTop = element.scrollTop;
+    reserveHeight();
+    if (memory.anchor) memory.anchor = currentAnchor();
+    jumpButton.hidden = distanceToEnd() <= NEAR_END_PX;
+  }
+
+  function release() {
+    held = null;
+    column.style.minHeight = "";
+  }
+
+  /**
+   * A turn that starts ends the hold, so that a view which followed the end before the press follows it again.
+   * @param {boolean} value
+   */
+  function setStreaming(value) {
+    isStreaming = value;
+    if (!messageList.firstChild || (isStreaming && !memory.anchor)) release();
+  }
+
   /** Go to the end, and follow it from now on. */
   function scrollToEnd() {
+    release();
     isRestoring = false;
     memory.anchor = null;
     scrollTo(null);
@@ -95,10 +142,14 @@ export function createScroller(signal, column, messageList, memory) {
     const isHidden = element.clientHeight === 0;
     if (isRestoring || movement === 0 || isHidden) return;
 
+    const wasHeld = held !== null;
+    held = null;
+    // Room that a press has reserved goes as the reader scrolls up.
+    if (column.style.minHeight) reserveHeight();
     const tolerance = movement > 0 ? NEAR_END_PX : ROUNDING_PX;
     if (distanceToEnd() <= tolerance) {
       memory.anchor = null;
-    } else if (movement < 0 || memory.anchor) {
+    } else if (movement < 0 || memory.anchor || wasHeld) {
       memory.anchor = currentAnchor();
     }
     jumpButton.hidden = !memory.anchor;
@@ -113,7 +164,11 @@ export function createScroller(signal, column, messageList, memory) {
     trackReader();
     const anchor = memory.anchor && currentAnchor();
     change();
-    if (!isRestoring) scrollTo(anchor);
+    if (held) {
+      returnToHeld();
+    } else if (!isRestoring) {
+      scrollTo(anchor);
+    }
   }
 
   /**
@@ -136,11 +191,16 @@ export function createScroller(signal, column, messageList, memory) {
   }
 
   const resizeObserver = new ResizeObserver(() => {
-    if (!memory.anchor) scrollTo(null);
+    if (held) {
+      returnToHeld();
+    } else if (!memory.anchor) {
+      scrollTo(null);
+    }
   });
   resizeObserver.observe(column);
   resizeObserver.observe(element);
   signal.addEventListener("abort", () => resizeObserver.disconnect());
+  messageList.addEventListener("click", holdPressed, { capture: true });
   element.onscroll = trackReader;
   jumpButton.hidden = true;
 
@@ -149,6 +209,7 @@ export function createScroller(signal, column, messageList, memory) {
     jumpButton,
     scrollToEnd,
     scrollToMessage,
+    setStreaming,
     keepPosition,
     needsMessagesAbove,
     restorePosition,

@@ -1,6 +1,6 @@
 // The scrolling list of messages, followed by the prompts that the server has not stored yet.
 
-import { isIdle } from "../conversation/state.js";
+import { isIdle, isRunning } from "../conversation/state.js";
 import { arrange, h, morph } from "../dom.js";
 import { explain, t } from "../strings.js";
 import { button } from "./controls.js";
@@ -52,6 +52,7 @@ export function createTranscript(context, conversation, { scope, messageId, memo
 
   /** @param {State} state */
   function draw(state) {
+    scroller.setStreaming(isRunning(state));
     scroller.keepPosition(() => drawColumn(state));
     if (!state.loaded) return;
     const firstLoaded = state.before ? state.messages[0].position : 0;
@@ -100,7 +101,7 @@ export function createTranscript(context, conversation, { scope, messageId, memo
     messageViews = new Map();
     const elements = [];
     for (const message of state.messages) {
-      const view = previousViews.get(message.position) ?? createMessage(context, conversation);
+      const view = previousViews.get(message.position) ?? createMessage(context, conversation, addToDraft);
       view.update({ message, canAct, isLast: message === state.messages.at(-1) });
       messageViews.set(message.position, view);
       elements.push(view.element);
@@ -114,26 +115,40 @@ export function createTranscript(context, conversation, { scope, messageId, memo
     const bubble = h("div", { class: "bubble", dir: "auto" }, content);
     const element = h("div", { class: "message user outgoing", name: clientId, "data-status": delivery }, bubble);
     if (delivery === "unsent") {
-      const reason = problem ? explain(problem) : t("outbox.unsent");
+      const reason = problem ? explain(problem) : t(prompt.wasEdit ? "outbox.wasEdit" : "outbox.unsent");
       element.append(h("p", "note error", reason), unsentButtons(prompt));
     } else if (conversation.state().offline && (delivery === "waiting" || delivery === "unknown")) {
       element.append(h("p", "note", t(`outbox.${delivery}`)));
+      if (delivery === "waiting") element.append(heldButtons(prompt));
     }
     return element;
   }
 
   /** @param {Outgoing} prompt */
-  function unsentButtons({ clientId, content }) {
-    function restore() {
-      addToDraft(content);
-      conversation.discard(clientId);
-    }
+  function restore({ clientId, content }) {
+    addToDraft(content);
+    conversation.discard(clientId);
+  }
 
+  /** @param {Outgoing} prompt */
+  function heldButtons(prompt) {
+    const withdraw = () => conversation.discard(prompt.clientId);
+    return h(
+      "div",
+      "buttons",
+      button("withdraw", withdraw),
+      button("edit", () => restore(prompt)),
+    );
+  }
+
+  /** @param {Outgoing} prompt */
+  function unsentButtons(prompt) {
+    const { clientId } = prompt;
     return h(
       "div",
       "buttons",
       button("discard", () => conversation.discard(clientId)),
-      button("restore", restore),
+      button("restore", () => restore(prompt)),
       button("sendAgain", () => conversation.resend(clientId)),
     );
   }

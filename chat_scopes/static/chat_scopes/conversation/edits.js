@@ -1,0 +1,40 @@
+// How the open edits of earlier prompts change. All functions here are pure.
+
+/**
+ * @param {State} state
+ * @param {Edit} edit
+ * @returns {State}
+ */
+export function putEdit(state, edit) {
+  return { ...state, edits: [...closeEdit(state, edit.messageId).edits, edit] };
+}
+
+/**
+ * @param {State} state
+ * @param {number} messageId
+ * @returns {State}
+ */
+export function closeEdit(state, messageId) {
+  return { ...state, edits: state.edits.filter((edit) => edit.messageId !== messageId) };
+}
+
+/**
+ * After a replay, close the edits whose prompt has left the transcript. The text of one that was not sent moves to the
+ * outbox, where the user decides what happens to it.
+ * @param {State} state
+ * @returns {State}
+ */
+export function settleEdits(state) {
+  const { messages, before, edits } = state;
+  const firstLoaded = before ? messages[0].position : 0;
+  const orphans = edits.filter(
+    ({ messageId, position }) => position >= firstLoaded && !messages.some(({ id }) => id === messageId),
+  );
+  if (orphans.length === 0) return state;
+
+  /** @type {Outgoing[]} */
+  const unsent = orphans
+    .filter(({ clientId, content }) => content.trim() && !messages.some((message) => message.clientId === clientId))
+    .map(({ clientId, content }) => ({ clientId, content, delivery: "unsent", wasEdit: true }));
+  return { ...state, edits: edits.filter((edit) => !orphans.includes(edit)), outbox: [...state.outbox, ...unsent] };
+}
