@@ -174,6 +174,7 @@ def test_a_tool_row_and_a_version_switch_leave_the_view_still(chat, provider):
     expect(chat.prose).to_have_text("Short.")
     chat.wait_for("complete")
     stays(chat.prompts.last, lambda: switch("Previous version", "1 / 2"))
+    chat.button("Next version").scroll_into_view_if_needed()
     stays(chat.prompts.last, lambda: switch("Next version", "2 / 2"))
 
 

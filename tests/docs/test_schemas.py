@@ -143,6 +143,10 @@ def test_every_operation_fits_the_document(alice, provider):
     api("POST", CONVERSATION + "messages/{messageId}/edit/", {"content": "x" * 100_001}, expect=413)
     turn(CONVERSATION + "messages/{messageId}/edit/", {"content": "Another"})
     api("POST", CONVERSATION + "messages/{messageId}/select/")
+    tab.say(provider.script(provider.gate())).say("Queued")
+    tab.wait(lambda: any(message["status"] == "queued" for message in tab.messages))
+    api.values["messageId"] = tab.messages[-1]["id"]
+    api("DELETE", CONVERSATION + "messages/{messageId}/")
     api("DELETE", TASK)
     api("POST", CONVERSATION + "clear/")
     api("DELETE", CONVERSATION)

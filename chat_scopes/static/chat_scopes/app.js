@@ -162,6 +162,7 @@ export function createApp(settings, embeddedRoute, lifetime) {
     } else {
       showConversation(context, place, takeFocus);
     }
+    checkLoginWhenShown(context);
     if (!place || place.task) listenForSignOut(context, showEnding);
     deliverInBackground(app);
     if (!context.signal.aborted) emit("conversation-changed");
@@ -279,7 +280,6 @@ export function createApp(settings, embeddedRoute, lifetime) {
   }
 
   lifetime.addEventListener("abort", endVisit);
-  checkLoginWhenShown(app);
   if (isFullPage) {
     addEventListener("popstate", followAddress, { signal: lifetime });
     followAddress();

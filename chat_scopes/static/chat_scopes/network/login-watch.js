@@ -4,12 +4,12 @@ import { keepConnected } from "./socket.js";
 
 /**
  * Check the login whenever the tab is shown again. Its socket may have been frozen with it.
- * @param {Context} app
+ * @param {Context} context
  */
 export function checkLoginWhenShown({ api, signal }) {
   function check() {
     // `checkSession` reports a sign-out itself, and a network fault says nothing about the login.
-    if (!document.hidden && api.session()) api.checkSession().catch(() => {});
+    if (!document.hidden) api.checkSession().catch(() => {});
   }
 
   document.addEventListener("visibilitychange", check, { signal });

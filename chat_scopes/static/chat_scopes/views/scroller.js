@@ -93,14 +93,16 @@ export function createScroller(signal, column, messageList, memory) {
 
   /** Keep the column long enough for the present view. If it got shorter, the browser would scroll. */
   function reserveHeight() {
-    column.style.minHeight = `max(100%, ${element.scrollTop + element.clientHeight}px)`;
+    column.style.minHeight = `max(100%, ${Math.floor(element.scrollTop) + element.clientHeight}px)`;
   }
 
   function returnToHeld() {
     if (held?.node.isConnected) element.scrollTop += held.offset - offsetOf(held.node);
     lastScrollTop = element.scrollTop;
-    reserveHeight();
     if (memory.anchor) memory.anchor = currentAnchor();
+  }
+
+  function showJumpButtonIfAbove() {
     jumpButton.hidden = distanceToEnd() <= NEAR_END_PX;
   }
 
@@ -166,6 +168,8 @@ export function createScroller(signal, column, messageList, memory) {
     change();
     if (held) {
       returnToHeld();
+      reserveHeight();
+      showJumpButtonIfAbove();
     } else if (!isRestoring) {
       scrollTo(anchor);
     }
@@ -193,6 +197,7 @@ export function createScroller(signal, column, messageList, memory) {
   const resizeObserver = new ResizeObserver(() => {
     if (held) {
       returnToHeld();
+      showJumpButtonIfAbove();
     } else if (!memory.anchor) {
       scrollTo(null);
     }
