@@ -62,6 +62,26 @@ STRINGS = {
     "provenance.search": _("Search snippet"),
     "provenance.page": _("Read page"),
     "provenance.browser": _("Browser page"),
+    # What an answer is doing, and how it ended
+    "activity.thinking": _("Thinking…"),
+    "activity.waiting": _("Waiting to try the model again…"),
+    "cutShort.length": _("This answer reached the model's length limit before it was finished."),
+    "cutShort.filtered": _(
+        "The provider's content filter stopped this answer. The model will not see this exchange with later messages."
+    ),
+    "cutShort.dropped": _("The connection to the model broke before this answer was finished."),
+    "continue": _("Continue"),
+    "editPrompt": _("Edit your message"),
+    "worksAgainAt": _("%(problem)s It should work again from %(time)s."),
+    "retryAnyway": _("Retry anyway"),
+    "sendAnyway": _("Send anyway"),
+    "toolsLeftBehind": _(
+        "This leaves behind tool calls that have already run: %(tools)s. What they did is not undone. "
+        "The model will not know of it, and may do it again."
+    ),
+    "summarised": _("The model remembers what is above only as a summary."),
+    "shortened": _("This result was too long, so the model got only part of it."),
+    "deniedBecause": _("Your reason: %(reason)s"),
     # Tools and activity
     "input": _("Input"),
     "output": _("Output"),

@@ -242,7 +242,7 @@ def test_a_killed_server_keeps_the_partial_answer_and_continues_it(visit, provid
         server = site.server()
         person = Person(server)
         chat = visit(person=person, port=server.port)
-        chat.say(provider.script("The first half", provider.gate(), afterwards=["and the rest"]))
+        chat.say(provider.script("The first half", provider.gate(), afterwards=[" and the rest"]))
         eventually(lambda: "The first half" in str(person.stored(chat.conversation)))
 
         server.kill()
@@ -250,10 +250,9 @@ def test_a_killed_server_keeps_the_partial_answer_and_continues_it(visit, provid
         expect(chat.prose).to_have_text("The first half")
         server.start()
         chat.page.evaluate(SHOW_TAB)
-        expect(chat.page.locator(".prose")).to_have_text(["The first half", "and the rest"])
-        expect(chat.answers.first).to_have_attribute("data-status", "interrupted")
-        expect(chat.answers.first.locator(".notice")).to_be_visible()
+        expect(chat.page.locator(".prose")).to_have_text(["The first half and the rest"])
         chat.wait_for("complete")
+        expect(chat.page.locator(".notice")).to_have_count(0)
         expect(chat.prompts).to_have_count(1)
 
 

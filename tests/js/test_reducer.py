@@ -5,6 +5,6 @@ from tests.support.process import find_program
 
 
 def test_the_reducer_holds_its_properties():
-    command = [find_program("node", "nodejs"), "--test", Path(__file__).with_name("reducer.test.js")]
+    command = [find_program("node", "nodejs"), "--test", *Path(__file__).parent.glob("*.test.js")]
     result = subprocess.run(command, capture_output=True, text=True)
     assert result.returncode == 0, result.stdout + result.stderr

@@ -60,19 +60,21 @@ class Playback(BaseHTTPRequestHandler):
                 self.calls += 1
                 self.delta(tool_calls=[call])
 
-    def begin(self, status, content_type):
+    def begin(self, status, content_type, retry_after=None):
         if not self.begun:
             self.begun = True
             self.send_response(status)
             self.send_header("Content-Type", content_type)
+            if retry_after:
+                self.send_header("Retry-After", str(retry_after))
             self.end_headers()
 
     def event(self, data):
         self.begin(200, "text/event-stream")
         self.wfile.write(f"data: {json.dumps(data)}\n\n".encode())
 
-    def document(self, status, data):
-        self.begin(status, "application/json")
+    def document(self, status, data, retry_after=None):
+        self.begin(status, "application/json", retry_after)
         self.wfile.write(json.dumps(data).encode())
 
     def delta(self, reason=None, **delta):
@@ -86,7 +88,7 @@ class Playback(BaseHTTPRequestHandler):
         if self.begun:
             self.event(error)
         else:
-            self.document(step.status, error)
+            self.document(step.status, error, step.retry_after)
 
     def finish_response(self):
         if self.streaming:

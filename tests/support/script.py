@@ -64,6 +64,7 @@ class Fail:
     status: int = 500
     message: str = "PRIVATE-PROVIDER-ERROR"
     code: str | None = None
+    retry_after: int | None = None
 
 
 def words(count, pause=0.0, start=0):

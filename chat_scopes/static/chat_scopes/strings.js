@@ -65,7 +65,18 @@ export function explain({ status, message, retryAt }) {
   if (status === "rate_limited" && retryAt) {
     return t("limitLifts", { limit: message, time: format(Math.ceil(retryAt / 1000) * 1000, { timeStyle: "medium" }) });
   }
+  if (status === "turn_failed" && retryAt && retryAt > Date.now()) {
+    return t("worksAgainAt", {
+      problem: message,
+      time: formatDateTime(Math.ceil(retryAt / 1000) * 1000, { timeStyle: "medium" }),
+    });
+  }
   return message;
+}
+
+/** @param {string[]} items */
+export function formatList(items) {
+  return new Intl.ListFormat(locale).format(items);
 }
 
 /**

@@ -52,7 +52,17 @@ interface Message {
   /** The ids of this message and of the alternatives that edits and retries made. */
   versions: number[];
   error: Problem | null;
+  /** Why a complete answer is not whole. */
+  cutShort: string | null;
+  /** Whether it goes on from the answer before it. */
+  continues: boolean;
+  /** Why a streaming answer has no new text. */
+  activity: string | null;
+  /** The position of the last message that the model knew only from a summary. */
+  summarisedThrough: number | null;
   scheduled: boolean;
+  /** Added by `joinContinuations`: the last of the answers that are shown as this one. */
+  rest?: Message;
   /** Added by the reducer: what to show while `parts` is behind what was on screen before a reconnect. */
   partsOnScreen?: Part[];
 }
@@ -67,6 +77,8 @@ interface TextPart {
   /** While it streams: `text.slice(0, upto)` as HTML, one string for each top-level block. */
   blocks?: string[];
   upto?: number;
+  /** In a continuation: the text that was cut off and this one, as one. */
+  joined?: TextPart;
 }
 
 /** A change to a streaming part's `blocks`. */
@@ -96,6 +108,9 @@ interface Call {
 interface ToolPart extends Call {
   type: "tool";
   toolCallId: string;
+  /** Whether the model got only a part of the result. */
+  shortened?: boolean;
+  denialReason?: string;
 }
 
 /** A row of a conversation's activity. */
@@ -117,6 +132,8 @@ interface SourcePart {
 interface Problem {
   status?: string;
   message: string;
+  /** Why a turn failed. */
+  reason?: string | null;
   retryAt?: number | null;
   /** Whether the server was not reached, or could not answer. */
   isOutage?: boolean;

@@ -17,6 +17,8 @@ export function reportEvents(conversation, emit, announce) {
   const startedTurns = new Set();
   const endedTurns = new Set();
   const finishedCalls = new Set();
+  /** Each turn's id with each activity that it has announced. A model may think again before every tool call. */
+  const announcedActivities = new Set();
   /** The ids of the answers that are new, or were unfinished, since the conversation was opened. */
   const watchedAnswers = new Set();
   /** By the server's clock, so it is unknown until the first frame. In a new chat, everything is new. */
@@ -42,6 +44,14 @@ export function reportEvents(conversation, emit, announce) {
     if (status === "unknown") return;
     const error = problem ?? answer?.error;
     announce(error ? explain(error) : describeEnd(status, answer));
+  }
+
+  /** @param {Action} frame */
+  function announceActivity({ workflowId, activity }) {
+    const key = `${workflowId} ${activity}`;
+    if (!activity || announcedActivities.has(key)) return;
+    announcedActivities.add(key);
+    announce(t(`activity.${activity}`));
   }
 
   /** @param {Message} answer */
@@ -107,6 +117,7 @@ export function reportEvents(conversation, emit, announce) {
   conversation.subscribe((state, previous, action) => {
     openedAt = Math.min(openedAt, action.timestamp ?? Infinity);
     if (action.type === "connected") reportStart(action.workflowId);
+    if (action.type === "activity") announceActivity(action);
     // More text finishes nothing, and comes too often to search the transcript each time.
     if (action.type !== "stream" && state.messages !== previous.messages) {
       reportFromTranscript(state, previous, action);
@@ -129,11 +140,15 @@ function finishedCallsOf({ parts }) {
 }
 
 /**
- * What a screen reader says when a turn ends: the answer, and how it ended unless it was completed.
+ * What a screen reader says when a turn ends: the answer, and how it ended unless it is whole.
  * @param {string} status
  * @param {Message | undefined} answer
  */
 function describeEnd(status, answer) {
-  const lines = [answer && spokenText(answer), status !== "completed" && t(`state.${status}`)];
+  const lines = [
+    answer && spokenText(answer),
+    answer?.cutShort && t(`cutShort.${answer.cutShort}`),
+    status !== "completed" && t(`state.${status}`),
+  ];
   return lines.filter(Boolean).join("\n");
 }

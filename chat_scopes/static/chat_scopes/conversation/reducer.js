@@ -43,6 +43,8 @@ function apply(state, action) {
       return changePart(state, action, (part) => appendText(/** @type {TextPart | undefined} */ (part), action));
     case "progress":
       return changePart(state, action, () => action.data);
+    case "activity":
+      return setActivity(state, action);
     case "workflow_complete":
       return endTurn(state, action.workflowId);
     case "error":
@@ -183,9 +185,10 @@ function withoutPrompt(outbox, clientId) {
  * Add, replace or remove a message. A prompt that arrives this way leaves the outbox.
  * @param {State} state
  * @param {Message} message
+ * @param {boolean} mayShrink Whether text that is on screen may go.
  * @returns {State}
  */
-function putMessage(state, message) {
+function putMessage(state, message, mayShrink = false) {
   const outbox = withoutPrompt(state.outbox, message.clientId);
   const old = state.messages.find(({ id }) => id === message.id);
   const others = state.messages.filter((other) => other !== old);
@@ -196,7 +199,9 @@ function putMessage(state, message) {
   const isAboveLoaded = state.before && message.position < state.messages[0]?.position;
   if (isAboveLoaded) return { ...state, outbox, unloadedUpdates: [message, ...state.unloadedUpdates] };
 
-  const messages = [...others, keepShownText(old, message)].sort((a, b) => a.position - b.position);
+  const messages = [...others, mayShrink ? message : keepShownText(old, message)].sort(
+    (a, b) => a.position - b.position,
+  );
   return { ...state, outbox, messages };
 }
 
@@ -212,7 +217,13 @@ function putMessage(state, message) {
 function keepShownText(old, message) {
   const partsOnScreen = old?.partsOnScreen ?? old?.parts ?? [];
   const isBehind = message.status === "streaming" && lengthOf(message.parts) < lengthOf(partsOnScreen);
-  return isBehind ? { ...message, partsOnScreen } : message;
+  // A snapshot that says something else is not behind: what we show was reasoning, and has been taken back.
+  return isBehind && textOf(partsOnScreen).startsWith(textOf(message.parts)) ? { ...message, partsOnScreen } : message;
+}
+
+/** @param {Part[]} parts */
+function textOf(parts) {
+  return parts.map((part) => (part.type === "text" ? part.text : "")).join("");
 }
 
 /**
@@ -224,32 +235,56 @@ function lengthOf(parts) {
 }
 
 /**
+ * @param {State} state
+ * @param {number} messageId
+ */
+function findMessage({ messages, unloadedUpdates }, messageId) {
+  return [...messages, ...unloadedUpdates].find(({ id }) => id === messageId);
+}
+
+/**
+ * @param {State} state
+ * @param {Action} frame
+ * @returns {State}
+ */
+function setActivity(state, { messageId, activity }) {
+  const old = findMessage(state, messageId);
+  return old ? putMessage(state, { ...old, activity }) : state;
+}
+
+/**
  * Replace the part that a frame is about.
  * @param {State} state
  * @param {Action} frame
  * @param {(old: Part | undefined) => Part} change
  * @returns {State}
  */
-function changePart(state, { messageId, part: index }, change) {
-  const old = [...state.messages, ...state.unloadedUpdates].find(({ id }) => id === messageId);
+function changePart(state, { messageId, part: index, data }, change) {
+  const old = findMessage(state, messageId);
   if (!old) return state;
   const message = { ...old, parts: [...old.parts] };
   message.parts[index] = change(old.parts[index]);
   // `putMessage` sets this again if the message is still behind.
   delete message.partsOnScreen;
-  return putMessage(state, message);
+  const takesTextBack = data?.type === "text" && index < old.parts.length;
+  return putMessage(state, message, takesTextBack);
 }
 
 /**
  * Add a `stream` frame's text to a part, and apply its patch to the part's HTML if it has one.
+ * A continuation's `joined` text grows in the same way.
  * @param {TextPart | undefined} part
- * @param {Action} frame
+ * @param {Record<string, any>} frame
  * @returns {TextPart}
  */
-function appendText(part, { content, render }) {
-  const text = (part?.text ?? "") + content;
-  if (!render) return { ...part, type: "text", text };
-  return { type: "text", text, upto: render.upto, blocks: patchBlocks(part?.blocks ?? [], render) };
+function appendText(part, { content, render, joined }) {
+  return {
+    ...part,
+    type: "text",
+    text: (part?.text ?? "") + content,
+    ...(render && { upto: render.upto, blocks: patchBlocks(part?.blocks ?? [], render) }),
+    ...(joined && { joined: appendText(part?.joined, joined) }),
+  };
 }
 
 /**

@@ -2,17 +2,15 @@
 
 import { newClientId } from "../conversation/conversation.js";
 import { arrange, h, morph } from "../dom.js";
-import { explain, formatDateTime, t } from "../strings.js";
+import { formatDateTime, t } from "../strings.js";
+import { nextSteps, statusNote, summaryDivider, workingNote } from "./answer-status.js";
 import { copy } from "./clipboard.js";
-import { button, iconButton, ignoreDoubleClick } from "./controls.js";
+import { iconButton, ignoreDoubleClick } from "./controls.js";
 import { icon } from "./icons.js";
 import { createMarkdown } from "./markdown.js";
 import { createPromptEditor } from "./prompt-editor.js";
 import { sourceList } from "./sources.js";
 import { createToolCall } from "./tool-call.js";
-
-/** The statuses that are spelled out under a message. */
-const NOTED_STATUSES = ["queued", "stopped", "interrupted", "failed"];
 
 /**
  * The view for each type of part that shows in an answer's body.
@@ -31,14 +29,18 @@ const PART_VIEWS = { text: createMarkdown, tool: createToolCall };
  * @property {Message} message
  * @property {boolean} canAct Whether the conversation is idle, so that it may be changed.
  * @property {boolean} isLast
+ * @property {boolean} isBeforeQueue Whether only queued prompts follow it.
+ * @property {boolean} endsSummary Whether it is the last that the model knows only from a summary.
  */
 
 /**
  * @param {Context} context
  * @param {Conversation} conversation
- * @param {(text: string) => void} addToDraft
+ * @param {object} options
+ * @param {(text: string) => void} options.addToDraft
+ * @param {() => void} options.editLastPrompt
  */
-export function createMessage(context, conversation, addToDraft) {
+export function createMessage(context, conversation, { addToDraft, editLastPrompt }) {
   const element = h("article");
   const heading = h("h3", "unseen");
   const body = h("div");
@@ -56,9 +58,9 @@ export function createMessage(context, conversation, addToDraft) {
 
   /** @param {MessageProps} props */
   function update(props) {
-    const { message, canAct, isLast } = props;
-    if (message === shown?.message && canAct === shown.canAct && isLast === shown.isLast) return;
-    if (message.id !== shown?.message.id) {
+    const keys = /** @type {(keyof MessageProps)[]} */ (Object.keys(props));
+    if (keys.every((key) => props[key] === shown?.[key])) return;
+    if (props.message.id !== shown?.message.id) {
       partViews.clear();
       editor = null;
     }
@@ -72,6 +74,7 @@ export function createMessage(context, conversation, addToDraft) {
     element.className = `message ${message.role}`;
     element.dataset.status = message.status;
     element.dataset.position = String(message.position);
+    element.dataset.lastPosition = String((message.rest ?? message).position);
 
     if (message.role === "user") {
       morph(heading, [t("you")]);
@@ -83,8 +86,11 @@ export function createMessage(context, conversation, addToDraft) {
     morph(extras, [sourceList(context.base, parts), scheduledNote(message), statusNote(message)]);
     morph(actions, actionButtons());
     const edit = conversation.state().edits.find(({ messageId }) => messageId === message.id);
-    editor = edit ? (editor ?? createPromptEditor(conversation, edit, () => closeEditor(message.id))) : null;
-    arrange(element, editor ? [heading, editor.element] : [heading, body, extras, actions]);
+    editor = edit ? (editor ?? createPromptEditor(context, conversation, edit, () => closeEditor(message.id))) : null;
+    arrange(
+      element,
+      editor ? [heading, editor.element] : [heading, body, extras, actions, shown.endsSummary && summaryDivider()],
+    );
   }
 
   /**
@@ -103,8 +109,8 @@ export function createMessage(context, conversation, addToDraft) {
 
   /** @returns {Child[]} */
   function actionButtons() {
-    const { message, canAct, isLast } = shown;
-    if (message.status === "streaming") return [h("p", "working", h("span", "unseen", t("working")))];
+    const { message, canAct } = shown;
+    if (message.status === "streaming") return [workingNote(message)];
     const isQueued = message.status === "queued";
     const canEdit = canAct && message.role === "user" && !isQueued;
     return [
@@ -114,7 +120,7 @@ export function createMessage(context, conversation, addToDraft) {
       // After a withdrawal, the next queued prompt's buttons move under the pointer.
       isQueued && iconButton("edit", "edit", ignoreDoubleClick(editQueued)),
       isQueued && iconButton("withdraw", "close", ignoreDoubleClick(withdraw)),
-      canAct && isLast && retryButton(),
+      ...(canAct ? nextSteps(context, conversation, shown, editLastPrompt) : []),
     ];
   }
 
@@ -138,13 +144,6 @@ export function createMessage(context, conversation, addToDraft) {
   function versionSelector(id) {
     if (!id || !shown.canAct) return null;
     return () => conversation.act(`messages/${id}/select/`);
-  }
-
-  function retryButton() {
-    const { role, error } = shown.message;
-    const retry = () => conversation.act("retry/");
-    if (role === "user") return button("answerNow", retry);
-    return error ? button("retry", retry) : iconButton("retry", "retry", retry);
   }
 
   /** @param {MouseEvent} event */
@@ -183,7 +182,7 @@ export function createMessage(context, conversation, addToDraft) {
     editButton?.focus({ preventScroll: true });
   }
 
-  return { element, update };
+  return { element, update, openEditor };
 }
 
 /**
@@ -207,10 +206,4 @@ function bubble(prompt) {
 function scheduledNote({ role, scheduled, createdAt }) {
   if (role !== "user" || !scheduled) return null;
   return h("p", "note", icon("clock"), `${t("scheduled")} · ${formatDateTime(createdAt)}`);
-}
-
-/** @param {Message} message */
-function statusNote({ status, error }) {
-  if (error) return h("p", "notice error", icon("alert"), explain(error));
-  return NOTED_STATUSES.includes(status) ? h("p", "note", t(`state.${status}`)) : null;
 }

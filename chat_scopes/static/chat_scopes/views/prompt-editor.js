@@ -1,22 +1,27 @@
 // The field that takes a prompt's place while it is edited. Its text is kept in the conversation's state.
 
 import { h } from "../dom.js";
+import { confirmEdit } from "./branching.js";
 import { button, onEscape, setText, textField } from "./controls.js";
 
 /**
+ * @param {Context} context
  * @param {Conversation} conversation
  * @param {Edit} edit
  * @param {() => void} close Called when the edit is cancelled, or the server has accepted it.
  */
-export function createPromptEditor(conversation, edit, close) {
+export function createPromptEditor({ dialog }, conversation, edit, close) {
   const field = textField("editMessage", () => sendButton.click());
   const sendButton = button("send", save, "primary");
   const buttons = h("div", "buttons", button("cancel", close), sendButton);
   const element = h("div", "editor", field, buttons);
 
-  async function save() {
+  function save() {
+    return field.value.trim() && confirmEdit(dialog, conversation, edit.position, send);
+  }
+
+  async function send() {
     const content = field.value;
-    if (!content.trim()) return;
     const wasAccepted = await conversation.act(`messages/${edit.messageId}/edit/`, {
       content,
       clientId: edit.clientId,

@@ -17,7 +17,8 @@ const MARGIN_PX = 24;
 /**
  * @param {AbortSignal} signal
  * @param {HTMLElement} column All that scrolls.
- * @param {HTMLElement} messageList The messages in the column, each with a `data-position`.
+ * @param {HTMLElement} messageList The messages in the column, each with a `data-position` and a
+ *   `data-last-position`. They differ where an answer has been joined with its continuation.
  * @param {Memory} memory
  */
 export function createScroller(signal, column, messageList, memory) {
@@ -57,7 +58,9 @@ export function createScroller(signal, column, messageList, memory) {
    * @returns {number} 0 if its message is gone.
    */
   function distanceTo({ position, offset }) {
-    const row = rows().find((candidate) => Number(candidate.dataset.position) === position);
+    const row = rows().find(
+      ({ dataset }) => Number(dataset.position) <= position && position <= Number(dataset.lastPosition),
+    );
     return row ? offset - offsetOf(row) : 0;
   }
 

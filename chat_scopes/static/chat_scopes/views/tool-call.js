@@ -29,11 +29,20 @@ export function createToolCall(context, conversation) {
       arrange(element, [approval.element]);
     } else {
       row.update(part);
-      arrange(element, [row.element, taskLink(context.base, part)]);
+      arrange(element, [row.element, callNote(part), taskLink(context.base, part)]);
     }
   }
 
   return { element, update };
+}
+
+/**
+ * What the model was told in place of the whole result.
+ * @param {ToolPart} part
+ */
+function callNote({ shortened, denialReason }) {
+  if (denialReason) return h("p", "note", t("deniedBecause", { reason: denialReason }));
+  return shortened && h("p", "note", t("shortened"));
 }
 
 /**

@@ -1,5 +1,6 @@
 // The scrolling list of messages, followed by the prompts that the server has not stored yet.
 
+import { covers, joinContinuations, summarisedThrough } from "../conversation/answers.js";
 import { isIdle, isRunning } from "../conversation/state.js";
 import { arrange, h, morph } from "../dom.js";
 import { explain, t } from "../strings.js";
@@ -78,8 +79,9 @@ export function createTranscript(context, conversation, { scope, messageId, memo
     soughtId = null;
     const found = messages.find((message) => message.id === id);
     if (found) {
-      messageViews.get(found.position)?.element.toggleAttribute("data-found", true);
-      scroller.scrollToMessage(found.position);
+      const { position } = joinContinuations(messages).find((message) => covers(message, found.position)) ?? found;
+      messageViews.get(position)?.element.toggleAttribute("data-found", true);
+      scroller.scrollToMessage(position);
     } else {
       scroller.scrollToEnd();
     }
@@ -97,16 +99,27 @@ export function createTranscript(context, conversation, { scope, messageId, memo
   /** @param {State} state */
   function drawMessages(state) {
     const canAct = isIdle(state);
+    const messages = joinContinuations(state.messages);
+    const lastSettled = messages.findLast((message) => message.status !== "queued");
+    const summaryEnd = summarisedThrough(state.messages);
     const previousViews = messageViews;
     messageViews = new Map();
     const elements = [];
-    for (const message of state.messages) {
-      const view = previousViews.get(message.position) ?? createMessage(context, conversation, addToDraft);
-      view.update({ message, canAct, isLast: message === state.messages.at(-1) });
+    for (const message of messages) {
+      const view =
+        previousViews.get(message.position) ?? createMessage(context, conversation, { addToDraft, editLastPrompt });
+      const isLast = message === messages.at(-1);
+      const isBeforeQueue = message === lastSettled && !isLast;
+      view.update({ message, canAct, isLast, isBeforeQueue, endsSummary: covers(message, summaryEnd) });
       messageViews.set(message.position, view);
       elements.push(view.element);
     }
     arrange(messageList, elements);
+  }
+
+  function editLastPrompt() {
+    const prompt = conversation.state().messages.findLast((message) => message.role === "user");
+    if (prompt) messageViews.get(prompt.position)?.openEditor();
   }
 
   /** @param {Outgoing} prompt */

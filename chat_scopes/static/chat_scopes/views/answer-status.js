@@ -1,0 +1,52 @@
+// What an answer says about itself under its text: what it is doing, or how it ended and what helps now.
+
+import { h } from "../dom.js";
+import { explain, t } from "../strings.js";
+import { retry } from "./branching.js";
+import { button, iconButton } from "./controls.js";
+import { icon } from "./icons.js";
+
+/** The statuses that are spelled out under a message. */
+const NOTED_STATUSES = ["queued", "stopped", "interrupted", "failed"];
+
+/**
+ * The dot of a streaming answer. It has words beside it whenever no text is coming.
+ * @param {Message} answer
+ */
+export function workingNote(answer) {
+  const { activity, parts } = answer.rest ?? answer;
+  const hasText = parts.some((part) => part.type === "text" && part.text);
+  const words = t(activity ? `activity.${activity}` : "working");
+  return h("p", "working", h("span", hasText && !activity ? "unseen" : "", words));
+}
+
+/** @param {Message} message */
+export function statusNote({ status, error, cutShort }) {
+  if (error) return h("p", "notice error", icon("alert"), explain(error));
+  if (cutShort) return h("p", "notice", icon("alert"), t(`cutShort.${cutShort}`));
+  return NOTED_STATUSES.includes(status) ? h("p", "note", t(`state.${status}`)) : null;
+}
+
+/**
+ * The buttons of the last answer, or of a last prompt that has none. At most one is prominent: the one that helps.
+ * @param {Context} context
+ * @param {Conversation} conversation
+ * @param {import("./message.js").MessageProps} props
+ * @param {() => void} editLastPrompt
+ * @returns {Child[]}
+ */
+export function nextSteps({ dialog }, conversation, { message, isLast, isBeforeQueue }, editLastPrompt) {
+  const { role, error, cutShort } = message;
+  const tryAgain = () => retry(dialog, conversation);
+  if (!isLast) return [isBeforeQueue && error && button("retry", tryAgain)];
+  if (role === "user") return [button("answerNow", tryAgain)];
+
+  if (error?.reason === "too_long" || error?.reason === "refused") return [button("editPrompt", editLastPrompt)];
+  if (error && error.reason !== "misconfigured") return [button("retry", tryAgain)];
+  return [iconButton("retry", "retry", tryAgain), cutShort && button("continue", () => conversation.act("continue/"))];
+}
+
+/** The line under the last message that the model knows only from a summary. */
+export function summaryDivider() {
+  return h("p", "note divider", h("span", {}, t("summarised")));
+}
