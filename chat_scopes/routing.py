@@ -1,4 +1,4 @@
-"""The socket's route. A server takes one of these two names as it loads, and that starts upkeep."""
+"""The socket's route. Calling `with_chat` or importing `websocket_urlpatterns` also starts upkeep."""
 
 import asyncio
 from typing import Any

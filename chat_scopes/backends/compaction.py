@@ -4,11 +4,13 @@ import asyncio
 import logging
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 
 from chat_scopes.backends import side_requests
 from chat_scopes.backends.base import Emit, PlainModel
-from chat_scopes.backends.events import Summarised
+from chat_scopes.backends.events import RequestEnded, RequestStarted, Summarised
 from chat_scopes.conf import conf
+from chat_scopes.values.context import TokenUsage
 from chat_scopes.values.memory import Exchange, Memory, describe_call
 from chat_scopes.values.text import shorten, split, tokens_in
 
@@ -70,8 +72,13 @@ async def _summarise(model: PlainModel, summary: str, text: str, context: int, e
     step = context // 2
     while text:
         piece, rest = split(text, step)
-        asked = await side_requests.ask(model, "summary", "\n\n".join(filter(None, [SUMMARY_PROMPT, summary, piece])))
-        await emit(asked.request)
+        prompt = "\n\n".join(filter(None, [SUMMARY_PROMPT, summary, piece]))
+        # If the turn is stopped meanwhile, this estimate is charged.
+        await emit(
+            RequestStarted(partial(TokenUsage, model=model.name, input_tokens=tokens_in(prompt)), tentative=True)
+        )
+        asked = await side_requests.ask(model, "summary", prompt)
+        await emit(RequestEnded(), asked.request)
         if asked.too_long and (step := tokens_in(piece) // 2) >= SMALLEST_STEP:
             continue
         if not asked.text:

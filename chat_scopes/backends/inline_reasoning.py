@@ -4,11 +4,14 @@ Many chat templates put the opening tag in the prompt. Then only the closing tag
 reasoning, and it has to be taken back.
 """
 
+import re
 from enum import Enum, auto
 
 from chat_scopes.backends.events import Activity, Event, TextWithdrawn
 
 OPEN, CLOSE = "<think>", "</think>"
+# What comes before a real closing tag: the end of a line or a sentence, or a word with no space after it.
+_END_OF_THOUGHT = re.compile(r"(?:\A|[\n.!?。！？][ \t]*|[^\W_])\Z")
 
 
 class Place(Enum):
@@ -89,5 +92,5 @@ def without_reasoning(text: str) -> str:
 
 def _is_mention(before: str, after: str) -> bool:
     """Whether an answer speaks of the tag: in code, after its opening tag, or as a word of a sentence."""
-    in_sentence = before.endswith((" ", '"', "'", "(")) and after.startswith(tuple(" \"'.,;:!?)"))
-    return in_sentence or OPEN in before or before.count("`") % 2 == 1
+    ends_thought = _END_OF_THOUGHT.search(before[-100:]) and not (before.endswith(" ") and after.startswith(" "))
+    return not ends_thought or OPEN in before or before.count("`") % 2 == 1

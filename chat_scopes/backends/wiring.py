@@ -31,12 +31,13 @@ def wire(settings: KindSettings, chosen_model: Any = None, context: TurnContext 
 
     from chat_scopes.backends.pydantic_ai.backend import PydanticBackend
     from chat_scopes.backends.pydantic_ai.field_agent import field_agent
+    from chat_scopes.backends.pydantic_ai.models import own_model
 
     agent = agent or field_agent(settings.LLM, tuple(settings.FIELDS or ()), settings.INSTRUCTIONS)
-    summary_model = _plain(chosen_model or agent.model or conf().TITLE_LLM, agent, context)
+    summary_model = _plain(chosen_model or own_model(agent) or conf().TITLE_LLM, agent, context)
     return Wiring(
         backend=PydanticBackend(agent, chosen_model, summary_model),
-        title_model=_plain(chosen_model or conf().TITLE_LLM or agent.model, agent, context),
+        title_model=_plain(chosen_model or conf().TITLE_LLM or own_model(agent), agent, context),
         summary_model=summary_model,
     )
 

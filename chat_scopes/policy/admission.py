@@ -1,4 +1,4 @@
-"""The one place that decides whether a turn may start."""
+"""Whether a turn may start. This checks access and budget, and picks the limits that the store applies under lock."""
 
 from typing import Any, NamedTuple
 
@@ -16,8 +16,8 @@ class Checks(NamedTuple):
     running_turns: bool
 
 
-# Where the budget is not checked here, the runner checks it as it picks the turn up. The turn then fails with the
-# reason, which is the only way to tell a user who is not waiting for a reply to a request.
+# Where the budget is not checked here, the runner checks it as it picks the turn up. By then there is no request to
+# refuse, so the turn fails with the budget's message.
 CHECKS = {
     Cause.SEND: Checks(budget=True, messages_per_minute=True, running_turns=True),
     Cause.RETRY: Checks(budget=True, messages_per_minute=True, running_turns=True),

@@ -5,17 +5,18 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
+from chat_scopes import signals
 from chat_scopes.backends import compaction, titles
 from chat_scopes.backends.base import Decision, Outcome, Paused, PlainModel, Request
 from chat_scopes.backends.wiring import Wiring
 from chat_scopes.models import Job, Turn
 from chat_scopes.policy import admission
+from chat_scopes.runtime.accounting import side_job
 from chat_scopes.runtime.draft import Draft
-from chat_scopes.runtime.model_requests import side_job
 from chat_scopes.runtime.pools import Pools, through_outages
 from chat_scopes.runtime.recorder import Recorder
 from chat_scopes.runtime.turn_wrapper import wrapped
-from chat_scopes.store import history, jobs, locking, usage
+from chat_scopes.store import history, jobs, locking, turns, usage
 from chat_scopes.store.turns import LiveTurn
 from chat_scopes.values.context import TurnContext
 from chat_scopes.values.errors import Refused
@@ -41,6 +42,7 @@ class AgentCall:
         self.prompt = ""
         self.title_task: asyncio.Task[None] | None = None
         self._live, self._pools, self._wire = live, pools, wire
+        self._announced = False
 
     async def run(self) -> Outcome:
         async with self._pools.for_agent_of(self.turn.conversation.owner_id):
@@ -71,6 +73,9 @@ class AgentCall:
 
     def _prepare(self) -> Prepared:
         live, conversation = self._live, self.turn.conversation
+        if not self._announced:  # This method is repeated after a database fault.
+            self._announced = True
+            turns.send_signal(signals.turn_started, self.turn)
         grant = live.grant
         if grant is None or not grant.budget_checked:
             grant = admission.admit_owner(conversation, Cause.PICK_UP)

@@ -19,7 +19,9 @@ SENTENCES = {
     "too_long": gettext_lazy("This is too long for the model, which will not see it again. Send something shorter."),
     "refused": gettext_lazy("The model's provider refused this message, so it will not be sent again. Reword it."),
     "empty": gettext_lazy("The model sent an empty answer. Try again, or reword your message."),
-    "summary_failed": gettext_lazy("This chat is too long for the model and could not be summarised. Try again."),
+    "summary_failed": gettext_lazy(
+        "This chat is too long for the model and could not be summarised. Try again, or start anew."
+    ),
     "error": gettext_lazy("The answer failed. Try again."),
 }
 

@@ -45,10 +45,9 @@ class BackgroundLoop:
 
     def _run(self) -> None:
         loop = self.get()
-        while True:
+        while not self._stopping:
             with suppress(SystemExit, KeyboardInterrupt):  # A tool that raises these fails only its own turn.
                 loop.run_forever()
-                break
         if tasks := asyncio.all_tasks(loop):
             for task in tasks:
                 task.cancel()

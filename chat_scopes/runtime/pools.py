@@ -49,11 +49,11 @@ class Pools:
         """Inside this block, `sync_to_async` and the async ORM run on this user's share of the tool threads."""
         return ThreadSensitiveContext(executor=self._lanes.setdefault(user_id, Lane(self._tools)))
 
-    def stop(self) -> None:
-        """Wait for our own work. A blocking tool is not waited for, since it may never return."""
+    def stop(self, *, wait: bool) -> None:
+        """A server does not wait: a hook or a query may hang. Nobody waits for the tool threads."""
         for pool in (self._service, self._store, self.broker):
-            pool.shutdown()
-        for connection in self._connections:
+            pool.shutdown(wait, cancel_futures=not wait)
+        for connection in self._connections if wait else ():
             connection.inc_thread_sharing()
             connection.close()
 

@@ -47,7 +47,7 @@ class Runtime:
         self._upkeep.stop()
         self.runner.stop(wait=not self.is_server)
         self.loop.stop()
-        self.pools.stop()
+        self.pools.stop(wait=not self.is_server)
 
     def hub(self) -> Hub:
         return self.for_this_loop(Hub, self.bus, self.pools.in_store)

@@ -16,9 +16,9 @@ from chat_scopes.models import Job
 from chat_scopes.policy import users
 from chat_scopes.rendering import safe_url
 from chat_scopes.runtime import tool_view
+from chat_scopes.runtime.accounting import ModelRequests, side_job
 from chat_scopes.runtime.draft import Draft
 from chat_scopes.runtime.failures import LimitReached
-from chat_scopes.runtime.model_requests import ModelRequests, side_job
 from chat_scopes.runtime.pools import Pools, through_outages
 from chat_scopes.store import history, jobs, leases
 from chat_scopes.store.turns import LiveTurn

@@ -30,6 +30,8 @@ from chat_scopes.values.grants import Cause, Grant
 
 logger = logging.getLogger("chat_scopes")
 
+ENDING_SECONDS = 2.0
+
 
 class Runner:
     def __init__(self, loop: BackgroundLoop, pools: Pools, bus: Bus) -> None:
@@ -37,19 +39,19 @@ class Runner:
         self._heartbeat = Heartbeat()
         self._ticker = Ticker(bus)
         self._unfinished: set[futures.Future[None]] = set()
-        self._started = False
+        self._started = self._stopping = False
 
     def can_claim(self) -> bool:
         """Whether a transaction that is about to begin a turn may also claim it for this process.
 
         Not inside a transaction of the host's: that may outlast the lease, or go on to change the user or the scope.
         """
-        return conf().RUNNER == "inline" and not database.in_transaction()
+        return conf().RUNNER == "inline" and not database.in_transaction() and not self._stopping
 
     def hand_over(self, live: LiveTurn) -> None:
         """Have a turn run, once the transaction that began it has committed."""
         if live.turn.status == Turn.Status.RUNNING:
-            database.after_commit(lambda: self._submit(self._run(self._register(live, self._loop.get()))))
+            database.after_commit(partial(self._start, live))
         else:
             self.dispatch(live.turn.pk)
 
@@ -57,7 +59,7 @@ class Runner:
         """Offer a pending turn to a runner. If the offer is lost, upkeep repeats it."""
         if conf().RUNNER == "celery":
             database.after_commit(partial(self._pools.broker.submit, _send_to_celery, turn_id))
-        else:
+        elif not self._stopping:
             database.after_commit(partial(self.run_pending, turn_id))
 
     def run_pending(self, turn_id: int) -> futures.Future[None]:
@@ -71,8 +73,8 @@ class Runner:
         """End a turn, wherever it runs, and start the one that follows it, if its owner may still have one."""
         grant = _admit_next(turn, Cause.RECOVERY if ending.status == Turn.Status.INTERRUPTED else Cause.QUEUE)
         with suppress(Refused):  # The conversation was deleted, and the turn with it.
-            if following := endings.end(turn, ending, grant, claim=self.can_claim(), if_expired=if_expired):
-                self.hand_over(following)
+            if following := endings.end(turn, ending, grant, if_expired=if_expired):
+                self.dispatch(following.pk)
 
     def choose_model(self, context: TurnContext) -> Any:
         """The model that takes the place of the agent's own for one turn, or None."""
@@ -82,8 +84,18 @@ class Runner:
     def stop(self, *, wait: bool) -> None:
         while wait and self._unfinished:  # A turn that ends may start another.
             futures.wait(self._unfinished.copy())
+        self._stopping = True
         with suppress(Exception):  # The leases then run out by themselves.
             self._heartbeat.stop()
+        futures.wait(self._unfinished.copy(), ENDING_SECONDS)  # A turn that had just finished is still being stored.
+
+    def _start(self, live: LiveTurn) -> None:
+        running = self._register(live, self._loop.get())
+        try:
+            self._submit(self._run(running))
+        except Exception:  # Its lease then runs out, and upkeep recovers it.
+            self._unregister(running)
+            raise
 
     def _submit(self, work: Awaitable[None]) -> futures.Future[None]:
         if not self._started:
@@ -102,6 +114,10 @@ class Runner:
         self._heartbeat.turns.add(running)
         return running
 
+    def _unregister(self, running: RunningTurn) -> None:
+        self._heartbeat.turns.discard(running)
+        del self._bus.writers[str(running.turn.uuid)]
+
     def _wire(self, context: TurnContext) -> wiring.Wiring:
         return wiring.wire(get_kind(context.kind).settings, self.choose_model(context), context)
 
@@ -113,8 +129,7 @@ class Runner:
             if running.jobs and (ending is None or ending.status != Turn.Status.COMPLETED):
                 await through_outages(self._pools.in_store, usage.charge_if_deleted, turn, running.jobs)
         finally:
-            self._heartbeat.turns.discard(running)
-            del self._bus.writers[str(turn.uuid)]
+            self._unregister(running)
         if running.call.title_task:
             await running.call.title_task
 

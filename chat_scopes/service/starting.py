@@ -23,7 +23,7 @@ class Start:
 
     conversation: Conversation
     grant: Grant
-    claim: bool
+    claim: bool  # Whether this process will run the turn, and so claims it in the same transaction.
 
     def begin(self, trigger: Turn.Trigger, **fields: Any) -> LiveTurn:
         live = turns.begin(self.conversation, self.grant, trigger, claim=self.claim, **fields)
@@ -32,14 +32,14 @@ class Start:
 
 
 @contextmanager
-def starting(owned: Conversation, cause: Cause) -> Iterator[Start]:
+def starting(conversation: Conversation, cause: Cause) -> Iterator[Start]:
     """One transaction, for a conversation whose `owner` has just been read. An unsaved conversation is created."""
-    grant = admit(Fresh(owned.owner), owned, cause)
+    grant = admit(Fresh(conversation.owner), conversation, cause)
     claim = process.current().runner.can_claim()
-    with allowances.locked(owned.owner_id, grant.messages_per_minute):
-        conversation = locking.lock(owned.pk) if owned.pk else _create(owned, grant)
-        with locking.tracking(conversation):
-            yield Start(conversation=conversation, grant=grant, claim=claim)
+    with allowances.locked(conversation.owner_id, grant.messages_per_minute):
+        locked = locking.lock(conversation.pk) if conversation.pk else _create(conversation, grant)
+        with locking.tracking(locked):
+            yield Start(conversation=locked, grant=grant, claim=claim)
 
 
 def check_idle(conversation: Conversation) -> None:

@@ -13,7 +13,6 @@ from chat_scopes.conf import conf
 from chat_scopes.models import Conversation, Job, Message, Task, Turn
 from chat_scopes.store import branches, jobs, leases, turns
 from chat_scopes.store.locking import changing
-from chat_scopes.store.turns import LiveTurn
 from chat_scopes.values.folding import fold
 from chat_scopes.values.grants import Grant
 from chat_scopes.values.shapes import Part, TurnErrorCode, text_of
@@ -52,8 +51,11 @@ def end_unless_queued(turn: Turn, ending: Ending) -> None:
             _settle(conversation, ended)
 
 
-def end(turn: Turn, ending: Ending, grant: Grant | None, *, claim: bool, if_expired: bool = False) -> LiveTurn | None:
-    """End a turn, unless it has ended. With a grant, begin and return its continuation or the turn for its queue."""
+def end(turn: Turn, ending: Ending, grant: Grant | None, *, if_expired: bool = False) -> Turn | None:
+    """End a turn, unless it has ended. With a grant, begin and return its continuation or the turn for its queue.
+
+    That turn is left pending, since the host's `turn_ended` receivers run before any runner could renew its lease.
+    """
     with changing(turn.conversation_id) as conversation:
         row = _if_live(turn).filter(lease_until__lt=leases.Now()) if if_expired else _if_live(turn)
         ended = _close(conversation, turn, ending, row)
@@ -61,10 +63,10 @@ def end(turn: Turn, ending: Ending, grant: Grant | None, *, claim: bool, if_expi
             return None
         if grant and _should_continue(conversation, ended):
             fields: dict[str, Any] = {"crashes": ended.crashes + 1, "replaces_id": ended.replaces_id}
-            return turns.begin(conversation, grant, Trigger.CONTINUATION, claim=claim, follows=ended, **fields)
+            return turns.begin(conversation, grant, Trigger.CONTINUATION, claim=False, follows=ended, **fields).turn
         _settle(conversation, ended)
         if grant and _should_answer_queue(conversation, ended):
-            return turns.begin(conversation, grant, Trigger.MESSAGE, claim=claim)
+            return turns.begin(conversation, grant, Trigger.MESSAGE, claim=False).turn
         return None
 
 

@@ -6,7 +6,6 @@ from typing import Any
 
 from django.dispatch import Signal
 
-from chat_scopes import signals
 from chat_scopes.models import Conversation, Message, Turn
 from chat_scopes.store import branches, jobs, leases
 from chat_scopes.store.database import after_commit
@@ -70,8 +69,6 @@ def begin(
         branches.queued(conversation).update(status="complete", turn=turn, version=conversation.version)
     message = branches.append(conversation, role="user", status="complete", turn=turn, **prompt) if prompt else None
     answer = branches.append(conversation, role="assistant", status="streaming", turn=turn)
-    if claim:
-        send_signal(signals.turn_started, turn)
     return LiveTurn(turn=turn, answer=answer, prompt=message, grant=grant)
 
 
@@ -90,7 +87,6 @@ def claim_pending(turn_id: int) -> LiveTurn | None:
     answer = next(iter(answers), None)
     if answer is None or answer.turn is None:  # The conversation was cleared just now.
         return None
-    send_signal(signals.turn_started, answer.turn)
     return LiveTurn(turn=answer.turn, answer=answer)
 
 

@@ -31,7 +31,7 @@ class Subscription:
         self._scope_id = scope_id
         self._cursor = cursor
         self._has_read = False
-        self._echoes: tuple[int, ...] = ()  # The ids of prompts to yield again.
+        self._echoes: tuple[int, ...] = ()  # The ids of stored prompts to yield again, to acknowledge a duplicate send.
         # The turn that this reader has seen open, its answer, and how many of the live answer's events it has had.
         self._workflow_id: UUID | None = None
         self._answer: ChatMessage | None = None

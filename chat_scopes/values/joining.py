@@ -46,10 +46,10 @@ class Joiner:
         held, self._held = self._held or "", None
         if held.startswith(self._lead):
             return held[len(self._lead) :]
-        if len(held) >= SHORTEST_REPEAT and self._lead.startswith(held):
-            return ""
         text = self._without_fence(held)
         words = _unprefixed(text)
+        if len(words) >= SHORTEST_REPEAT and (words in self._tail or self._lead.startswith(held)):
+            return ""  # It ended before it got past what it repeats.
         for size in range(min(len(words), len(self._tail)), SHORTEST_REPEAT - 1, -1):
             if self._tail.endswith(words[:size]):
                 return words[size:]

@@ -105,7 +105,15 @@ class Memory:
         """Leave out each earlier prompt that the provider refused, with its answer. Sent again, it would block all."""
         groups = self.by_prompt()
         current = groups.pop() if groups and not self.prompt else []
-        kept = [exchange for group in groups for exchange in (_calls_only(group) if group[-1].refused else group)]
+        kept: list[Exchange] = []
+        for group in groups:
+            if accepted := _accepted(group):
+                kept += accepted
+                continue
+            # A prompt just before it that was never answered went out in the same request, and may be the cause.
+            while kept and kept[-1].prompt and not kept[-1].parts:
+                kept.pop()
+            kept += _calls_only(group)
         return replace(self, exchanges=[*kept, *current])
 
 
@@ -117,6 +125,17 @@ def describe_call(call: ToolPart) -> str:
     """A tool call in words, for a model that cannot be given the call itself."""
     result = "" if call["output"] is None else f" Result: {as_text(call['output'])}"
     return f"[Your call of the tool {call['name']} with {as_text(call['input'])} ended as: {call['state']}.{result}]"
+
+
+def _accepted(group: list[Exchange]) -> list[Exchange]:
+    """The exchanges of a prompt that can be sent again, or none. A refusal holds until a later turn gets an answer."""
+    for index, exchange in reversed(list(enumerate(group))):
+        if exchange.refused:
+            only_continued = exchange.trigger == "continuation" and all(p["type"] != "tool" for p in exchange.parts)
+            return _accepted(group[:index]) if only_continued else []
+        if exchange.parts:
+            break
+    return group
 
 
 def _calls_only(group: list[Exchange]) -> list[Exchange]:

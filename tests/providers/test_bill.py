@@ -3,7 +3,9 @@
 import json
 import re
 
-from pydantic_ai import Agent
+import pytest
+from pydantic_ai import Agent, ModelResponse
+from pydantic_ai.capabilities import ModelFallback
 from pydantic_ai.models.fallback import FallbackModel
 
 from chat_scopes import models
@@ -63,3 +65,16 @@ def test_a_kind_with_no_agent_asks_only_anthropic_to_cache(rig, chat, configure)
     rig.script("Hello.")
     chat.ask("hi")
     assert ("cache" in json.dumps(rig.requests[0].body)) == (rig.name == "anthropic")
+
+
+@pytest.mark.parametrize("rig", ["anthropic"], indirect=True)
+def test_a_response_that_a_fallback_rejects_is_charged_too(rig, chat, configure):
+    def is_bad(response: ModelResponse) -> bool:
+        return response.text == "Bad."
+
+    configure(agent=Agent(capabilities=[ModelFallback(rig.model(), rig.model(), fallback_on=is_bad)]))
+    chat.model = None
+    rig.script([Usage(5000, 50), "Bad."], [Usage(100, 10), "Good."])
+    chat.ask("hi")
+    assert charged("input_tokens", "output_tokens") == [(5000, 50), (100, 10)]
+    assert models.Conversation.objects.get().title == rig.TITLE  # The capability's model serves side requests too.

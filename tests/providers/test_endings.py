@@ -1,11 +1,13 @@
 """How an answer ends with each of the four clients: cut short, failed for a reason, or tried again."""
 
 import pytest
+from pydantic_ai import ModelResponse, TextPart
 from pydantic_ai.models.fallback import FallbackModel
 
 from chat_scopes import Refused, service
-from chat_scopes.backends.pydantic_ai import backend
+from chat_scopes.backends.pydantic_ai import backend, faults
 from chat_scopes.models import Turn
+from chat_scopes.testing import ScriptedModel
 from chat_scopes.values.timing import now_ms
 from tests.providers.conftest import failure
 from tests.providers.rig import Begin, Call, End, Fail, Think
@@ -87,7 +89,6 @@ def test_continue_joins_the_halves_of_a_code_block(rig, chat):
         ("too_long", "too_long", "shorter", 2),
         ("too_large", "too_long", "shorter", 2),
         ("policy", "refused", "Reword", 1),
-        ("invalid", "refused", "Reword", 1),
     ],
 )
 def test_an_error_has_its_reason_and_advice(rig, chat, waits, fault, reason, advice, requests):
@@ -176,3 +177,73 @@ def test_a_refused_prompt_can_be_retried(rig, chat):
     failure(chat, "hi")
     assert chat.retry().text == "Fine." and rig.requests[-1].prompts == ["hi"]
     assert service.replay(chat.user, chat.conversation_id).results[-1].error is None
+
+
+one_protocol = pytest.mark.parametrize("rig", ["anthropic"], indirect=True)
+
+
+@one_protocol
+def test_a_refusal_also_leaves_out_the_unanswered_prompt_that_went_with_it(rig, chat):
+    rig.script("Hello.", [Fail("overloaded")], [Fail("policy")], "Fine.")
+    chat.ask("hi")
+    failure(chat, "FORBIDDEN")
+    failure(chat, "innocent")
+    assert chat.ask("other").text == "Fine." and rig.requests[-1].prompts == ["hi", "other"]
+
+
+@one_protocol
+def test_a_refusal_holds_through_a_retry_that_fails_otherwise(rig, chat):
+    rig.script([Call("record", text="lamp")], [Fail("policy")], [Fail("server")], "Fine.")
+    failure(chat, "FORBIDDEN")
+    with pytest.raises(AssertionError):
+        chat.retry()
+    chat.ask("other")
+    assert "FORBIDDEN" not in str(rig.requests[-1].body)
+
+
+@one_protocol
+def test_a_refused_continue_keeps_the_half_before_it(rig, chat):
+    rig.script(["Half", End("length")], [Fail("policy")], "Fine.")
+    chat.ask("hi")
+    with pytest.raises(AssertionError):
+        chat.continue_answer()
+    chat.ask("other")
+    assert rig.requests[-1].texts == [("user", "hi"), ("assistant", "Half"), ("user", "other")]
+
+
+def test_any_other_400_counts_as_a_refusal(rig, chat):
+    rig.script([Fail("invalid", message="The request is not valid.")])
+    assert failure(chat, "hi").error.reason == "refused"
+
+
+def test_a_400_about_a_setting_is_not_blamed_on_the_prompt(rig, chat):
+    rig.script([Fail("invalid", message="`temperature` and `top_p` cannot both be specified.")], "Fine.")
+    assert failure(chat, "hi").error.reason == "misconfigured"
+    chat.ask("other")
+    assert "hi" in rig.requests[-1].prompts[0]
+
+
+@one_protocol
+def test_a_repeat_that_breaks_off_or_follows_reasoning_is_not_doubled(rig, chat, waits):
+    fault = Fail("overloaded")
+    rig.script(
+        ["The ripe apple is red and", fault], ["ripe app", fault], ["<think>Hm.</think>", "apple is red and round."]
+    )
+    assert chat.ask("hi").text == "The ripe apple is red and round."
+
+
+@pytest.mark.parametrize("rig", ["openai-chat"], indirect=True)
+def test_a_missing_finish_reason_is_seen_behind_a_fallback(rig, chat):
+    chat.model = FallbackModel(rig.model(), ScriptedModel())
+    rig.script(["Half", End("no_reason")])
+    assert chat.ask("hi").cut_short == "dropped"
+
+
+@pytest.mark.parametrize(
+    ("given", "reason"),
+    [("OTHER", "dropped"), ("insufficient_system_resource", "dropped"), ("model_length", "length"), ("eos", None)],
+)
+def test_a_finish_reason_that_pydantic_ai_does_not_translate(given, reason):
+    assert (
+        faults.cut_short(ModelResponse([TextPart("Half")], provider_details={"finish_reason": given}), None) == reason
+    )

@@ -7,6 +7,7 @@ import re
 import pytest
 from pydantic_ai import Agent, BinaryContent, ToolReturn
 
+from chat_scopes.backends.pydantic_ai import plain_model
 from chat_scopes.models import Conversation, Summary
 from tests.providers.conftest import failure
 from tests.providers.rig import Call, End, Fail
@@ -135,3 +136,13 @@ def test_inline_reasoning_is_neither_stored_nor_sent_back(rig, chat, opening):
     chat.ask("more")
     assert rig.requests[-1].answers[-1].strip().endswith("The answer.")
     assert opening or "HIDDEN" not in json.dumps(rig.requests[-1].body)
+
+
+@pytest.mark.parametrize("rig", ["anthropic"], indirect=True)
+def test_the_agents_headers_do_not_go_to_another_provider(rig, chat, configure, monkeypatch):
+    monkeypatch.setattr(plain_model, "_named", lambda name: rig.model())
+    configure(agent=Agent(rig.model(), model_settings={"extra_headers": {"X-Key": "secret"}}), TITLE_LLM="openai:other")
+    chat.model = None
+    rig.script("Hello.")
+    chat.ask("hi")
+    assert ["secret" in str(request.headers) for request in (rig.requests[0], rig.asides[0])] == [True, False]

@@ -56,6 +56,7 @@ def threads(transactional_db):
     yield runtime
     for turn in list(runtime.bus.writers.values()):
         turn.stop()
+    runtime.is_server = False
     runtime.stop()
     process.replace(previous)
     connections.close_all()

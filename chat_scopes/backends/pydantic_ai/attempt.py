@@ -13,6 +13,7 @@ from pydantic_ai.messages import (
     FunctionToolResultEvent,
     ModelMessage,
     ModelRequest,
+    ModelResponse,
     ToolCallPart,
 )
 from pydantic_ai.usage import RunUsage
@@ -49,9 +50,9 @@ class Attempt:
     ) -> None:
         """`carried` is what earlier attempts of this turn have done. This one resumes where they failed."""
         self.messages = carried  # The turn's messages, up to the request that is under way.
-        self._agent, self._model, self._turn, self._emit, self._reader = agent, model, request, emit, reader
+        self._agent, self._model, self._input, self._emit, self._reader = agent, model, request, emit, reader
         self._carried = carried
-        self._tools, self._requests = RecordTools(emit), TidyRequests()
+        self._tools, self._tidy = RecordTools(emit), TidyRequests()
         self._fault: Fault | None = None
         self._answered_by = ""
 
@@ -75,8 +76,9 @@ class Attempt:
     async def _start(
         self, stack: AsyncExitStack, prompt: str | None, history: list[ModelMessage], results: Any
     ) -> AgentRun[Any, Any]:
-        context = self._turn.context
-        if history:  # Pydantic AI adds it only to an empty history. `ReinjectSystemPrompt` would slow every delta.
+        context = self._input.context
+        # Pydantic AI adds the system prompt only to an empty history. `ReinjectSystemPrompt` would slow every delta.
+        if history:
             system = await self._agent.system_prompt_parts(
                 deps=context, model=self._model, message_history=history, prompt=context.prompt
             )
@@ -86,7 +88,7 @@ class Attempt:
             "deferred_tool_results": results,
             "deps": context,
             "model": self._model,
-            "capabilities": [self._tools, self._requests],
+            "capabilities": [self._tools, self._tidy],
             "usage_limits": UsageLimits(request_limit=None),
             "conversation_id": str(context.conversation_id),
             "infer_name": False,
@@ -120,23 +122,21 @@ class Attempt:
         if len(self.messages) > 1 and not self._reader.is_continuing:
             await self._emit(state.dump(self.messages))
         self._reader.begin()
-        self._requests.latest = None
+        self._tidy.latest = None
         await self._emit(events.RequestStarted(self._spent))
         try:
             async with node.stream(run.ctx) as stream:
-                await self._reader.read(stream)
+                await self._reader.read(stream, self._rejected)
         except Exception as error:
             self._fault = faults.of_error(error)
             raise
         response = stream.response
-        cut = faults.cut_short(response, self._requests.latest and self._requests.latest.model)
+        cut = faults.cut_short(response, self._tidy.latest and self._tidy.latest.model)
         if cut == "dropped":
             raise RequestFailed(faults.DROPPED, "The stream ended with no finish reason.")
         await self._reader.end(response, whole=not cut)
         self._answered_by = self._spent_model()
-        used = response.usage
-        usage = TokenUsage(model=self._answered_by, input_tokens=used.input_tokens, output_tokens=used.output_tokens)
-        await self._emit(events.RequestEnded(usage))
+        await self._emit(events.RequestEnded(_usage(response, self._answered_by)))
         if cut == "filtered" and not self._reader.turn_has_text:
             return Failed("refused", Exception(f"The provider refused: {response.provider_details}"))
         if cut:
@@ -146,16 +146,21 @@ class Attempt:
             await self._emit(state.dump(self.messages))
         return None
 
+    async def _rejected(self, response: ModelResponse) -> None:
+        """A capability, such as a fallback, has turned a whole response down and asks again within this request."""
+        usage = _usage(response, name_of(self._model or self._agent.model, response.model_name))
+        await self._emit(events.RequestEnded(usage), events.RequestStarted(self._spent))
+
     def _spent(self) -> TokenUsage:
         """For a request that is not finished: the provider's count so far, or else an estimate of all that was sent."""
-        response, request = self._reader.response, self._requests.latest
+        response, request = self._reader.response, self._tidy.latest
         sent = response.usage.input_tokens if response else 0
         written = max(response.usage.output_tokens, sizes.of_messages([response])) if response else 0
         estimate = sizes.of_request(request) if request and not sent else 0
         return TokenUsage(model=self._spent_model(), input_tokens=sent or estimate, output_tokens=written)
 
     def _spent_model(self) -> str:
-        response, request = self._reader.response, self._requests.latest
+        response, request = self._reader.response, self._tidy.latest
         return name_of(
             request.model if request else self._model or self._agent.model, response.model_name if response else None
         )
@@ -174,7 +179,7 @@ class Attempt:
                 await self._emit(*ended, new_state, *self._delegated(before, charged))
 
     def _call_events(self, call: ToolCallPart | None, result: Any) -> list[events.Event]:
-        if result.outcome == "denied" and result.tool_call_id in self._turn.decisions:
+        if result.outcome == "denied" and result.tool_call_id in self._input.decisions:
             return []  # The denial was recorded when the user made it.
         # A call that never reached its tool, as with bad arguments, has not been started yet.
         started = call_started(call) if call else events.CallStarted(result.tool_call_id, result.tool_name, None)
@@ -202,3 +207,7 @@ class Attempt:
     def _update(self, run: AgentRun[Any, Any], *pending: ModelMessage) -> list[ModelMessage]:
         self.messages = [*self._carried, *run.new_messages(), *pending]
         return self.messages
+
+
+def _usage(response: ModelResponse, model: str) -> TokenUsage:
+    return TokenUsage(model=model, input_tokens=response.usage.input_tokens, output_tokens=response.usage.output_tokens)

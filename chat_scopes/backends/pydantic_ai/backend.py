@@ -91,9 +91,8 @@ class Attempts:
         too_far = wait > min(LONGEST_WAIT_SECONDS, conf().MAX_SILENCE_SECONDS / 2)
         if not fault.passing or too_far or self._retries >= conf().MAX_MODEL_RETRIES:
             return failed
-        if shown.strip():  # It cannot be taken back, so ask for the rest.
+        if shown.strip() and self._reader.continue_after(shown):  # It cannot be taken back, so ask for the rest.
             self._carried = [*self._carried, ModelResponse([TextPart(shown)]), state.from_user(CONTINUE)]
-            self._reader.continue_after(shown)
         self._retries += 1
         self._log("a model request is tried again", fault.reason)
         await self._emit(events.Activity("waiting"))

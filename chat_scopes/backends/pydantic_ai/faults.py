@@ -1,6 +1,7 @@
 """What a provider's errors and finish reasons mean for a turn."""
 
 import json
+import re
 import sys
 from dataclasses import dataclass
 
@@ -12,8 +13,22 @@ from chat_scopes.backends.pydantic_ai.models import underlying
 from chat_scopes.values.context import CutReason
 from chat_scopes.values.shapes import ErrorReason
 
-# OpenAI's codes for a 400 that is about the site's model settings, not about the conversation.
-SETTINGS_CODES = {"unsupported_parameter", "unsupported_value", "unknown_parameter", "invalid_function_parameters"}
+# A 400 that is about the site's model settings or tools, not about the conversation. Only OpenAI has codes for it.
+ABOUT_SETTINGS = re.compile(
+    r"(unsupported|unknown)_(parameter|value)|invalid_function_parameters|function_declarations|input_schema"
+    r"|temperature|top_[pk]|max_(output_|completion_)?tokens|budget_tokens|thinking_(budget|level)|tool_choice"
+)
+# Finish reasons that Pydantic AI does not translate: Gemini's, and those of servers that speak OpenAI's protocol.
+OTHER_ENDINGS: dict[str, CutReason] = {
+    "model_length": "length",
+    "max_tokens": "length",
+    "sensitive": "filtered",
+    "other": "dropped",
+    "error": "dropped",
+    "abort": "dropped",
+    "network_error": "dropped",
+    "insufficient_system_resource": "dropped",
+}
 MISCONFIGURED = (
     errors.ModelAuthenticationError,
     errors.ModelNotFoundError,
@@ -49,7 +64,7 @@ def of_error(error: BaseException) -> Fault | None:
         return Fault("too_long")
     match error:
         case errors.ModelRequestRejectedError():
-            return Fault("misconfigured" if error.provider_error_code in SETTINGS_CODES else "refused")
+            return Fault("misconfigured" if ABOUT_SETTINGS.search(str(error.body)) else "refused")
         case errors.ModelRateLimitError():
             return Fault("rate_limited", passing=True, retry_after=error.retry_after)
         case errors.ModelUnavailableError() | errors.ModelServerError():
@@ -71,18 +86,24 @@ def cut_short(response: ModelResponse, model: Model | None) -> CutReason | None:
         return "length"
     if response.finish_reason == "content_filter":
         return "filtered"
-    if response.state == "incomplete" or (response.finish_reason == "error" and response.text):
+    if response.state == "incomplete" or (response.finish_reason == "error" and (response.text or response.tool_calls)):
         return "dropped"
+    given = (response.provider_details or {}).get("finish_reason")
+    if response.finish_reason is None and given:
+        return OTHER_ENDINGS.get(str(given).lower())
     # For a chat completions stream with no finish reason, Pydantic AI reports "stop" and leaves out this detail.
-    if _speaks_chat_completions(model) and "finish_reason" not in (response.provider_details or {}):
+    if not given and _is_chat_completion(response, model):
         # Some servers never send one. Calls with whole arguments show that nothing is missing.
         return None if response.tool_calls and all(map(_is_whole, response.tool_calls)) else "dropped"
     return None
 
 
-def _speaks_chat_completions(model: Model | None) -> bool:
+def _is_chat_completion(response: ModelResponse, model: Model | None) -> bool:
     openai = sys.modules.get("pydantic_ai.models.openai")  # It is an extra. If it is in use, it has been imported.
-    return bool(model and openai and all(isinstance(each, openai.OpenAIChatModel) for each in underlying(model)))
+    if not (model and openai):
+        return False
+    served_by = (each for each in underlying(model) if each.system == response.provider_name)
+    return any(isinstance(each, openai.OpenAIChatModel) for each in served_by)
 
 
 def _is_whole(call: ToolCallPart) -> bool:

@@ -1,5 +1,7 @@
 """Facts about a Pydantic AI model, which may be a string, or wrap other models."""
 
+from typing import Any
+
 from pydantic_ai.models import Model
 from pydantic_ai.models.fallback import FallbackModel
 from pydantic_ai.models.wrapper import WrapperModel
@@ -10,6 +12,16 @@ def underlying(model: Model) -> list[Model]:
     if isinstance(model, FallbackModel):
         return [each for candidate in model.models for each in underlying(candidate)]
     return underlying(model.wrapped) if isinstance(model, WrapperModel) else [model]
+
+
+def own_model(agent: Any) -> Model | str | None:
+    """The agent's model, which a capability may supply. One that is chosen at each step cannot be known here."""
+    model = agent.model or agent.root_capability.get_model()
+    return model if isinstance(model, Model | str) else None
+
+
+def provider_of(model: Model | str) -> str:
+    return model.partition(":")[0].partition("-")[0] if isinstance(model, str) else underlying(model)[0].system
 
 
 def name_of(model: Model | str | None, answered: str | None = None) -> str:

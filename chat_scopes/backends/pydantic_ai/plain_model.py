@@ -14,11 +14,14 @@ from pydantic_ai.usage import RunUsage
 
 from chat_scopes.backends.base import PromptTooLong, Reply
 from chat_scopes.backends.pydantic_ai import faults
-from chat_scopes.backends.pydantic_ai.models import name_of
+from chat_scopes.backends.pydantic_ai.models import name_of, own_model, provider_of
+from chat_scopes.conf import conf
 from chat_scopes.values.context import TokenUsage, TurnContext
 
 # Settings that shape the agent's answers. They would cut a summary short, or are refused in a request with no tools.
 FOR_ANSWERS_ONLY = {"max_tokens", "stop_sequences", "tool_choice", "parallel_tool_calls"}
+# These are passed on as they are, and may hold a key that another provider must not see.
+FOR_OWN_PROVIDER_ONLY = {"extra_headers", "extra_body"}
 
 
 @dataclass(frozen=True)
@@ -57,7 +60,10 @@ class PydanticPlainModel:
                 so_far: Any = {**(model.settings or {}), **settings}
                 layer = layer(RunContext(deps=self.context, model=model, usage=RunUsage(), model_settings=so_far))
             settings |= layer or {}
-        return {name: value for name, value in settings.items() if name not in FOR_ANSWERS_ONLY}
+        own = own_model(agent) if agent else None
+        is_foreign = own and self.model == conf().TITLE_LLM and provider_of(own) != provider_of(self.model)
+        left_out = FOR_ANSWERS_ONLY | FOR_OWN_PROVIDER_ONLY if is_foreign else FOR_ANSWERS_ONLY
+        return {name: value for name, value in settings.items() if name not in left_out}
 
 
 @cache

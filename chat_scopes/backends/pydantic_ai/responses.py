@@ -1,6 +1,7 @@
 """Reads a model's stream, and emits what the user is to see of it."""
 
 import re
+from collections.abc import Awaitable, Callable
 from typing import Any
 
 from pydantic_ai import messages
@@ -50,16 +51,21 @@ class ResponseReader:
         self._joiner = Joiner(self._lead) if self._lead else None
         self._reasoning = ReasoningFilter()
 
-    def continue_after(self, text: str) -> None:
-        """The next response repeats the end of this text, and goes on in the same part."""
-        joiner = Joiner(self._lead)
-        self._lead += joiner.feed(text) + joiner.flush()
+    def continue_after(self, text: str) -> bool:
+        """Have the next response go on from this text, in the same part. Returns whether the text held anything new."""
+        added = Joiner(self._lead).feed(text) if self._lead else text
+        self._lead += added
+        return bool(added)
 
-    async def read(self, stream: Any) -> None:
+    async def read(self, stream: Any, rejected: Callable[[ModelResponse], Awaitable[None]]) -> None:
         self._stream = stream
         async for event in stream:
             if type(event) is PartDeltaEvent and type(event.delta) is TextPartDelta:
                 await self._write(event.delta.content_delta)
+            elif isinstance(event, messages.ModelResponseRejectedEvent):
+                await self._end_text()
+                if isinstance(event.reason, messages.ModelRequestAttempt):  # Otherwise it was a request of its own.
+                    await rejected(event.response)
             else:
                 await self._read_other(event)
 
@@ -73,10 +79,7 @@ class ResponseReader:
             self._open_hosted.clear()
 
     async def flush(self) -> None:
-        """Emit the text that was held back to see what follows it."""
-        if self._joiner:
-            held, self._joiner = self._joiner.flush(), None
-            await self._write(held)
+        """Emit the text that was held back in case it began a tag."""
         await self._emit_text(self._reasoning.flush())
 
     async def _read_other(self, event: Any) -> None:
@@ -102,8 +105,6 @@ class ResponseReader:
                     events.CallStarted(result.tool_call_id, result.tool_name, None),
                     events.CallEnded(result.tool_call_id, None, None if result.outcome == "success" else "error"),
                 )
-            case messages.ModelResponseRejectedEvent():
-                await self._end_text()
             case _:
                 await self._emit(events.StillWorking())
 
@@ -112,8 +113,6 @@ class ResponseReader:
             previous, self._previous_block = self._previous_block, None
             if self._starts_paragraph(previous, text):
                 await self._end_text()
-        if self._joiner:
-            text = self._joiner.feed(text)
         await self._emit_text(self._reasoning.feed(text) if text else [events.StillWorking()])
 
     def _starts_paragraph(self, previous: TextPart, text: str) -> bool:
@@ -124,9 +123,14 @@ class ResponseReader:
 
     async def _end_text(self) -> None:
         await self.flush()
+        if self._joiner:
+            held, self._joiner = self._joiner.flush(), None
+            await self._emit_text([held])
         self._reasoning, self._previous_block = ReasoningFilter(), None
         await self._emit(events.TextEnded())
 
     async def _emit_text(self, new: list[events.Event]) -> None:
+        if self._joiner:
+            new = [self._joiner.feed(event) if isinstance(event, str) else event for event in new]
         self.turn_has_text = self.turn_has_text or any(isinstance(event, str) for event in new)
         await self._emit(*new)

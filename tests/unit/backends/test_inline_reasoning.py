@@ -9,6 +9,8 @@ MENTIONS = [
     "Close it with `</think>`.",
     "```\n<think>\nhm\n</think>\n```",
     "The tag </think> ends it.",
+    "It ends with the **</think>** tag.",
+    "Split at “</think>”, or at </think>\n",
     "Write <think>this</think>\nfirst.",
     "1 < 2 and <b>, <th",
     "  Indented.",

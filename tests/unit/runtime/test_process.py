@@ -8,7 +8,7 @@ import threading
 
 import pytest
 
-from chat_scopes import service
+from chat_scopes import service, signals
 from chat_scopes.models import Turn
 from chat_scopes.runtime import process
 from chat_scopes.store import leases
@@ -66,6 +66,25 @@ def test_stopping_waits_for_a_commands_turns_and_leaves_no_thread(threads, user,
     threads.stop()
     assert service.replay(user, conversation).results[-1].status == "complete"
     assert len(started) >= 4 and not any(thread.is_alive() for thread in started)
+
+
+def test_a_slow_receiver_does_not_hold_up_the_sender(threads, user, project, parrot):
+    release = threading.Event()
+
+    def receiver(**fields):
+        assert release.wait(60)
+
+    signals.turn_started.connect(receiver)
+    conversation = service.send(user, "hi", scope=project).conversation_id
+    assert service.owning_turn(user, conversation)
+    release.set()
+    assert service.wait(user, conversation).status == "complete"
+
+
+def test_a_runner_that_is_stopping_leaves_new_turns_for_another(threads, user, project, parrot):
+    threads.runner.stop(wait=False)
+    service.send(user, "hi", scope=project)
+    assert (Turn.objects.get().status, threads.bus.writers) == ("pending", {})
 
 
 def test_a_server_gives_its_turns_up_with_their_text(threads, user, project, configure):

@@ -1,4 +1,4 @@
-"""Keeps count of a turn's model requests, and makes the job that each is charged by."""
+"""Counts a turn's model requests, and records the tokens of each in a `Job` row."""
 
 from collections.abc import Callable
 
