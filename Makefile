@@ -12,7 +12,7 @@ NODE := $(if $(shell command -v npm),node_modules/.package-lock.json)
 DEMO := $(VENV)/.demo $(if $(CHAT_MODEL),$(VENV)/.providers) $(if $(DATABASE_URL)$(REDIS_URL),$(VENV)/.servers $(MYSQL))
 DEV := $(VENV)/.dev $(MYSQL)
 
-.PHONY: demo worker quick test lint bench drill
+.PHONY: demo worker quick test lint messages bench drill
 
 demo: $(DEMO)
 	$(BIN)/python manage.py migrate --verbosity 0
@@ -23,7 +23,7 @@ worker: $(DEMO)
 	$(BIN)/celery --app project_settings.celery worker --pool threads --concurrency 50
 
 quick: lint
-	$(BIN)/python -m pytest -n 2 tests/unit tests/rendering tests/js $(ARGS)
+	$(BIN)/python -m pytest -n 2 tests/unit tests/rendering tests/js tests/languages $(ARGS)
 
 test: $(DEV) $(NODE)
 	$(BIN)/python -m pytest -n 2 --dist loadfile --no-loadscope-reorder $(ARGS)
@@ -34,6 +34,9 @@ lint: $(DEV) $(NODE)
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 	npm run lint
+
+messages: $(DEV)
+	$(BIN)/python -m tests.languages.catalogues
 
 bench: $(DEV)
 	$(BIN)/python -m benchmarks $(ARGS)

@@ -6,18 +6,23 @@ from django.utils.translation import gettext_lazy as _
 from chat_scopes.admin.base import USERNAME, ReadOnly
 from chat_scopes.models import Task
 from chat_scopes.values.schedule_words import in_words
+from chat_scopes.values.sentences import translate
 from chat_scopes.values.timing import Schedule
 
 
 @admin.register(Task)
 class TaskAdmin(ReadOnly):
-    list_display = ("__str__", "conversation__owner", "conversation", "schedule", "paused", "pause_reason", "failures")
+    list_display = ("__str__", "conversation__owner", "conversation", "schedule", "paused", "reason", "failures")
     list_filter = ("paused",)
     list_select_related = ("conversation__owner",)
     search_fields = ("prompt", f"conversation__owner__{USERNAME}")
-    fields = ("uuid", "conversation", "prompt", "schedule", "paused", "pause_reason", "failures", "created_at")
+    fields = ("uuid", "conversation", "prompt", "schedule", "paused", "reason", "failures", "created_at")
     readonly_fields = fields
 
     @admin.display(description=_("schedule"))
     def schedule(self, task: Task) -> str:
         return in_words(Schedule(task.time_zone, task.cron, task.run_at))
+
+    @admin.display(description=_("pause reason"))
+    def reason(self, task: Task) -> str:
+        return translate(task.pause_reason)

@@ -2,14 +2,13 @@
 
 from collections.abc import Callable
 
-from django.utils.translation import gettext as _
-
 from chat_scopes.backends.events import RequestStarted, SideRequest
 from chat_scopes.conf import conf
 from chat_scopes.models import Job
 from chat_scopes.runtime.draft import Draft
 from chat_scopes.runtime.failures import LimitReached
 from chat_scopes.store import jobs
+from chat_scopes.values import sentences
 from chat_scopes.values.context import TokenUsage
 from chat_scopes.values.shapes import Failure, text_of
 from chat_scopes.values.text import tokens_in
@@ -63,7 +62,7 @@ class ModelRequests:
     def _count_one(self) -> None:
         self._count += 1
         if self._count > (limit := conf().MAX_MODEL_REQUESTS):
-            raise LimitReached(_("An answer can make at most %(count)d model requests.") % {"count": limit})
+            raise LimitReached(sentences.TOO_MANY_REQUESTS % {"count": limit})
 
 
 def side_job(request: SideRequest) -> Job:

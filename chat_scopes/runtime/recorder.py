@@ -8,7 +8,7 @@ from dataclasses import replace
 from typing import Any
 from uuid import UUID
 
-from django.utils.translation import gettext as _
+from django.utils.translation import gettext_noop
 
 from chat_scopes.backends import events
 from chat_scopes.conf import conf
@@ -22,6 +22,7 @@ from chat_scopes.runtime.failures import LimitReached
 from chat_scopes.runtime.pools import Pools, through_outages
 from chat_scopes.store import history, jobs, leases
 from chat_scopes.store.turns import LiveTurn
+from chat_scopes.values import sentences
 from chat_scopes.values.context import Source, TokenUsage, TurnContext
 from chat_scopes.values.errors import Refused
 from chat_scopes.values.memory import State
@@ -125,7 +126,7 @@ class Recorder:
         if call.id not in self._calls:
             self._call_count += 1
             if self._call_count > (limit := conf().MAX_TOOL_CALLS):
-                raise LimitReached(_("An answer can make at most %(count)d tool calls.") % {"count": limit})
+                raise LimitReached(sentences.TOO_MANY_CALLS % {"count": limit})
             job = Job(type="tool", name=jobs.name(call.name), call_id=storable(call.id), message_id=self._answer_id)
             job.attempts = self._failures_in_a_row[job.name] + 1
             self._calls[call.id] = (job, call.arguments)
@@ -201,4 +202,6 @@ def _check_active(user_id: Any) -> None:
     try:
         users.read(user_id)
     except Refused:
-        raise Refused("access_denied", _("The answer was ended because your account is no longer active.")) from None
+        raise Refused(
+            "access_denied", gettext_noop("The answer was ended because your account is no longer active.")
+        ) from None

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from django.utils.translation import gettext as _
+from django.utils.translation import gettext_lazy
 
 from chat_scopes.models import Conversation
 from chat_scopes.policy import scopes
@@ -22,6 +23,18 @@ ROWS = 100
 NAME_BYTES = 240
 # The last two are the zero-width non-joiner and joiner, which are part of spelling in Persian and Sinhala.
 NAME_PUNCTUATION = "_,()'&+-\u200c\u200d"
+# The states of messages and of tool calls.
+STATES = {
+    "queued": gettext_lazy("queued"),
+    "streaming": gettext_lazy("streaming"),
+    "running": gettext_lazy("running"),
+    "awaiting_approval": gettext_lazy("awaiting approval"),
+    "done": gettext_lazy("done"),
+    "denied": gettext_lazy("denied"),
+    "stopped": gettext_lazy("stopped"),
+    "failed": gettext_lazy("failed"),
+    "interrupted": gettext_lazy("interrupted"),
+}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -66,7 +79,8 @@ def _json(conversation: Conversation, about: ChatScopeInfo) -> Iterator[str]:
 
 
 def _markdown(conversation: Conversation, about: ChatScopeInfo) -> Iterator[str]:
-    yield f"# {_literal(conversation.title or _('Conversation'))}\n\n"
+    title = conversation.title or _("Conversation")
+    yield f"# {_literal(title)}\n\n"
     yield _("About: %(object)s") % {"object": _literal(about.title)} + "\n"
     last: list[ChatMessage] = []  # A page's last message, which the next page may continue.
     for page in _pages(conversation):
@@ -89,11 +103,11 @@ def _joined(messages: list[ChatMessage]) -> list[ChatMessage]:
 
 def _section(message: ChatMessage) -> str:
     who = _("You") if message.role == "user" else _("Assistant")
-    note = "" if message.status == "complete" else f" ({message.status.replace('_', ' ')})"
+    note = "" if message.status == "complete" else f" ({_state(message.status)})"
     # What a person typed is plain text in the chat, so it must not turn into Markdown here.
     body = [_fenced(message.text, "text")] if message.role == "user" else [_part(part) for part in message.parts]
     if message.error:
-        body.append(f"> {_literal(message.error.message)}")
+        body.append(f"> {_literal(message.error.translated)}")
     return f"\n## {who}{note}\n\n" + "\n\n".join(body) + "\n"
 
 
@@ -101,10 +115,16 @@ def _part(part: Part) -> str:
     if part["type"] == "text":
         return part["text"].strip() + _closing_fence(part["text"])
     if part["type"] == "source":
-        return f"- {_('Source')}: [{_literal(part['title'] or part['url'])}](<{part['url']}>)"
+        label = _("Source")
+        return f"- {label}: [{_literal(part['title'] or part['url'])}](<{part['url']}>)"
     details = json.dumps({"input": part["input"], "output": part["output"]}, indent=2, ensure_ascii=False)
-    state = _("approved, but not run") if part["state"] == "denied" and part["approved"] else part["state"]
-    return f"**{_('Tool')}** {_literal(part['name'])}: {_literal(state)}\n\n{_fenced(details, 'json')}"
+    state = _("approved, but not run") if part["state"] == "denied" and part["approved"] else _state(part["state"])
+    label = _("Tool")
+    return f"**{label}** {_literal(part['name'])}: {_literal(state)}\n\n{_fenced(details, 'json')}"
+
+
+def _state(name: str) -> str:
+    return str(STATES.get(name, name))
 
 
 def _closing_fence(text: str) -> str:

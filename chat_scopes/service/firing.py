@@ -3,6 +3,7 @@
 from uuid import UUID
 
 from django.utils.translation import gettext as _
+from django.utils.translation import gettext_noop
 
 from chat_scopes.models import Task, Turn
 from chat_scopes.policy import users
@@ -33,8 +34,8 @@ def fire(task: Task) -> None:
             still_due.update(due_at=later, held_until=later, held_by=refusal.status)
         else:
             # Its owner can read this only once their access is back, hence the past tense.
-            lost = _("Paused because you had no access when it was due.")
-            pause(task, lost if refusal.status == "access_denied" else refusal.message)
+            lost = gettext_noop("Paused because you had no access when it was due.")
+            pause(task, lost if refusal.status == "access_denied" else refusal.untranslated)
 
 
 def run_now(task: Task, start: Start) -> UUID | None:

@@ -8,7 +8,7 @@ from functools import cache
 from typing import Any
 
 from django.utils import timezone
-from django.utils.translation import gettext as _
+from django.utils.translation import gettext_noop
 
 from chat_scopes.backends import wiring
 from chat_scopes.conf import conf
@@ -75,7 +75,7 @@ def _recover(turn: Turn) -> None:
         interrupted = Ending(
             status=Turn.Status.INTERRUPTED,
             error_code="turn_interrupted",
-            error_message=_("The answer was interrupted by a restart."),
+            error_message=gettext_noop("The answer was interrupted by a restart."),
             error_cause="The runner's lease ran out.",
         )
         runner.end(turn, interrupted, if_expired=True)
@@ -96,5 +96,5 @@ def _fire(task: Task) -> None:
     except OUTAGE:
         raise
     except Exception:
-        firing.pause(task, _("Paused because it could not be started."))
+        firing.pause(task, gettext_noop("Paused because it could not be started."))
         raise

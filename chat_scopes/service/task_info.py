@@ -8,6 +8,7 @@ from django.utils.translation import gettext as _
 from chat_scopes.models import Task
 from chat_scopes.store import jobs
 from chat_scopes.values.schedule_words import in_words
+from chat_scopes.values.sentences import translate
 from chat_scopes.values.shapes import TaskInfo
 from chat_scopes.values.timing import Schedule
 
@@ -26,7 +27,7 @@ def describe(task: Task) -> TaskInfo:
         schedule=in_words(schedule),
         next_runs=[task.due_at, *schedule.runs_after(task.due_at, RUNS_SHOWN - 1)] if task.due_at else [],
         paused=task.paused,
-        pause_reason=task.pause_reason or None,
+        pause_reason=translate(task.pause_reason) or None,
         hold_reason=_hold_reason(task),
         revision=revision(task),
     )

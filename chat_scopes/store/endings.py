@@ -6,13 +6,13 @@ from typing import Any
 
 from django.db.models import F, QuerySet
 from django.utils import timezone
-from django.utils.translation import gettext as _
 
 from chat_scopes import signals
 from chat_scopes.conf import conf
 from chat_scopes.models import Conversation, Job, Message, Task, Turn
 from chat_scopes.store import branches, jobs, leases, turns
 from chat_scopes.store.locking import changing
+from chat_scopes.values import sentences
 from chat_scopes.values.folding import fold
 from chat_scopes.values.grants import Grant
 from chat_scopes.values.shapes import Part, TurnErrorCode, text_of
@@ -153,5 +153,5 @@ def _settle(conversation: Conversation, ended: Turn) -> None:
         fired = Message.objects.filter(turn_id=ended.origin_id or ended.pk).values_list("task_id", flat=True)
         tasks = Task.objects.filter(pk__in=[pk for pk in fired if pk])
         tasks.update(failures=F("failures") + 1 if failed else 0)
-        reason = _("Paused after %(count)d failed runs in a row.") % {"count": conf().MAX_TASK_FAILURES}
+        reason = sentences.KEEPS_FAILING % {"count": conf().MAX_TASK_FAILURES}
         tasks.filter(failures__gte=conf().MAX_TASK_FAILURES).update(paused=True, pause_reason=reason, due_at=None)

@@ -25,7 +25,10 @@ class Event:
     _encoded: dict[object, Any] = field(default_factory=dict, init=False, repr=False, compare=False)
 
     def encoded(self, encode: Callable[["Event"], T]) -> T:
-        """Return `encode(self)`. All readers of a streaming answer get the same events, so each is encoded once."""
+        """Return `encode(self)`. All readers of a streaming answer get the same events, so each is encoded once.
+
+        Those hold no sentence of ours. Every other event has one reader, and is encoded in that reader's language.
+        """
         if encode not in self._encoded:
             self._encoded[encode] = encode(self)
         return cast(T, self._encoded[encode])

@@ -20,6 +20,7 @@ from chat_scopes.values.shapes import (
     Part,
     RenderPatch,
     ScopeId,
+    Sentence,
     Shape,
     TurnErrorCode,
 )
@@ -76,7 +77,7 @@ class WorkflowComplete(Frame):
 class Error(Frame):
     type: Literal["error"] = "error"
     status: RefusalCode | Annotated[TurnErrorCode, Extensible()]
-    message: str
+    message: Sentence
     reason: Annotated[ErrorReason, Extensible()] | None = None
     client_id: str | None = None
     retry_at: int | None = None

@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 from uuid import UUID
 
 from channels.generic.websocket import AsyncJsonWebsocketConsumer
+from django.utils import translation
 from django.utils.translation import gettext as _
 from pydantic import ValidationError
 
@@ -24,7 +25,7 @@ from chat_scopes.store import transcript
 from chat_scopes.store.changes import Cursor
 from chat_scopes.store.database import OUTAGE
 from chat_scopes.streaming.subscription import Subscription
-from chat_scopes.transports import auth, frames
+from chat_scopes.transports import auth, frames, language
 from chat_scopes.transports.session_watch import NOT_FOUND, SIGNED_OUT, SessionWatch
 from chat_scopes.values.errors import Refused, invalid, unavailable
 from chat_scopes.values.shapes import ScopedChatMessage
@@ -59,7 +60,8 @@ class ChatConsumer(AsyncJsonWebsocketConsumer):  # type: ignore[misc]
                 if event["type"] == "websocket.connect":
                     await self.connect()
                 elif not self.closing:
-                    await self.receive(event.get("text"))
+                    with translation.override(self.language):  # The task that forwards events inherits it.
+                        await self.receive(event.get("text"))
         finally:
             self.closing = True
             self._detach()
@@ -67,6 +69,7 @@ class ChatConsumer(AsyncJsonWebsocketConsumer):  # type: ignore[misc]
 
     async def connect(self) -> None:
         request = auth.socket_request(self.scope)
+        self.language = language.of_socket(request)
         from_browser = "Origin" in request.headers
         if not (auth.trusts_origin(request) if from_browser else conf().AUTHENTICATE):
             return await self.close()
@@ -163,7 +166,8 @@ class ChatConsumer(AsyncJsonWebsocketConsumer):  # type: ignore[misc]
             user = auth.socket_user(self.scope)
             if user is None or user.pk != self.user_id:
                 raise SignedOut
-            return call(Fresh(user))
+            with translation.override(self.language):
+                return call(Fresh(user))
 
         return await self.runtime.pools.in_service(authenticated)
 

@@ -2,8 +2,10 @@
 
 from typing import Literal
 
-from django.utils.translation import gettext as _
+from django.utils.translation import gettext_noop
 from pydantic import ValidationError
+
+from chat_scopes.values.sentences import translate
 
 RefusalCode = Literal[
     "invalid_message",
@@ -25,7 +27,8 @@ class Refused(Exception):
     ) -> None:
         super().__init__(status, message)
         self.status = status
-        self.message = message
+        self.message = translate(message)
+        self.untranslated = message  # What to store, if the refusal ends a turn or pauses a task.
         self.field = field
         self.retry_at = retry_at
 
@@ -35,11 +38,11 @@ class Refused(Exception):
 
 def denied() -> Refused:
     """The same refusal for what does not exist and what is someone else's, so that it reveals neither."""
-    return Refused("access_denied", _("This does not exist, or you have no access to it."))
+    return Refused("access_denied", gettext_noop("This does not exist, or you have no access to it."))
 
 
 def unavailable() -> Refused:
-    return Refused("unavailable", _("The server could not handle that. Try again."))
+    return Refused("unavailable", gettext_noop("The server could not handle that. Try again."))
 
 
 def invalid(error: ValidationError) -> Refused:

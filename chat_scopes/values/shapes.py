@@ -10,6 +10,7 @@ from pydantic import (
     ConfigDict,
     Field,
     GetCoreSchemaHandler,
+    PlainSerializer,
     StrictInt,
     StrictStr,
     model_validator,
@@ -19,6 +20,7 @@ from pydantic.alias_generators import to_camel
 from typing_extensions import TypedDict
 
 from chat_scopes.values.context import CutReason, Provenance
+from chat_scopes.values.sentences import translate
 from chat_scopes.values.text import storable
 
 T = TypeVar("T")
@@ -185,11 +187,19 @@ class JoinedStream(TypedDict):
     render: RenderPatch | None
 
 
+# Readers share the shapes that were read for them, so a stored sentence is translated only as it is encoded.
+Sentence = Annotated[str, PlainSerializer(translate)]
+
+
 class TurnError(Shape):
     status: Annotated[TurnErrorCode, Extensible()]
-    message: str
+    message: Sentence
     reason: Annotated[ErrorReason, Extensible()] = "error"
     retry_at: Time | None = None
+
+    @property
+    def translated(self) -> str:
+        return translate(self.message)
 
 
 class ChatMessage(Shape):

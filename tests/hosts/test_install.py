@@ -1,5 +1,6 @@
 import shlex
 import zipfile
+from uuid import uuid4
 
 import pytest
 from playwright.sync_api import expect
@@ -34,6 +35,8 @@ def chat_about_the_ticket(page, server, provider):
     sent = str(provider.requests(prompt))
     assert "Smoke on the third floor" in sent
     assert "SECRET" not in sent
+    refusal = page.request.get(f"{server.url}/chat/api/tasks/{uuid4()}/?language=de").json()
+    assert refusal["message"].startswith("Das gibt es nicht")
 
 
 def test_the_wiring_fits_in_twenty_lines():
@@ -45,7 +48,7 @@ def test_the_wheel_holds_the_whole_app_and_nothing_else(wheel):
         packed = {name for name in archive.namelist() if ".dist-info/" not in name}
     files = (path for path in (ROOT / "chat_scopes").rglob("*") if path.is_file() and path.suffix != ".pyc")
     assert packed == {path.relative_to(ROOT).as_posix() for path in files}
-    assert {name.rpartition(".")[2] for name in packed} >= {"py", "html", "js", "css", "typed"}
+    assert {name.rpartition(".")[2] for name in packed} >= {"py", "html", "js", "css", "typed", "pot", "po", "mo"}
 
 
 def test_a_new_project_streams_an_answer_from_the_wheel(wheel, tmp_path, provider, page):

@@ -105,11 +105,11 @@ class Person:
     def grant(self, kind="project", key=None):
         self.lever("grant", kind=kind, key=key or self.scopes[kind])
 
-    def tab(self, server=None, *, kind="project", headers=None, **options):
+    def tab(self, server=None, *, kind="project", query="", headers=None, **options):
         """Open a socket. A header given as `None` is left out."""
         server = server or self.server
         headers = {"Origin": server.url, "Cookie": self.cookie_header} | (headers or {})
-        url = f"ws://127.0.0.1:{server.port}{self.prefix}/ws/chat/{kind}/"
+        url = f"ws://127.0.0.1:{server.port}{self.prefix}/ws/chat/{kind}/{query}"
         tab = Tab(url, self.scopes.get(kind), {name: value for name, value in headers.items() if value}, **options)
         self.tabs.append(tab)
         return tab

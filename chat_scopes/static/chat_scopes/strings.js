@@ -40,6 +40,11 @@ export function formatDateTime(time, options) {
   return format(time, { dateStyle: "medium", timeStyle: "short", ...options });
 }
 
+/** The page's language, which the server is asked to answer in. */
+export function pageLanguage() {
+  return locale ?? "";
+}
+
 /** The IANA name of the zone that the browser is in. */
 export function browserTimeZone() {
   return new Intl.DateTimeFormat().resolvedOptions().timeZone;

@@ -8,8 +8,9 @@ from typing import Any, get_type_hints
 
 from django.conf import settings
 from django.db import transaction
-from django.http import HttpResponse, HttpResponseBase
+from django.http import HttpRequest, HttpResponse, HttpResponseBase
 from django.urls import URLPattern, path
+from django.utils import translation
 from django.utils.translation import gettext as _
 from pydantic import ValidationError
 from rest_framework import exceptions
@@ -25,7 +26,7 @@ from rest_framework.views import APIView
 from chat_scopes.conf import conf
 from chat_scopes.policy.users import Fresh
 from chat_scopes.store.database import OUTAGE
-from chat_scopes.transports import auth
+from chat_scopes.transports import auth, language
 from chat_scopes.values.errors import Refused, invalid, unavailable
 from chat_scopes.values.shapes import Page, Shape
 from chat_scopes.values.text import storable
@@ -109,6 +110,10 @@ class Endpoint(APIView):
     versioning_class = None
     metadata_class = None
     schema = None
+
+    def dispatch(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponseBase:
+        with translation.override(language.of_request(request)):
+            return super().dispatch(request, *args, **kwargs)
 
     def serve(self, operation: Operation, request: Request, arguments: dict[str, Any]) -> HttpResponseBase:
         types = operation.types

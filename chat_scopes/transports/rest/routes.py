@@ -26,6 +26,7 @@ from chat_scopes.service import (
     sending,
     withdrawing,
 )
+from chat_scopes.transports import language
 from chat_scopes.transports.rest.endpoint import Operations
 from chat_scopes.values.shapes import (
     ChatConversationInfo,
@@ -238,13 +239,14 @@ def export_conversation(
 ) -> StreamingHttpResponse:
     """The current branch as a Markdown or JSON file."""
     file = export.export(user, conversation_id, query.format)
+    pieces = language.speaking(language.of_request(request), file.pieces)
     # Under ASGI, Django streams only an async iterator, and under WSGI only a sync one.
-    pieces = _asynchronously(file.pieces) if isinstance(request, ASGIRequest) else file.pieces
+    content = _asynchronously(pieces) if isinstance(request, ASGIRequest) else pieces
     headers = {
         "Content-Disposition": content_disposition_header(True, file.filename),
         "X-Content-Type-Options": "nosniff",
     }
-    return StreamingHttpResponse(pieces, content_type=file.content_type, headers=headers)
+    return StreamingHttpResponse(content, content_type=file.content_type, headers=headers)
 
 
 async def _asynchronously(pieces: Iterator[str]) -> AsyncIterator[str]:

@@ -5,6 +5,7 @@ from django.contrib.auth.decorators import login_not_required
 from django.http import HttpResponse, JsonResponse
 from django.shortcuts import render
 from django.urls import path
+from django.utils import translation
 from django.views.decorators.csrf import csrf_exempt
 
 from chat_scopes.models import Conversation, Message, Turn
@@ -22,7 +23,8 @@ scoped-chat { --chat-accent: rgb(0, 100, 80) }
 
 def embedded(request, kind, key):
     scope = SCOPES["notebook" if kind == "review" else kind].objects.get(pk=key)
-    return render(request, "host/page.html", {"scope": scope, "kind": kind, "hostile": "hostile" in request.GET})
+    with translation.override(request.GET.get("speak", translation.get_language())):
+        return render(request, "host/page.html", {"scope": scope, "kind": kind, "hostile": "hostile" in request.GET})
 
 
 @csrf_exempt

@@ -1,6 +1,6 @@
 // The client of the REST API.
 
-import { t } from "../strings.js";
+import { pageLanguage, t } from "../strings.js";
 import { parseJson } from "./json.js";
 
 const REQUEST_TIMEOUT_MS = 20_000;
@@ -69,7 +69,11 @@ export function createApi(base, onSignedOut) {
       response = await fetch(`${base}api/${path}`, {
         method,
         body: JSON.stringify(body),
-        headers: { "Content-Type": "application/json", "X-CSRFToken": session?.csrfToken ?? "" },
+        headers: {
+          "Content-Type": "application/json",
+          "X-CSRFToken": session?.csrfToken ?? "",
+          "X-Chat-Language": pageLanguage(),
+        },
         cache: "no-store",
         redirect: "manual",
         signal: AbortSignal.timeout(timeout),

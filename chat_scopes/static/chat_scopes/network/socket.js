@@ -1,5 +1,6 @@
 // A WebSocket that reconnects, and that pings to notice a connection which died without closing.
 
+import { pageLanguage } from "../strings.js";
 import { createBackoff } from "./backoff.js";
 import { parseJson } from "./json.js";
 
@@ -26,6 +27,7 @@ const ENDINGS = { [SIGNED_OUT]: "signedOut", 4404: "denied" };
 export function keepConnected(path, signal, handlers) {
   const url = new URL(path, location.href);
   url.protocol = url.protocol.replace("http", "ws");
+  url.searchParams.set("language", pageLanguage());
 
   /** @type {WebSocket | null} */
   let socket = null;

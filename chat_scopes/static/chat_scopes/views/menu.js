@@ -3,7 +3,7 @@
 import { h } from "../dom.js";
 import { isNotFound } from "../network/api.js";
 import { addressOf } from "../routes.js";
-import { t } from "../strings.js";
+import { pageLanguage, t } from "../strings.js";
 import { showActivity } from "./activity.js";
 import { button, onEscape } from "./controls.js";
 import { icon } from "./icons.js";
@@ -69,7 +69,7 @@ export function createMenu(context, conversation, startNewChat) {
    * @param {string} format
    */
   function exportLink(label, format) {
-    const href = `${base}api/${conversation.path("export/")}?format=${format}`;
+    const href = `${base}api/${conversation.path("export/")}?format=${format}&language=${pageLanguage()}`;
     return h("a", { href, download: "chat" }, label);
   }
 

@@ -1,0 +1,45 @@
+"""Stored sentences are English, whatever language their writer was in, and are translated for their reader."""
+
+import pytest
+from django.utils import translation
+
+from chat_scopes.models import Task, Turn
+from chat_scopes.service import maintenance, task_info
+from chat_scopes.values.sentences import translate
+from tests.unit.conftest import ask
+
+
+@pytest.mark.parametrize(
+    ("stored", "german"),
+    [
+        ("The answer was interrupted by a restart.", "Die Antwort wurde durch einen Neustart unterbrochen."),
+        ("An answer can take at most 0.5 seconds.", "Eine Antwort darf höchstens 0.5 Sekunden dauern."),
+        ("Paused after 3 failed runs in a row.", "Nach 3 fehlgeschlagenen Ausführungen in Folge pausiert."),
+        (
+            "You have used your budget of 10 tokens a day. It lifts at 2030-01-31 00:00 UTC.",
+            "Sie haben Ihr Budget von 10 Tokens pro Tag verbraucht. Ab 2030-01-31 00:00 UTC geht es weiter.",
+        ),
+        ("100% %(unknown)s words", "100% %(unknown)s words"),
+        ("", ""),
+    ],
+)
+def test_a_stored_sentence_is_translated_with_its_values(stored, german):
+    assert translate(stored) == stored
+    with translation.override("de"):
+        assert translate(stored) == german
+
+
+def test_a_turn_on_a_german_site_stores_english(threads, parrot, settings, user, project):
+    settings.LANGUAGE_CODE, parrot.fails = "de", True
+    ask(user, project)
+    assert Turn.objects.get().error_message == "The answer failed. Try again."
+
+
+def test_a_task_that_upkeep_paused_tells_each_reader_why(parrot, chat, project):
+    chat.ask("hi")
+    Task.objects.create(conversation=Turn.objects.get().conversation, prompt="x", time_zone="UTC", run_at=1, due_at=1)
+    project.members.clear()
+    with translation.override("de"):
+        maintenance.run()
+        assert task_info.describe(Task.objects.get()).pause_reason.startswith("Pausiert, weil")
+    assert task_info.describe(Task.objects.get()).pause_reason.startswith("Paused because")
