@@ -95,11 +95,12 @@ class Turn(ChatModel):
         FAILED = "failed"
         INTERRUPTED = "interrupted"
         AWAITING_APPROVAL = "awaiting_approval"
+        AWAITING_ANSWER = "awaiting_answer"
 
     class Trigger(models.TextChoices):
         MESSAGE = "message"
         RETRY = "retry"
-        APPROVAL = "approval"
+        APPROVAL = "approval"  # The user has decided every call and answered every question that waited.
         CONTINUATION = "continuation"
         RESUME = "resume"  # A retry that goes on from the tool calls of a turn that failed.
 
@@ -221,6 +222,7 @@ class Job(ChatModel):
     output = JSONText(null=True)
     truncated = models.BooleanField(default=False)
     shortened = models.BooleanField(default=False, db_default=False)  # The model got only a part of the result.
+    is_question = models.BooleanField(default=False, db_default=False)  # Its `output` is the user's answer.
     approved = models.BooleanField(null=True)
     denial_reason = models.CharField(max_length=2000, blank=True, default="", db_default="")
     decided_by = models.ForeignKey(USER, models.SET_NULL, null=True, related_name="+")

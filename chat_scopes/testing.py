@@ -82,14 +82,21 @@ class ChatClient:
 
     def decide(self, approved: bool, reason: str = "") -> ChatMessage:
         """Approve or deny the first call that waits."""
-        calls = [part for part in self.messages[-1].parts if part["type"] == "tool"]
-        waiting = [part for part in calls if part["state"] == "awaiting_approval" and part["approved"] is None]
-        if not waiting:
-            raise AssertionError("No tool call is waiting for approval.")
-        call_id = waiting[0]["toolCallId"]
+        call_id = self._first_waiting("awaiting_approval", "No tool call is waiting for approval.")
         return self._answer(
             lambda: service.decide(self.user, self.conversation_id or "", call_id, approved, reason=reason)
         )
+
+    def answer(self, text: str) -> ChatMessage:
+        """Answer the first question that waits."""
+        call_id = self._first_waiting("awaiting_answer", "No question is waiting for an answer.")
+        return self._answer(lambda: service.answer(self.user, self.conversation_id or "", call_id, text))
+
+    def _first_waiting(self, state: str, complaint: str) -> str:
+        for part in self.messages[-1].parts:
+            if part["type"] == "tool" and part["state"] == state and part["approved"] is None:
+                return part["toolCallId"]
+        raise AssertionError(complaint)
 
     def _answer(self, start: Callable[[], object]) -> ChatMessage:
         runtime = _TestRuntime(self.model)

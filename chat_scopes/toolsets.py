@@ -3,22 +3,42 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import datetime
-from typing import Any
+from typing import Annotated, Any
 from zoneinfo import ZoneInfo
 
 from django.utils import timezone
+from pydantic import Field
 from pydantic.alias_generators import to_snake
-from pydantic_ai import FunctionToolset, ModelRetry, RunContext, ToolFailed
+from pydantic_ai import CallDeferred, FunctionToolset, ModelRetry, RunContext, ToolFailed
 
 from chat_scopes.service import schedules
 from chat_scopes.values.context import TurnContext
 from chat_scopes.values.errors import Refused
 from chat_scopes.values.shapes import TaskInfo
 
-__all__ = ["task_toolset"]
+__all__ = ["ask_toolset", "task_toolset"]
 
 # Providers cache a prompt by its start, so nothing that varies, such as the time, goes in instructions or tools.
 INSTRUCTIONS = "Call `scheduling_clock` for today's date before you schedule a task for a time such as 'tomorrow'."
+
+
+def ask_toolset() -> FunctionToolset[Any]:
+    """Lets the agent ask the user a question. The turn ends, and the answer starts the next one."""
+    return FunctionToolset([ask_user], max_retries=3)
+
+
+async def ask_user(
+    question: str, options: list[Annotated[str, Field(coerce_numbers_to_str=True)]] | None = None
+) -> str:
+    """Ask the user a question and wait for the answer. Use it when you cannot go on without their choice.
+
+    Args:
+        question: One short question, in plain text. The user sees it, so do not write it in your reply as well.
+        options: A few short answers, shown as buttons. The user can always write another, so leave out "Other".
+    """
+    if not question.strip():
+        raise ModelRetry("question: It cannot be blank.")
+    raise CallDeferred({"question": question, "options": options}, kind="question")
 
 
 def task_toolset(*, requires_approval: bool = True) -> FunctionToolset[TurnContext]:

@@ -28,6 +28,7 @@ class StateFilter(KindFilter):
     labels = {
         "streaming": _("Running"),
         "awaiting_approval": _("Awaiting approval"),
+        "awaiting_answer": _("Awaiting an answer"),
         "complete": _("Idle"),
         "stopped": _("Stopped"),
         "failed": _("Failed"),

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Literal, Protocol
 
-from chat_scopes.backends.events import CallStarted, Event
+from chat_scopes.backends.events import CallStarted, Event, Question
 from chat_scopes.values.context import CutShort, TokenUsage, TurnContext
 from chat_scopes.values.memory import Exchange, Memory
 from chat_scopes.values.shapes import ErrorReason
@@ -26,6 +26,8 @@ class Request:
     memory: Memory
     # After a `Paused` turn: the decision on each call, by the backend's id for it.
     decisions: Mapping[str, Decision] = field(default_factory=dict)
+    # Likewise the answer to each question. Its call has ended already, so emit no events for it.
+    answers: Mapping[str, str] = field(default_factory=dict)
     # The turn before this one failed after it had run tools, and this one is to go on from there.
     is_retry: bool = False
 
@@ -45,9 +47,13 @@ class Done:
 
 @dataclass(frozen=True)
 class Paused:
-    """These calls need the user's approval. A later turn brings the decisions."""
+    """The user is to approve these calls and answer these questions. A later turn brings all of their replies.
 
-    calls: list[CallStarted]
+    If the user sends a new message instead, that message's turn has neither decisions nor answers.
+    """
+
+    calls: list[CallStarted] = field(default_factory=list)
+    questions: list[Question] = field(default_factory=list)
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,6 @@
 """What a backend reports while it runs. A `str` is text for the answer."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, Literal
@@ -58,6 +58,19 @@ class CallStarted:
     id: str
     name: str
     arguments: Any
+
+
+@dataclass(frozen=True)
+class Question:
+    """A question for the user, which a backend returns in `Paused`. It is recorded as a call of the tool `name`.
+
+    `id` is the backend's own, and may be that of an open call. The user may answer with any text, not only an option.
+    """
+
+    id: str
+    text: str
+    options: Sequence[str] = ()
+    name: str = "ask_user"
 
 
 @dataclass(frozen=True)

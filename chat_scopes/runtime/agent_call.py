@@ -33,6 +33,7 @@ class Prepared:
     wiring: Wiring
     memory: Memory
     decided_calls: list[Job]
+    answers: dict[str, str]
 
 
 class AgentCall:
@@ -64,11 +65,12 @@ class AgentCall:
                     context=context,
                     memory=memory,
                     decisions=decisions,
+                    answers=prepared.answers,
                     is_retry=self.turn.trigger == Turn.Trigger.RESUME,
                 )
                 outcome = await wiring.backend.run(request, recorder.emit)
                 if isinstance(outcome, Paused):
-                    await recorder.pause(outcome.calls)
+                    await recorder.pause(outcome)
             return outcome
 
     def _prepare(self) -> Prepared:
@@ -84,11 +86,14 @@ class AgentCall:
         else:
             memory = history.recall(live.answer)
         context = self._context(grant, memory)
+        after_pause = self.turn.trigger == Turn.Trigger.APPROVAL
+        asked = memory.exchanges[-1].questions if after_pause else {}
         return Prepared(
             context=context,
             wiring=self._wire(context),
             memory=memory,
-            decided_calls=history.decided_calls(memory) if self.turn.trigger == Turn.Trigger.APPROVAL else [],
+            decided_calls=history.decided_calls(memory) if after_pause else [],
+            answers={call_id: answer for call_id, answer in asked.items() if answer is not None},
         )
 
     def _context(self, grant: Grant, memory: Memory) -> TurnContext:

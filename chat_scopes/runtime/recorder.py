@@ -11,6 +11,7 @@ from uuid import UUID
 from django.utils.translation import gettext_noop
 
 from chat_scopes.backends import events
+from chat_scopes.backends.base import Paused
 from chat_scopes.conf import conf
 from chat_scopes.models import Job
 from chat_scopes.policy import users
@@ -27,7 +28,7 @@ from chat_scopes.values.context import Source, TokenUsage, TurnContext
 from chat_scopes.values.errors import Refused
 from chat_scopes.values.memory import State
 from chat_scopes.values.shapes import Failure, SourcePart
-from chat_scopes.values.text import storable
+from chat_scopes.values.text import storable, storable_values
 
 PROVENANCE_RANK = {"search": 0, "page": 1, "browser": 2}
 MAX_SOURCE_TITLE = 300
@@ -68,12 +69,20 @@ class Recorder:
         if must_save:
             await self._save()
 
-    async def pause(self, calls: list[events.CallStarted]) -> None:
-        """Mark these calls as awaiting approval. Readers see that once the turn has ended, when they can decide."""
-        for call in calls:
+    async def pause(self, paused: Paused) -> None:
+        """Mark what waits for the user. Readers see that once the turn has ended, when they can reply."""
+        for call in paused.calls:
             job = await self._start_call(call)
             await tool_view.apply(self._context, job, call.arguments, None, whole_input=True)
             job.state, job.failure = "awaiting_approval", ""
+            self._keep(job)
+        for question in paused.questions:
+            options = dict.fromkeys(filter(None, (str(option).strip() for option in question.options)))
+            asked = storable_values({"question": str(question.text), "options": list(options)})
+            job = await self._start_call(events.CallStarted(question.id, question.name, asked))
+            # A question is written for the user, so `TOOL_VIEW` does not hide it and no limit cuts it.
+            job.input, job.output, job.truncated, job.is_question = asked, None, False, True
+            job.state, job.failure = "awaiting_answer", ""
             self._keep(job)
 
     def close(self, failure: Failure) -> list[Job]:

@@ -82,7 +82,7 @@ class RunningTurn:
     def _ending_of(self, outcome: Outcome) -> Ending:
         match outcome:
             case Paused():
-                return Ending(status=Status.AWAITING_APPROVAL)
+                return Ending(status=Status.AWAITING_APPROVAL if outcome.calls else Status.AWAITING_ANSWER)
             case CutShort():
                 return Ending(status=Status.COMPLETED, cut_short=outcome.reason)
             case Failed():

@@ -2,7 +2,7 @@
 
 from asgiref.sync import sync_to_async
 
-from chat_scopes.service.approvals import decide
+from chat_scopes.service.approvals import answer, decide
 from chat_scopes.service.branching import edit, retry
 from chat_scopes.service.conversations import clear, delete, describe, rename, replay, select
 from chat_scopes.service.resuming import continue_answer
@@ -13,6 +13,7 @@ from chat_scopes.service.tool_access import check_access
 from chat_scopes.service.withdrawing import withdraw
 from chat_scopes.values.shapes import ChatMessage, ConversationDetail, Page
 
+aanswer = sync_to_async(answer)
 acheck_access = sync_to_async(check_access)
 aclear = sync_to_async(clear)
 acontinue_answer = sync_to_async(continue_answer)
@@ -33,6 +34,7 @@ __all__ = [
     "ConversationDetail",
     "Page",
     "Receipt",
+    "aanswer",
     "acheck_access",
     "aclear",
     "acontinue_answer",
@@ -41,6 +43,7 @@ __all__ = [
     "adescribe",
     "aedit",
     "aforce_unlock",
+    "answer",
     "aowning_turn",
     "arename",
     "areplay",

@@ -1,4 +1,4 @@
-"""The owner's decisions on tool calls that wait for approval."""
+"""The owner's replies to what waits for them: a decision on a tool call, or an answer to a question."""
 
 from typing import Any
 from uuid import UUID
@@ -6,10 +6,11 @@ from uuid import UUID
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
+from chat_scopes.conf import conf
 from chat_scopes.models import Conversation, Job, Turn
 from chat_scopes.service import access
 from chat_scopes.service.access import ConversationId
-from chat_scopes.service.starting import starting
+from chat_scopes.service.starting import Start, starting
 from chat_scopes.store import jobs
 from chat_scopes.values.errors import Refused, denied
 from chat_scopes.values.grants import Cause
@@ -21,7 +22,7 @@ MAX_REASON = 2000
 def decide(
     user: Any, conversation_id: ConversationId, tool_call_id: UUID | str, approved: bool, *, reason: str = ""
 ) -> UUID | None:
-    """Approve or deny a waiting call. The last decision of an answer starts the turn that acts on them all.
+    """Approve or deny a waiting call. The last reply to an answer starts the turn that acts on them all.
 
     The model is told the `reason` for a denial.
     """
@@ -30,10 +31,9 @@ def decide(
         raise Refused("too_large", sentence, field="reason")
     with starting(access.owned(user, conversation_id), Cause.APPROVAL if approved else Cause.DENIAL) as start:
         conversation = start.conversation
-        waiting = [job for job in jobs.waiting(conversation) if job.message_id == conversation.head_id]
-        job = next((job for job in waiting if str(job.uuid) == str(tool_call_id) and job.approved is None), None)
+        job = _find_waiting(conversation, tool_call_id, "awaiting_approval")
         if job is None:
-            raise _undecidable(conversation, tool_call_id)
+            raise Refused("conflict", _("This call is not waiting for a decision."))
         job.approved, job.decided_by_id, job.decided_at = approved, conversation.owner_id, timezone.now()
         job.denial_reason = "" if approved else storable(reason).strip()
         job.save(update_fields=["approved", "decided_by", "decided_at", "denial_reason"])
@@ -41,16 +41,38 @@ def decide(
             jobs.show(conversation, [job])
         else:
             jobs.decline(conversation, [job])
-        if any(other.approved is None for other in waiting):
-            return None
-        turn = start.begin(Turn.Trigger.APPROVAL, follows=job.turn).turn
-        jobs.assign(conversation, [other for other in waiting if other.approved], turn)
-        return turn.uuid
+        return _resume_unless_waiting(start, job.turn)
 
 
-def _undecidable(conversation: Conversation, tool_call_id: UUID | str) -> Refused:
+def answer(user: Any, conversation_id: ConversationId, tool_call_id: UUID | str, text: str) -> UUID | None:
+    """Answer a waiting question, with one of its options or any other text. It starts a turn as `decide` does."""
+    if len(text) > (limit := conf().MAX_MESSAGE_CHARACTERS):
+        sentence = _("An answer can have at most %(count)d characters.") % {"count": limit}
+        raise Refused("too_large", sentence, field="answer")
+    if not text.strip():
+        raise Refused("invalid_message", _("An answer cannot be blank."), field="answer")
+    with starting(access.owned(user, conversation_id), Cause.APPROVAL) as start:
+        job = _find_waiting(start.conversation, tool_call_id, "awaiting_answer")
+        if job is None:
+            raise Refused("conflict", _("This question is not waiting for an answer."))
+        jobs.answer(start.conversation, job, storable(text).strip())
+        return _resume_unless_waiting(start, job.turn)
+
+
+def _find_waiting(conversation: Conversation, tool_call_id: UUID | str, state: str) -> Job | None:
+    """The call, if it waits in the last answer for this kind of reply. Raises `Refused` if there is no such call."""
     try:
-        known = Job.objects.filter(conversation=conversation, uuid=UUID(str(tool_call_id))).exists()
-    except ValueError:
-        known = False
-    return Refused("conflict", _("This call is not waiting for a decision.")) if known else denied()
+        job = Job.objects.select_related("turn").get(conversation=conversation, uuid=UUID(str(tool_call_id)))
+    except (ValueError, Job.DoesNotExist):
+        raise denied() from None
+    return job if job.state == state and job.approved is None and job.message_id == conversation.head_id else None
+
+
+def _resume_unless_waiting(start: Start, paused: Turn) -> UUID | None:
+    conversation = start.conversation
+    calls = [job for job in jobs.waiting(conversation) if job.message_id == conversation.head_id]
+    if not all(job.approved for job in calls):
+        return None
+    turn = start.begin(Turn.Trigger.APPROVAL, follows=paused).turn
+    jobs.assign(conversation, calls, turn)
+    return turn.uuid

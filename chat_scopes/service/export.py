@@ -29,6 +29,7 @@ STATES = {
     "streaming": gettext_lazy("streaming"),
     "running": gettext_lazy("running"),
     "awaiting_approval": gettext_lazy("awaiting approval"),
+    "awaiting_answer": gettext_lazy("awaiting an answer"),
     "done": gettext_lazy("done"),
     "denied": gettext_lazy("denied"),
     "stopped": gettext_lazy("stopped"),

@@ -19,6 +19,7 @@ from chat_scopes.service import access
 from chat_scopes.service.access import ConversationId
 from chat_scopes.service.paging import bad_cursor, number
 from chat_scopes.store import search
+from chat_scopes.values import shapes
 from chat_scopes.values.errors import Refused
 from chat_scopes.values.folding import folded_words
 from chat_scopes.values.shapes import ChatConversationInfo, InboxEntry, Page
@@ -27,7 +28,7 @@ PAGE = 50
 # How many conversations are read and searched at once, after a first batch of one page.
 BATCH = 500
 COLUMNS = ("id", "uuid", "kind", "scope_key", "title", "updated_at", "unread")
-WAITING = Q(state="awaiting_approval")
+WAITING = Q(state__in=shapes.WAITING)
 
 # By kind and key.
 Scopes = dict[tuple[str, str], Any]

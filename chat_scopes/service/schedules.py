@@ -23,7 +23,7 @@ from chat_scopes.values import timing, zones
 from chat_scopes.values.errors import Refused, denied
 from chat_scopes.values.grants import Cause
 from chat_scopes.values.schedule_words import in_words
-from chat_scopes.values.shapes import OwnTask, Page, SchedulePreview, TaskInfo, TaskRun
+from chat_scopes.values.shapes import WAITING, OwnTask, Page, SchedulePreview, TaskInfo, TaskRun
 from chat_scopes.values.timing import Schedule, now_ms
 
 PAGE = 50
@@ -114,7 +114,7 @@ def run_task(user: Any, task_id: UUID | str) -> UUID | None:
 def task_runs(user: Any, task_id: UUID | str, *, before: str | None = None) -> Page[TaskRun]:
     def shape(message: Message) -> TaskRun:
         turn = message.turn
-        if turn and turn.status in (Turn.Status.INTERRUPTED, Turn.Status.AWAITING_APPROVAL):
+        if turn and turn.status in (Turn.Status.INTERRUPTED, *WAITING):
             turn = Turn.objects.filter(conversation_id=turn.conversation_id, origin_id=turn.pk).last() or turn
         status = "queued" if turn is None else "running" if turn.status == Turn.Status.PENDING else turn.status
         workflow_id = turn.uuid if turn else None

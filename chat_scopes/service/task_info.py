@@ -47,5 +47,5 @@ def _hold_reason(task: Task) -> str | None:
     if task.held_by == "rate_limited":
         return _("A run is held up because you have too many answers running or queued.")
     if jobs.awaits_decision(task.conversation):
-        return _("A run is held up until you approve or deny the request that waits in the conversation.")
+        return _("A run is held up until you give the approval or answer that the conversation is waiting for.")
     return None

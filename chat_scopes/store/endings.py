@@ -15,7 +15,7 @@ from chat_scopes.store.locking import changing
 from chat_scopes.values import sentences
 from chat_scopes.values.folding import fold
 from chat_scopes.values.grants import Grant
-from chat_scopes.values.shapes import Part, TurnErrorCode, text_of
+from chat_scopes.values.shapes import WAITING, Part, TurnErrorCode, text_of
 from chat_scopes.values.text import storable
 
 Status, Trigger = Turn.Status, Turn.Trigger
@@ -116,11 +116,11 @@ def _close(conversation: Conversation, turn: Turn, ending: Ending, row: QuerySet
 
 
 def _close_calls(conversation: Conversation, turn: Turn, ending: Ending, parts: list[Any]) -> list[Part]:
-    """Interrupt the turn's open tool calls, except those that now await approval. Returns the parts, updated."""
+    """Interrupt the turn's open tool calls, except those that now wait for the user. Returns the parts, updated."""
     calls = {str(job.uuid): job for job in Job.objects.filter(turn=turn, type="tool")}
-    may_wait = ending.status == Status.AWAITING_APPROVAL
+    may_wait = ending.status in WAITING
     for job in calls.values():
-        if job.state == "running" or (job.state == "awaiting_approval" and not may_wait):
+        if job.state == "running" or (job.state in WAITING and not may_wait):
             jobs.close(job, "timeout" if ending.error_code == "turn_timeout" else "interrupted", "interrupted")
             jobs.save(turn, [job])
     shown_here = {part.get("jobId") for part in parts}

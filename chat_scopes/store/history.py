@@ -55,7 +55,13 @@ def _exchange(answer: Any, prompts: list[str]) -> Exchange:
         stored_state=answer.state or "",
         message_count=len(prompts) + 1,
         refused=answer.turn__error_reason in ("refused", "too_long") or answer.turn__cut_short == "filtered",
+        questions=_questions(answer.parts),
     )
+
+
+def _questions(parts: list[Any]) -> dict[str, str | None]:
+    asked = [part["jobId"] for part in parts if part.get("isQuestion")]
+    return dict(Job.objects.filter(uuid__in=asked).values_list("call_id", "output")) if asked else {}
 
 
 def save_summary(turn: Turn, answer_id: int, text: str) -> None:

@@ -10,12 +10,12 @@ from chat_scopes import signals
 from chat_scopes.models import Conversation, Job, Message, Turn
 from chat_scopes.store import usage
 from chat_scopes.store.database import after_commit
-from chat_scopes.values.shapes import Failure, JobState, ToolPart
+from chat_scopes.values.shapes import WAITING, Failure, JobState, ToolPart
 from chat_scopes.values.text import storable
 
-OPEN = ("running", "awaiting_approval")
+OPEN = ("running", *WAITING)
 MAX_NAME = 200
-PROGRESS = ("state", "failure", "input", "output", "truncated", "shortened", "ended_at")
+PROGRESS = ("state", "failure", "input", "output", "truncated", "shortened", "is_question", "ended_at")
 
 
 def as_part(job: Job) -> ToolPart:
@@ -36,6 +36,8 @@ def as_part(job: Job) -> ToolPart:
         part["shortened"] = True
     if job.denial_reason:
         part["denialReason"] = job.denial_reason
+    if job.is_question:
+        part["isQuestion"] = True
     return part
 
 
@@ -72,22 +74,22 @@ def mark_shortened(turn: Turn, job: Job) -> None:
 def show(conversation: Conversation, jobs: list[Job]) -> None:
     """Update these calls' parts in the earlier answers that hold them. The conversation must be locked."""
     parts = {str(job.uuid): as_part(job) for job in jobs}
-    for message in Message.objects.filter(pk__in={job.message_id for job in jobs}):
+    for message in Message.objects.filter(pk__in={job.message_id for job in jobs if job.message_id}):
         message.parts = [part | parts.get(part.get("jobId"), {}) for part in message.parts]
-        waiting = any(part.get("state") == "awaiting_approval" for part in message.parts)
-        if message.status == "awaiting_approval" and not waiting:
-            message.status = "complete"
+        if message.status in WAITING:
+            undecided = {part.get("state") for part in message.parts if part.get("approved") is None}
+            message.status = next((state for state in WAITING if state in undecided), "complete")
         message.version = conversation.version
         message.save(update_fields=["parts", "status", "version"])
 
 
 def waiting(conversation: Conversation) -> list[Job]:
-    return list(Job.objects.filter(conversation=conversation, state="awaiting_approval").select_related("turn"))
+    return list(Job.objects.filter(conversation=conversation, state__in=WAITING).select_related("turn"))
 
 
 def awaits_decision(conversation: Conversation) -> bool:
     """Whether the last answer has a call that waits for its owner."""
-    waits = Job.objects.filter(conversation=conversation, state="awaiting_approval")
+    waits = Job.objects.filter(conversation=conversation, state__in=WAITING)
     return conversation.head_id is not None and waits.filter(message_id=conversation.head_id).exists()
 
 
@@ -98,6 +100,14 @@ def decline(conversation: Conversation, jobs: list[Job]) -> None:
         save(job.turn, [job])
     if jobs:
         show(conversation, jobs)
+
+
+def answer(conversation: Conversation, question: Job, text: str) -> None:
+    question.output = text
+    close(question, None)
+    question.turn.conversation = conversation
+    save(question.turn, [question])
+    show(conversation, [question])
 
 
 def assign(conversation: Conversation, approved: list[Job], turn: Turn) -> None:

@@ -85,7 +85,7 @@ class AnswerStored(Event):
 
 @dataclass(frozen=True, kw_only=True)
 class TurnEnded(Event):
-    status: Literal["completed", "stopped", "awaiting_approval"]
+    status: Literal["completed", "stopped", "awaiting_approval", "awaiting_answer"]
 
 
 @dataclass(frozen=True, kw_only=True)

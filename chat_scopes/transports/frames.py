@@ -71,7 +71,7 @@ class Activity(Frame):
 
 class WorkflowComplete(Frame):
     type: Literal["workflow_complete"] = "workflow_complete"
-    status: Annotated[Literal["completed", "stopped", "awaiting_approval"], Extensible()]
+    status: Annotated[Literal["completed", "stopped", "awaiting_approval", "awaiting_answer"], Extensible()]
 
 
 class Error(Frame):

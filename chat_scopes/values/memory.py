@@ -1,7 +1,8 @@
 """What the model is told of a conversation: the latest summary, and the exchanges since."""
 
 import json
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from functools import cached_property, reduce
 from typing import Any
 
@@ -59,6 +60,8 @@ class Exchange:
     message_count: int
     # The provider refused this exchange, and would refuse any request that holds it.
     refused: bool = False
+    # The user's answer to each question that this answer asked, or None, by the backend's id for the question.
+    questions: Mapping[str, str | None] = field(default_factory=dict)
 
     @cached_property
     def state(self) -> State | None:
@@ -67,7 +70,8 @@ class Exchange:
     @cached_property
     def tokens(self) -> int:
         visible = tokens_in(self.prompt) + tokens_in(text_of(self.parts))
-        return max(self.state.tokens if self.state else 0, visible)
+        answers = sum(tokens_in(answer or "") for answer in self.questions.values())
+        return max(self.state.tokens if self.state else 0, visible) + answers
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -49,12 +49,18 @@ Time = Annotated[int, BeforeValidator(epoch_ms)]
 ScopeId = Annotated[int | str, BeforeValidator(wire_id)]
 Label = Annotated[str, BeforeValidator(lambda value: storable(str(value)))]
 ClientId = Annotated[str, Field(max_length=64)]
-MessageStatus = Literal["queued", "streaming", "complete", "stopped", "failed", "interrupted", "awaiting_approval"]
-JobState = Literal["running", "done", "failed", "interrupted", "awaiting_approval", "denied"]
+MessageStatus = Literal[
+    "queued", "streaming", "complete", "stopped", "failed", "interrupted", "awaiting_approval", "awaiting_answer"
+]
+JobState = Literal["running", "done", "failed", "interrupted", "awaiting_approval", "awaiting_answer", "denied"]
+# The states in which a turn, its answer or a tool call waits for the user.
+WAITING = ("awaiting_approval", "awaiting_answer")
 Failure = Literal["timeout", "bad_arguments", "denied", "interrupted", "error"]
 ErrorReason = Literal["rate_limited", "overloaded", "unreachable", "misconfigured", "too_long", "refused", "error"]
 ActivityName = Literal["thinking", "waiting"]
-RunStatus = Literal["queued", "running", "completed", "stopped", "failed", "interrupted", "awaiting_approval"]
+RunStatus = Literal[
+    "queued", "running", "completed", "stopped", "failed", "interrupted", "awaiting_approval", "awaiting_answer"
+]
 TurnErrorCode = Literal["turn_failed", "turn_timeout", "turn_interrupted"]
 
 
@@ -142,7 +148,7 @@ class TextPart(TypedDict):
 
 
 def _without_optional_keys(schema: dict[str, Any]) -> None:
-    schema["required"] = [key for key in schema["required"] if key not in ("shortened", "denialReason")]
+    schema["required"] = [key for key in schema["required"] if key not in ("shortened", "denialReason", "isQuestion")]
 
 
 @with_config(json_schema_extra=_without_optional_keys)
@@ -160,6 +166,7 @@ class ToolPart(TypedDict):
     approved: bool | None
     shortened: NotRequired[bool]
     denialReason: NotRequired[str]
+    isQuestion: NotRequired[bool]
 
 
 class SourcePart(TypedDict):

@@ -19,13 +19,13 @@ from pydantic_ai.messages import (
 from pydantic_ai.usage import RunUsage
 
 from chat_scopes.backends import events
-from chat_scopes.backends.base import Done, Emit, Failed, Outcome, Paused, Request
+from chat_scopes.backends.base import Done, Emit, Failed, Outcome, Request
 from chat_scopes.backends.pydantic_ai import faults, sizes, state
 from chat_scopes.backends.pydantic_ai.faults import Fault
 from chat_scopes.backends.pydantic_ai.models import name_of
 from chat_scopes.backends.pydantic_ai.requests import TidyRequests
 from chat_scopes.backends.pydantic_ai.responses import ResponseReader
-from chat_scopes.backends.pydantic_ai.tools import RecordTools, call_started
+from chat_scopes.backends.pydantic_ai.tools import RecordTools, call_started, paused
 from chat_scopes.values.context import CutShort, TokenUsage
 from chat_scopes.values.text import jsonable
 
@@ -193,9 +193,7 @@ class Attempt:
 
     async def _conclude(self, output: Any, *, by_tool: bool) -> Outcome:
         if isinstance(output, DeferredToolRequests):
-            if output.calls:
-                raise NotImplementedError("A tool raised CallDeferred, and a chat has nothing to run it with.")
-            return Paused([call_started(call) for call in output.approvals])
+            return paused(output)
         if output is None or (self._reader.turn_has_text and not by_tool):
             return Done()
         if isinstance(output, str) and not output.strip():

@@ -22,10 +22,12 @@ from pydantic_ai.messages import (
 
 from chat_scopes.backends.pydantic_ai import sizes
 from chat_scopes.values.memory import CONTINUE, SUMMARY_LEAD, Exchange, Memory, State, describe_call
+from chat_scopes.values.shapes import WAITING
 from chat_scopes.values.text import storable_values
 
 FORMAT = "pydantic-ai/1"
 DECLINED = "The user did not approve this call, so it was not run."
+UNANSWERED = "The user did not answer this question, and wrote a new message instead."
 
 
 def dump(messages: list[ModelMessage]) -> State:
@@ -39,8 +41,8 @@ def history(memory: Memory, *, deciding: bool) -> list[ModelMessage]:
     triggers = [exchange.trigger for exchange in memory.exchanges[1:]] + ["approval" if deciding else ""]
     for exchange, next_trigger in zip(memory.exchanges, triggers, strict=False):
         own = list(_messages(exchange))
-        if exchange.turn_status == "awaiting_approval" and next_trigger != "approval":
-            own.extend(_declined(own))
+        if exchange.turn_status in WAITING and next_trigger != "approval":
+            own.extend(_declined(own, exchange))
         messages.extend(own)
     return repair_messages(list(pruned(messages)), repair_last_response=not deciding)
 
@@ -80,7 +82,7 @@ def from_user(text: str) -> ModelRequest:
 def _messages(exchange: Exchange) -> Iterator[ModelMessage]:
     stored, covered = _load(exchange.state)
     if stored:
-        yield from stored
+        yield from _with_answers(stored, exchange)
     elif exchange.prompt or exchange.trigger == "continuation":
         yield from_user(exchange.prompt or CONTINUE)
     # After the state may come a response that was never finished. A call that only the transcript has, such as one
@@ -117,11 +119,29 @@ def _acceptable_parts(response: ModelResponse) -> list[Any]:
     return parts if has_content else []
 
 
-def _declined(messages: list[ModelMessage]) -> Iterator[ModelMessage]:
-    unanswered: dict[str, ToolCallPart] = {}
+def _with_answers(messages: list[ModelMessage], exchange: Exchange) -> list[ModelMessage]:
+    """Add the user's answers as the results of their calls, so that they hold whatever becomes of the next turn."""
+    answers = [
+        ToolReturnPart(call.tool_name, answer, call.tool_call_id)
+        for call in (_open_calls(messages) if exchange.questions else ())
+        if (answer := exchange.questions.get(call.tool_call_id)) is not None
+    ]
+    return [*messages, ModelRequest(answers)] if answers else messages
+
+
+def _declined(messages: list[ModelMessage], exchange: Exchange) -> Iterator[ModelMessage]:
+    results = []
+    for call in _open_calls(messages):
+        why = UNANSWERED if call.tool_call_id in exchange.questions else DECLINED
+        results.append(ToolReturnPart(call.tool_name, why, call.tool_call_id, outcome="denied"))
+    yield ModelRequest(results)
+
+
+def _open_calls(messages: list[ModelMessage]) -> list[ToolCallPart]:
+    calls: dict[str, ToolCallPart] = {}
     for part in (part for message in messages for part in message.parts):
         if isinstance(part, ToolCallPart):
-            unanswered[part.tool_call_id] = part
+            calls[part.tool_call_id] = part
         elif isinstance(part, ToolReturnPart):
-            unanswered.pop(part.tool_call_id, None)
-    yield ModelRequest([ToolReturnPart(c.tool_name, DECLINED, key, outcome="denied") for key, c in unanswered.items()])
+            calls.pop(part.tool_call_id, None)
+    return list(calls.values())

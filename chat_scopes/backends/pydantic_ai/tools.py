@@ -7,14 +7,14 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from asgiref.sync import sync_to_async
-from pydantic_ai import RunContext
+from pydantic_ai import DeferredToolRequests, RunContext
 from pydantic_ai.capabilities import AbstractCapability
-from pydantic_ai.exceptions import ToolRetryError
+from pydantic_ai.exceptions import CallDeferred, ToolRetryError
 from pydantic_ai.messages import BaseToolCallPart, ToolCallPart, ToolReturn, ToolReturnPart
 
 from chat_scopes.backends import tool_results
-from chat_scopes.backends.base import Emit
-from chat_scopes.backends.events import CallEnded, CallRaised, CallStarted, Event, ResultShortened
+from chat_scopes.backends.base import Emit, Paused
+from chat_scopes.backends.events import CallEnded, CallRaised, CallStarted, Event, Question, ResultShortened
 from chat_scopes.backends.pydantic_ai import sizes, sources
 from chat_scopes.conf import conf
 from chat_scopes.values.context import Cited
@@ -34,6 +34,16 @@ def call_started(call: BaseToolCallPart) -> CallStarted:
     return CallStarted(call.tool_call_id, call.tool_name, call.args_as_dict())
 
 
+def paused(requests: DeferredToolRequests) -> Paused:
+    questions = []
+    for call in requests.calls:
+        asked = requests.metadata.get(call.tool_call_id, {})
+        if requests.kind(call.tool_call_id) != "question" or "question" not in asked:
+            raise NotImplementedError("A tool raised CallDeferred, and a chat has nothing to run it with.")
+        questions.append(Question(call.tool_call_id, asked["question"], asked.get("options") or (), call.tool_name))
+    return Paused([call_started(call) for call in requests.approvals], questions)
+
+
 @dataclass
 class RecordTools(AbstractCapability[Any]):
     emit: Emit
@@ -48,6 +58,8 @@ class RecordTools(AbstractCapability[Any]):
         await self.emit(call_started(call))
         try:
             return await self._for_model(call, await handler(args))
+        except CallDeferred:
+            raise
         except Exception as error:
             await self.emit(CallRaised(call.tool_call_id))
             if isinstance(error, ToolRetryError) and isinstance(

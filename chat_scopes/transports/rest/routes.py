@@ -102,6 +102,10 @@ class Decision(Shape):
     reason: str | None = None
 
 
+class Answer(Shape):
+    answer: str
+
+
 class Started(Shape):
     workflow_id: UUID | None
 
@@ -233,6 +237,12 @@ def decide(user: Fresh, conversation_id: UUID, tool_call_id: str, body: Decision
     )
 
 
+@route("POST", CONVERSATION + "answers/<str:tool_call_id>/", 202)
+def answer_question(user: Fresh, conversation_id: UUID, tool_call_id: str, body: Answer) -> Started:
+    """Answer a waiting question with any text. `workflowId` is null while other calls still wait."""
+    return Started(workflow_id=approvals.answer(user, conversation_id, tool_call_id, body.answer))
+
+
 @route("GET", CONVERSATION + "export/")
 def export_conversation(
     user: Fresh, conversation_id: UUID, request: HttpRequest, query: ExportQuery
@@ -293,7 +303,7 @@ def delete_task(user: Fresh, task_id: UUID) -> None:
 
 @route("POST", TASK + "run/", 202)
 def run_task(user: Fresh, task_id: UUID) -> Started:
-    """Run a task now. 409 while its last run is under way, or a call waits for approval."""
+    """Run a task now. 409 while its last run is under way, or a call waits for the user."""
     return Started(workflow_id=schedules.run_task(user, task_id))
 
 

@@ -11,12 +11,12 @@ from pydantic_ai.models.openai import OpenAIChatModel
 from pydantic_ai.providers.openai import OpenAIProvider
 
 from chat_scopes import Cited, Source, TurnContext
-from chat_scopes.toolsets import task_toolset
+from chat_scopes.toolsets import ask_toolset, task_toolset
 from tests.site.workshop.models import Entry
 from tests.site.workshop.sdk import client
 
 model = OpenAIChatModel("agent", provider=OpenAIProvider(openai_client=client))
-agent = Agent(model, deps_type=TurnContext, toolsets=[task_toolset()])
+agent = Agent(model, deps_type=TurnContext, toolsets=[task_toolset(), ask_toolset()])
 
 
 @agent.instructions

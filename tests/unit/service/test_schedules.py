@@ -78,7 +78,7 @@ def test_a_due_task_waits_for_a_pending_approval(chat):
     task = schedules.create_task(chat.user, chat.conversation_id, "check", cron="0 9 * * *")
     assert refusal(schedules.run_task, chat.user, task.id) == "conflict"
     assert fire(chat).status == "awaiting_approval"
-    assert "approve or deny" in service.get_task(chat.user, task.id).hold_reason
+    assert "approval or answer" in service.get_task(chat.user, task.id).hold_reason
     chat.decide(True)
     assert service.get_task(chat.user, task.id).hold_reason is None
     assert fire(chat).text == "Checked."
