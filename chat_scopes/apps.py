@@ -51,13 +51,13 @@ def watch_scopes(*, setting: str, **kwargs: Any) -> None:
 def forget_scope(sender: type[Model], instance: Model, using: str, **kwargs: Any) -> None:
     """Delete the conversations about an object that was deleted."""
     from chat_scopes.models import database_alias
-    from chat_scopes.policy.scopes import all_kinds
+    from chat_scopes.policy.scopes import model_kinds
     from chat_scopes.service.conversations import remove_about
 
     if using != router.db_for_write(sender):  # It was a copy, such as in an archive, and the object lives on.
         return
     # Django sends this for each table that loses a row, so deleting a child with `keep_parents` spares the parent's.
-    kinds = [kind.name for kind in all_kinds() if kind.model._meta.concrete_model is sender._meta.concrete_model]
+    kinds = [kind.name for kind in model_kinds() if kind.model._meta.concrete_model is sender._meta.concrete_model]
     remove = partial(remove_about, kinds, str(sender._meta.pk.to_python(instance.pk)))
     if using == database_alias():
         remove()

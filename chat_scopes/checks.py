@@ -19,10 +19,12 @@ from django.utils.module_loading import import_string
 from pydantic import ValidationError
 
 from chat_scopes.conf import KindSettings, Settings, conf
-from chat_scopes.policy.scopes import Kind, all_kinds
+from chat_scopes.policy.scopes import Kind, ModelKind, all_kinds
+from chat_scopes.rendering.links import is_prefix
 
 ACCESS_HINT = (
-    "Name a function (user) -> QuerySet of the objects that the user may chat about. There is no open default."
+    "Name a function (user) -> QuerySet of the objects that the user may chat about, or (user) -> bool in a kind "
+    "without MODEL. There is no open default."
 )
 EXTRAS = {("RUNNER", "celery"): ["celery"], ("RENDERER", "python-markdown"): ["markdown", "bleach"]}
 
@@ -39,6 +41,10 @@ def check_settings(**kwargs: Any) -> list[CheckMessage]:
     found.extend(_paths("CHAT_SCOPES", options, ("AUTHENTICATE", "TURN_WRAPPER", "BUDGET")))
     for kind in all_kinds():
         found.extend(_kind(kind))
+    for prefix in options.LINK_PREFIXES:
+        if not is_prefix(prefix):
+            hint = 'Give the start of a path on this site, such as "/tickets/", with no host, query or wildcard.'
+            found.append(Error(f"LINK_PREFIXES has a bad prefix: {prefix!r}.", hint, id="chat_scopes.E003"))
     for (name, value), modules in EXTRAS.items():
         if getattr(options, name) == value and not all(map(find_spec, modules)):
             hint = f"Install chat_scopes with its [{value}] extra."
@@ -91,7 +97,7 @@ def _invalid(problem: Any) -> Error:
         known = (KindSettings if len(problem["loc"]) > 1 else Settings).model_fields
         return Error(f"{where} is not a setting.", _suggest(name.upper(), known), id="chat_scopes.E001")
     if problem["type"] == "missing":
-        hint = ACCESS_HINT if name == "ACCESS" else 'Name the model as "app_label.ModelName".'
+        hint = ACCESS_HINT if name == "ACCESS" else None
         return Error(f"{where} is missing.", hint, id="chat_scopes.E002")
     return Error(f"{where} has a bad value.", f"{problem['msg']}.", id="chat_scopes.E003")
 
@@ -102,16 +108,28 @@ def _kind(kind: Kind) -> Iterator[CheckMessage]:
         hint = "It appears in URLs: use up to 50 ASCII letters, digits, hyphens and underscores."
         yield Error(f"{where} has a bad name.", hint, id="chat_scopes.E003")
     yield from _paths(where, options, ("ACCESS", "AGENT", "INFO", "LLM_FOR", "TOOL_VIEW"))
+    if isinstance(options.STARTERS, str):
+        yield from _paths(where, options, ("STARTERS",))
+    has_fields = options.FIELDS is not None or options.MODEL is None
     by_fields = options.LLM or options.FIELDS is not None or options.INSTRUCTIONS
-    if by_fields if options.AGENT else not ((options.LLM or options.LLM_FOR) and options.FIELDS is not None):
+    if by_fields if options.AGENT else not ((options.LLM or options.LLM_FOR) and has_fields):
         hint = (
             "Give AGENT alone; or LLM with FIELDS, the only fields that the model may see, and optional INSTRUCTIONS."
         )
         yield Error(f"{where} must have one agent.", hint, id="chat_scopes.E006")
+    if isinstance(kind, ModelKind):
+        yield from _model(where, kind)
+    elif needing := [name for name in ("FIELDS", "SEARCH", "INFO") if getattr(options, name)]:
+        hint = 'Name the model as "app_label.ModelName". A kind without one is a chat about no object.'
+        yield Error(f"{where}['MODEL'] is missing, which {needing[0]} needs.", hint, id="chat_scopes.E002")
+
+
+def _model(where: str, kind: ModelKind) -> Iterator[CheckMessage]:
+    options = kind.settings
     try:
         model = kind.model
     except (LookupError, ValueError):
-        hint = _suggest(options.MODEL, [model._meta.label for model in apps.get_models()])
+        hint = _suggest(options.MODEL or "", [model._meta.label for model in apps.get_models()])
         yield Error(f"{where}['MODEL'] names no installed model: {options.MODEL!r}.", hint, id="chat_scopes.E004")
         return
     if model._meta.is_composite_pk:

@@ -1,23 +1,46 @@
 """The `CHAT_SCOPES` setting, typed."""
 
 from functools import cache
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 from django.conf import settings
 from django.core.signals import setting_changed
 from django.dispatch import receiver
-from pydantic import BaseModel, ConfigDict, NonNegativeInt, PositiveFloat, PositiveInt
+from django.utils.functional import Promise
+from pydantic import BaseModel, ConfigDict, NonNegativeInt, PlainValidator, PositiveFloat, PositiveInt
+
+
+def is_wording(value: Any) -> bool:
+    """Whether this is text for people. A `gettext_lazy` string is left as it is, for each reader's language."""
+    return isinstance(value, Promise) or (isinstance(value, str) and bool(value.strip()))
+
+
+def _wording(value: Any) -> Any:
+    if not is_wording(value):
+        raise ValueError("give text that is not blank")
+    return value
+
+
+def _starters(value: Any) -> Any:
+    if not (isinstance(value, str) or (isinstance(value, list | tuple) and all(map(is_wording, value)))):
+        raise ValueError("give a list of prompts that are not blank, or the dotted path of a function")
+    return value
+
+
+Wording = Annotated[str | Promise, PlainValidator(_wording)]
 
 
 class KindSettings(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid")
 
-    MODEL: str
+    MODEL: str | None = None
     ACCESS: str
     AGENT: str | None = None
     LLM: str | None = None
     FIELDS: list[str] | None = None
     INSTRUCTIONS: str = ""
+    LABEL: Wording | None = None
+    STARTERS: Annotated[str | list[str | Promise], PlainValidator(_starters)] = []
     INFO: str | None = None
     SEARCH: list[str] = []
     LLM_FOR: str | None = None
@@ -34,6 +57,7 @@ class Settings(BaseModel):
     TITLE_LLM: str | None = None
     RENDERER: Literal["markdown-it", "python-markdown"] = "markdown-it"
     MARKDOWN_EXTENSIONS: list[str] = []
+    LINK_PREFIXES: list[str] = []
 
     RUNNER: Literal["inline", "celery"] = "inline"
     UPKEEP: bool = True

@@ -191,6 +191,8 @@ class Message(ChatModel):
     scheduled = models.BooleanField(default=False)
     # For a prompt: the IANA zone of the browser or the task that sent it.
     time_zone = models.CharField(max_length=64, blank=True, default="", db_default="")
+    # For a prompt: the `context` that the host's page sent with it.
+    page = JSONText(null=True)
     task = models.ForeignKey(Task, models.SET_NULL, null=True, related_name="messages")
     created_at = models.DateTimeField(default=timezone.now)
 

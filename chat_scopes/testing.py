@@ -14,6 +14,7 @@ from pydantic_ai.models.function import AgentInfo, DeltaToolCall, FunctionModel
 
 from chat_scopes import service
 from chat_scopes.models import Turn
+from chat_scopes.policy.scopes import kind_of
 from chat_scopes.runtime import process
 from chat_scopes.runtime.pools import Pools
 from chat_scopes.runtime.runner import Runner
@@ -54,23 +55,25 @@ class ScriptedModel(FunctionModel):
 
 
 class ChatClient:
-    """One user's conversation about one object. Turns run to their end on the test's own thread and connection."""
+    """One user's conversation about one scope. Turns run to their end on the test's own thread and connection."""
 
-    def __init__(self, user: Any, scope: Model, *, kind: str | None = None, model: Any = None) -> None:
+    def __init__(self, user: Any, scope: Model | None = None, *, kind: str | None = None, model: Any = None) -> None:
         """`model` stands in for the kind's own, while the agent's tools and instructions stay real."""
         self.user, self.scope, self.kind, self.model = user, scope, kind, model
+        if scope is None:
+            self.kind = kind_of(None, kind).name
         self.conversation_id: UUID | None = None
 
     @property
     def messages(self) -> list[ChatMessage]:
         return service.replay(self.user, self.conversation_id).results if self.conversation_id else []
 
-    def ask(self, content: str) -> ChatMessage:
+    def ask(self, content: str, *, context: dict[str, Any] | None = None) -> ChatMessage:
         """Returns the answer. Raises `Refused` as the service does, and `AssertionError` if the turn fails."""
 
         def send() -> None:
             where: dict[str, Any] = {"scope": self.scope, "kind": self.kind, "conversation_id": self.conversation_id}
-            self.conversation_id = service.send(self.user, content, **where).conversation_id
+            self.conversation_id = service.send(self.user, content, context=context, **where).conversation_id
 
         return self._answer(send)
 

@@ -8,7 +8,7 @@ from django.db.models import QuerySet
 from django.http import HttpRequest
 from django.utils.translation import gettext_lazy as _
 
-from chat_scopes.policy.scopes import all_kinds
+from chat_scopes.policy.scopes import all_kinds, label_of
 
 USERNAME = getattr(get_user_model(), "USERNAME_FIELD", "pk")
 
@@ -17,6 +17,10 @@ ModelAdmin = admin.ModelAdmin[Any] if TYPE_CHECKING else admin.ModelAdmin
 
 class ReadOnly(ModelAdmin):  # type: ignore[valid-type,misc]
     show_full_result_count = False
+
+    @admin.display(description=_("kind"), ordering="kind")
+    def kind_label(self, row: Any) -> str:
+        return label_of(row.kind)
 
     def has_view_permission(self, request: HttpRequest, obj: Any = None) -> bool:
         return bool(request.user.has_perm(f"chat_scopes.{get_permission_codename('view', self.opts)}"))
@@ -45,7 +49,7 @@ class KindFilter(admin.SimpleListFilter):
     parameter_name = "kind"
 
     def lookups(self, request: HttpRequest, model_admin: Any) -> list[tuple[str, Any]]:
-        return [(kind.name, kind.name) for kind in all_kinds()]
+        return [(kind.name, kind.label) for kind in all_kinds()]
 
     def queryset(self, request: HttpRequest, queryset: QuerySet[Any]) -> QuerySet[Any]:
         return queryset.filter(**{self.parameter_name: self.value()}) if self.value() else queryset

@@ -41,12 +41,12 @@ class StateFilter(KindFilter):
 
 @admin.register(Conversation)
 class ConversationAdmin(ReadOnly):
-    list_display = ("name", "owner", "kind", "scope_key", "state", "updated_at")
+    list_display = ("name", "owner", "kind_label", "scope_key", "state", "updated_at")
     list_filter = (KindFilter, StateFilter)
     list_select_related = ("owner",)
     search_fields = ("title", f"owner__{USERNAME}", "=scope_key")
     ordering = ("-pk",)
-    fields = ("uuid", "title", "owner", "kind", "scope_key", "state", "created_at", "updated_at")
+    fields = ("uuid", "title", "owner", "kind_label", "scope_key", "state", "created_at", "updated_at")
     readonly_fields = fields
     actions = ("force_unlock",)
 

@@ -15,7 +15,7 @@ from django.http import HttpRequest
 from django.utils.translation import gettext as _
 
 from chat_scopes.models import Conversation
-from chat_scopes.policy.scopes import all_kinds, kinds_of
+from chat_scopes.policy.scopes import kinds_of, model_kinds
 
 
 def counting_conversations(get_deleted_objects: Callable[..., Any]) -> Callable[..., Any]:
@@ -34,7 +34,7 @@ def _count_conversations(objects: list[Any]) -> int:
     collector: Any = NestedObjects(using=router.db_for_write(type(objects[0])))
     collector.collect(objects)
     count = 0
-    for kind in all_kinds():
+    for kind in model_kinds():
         keys = [
             str(row.pk)
             for model, rows in collector.model_objs.items()

@@ -16,7 +16,7 @@ TOTALS_SHOWN = 100
 
 @admin.register(Usage)
 class UsageAdmin(ReadOnly):
-    list_display = ("created_at", "user", "kind", "type", "model", "input_tokens", "output_tokens", "count")
+    list_display = ("created_at", "user", "kind_label", "type", "model", "input_tokens", "output_tokens", "count")
     list_filter = (KindFilter, ("created_at", admin.DateFieldListFilter))
     list_select_related = ("user",)
     search_fields = (f"user__{USERNAME}", "model")

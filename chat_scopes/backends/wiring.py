@@ -30,13 +30,14 @@ def wire(settings: KindSettings, chosen_model: Any = None, context: TurnContext 
         return Wiring(backend=GeneratorBackend(agent), title_model=plain, summary_model=plain)
 
     from chat_scopes.backends.pydantic_ai.backend import PydanticBackend
-    from chat_scopes.backends.pydantic_ai.field_agent import field_agent
+    from chat_scopes.backends.pydantic_ai.field_agent import FieldBackend, field_agent
     from chat_scopes.backends.pydantic_ai.models import own_model
 
+    backend = PydanticBackend if agent else FieldBackend
     agent = agent or field_agent(settings.LLM, tuple(settings.FIELDS or ()), settings.INSTRUCTIONS)
     summary_model = _plain(chosen_model or own_model(agent) or conf().TITLE_LLM, agent, context)
     return Wiring(
-        backend=PydanticBackend(agent, chosen_model, summary_model),
+        backend=backend(agent, chosen_model, summary_model),
         title_model=_plain(chosen_model or conf().TITLE_LLM or own_model(agent), agent, context),
         summary_model=summary_model,
     )

@@ -9,7 +9,7 @@ from django.contrib.auth import get_user_model
 from django.db.models import Exists, Model
 
 from chat_scopes.models import database_alias
-from chat_scopes.policy.scopes import get_kind
+from chat_scopes.policy.scopes import ModelKind, get_kind
 from chat_scopes.store.database import OUTAGE
 
 logger = logging.getLogger("chat_scopes")
@@ -28,20 +28,25 @@ class Viewer(NamedTuple):
 def revoked(viewers: Collection[Viewer]) -> set[Viewer]:
     """Those whose scope is no longer in their `ACCESS`.
 
-    `ACCESS` gives a lazy queryset for each user. Each becomes one `EXISTS` column, and many go in one statement.
+    A model's `ACCESS` gives a lazy queryset for each user. Each becomes one `EXISTS` column of a shared statement.
     """
     everyone = get_user_model()._default_manager.using(database_alias())
     users = everyone.in_bulk({viewer.user_id for viewer in viewers})
     tests: dict[tuple[type[Model], str], list[tuple[Viewer, Exists]]] = defaultdict(list)
+    refused = set()
     for viewer in set(viewers):
         try:
-            allowed = get_kind(viewer.kind).accessible(users[viewer.user_id])
-            tests[allowed.model, allowed.db].append((viewer, Exists(allowed.filter(pk=viewer.key))))
+            kind, user = get_kind(viewer.kind), users[viewer.user_id]
+            if isinstance(kind, ModelKind):
+                allowed = kind.accessible(user)
+                tests[allowed.model, allowed.db].append((viewer, Exists(allowed.filter(pk=viewer.key))))
+            elif not kind.find_all(user, [viewer.key]):
+                refused.add(viewer)
         except OUTAGE:
             raise
         except Exception:  # One user's fault must not keep the others from being checked.
             logger.exception("ACCESS failed for an idle socket: user=%s", viewer.user_id)
-    return {
+    return refused | {
         viewer
         for (model, alias), found in tests.items()
         for start in range(0, len(found), PER_STATEMENT)

@@ -1,5 +1,10 @@
-"""A kind is one wired model: its objects, who may reach them, and its hooks."""
+"""A kind is one entry of `SCOPES`: what its chats are about, who may reach that, and its hooks.
 
+A kind without `MODEL` has a single scope, which is `None` and has the key `NO_OBJECT`. Code that goes through `Kind`,
+`reach` and `key_of` works for both sorts.
+"""
+
+from abc import ABC, abstractmethod
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
@@ -8,7 +13,7 @@ from typing import Any
 from django.apps import apps
 from django.core.exceptions import ValidationError
 from django.db import connections
-from django.db.models import Model, QuerySet
+from django.db.models import Manager, Model, QuerySet
 from django.utils.module_loading import import_string
 from django.utils.text import capfirst
 
@@ -18,22 +23,84 @@ from chat_scopes.values.errors import denied
 from chat_scopes.values.shapes import ChatScopeInfo, wire_id
 from chat_scopes.values.text import storable
 
+NO_OBJECT = "-"
+
 
 @dataclass(frozen=True)
-class Kind:
+class Kind(ABC):
     name: str
     settings: KindSettings
 
     @property
-    def model(self) -> type[Model]:
-        return apps.get_model(self.settings.MODEL)
+    @abstractmethod
+    def label(self) -> str:
+        """Its name for people, in the active language."""
+
+    @abstractmethod
+    def key(self, scope_id: Any) -> str:
+        """A scope's id as conversations store it: one string, however it was given."""
+
+    @abstractmethod
+    def scope_id(self, key: str) -> int | str:
+        """A stored key as clients get it."""
+
+    @abstractmethod
+    def reach(self, user: Any, key: str) -> Any:
+        """Return the scope if `ACCESS` allows it, or raise `Refused`."""
+
+    @abstractmethod
+    def find_all(self, user: Any, keys: Iterable[str]) -> dict[str, Any]:
+        """Those of these scopes that exist and that this user may reach, by key."""
+
+    def describe(self, scope: Model | None, user: Any) -> ChatScopeInfo:
+        if scope is None:
+            return ChatScopeInfo(id=NO_OBJECT, title=self.label)
+        info = hook(self.settings.INFO)
+        return call_hook(info, scope, user) if info else ChatScopeInfo(id=scope.pk, title=str(scope))
+
+
+class ObjectlessKind(Kind):
+    """A chat about no object."""
 
     @property
     def label(self) -> str:
-        return str(capfirst(self.model._meta.verbose_name_plural))
+        return str(self.settings.LABEL or capfirst(self.name.replace("_", " ").replace("-", " ")))
 
     def key(self, scope_id: Any) -> str:
-        """The primary key as conversations store it: one string, however it was given."""
+        if scope_id not in (None, NO_OBJECT):
+            raise denied()
+        return NO_OBJECT
+
+    def scope_id(self, key: str) -> int | str:
+        return NO_OBJECT
+
+    def allows(self, user: Any) -> bool:
+        allowed = call_hook(import_string(self.settings.ACCESS), user)
+        if isinstance(allowed, QuerySet | Manager):  # MODEL was forgotten, so this must not count as a yes.
+            raise TypeError(f"{self.settings.ACCESS} must return True or False, since {self.name!r} has no MODEL")
+        return bool(allowed)
+
+    def reach(self, user: Any, key: str) -> None:
+        if not self.find_all(user, [key]):
+            raise denied()
+
+    def find_all(self, user: Any, keys: Iterable[str]) -> dict[str, Any]:
+        # Any other key is from a time when the kind had a model.
+        return {NO_OBJECT: None} if NO_OBJECT in keys and self.allows(user) else {}
+
+
+class ModelKind(Kind):
+    """Chats about the objects of one model."""
+
+    @property
+    def model(self) -> type[Model]:
+        return apps.get_model(self.settings.MODEL or "")
+
+    @property
+    def label(self) -> str:
+        return str(self.settings.LABEL or capfirst(self.model._meta.verbose_name_plural))
+
+    def key(self, scope_id: Any) -> str:
         try:
             return str(self.model._meta.pk.to_python(storable(str(scope_id))))
         except ValidationError:
@@ -61,49 +128,72 @@ class Kind:
         except (ValidationError, ValueError, OverflowError):
             return None
 
+    def reach(self, user: Any, key: str) -> Any:
+        scope = self.find(user, key)
+        if scope is None:
+            raise denied()
+        return scope
+
     def find_all(self, user: Any, keys: Iterable[str]) -> dict[str, Any]:
-        """Those of these objects that exist and that this user may reach, by key."""
         valid = []
         for key in keys:
             with suppress(ValidationError):  # The kind may have been wired to another model before.
                 valid.append(self.model._meta.pk.to_python(key))
         return {str(scope.pk): scope for scope in self.accessible(user).filter(pk__in=valid)}
 
-    def describe(self, scope: Model, user: Any) -> ChatScopeInfo:
-        info = hook(self.settings.INFO)
-        return call_hook(info, scope, user) if info else ChatScopeInfo(id=scope.pk, title=str(scope))
-
 
 def all_kinds() -> list[Kind]:
-    return [Kind(name, settings) for name, settings in conf().SCOPES.items()]
+    return [get_kind(name) for name in conf().SCOPES]
+
+
+def model_kinds() -> list[ModelKind]:
+    return [kind for kind in all_kinds() if isinstance(kind, ModelKind)]
 
 
 def get_kind(name: str) -> Kind:
     if name not in conf().SCOPES:
         raise denied()
-    return Kind(name, conf().SCOPES[name])
+    settings = conf().SCOPES[name]
+    return ObjectlessKind(name, settings) if settings.MODEL is None else ModelKind(name, settings)
+
+
+def label_of(name: str) -> str:
+    """A stored kind's name for people. One that is no longer wired has only its name."""
+    return get_kind(name).label if name in conf().SCOPES else name
+
+
+def is_objectless(name: str | None) -> bool:
+    return name in conf().SCOPES and conf().SCOPES[name].MODEL is None
+
+
+def key_of(scope: Model | None) -> str:
+    return NO_OBJECT if scope is None else str(scope.pk)
 
 
 def reach(user: Any, kind: str, key: str) -> Any:
     """Return the scope if `ACCESS` allows it, or raise `Refused`. The user must have been read afresh."""
-    scope = get_kind(kind).find(user, key)
-    if scope is None:
-        raise denied()
-    return scope
+    return get_kind(kind).reach(user, key)
 
 
-def kinds_of(model: type[Model]) -> list[Kind]:
+def kinds_of(model: type[Model]) -> list[ModelKind]:
     """The kinds whose table holds this model's rows, through proxies and inheritance too."""
-    return [kind for kind in all_kinds() if issubclass(model, kind.model._meta.concrete_model or kind.model)]
+    return [kind for kind in model_kinds() if issubclass(model, kind.model._meta.concrete_model or kind.model)]
 
 
-def kind_of(scope: Model, name: str | None = None) -> Kind:
+def kind_of(scope: Model | None, name: str | None = None) -> Kind:
+    """The kind of a chat about this object, or about none. `name` is needed only if several kinds fit."""
+    if scope is None:
+        return _only([kind for kind in all_kinds() if isinstance(kind, ObjectlessKind)], name, "a chat about no object")
     kinds = [kind for kind in kinds_of(scope.__class__) if name in (None, kind.name)]
-    kinds = [kind for kind in kinds if kind.model is scope.__class__] or kinds
+    return _only([kind for kind in kinds if kind.model is scope.__class__] or kinds, name, scope.__class__.__name__)
+
+
+def _only(candidates: Iterable[Kind], name: str | None, subject: str) -> Kind:
+    kinds = [kind for kind in candidates if name in (None, kind.name)]
     if not kinds:
         called = f" called {name!r}" if name else ""
-        raise LookupError(f"CHAT_SCOPES['SCOPES'] has no kind{called} for {scope.__class__.__name__}.")
+        raise LookupError(f"CHAT_SCOPES['SCOPES'] has no kind{called} for {subject}.")
     if len(kinds) > 1:
         names = ", ".join(kind.name for kind in kinds)
-        raise LookupError(f"{scope.__class__.__name__} is wired as {names}: choose one with `kind`.")
+        raise LookupError(f"{capfirst(subject)} is wired as {names}: choose one with `kind`.")
     return kinds[0]

@@ -5,11 +5,12 @@ docs/rendering.md describes the dialect and the limits, and has a map of this pa
 
 import html
 import logging
+import re
 
 from ..conf import conf
 from .cache import HtmlCache
 from .document import Document
-from .links import safe_url
+from .links import INTERNAL, safe_url
 from .live import LiveText
 from .markup import normalise, plain
 from .steps import run_to_end
@@ -18,13 +19,21 @@ __all__ = ["LiveText", "render", "safe_url"]
 
 logger = logging.getLogger(__name__)
 
+# This can only match a real link, because "<" in text is escaped.
+_INTERNAL_LINK = re.compile(f'<a href="(?={INTERNAL.pattern}")')
+
 _cache = HtmlCache(4_000_000)
 
 
 def render(text: str, base: str = "") -> str:
     """Return safe HTML. `base` is the URL where the app is mounted; it goes before links to conversations and tasks."""
     settings = conf()
-    variant = (settings.RENDERER, settings.MAX_HIGHLIGHT_CHARACTERS, *settings.MARKDOWN_EXTENSIONS)
+    variant = (
+        settings.RENDERER,
+        settings.MAX_HIGHLIGHT_CHARACTERS,
+        tuple(settings.LINK_PREFIXES),
+        *settings.MARKDOWN_EXTENSIONS,
+    )
     if (result := _cache.get(text, variant)) is None:
         source = normalise(text)
         try:
@@ -33,8 +42,7 @@ def render(text: str, base: str = "") -> str:
             logger.exception("Rendering failed; the text is shown as it was written.")
             return plain(source)
         _cache.put(text, variant, result)
-    # This can only match a real link, because "<" in text is escaped.
-    return result.replace('<a href="/', f'<a href="{html.escape(base.rstrip("/"))}/') if base else result
+    return _INTERNAL_LINK.sub(lambda link: link[0] + html.escape(base.rstrip("/")), result) if base else result
 
 
 def _commonmark(source: str) -> str:

@@ -6,6 +6,7 @@ import re
 from markdown_it.rules_inline import StateInline
 from markdown_it.token import Token
 
+from ..conf import conf
 from .cache import HtmlCache
 from .dialect import Dialect
 from .formulas import formula_at
@@ -114,7 +115,8 @@ def render_inline(text: str, references: References, *, cell: bool, growing: boo
     if not _SYNTAX.search(text):
         return escape(text), 1
     cacheable = not (references and "[" in text)  # definitions differ from one answer to the next
-    if cacheable and (cached := _cache.get(text, (cell, growing))) is not None:
+    variant = (cell, growing, *conf().LINK_PREFIXES)
+    if cacheable and (cached := _cache.get(text, variant)) is not None:
         return cached, 1
     budget = Budget(min(MAX_STEPS, 100 + MAX_STEPS_PER_CHARACTER * len(text)))
     env = {
@@ -131,7 +133,7 @@ def render_inline(text: str, references: References, *, cell: bool, growing: boo
     if "<a " in result:  # only a link puts the model's text in an attribute; formulas are already sanitised
         result = sanitise(result)
     if cacheable:
-        _cache.put(text, (cell, growing), result)
+        _cache.put(text, variant, result)
     return result, 5 + 2 * min(budget.spent, budget.limit)  # writing and sanitising cost about as much as parsing
 
 

@@ -82,7 +82,9 @@ class AgentCall:
         if grant is None or not grant.budget_checked:
             grant = admission.admit_owner(conversation, Cause.PICK_UP)
         if live.prompt and live.prompt.position == 0:  # A conversation's first message has no history to read.
-            memory = Memory(exchanges=[], prompt=live.prompt.text, time_zone=live.prompt.time_zone)
+            memory = Memory(
+                exchanges=[], prompt=live.prompt.text, time_zone=live.prompt.time_zone, page=live.prompt.page or {}
+            )
         else:
             memory = history.recall(live.answer)
         context = self._context(grant, memory)
@@ -108,6 +110,7 @@ class AgentCall:
             scheduled=self.turn.scheduled,
             continues=continues,
             time_zone=memory.time_zone or None,
+            page=memory.page,
         )
 
     def _start_title(self, model: PlainModel | None, memory: Memory) -> None:

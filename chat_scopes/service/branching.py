@@ -58,6 +58,6 @@ def _branch_off(owned: Conversation, message_id: int, fields: dict[str, Any]) ->
         if old.position is None:
             raise Refused("conflict", _("That message is not on the current branch."))
         branches.cut(conversation, old.position)
-        live = start.begin(Turn.Trigger.MESSAGE, prompt={**fields, "time_zone": old.time_zone})
+        live = start.begin(Turn.Trigger.MESSAGE, prompt={**fields, "time_zone": old.time_zone, "page": old.page})
         branches.link_siblings(conversation, old.parent_id)
         return live.turn.uuid

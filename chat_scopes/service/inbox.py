@@ -13,7 +13,7 @@ from django.utils.translation import gettext as _
 
 from chat_scopes.models import Conversation, Job, Message
 from chat_scopes.policy import users
-from chat_scopes.policy.scopes import all_kinds, get_kind, reach
+from chat_scopes.policy.scopes import all_kinds, get_kind, key_of, reach
 from chat_scopes.rendering.snippets import snippet
 from chat_scopes.service import access
 from chat_scopes.service.access import ConversationId
@@ -98,7 +98,7 @@ def _select(user: Any, kind: str | None, scope_id: Any, *, marked: bool = False)
         raise Refused("invalid_message", _("Say which kind the object is of."), field="kind")
     scope = reach(user, kind, get_kind(kind).key(scope_id))
     # Each row's own key is used, since MariaDB also finds a key that is written in another case.
-    return Selection(rows.filter(scope_key=str(scope.pk)), lambda some: {(kind, row.scope_key): scope for row in some})
+    return Selection(rows.filter(scope_key=key_of(scope)), lambda some: {(kind, row.scope_key): scope for row in some})
 
 
 def _page(selection: Selection, words: list[str], before: str | None) -> tuple[list[Found], str | None]:
@@ -164,7 +164,7 @@ def _entry(user: Any, found: Found, waiting: bool, snippets: dict[int | None, st
     return InboxEntry(
         **dict(_info(user, row)),
         kind=row.kind,
-        scope_id=found.scope.pk,
+        scope_id=get_kind(row.kind).scope_id(key_of(found.scope)),
         scope_title=get_kind(row.kind).describe(found.scope, user).title,
         unread=row.unread,
         waiting=waiting,

@@ -6,9 +6,12 @@ from typing import Any
 
 from django.db import connections
 from django.db.models import Model, Q
+from django.utils.module_loading import import_string
 
+from chat_scopes.conf import is_wording
 from chat_scopes.policy import users
-from chat_scopes.policy.scopes import Kind, get_kind, reach
+from chat_scopes.policy.hooks import call_hook
+from chat_scopes.policy.scopes import NO_OBJECT, Kind, ModelKind, get_kind, reach
 from chat_scopes.service.paging import number
 from chat_scopes.values.folding import fold, query_words
 from chat_scopes.values.shapes import ChatScopeInfo, Page, ScopeDetail
@@ -22,12 +25,16 @@ SCOPES_SCANNED = 1000
 def scope(user: Any, kind: str, scope_id: Any) -> ScopeDetail:
     user, wired = users.actor(user), get_kind(kind)
     found = reach(user, kind, wired.key(scope_id))
-    return ScopeDetail.model_validate({**dict(wired.describe(found, user)), "url": _url_of(found)})
+    extras = {"url": _url_of(found), "starters": _starters(wired, found, user)}
+    return ScopeDetail.model_validate(dict(wired.describe(found, user)) | extras)
 
 
 def scopes(user: Any, kind: str, *, query: str = "", before: str | None = None) -> Page[ChatScopeInfo]:
     """Without `SEARCH` fields, only keys, titles and subtitles are searched, so that a hit reveals no hidden field."""
     user, wired, words = users.actor(user), get_kind(kind), query_words(query)
+    if not isinstance(wired, ModelKind):
+        only = [wired.describe(None, user)] if wired.find_all(user, [NO_OBJECT]) else []
+        return Page(results=[info for info in only if all(fold(word) in fold(info.title) for word in words)], next=None)
     allowed, start = wired.accessible(user), number(before) or 0
     matching = allowed
     for word in words if wired.settings.SEARCH else ():
@@ -53,9 +60,24 @@ def scopes(user: Any, kind: str, *, query: str = "", before: str | None = None) 
     return Page(results=found, next=None)
 
 
-def _url_of(scope: Model) -> str | None:
+def _starters(wired: Kind, scope: Model | None, user: Any) -> list[Any]:
+    """The first prompts to suggest. The chat opens without them if the host's function fails."""
+    configured = wired.settings.STARTERS
+    if not isinstance(configured, str):
+        return list(configured)
+    try:
+        returned = call_hook(import_string(configured), scope, user) or []
+        if isinstance(returned, str) or not all(map(is_wording, starters := list(returned))):
+            raise TypeError(f"{configured} must return a list of prompts that are not blank")
+    except Exception:
+        logger.exception("STARTERS failed for the kind %s", wired.name)
+        return []
+    return starters
+
+
+def _url_of(scope: Model | None) -> str | None:
     """The object's own page. The chat opens without the link if the host's method fails."""
-    if not hasattr(scope, "get_absolute_url"):
+    if scope is None or not hasattr(scope, "get_absolute_url"):
         return None
     try:
         return scope.get_absolute_url() or None
@@ -64,7 +86,7 @@ def _url_of(scope: Model) -> str | None:
         return None
 
 
-def _key_named(word: str, wired: Kind, user: Any) -> list[Any]:
+def _key_named(word: str, wired: ModelKind, user: Any) -> list[Any]:
     """The key of the object that a word such as "11" or "#11" names, in a list that is empty if it names none."""
     named = wired.find(user, word.removeprefix("#"))
     return [] if named is None else [named.pk]

@@ -1,5 +1,6 @@
-"""Checks a prompt's text and `clientId`, and finds a prompt that was sent before."""
+"""Checks a prompt's text, context and `clientId`, and finds a prompt that was sent before."""
 
+import json
 from hashlib import sha256
 from typing import Any
 
@@ -12,9 +13,10 @@ from chat_scopes.policy import limits, scopes
 from chat_scopes.values import zones
 from chat_scopes.values.errors import Refused, denied
 from chat_scopes.values.folding import fold
-from chat_scopes.values.text import storable
+from chat_scopes.values.text import jsonable, storable
 
 MAX_CLIENT_ID = 64
+MAX_CONTEXT_BYTES = 16 * 1024
 
 
 def text_fields(content: str, task: Task | None = None) -> dict[str, Any]:
@@ -31,6 +33,21 @@ def text_fields(content: str, task: Task | None = None) -> dict[str, Any]:
 def zone_fields(time_zone: str | None) -> dict[str, Any]:
     """A zone that is not known counts as absent: the browser chose it, so the user could not mend a refusal."""
     return {"time_zone": time_zone} if time_zone and zones.is_known(time_zone) else {}
+
+
+def context_fields(context: dict[str, Any] | None) -> dict[str, Any]:
+    """What the host's page says of itself. Its size is that of compact JSON in UTF-8, however it was sent."""
+    if context is None:
+        return {}
+    if not isinstance(context, dict):
+        raise Refused("invalid_message", _("The page's context must be a JSON object."), field="context")
+    try:
+        page = jsonable(context)
+    except (RecursionError, ValueError):
+        raise Refused("invalid_message", _("The page's context is nested too deeply."), field="context") from None
+    if len(json.dumps(page, ensure_ascii=False, separators=(",", ":")).encode()) > MAX_CONTEXT_BYTES:
+        raise Refused("too_large", _("The page's context can have at most 16 KB."), field="context")
+    return {"page": page}
 
 
 def client_fields(owner: Any, client_id: str | None) -> dict[str, Any]:
@@ -58,6 +75,6 @@ def original_or_raise(error: IntegrityError | Refused, conversation: Conversatio
     if original is None:
         raise error
     scope = scopes.reach(conversation.owner, conversation.kind, conversation.scope_key)
-    if (original.conversation.kind, original.conversation.scope_key) != (conversation.kind, str(scope.pk)):
+    if (original.conversation.kind, original.conversation.scope_key) != (conversation.kind, scopes.key_of(scope)):
         raise denied()
     return original

@@ -63,8 +63,9 @@ def list_own_tasks(user: Any, *, before: str | None = None) -> Page[OwnTask]:
     owner = users.actor(user)
 
     def shape(task: Task) -> OwnTask:
-        scope = _scope_of(task, owner)
-        if scope is None:
+        try:
+            scope = scopes.reach(owner, task.conversation.kind, task.conversation.scope_key)
+        except Refused:
             return OwnTask(id=task.uuid, scope_title=None, task=None)
         title = scopes.get_kind(task.conversation.kind).describe(scope, owner).title
         return OwnTask(id=task.uuid, scope_title=title, task=task_info.describe(task))
@@ -190,15 +191,15 @@ def _lost(owner: Any) -> list[int]:
     tasks = list(_counted(owner).select_related("conversation"))
     if len(tasks) < conf().MAX_TASKS:  # There is room anyway, so `ACCESS` need not be asked.
         return []
-    return [task.pk for task in tasks if _scope_of(task, owner) is None]
+    return [task.pk for task in tasks if _is_lost(task, owner)]
 
 
-def _scope_of(task: Task, owner: Any) -> Any:
-    """None if the owner has lost it."""
+def _is_lost(task: Task, owner: Any) -> bool:
     try:
-        return scopes.reach(owner, task.conversation.kind, task.conversation.scope_key)
+        scopes.reach(owner, task.conversation.kind, task.conversation.scope_key)
     except Refused:
-        return None
+        return True
+    return False
 
 
 def _check_count(task: Task, lost: list[int]) -> None:

@@ -11,7 +11,7 @@ from django.utils.translation import gettext as _
 from chat_scopes.backends import wiring
 from chat_scopes.models import Conversation, Message, Turn
 from chat_scopes.policy import users
-from chat_scopes.policy.scopes import get_kind, kind_of
+from chat_scopes.policy.scopes import get_kind, is_objectless, key_of, kind_of
 from chat_scopes.policy.users import Fresh
 from chat_scopes.service import access, prompts
 from chat_scopes.service.access import ConversationId, ScopeRef
@@ -51,13 +51,17 @@ def send(
     kind: str | None = None,
     conversation_id: ConversationId | None = None,
     client_id: str | None = None,
+    context: dict[str, Any] | None = None,
 ) -> Receipt:
-    """Store a message, and start a turn or queue behind the running one. With only `scope`, it opens a conversation."""
+    """Store a message, and start a turn or queue behind the running one.
+
+    With only `scope`, or only a `kind` that has no model, it opens a conversation.
+    """
     about = None
-    if scope is not None:
+    if scope is not None or is_objectless(kind):
         wired = kind_of(scope, kind)
-        about = ScopeRef(wired.name, wired.key(scope.pk))
-    return post(user, content, about, conversation_id, client_id).receipt
+        about = ScopeRef(wired.name, wired.key(key_of(scope)))
+    return post(user, content, about, conversation_id, client_id, context=context).receipt
 
 
 def post(
@@ -67,9 +71,10 @@ def post(
     conversation_id: ConversationId | None,
     client_id: str | None,
     time_zone: str | None = None,
+    context: dict[str, Any] | None = None,
 ) -> Posted:
     """`send`, for a transport that will go on to follow the conversation."""
-    fields = prompts.text_fields(content) | prompts.zone_fields(time_zone)
+    fields = prompts.text_fields(content) | prompts.zone_fields(time_zone) | prompts.context_fields(context)
     owner = users.actor(user)
     fields |= prompts.client_fields(owner, client_id)
     if conversation_id is not None:

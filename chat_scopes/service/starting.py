@@ -9,6 +9,7 @@ from django.utils.translation import gettext as _
 
 from chat_scopes.models import Conversation, Turn
 from chat_scopes.policy.admission import admit
+from chat_scopes.policy.scopes import key_of
 from chat_scopes.policy.users import Fresh
 from chat_scopes.runtime import process
 from chat_scopes.store import allowances, locking, turns
@@ -49,6 +50,6 @@ def check_idle(conversation: Conversation) -> None:
 
 def _create(unsaved: Conversation, grant: Grant) -> Conversation:
     # Store the key as the scope spells it. MariaDB finds a scope by a key in another case too.
-    unsaved.scope_key, unsaved.version = str(grant.scope.pk), 1
+    unsaved.scope_key, unsaved.version = key_of(grant.scope), 1
     unsaved.save(force_insert=True)
     return unsaved

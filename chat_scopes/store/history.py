@@ -24,13 +24,13 @@ def recall(answer: Message) -> Memory:
         Message.objects.filter(conversation_id=answer.conversation_id, position__gt=after, position__lt=position)
         .order_by("position")
         .annotate(state=Case(When(role="assistant", then=F("turn__history"))))
-        .values_list("pk", "position", "role", "parts", "time_zone", "state", *TURN_FIELDS, named=True)
+        .values_list("pk", "position", "role", "parts", "time_zone", "page", "state", *TURN_FIELDS, named=True)
     )
-    exchanges, prompts, last_zone = [], [], ""
+    exchanges, prompts, last_zone, last_page = [], [], "", None
     for row in rows:
         if row.role == "user":
             prompts.append(text_of(row.parts))
-            last_zone = row.time_zone
+            last_zone, last_page = row.time_zone, row.page
         else:
             exchanges.append(_exchange(row, prompts))
             prompts = []
@@ -40,6 +40,7 @@ def recall(answer: Message) -> Memory:
         exchanges=exchanges,
         prompt="\n\n".join(prompts),
         time_zone=last_zone,
+        page=last_page or {},
     )
     return memory.without_refused()
 

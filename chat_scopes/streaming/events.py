@@ -44,7 +44,7 @@ class Replay(Event):
 
 @dataclass(frozen=True, kw_only=True)
 class TurnOpened(Event):
-    scope_id: int | str
+    scope_id: int | str | None  # None in a chat about no object.
 
 
 @dataclass(frozen=True, kw_only=True)

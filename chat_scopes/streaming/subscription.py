@@ -24,7 +24,7 @@ logger = logging.getLogger("chat_scopes")
 
 
 class Subscription:
-    def __init__(self, hub: Hub, pk: int, uuid: UUID, scope_id: int | str, cursor: Cursor | None) -> None:
+    def __init__(self, hub: Hub, pk: int, uuid: UUID, scope_id: int | str | None, cursor: Cursor | None) -> None:
         """Without a cursor, the first event is a replay. Call `close` when done."""
         self.conversation_id = uuid
         self.closed = False

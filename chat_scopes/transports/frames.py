@@ -39,7 +39,7 @@ class Connected(Frame):
     type: Literal["connected"] = "connected"
     status: Literal["connected"] = "connected"
     message: str
-    scope_id: ScopeId
+    scope_id: ScopeId | None = Field(default=None, exclude_if=lambda scope_id: scope_id is None)
 
 
 class MessageFrame(Frame):

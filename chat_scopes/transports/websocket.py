@@ -16,10 +16,10 @@ from pydantic import ValidationError
 from chat_scopes.conf import conf
 from chat_scopes.models import Conversation
 from chat_scopes.policy import limits
-from chat_scopes.policy.scopes import get_kind
+from chat_scopes.policy.scopes import get_kind, is_objectless
 from chat_scopes.policy.users import Fresh
 from chat_scopes.runtime import process
-from chat_scopes.service import access, following, lists, sending, stopping
+from chat_scopes.service import access, following, lists, prompts, sending, stopping
 from chat_scopes.service.access import ScopeRef
 from chat_scopes.store import transcript
 from chat_scopes.store.changes import Cursor
@@ -119,7 +119,7 @@ class ChatConsumer(AsyncJsonWebsocketConsumer):  # type: ignore[misc]
             raise invalid(error) from None
         if frame.type == "ping":
             return await self._send(frames.Notice(type="pong", status="ok", message="pong").encode())
-        if self.about is None and frame.scope_id is None:
+        if self.about is None and frame.scope_id is None and not is_objectless(self.kind):
             await self._as_user(lambda user: None)  # A lost login comes before any other refusal.
             raise Refused("scope_required", _("The first frame needs a scopeId."))
         about = self.about or ScopeRef(self.kind, get_kind(self.kind).key(frame.scope_id))
@@ -130,7 +130,9 @@ class ChatConsumer(AsyncJsonWebsocketConsumer):  # type: ignore[misc]
     async def _post(self, frame: ScopedChatMessage, about: ScopeRef, conversation_id: UUID | None) -> None:
         content = frame.content or ""
         posted = await self._as_user(
-            lambda user: sending.post(user, content, about, conversation_id, frame.client_id, frame.time_zone)
+            lambda user: sending.post(
+                user, content, about, conversation_id, frame.client_id, frame.time_zone, context=frame.context
+            )
         )
         subscription = self._following(posted.conversation.uuid) or self._attach(posted.conversation, posted.cursor)
         echo = posted.receipt.message.id if posted.receipt.repeated else None
@@ -216,7 +218,7 @@ class ChatConsumer(AsyncJsonWebsocketConsumer):  # type: ignore[misc]
 
 
 def _decode(text: str | None) -> dict[str, Any]:
-    if text and len(text) > conf().MAX_MESSAGE_CHARACTERS * JSON_OVERHEAD + 4096:
+    if text and len(text) > (conf().MAX_MESSAGE_CHARACTERS + prompts.MAX_CONTEXT_BYTES) * JSON_OVERHEAD + 4096:
         raise limits.message_too_large()
     try:
         content = json.loads(text or "")

@@ -1,7 +1,7 @@
 """What a host's agent receives, and what it may hand back."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Literal, get_args
 from uuid import UUID
 
@@ -27,6 +27,7 @@ class TurnContext:
     scheduled: bool = False
     continues: bool = False
     time_zone: str | None = None
+    page: dict[str, Any] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, kw_only=True)

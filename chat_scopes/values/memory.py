@@ -84,6 +84,8 @@ class Memory:
     prompt: str
     # The zone of the branch's last prompt, or empty.
     time_zone: str = ""
+    # What the host's page sent with that prompt.
+    page: dict[str, Any] = field(default_factory=dict)
 
     def entries(self) -> tuple[HistoryEntry, ...]:
         entries = [HistoryEntry(role="user", text=f"{SUMMARY_LEAD}\n\n{self.summary}")] if self.summary else []

@@ -84,6 +84,7 @@ class ScopedChatMessage(Shape):
     reason: str | None = None
     client_id: ClientId | None = None
     time_zone: str | None = None
+    context: dict[str, Any] | None = None
 
     @model_validator(mode="after")
     def has_content(self) -> "ScopedChatMessage":
@@ -104,6 +105,7 @@ class ChatScopeInfo(Shape):
 
 class ScopeDetail(ChatScopeInfo):
     url: Label | None
+    starters: list[Label]
 
 
 class ChatConversationInfo(Shape):

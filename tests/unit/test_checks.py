@@ -42,6 +42,14 @@ def test_the_test_site_is_sound_and_fully_migrated():
         (wired(INFO="tests.unit.test_checks.ACCESS"), "E007", "function"),
         (wired(AGENT=None, LLM="test", FIELDS=["nmae"]), "E008", "'name'"),
         (wired(SEARCH=["nmae"]), "E008", "'name'"),
+        (wired(MODEL=None, SEARCH=["name"]), "E002", "about no object"),
+        (wired(LABEL=3), "E003", "text"),
+        (wired(STARTERS=["Hello", " "]), "E003", "not blank"),
+        (wired(STARTERS="What is new?"), "E005", "dotted path"),
+        *[
+            (wired() | {"LINK_PREFIXES": ["/", "/help", prefix]}, "E003", '"/tickets/"')
+            for prefix in ("", "tickets/", "//tickets/", "https://example.com/", "/a/../", "/a/?b", "/a/*")
+        ],
     ],
 )
 def test_each_mistake_has_a_number_and_a_hint(value, code, hint, settings):

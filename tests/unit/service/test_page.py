@@ -1,0 +1,129 @@
+"""What a host's page adds to a chat: a prompt's context, starters, a label, and a chat about no object."""
+
+import json
+from functools import reduce
+
+import pytest
+from django.utils import translation
+from django.utils.translation import gettext_lazy
+
+from chat_scopes import service
+from chat_scopes.checks import check_settings
+from chat_scopes.models import Conversation
+from chat_scopes.policy.revocations import Viewer, revoked
+from chat_scopes.service import export, inbox, lists, schedules
+from chat_scopes.testing import ChatClient, ScriptedModel
+from tests.site.workshop.models import Project
+from tests.unit.conftest import refusal
+
+
+@pytest.fixture
+def general(configure, parrot):
+    """Turns the `project` kind into a chat about no object, for users whose name is in the returned set."""
+    allowed = {"alice"}
+    configure(model=None, info=None, search=[], label="Assistant", access=lambda user: user.username in allowed)
+    return allowed
+
+
+def test_a_retry_and_an_edit_have_the_context_of_their_prompt(chat, parrot):
+    chat.ask("first", context={"clause": 1})
+    chat.ask("second", context={"clause": 2})
+    chat.retry()
+    chat._answer(lambda: service.edit(chat.user, chat.conversation_id, chat.messages[-2].id, "changed"))
+    chat.ask("with none")
+    assert [context.page for context in parrot.contexts] == [{"clause": 1}, *[{"clause": 2}] * 3, {}]
+
+
+def test_the_last_of_several_queued_prompts_gives_the_context(chat, parrot):
+    chat.ask("first")
+    where = {"conversation_id": chat.conversation_id}
+    chat._answer(lambda: [service.send(chat.user, "hi", context={"n": n}, **where) for n in range(3)])
+    assert [context.page for context in parrot.contexts] == [{}, {"n": 0}, {"n": 2}]
+
+
+def test_a_context_is_measured_in_bytes_and_made_storable(chat, parrot):
+    chat.ask("fits", context={"a": "é" * 8188})
+    assert refusal(chat.ask, "too big", context={"a": "é" * 8189}) == "too_large"
+    assert refusal(chat.ask, "a list", context=[1]) == "invalid_message"
+    assert refusal(chat.ask, "deep", context=reduce(lambda inner, _: {"a": inner}, range(900), {})) == "invalid_message"
+    chat.ask("odd", context={"\0": ["\ud800", float("nan")]})
+    assert parrot.contexts[-1].page == {"\ufffd": ["\ufffd", None]} and len(chat.messages) == 4
+
+
+def test_an_llm_kind_gives_the_context_to_the_model_as_the_users_data(user, project, configure):
+    configure(agent=None, llm="test", fields=["name"])
+    model = ScriptedModel("One.", "Two.")
+    chat = ChatClient(user, project, model=model)
+    chat.ask("explain this", context={"clause": "Größe"})
+    chat.ask("shorter")
+    first, _, second = model.requests[-1]
+    assert first.parts[-1].content.startswith("explain this") and '{"clause": "Größe"}' in first.parts[-1].content
+    assert second.parts[-1].content == "shorter" and "Größe" not in model.requests[0][0].instructions
+    assert chat.messages[0].text == "explain this"
+
+
+def test_a_chat_about_no_object_is_listed_exported_and_scheduled(general, user, parrot, client, admin_client):
+    assert check_settings() == []
+    chat = ChatClient(user)
+    chat.ask("hello")
+    assert parrot.contexts[0].scope is service.check_access(parrot.contexts[0]) is None
+
+    (entry,) = inbox.entries(user).results
+    assert (entry.scope_id, entry.scope_title) == ("-", "Assistant")
+    assert service.describe(user, chat.conversation_id).scope_id == "-"
+    exported = json.loads("".join(export.export(user, chat.conversation_id, "json").pieces))
+    assert exported["scope"] == {"kind": "project", "id": "-", "title": "Assistant"}
+    task = schedules.create_task(user, chat.conversation_id, "check", cron="0 9 * * *")
+    assert chat._answer(lambda: schedules.run_task(user, task.id)).text == "check #2"
+    assert [own.scope_title for own in schedules.list_own_tasks(user).results] == ["Assistant"]
+
+    client.force_login(user)
+    assert [scope["id"] for scope in client.get("/chat/api/project/scopes/").json()["results"]] == ["-"]
+    assert len(client.get("/chat/api/project/scopes/-/conversations/").json()["results"]) == 1
+    assert client.get("/chat/api/project/scopes/1/").status_code == 404
+    assert 'kind_label">Assistant<' in admin_client.get("/admin/chat_scopes/conversation/").text
+
+
+def test_access_decides_a_chat_about_no_object(general, user, stranger):
+    chat = ChatClient(user)
+    chat.ask("hello")
+    assert refusal(ChatClient(stranger).ask, "hello") == "access_denied"
+    viewers = [Viewer(person.pk, "project", "-") for person in (user, stranger)]
+    assert revoked(viewers) == {viewers[1]}
+    general.clear()
+    assert refusal(service.replay, user, chat.conversation_id) == "access_denied"
+    assert inbox.entries(user).results == lists.scopes(user, "project").results == []
+
+
+def test_a_forgotten_model_opens_nothing(chat, parrot, configure):
+    chat.ask("about the project")
+    configure(model=None, access=lambda user: Project.objects.all())
+    assert refusal(service.replay, chat.user, chat.conversation_id) == "access_denied"
+    with pytest.raises(TypeError, match="has no MODEL"):
+        ChatClient(chat.user).ask("hello")
+    assert Conversation.objects.count() == 1
+
+
+def test_an_llm_needs_no_fields_without_a_model(general, user, configure):
+    configure(agent=None, llm="test", instructions="Be brief.")
+    model = ScriptedModel("Hello.")
+    assert check_settings() == [] and ChatClient(user, model=model).ask("hi").text == "Hello."
+    assert model.requests[0][0].instructions == "Be brief."
+
+
+def test_labels_and_starters_follow_the_language(general, user, configure):
+    configure(label=gettext_lazy("Conversations"), starters=[gettext_lazy("New chat"), "<b>As typed</b>"])
+    with translation.override("de"):
+        scope = lists.scope(user, "project", "-")
+    assert (scope.title, scope.starters) == ("Unterhaltungen", ["Neuer Chat", "<b>As typed</b>"])
+
+
+def test_starters_may_depend_on_the_object_and_the_user(user, project, configure):
+    configure(starters=lambda scope, user: [f"Sum up {scope.name} for {user.username}"])
+    assert lists.scope(user, "project", project.pk).starters == ["Sum up Lighthouse for alice"]
+
+
+@pytest.mark.parametrize("starters", [lambda *_: 1 / 0, lambda *_: "Hello", lambda *_: [{"title": "Hello"}]])
+def test_a_chat_opens_without_starters_that_fail(user, project, configure, starters, caplog):
+    configure(starters=starters)
+    assert lists.scope(user, "project", project.pk).starters == [] and "STARTERS failed" in caplog.text
