@@ -18,7 +18,7 @@ from django.urls import NoReverseMatch, reverse
 from django.utils.module_loading import import_string
 from pydantic import ValidationError
 
-from chat_scopes.conf import KindSettings, Settings, conf
+from chat_scopes.conf import KindSettings, Price, Settings, conf
 from chat_scopes.policy.scopes import Kind, ModelKind, all_kinds
 from chat_scopes.rendering.links import is_prefix
 
@@ -39,6 +39,10 @@ def check_settings(**kwargs: Any) -> list[CheckMessage]:
         hint = 'Add CHAT_SCOPES = {"SCOPES": {"ticket": {"MODEL": ..., "ACCESS": ..., "AGENT": ...}}}.'
         found.append(Warning("No model is wired.", hint, id="chat_scopes.W001"))
     found.extend(_paths("CHAT_SCOPES", options, ("AUTHENTICATE", "TURN_WRAPPER", "BUDGET")))
+    found.extend(_paths("CHAT_SCOPES", options, ("ACCOUNT",)))
+    if options.limits_account_cost and not options.ACCOUNT:
+        hint = "A limit for accounts needs a function (user, scope) -> str that names the account."
+        found.append(Error("CHAT_SCOPES['ACCOUNT'] is missing.", hint, id="chat_scopes.E002"))
     for kind in all_kinds():
         found.extend(_kind(kind))
     for prefix in options.LINK_PREFIXES:
@@ -93,6 +97,9 @@ def _routes_sockets(path: str) -> bool:
 def _invalid(problem: Any) -> Error:
     where = "CHAT_SCOPES" + "".join(f"[{key!r}]" for key in problem["loc"])
     name = str(problem["loc"][-1]) if problem["loc"] else ""
+    if problem["loc"][:1] == ("PRICES",):
+        hint = f"Give each model its dollars for a million tokens, as a dictionary of {', '.join(Price.model_fields)}."
+        return Error(f"{where}: {problem['msg']}.", hint, id="chat_scopes.E003")
     if problem["type"] == "extra_forbidden":
         known = (KindSettings if len(problem["loc"]) > 1 else Settings).model_fields
         return Error(f"{where} is not a setting.", _suggest(name.upper(), known), id="chat_scopes.E001")

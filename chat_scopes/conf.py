@@ -1,5 +1,6 @@
 """The `CHAT_SCOPES` setting, typed."""
 
+from decimal import Decimal
 from functools import cache
 from typing import Annotated, Any, Literal
 
@@ -7,7 +8,7 @@ from django.conf import settings
 from django.core.signals import setting_changed
 from django.dispatch import receiver
 from django.utils.functional import Promise
-from pydantic import BaseModel, ConfigDict, NonNegativeInt, PlainValidator, PositiveFloat, PositiveInt
+from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, PlainValidator, PositiveFloat, PositiveInt
 
 
 def is_wording(value: Any) -> bool:
@@ -28,6 +29,18 @@ def _starters(value: Any) -> Any:
 
 
 Wording = Annotated[str | Promise, PlainValidator(_wording)]
+Dollars = Annotated[Decimal, Field(ge=0)]
+
+
+class Price(BaseModel):
+    """For a million tokens. Cached tokens cost as much as other input, unless they have a price of their own."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    INPUT: Dollars
+    OUTPUT: Dollars
+    CACHE_READ: Dollars | None = None
+    CACHE_WRITE: Dollars | None = None
 
 
 class KindSettings(BaseModel):
@@ -54,6 +67,8 @@ class Settings(BaseModel):
     AUTHENTICATE: str | None = None
     TURN_WRAPPER: str | None = None
     BUDGET: str | None = None
+    ACCOUNT: str | None = None
+    PRICES: dict[str, Price] = {}
     TITLE_LLM: str | None = None
     RENDERER: Literal["markdown-it", "python-markdown"] = "markdown-it"
     MARKDOWN_EXTENSIONS: list[str] = []
@@ -75,6 +90,10 @@ class Settings(BaseModel):
     MAX_HIGHLIGHT_CHARACTERS: NonNegativeInt = 40_000
 
     MAX_TOKENS_PER_DAY: NonNegativeInt | None = None
+    MAX_COST_PER_DAY: Dollars | None = None
+    MAX_COST_PER_MONTH: Dollars | None = None
+    MAX_ACCOUNT_COST_PER_DAY: Dollars | None = None
+    MAX_ACCOUNT_COST_PER_MONTH: Dollars | None = None
     MAX_MODEL_REQUESTS: PositiveInt = 50
     MAX_MODEL_RETRIES: NonNegativeInt = 3
     MAX_TOOL_CALLS: NonNegativeInt = 200
@@ -84,6 +103,18 @@ class Settings(BaseModel):
     MAX_TASKS: NonNegativeInt = 20
     MIN_TASK_INTERVAL_SECONDS: NonNegativeInt = 900
     MAX_TASK_FAILURES: PositiveInt = 3
+
+    @property
+    def limits_account_cost(self) -> bool:
+        return self.MAX_ACCOUNT_COST_PER_DAY is not None or self.MAX_ACCOUNT_COST_PER_MONTH is not None
+
+    @property
+    def limits_cost(self) -> bool:
+        return self.MAX_COST_PER_DAY is not None or self.MAX_COST_PER_MONTH is not None or self.limits_account_cost
+
+    @property
+    def has_budget(self) -> bool:
+        return self.MAX_TOKENS_PER_DAY is not None or self.limits_cost or bool(self.BUDGET)
 
 
 @cache

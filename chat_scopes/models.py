@@ -9,6 +9,8 @@ from django.db import models, router
 from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 
+from chat_scopes.values.context import TokenUsage
+
 USER = settings.AUTH_USER_MODEL
 
 M = TypeVar("M", bound=models.Model)
@@ -31,6 +33,14 @@ class JSONText(models.Field):
 
     def value_to_string(self, obj: models.Model) -> str:
         return json.dumps(self.value_from_object(obj))
+
+
+class AccountField(models.CharField):
+    """An account's name. MariaDB would take "acme" and "Acme" for one account, unless it compares their bytes."""
+
+    def db_parameters(self, connection: Any) -> Any:
+        exact = {"collation": "utf8mb4_bin"} if connection.vendor == "mysql" else {}
+        return {**super().db_parameters(connection), **exact}
 
 
 def database_alias() -> str:
@@ -58,6 +68,8 @@ class Conversation(ChatModel):
     owner = models.ForeignKey(USER, models.CASCADE, related_name="+", verbose_name=_("owner"))
     kind = models.CharField(_("kind"), max_length=50)
     scope_key = models.CharField(_("scope key"), max_length=255)
+    # What `ACCOUNT` gave when the conversation began.
+    account = AccountField(_("account"), max_length=200, blank=True, default="", db_default="")
     title = models.CharField(_("title"), max_length=200, blank=True)
     title_is_custom = models.BooleanField(default=False)
     created_at = models.DateTimeField(_("created"), default=timezone.now)
@@ -79,6 +91,7 @@ class Conversation(ChatModel):
         indexes = [
             models.Index(fields=["kind", "scope_key", "owner", "updated_at"], name="chat_scopes_listing"),
             models.Index(fields=["owner", "updated_at", "id"], name="chat_scopes_inbox"),
+            models.Index(fields=["account", "id"], name="chat_scopes_of_account"),
         ]
 
     def __str__(self) -> str:
@@ -136,8 +149,18 @@ class Turn(ChatModel):
     cut_short = models.CharField(max_length=20, blank=True, default="", db_default="")
     # The position of the last message of which the model was given only a summary.
     summarised_through = models.IntegerField(null=True)
+    first_text_ms = models.IntegerField(null=True)  # From `created_at` to the answer's first text.
     created_at = models.DateTimeField(default=timezone.now)
     ended_at = models.DateTimeField(null=True)
+
+    class Meta(ChatModel.Meta):
+        indexes = [
+            # Covers all that the admin's overview reads, so that it never loads a turn's large columns.
+            models.Index(
+                fields=["ended_at", "error_code", "error_reason", "first_text_ms", "conversation"],
+                name="chat_scopes_endings",
+            )
+        ]
 
     def __str__(self) -> str:
         return str(self.uuid)
@@ -235,6 +258,9 @@ class Job(ChatModel):
     started_at = models.DateTimeField(default=timezone.now)
     ended_at = models.DateTimeField(null=True)
 
+    # Not a column: what a model request used, on its way to the request's `Usage` row.
+    used: TokenUsage | None = None
+
     class Meta:
         indexes = [
             models.Index(fields=["conversation", "id"], name="chat_scopes_activity"),
@@ -257,22 +283,32 @@ class Summary(ChatModel):
 
 
 class Usage(ChatModel):
-    """Tokens spent. It holds no text and outlives its conversation, so that budgets and bills hold."""
+    """Tokens and money spent. It holds no text, and outlives its conversation and its user, so that bills hold."""
 
     job_uuid = models.UUIDField(unique=True)
     user = models.ForeignKey(USER, models.SET_NULL, null=True, related_name="+", verbose_name=_("user"))
+    account = AccountField(_("account"), max_length=200, blank=True, default="", db_default="")
     kind = models.CharField(_("kind"), max_length=50)
     scope_key = models.CharField(_("scope key"), max_length=255)
     type = models.CharField(_("type"), max_length=10)
     model = models.CharField(_("model"), max_length=200, blank=True)
     input_tokens = models.BigIntegerField(_("input tokens"))
     output_tokens = models.BigIntegerField(_("output tokens"))
+    # Both are part of `input_tokens`.
+    cache_read_tokens = models.BigIntegerField(_("cache read tokens"), default=0, db_default=0)
+    cache_write_tokens = models.BigIntegerField(_("cache write tokens"), default=0, db_default=0)
+    # In US dollars, and null where the price is unknown.
+    cost = models.DecimalField(_("cost"), max_digits=18, decimal_places=10, null=True)
     estimated = models.BooleanField(_("estimated"), default=False)
     created_at = models.DateTimeField(_("time"), default=timezone.now)
 
     class Meta:
         verbose_name = verbose_name_plural = _("usage")
-        indexes = [models.Index(fields=["user", "created_at"], name="chat_scopes_spent")]
+        indexes = [
+            models.Index(fields=["user", "created_at"], name="chat_scopes_spent"),
+            models.Index(fields=["account", "created_at", "cost"], name="chat_scopes_billed"),
+            models.Index(fields=["created_at"], name="chat_scopes_by_day"),
+        ]
 
     def __str__(self) -> str:
         return str(self.job_uuid)

@@ -8,7 +8,7 @@ from functools import partial
 
 from chat_scopes.backends import side_requests
 from chat_scopes.backends.base import Emit, PlainModel
-from chat_scopes.backends.events import RequestEnded, RequestStarted, Summarised
+from chat_scopes.backends.events import RequestDue, RequestEnded, RequestStarted, Summarised
 from chat_scopes.conf import conf
 from chat_scopes.values.context import TokenUsage
 from chat_scopes.values.memory import Exchange, Memory, describe_call
@@ -73,10 +73,10 @@ async def _summarise(model: PlainModel, summary: str, text: str, context: int, e
     while text:
         piece, rest = split(text, step)
         prompt = "\n\n".join(filter(None, [SUMMARY_PROMPT, summary, piece]))
+        await emit(RequestDue())
         # If the turn is stopped meanwhile, this estimate is charged.
-        await emit(
-            RequestStarted(partial(TokenUsage, model=model.name, input_tokens=tokens_in(prompt)), tentative=True)
-        )
+        estimate = partial(TokenUsage, model=model.name, provider=model.provider, input_tokens=tokens_in(prompt))
+        await emit(RequestStarted(estimate, tentative=True))
         asked = await side_requests.ask(model, "summary", prompt)
         await emit(RequestEnded(), asked.request)
         if asked.too_long and (step := tokens_in(piece) // 2) >= SMALLEST_STEP:

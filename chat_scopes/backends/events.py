@@ -35,6 +35,11 @@ class Activity:
 
 
 @dataclass(frozen=True)
+class RequestDue:
+    """A model request is about to be made. Emitting this raises if a budget is spent."""
+
+
+@dataclass(frozen=True)
 class RequestStarted:
     """A model request. If it ends without a final count, `spent` is asked for the best one so far.
 
@@ -98,10 +103,17 @@ class ResultShortened:
 class SideRequest:
     """A finished model request that is not part of the answer."""
 
-    type: Literal["title", "summary"]
+    type: Literal["title", "summary", "model"]  # The last is a request of an agent that a tool ran.
     started_at: datetime
     usage: TokenUsage
     failure: Failure | None = None
+
+
+@dataclass(frozen=True)
+class ToolsStarted:
+    """Tools may run other agents. If the turn ends first, `unreported` is asked for the requests of those."""
+
+    unreported: Callable[[], list[SideRequest]]
 
 
 @dataclass(frozen=True)
@@ -121,6 +133,7 @@ Event = (
     | StillWorking
     | Activity
     | Source
+    | RequestDue
     | RequestStarted
     | RequestEnded
     | TokenUsage
@@ -129,6 +142,7 @@ Event = (
     | CallEnded
     | ResultShortened
     | SideRequest
+    | ToolsStarted
     | Summarised
     | State
 )

@@ -8,7 +8,7 @@ from typing import Any
 
 from chat_scopes.backends import compaction, tool_results
 from chat_scopes.backends.base import Done, Emit, Outcome, Request
-from chat_scopes.backends.events import CallEnded, CallStarted, RequestEnded, RequestStarted
+from chat_scopes.backends.events import CallEnded, CallStarted, RequestDue, RequestEnded, RequestStarted
 from chat_scopes.backends.inline_reasoning import ReasoningFilter
 from chat_scopes.conf import conf
 from chat_scopes.values.context import CutShort, Source, TokenUsage, ToolCall, ToolResult, TurnContext
@@ -25,7 +25,8 @@ class GeneratorBackend:
     async def run(self, request: Request, emit: Emit) -> Outcome:
         context = _with_calls_made(request)
         reader, count = _Reader(context, emit), 0
-        if conf().MAX_TOKENS_PER_DAY is not None or conf().BUDGET:  # Reporting no usage must not escape a budget.
+        await emit(RequestDue())
+        if conf().has_budget:  # Reporting no usage must not escape a budget.
             await emit(RequestStarted(reader.estimate))
         async with aclosing(self.agent(context)) as items:
             async for item in items:
@@ -57,7 +58,7 @@ class _Reader:
         """The input of a request that the generator has not reported. It holds all of the request before it."""
         last, texts = self._last_usage, [self._context.prompt, *(entry.text for entry in self._context.history)]
         size = max(sum(map(tokens_in, texts)), last.input_tokens + last.output_tokens)
-        return TokenUsage(model=last.model, input_tokens=size)
+        return TokenUsage(model=last.model, provider=last.provider, input_tokens=size)
 
     async def take(self, item: Any) -> None:
         match item:
@@ -69,6 +70,8 @@ class _Reader:
                 self._open_calls.remove(item.id)
                 output = await tool_results.plain(item.output)
                 await self._emit(CallEnded(item.id, output, "error" if item.failed else None))
+                if not self._open_calls:  # The generator will now give the results to its model.
+                    await self._emit(RequestDue())
             case ToolResult():
                 raise ValueError(f"The agent yielded a ToolResult for {item.id!r}, which is no open ToolCall.")
             case TokenUsage():  # Another request may follow, and be stopped before it is reported.

@@ -3,7 +3,7 @@
 from typing import Any, NamedTuple
 
 from chat_scopes.models import Conversation
-from chat_scopes.policy import budgets, limits, scopes, users
+from chat_scopes.policy import accounts, budgets, limits, scopes, users
 from chat_scopes.values.errors import denied
 from chat_scopes.values.grants import Cause, Grant
 
@@ -38,11 +38,13 @@ def admit(user: Any, conversation: Conversation, cause: Cause) -> Grant:
     if user.pk != conversation.owner_id:
         raise denied()
     scope = scopes.reach(user, conversation.kind, conversation.scope_key)
+    account = conversation.account or accounts.name_for(user, scope)
     if checks.budget:
-        budgets.check(user, scope)
+        budgets.check(user, scope, account)
     return Grant(
         user=user,
         scope=scope,
+        account=account,
         budget_checked=checks.budget,
         messages_per_minute=limits.messages_per_minute() if checks.messages_per_minute else None,
         running_turns=limits.running_turns() if checks.running_turns else None,

@@ -1,4 +1,4 @@
-"""Whether a user has tokens left: by `MAX_TOKENS_PER_DAY`, and by the host's own `BUDGET` rule."""
+"""Whether a user may spend more: by the limits on tokens and cost, and by the host's own `BUDGET` rule."""
 
 from datetime import datetime, timedelta
 from typing import Any
@@ -14,14 +14,26 @@ from chat_scopes.values.errors import Refused
 from chat_scopes.values.shapes import epoch_ms
 
 
-def check(user: Any, scope: Any) -> None:
-    daily = conf().MAX_TOKENS_PER_DAY
-    if daily is not None:
-        zone = timezone.get_default_timezone() if settings.USE_TZ else None
-        midnight = datetime.now(zone).replace(hour=0, minute=0, second=0, microsecond=0)
-        if usage.tokens_since(user.pk, midnight) >= daily:
-            raise _over_budget(sentences.OVER_DAILY_BUDGET, midnight + timedelta(days=1), count=daily)
-    if (budget := hook(conf().BUDGET)) and (lifts := call_hook(budget, user, scope)):
+def check(user: Any, scope: Any, account: str) -> None:
+    """Raise `Refused` if a budget is spent. Months come first, so that the refusal names the later time."""
+    options = conf()
+    zone = timezone.get_default_timezone() if settings.USE_TZ else None
+    today = datetime.now(zone).replace(hour=0, minute=0, second=0, microsecond=0)
+    day = today, today + timedelta(days=1)
+    month = today.replace(day=1), (today.replace(day=28) + timedelta(days=4)).replace(day=1)
+    of_user, of_account = {"user_id": user.pk}, {"account": account} if account else None
+    for limit, (start, end), whose, sentence in (
+        (options.MAX_ACCOUNT_COST_PER_MONTH, month, of_account, sentences.OVER_ACCOUNT_BUDGET),
+        (options.MAX_COST_PER_MONTH, month, of_user, sentences.OVER_BUDGET),
+        (options.MAX_ACCOUNT_COST_PER_DAY, day, of_account, sentences.OVER_ACCOUNT_BUDGET),
+        (options.MAX_COST_PER_DAY, day, of_user, sentences.OVER_BUDGET),
+    ):
+        if limit is not None and whose and usage.cost_since(start, **whose) >= limit:
+            raise _over_budget(sentence, end)
+    tokens = options.MAX_TOKENS_PER_DAY
+    if tokens is not None and usage.tokens_since(user.pk, today) >= tokens:
+        raise _over_budget(sentences.OVER_DAILY_BUDGET, day[1], count=tokens)
+    if (budget := hook(options.BUDGET)) and (lifts := call_hook(budget, user, scope)):
         raise _over_budget(sentences.OVER_BUDGET, lifts)
 
 

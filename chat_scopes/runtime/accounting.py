@@ -1,6 +1,7 @@
 """Counts a turn's model requests, and records the tokens of each in a `Job` row."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
 from chat_scopes.backends.events import RequestStarted, SideRequest
 from chat_scopes.conf import conf
@@ -38,16 +39,14 @@ class ModelRequests:
         if self._open is None:
             return
         (started, job, before), self._open = self._open, None
-        if usage is None or not (usage.input_tokens or usage.output_tokens):
+        if usage is None or not (usage.input_tokens or usage.output_tokens or usage.cost):
             so_far = started.spent()
             written = max(so_far.output_tokens, self._written() - before)
             turned_down = failure == "error" and not written  # Providers do not bill such a request.
             if started.tentative and (failure is None or turned_down):
                 return
             model = usage.model if usage and usage.model else so_far.model
-            usage = TokenUsage(
-                model=model, input_tokens=0 if turned_down else so_far.input_tokens, output_tokens=written
-            )
+            usage = TokenUsage(model=model) if turned_down else replace(so_far, model=model, output_tokens=written)
             job.estimated = not turned_down
         self._finished(_closed(job, usage, failure))
 
@@ -71,5 +70,6 @@ def side_job(request: SideRequest) -> Job:
 
 def _closed(job: Job, usage: TokenUsage, failure: Failure | None) -> Job:
     job.name, job.input_tokens, job.output_tokens = jobs.name(usage.model), usage.input_tokens, usage.output_tokens
+    job.used = usage
     jobs.close(job, failure)
     return job

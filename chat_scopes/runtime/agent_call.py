@@ -52,6 +52,7 @@ class AgentCall:
             self._start_title(wiring.title_model, prepared.memory)
             memory, self.prompt = prepared.memory, prepared.context.prompt
             recorder.summarised_through = memory.summarised_through
+            recorder.begin(prepared.context, approved=[])  # A summary's requests are checked against the budgets.
             # If no summary can be made, the turn goes on with the whole history, and the next one tries again.
             memory = (
                 await compaction.compact(memory, wiring.summary_model, wiring.backend.retell, recorder.emit) or memory

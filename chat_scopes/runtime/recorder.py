@@ -3,18 +3,20 @@
 import asyncio
 import time
 from collections import Counter
+from collections.abc import Callable
 from copy import copy
 from dataclasses import replace
 from typing import Any
 from uuid import UUID
 
+from django.utils import timezone
 from django.utils.translation import gettext_noop
 
 from chat_scopes.backends import events
 from chat_scopes.backends.base import Paused
 from chat_scopes.conf import conf
 from chat_scopes.models import Job
-from chat_scopes.policy import users
+from chat_scopes.policy import budgets, users
 from chat_scopes.rendering import safe_url
 from chat_scopes.runtime import tool_view
 from chat_scopes.runtime.accounting import ModelRequests, side_job
@@ -27,7 +29,7 @@ from chat_scopes.values import sentences
 from chat_scopes.values.context import Source, TokenUsage, TurnContext
 from chat_scopes.values.errors import Refused
 from chat_scopes.values.memory import State
-from chat_scopes.values.shapes import Failure, SourcePart
+from chat_scopes.values.shapes import Failure, SourcePart, epoch_ms
 from chat_scopes.values.text import storable, storable_values
 
 PROVENANCE_RANK = {"search": 0, "page": 1, "browser": 2}
@@ -40,6 +42,7 @@ class Recorder:
     def __init__(self, live: LiveTurn, draft: Draft, pools: Pools) -> None:
         self.state: str | None = None
         self.summarised_through: int | None = None
+        self.first_text_ms: int | None = None
         self._turn, self._answer_id, self._draft, self._pools = live.turn, live.answer.pk, draft, pools
         self._unsaved: dict[UUID, Job] = {}
         self._saving = asyncio.Lock()
@@ -50,6 +53,8 @@ class Recorder:
         self._failures_in_a_row: Counter[str] = Counter()  # By tool name.
         self._ended_calls: dict[str, Job] = {}
         self._call_count = 0
+        self._just_admitted = True
+        self._sub_agent_requests: Callable[[], list[events.SideRequest]] = list
 
     def begin(self, context: TurnContext, approved: list[Job]) -> None:
         """Call this before the backend runs. `approved` are the calls of an earlier answer that this turn will run."""
@@ -63,6 +68,8 @@ class Recorder:
         for event in new:
             if isinstance(event, str):
                 self._draft.write(event)
+                if self.first_text_ms is None and event.strip():
+                    self.first_text_ms = max(0, epoch_ms(timezone.now()) - epoch_ms(self._turn.created_at))
             else:
                 await self._record(event)
                 must_save |= isinstance(event, events.CallStarted | events.CallEnded | TokenUsage)
@@ -91,6 +98,8 @@ class Recorder:
         if self._calls:  # The agent was running a tool, not asking the model.
             self._requests.forget_tentative()
         self._requests.end(None, failure)
+        for request in self._sub_agent_requests():
+            self._keep(side_job(request))
         for job, _arguments in self._calls.values():
             if job.state == "running" and job.failure:
                 jobs.close(job, "error")
@@ -108,6 +117,8 @@ class Recorder:
                 self._draft.withdraw(event.characters)
             case events.Activity():
                 self._draft.set_activity(event.what)
+            case events.RequestDue():
+                await self._check_budgets()
             case events.RequestStarted():
                 self._requests.start(event)
             case events.RequestEnded():
@@ -125,11 +136,21 @@ class Recorder:
                 await self._mark_shortened(event.id)
             case events.SideRequest():
                 self._keep(side_job(event))
+            case events.ToolsStarted():
+                self._sub_agent_requests, self._just_admitted = event.unreported, False
             case events.Summarised():
                 await self._in_store(history.save_summary, event.answer_id, event.text)
                 self.summarised_through = event.position
             case State():
                 self.state = replace(event, parts=len(self._draft.parts)).dumps()
+
+    async def _check_budgets(self) -> None:
+        """Admission checked them for the first request. For any other, store what was spent and ask again."""
+        is_first, self._just_admitted = self._just_admitted, False
+        if conf().has_budget and not is_first:
+            await self._save()
+            whose = self._context.user, self._context.scope, self._turn.conversation.account
+            await through_outages(self._pools.in_service, budgets.check, *whose)
 
     async def _start_call(self, call: events.CallStarted) -> Job:
         if call.id not in self._calls:

@@ -67,6 +67,7 @@ class RunningTurn:
             parts=list(draft.parts),
             state=recorder.state,
             jobs=self.jobs,
+            first_text_ms=recorder.first_text_ms,
             summarised_through=recorder.summarised_through,
         )
 

@@ -51,5 +51,6 @@ def check_idle(conversation: Conversation) -> None:
 def _create(unsaved: Conversation, grant: Grant) -> Conversation:
     # Store the key as the scope spells it. MariaDB finds a scope by a key in another case too.
     unsaved.scope_key, unsaved.version = key_of(grant.scope), 1
+    unsaved.account = grant.account
     unsaved.save(force_insert=True)
     return unsaved

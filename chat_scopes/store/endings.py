@@ -33,6 +33,7 @@ class Ending:
     retry_at: int | None = None
     cut_short: str = ""
     summarised_through: int | None = None
+    first_text_ms: int | None = None
     parts: list[Part] | None = None
     state: str | None = None
     jobs: Sequence[Job] = ()
@@ -97,6 +98,7 @@ def _close(conversation: Conversation, turn: Turn, ending: Ending, row: QuerySet
         error_reason=ending.error_reason,
         retry_at=ending.retry_at,
         cut_short=ending.cut_short,
+        first_text_ms=ending.first_text_ms,
         summarised_through=ending.summarised_through,
         **({} if ending.state is None else {"history": ending.state}),
     ):

@@ -46,6 +46,9 @@ def begin(
     """
     if grant.running_turns:
         grant.running_turns.check(Turn.objects.filter(live_owner_id=conversation.owner_id).count())
+    if grant.account and not conversation.account:  # It began before `ACCOUNT` was set.
+        conversation.account = grant.account
+        conversation.save(update_fields=["account"])
     is_new = not (conversation.length or conversation.epoch)
     if trigger != Trigger.APPROVAL and not is_new:
         jobs.decline(conversation, jobs.waiting(conversation))

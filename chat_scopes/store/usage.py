@@ -1,42 +1,79 @@
-"""The tokens that users have spent."""
+"""The tokens and the money that users and accounts have spent."""
 
-from collections.abc import Iterable
+import logging
+from collections.abc import Sequence
 from contextlib import suppress
 from datetime import datetime
+from decimal import Decimal
+from functools import cache
 from typing import Any
 
+from django.contrib.auth import get_user_model
 from django.db import IntegrityError
 from django.db.models import F, Sum
 
-from chat_scopes.models import Conversation, Job, Turn, Usage
+from chat_scopes.conf import conf
+from chat_scopes.models import Conversation, Job, Turn, Usage, database_alias
+from chat_scopes.store import prices
 from chat_scopes.store.database import atomic
+
+logger = logging.getLogger("chat_scopes")
 
 
 def charge(conversation: Conversation, job: Job) -> None:
     """Charging the same job again changes nothing."""
-    if job.input_tokens or job.output_tokens:
+    used = job.used
+    if used and (used.input_tokens or used.output_tokens or used.cost):
         usage = Usage(
             job_uuid=job.uuid,
             user_id=conversation.owner_id,
+            account=conversation.account,
             kind=conversation.kind,
             scope_key=conversation.scope_key,
             type=job.type,
             model=job.name,
-            input_tokens=job.input_tokens,
-            output_tokens=job.output_tokens,
+            input_tokens=used.input_tokens,
+            output_tokens=used.output_tokens,
+            cache_read_tokens=used.cache_read_tokens,
+            cache_write_tokens=used.cache_write_tokens,
+            cost=prices.cost_of(used, job.started_at),
             estimated=job.estimated,
         )
         Usage.objects.bulk_create([usage], ignore_conflicts=True)
+        if usage.cost is None and conf().limits_cost:
+            _warn_once(usage.model)
 
 
-def charge_if_deleted(turn: Turn, jobs: Iterable[Job]) -> None:
+def charge_if_deleted(turn: Turn, jobs: Sequence[Job]) -> None:
     """Charge for a turn whose conversation was cleared or deleted while it ran. Its tokens were still spent."""
-    if not Turn.objects.filter(pk=turn.pk).exists():
-        with suppress(IntegrityError), atomic():  # The user may have been deleted too.
-            for job in jobs:
-                charge(turn.conversation, job)
+    if Turn.objects.filter(pk=turn.pk).exists():
+        return None
+    conversation = turn.conversation
+    if get_user_model()._base_manager.using(database_alias()).filter(pk=conversation.owner_id).exists():
+        with suppress(IntegrityError):  # The user may be deleted at this very moment.
+            return _charge_all(conversation, jobs)
+    # The user is gone too, and their account still pays.
+    ownerless = Conversation(account=conversation.account, kind=conversation.kind, scope_key=conversation.scope_key)
+    return _charge_all(ownerless, jobs)
 
 
 def tokens_since(user_id: Any, start: datetime) -> int:
     rows = Usage.objects.filter(user_id=user_id, created_at__gte=start)
     return int(rows.aggregate(spent=Sum(F("input_tokens") + F("output_tokens"), default=0))["spent"])
+
+
+def cost_since(start: datetime, **whose: Any) -> Decimal:
+    """What the rows that match `whose` have cost. One without a price adds nothing."""
+    rows = Usage.objects.filter(created_at__gte=start, **whose)
+    return Decimal(rows.aggregate(spent=Sum("cost", default=0))["spent"])
+
+
+def _charge_all(conversation: Conversation, jobs: Sequence[Job]) -> None:
+    with atomic():
+        for job in jobs:
+            charge(conversation, job)
+
+
+@cache
+def _warn_once(model: str) -> None:
+    logger.warning("model %r has no price, so its requests count towards no cost limit. Add it to PRICES.", model)

@@ -2,11 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from decimal import Decimal
 from typing import Any, Literal, get_args
 from uuid import UUID
 
 Provenance = Literal["search", "page", "browser"]
 CutReason = Literal["length", "filtered", "dropped"]
+
+MAX_COST = 10**8  # More dollars than this do not fit a usage row.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -59,16 +62,26 @@ class Source:
 
 @dataclass(frozen=True, kw_only=True)
 class TokenUsage:
-    """One finished model request."""
+    """One finished model request. `input_tokens` includes the cached ones, and `cost` is in US dollars."""
 
     model: str = ""
     input_tokens: int = 0
     output_tokens: int = 0
+    cache_read_tokens: int = 0
+    cache_write_tokens: int = 0
+    provider: str = ""
+    cost: Decimal | None = None
 
     def __post_init__(self) -> None:
         """Accept None, which SDKs give for a count that the provider left out."""
-        for name, default in (("model", ""), ("input_tokens", 0), ("output_tokens", 0)):
-            object.__setattr__(self, name, type(default)(getattr(self, name) or default))
+        for name in ("model", "provider"):
+            object.__setattr__(self, name, str(getattr(self, name) or ""))
+        for name in ("input_tokens", "output_tokens", "cache_read_tokens", "cache_write_tokens"):
+            object.__setattr__(self, name, int(getattr(self, name) or 0))
+        if self.cost is not None:
+            if not 0 <= float(self.cost) < MAX_COST:
+                raise ValueError(f"cost is a request's price in US dollars, not {self.cost!r}")
+            object.__setattr__(self, "cost", Decimal(str(self.cost)))
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -47,6 +47,7 @@ class Grant:
 
     user: Any
     scope: Any
+    account: str
     budget_checked: bool
     messages_per_minute: Limit | None
     running_turns: Limit | None

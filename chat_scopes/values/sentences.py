@@ -25,6 +25,7 @@ TOO_MANY_REQUESTS = _template(gettext_noop("An answer can make at most %(count)s
 TOO_MANY_CALLS = _template(gettext_noop("An answer can make at most %(count)s tool calls."))
 KEEPS_FAILING = _template(gettext_noop("Paused after %(count)s failed runs in a row."))
 OVER_BUDGET = _template(gettext_noop("You have used your budget. It lifts at %(time)s."))
+OVER_ACCOUNT_BUDGET = _template(gettext_noop("Your organisation has used its budget. It lifts at %(time)s."))
 OVER_DAILY_BUDGET = _template(
     gettext_noop("You have used your budget of %(count)s tokens a day. It lifts at %(time)s.")
 )

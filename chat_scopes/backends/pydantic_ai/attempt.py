@@ -3,7 +3,7 @@
 import json
 from collections.abc import AsyncIterable
 from contextlib import AsyncExitStack
-from copy import copy
+from dataclasses import replace
 from typing import Any
 
 from pydantic_ai import Agent, AgentRun, DeferredToolRequests, DeferredToolResults, UsageLimits
@@ -16,15 +16,15 @@ from pydantic_ai.messages import (
     ModelResponse,
     ToolCallPart,
 )
-from pydantic_ai.usage import RunUsage
 
 from chat_scopes.backends import events
 from chat_scopes.backends.base import Done, Emit, Failed, Outcome, Request
 from chat_scopes.backends.pydantic_ai import faults, sizes, state
 from chat_scopes.backends.pydantic_ai.faults import Fault
-from chat_scopes.backends.pydantic_ai.models import name_of
+from chat_scopes.backends.pydantic_ai.models import name_of, provider_of
 from chat_scopes.backends.pydantic_ai.requests import TidyRequests
 from chat_scopes.backends.pydantic_ai.responses import ResponseReader
+from chat_scopes.backends.pydantic_ai.spending import SubAgents, usage_of
 from chat_scopes.backends.pydantic_ai.tools import RecordTools, call_started, paused
 from chat_scopes.values.context import CutShort, TokenUsage
 from chat_scopes.values.text import jsonable
@@ -54,7 +54,6 @@ class Attempt:
         self._carried = carried
         self._tools, self._tidy = RecordTools(emit), TidyRequests()
         self._fault: Fault | None = None
-        self._answered_by = ""
 
     async def run(
         self, prompt: str | None, earlier: list[ModelMessage], results: DeferredToolResults | None
@@ -107,8 +106,11 @@ class Attempt:
                     return outcome
             elif Agent.is_call_tools_node(node):
                 self._tools.context_used = earlier_tokens + sizes.of_messages(self.messages)
+                sub_agents = self._tools.sub_agents = SubAgents(run.usage)
+                await self._emit(events.ToolsStarted(sub_agents.unreported))
                 async with node.stream(run.ctx) as tool_events:
                     await self._read_results(run, tool_events)
+                await self._emit(*sub_agents.unreported())
         await self._emit(state.dump(self._update(run)))
         assert run.result
         return await self._conclude(run.result.output, by_tool=bool(run.result.response.tool_calls))
@@ -123,7 +125,7 @@ class Attempt:
             await self._emit(state.dump(self.messages))
         self._reader.begin()
         self._tidy.latest = None
-        await self._emit(events.RequestStarted(self._spent))
+        await self._emit(events.RequestDue(), events.RequestStarted(self._spent))
         try:
             async with node.stream(run.ctx) as stream:
                 await self._reader.read(stream, self._rejected)
@@ -135,8 +137,7 @@ class Attempt:
         if cut == "dropped":
             raise RequestFailed(faults.DROPPED, "The stream ended with no finish reason.")
         await self._reader.end(response, whole=not cut)
-        self._answered_by = self._spent_model()
-        await self._emit(events.RequestEnded(_usage(response, self._answered_by)))
+        await self._emit(events.RequestEnded(usage_of(response, self._spent_model())))
         if cut == "filtered" and not self._reader.turn_has_text:
             return Failed("refused", Exception(f"The provider refused: {response.provider_details}"))
         if cut:
@@ -148,7 +149,7 @@ class Attempt:
 
     async def _rejected(self, response: ModelResponse) -> None:
         """A capability, such as a fallback, has turned a whole response down and asks again within this request."""
-        usage = _usage(response, name_of(self._model or self._agent.model, response.model_name))
+        usage = usage_of(response, name_of(self._model or self._agent.model, response.model_name))
         await self._emit(events.RequestEnded(usage), events.RequestStarted(self._spent))
 
     def _spent(self) -> TokenUsage:
@@ -157,7 +158,10 @@ class Attempt:
         sent = response.usage.input_tokens if response else 0
         written = max(response.usage.output_tokens, sizes.of_messages([response])) if response else 0
         estimate = sizes.of_request(request) if request and not sent else 0
-        return TokenUsage(model=self._spent_model(), input_tokens=sent or estimate, output_tokens=written)
+        model = self._spent_model()
+        asked = TokenUsage(model=model, provider=provider_of(request.model) if request else "")
+        so_far = usage_of(response, model) if response else asked
+        return replace(so_far, input_tokens=sent or estimate, output_tokens=written, cost=None)
 
     def _spent_model(self) -> str:
         response, request = self._reader.response, self._tidy.latest
@@ -167,16 +171,15 @@ class Attempt:
 
     async def _read_results(self, run: AgentRun[Any, Any], tool_events: AsyncIterable[Any]) -> None:
         calls: dict[str, ToolCallPart] = {}
-        results, charged = [], copy(run.usage)
+        results = []
         async for event in tool_events:
             if isinstance(event, FunctionToolCallEvent):
                 calls[event.part.tool_call_id] = event.part
             elif isinstance(event, FunctionToolResultEvent):
                 results.append(event.part)
                 new_state = state.dump(self._update(run, ModelRequest(list(results))))
-                before, charged = charged, copy(run.usage)
                 ended = self._call_events(calls.get(event.part.tool_call_id), event.part)
-                await self._emit(*ended, new_state, *self._delegated(before, charged))
+                await self._emit(*ended, new_state)
 
     def _call_events(self, call: ToolCallPart | None, result: Any) -> list[events.Event]:
         if result.outcome == "denied" and result.tool_call_id in self._input.decisions:
@@ -184,12 +187,6 @@ class Attempt:
         # A call that never reached its tool, as with bad arguments, has not been started yet.
         started = call_started(call) if call else events.CallStarted(result.tool_call_id, result.tool_name, None)
         return [started, *self._tools.ended(result)]
-
-    def _delegated(self, before: RunUsage, now: RunUsage) -> list[TokenUsage]:
-        """A tool that runs another agent with `usage=ctx.usage` adds its tokens to ours, but not its model's name."""
-        read, written = now.input_tokens - before.input_tokens, now.output_tokens - before.output_tokens
-        model = self._answered_by or self._spent_model()
-        return [TokenUsage(model=model, input_tokens=read, output_tokens=written)] if read or written else []
 
     async def _conclude(self, output: Any, *, by_tool: bool) -> Outcome:
         if isinstance(output, DeferredToolRequests):
@@ -205,7 +202,3 @@ class Attempt:
     def _update(self, run: AgentRun[Any, Any], *pending: ModelMessage) -> list[ModelMessage]:
         self.messages = [*self._carried, *run.new_messages(), *pending]
         return self.messages
-
-
-def _usage(response: ModelResponse, model: str) -> TokenUsage:
-    return TokenUsage(model=model, input_tokens=response.usage.input_tokens, output_tokens=response.usage.output_tokens)

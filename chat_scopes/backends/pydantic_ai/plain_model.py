@@ -15,8 +15,9 @@ from pydantic_ai.usage import RunUsage
 from chat_scopes.backends.base import PromptTooLong, Reply
 from chat_scopes.backends.pydantic_ai import faults
 from chat_scopes.backends.pydantic_ai.models import name_of, own_model, provider_of
+from chat_scopes.backends.pydantic_ai.spending import usage_of
 from chat_scopes.conf import conf
-from chat_scopes.values.context import TokenUsage, TurnContext
+from chat_scopes.values.context import TurnContext
 
 # Settings that shape the agent's answers. They would cut a summary short, or are refused in a request with no tools.
 FOR_ANSWERS_ONLY = {"max_tokens", "stop_sequences", "tool_choice", "parallel_tool_calls"}
@@ -34,6 +35,10 @@ class PydanticPlainModel:
     def name(self) -> str:
         return name_of(self.model)
 
+    @property
+    def provider(self) -> str:
+        return provider_of(self.model)
+
     async def ask(self, prompt: str) -> Reply:
         model = await asyncio.to_thread(_named, self.model) if isinstance(self.model, str) else self.model
         try:
@@ -43,10 +48,9 @@ class PydanticPlainModel:
             if faults.is_too_long(error):
                 raise PromptTooLong from error
             raise
-        used, name = response.usage, name_of(model, response.model_name)
         return Reply(
             text=response.text or "",
-            usage=TokenUsage(model=name, input_tokens=used.input_tokens, output_tokens=used.output_tokens),
+            usage=usage_of(response, name_of(model, response.model_name)),
             whole=response.finish_reason not in ("length", "content_filter", "error") and response.state == "complete",
         )
 

@@ -126,10 +126,19 @@ class Anthropic(Protocol):
             "content": self.content,
             "stop_reason": None,
             "stop_sequence": None,
-            "usage": {"input_tokens": self.usage.input_tokens, "output_tokens": 1},
+            "usage": self.counts(1),
         }
         self.emit("message_start", message=self.message)
         self.emit("ping")
+
+    def counts(self, output_tokens):
+        """Unlike the others, Anthropic leaves cached tokens out of the input count."""
+        return {
+            "input_tokens": self.usage.input_tokens - self.usage.cache_read - self.usage.cache_write,
+            "cache_read_input_tokens": self.usage.cache_read,
+            "cache_creation_input_tokens": self.usage.cache_write,
+            "output_tokens": output_tokens,
+        }
 
     def open(self, **block):
         self.close()
@@ -191,7 +200,7 @@ class Anthropic(Protocol):
     def end(self, how):
         stop = "tool_use" if any(block["type"] == "tool_use" for block in self.content) else "end_turn"
         reasons = {"stop": stop, "length": "max_tokens", "filtered": "refusal", "refused": "refusal", "no_reason": None}
-        usage = {"input_tokens": self.usage.input_tokens, "output_tokens": self.usage.output_tokens}
+        usage = self.counts(self.usage.output_tokens)
         if reason := reasons[how]:
             self.close()
             self.emit("message_delta", delta={"stop_reason": reason, "stop_sequence": None}, usage=usage)

@@ -104,6 +104,7 @@ class Gemini(Protocol):
         read = self.usage.input_tokens
         usage = {
             "promptTokenCount": read,
+            "cachedContentTokenCount": self.usage.cache_read,
             "candidatesTokenCount": output_tokens,
             "totalTokenCount": read + output_tokens,
         }

@@ -92,6 +92,7 @@ class OpenAIChat(Protocol):
         reasons = {"stop": stop, "length": "length", "filtered": "content_filter", "refused": stop, "no_reason": None}
         read, written = self.usage.input_tokens, self.usage.output_tokens
         usage = {"prompt_tokens": read, "completion_tokens": written, "total_tokens": read + written}
+        usage["prompt_tokens_details"] = {"cached_tokens": self.usage.cache_read}
         if how == "refused":
             self.add("refusal", REFUSAL)
         if reason := reasons[how]:

@@ -181,7 +181,7 @@ class OpenAIResponses(Protocol):
         self.close_text(status)
         usage = {
             "input_tokens": self.usage.input_tokens,
-            "input_tokens_details": {"cached_tokens": 0},
+            "input_tokens_details": {"cached_tokens": self.usage.cache_read},
             "output_tokens": self.usage.output_tokens,
             "output_tokens_details": {"reasoning_tokens": 0},
             "total_tokens": self.usage.input_tokens + self.usage.output_tokens,

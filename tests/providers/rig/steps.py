@@ -64,6 +64,9 @@ class Usage:
 
     input_tokens: int = 11
     output_tokens: int = 5
+    # Both are part of `input_tokens`. Only Anthropic reports writes.
+    cache_read: int = 0
+    cache_write: int = 0
 
 
 @dataclass

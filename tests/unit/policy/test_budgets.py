@@ -160,11 +160,12 @@ def test_an_agent_that_a_tool_runs_is_charged(chat, configure):
     @agent.tool
     async def research(ctx: RunContext) -> str:
         before = ctx.usage.output_tokens
-        await Agent(FunctionModel(lambda *_: ModelResponse([TextPart("word " * 5000)]))).run("Go", usage=ctx.usage)
+        model = FunctionModel(lambda *_: ModelResponse([TextPart("word " * 5000)]), model_name="small")
+        await Agent(model).run("Go", usage=ctx.usage)
         spent.append(ctx.usage.output_tokens - before)
         return "found"
 
     configure(agent=agent)
     chat.model = ScriptedModel(call("research"), "Done.")
     chat.ask("hi")
-    assert spent[0] >= 5000 and Usage.objects.get(output_tokens=spent[0]).model == "scripted"
+    assert spent[0] >= 5000 and Usage.objects.get(output_tokens=spent[0]).model == "small"
