@@ -8,6 +8,7 @@ from django.core.signals import setting_changed
 from django.db import router, transaction
 from django.db.models import Model
 from django.db.models.signals import post_delete
+from django.utils.autoreload import autoreload_started
 from django.utils.translation import gettext_lazy as _
 
 
@@ -18,10 +19,12 @@ class ChatScopesConfig(AppConfig):
 
     def ready(self) -> None:
         from chat_scopes.checks import check_database, check_server, check_settings
+        from chat_scopes.runtime.private_apis import steady_reloader
 
         checks.register(check_settings, "chat_scopes")
         checks.register(check_server, "chat_scopes")
         checks.register(check_database, "chat_scopes")
+        autoreload_started.connect(steady_reloader)
         user_logged_out.connect(note_sign_out)
         setting_changed.connect(watch_scopes)
         watch_scopes(setting="CHAT_SCOPES")

@@ -1,6 +1,7 @@
 """The socket's route. Calling `with_chat` or importing `websocket_urlpatterns` also starts upkeep."""
 
 import asyncio
+import os
 from typing import Any
 
 from django.core.handlers.asgi import ASGIHandler
@@ -10,6 +11,7 @@ from chat_scopes.conf import conf
 from chat_scopes.runtime import process
 from chat_scopes.service import maintenance
 from chat_scopes.transports.websocket import ChatConsumer
+from chat_scopes.values import refusals
 
 __all__ = ["websocket_urlpatterns", "with_chat"]
 
@@ -30,10 +32,23 @@ def __getattr__(name: str) -> list[URLPattern]:
 
 def with_chat(application: Any) -> Any:
     """Wrap an ASGI application so that it also serves the chat's sockets."""
+    has_served = False
+
+    def before_fork() -> None:
+        """A process that forks before it serves is a master, as under gunicorn's `--preload`.
+
+        Leave upkeep to its workers. Else it would run turns, and fork while an import or a connection is in use.
+        """
+        if not has_served:
+            process.current().pause_upkeep()
+
     maintenance.start()
+    os.register_at_fork(before=before_fork)
 
     async def route(scope: dict[str, Any], receive: Any, send: Any) -> None:
-        maintenance.start()  # A server that forks after loading has lost the thread.
+        nonlocal has_served
+        has_served = True
+        maintenance.start()  # A worker that was forked has no thread yet.
         if scope["type"] == "lifespan":
             await _lifespan(application, scope, receive, send)
             return
@@ -42,6 +57,7 @@ def with_chat(application: Any) -> Any:
         if found and (found.kwargs["kind"] in conf().SCOPES or isinstance(application, ASGIHandler)):
             await found.func({**scope, "url_route": {"args": (), "kwargs": found.kwargs}}, receive, send)
         elif scope["type"] == "websocket" and isinstance(application, ASGIHandler):
+            refusals.log("handshake", "its path does not end in ws/chat/<kind>/")
             await send({"type": "websocket.close"})
         else:
             await application(scope, receive, send)

@@ -22,9 +22,25 @@ def start_upkeep(**kwargs: Any) -> None:
         maintenance.start()
 
 
+def start_upkeep_unless_forking(sender: Any, **kwargs: Any) -> None:
+    """A prefork pool's children do the upkeep. A thread in their parent could hold a lock as the next one is forked."""
+    from celery.concurrency import prefork
+
+    if not isinstance(sender.pool, prefork.TaskPool):
+        start_upkeep()
+
+
+def shut_down_child(**kwargs: Any) -> None:
+    """A prefork child skips Python's exit hooks. It may have yet to send the turn that follows its last one."""
+    process.current().pools.finish_sending()
+    process.shut_down()
+
+
 if find_spec("celery"):  # Other task queues import every app's `tasks` too.
     from celery import shared_task, signals
 
     shared_task(run_turn, name="chat_scopes.run_turn", ignore_result=True)
     shared_task(run_upkeep, name="chat_scopes.upkeep", ignore_result=True)
-    signals.worker_ready.connect(start_upkeep)
+    signals.worker_ready.connect(start_upkeep_unless_forking)
+    signals.worker_process_init.connect(start_upkeep)
+    signals.worker_process_shutdown.connect(shut_down_child)

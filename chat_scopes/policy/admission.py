@@ -2,6 +2,7 @@
 
 from typing import Any, NamedTuple
 
+from chat_scopes.conf import conf
 from chat_scopes.models import Conversation
 from chat_scopes.policy import accounts, budgets, limits, scopes, users
 from chat_scopes.values.errors import denied
@@ -55,3 +56,13 @@ def admit(user: Any, conversation: Conversation, cause: Cause) -> Grant:
 def admit_owner(conversation: Conversation, cause: Cause) -> Grant:
     """Admit a turn that no request asked for, on behalf of the conversation's owner."""
     return admit(users.read(conversation.owner_id), conversation, cause)
+
+
+def log_details(conversation: Conversation, cause: Cause) -> dict[str, Any]:
+    """What the log says of a turn that is refused. An unsaved conversation's kind is still only the client's word."""
+    return {
+        "trigger": cause.name.lower(),
+        "user_id": conversation.owner_id,
+        "kind": conversation.kind if conversation.kind in conf().SCOPES else None,
+        "conversation_id": conversation.uuid if conversation.pk else None,
+    }

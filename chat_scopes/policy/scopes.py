@@ -82,7 +82,7 @@ class ObjectlessKind(Kind):
 
     def reach(self, user: Any, key: str) -> None:
         if not self.find_all(user, [key]):
-            raise denied()
+            raise denied("ACCESS does not allow this user")
 
     def find_all(self, user: Any, keys: Iterable[str]) -> dict[str, Any]:
         # Any other key is from a time when the kind had a model.
@@ -131,7 +131,7 @@ class ModelKind(Kind):
     def reach(self, user: Any, key: str) -> Any:
         scope = self.find(user, key)
         if scope is None:
-            raise denied()
+            raise denied("the object does not exist, or ACCESS leaves it out")
         return scope
 
     def find_all(self, user: Any, keys: Iterable[str]) -> dict[str, Any]:
@@ -152,7 +152,7 @@ def model_kinds() -> list[ModelKind]:
 
 def get_kind(name: str) -> Kind:
     if name not in conf().SCOPES:
-        raise denied()
+        raise denied("SCOPES has no such kind")
     settings = conf().SCOPES[name]
     return ObjectlessKind(name, settings) if settings.MODEL is None else ModelKind(name, settings)
 

@@ -21,7 +21,7 @@ def actor(user: Any) -> Any:
     if isinstance(user, Fresh):
         return user.user
     if not user.is_authenticated:
-        raise denied()
+        raise denied("the user is anonymous")
     return read(user.pk).user
 
 
@@ -29,5 +29,5 @@ def read(user_id: Any) -> Fresh:
     users = get_user_model()._default_manager.using(database_alias())
     user = next(iter(users.filter(pk=user_id)), None)
     if user is None or not user.is_active:
-        raise denied()
+        raise denied("the user is inactive or deleted")
     return Fresh(user)

@@ -49,6 +49,10 @@ class Pools:
         """Inside this block, `sync_to_async` and the async ORM run on this user's share of the tool threads."""
         return ThreadSensitiveContext(executor=self._lanes.setdefault(user_id, Lane(self._tools)))
 
+    def finish_sending(self) -> None:
+        """Wait until the broker's one thread has done what it was given."""
+        self.broker.submit(lambda: None).result()
+
     def stop(self, *, wait: bool) -> None:
         """A server does not wait: a hook or a query may hang. Nobody waits for the tool threads."""
         for pool in (self._service, self._store, self.broker):

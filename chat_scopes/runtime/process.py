@@ -24,6 +24,7 @@ from chat_scopes.streaming.hub import Hub
 T = TypeVar("T")
 
 UPKEEP_SECONDS = 1.0
+PAUSE_SECONDS = 60
 
 
 class Runtime:
@@ -41,6 +42,11 @@ class Runtime:
         self.is_server = True
         if conf().UPKEEP:
             self._upkeep.start(upkeep)
+
+    def pause_upkeep(self) -> None:
+        """End upkeep until the next `start`. This waits for a round in progress, which may be importing the agents."""
+        running, self._upkeep = self._upkeep, Repeater("upkeep", lambda: UPKEEP_SECONDS)
+        running.stop(PAUSE_SECONDS)
 
     def stop(self) -> None:
         """End every thread. A server gives up its turns, for another to continue. A command waits for them."""

@@ -27,10 +27,10 @@ class Repeater:
                 self._thread = threading.Thread(target=self._repeat, args=(job,), name=name, daemon=True)
                 self._thread.start()
 
-    def stop(self) -> None:
+    def stop(self, patience: float = STOP_SECONDS) -> None:
         self._stopped.set()
         if self._thread:
-            self._thread.join(STOP_SECONDS)
+            self._thread.join(patience)
 
     def _repeat(self, job: Callable[[], object]) -> None:
         failing, due = False, time.monotonic() + self._seconds()

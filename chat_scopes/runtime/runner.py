@@ -24,6 +24,7 @@ from chat_scopes.store import database, endings, turns, usage
 from chat_scopes.store.endings import Ending
 from chat_scopes.store.turns import LiveTurn
 from chat_scopes.streaming.bus import STOPS, Bus
+from chat_scopes.values import refusals
 from chat_scopes.values.context import TurnContext
 from chat_scopes.values.errors import Refused
 from chat_scopes.values.grants import Cause, Grant
@@ -31,6 +32,7 @@ from chat_scopes.values.grants import Cause, Grant
 logger = logging.getLogger("chat_scopes")
 
 ENDING_SECONDS = 2.0
+AFTER_TURN_SECONDS = 120  # For storing the ending, and for a title that is still being written.
 
 
 class Runner:
@@ -144,7 +146,11 @@ class Runner:
 def _admit_next(turn: Turn, cause: Cause) -> Grant | None:
     try:
         return admission.admit_owner(turn.conversation, cause)
-    except (Refused, Conversation.DoesNotExist):
+    except Conversation.DoesNotExist:
+        return None
+    except Refused as refusal:
+        if cause is Cause.RECOVERY or Conversation.objects.filter(pk=turn.conversation_id, queued__gt=0).exists():
+            refusals.log_once("turn", refusal, **admission.log_details(turn.conversation, cause))
         return None
     except database.OUTAGE:
         raise
@@ -163,7 +169,10 @@ async def _logging_failure(work: Awaitable[None]) -> None:
 def _send_to_celery(turn_id: int) -> None:
     from celery import current_app
 
+    # A turn keeps its own time limit. The worker's limits are meant for the host's tasks, so these replace them.
+    soft = conf().MAX_TURN_SECONDS + AFTER_TURN_SECONDS
+    limits = {"soft_time_limit": soft, "time_limit": soft + conf().LEASE_SECONDS}
     try:
-        current_app.send_task("chat_scopes.run_turn", (turn_id,), retry=False, ignore_result=True)
+        current_app.send_task("chat_scopes.run_turn", (turn_id,), retry=False, ignore_result=True, **limits)
     except Exception as error:
         logger.warning("the broker did not take a turn, which will be sent again: %r", error)

@@ -14,7 +14,9 @@ from chat_scopes.runtime import failures
 from chat_scopes.runtime.agent_call import AgentCall
 from chat_scopes.store.endings import Ending
 from chat_scopes.store.leases import Checkpoint, LeaseLost
+from chat_scopes.values import refusals
 from chat_scopes.values.context import CutShort
+from chat_scopes.values.errors import Refused
 from chat_scopes.values.shapes import Failure
 
 logger = logging.getLogger("chat_scopes")
@@ -87,11 +89,19 @@ class RunningTurn:
             case CutShort():
                 return Ending(status=Status.COMPLETED, cut_short=outcome.reason)
             case Failed():
-                ids = (self.turn.conversation.uuid, self.turn.uuid)
                 cause = "".join(traceback.format_exception(outcome.cause))
-                logger.error("turn failed conversation_id=%s workflow_id=%s\n%s", *ids, self._redacted(cause))
+                self._log_failure(outcome.cause, cause)
                 return failures.failed(outcome, cause)
         return Ending(status=Status.COMPLETED)
+
+    def _log_failure(self, error: BaseException, cause: str) -> None:
+        conversation = self.turn.conversation
+        if isinstance(error, Refused):  # Access or the budget ran out after the turn had begun.
+            ids = {"conversation_id": conversation.uuid, "workflow_id": self.turn.uuid}
+            refusals.log_once("turn", error, user_id=conversation.owner_id, kind=conversation.kind, **ids)
+        else:
+            line = "turn failed conversation_id=%s workflow_id=%s\n%s"
+            logger.error(line, conversation.uuid, self.turn.uuid, self._redacted(cause))
 
     def _redacted(self, cause: str) -> str:
         """For the log. An exception may quote the prompt, and a validation error quotes the model's arguments."""

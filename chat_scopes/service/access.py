@@ -27,9 +27,9 @@ def owned(user: Any, conversation_id: ConversationId, about: ScopeRef | None = N
     try:
         conversation = Conversation.objects.get(uuid=conversation_id, owner_id=owner.pk)
     except (Conversation.DoesNotExist, ValidationError):
-        raise denied() from None
+        raise denied("the user has no such conversation") from None
     if about not in (None, ScopeRef(conversation.kind, conversation.scope_key)):
-        raise denied()
+        raise denied("the conversation is about another object")
     conversation.owner = owner
     return conversation
 

@@ -8,12 +8,13 @@ from typing import Any
 from django.utils.translation import gettext as _
 
 from chat_scopes.models import Conversation, Turn
-from chat_scopes.policy.admission import admit
+from chat_scopes.policy.admission import admit, log_details
 from chat_scopes.policy.scopes import key_of
 from chat_scopes.policy.users import Fresh
 from chat_scopes.runtime import process
 from chat_scopes.store import allowances, locking, turns
 from chat_scopes.store.turns import LiveTurn
+from chat_scopes.values import refusals
 from chat_scopes.values.errors import Refused
 from chat_scopes.values.grants import Cause, Grant
 
@@ -35,12 +36,13 @@ class Start:
 @contextmanager
 def starting(conversation: Conversation, cause: Cause) -> Iterator[Start]:
     """One transaction, for a conversation whose `owner` has just been read. An unsaved conversation is created."""
-    grant = admit(Fresh(conversation.owner), conversation, cause)
-    claim = process.current().runner.can_claim()
-    with allowances.locked(conversation.owner_id, grant.messages_per_minute):
-        locked = locking.lock(conversation.pk) if conversation.pk else _create(conversation, grant)
-        with locking.tracking(locked):
-            yield Start(conversation=locked, grant=grant, claim=claim)
+    with refusals.logging_as("turn", **log_details(conversation, cause)):
+        grant = admit(Fresh(conversation.owner), conversation, cause)
+        claim = process.current().runner.can_claim()
+        with allowances.locked(conversation.owner_id, grant.messages_per_minute):
+            locked = locking.lock(conversation.pk) if conversation.pk else _create(conversation, grant)
+            with locking.tracking(locked):
+                yield Start(conversation=locked, grant=grant, claim=claim)
 
 
 def check_idle(conversation: Conversation) -> None:

@@ -23,22 +23,43 @@ from rest_framework.exceptions import AuthenticationFailed
 from chat_scopes.conf import conf
 from chat_scopes.policy.hooks import call_hook, hook
 from chat_scopes.store.database import OUTAGE
+from chat_scopes.values import refusals
 
 logger = logging.getLogger("chat_scopes")
 
 
 def authenticate(request: HttpRequest) -> Any:
-    """The active user, by the host's `AUTHENTICATE` or else by the session; or None."""
+    """The active user, by the host's `AUTHENTICATE` or else by the session; or None, and a log line that says why."""
+    user, why_not = _identify(request)
+    if user is None:
+        refusals.log("login", why_not)
+    return user
+
+
+def needs_no_cookies(request: HttpRequest, user: Any) -> bool:
+    """Whether this user's login works without cookies. Another site cannot forge it, so it needs no CSRF check."""
+    return bool(conf().AUTHENTICATE and _identify(without_cookies(request))[0] == user)
+
+
+def _identify(request: HttpRequest) -> tuple[Any, str]:
+    """The active user, or else None and the cause."""
     custom = hook(conf().AUTHENTICATE)
     try:
         user = call_hook(custom, request) if custom else getattr(request, "user", None)
-    except (PermissionDenied, AuthenticationFailed):
-        return None
-    return user if user and user.is_authenticated and user.is_active else None
+    except (PermissionDenied, AuthenticationFailed) as error:
+        return None, f"AUTHENTICATE raised {type(error).__name__}"
+    if user and user.is_authenticated:
+        return (user, "") if user.is_active else (None, "the user is inactive")
+    if custom:
+        return None, "AUTHENTICATE returned no user"
+    if user is None:
+        return None, "AuthenticationMiddleware is not installed"
+    if settings.SESSION_COOKIE_NAME not in request.COOKIES:
+        return None, "no session cookie was sent"
+    return None, "the session has ended, or has no active user"
 
 
 def without_cookies(request: HttpRequest) -> HttpRequest:
-    """The request without its cookies. A login that still works cannot be forged, so it needs no CSRF check."""
     bare = copy(request)
     bare.META = {name: value for name, value in request.META.items() if name != "HTTP_COOKIE"}
     vars(bare).pop("headers", None)
@@ -53,8 +74,24 @@ def socket_request(scope: Mapping[str, Any]) -> HttpRequest:
 
 
 def socket_user(scope: Mapping[str, Any]) -> Any:
+    return authenticate(_login_request(scope))
+
+
+def _login_request(scope: Mapping[str, Any]) -> HttpRequest:
+    """Cookies count only if the handshake has an Origin, which says whose page sent them."""
     request = socket_request(scope)
-    return authenticate(request if "Origin" in request.headers else without_cookies(request))
+    return request if "Origin" in request.headers else without_cookies(request)
+
+
+def handshake_fault(request: HttpRequest) -> str | None:
+    """Why a handshake is refused before its login is looked at, if it is."""
+    if "Origin" not in request.headers:
+        return None if conf().AUTHENTICATE else "there is no Origin header, and AUTHENTICATE is not set"
+    try:
+        request.get_host()
+    except DisallowedHost:
+        return "the Host header is not in ALLOWED_HOSTS"
+    return None if trusts_origin(request) else "the Origin is neither this site's nor in CSRF_TRUSTED_ORIGINS"
 
 
 def trusts_origin(request: HttpRequest) -> bool:
@@ -88,7 +125,7 @@ def still_signed_in(sockets: list[tuple[Mapping[str, Any], Any]]) -> list[bool]:
 
 def _passes_hook(scope: Mapping[str, Any], user_id: Any) -> bool:
     try:
-        return bool(getattr(socket_user(scope), "pk", None) == user_id)
+        return bool(getattr(_identify(_login_request(scope))[0], "pk", None) == user_id)
     except OUTAGE:
         raise
     except Exception:

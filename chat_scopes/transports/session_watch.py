@@ -13,6 +13,7 @@ from chat_scopes.service.access import ScopeRef
 from chat_scopes.store import sign_outs
 from chat_scopes.store.database import OUTAGE
 from chat_scopes.transports import auth
+from chat_scopes.values import refusals
 
 logger = logging.getLogger("chat_scopes")
 
@@ -90,6 +91,7 @@ async def _check_logins(sockets: list[Socket]) -> list[Socket]:
     valid = await process.current().pools.in_service(auth.still_signed_in, logins)
     for socket, signed_in in zip(sockets, valid, strict=True):
         if not signed_in:
+            refusals.log("socket", "its login has ended", user_id=socket.user_id)
             socket.shut_out(SIGNED_OUT)
     return list(compress(sockets, valid))
 
@@ -99,4 +101,5 @@ async def _check_access(sockets: list[Socket]) -> None:
     lost = await process.current().pools.in_service(revocations.revoked, viewers.values())
     for socket, viewer in viewers.items():
         if viewer in lost:
+            refusals.log("socket", "its object is gone, or ACCESS now leaves it out", user_id=socket.user_id)
             socket.shut_out(NOT_FOUND)

@@ -27,6 +27,7 @@ from chat_scopes.store.database import OUTAGE
 from chat_scopes.streaming.subscription import Subscription
 from chat_scopes.transports import auth, frames, language
 from chat_scopes.transports.session_watch import NOT_FOUND, SIGNED_OUT, SessionWatch
+from chat_scopes.values import refusals
 from chat_scopes.values.errors import Refused, invalid, unavailable
 from chat_scopes.values.shapes import ScopedChatMessage
 from chat_scopes.values.text import storable
@@ -71,19 +72,24 @@ class ChatConsumer(AsyncJsonWebsocketConsumer):  # type: ignore[misc]
         request = auth.socket_request(self.scope)
         self.language = language.of_socket(request)
         from_browser = "Origin" in request.headers
-        if not (auth.trusts_origin(request) if from_browser else conf().AUTHENTICATE):
+        if fault := auth.handshake_fault(request):
+            refusals.log("handshake", fault, origin=request.headers.get("Origin"), host=request.headers.get("Host"))
             return await self.close()
         try:
             self.user_id = await self.runtime.pools.in_service(
                 lambda: getattr(auth.socket_user(self.scope), "pk", None)
             )
         except OUTAGE:
+            refusals.log("handshake", "the database could not be reached")
             return await self.close()
         if self.user_id is None and not from_browser:
             return await self.close()
         await self.accept()  # A browser sees a close code only after the handshake.
-        if self.user_id is None or self.kind not in conf().SCOPES:
-            return await self.close(SIGNED_OUT if self.user_id is None else NOT_FOUND)
+        if self.user_id is None:
+            return await self.close(SIGNED_OUT)
+        if self.kind not in conf().SCOPES:
+            refusals.log("handshake", "SCOPES has no such kind", user_id=self.user_id, kind=self.kind)
+            return await self.close(NOT_FOUND)
         return self.runtime.for_this_loop(SessionWatch).add(self)
 
     async def close(self, code: Any = None, reason: str | None = None) -> None:
@@ -105,6 +111,7 @@ class ChatConsumer(AsyncJsonWebsocketConsumer):  # type: ignore[misc]
         except SignedOut:
             await self.close(SIGNED_OUT)
         except Refused as refusal:
+            refusals.log_once("request", refusal, user_id=self.user_id, kind=self.kind)
             await self._refuse(refusal, content)
         except Exception:
             logger.exception("a frame could not be handled")
@@ -166,7 +173,10 @@ class ChatConsumer(AsyncJsonWebsocketConsumer):  # type: ignore[misc]
 
         def authenticated() -> T:
             user = auth.socket_user(self.scope)
-            if user is None or user.pk != self.user_id:
+            if user is None:
+                raise SignedOut
+            if user.pk != self.user_id:
+                refusals.log("login", "the socket's login is now another user's", user_id=self.user_id)
                 raise SignedOut
             with translation.override(self.language):
                 return call(Fresh(user))

@@ -20,10 +20,19 @@ RefusalCode = Literal[
 
 
 class Refused(Exception):
-    """A request was turned down and nothing was stored. `message` is a sentence for a person."""
+    """A request was turned down and nothing was stored. `message` is a sentence for a person.
+
+    `cause` is for the log, so it must not quote the user's input.
+    """
 
     def __init__(
-        self, status: RefusalCode, message: str, *, field: str | None = None, retry_at: int | None = None
+        self,
+        status: RefusalCode,
+        message: str,
+        *,
+        field: str | None = None,
+        retry_at: int | None = None,
+        cause: str | None = None,
     ) -> None:
         super().__init__(status, message)
         self.status = status
@@ -31,14 +40,16 @@ class Refused(Exception):
         self.untranslated = message  # What to store, if the refusal ends a turn or pauses a task.
         self.field = field
         self.retry_at = retry_at
+        self.cause = cause
+        self.logged = False
 
     def __str__(self) -> str:
         return self.message
 
 
-def denied() -> Refused:
+def denied(cause: str | None = None) -> Refused:
     """The same refusal for what does not exist and what is someone else's, so that it reveals neither."""
-    return Refused("access_denied", gettext_noop("This does not exist, or you have no access to it."))
+    return Refused("access_denied", gettext_noop("This does not exist, or you have no access to it."), cause=cause)
 
 
 def unavailable() -> Refused:

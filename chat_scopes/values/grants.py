@@ -29,13 +29,15 @@ class Limit:
 
     count: int
     sentence: str | Promise
+    setting: str
 
     def check(self, used: int) -> None:
         if used >= self.count:
             raise self.refusal()
 
     def refusal(self, retry_at: int | None = None) -> Refused:
-        return Refused("rate_limited", str(self.sentence) % {"count": self.count}, retry_at=retry_at)
+        sentence = str(self.sentence) % {"count": self.count}
+        return Refused("rate_limited", sentence, retry_at=retry_at, cause=f"{self.setting} was reached")
 
 
 @dataclass(frozen=True, kw_only=True)

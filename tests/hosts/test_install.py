@@ -1,3 +1,4 @@
+import os
 import shlex
 import zipfile
 from uuid import uuid4
@@ -16,7 +17,7 @@ from tests.hosts.newcomer import (
     start_project,
     uv,
 )
-from tests.hosts.project import ROOT
+from tests.hosts.project import ROOT, environment, run
 from tests.support.process import find_program
 
 
@@ -60,6 +61,17 @@ def test_a_new_project_streams_an_answer_from_the_wheel(wheel, tmp_path, provide
     with project.server() as server:
         ada_at(server).lend_cookies(page)
         chat_about_the_ticket(page, server, provider)
+
+
+def test_the_readmes_line_works_with_the_pip_that_comes_with_python_3_11(tmp_path):
+    """uv, which the other tests use for speed, accepts URLs that this pip does not. They cover the dependencies."""
+    find_program("git", "git")
+    clone = copy_of_the_repository(tmp_path / "clone")
+    python = new_environment(tmp_path)
+    uv("pip", "install", "--python", python, "pip==23.2.1")
+    line = INSTALL.replace("/path/to/clone", str(clone)).strip()
+    run("sh", "-c", f"{line} --no-deps", env=environment(PATH=f"{python.parent}:{os.environ['PATH']}"))
+    assert run(python, "-c", "from importlib.metadata import version; print(version('django-chat-scopes'))")
 
 
 def test_an_install_from_git_works_and_its_upgrade_beats_a_warm_browser_cache(tmp_path, provider, page):

@@ -2,6 +2,7 @@
 
 import json
 import os
+import signal
 import sqlite3
 import subprocess
 import sys
@@ -15,6 +16,8 @@ ROOT = Path(__file__).parents[2]
 SERVERS = {
     "daphne": "daphne -v 0 -b 127.0.0.1 -p {port} tests.site.asgi:application",
     "uvicorn": "uvicorn --log-level warning --host 127.0.0.1 --port {port} tests.site.asgi:application",
+    "gunicorn": "gunicorn --worker-class uvicorn_worker.UvicornWorker --no-control-socket --bind 127.0.0.1:{port} "
+    "tests.site.asgi:application",
     "wsgi": "tests.site.wsgi {port}",
 }
 LOGGING = {
@@ -34,6 +37,8 @@ class Server(Process):
         self.url = f"http://127.0.0.1:{self.port}"
         module, *arguments = SERVERS[program].format(port=self.port).split()
         super().__init__([sys.executable, "-m", module, *flags, *arguments], log, **options)
+        if program == "gunicorn":  # Killing the master would leave its workers behind.
+            self.stop_signal = signal.SIGTERM
 
     def ready(self):
         return self.reservation.answers()
@@ -44,11 +49,13 @@ class Server(Process):
 
 
 class Worker(Process):
-    def __init__(self, threads, log, **options):
-        command = f"-m celery -A tests.site.celery worker --pool threads --concurrency {threads} --loglevel INFO"
+    def __init__(self, concurrency, pool, log, **options):
+        command = f"-m celery -A tests.site.celery worker --pool {pool} --concurrency {concurrency} --loglevel INFO"
         quiet = ["--without-gossip", "--without-mingle", "--without-heartbeat"]
         super().__init__([sys.executable, *command.split(), *quiet], log, **options)
         self.launches = 0
+        if pool == "prefork":  # A cold shutdown, which also ends the children.
+            self.stop_signal = signal.SIGQUIT
 
     def launch(self):
         self.launches = self.log.count(" ready.") + 1 if self.log_file.exists() else 1
@@ -126,8 +133,12 @@ class Site:
     def server(self, program="daphne", *, flags=(), chat=None, settings=None, wait=True):
         return self.adopt(Server(program, flags, self.next_log(program), **self.options(chat, settings)), wait)
 
-    def worker(self, threads=50, *, chat=None, settings=None, wait=True):
-        return self.adopt(Worker(threads, self.next_log("worker"), **self.options(chat, settings)), wait)
+    def worker(self, concurrency=50, *, pool="threads", chat=None, settings=None, wait=True):
+        return self.adopt(Worker(concurrency, pool, self.next_log("worker"), **self.options(chat, settings)), wait)
+
+    def beat(self, *, settings=None):
+        command = [sys.executable, "-m", "celery", "-A", "tests.site.celery", "beat"]
+        return self.adopt(Process(command, self.next_log("beat"), **self.options(settings=settings)), wait=False)
 
     def next_log(self, name):
         return self.folder / f"{len(self.processes)}-{name}.log"

@@ -23,10 +23,10 @@ from rest_framework.request import Request
 from rest_framework.utils.urls import replace_query_param
 from rest_framework.views import APIView
 
-from chat_scopes.conf import conf
 from chat_scopes.policy.users import Fresh
 from chat_scopes.store.database import OUTAGE
 from chat_scopes.transports import auth, language
+from chat_scopes.values import refusals
 from chat_scopes.values.errors import Refused, invalid, unavailable
 from chat_scopes.values.shapes import Page, Shape
 from chat_scopes.values.text import storable
@@ -84,8 +84,9 @@ class Login(SessionAuthentication):
         request.META.setdefault(settings.CSRF_HEADER_NAME, request.headers.get("X-CSRFToken", ""))
         try:
             self.enforce_csrf(request)
-        except exceptions.PermissionDenied:
-            if not conf().AUTHENTICATE or auth.authenticate(auth.without_cookies(request._request)) != user:
+        except exceptions.PermissionDenied as error:
+            if not auth.needs_no_cookies(request._request, user):
+                refusals.log("login", "the CSRF check failed", user_id=user.pk, reason=error.detail)
                 raise
         return user, None
 
@@ -134,6 +135,8 @@ class Endpoint(APIView):
         if isinstance(exc, OUTAGE):
             logger.warning("a request could not reach the database: %r", exc)
             exc = unavailable()
+        else:
+            self._log_refusal(exc)
         if isinstance(exc, Refused):
             problem = Problem(status=exc.status, message=exc.message, field=exc.field, retry_at=exc.retry_at)
             return _json(problem, HTTP_STATUS[exc.status])
@@ -142,6 +145,18 @@ class Endpoint(APIView):
             status = 403 if isinstance(exc, exceptions.NotAuthenticated) else exc.status_code
             return _json(Problem(status=code, message=storable(str(exc.detail))), status)
         raise exc
+
+    def _log_refusal(self, error: Exception) -> None:
+        """`Login` logs its own. The route stands in for the path, which may hold the user's input."""
+        if isinstance(error, exceptions.NotAuthenticated | exceptions.PermissionDenied):
+            return
+        request = self.request._request
+        route = f"{request.method} {request.resolver_match.route}" if request.resolver_match else None
+        details = {"user_id": getattr(getattr(request, "user", None), "pk", None), "route": route}
+        if isinstance(error, Refused):
+            refusals.log_once("request", error, **details)
+        elif isinstance(error, exceptions.APIException):
+            refusals.log("request", error.default_code.replace("_", " "), **details)
 
     def finalize_response(self, request: Request, response: Any, *args: Any, **kwargs: Any) -> Any:
         response["Cache-Control"] = "no-store"

@@ -51,6 +51,18 @@ os.wait()
     assert lines == ["[]", "['chat-scopes-upkeep']", "['chat-scopes-upkeep'] False"]
 
 
+def test_a_master_that_forks_before_it_serves_keeps_no_thread():
+    lines = python("""
+from chat_scopes import routing
+routing.with_chat(None)
+if not os.fork():
+    os._exit(0)
+os.wait()
+print(names())
+""")
+    assert lines == ["[]"]
+
+
 def test_thread_pools_still_work_while_the_runtime_shuts_down_at_exit():
     """This rests on a private name of Python's."""
     assert python(
