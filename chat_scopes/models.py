@@ -325,6 +325,19 @@ class SignOut(ChatModel):
         return f"sign-out of {self.user_key}"
 
 
+class Probe(ChatModel):
+    """The smoke test's request for a sign of life. The process that it is meant for deletes it."""
+
+    class Target(models.TextChoices):
+        WORKER = "worker"
+        UPKEEP = "upkeep"
+
+    target = models.CharField(max_length=10, choices=Target)
+
+    def __str__(self) -> str:
+        return f"probe of the {self.target}"
+
+
 class Allowance(ChatModel):
     """Counts a user's messages in the current minute. The row is also locked while their other limits are checked."""
 

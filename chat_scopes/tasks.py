@@ -4,13 +4,18 @@ from importlib.util import find_spec
 from typing import Any
 
 from chat_scopes.conf import conf
+from chat_scopes.models import Probe
 from chat_scopes.runtime import process
 from chat_scopes.service import maintenance
+from chat_scopes.store import probes
 
 
-def run_turn(turn_id: int) -> None:
+def run_turn(turn_id: int | None) -> None:
     """The turn runs on the worker's event loop. This waits for it, so Celery's concurrency and shutdown apply."""
-    process.current().runner.run_pending(turn_id).result()
+    if turn_id is None:  # Sent by the smoke test.
+        probes.answer(Probe.Target.WORKER)
+    else:
+        process.current().runner.run_pending(turn_id).result()
 
 
 def run_upkeep() -> None:

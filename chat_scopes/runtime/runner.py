@@ -31,6 +31,7 @@ from chat_scopes.values.grants import Cause, Grant
 
 logger = logging.getLogger("chat_scopes")
 
+RUN_TURN = "chat_scopes.run_turn"  # The Celery task.
 ENDING_SECONDS = 2.0
 AFTER_TURN_SECONDS = 120  # For storing the ending, and for a title that is still being written.
 
@@ -173,6 +174,6 @@ def _send_to_celery(turn_id: int) -> None:
     soft = conf().MAX_TURN_SECONDS + AFTER_TURN_SECONDS
     limits = {"soft_time_limit": soft, "time_limit": soft + conf().LEASE_SECONDS}
     try:
-        current_app.send_task("chat_scopes.run_turn", (turn_id,), retry=False, ignore_result=True, **limits)
+        current_app.send_task(RUN_TURN, (turn_id,), retry=False, ignore_result=True, **limits)
     except Exception as error:
         logger.warning("the broker did not take a turn, which will be sent again: %r", error)

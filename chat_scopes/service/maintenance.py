@@ -12,11 +12,11 @@ from django.utils.translation import gettext_noop
 
 from chat_scopes.backends import wiring
 from chat_scopes.conf import conf
-from chat_scopes.models import Allowance, Conversation, Task, Turn
+from chat_scopes.models import Allowance, Conversation, Probe, Task, Turn
 from chat_scopes.runtime import process
 from chat_scopes.runtime.failures import timed_out
 from chat_scopes.service import conversations, firing
-from chat_scopes.store import leases
+from chat_scopes.store import leases, probes
 from chat_scopes.store.database import OUTAGE, unlocked, with_connection
 from chat_scopes.store.endings import Ending
 from chat_scopes.values.timing import now_ms
@@ -32,7 +32,9 @@ def start() -> None:
 def run() -> tuple[int, int]:
     """One round, safe in any number of processes at once. Returns how many turns and tasks it found due."""
     due = Task.objects.filter(due_at__lte=now_ms()).select_related("conversation")
-    return _each(leases.expired(), _recover), _each(due, _fire)
+    found = _each(leases.expired(), _recover), _each(due, _fire)
+    probes.answer(Probe.Target.UPKEEP)
+    return found
 
 
 def prune(days: int) -> int:
