@@ -216,6 +216,10 @@ class Message(ChatModel):
     time_zone = models.CharField(max_length=64, blank=True, default="", db_default="")
     # For a prompt: the `context` that the host's page sent with it.
     page = JSONText(null=True)
+    # For an answer: its owner's feedback. `rating` is "up", "down" or empty.
+    rating = models.CharField(max_length=10, blank=True, default="", db_default="")
+    rating_comment = models.CharField(max_length=2000, blank=True, default="", db_default="")
+    rated_at = models.DateTimeField(null=True)
     task = models.ForeignKey(Task, models.SET_NULL, null=True, related_name="messages")
     created_at = models.DateTimeField(default=timezone.now)
 

@@ -1,17 +1,18 @@
-"""Lifecycle signals, sent after commit, and the log that is built on them. None carries message text."""
+"""Lifecycle signals, sent after commit, and the log that is built on them. The log gets no text of a user's."""
 
 import logging
 from typing import Any
 
 from django.dispatch import Signal, receiver
 
-__all__ = ["job_ended", "turn_ended", "turn_started"]
+__all__ = ["feedback_changed", "job_ended", "turn_ended", "turn_started"]
 
 logger = logging.getLogger("chat_scopes")
 
 turn_started = Signal()  # conversation_id, workflow_id
 turn_ended = Signal()  # conversation_id, workflow_id, status, error
 job_ended = Signal()  # conversation_id, workflow_id, job_id, type, state
+feedback_changed = Signal()  # conversation_id, workflow_id, message_id, user, rating, comment
 
 EVENTS = {turn_started: "turn started", turn_ended: "turn ended", job_ended: "job ended"}
 

@@ -12,6 +12,7 @@ from django.utils.translation import gettext_lazy as _
 from django.utils.translation import ngettext
 
 from chat_scopes.admin.base import USERNAME, KindFilter, ReadOnly, is_chat_page
+from chat_scopes.admin.feedback import FeedbackFilter, export_feedback
 from chat_scopes.models import Conversation, Message, Task
 from chat_scopes.rendering import render
 from chat_scopes.service import conversations, stopping
@@ -42,13 +43,13 @@ class StateFilter(KindFilter):
 @admin.register(Conversation)
 class ConversationAdmin(ReadOnly):
     list_display = ("name", "owner", "kind_label", "scope_key", "state", "updated_at")
-    list_filter = (KindFilter, StateFilter)
+    list_filter = (KindFilter, StateFilter, FeedbackFilter)
     list_select_related = ("owner",)
     search_fields = ("title", f"owner__{USERNAME}", "=scope_key")
     ordering = ("-pk",)
     fields = ("uuid", "title", "owner", "kind_label", "scope_key", "state", "created_at", "updated_at")
     readonly_fields = fields
-    actions = ("force_unlock",)
+    actions = ("force_unlock", export_feedback)
 
     class Media:
         css = {"all": ["chat_scopes_admin/conversation.css"]}
@@ -110,6 +111,7 @@ class ConversationAdmin(ReadOnly):
         context |= {
             "transcript": [(message, [_shown(part, base) for part in message.parts]) for message in page.results],
             "subtitle": self.name(conversation),
+            "rated": conversation.messages.exclude(rating="").order_by("-rated_at")[:TURNS_SHOWN],
             "earlier": page.next,
             "turns": turns[:TURNS_SHOWN],
             "tokens": conversation.jobs.aggregate(input=Sum("input_tokens"), output=Sum("output_tokens")),

@@ -5,6 +5,7 @@ from asgiref.sync import sync_to_async
 from chat_scopes.service.approvals import answer, decide
 from chat_scopes.service.branching import edit, retry
 from chat_scopes.service.conversations import clear, delete, describe, rename, replay, select
+from chat_scopes.service.feedback import rate
 from chat_scopes.service.resuming import continue_answer
 from chat_scopes.service.schedules import get_task as get_task
 from chat_scopes.service.sending import Receipt, send
@@ -22,6 +23,7 @@ adelete = sync_to_async(delete)
 adescribe = sync_to_async(describe)
 aedit = sync_to_async(edit)
 aowning_turn = sync_to_async(owning_turn)
+arate = sync_to_async(rate)
 arename = sync_to_async(rename)
 areplay = sync_to_async(replay)
 aretry = sync_to_async(retry)
@@ -45,6 +47,7 @@ __all__ = [
     "aforce_unlock",
     "answer",
     "aowning_turn",
+    "arate",
     "arename",
     "areplay",
     "aretry",
@@ -61,6 +64,7 @@ __all__ = [
     "edit",
     "force_unlock",
     "owning_turn",
+    "rate",
     "rename",
     "replay",
     "retry",

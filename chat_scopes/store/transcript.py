@@ -8,7 +8,7 @@ from django.db.models import QuerySet
 
 from chat_scopes.models import Conversation, Job, Message, Turn, database_alias
 from chat_scopes.values.joining import with_joined
-from chat_scopes.values.shapes import ChatConversationInfo, ChatMessage, JobInfo, Page, TurnError, known_parts
+from chat_scopes.values.shapes import ChatConversationInfo, ChatMessage, Feedback, JobInfo, Page, TurnError, known_parts
 
 PAGE = 40
 
@@ -31,10 +31,11 @@ def messages(conversation_id: int, *more: str) -> QuerySet[Any]:
 @cache
 def _columns(alias: str, *more: str) -> QuerySet[Any]:
     own = ("id", "role", "status", "parts", "created_at", "client_id", "position", "siblings", "scheduled")
+    feedback = ("rating", "rating_comment")
     turn = ["uuid", "status", "trigger", "opened_version", "draft", "draft_seq", "activity", "summarised_through"]
     turn += ["cut_short", "error_code", "error_message", "error_reason", "retry_at"]
     joined = [f"turn__{name}" for name in turn] + [f"conversation__{name}" for name in ("version", "epoch", "title")]
-    return Message.objects.using(alias).values_list(*own, *joined, *more, named=True)
+    return Message.objects.using(alias).values_list(*own, *feedback, *joined, *more, named=True)
 
 
 def page(conversation: Conversation, before: int | None = None) -> Page[ChatMessage]:
@@ -58,6 +59,7 @@ def shape(row: Any) -> ChatMessage:
         continues=row.turn__trigger in (Turn.Trigger.CONTINUATION, Turn.Trigger.RESUME),
         activity=(streaming and row.turn__activity) or None,
         summarised_through=row.turn__summarised_through,
+        feedback=Feedback(rating=row.rating, comment=row.rating_comment) if row.rating else None,
     )
 
 

@@ -61,6 +61,7 @@ ActivityName = Literal["thinking", "waiting"]
 RunStatus = Literal[
     "queued", "running", "completed", "stopped", "failed", "interrupted", "awaiting_approval", "awaiting_answer"
 ]
+Rating = Literal["up", "down"]
 TurnErrorCode = Literal["turn_failed", "turn_timeout", "turn_interrupted"]
 
 
@@ -211,6 +212,11 @@ class TurnError(Shape):
         return translate(self.message)
 
 
+class Feedback(Shape):
+    rating: Annotated[Rating, Extensible()]
+    comment: str
+
+
 class ChatMessage(Shape):
     id: int
     role: Annotated[Literal["user", "assistant"], Extensible()]
@@ -227,6 +233,7 @@ class ChatMessage(Shape):
     continues: bool = False
     activity: Annotated[ActivityName, Extensible()] | None = None
     summarised_through: int | None = None
+    feedback: Feedback | None = None
 
     @property
     def text(self) -> str:

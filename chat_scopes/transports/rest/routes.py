@@ -1,14 +1,10 @@
 """The routes. Each hands its values to the service and holds no rule."""
 
-from collections.abc import AsyncIterator, Iterator
 from typing import Any, Literal
 from uuid import UUID
 
-from asgiref.sync import sync_to_async
-from django.core.handlers.asgi import ASGIRequest
 from django.http import HttpRequest, StreamingHttpResponse
 from django.middleware.csrf import get_token
-from django.utils.http import content_disposition_header
 from pydantic import StrictBool, StrictInt
 
 from chat_scopes.conf import conf
@@ -19,6 +15,7 @@ from chat_scopes.service import (
     branching,
     conversations,
     export,
+    feedback,
     inbox,
     lists,
     resuming,
@@ -26,7 +23,7 @@ from chat_scopes.service import (
     sending,
     withdrawing,
 )
-from chat_scopes.transports import language
+from chat_scopes.transports.exports import export_response
 from chat_scopes.transports.rest.endpoint import Operations
 from chat_scopes.values.shapes import (
     ChatConversationInfo,
@@ -39,6 +36,7 @@ from chat_scopes.values.shapes import (
     Label,
     OwnTask,
     Page,
+    Rating,
     SchedulePreview,
     ScopeDetail,
     Shape,
@@ -104,6 +102,11 @@ class Decision(Shape):
 
 class Answer(Shape):
     answer: str
+
+
+class NewFeedback(Shape):
+    rating: Rating
+    comment: str | None = None
 
 
 class Started(Shape):
@@ -211,6 +214,18 @@ def select_message(user: Fresh, conversation_id: UUID, message_id: int) -> None:
     conversations.select(user, conversation_id, message_id)
 
 
+@route("PUT", CONVERSATION + "messages/<int:message_id>/feedback/", 204)
+def give_feedback(user: Fresh, conversation_id: UUID, message_id: int, body: NewFeedback) -> None:
+    """Rate an answer that has ended. This replaces its earlier rating and comment."""
+    feedback.rate(user, conversation_id, message_id, body.rating, comment=body.comment or "")
+
+
+@route("DELETE", CONVERSATION + "messages/<int:message_id>/feedback/", 204)
+def remove_feedback(user: Fresh, conversation_id: UUID, message_id: int) -> None:
+    """Take back an answer's rating and comment."""
+    feedback.rate(user, conversation_id, message_id, None)
+
+
 @route("GET", CONVERSATION + "activity/")
 def list_activity(user: Fresh, conversation_id: UUID, query: Paging) -> Page[JobInfo]:
     """Model requests and tool calls, newest first, 100 a page."""
@@ -248,20 +263,7 @@ def export_conversation(
     user: Fresh, conversation_id: UUID, request: HttpRequest, query: ExportQuery
 ) -> StreamingHttpResponse:
     """The current branch as a Markdown or JSON file."""
-    file = export.export(user, conversation_id, query.format)
-    pieces = language.speaking(language.of_request(request), file.pieces)
-    # Under ASGI, Django streams only an async iterator, and under WSGI only a sync one.
-    content = _asynchronously(pieces) if isinstance(request, ASGIRequest) else pieces
-    headers = {
-        "Content-Disposition": content_disposition_header(True, file.filename),
-        "X-Content-Type-Options": "nosniff",
-    }
-    return StreamingHttpResponse(content, content_type=file.content_type, headers=headers)
-
-
-async def _asynchronously(pieces: Iterator[str]) -> AsyncIterator[str]:
-    while piece := await sync_to_async(lambda: next(pieces, ""))():
-        yield piece
+    return export_response(request, export.export(user, conversation_id, query.format))
 
 
 @route("GET", CONVERSATION + "tasks/")

@@ -35,11 +35,8 @@ def test_the_answer_is_the_calls_result_once_and_for_good(chat):
 
 def test_a_refused_reply_leaves_the_question_waiting(chat, stranger, configure):
     chat.model = ScriptedModel([ASK, call("publish", text="a")])
-    question, approval = (
-        next(part["toolCallId"] for part in tools(asked) if part["name"] == name)
-        for asked in [chat.ask("hi")]
-        for name in ("ask_user", "publish")
-    )
+    ids = {part["name"]: part["toolCallId"] for part in tools(chat.ask("hi"))}
+    question, approval = ids["ask_user"], ids["publish"]
     configure(MAX_MESSAGE_CHARACTERS=10)
     where = (chat.user, chat.conversation_id)
     assert refusal(service.answer, stranger, chat.conversation_id, question, "Plus") == "access_denied"
