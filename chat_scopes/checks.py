@@ -104,8 +104,7 @@ def _invalid(problem: Any) -> Error:
         known = (KindSettings if len(problem["loc"]) > 1 else Settings).model_fields
         return Error(f"{where} is not a setting.", _suggest(name.upper(), known), id="chat_scopes.E001")
     if problem["type"] == "missing":
-        hint = ACCESS_HINT if name == "ACCESS" else None
-        return Error(f"{where} is missing.", hint, id="chat_scopes.E002")
+        return Error(f"{where} is missing.", ACCESS_HINT if name == "ACCESS" else None, id="chat_scopes.E002")
     return Error(f"{where} has a bad value.", f"{problem['msg']}.", id="chat_scopes.E003")
 
 

@@ -184,8 +184,14 @@ def kind_of(scope: Model | None, name: str | None = None) -> Kind:
     """The kind of a chat about this object, or about none. `name` is needed only if several kinds fit."""
     if scope is None:
         return _only([kind for kind in all_kinds() if isinstance(kind, ObjectlessKind)], name, "a chat about no object")
-    kinds = [kind for kind in kinds_of(scope.__class__) if name in (None, kind.name)]
-    return _only([kind for kind in kinds if kind.model is scope.__class__] or kinds, name, scope.__class__.__name__)
+    if isinstance(scope, str):  # As from a template, where it is also what a misspelt variable gives.
+        raise LookupError(f'A chat is about a model instance, not {scope!r}. For no object, give only kind="...".')
+    return kind_of_model(scope.__class__, name)
+
+
+def kind_of_model(model: type[Model], name: str | None = None) -> Kind:
+    kinds = [kind for kind in kinds_of(model) if name in (None, kind.name)]
+    return _only([kind for kind in kinds if kind.model is model] or kinds, name, model.__name__)
 
 
 def _only(candidates: Iterable[Kind], name: str | None, subject: str) -> Kind:

@@ -1,18 +1,33 @@
-"""`{% scoped_chat obj %}`."""
+"""The tags that put a chat in a page.
+
+Each takes the object that the chat is about, or none. `kind` is needed only when several kinds fit.
+"""
 
 from typing import Any
 
 from django import template
 from django.db.models import Model
+from django.template.loader import render_to_string
 
-from chat_scopes.policy.scopes import key_of, kind_of
-from chat_scopes.web.element import element_context
+from chat_scopes.policy.scopes import kind_of
+from chat_scopes.web.element import embedded_context, launcher_context
 
 register = template.Library()
 
 
 @register.inclusion_tag("chat_scopes/element.html")
 def scoped_chat(scope: Model | None = None, kind: str | None = None) -> dict[str, Any]:
-    """Embed the chat about `scope`, or about no object. `kind` is needed only when several kinds fit."""
-    # As text, so that USE_THOUSAND_SEPARATOR leaves an integer key alone.
-    return {**element_context(), "kind": kind_of(scope, kind).name, "scope": key_of(scope)}
+    return embedded_context(kind_of(scope, kind), scope)
+
+
+@register.simple_block_tag
+def scoped_chat_slots(content: str, scope: Model | None = None, kind: str | None = None) -> str:
+    """Like `scoped_chat`, around the elements that fill its slots."""
+    return render_to_string("chat_scopes/element.html", {**scoped_chat(scope, kind), "slots": content})
+
+
+@register.simple_tag(takes_context=True)
+def scoped_chat_launcher(context: template.Context, scope: Model | None = None, kind: str | None = None) -> str:
+    """A corner button that opens the chat. A visitor who may not use that chat gets nothing."""
+    launcher = launcher_context(getattr(context, "request", None), kind_of(scope, kind), scope)
+    return render_to_string("chat_scopes/launcher.html", launcher) if launcher else ""

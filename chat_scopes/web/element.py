@@ -1,13 +1,17 @@
-"""The template context of the `<scoped-chat>` element, for the template tag and the full page."""
+"""The template contexts of the chat and its launcher, for the template tags, the full page and the admin."""
 
 import json
 from typing import Any
 
 from django.conf import settings
+from django.db.models import Model
+from django.http import HttpRequest
 from django.shortcuts import resolve_url
 from django.urls import get_script_prefix, reverse
-from django.utils.translation import get_language
+from django.utils.translation import get_language, gettext
 
+from chat_scopes.policy.scopes import Kind, key_of
+from chat_scopes.transports.auth import authenticate
 from chat_scopes.web import assets
 from chat_scopes.web.strings import STRINGS
 
@@ -21,7 +25,25 @@ def element_context() -> dict[str, Any]:
         "login": resolve_url(settings.LOGIN_URL),
         "language": get_language() or settings.LANGUAGE_CODE,
         "strings": json.dumps({key: str(text) for key, text in STRINGS.items()}, ensure_ascii=False),
+        "slots": "",
         "script": bundle.url("element.js"),
         "element_stylesheet": bundle.url("chat.css"),
         "modules": [bundle.url(name) for name in bundle.first_view_modules],
     }
+
+
+def embedded_context(kind: Kind, scope: Model | None) -> dict[str, Any]:
+    # The key is text, so that USE_THOUSAND_SEPARATOR leaves an integer alone.
+    return {**element_context(), "kind": kind.name, "scope": key_of(scope)}
+
+
+def launcher_context(request: HttpRequest | None, kind: Kind, scope: Model | None) -> dict[str, Any] | None:
+    """What `chat_scopes/launcher.html` needs, or None for a visitor who may not use this chat."""
+    if request is not None:
+        user = authenticate(request)
+        if user is None or not kind.find_all(user, [key_of(scope)]):
+            return None
+    # A model's plural name, the label of a kind that gives none, would not say what the button does.
+    label = kind.label if kind.settings.LABEL or scope is None else gettext("Chat")
+    bundle = assets.bundle()
+    return {**embedded_context(kind, scope), "label": label, "launcher_script": bundle.url("lazy/launcher.js")}

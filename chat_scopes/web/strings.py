@@ -37,6 +37,7 @@ STRINGS = {
     # Talking
     "messages": _("Messages"),
     "message": _("Message"),
+    "starters": _("Suggested prompts"),
     "placeholder": _("Ask anything…"),
     "send": _("Send"),
     "stop": _("Stop"),

@@ -43,6 +43,7 @@ export function createApp(settings, embeddedRoute, lifetime) {
     lists: createListUpdates(base, lifetime),
     signal: lifetime,
     go,
+    emit,
     announce: (text) => layout.announce(text),
   };
   const layout = createLayout(app);
@@ -61,7 +62,7 @@ export function createApp(settings, embeddedRoute, lifetime) {
    * @param {object} [detail]
    */
   function emit(name, detail) {
-    settings.emit(name, {
+    return settings.emit(name, {
       kind: place?.kind,
       scopeId: place?.scope.id,
       conversationId: place?.conversationId,
@@ -73,6 +74,7 @@ export function createApp(settings, embeddedRoute, lifetime) {
     visit.abort();
     visit = new AbortController();
     app.dialog.close();
+    settings.setControls(null);
   }
 
   /**
@@ -155,17 +157,21 @@ export function createApp(settings, embeddedRoute, lifetime) {
     forget((memory) => memory.user !== app.api.session().user);
     layout.setPlace(place);
     if (isFullPage) watchMarkedCount(context, layout.setMarkedCount);
+    /** @type {Controls} */
+    let controls = {};
     if (!place) {
       layout.show(homeView(context, route));
     } else if (place.task) {
       showTaskEditor(context, place.task);
     } else {
-      showConversation(context, place, takeFocus);
+      controls = showConversation(context, place, takeFocus);
     }
     checkLoginWhenShown(context);
     if (!place || place.task) listenForSignOut(context, showEnding);
     deliverInBackground(app);
     if (!context.signal.aborted) emit("conversation-changed");
+    // A listener may have moved the chat elsewhere.
+    if (!context.signal.aborted) settings.setControls(controls);
   }
 
   /**
@@ -194,6 +200,7 @@ export function createApp(settings, embeddedRoute, lifetime) {
    * @param {Context} context
    * @param {Place} here
    * @param {boolean} takeFocus
+   * @returns {Controls}
    */
   function showConversation(context, here, takeFocus) {
     const bookmarkKey = scopeKey(context, here.kind, here.scope.id);
@@ -239,6 +246,7 @@ export function createApp(settings, embeddedRoute, lifetime) {
     // After `onChange`, so that the first turn's events already have the new conversation's id.
     reportEvents(conversation, emit, app.announce);
     trackReading(context, conversation, chat.element);
+    return { ...chat.controls, newChat: () => go(newChatRoute(here)) };
   }
 
   /**
@@ -265,6 +273,7 @@ export function createApp(settings, embeddedRoute, lifetime) {
     layout.setPlace(place);
     layout.show(screen);
     layout.announce(t(`ended.${ending}`));
+    settings.setControls(ending === "signedOut" ? {} : { newChat: () => go(wayOut) });
     emit("conversation-changed");
   }
 

@@ -1,9 +1,13 @@
-// The <scoped-chat> custom element: attributes in, DOM events out. `app.js` decides what it shows.
+// The <scoped-chat> custom element: attributes and method calls in, DOM events out. `app.js` decides what it shows.
 
 import { createApp } from "./app.js";
 import { h } from "./dom.js";
+import { createCallQueue, snapshotOf } from "./host-calls.js";
 import { setStrings } from "./strings.js";
 
+/** @typedef {import("./scoped-chat.js").ChatMethods} ChatMethods */
+
+/** @implements {ChatMethods} */
 class ScopedChat extends HTMLElement {
   static observedAttributes = ["kind", "scope", "conversation"];
 
@@ -14,6 +18,17 @@ class ScopedChat extends HTMLElement {
    * @type {AbortController | null}
    */
   #lifetime = null;
+
+  #calls = createCallQueue();
+
+  constructor() {
+    super();
+    /**
+     * The page may have set it before this script ran.
+     * @type {import("./scoped-chat.js").PageContext}
+     */
+    this.context = /** @type {any} */ (this).context ?? null;
+  }
 
   connectedCallback() {
     this.#start();
@@ -30,9 +45,33 @@ class ScopedChat extends HTMLElement {
    */
   attributeChangedCallback(_name, oldValue, newValue) {
     if (this.#lifetime && oldValue !== newValue) {
+      // They were meant for another chat.
+      this.#calls.cancelAll();
       this.#stop();
       this.#start();
     }
+  }
+
+  /** @param {string} text */
+  send(text) {
+    return this.#calls.add("send", String(text ?? ""), snapshotOf(this.context));
+  }
+
+  /** @param {string} text */
+  setDraft(text) {
+    return this.#calls.add("setDraft", String(text ?? ""));
+  }
+
+  focus() {
+    this.#calls.add("focus");
+  }
+
+  stop() {
+    return this.#calls.add("stop");
+  }
+
+  newChat() {
+    return this.#calls.add("newChat");
   }
 
   #start() {
@@ -59,8 +98,11 @@ class ScopedChat extends HTMLElement {
       socketPath: this.#attribute("socket"),
       loginUrl: this.#attribute("login"),
       isFullPage: this.hasAttribute("page"),
+      pageContext: () => snapshotOf(this.context),
+      setControls: this.#calls.setControls,
       emit: (name, detail) => {
-        this.dispatchEvent(new CustomEvent(`scoped-chat:${name}`, { detail, bubbles: true, composed: true }));
+        const options = { detail, bubbles: true, composed: true, cancelable: true };
+        return this.dispatchEvent(new CustomEvent(`scoped-chat:${name}`, options));
       },
     };
   }

@@ -2,6 +2,7 @@
 
 const INTERNAL_PATH = /^\/(conversations|tasks)\/([0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12})$/i;
 const WEB_URL = /^https?:\/\//i;
+const SITE_PATH = /^\/(?![/\\])/;
 
 /**
  * The `href` for a link that a model or a tool wrote, or null if it may not be followed.
@@ -12,6 +13,15 @@ export function linkTarget(base, url) {
   if (typeof url !== "string") return null;
   if (INTERNAL_PATH.test(url)) return base + url.slice(1).toLowerCase();
   return WEB_URL.test(url) ? url : null;
+}
+
+/**
+ * Like `linkTarget`, for a link that has passed the server's link policy, and so may also lead into the host's site.
+ * @param {string} base
+ * @param {string} url
+ */
+export function checkedLinkTarget(base, url) {
+  return linkTarget(base, url) ?? (SITE_PATH.test(url) ? url : null);
 }
 
 /**

@@ -23,6 +23,8 @@ interface Scope {
   status: string | null;
   /** Its own page on the host's site. Lists leave it out. */
   url?: string | null;
+  /** The prompts that an empty chat suggests. Lists leave them out. */
+  starters?: string[];
 }
 
 /** A row in a list of conversations. */
@@ -222,6 +224,8 @@ interface State extends Work {
 interface Outgoing {
   clientId: string;
   content: string;
+  /** The page's context when it was written. */
+  page?: object | null;
   delivery: Delivery;
   /** Why the server refused it. */
   problem?: Problem;
@@ -313,8 +317,21 @@ interface Settings {
   socketPath: string;
   loginUrl: string;
   isFullPage: boolean;
-  /** Dispatch the DOM event `scoped-chat:<name>`. */
-  emit(name: string, detail: object): void;
+  /** Dispatch the DOM event `scoped-chat:<name>`. Returns false if a listener cancelled it. */
+  emit(name: string, detail: object): boolean;
+  /** A copy of the element's `context` as it is now. */
+  pageContext(): object | null;
+  /** Say what the element's methods do on the view that shows, or with null that a view is loading. */
+  setControls(controls: Controls | null): void;
+}
+
+/** What the element's methods do. A view leaves out those that make no sense on it. */
+interface Controls {
+  send?(content: string, page: object | null): boolean;
+  setDraft?(text: string): void;
+  focus?(): void;
+  stop?(): void;
+  newChat?(): void;
 }
 
 /** What every view may use. */

@@ -1,6 +1,8 @@
+import json
 from datetime import UTC, datetime
 
 from chat_scopes import ChatScopeInfo
+from tests.site.workshop import generator
 from tests.site.workshop.models import Entry
 
 
@@ -24,3 +26,16 @@ def describe(project, user):
     return ChatScopeInfo(
         id=project.pk, title=project.name, subtitle=f"Project {project.pk}", description=description, status="open"
     )
+
+
+def anyone(user):
+    return True
+
+
+async def assistant(context):
+    """Plays a script if the prompt names one, and else tells the page's context."""
+    if "script-" not in context.prompt:
+        yield f"`{json.dumps(context.page)}`"
+        return
+    async for event in generator.answer(context):
+        yield event

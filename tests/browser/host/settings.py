@@ -9,3 +9,10 @@ MIDDLEWARE.insert(2, "django.middleware.locale.LocaleMiddleware")
 CHAT_SCOPES = {**CHAT_SCOPES, "BUDGET": "tests.browser.host.hooks.budget"}
 CHAT_SCOPES["SCOPES"]["project"]["INFO"] = "tests.browser.host.hooks.describe"
 CHAT_SCOPES["SCOPES"]["review"] = {**CHAT_SCOPES["SCOPES"]["notebook"]}
+CHAT_SCOPES["SCOPES"]["assistant"] = {
+    "ACCESS": "tests.browser.host.hooks.anyone",
+    "AGENT": "tests.browser.host.hooks.assistant",
+    "LABEL": "Ask <i>Acme</i>",
+    "STARTERS": ["Where am I?", "What does <b> mean?"],
+}
+CHAT_SCOPES["LINK_PREFIXES"] = ["/host/"]

@@ -7,6 +7,7 @@ from django.shortcuts import render
 from django.urls import path
 from django.utils import translation
 from django.views.decorators.csrf import csrf_exempt
+from django.views.generic import TemplateView
 
 from chat_scopes.models import Conversation, Message, Turn
 from tests.site import urls
@@ -19,6 +20,7 @@ button, textarea, p { display: none }
 :root { --text: lime; --accent: lime }
 scoped-chat { --chat-accent: rgb(0, 100, 80) }
 """
+PARTS_CSS = "scoped-chat::part(prompt) { color: rgb(1, 2, 3) }"
 
 
 def embedded(request, kind, key):
@@ -55,6 +57,9 @@ urlpatterns = [
     path("favicon.ico", login_not_required(lambda request: HttpResponse(status=204))),
     path("hostile.css", lambda request: HttpResponse(HOSTILE_CSS, content_type="text/css")),
     path("levers/seed/", seed),
+    path("host/slots/", TemplateView.as_view(template_name="host/slots.html")),
+    path("host/launcher/<int:number>/", login_not_required(TemplateView.as_view(template_name="host/launcher.html"))),
+    path("parts.css", lambda request: HttpResponse(PARTS_CSS, content_type="text/css")),
     path("host/<slug:kind>/<key>/", embedded),
     *urls.urlpatterns,
 ]

@@ -17,7 +17,7 @@ export function newClientId() {
  * @param {Context} context
  * @param {Memory} memory Names the conversation, and holds what was left undone when it was last open.
  */
-export function openConversation({ api, socketPath, signal }, memory) {
+export function openConversation({ api, socketPath, signal, pageContext }, memory) {
   const { kind, scopeId, conversationId, outbox: leftovers, edits } = memory;
   let state = initialState(conversationId, { outbox: leftovers, edits, stop: memory.stop });
   /** @type {Set<Listener>} */
@@ -156,11 +156,11 @@ export function openConversation({ api, socketPath, signal }, memory) {
   }
 
   function sendWaitingPrompts() {
-    for (const { clientId, content } of promptsThatAre("waiting")) {
+    for (const { clientId, content, page } of promptsThatAre("waiting")) {
       // A prompt written after a stop must not overtake it, so it waits for the replay, after which the stop goes first.
       const waitsForStop = (state.offline || !state.loaded) && state.stop?.writtenBefore.includes(clientId) === false;
       if (waitsForStop) continue;
-      const wasSent = sendFrame("message", { clientId, content, timeZone: browserTimeZone() });
+      const wasSent = sendFrame("message", { clientId, content, context: page, timeZone: browserTimeZone() });
       if (wasSent) setDelivery(clientId, "sending");
     }
   }
@@ -197,16 +197,17 @@ export function openConversation({ api, socketPath, signal }, memory) {
   /**
    * Send a prompt, now or once there is a connection.
    * @param {string} content
+   * @param {object | null} page It is kept with the prompt, since the page may have changed by the time that is sent.
    * @returns {boolean} False if it is too long, and so should stay in the composer.
    */
-  function send(content) {
+  function send(content, page = pageContext()) {
     const limit = api.session().maxMessageCharacters;
     // The server counts code points. `length` counts UTF-16 units, which is quicker and never gives fewer.
     if (content.length > limit && [...content].length > limit) {
       set({ notice: { status: "too_large", message: t("tooLong", { count: limit }) } });
       return false;
     }
-    dispatch({ type: "compose", prompt: { clientId: newClientId(), content, delivery: "waiting" } });
+    dispatch({ type: "compose", prompt: { clientId: newClientId(), content, page, delivery: "waiting" } });
     sendWaitingPrompts();
     return true;
   }

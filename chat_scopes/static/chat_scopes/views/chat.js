@@ -51,10 +51,35 @@ export function createChat(context, conversation, { scope, messageId }, memory) 
     if (!hasTouchKeyboard()) requestAnimationFrame(composer.focus);
   }
 
+  /** @type {Controls} */
+  const controls = {
+    send(content, page) {
+      const wasAccepted = content.trim() !== "" && conversation.send(content, page);
+      if (wasAccepted) transcript.scrollToEnd();
+      return wasAccepted;
+    },
+    setDraft: composer.setDraft,
+    focus: composer.focus,
+    stop: stopOnceLoaded,
+  };
+
+  /** Only the replay says whether a turn is running. */
+  function stopOnceLoaded() {
+    if (conversation.state().loaded) {
+      conversation.stop();
+      return;
+    }
+    const unsubscribe = conversation.subscribe(({ loaded }) => {
+      if (!loaded) return;
+      unsubscribe();
+      queueMicrotask(conversation.stop);
+    });
+  }
+
   dropLiftedLimits(conversation, context.signal);
   conversation.subscribe(scheduleDraw);
   scheduleDraw();
-  return { element, focus };
+  return { element, focus, controls };
 }
 
 /** @param {State} state */

@@ -14,7 +14,7 @@ import { iconButton, ignoreDoubleClick, setText, textField } from "./controls.js
 export function createComposer(conversation, memory, { onInput, onSent }) {
   const field = textField("message", send);
   const buttons = h("div", "buttons");
-  const element = h("div", "composer", field, buttons);
+  const element = h("div", { class: "composer", part: "composer" }, field, buttons);
 
   function hasText() {
     return field.value.trim() !== "";
@@ -36,6 +36,11 @@ export function createComposer(conversation, memory, { onInput, onSent }) {
   function addToDraft(text) {
     setText(field, field.value ? `${field.value}\n\n${text}` : text);
     focus();
+  }
+
+  /** @param {string} text */
+  function setDraft(text) {
+    setText(field, text);
   }
 
   function focus() {
@@ -67,6 +72,7 @@ export function createComposer(conversation, memory, { onInput, onSent }) {
     return control;
   }
 
+  field.part = "input";
   field.placeholder = t("placeholder");
   field.value = memory.draft;
   field.oninput = () => {
@@ -74,5 +80,5 @@ export function createComposer(conversation, memory, { onInput, onSent }) {
     if (conversation.state().notice?.status === "too_large") conversation.dismissNotice();
     onInput();
   };
-  return { element, draw, focus, addToDraft };
+  return { element, draw, focus, addToDraft, setDraft };
 }

@@ -13,7 +13,11 @@ const IME_KEY_CODE = 229;
  * @param {"" | "primary" | "error"} variant
  */
 export function button(key, onclick, variant = "") {
-  return h("button", { type: "button", name: key, class: `button ${variant}`, onclick: showingWork(onclick) }, t(key));
+  return h(
+    "button",
+    { type: "button", name: key, class: `button ${variant}`, part: "button", onclick: showingWork(onclick) },
+    t(key),
+  );
 }
 
 /**
@@ -26,6 +30,7 @@ export function iconButton(key, iconName, onclick) {
     type: "button",
     name: key,
     class: "quiet",
+    part: `icon-button ${key}`,
     title: t(key),
     "aria-label": t(key),
     // Not `disabled`, which would make the button lose the focus.
@@ -73,12 +78,13 @@ export function ignoreDoubleClick(action) {
 }
 
 /**
+ * Handle Escape, and mark the key press as used, so that a panel around the chat stays open.
  * @param {HTMLElement} element
- * @param {() => void} action
+ * @param {() => unknown} action Returns false if it had no use for the key.
  */
 export function onEscape(element, action) {
   element.addEventListener("keydown", (event) => {
-    if (event.key === "Escape" && !event.isComposing) action();
+    if (event.key === "Escape" && !event.isComposing && action() !== false) event.preventDefault();
   });
 }
 

@@ -1,7 +1,7 @@
 // The only way in for markup: HTML that the server has rendered from Markdown and sanitised.
 
 import { h } from "../dom.js";
-import { linkTarget } from "../routes.js";
+import { checkedLinkTarget } from "../routes.js";
 import { iconButton } from "./controls.js";
 
 /** How much of an answer's HTML is announced. The rest can be read in the transcript. */
@@ -64,14 +64,14 @@ function parse(html) {
 }
 
 /**
- * Put a link to one of the chat's pages under `base`, and open any other in a new tab.
+ * Put a link to one of the chat's pages under `base`, and open one that leaves the site in a new tab.
  * @param {HTMLAnchorElement} link
  * @param {string} base
  */
 function prepareLink(link, base) {
-  const href = linkTarget(base, link.getAttribute("href"));
+  const href = checkedLinkTarget(base, link.getAttribute("href") ?? "");
   if (href) link.href = href;
-  if (!href?.startsWith(base)) link.target = "_blank";
+  if (!href?.startsWith("/")) link.target = "_blank";
 }
 
 /**

@@ -27,15 +27,28 @@ export function createLayout(context) {
 
   const drawerButton = iconButton("conversations", "list", openDrawer);
   const countBadge = h("span", { class: "badge count", hidden: true });
-  const titles = h("div", "titles");
+  const titles = h("slot", { name: "header" });
   const menuHolder = h("div");
-  const header = h("div", "bar", drawerButton, titles, iconButton("newChat", "plus", startNewChat), menuHolder);
+  const header = h(
+    "div",
+    { class: "bar", part: "header" },
+    drawerButton,
+    h("div", "titles", titles),
+    iconButton("newChat", "plus", startNewChat),
+    menuHolder,
+  );
   const main = h("div", "main");
-  const side = h("nav", { class: "side", "aria-label": t("conversations") });
+  const side = h("nav", { class: "side", part: "sidebar", "aria-label": t("conversations") });
   const scrim = h("div", { class: "scrim", onclick: closeDrawer });
   const liveRegion = h("div", { class: "unseen", role: "status", "aria-atomic": "false" });
   const frame = h("div", "frame", side, scrim, main);
-  const element = h("div", isFullPage ? "chat page" : "chat", frame, liveRegion, context.dialog.element);
+  const element = h(
+    "div",
+    { class: isFullPage ? "chat page" : "chat", part: "frame" },
+    frame,
+    liveRegion,
+    context.dialog.element,
+  );
 
   function startNewChat() {
     if (place) go(newChatRoute(place));
@@ -102,22 +115,23 @@ export function createLayout(context) {
 
   /**
    * Follow a link to one of the chat's pages without loading a page. An embedded chat does so only for its list of
-   * conversations, and lets other links lead to the full page.
+   * conversations, and lets other links lead to the full page. The host may take over any other link into its site.
    * @param {MouseEvent} event
    */
   function followLink(event) {
     const link = /** @type {Element} */ (event.target).closest("a");
-    const route = link && routeOf(base, link);
-    const opensElsewhere = event.ctrlKey || event.metaKey || event.shiftKey;
-    if (!route || opensElsewhere) return;
+    if (!link || event.defaultPrevented || !replacesThisPage(link, event)) return;
 
-    if (place && picker?.element.contains(link)) {
+    const route = routeOf(base, link);
+    if (route && place && picker?.element.contains(link)) {
       event.preventDefault();
       // Naming the scope saves the request that would look it up.
       go({ ...newChatRoute(place), ...route });
-    } else if (isFullPage) {
+    } else if (route && isFullPage) {
       event.preventDefault();
       go(route);
+    } else if (!context.emit("navigate", { url: link.pathname + link.search + link.hash })) {
+      event.preventDefault();
     }
   }
 
@@ -196,6 +210,16 @@ export function createLayout(context) {
   onEscape(side, closeDrawer);
   element.onclick = followLink;
   return { element, show, setPlace, setConversation, setMarkedCount, announce };
+}
+
+/**
+ * Whether a click on a link would load a page of this site in this tab.
+ * @param {HTMLAnchorElement} link
+ * @param {MouseEvent} event
+ */
+function replacesThisPage(link, { ctrlKey, metaKey, shiftKey, altKey }) {
+  const opensElsewhere = ctrlKey || metaKey || shiftKey || altKey || link.target || link.hasAttribute("download");
+  return link.origin === location.origin && !opensElsewhere;
 }
 
 /**

@@ -103,7 +103,7 @@ function createDropdown(label, items) {
 
   // Before the item's own handler, so that a dialog which it opens gives the focus back to the menu's button.
   list.addEventListener("click", close, { capture: true });
-  onEscape(element, close);
+  onEscape(element, () => element.open && close());
   element.addEventListener("focusout", (event) => {
     const focused = /** @type {Node | null} */ (event.relatedTarget);
     if (!element.contains(focused)) element.open = false;

@@ -72,6 +72,7 @@ export function createMessage(context, conversation, { addToDraft, editLastPromp
     const { message } = shown;
     const parts = message.partsOnScreen ?? message.parts;
     element.className = `message ${message.role}`;
+    element.part.toggle("answer", message.role === "assistant");
     element.dataset.status = message.status;
     element.dataset.position = String(message.position);
     element.dataset.lastPosition = String((message.rest ?? message).position);
@@ -196,7 +197,11 @@ function textOf({ parts }) {
 
 /** @param {Message} prompt */
 function bubble(prompt) {
-  return h("div", { class: "bubble", dir: "auto", title: formatDateTime(prompt.createdAt) }, textOf(prompt));
+  return h(
+    "div",
+    { class: "bubble", part: "prompt", dir: "auto", title: formatDateTime(prompt.createdAt) },
+    textOf(prompt),
+  );
 }
 
 /**

@@ -13,17 +13,23 @@ export function reconnectingScreen() {
 }
 
 /**
- * An empty chat, which describes its scope.
+ * An empty chat, which describes its scope and suggests first prompts.
  * @param {Scope} scope
+ * @param {(starter: string) => void} send
  */
-export function welcomeScreen({ title, subtitle, description }) {
-  return h(
-    "div",
-    "screen welcome",
+export function welcomeScreen({ title, subtitle, description, starters = [] }, send) {
+  const introduction = h(
+    "slot",
+    { name: "empty" },
     h("h3", { dir: "auto" }, title),
     subtitle && h("small", { dir: "auto" }, subtitle),
     description && h("p", { dir: "auto" }, description),
   );
+  const buttons = starters.map((starter) =>
+    h("button", { type: "button", part: "starter", dir: "auto", onclick: () => send(starter) }, starter),
+  );
+  const list = h("div", { class: "starters", role: "group", "aria-label": t("starters") }, ...buttons);
+  return h("div", { class: "screen welcome", part: "empty" }, introduction, buttons.length > 0 && list);
 }
 
 /** @param {string} loginUrl */

@@ -22,7 +22,11 @@ const MARGIN_PX = 24;
  * @param {Memory} memory
  */
 export function createScroller(signal, column, messageList, memory) {
-  const element = h("div", { class: "scroller", tabindex: 0, role: "group", "aria-label": t("messages") }, column);
+  const element = h(
+    "div",
+    { class: "scroller", part: "messages", tabindex: 0, role: "group", "aria-label": t("messages") },
+    column,
+  );
   const jumpButton = iconButton("jumpToLatest", "down", () => {
     element.focus();
     scrollToEnd();

@@ -1,7 +1,7 @@
 // The sources under an answer.
 
 import { h } from "../dom.js";
-import { linkTarget } from "../routes.js";
+import { checkedLinkTarget } from "../routes.js";
 import { t } from "../strings.js";
 
 const HOST_OF_URL = /^https?:\/\/([^/?#]+)/i;
@@ -16,7 +16,7 @@ export function sourceList(base, parts) {
   if (sources.length === 0) return null;
   const byUrl = new Map(sources.map((source) => [source.url, source]));
   const cards = [...byUrl.values()].map((source) => h("li", {}, sourceLink(base, source)));
-  return h("ul", { class: "sources", "aria-label": t("sources") }, ...cards);
+  return h("ul", { class: "sources", part: "sources", "aria-label": t("sources") }, ...cards);
 }
 
 /**
@@ -28,7 +28,7 @@ function sourceLink(base, { url, title, provenance }) {
   const origin = [t(`provenance.${provenance}`), host].filter(Boolean).join(" · ");
   return h(
     "a",
-    { href: linkTarget(base, url), target: host && "_blank", rel: "noopener noreferrer" },
+    { href: checkedLinkTarget(base, url), target: host && "_blank", rel: "noopener noreferrer" },
     h("bdi", {}, title || url),
     h("small", {}, origin),
   );

@@ -31,7 +31,7 @@ export function createTranscript(context, conversation, { scope, messageId, memo
 
   const earlierButton = button("loadEarlier", loadEarlier);
   const loading = loadingScreen();
-  const welcome = welcomeScreen(scope);
+  const welcome = welcomeScreen(scope, (starter) => conversation.send(starter));
   const messageList = h("div");
   const outbox = h("div");
   const column = h("div", "column");
@@ -125,7 +125,7 @@ export function createTranscript(context, conversation, { scope, messageId, memo
   /** @param {Outgoing} prompt */
   function outgoingPrompt(prompt) {
     const { clientId, content, delivery, problem } = prompt;
-    const bubble = h("div", { class: "bubble", dir: "auto" }, content);
+    const bubble = h("div", { class: "bubble", part: "prompt", dir: "auto" }, content);
     const element = h("div", { class: "message user outgoing", name: clientId, "data-status": delivery }, bubble);
     if (delivery === "unsent") {
       const reason = problem ? explain(problem) : t(prompt.wasEdit ? "outbox.wasEdit" : "outbox.unsent");
