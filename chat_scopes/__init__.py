@@ -11,15 +11,18 @@ from chat_scopes.values.context import (
     TurnContext,
 )
 from chat_scopes.values.errors import Refused
+from chat_scopes.values.files import Attachment, File
 from chat_scopes.values.shapes import ChatConversationInfo, ChatScopeInfo, ScopedChatMessage
 from chat_scopes.values.titles import ConversationTitle
 
 __all__ = [
+    "Attachment",
     "ChatConversationInfo",
     "ChatScopeInfo",
     "Cited",
     "ConversationTitle",
     "CutShort",
+    "File",
     "HistoryEntry",
     "Refused",
     "ScopedChatMessage",

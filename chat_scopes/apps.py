@@ -20,11 +20,13 @@ class ChatScopesConfig(AppConfig):
     def ready(self) -> None:
         from chat_scopes.checks import check_database, check_server, check_settings
         from chat_scopes.runtime.private_apis import steady_reloader
+        from chat_scopes.store.files import discard_bytes
 
         checks.register(check_settings, "chat_scopes")
         checks.register(check_server, "chat_scopes")
         checks.register(check_database, "chat_scopes")
         autoreload_started.connect(steady_reloader)
+        post_delete.connect(discard_bytes, sender=self.get_model("StoredFile"))
         user_logged_out.connect(note_sign_out)
         setting_changed.connect(watch_scopes)
         watch_scopes(setting="CHAT_SCOPES")

@@ -19,6 +19,7 @@ from django.utils.module_loading import import_string
 from pydantic import ValidationError
 
 from chat_scopes.conf import KindSettings, Price, Settings, conf
+from chat_scopes.files.uploads import has_readers
 from chat_scopes.policy.scopes import Kind, ModelKind, all_kinds
 from chat_scopes.rendering.links import is_prefix
 
@@ -49,6 +50,7 @@ def check_settings(**kwargs: Any) -> list[CheckMessage]:
         if not is_prefix(prefix):
             hint = 'Give the start of a path on this site, such as "/tickets/", with no host, query or wildcard.'
             found.append(Error(f"LINK_PREFIXES has a bad prefix: {prefix!r}.", hint, id="chat_scopes.E003"))
+    found.extend(_files(options))
     for (name, value), modules in EXTRAS.items():
         if getattr(options, name) == value and not all(map(find_spec, modules)):
             hint = f"Install chat_scopes with its [{value}] extra."
@@ -82,6 +84,17 @@ def check_database(**kwargs: Any) -> list[CheckMessage]:
         return []
     hint = "Have your router write all of this app's models, and the user model, to one database."
     return [Error(f"The chat's tables are split between {', '.join(aliases)}.", hint, id="chat_scopes.E011")]
+
+
+def _files(options: Settings) -> Iterator[CheckMessage]:
+    takes_files = any(kind.ATTACHMENTS for kind in options.SCOPES.values())
+    if takes_files and not has_readers():
+        hint = "Install chat_scopes with its [files] extra."
+        yield Error("ATTACHMENTS is on, and the file readers are not installed.", hint, id="chat_scopes.E009")
+    storage = settings.STORAGES.get(options.FILE_STORAGE)
+    if storage is None and (takes_files or "FILE_STORAGE" in options.model_fields_set):
+        hint = _suggest(options.FILE_STORAGE, settings.STORAGES)
+        yield Error(f"FILE_STORAGE names no entry of STORAGES: {options.FILE_STORAGE!r}.", hint, id="chat_scopes.E003")
 
 
 def _routes_sockets(path: str) -> bool:

@@ -43,6 +43,9 @@ class Price(BaseModel):
     CACHE_WRITE: Dollars | None = None
 
 
+MEGABYTE = 1024 * 1024
+
+
 class KindSettings(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid")
 
@@ -58,6 +61,7 @@ class KindSettings(BaseModel):
     SEARCH: list[str] = []
     LLM_FOR: str | None = None
     TOOL_VIEW: str | None = None
+    ATTACHMENTS: bool = False
 
 
 class Settings(BaseModel):
@@ -99,6 +103,18 @@ class Settings(BaseModel):
     MAX_TOOL_CALLS: NonNegativeInt = 200
     CONTEXT_TOKENS: PositiveInt = 100_000
     CONTEXT_MESSAGES: PositiveInt = 200
+
+    FILE_STORAGE: str = "default"
+    MAX_FILE_BYTES: PositiveInt = 20 * MEGABYTE
+    MAX_FILES_PER_MESSAGE: PositiveInt = 20
+    MAX_STORED_BYTES: PositiveInt = 2048 * MEGABYTE
+    MAX_IMAGE_PIXELS: PositiveInt = 120_000_000
+    MAX_FILE_PAGES: PositiveInt = 3000
+    MAX_UNPACKED_BYTES: PositiveInt = 250 * MEGABYTE
+    MAX_READER_BYTES: PositiveInt = 1024 * MEGABYTE
+    MAX_READER_SECONDS: PositiveFloat = 30
+    UNSENT_FILE_HOURS: PositiveFloat = 72
+    CONTEXT_IMAGES: NonNegativeInt = 20
 
     MAX_TASKS: NonNegativeInt = 20
     MIN_TASK_INTERVAL_SECONDS: NonNegativeInt = 900

@@ -286,6 +286,48 @@ class Summary(ChatModel):
         return f"summary {self.pk}"
 
 
+class StoredFile(ChatModel):
+    """A file that a user has uploaded or an agent has given. Messages show it as a part, and name it by `uuid`."""
+
+    uuid = models.UUIDField(default=uuid4, unique=True)
+    # No constraints: the first release, which does not know this table, could then delete neither of these.
+    owner = models.ForeignKey(USER, models.CASCADE, related_name="+", db_constraint=False)
+    conversation = models.ForeignKey(Conversation, models.CASCADE, null=True, related_name="files", db_constraint=False)
+    # Set until a prompt takes the file, which then gets its conversation.
+    unsent_since = models.DateTimeField(null=True, db_index=True)
+    kind = models.CharField(max_length=50)
+    scope_key = models.CharField(max_length=255)
+    from_agent = models.BooleanField(default=False)
+    name = models.CharField(max_length=255)
+    media_type = models.CharField(max_length=100)
+    size = models.BigIntegerField()
+    # For each `values.files.Form` that it has: `name` in the storage, and `size`.
+    forms = JSONText(default=dict)
+    # What its reader found, as `files.readers.job.Facts` has it.
+    width = models.IntegerField(null=True)
+    height = models.IntegerField(null=True)
+    image_type = models.CharField(max_length=20, blank=True)
+    pages = models.IntegerField(null=True)
+    # The model that has refused it as an image or a document, and is not sent it again.
+    refused_by = models.CharField(max_length=200, blank=True)
+
+    class Meta:
+        indexes = [models.Index(fields=["kind", "scope_key"], name="chat_scopes_uploads")]
+
+    def __str__(self) -> str:
+        return str(self.uuid)
+
+
+class Discard(ChatModel):
+    """A name in the file storage that no `StoredFile` refers to, and that is to be deleted there."""
+
+    name = models.CharField(max_length=255, db_index=True)
+    due_at = models.BigIntegerField()  # Epoch milliseconds.
+
+    def __str__(self) -> str:
+        return self.name
+
+
 class Usage(ChatModel):
     """Tokens and money spent. It holds no text, and outlives its conversation and its user, so that bills hold."""
 

@@ -11,6 +11,7 @@ from chat_scopes.backends.base import Emit, PlainModel
 from chat_scopes.backends.events import RequestDue, RequestEnded, RequestStarted, Summarised
 from chat_scopes.conf import conf
 from chat_scopes.values.context import TokenUsage
+from chat_scopes.values.files import Attachment
 from chat_scopes.values.memory import Exchange, Memory, describe_call
 from chat_scopes.values.text import shorten, split, tokens_in
 
@@ -35,6 +36,7 @@ async def compact(
     """
     settings = conf()
     size = tokens_in(memory.summary) + tokens_in(memory.prompt) + sum(exchange.tokens for exchange in memory.exchanges)
+    size += sum(file.tokens for file in memory.files)
     count = sum(exchange.message_count for exchange in memory.exchanges)
     if not overflowed and size <= settings.CONTEXT_TOKENS * FULL and count <= settings.CONTEXT_MESSAGES:
         return memory
@@ -53,18 +55,26 @@ async def compact(
         return None
     await emit(Summarised(older[-1].answer_id, older[-1].position, summary))
     rest = memory.exchanges[len(older) :]
-    return replace(memory, summary=summary, summarised_through=older[-1].position, exchanges=rest)
+    files = (*memory.summarised_files, *(file for exchange in older for file in exchange.files))
+    return replace(
+        memory, summary=summary, summarised_through=older[-1].position, exchanges=rest, summarised_files=files
+    )
 
 
 def retell_transcript(exchange: Exchange) -> str:
     """An exchange as text for the summariser, from what the transcript shows of it."""
-    lines = [f"User: {exchange.prompt}"] if exchange.prompt else []
+    lines = [*map(retell_file, exchange.files), f"User: {exchange.prompt}"] if exchange.prompt else []
     for part in exchange.parts:
         if part["type"] == "text":
             lines.append(f"Assistant: {part['text']}")
         elif part["type"] == "tool":
             lines.append(describe_call(part))
     return "\n".join(lines)
+
+
+def retell_file(file: Attachment) -> str:
+    """The summariser is sent no image. What mattered in one is in the answers about it."""
+    return file.marked(note="An image.") if file.is_image else file.as_text()
 
 
 async def _summarise(model: PlainModel, summary: str, text: str, context: int, emit: Emit) -> str | None:

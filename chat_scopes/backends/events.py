@@ -1,11 +1,12 @@
 """What a backend reports while it runs. A `str` is text for the answer."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, Literal
 
 from chat_scopes.values.context import Source, TokenUsage
+from chat_scopes.values.files import File, FileNotice
 from chat_scopes.values.memory import State
 from chat_scopes.values.shapes import ActivityName, Failure
 
@@ -125,6 +126,20 @@ class Summarised:
     text: str
 
 
+@dataclass(frozen=True)
+class FilesGiven:
+    """For each file of the prompt, by id: what the model did not get of it, or None."""
+
+    notices: Mapping[str, FileNotice | None]
+
+
+@dataclass(frozen=True)
+class FilesRefused:
+    """By a file's id: the model that has refused it as an image or a document, or "" once a model has taken it."""
+
+    models: Mapping[str, str]
+
+
 # A `TokenUsage` by itself is a whole request, started and ended. A `State` replaces the turn's earlier one.
 Event = (
     str
@@ -134,6 +149,9 @@ Event = (
     | Activity
     | Source
     | RequestDue
+    | File
+    | FilesGiven
+    | FilesRefused
     | RequestStarted
     | RequestEnded
     | TokenUsage

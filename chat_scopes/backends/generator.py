@@ -6,12 +6,13 @@ from contextlib import aclosing
 from dataclasses import dataclass, replace
 from typing import Any
 
-from chat_scopes.backends import compaction, tool_results
+from chat_scopes.backends import compaction, given_files, tool_results
 from chat_scopes.backends.base import Done, Emit, Outcome, Request
-from chat_scopes.backends.events import CallEnded, CallStarted, RequestDue, RequestEnded, RequestStarted
+from chat_scopes.backends.events import CallEnded, CallStarted, FilesGiven, RequestDue, RequestEnded, RequestStarted
 from chat_scopes.backends.inline_reasoning import ReasoningFilter
 from chat_scopes.conf import conf
 from chat_scopes.values.context import CutShort, Source, TokenUsage, ToolCall, ToolResult, TurnContext
+from chat_scopes.values.files import Attachment, File, FileNotice
 from chat_scopes.values.memory import Exchange, describe_call
 from chat_scopes.values.text import tokens_in
 
@@ -38,6 +39,8 @@ class GeneratorBackend:
                 if count % ITEMS_BETWEEN_PAUSES == 0:  # A generator that never awaits would block the loop, and Stop.
                     await asyncio.sleep(0)
         await emit(*reader.reasoning.flush(), RequestEnded())
+        if files := request.memory.files:
+            await emit(FilesGiven({file.id: _notice(file) for file in files}))
         return reader.outcome
 
     def retell(self, exchange: Exchange) -> str:
@@ -57,7 +60,9 @@ class _Reader:
     def estimate(self) -> TokenUsage:
         """The input of a request that the generator has not reported. It holds all of the request before it."""
         last, texts = self._last_usage, [self._context.prompt, *(entry.text for entry in self._context.history)]
-        size = max(sum(map(tokens_in, texts)), last.input_tokens + last.output_tokens)
+        files = [*self._context.files, *(file for entry in self._context.history for file in entry.files)]
+        sent = sum(map(tokens_in, texts)) + sum(file.tokens for file in files)
+        size = max(sent, last.input_tokens + last.output_tokens)
         return TokenUsage(model=last.model, provider=last.provider, input_tokens=size)
 
     async def take(self, item: Any) -> None:
@@ -68,8 +73,9 @@ class _Reader:
                 self.reasoning = ReasoningFilter()
             case ToolResult() if item.id in self._open_calls:
                 self._open_calls.remove(item.id)
-                output = await tool_results.plain(item.output)
-                await self._emit(CallEnded(item.id, output, "error" if item.failed else None))
+                output, files = given_files.take(item.output)
+                output = await tool_results.plain(output)
+                await self._emit(CallEnded(item.id, output, "error" if item.failed else None), *files)
                 if not self._open_calls:  # The generator will now give the results to its model.
                     await self._emit(RequestDue())
             case ToolResult():
@@ -79,11 +85,19 @@ class _Reader:
                 await self._emit(item, RequestStarted(self.estimate, tentative=True))
             case Source():
                 await self._emit(item)
+            case File():
+                await self._emit(*self.reasoning.flush(), item)
+                self.reasoning = ReasoningFilter()
             case CutShort():
                 self.outcome = item
             case _:
-                kinds = "str, ToolCall, ToolResult, Source, TokenUsage or CutShort"
+                kinds = "str, ToolCall, ToolResult, Source, File, TokenUsage or CutShort"
                 raise TypeError(f"An agent yields {kinds}, not {type(item)}.")
+
+
+def _notice(file: Attachment) -> FileNotice | None:
+    """A generator that has read none of a file's forms had only its `text`."""
+    return None if file.stored.fetched else file.notice
 
 
 def _with_calls_made(request: Request) -> TurnContext:

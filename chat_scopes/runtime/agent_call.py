@@ -5,10 +5,13 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
+from asgiref.sync import sync_to_async
+
 from chat_scopes import signals
 from chat_scopes.backends import compaction, titles
 from chat_scopes.backends.base import Decision, Outcome, Paused, PlainModel, Request
 from chat_scopes.backends.wiring import Wiring
+from chat_scopes.files import fitting
 from chat_scopes.models import Job, Turn
 from chat_scopes.policy import admission
 from chat_scopes.runtime.accounting import side_job
@@ -16,7 +19,7 @@ from chat_scopes.runtime.draft import Draft
 from chat_scopes.runtime.pools import Pools, through_outages
 from chat_scopes.runtime.recorder import Recorder
 from chat_scopes.runtime.turn_wrapper import wrapped
-from chat_scopes.store import history, jobs, locking, turns, usage
+from chat_scopes.store import files, history, jobs, locking, turns, usage
 from chat_scopes.store.turns import LiveTurn
 from chat_scopes.values.context import TurnContext
 from chat_scopes.values.errors import Refused
@@ -53,11 +56,13 @@ class AgentCall:
             memory, self.prompt = prepared.memory, prepared.context.prompt
             recorder.summarised_through = memory.summarised_through
             recorder.begin(prepared.context, approved=[])  # A summary's requests are checked against the budgets.
+            if memory.files or any(exchange.files for exchange in memory.exchanges):
+                memory = await sync_to_async(fitting.load)(memory)
             # If no summary can be made, the turn goes on with the whole history, and the next one tries again.
             memory = (
                 await compaction.compact(memory, wiring.summary_model, wiring.backend.retell, recorder.emit) or memory
             )
-            context = replace(prepared.context, history=memory.entries())
+            context = replace(prepared.context, history=memory.entries(), files=memory.files)
             self.draft.lead = _unfinished_text(memory) if context.continues else ""
             recorder.begin(context, approved=[job for job in prepared.decided_calls if job.approved])
             decisions = {job.call_id: Decision(bool(job.approved), job.denial_reason) for job in prepared.decided_calls}
@@ -82,7 +87,8 @@ class AgentCall:
         grant = live.grant
         if grant is None or not grant.budget_checked:
             grant = admission.admit_owner(conversation, Cause.PICK_UP)
-        if live.prompt and live.prompt.position == 0:  # A conversation's first message has no history to read.
+        # A conversation's first message has no history to read.
+        if live.prompt and live.prompt.position == 0 and not files.ids_in(live.prompt.parts):
             memory = Memory(
                 exchanges=[], prompt=live.prompt.text, time_zone=live.prompt.time_zone, page=live.prompt.page or {}
             )

@@ -16,6 +16,7 @@ from django.db import connections
 from django.db.backends.base.base import BaseDatabaseWrapper
 
 from chat_scopes.conf import conf
+from chat_scopes.files.reading import Readers
 from chat_scopes.store import database
 
 P = ParamSpec("P")
@@ -32,6 +33,7 @@ class Pools:
         self._service = ThreadPoolExecutor(SERVICE_THREADS, "chat-scopes-service", self._note_connection)
         self._store = ThreadPoolExecutor(STORE_THREADS, "chat-scopes-store", self._note_connection)
         self.broker = ThreadPoolExecutor(1, "chat-scopes-broker")
+        self.readers = Readers()
         self._lanes: WeakValueDictionary[Any, Lane] = WeakValueDictionary()
 
     async def in_service(self, work: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:

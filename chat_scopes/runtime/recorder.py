@@ -9,12 +9,14 @@ from dataclasses import replace
 from typing import Any
 from uuid import UUID
 
+from asgiref.sync import sync_to_async
 from django.utils import timezone
 from django.utils.translation import gettext_noop
 
 from chat_scopes.backends import events
 from chat_scopes.backends.base import Paused
 from chat_scopes.conf import conf
+from chat_scopes.files import uploads
 from chat_scopes.models import Job
 from chat_scopes.policy import budgets, users
 from chat_scopes.rendering import safe_url
@@ -23,11 +25,12 @@ from chat_scopes.runtime.accounting import ModelRequests, side_job
 from chat_scopes.runtime.draft import Draft
 from chat_scopes.runtime.failures import LimitReached
 from chat_scopes.runtime.pools import Pools, through_outages
-from chat_scopes.store import history, jobs, leases
+from chat_scopes.store import files, history, jobs, leases
 from chat_scopes.store.turns import LiveTurn
 from chat_scopes.values import sentences
 from chat_scopes.values.context import Source, TokenUsage, TurnContext
 from chat_scopes.values.errors import Refused
+from chat_scopes.values.files import File
 from chat_scopes.values.memory import State
 from chat_scopes.values.shapes import Failure, SourcePart, epoch_ms
 from chat_scopes.values.text import storable, storable_values
@@ -113,6 +116,12 @@ class Recorder:
                 self._draft.end_text()
             case Source():
                 self._cite(event)
+            case File():
+                await self._give(event)
+            case events.FilesGiven():
+                await self._in_store(files.set_notices, event.notices)
+            case events.FilesRefused():
+                await self._in_store(files.set_refused, event.models)
             case events.TextWithdrawn():
                 self._draft.withdraw(event.characters)
             case events.Activity():
@@ -190,6 +199,12 @@ class Recorder:
             self._show(job)
             if job.uuid not in self._unsaved:
                 await self._in_store(jobs.mark_shortened, job)
+
+    async def _give(self, file: File) -> None:
+        """On the user's tool threads, since the storage may be slow."""
+        stored = await sync_to_async(uploads.from_agent)(self._pools.readers, self._turn, file)
+        self._draft.end_text()
+        self._draft.put(files.as_part(stored))
 
     def _cite(self, source: Source) -> None:
         """List a source once. If it comes again, the stronger provenance wins."""

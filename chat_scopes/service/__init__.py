@@ -6,6 +6,7 @@ from chat_scopes.service.approvals import answer, decide
 from chat_scopes.service.branching import edit, retry
 from chat_scopes.service.conversations import clear, delete, describe, rename, replay, select
 from chat_scopes.service.feedback import rate
+from chat_scopes.service.files import upload
 from chat_scopes.service.resuming import continue_answer
 from chat_scopes.service.schedules import get_task as get_task
 from chat_scopes.service.sending import Receipt, send
@@ -29,6 +30,7 @@ areplay = sync_to_async(replay)
 aretry = sync_to_async(retry)
 aselect = sync_to_async(select)
 asend = sync_to_async(send)
+aupload = sync_to_async(upload)
 awithdraw = sync_to_async(withdraw)
 
 __all__ = [
@@ -53,6 +55,7 @@ __all__ = [
     "aretry",
     "aselect",
     "asend",
+    "aupload",
     "await_turn",
     "awithdraw",
     "check_access",
@@ -70,6 +73,7 @@ __all__ = [
     "retry",
     "select",
     "send",
+    "upload",
     "wait",
     "withdraw",
 ]

@@ -1,5 +1,6 @@
 """Turns that start a new branch: a retry and an edit."""
 
+from collections.abc import Sequence
 from typing import Any
 from uuid import UUID
 
@@ -9,9 +10,11 @@ from django.utils.translation import gettext as _
 from chat_scopes.models import Conversation, Message, Turn
 from chat_scopes.service import access, prompts
 from chat_scopes.service.access import ConversationId
+from chat_scopes.service.files import FileId, attach
 from chat_scopes.service.resuming import resume_after_calls
 from chat_scopes.service.starting import check_idle, starting
 from chat_scopes.store import branches
+from chat_scopes.store.files import ids_in
 from chat_scopes.values.errors import Refused, denied
 from chat_scopes.values.grants import Cause
 
@@ -36,19 +39,27 @@ def retry(user: Any, conversation_id: ConversationId) -> UUID:
 
 
 def edit(
-    user: Any, conversation_id: ConversationId, message_id: int, content: str, *, client_id: str | None = None
+    user: Any,
+    conversation_id: ConversationId,
+    message_id: int,
+    content: str,
+    *,
+    client_id: str | None = None,
+    files: Sequence[FileId] | None = None,
 ) -> UUID | None:
-    """Answer a new version of an earlier prompt, on a new branch."""
+    """Answer a new version of an earlier prompt, on a new branch. Without `files`, it keeps the old one's."""
     owned = access.owned(user, conversation_id)
-    fields = prompts.text_fields(content) | prompts.client_fields(owned.owner, client_id)
+    if files is None:
+        files = ids_in(owned.messages.filter(pk=message_id).values_list("parts", flat=True).first() or [])
+    fields = prompts.text_fields(content, has_files=bool(files)) | prompts.client_fields(owned.owner, client_id)
     try:
-        return _branch_off(owned, message_id, fields)
+        return _branch_off(owned, message_id, fields, files)
     except (IntegrityError, Refused) as error:
         original = prompts.original_or_raise(error, owned, fields)
         return original.turn.uuid if original.turn else None
 
 
-def _branch_off(owned: Conversation, message_id: int, fields: dict[str, Any]) -> UUID:
+def _branch_off(owned: Conversation, message_id: int, fields: dict[str, Any], files: Sequence[FileId]) -> UUID:
     with starting(owned, Cause.EDIT) as start:
         conversation = start.conversation
         check_idle(conversation)
@@ -57,6 +68,7 @@ def _branch_off(owned: Conversation, message_id: int, fields: dict[str, Any]) ->
             raise denied()
         if old.position is None:
             raise Refused("conflict", _("That message is not on the current branch."))
+        fields = attach(conversation, fields, files)
         branches.cut(conversation, old.position)
         live = start.begin(Turn.Trigger.MESSAGE, prompt={**fields, "time_zone": old.time_zone, "page": old.page})
         branches.link_siblings(conversation, old.parent_id)

@@ -6,7 +6,7 @@ from typing import Any
 from django.db.models import QuerySet
 from django.utils.translation import gettext as _
 
-from chat_scopes.models import Conversation, Job, Message, Summary, Turn
+from chat_scopes.models import Conversation, Job, Message, StoredFile, Summary, Turn
 from chat_scopes.policy.scopes import get_kind
 from chat_scopes.rendering.messages import page_with_html
 from chat_scopes.service import access
@@ -74,6 +74,7 @@ def clear(user: Any, conversation_id: ConversationId) -> None:
         _shut_out_runner(conversation)
         for table in (Summary, Job, Message, Turn):
             table.objects.filter(conversation=conversation).only("pk").delete()
+        StoredFile.objects.filter(conversation=conversation).delete()
         conversation.head_id, conversation.length, conversation.queued = None, 0, 0
         conversation.epoch += 1
         conversation.unread = False
@@ -103,6 +104,7 @@ def remove(conversations: QuerySet[Conversation]) -> int:
 def remove_about(kinds: list[str], scope_key: str) -> None:
     """Delete the conversations about an object that no longer exists."""
     remove(Conversation.objects.filter(kind__in=kinds, scope_key=scope_key))
+    StoredFile.objects.filter(kind__in=kinds, scope_key=scope_key).delete()  # Uploads that were not sent.
 
 
 def _shut_out_runner(conversation: Conversation) -> None:

@@ -115,6 +115,9 @@ def _section(message: ChatMessage) -> str:
 def _part(part: Part) -> str:
     if part["type"] == "text":
         return part["text"].strip() + _closing_fence(part["text"])
+    if part["type"] == "file":
+        label = _("File")
+        return f"- {label}: {_literal(part['name'])}"
     if part["type"] == "source":
         label = _("Source")
         return f"- {label}: [{_literal(part['title'] or part['url'])}](<{part['url']}>)"

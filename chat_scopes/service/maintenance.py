@@ -4,7 +4,7 @@ import logging
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from datetime import timedelta
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 from django.utils import timezone
@@ -16,7 +16,7 @@ from chat_scopes.models import Allowance, Conversation, Probe, Task, Turn
 from chat_scopes.runtime import process
 from chat_scopes.runtime.failures import timed_out
 from chat_scopes.service import conversations, firing
-from chat_scopes.store import leases, probes
+from chat_scopes.store import files, leases, probes, storage
 from chat_scopes.store.database import OUTAGE, unlocked, with_connection
 from chat_scopes.store.endings import Ending
 from chat_scopes.values.timing import now_ms
@@ -26,7 +26,7 @@ logger = logging.getLogger("chat_scopes")
 
 def start() -> None:
     """Start upkeep in this process. A server calls this as it loads, since upkeep must not wait for a request."""
-    process.current().start(_tick)
+    process.current().start(_tick, partial(with_connection, delete_files))
 
 
 def run() -> tuple[int, int]:
@@ -35,6 +35,12 @@ def run() -> tuple[int, int]:
     found = _each(leases.expired(), _recover), _each(due, _fire)
     probes.answer(Probe.Target.UPKEEP)
     return found
+
+
+def delete_files() -> None:
+    """Delete the uploads that were never sent, and finish the deletions that a crash or an outage left undone."""
+    files.delete_abandoned()
+    storage.delete_due()
 
 
 def prune(days: int) -> int:

@@ -19,14 +19,14 @@ MAX_CLIENT_ID = 64
 MAX_CONTEXT_BYTES = 16 * 1024
 
 
-def text_fields(content: str, task: Task | None = None) -> dict[str, Any]:
+def text_fields(content: str, task: Task | None = None, *, has_files: bool = False) -> dict[str, Any]:
     """The fields of the `Message` for this text."""
     if len(content) > conf().MAX_MESSAGE_CHARACTERS:
         raise limits.message_too_large()
-    if not content.strip():
+    if not (content.strip() or has_files):
         raise Refused("invalid_message", _("The message is blank."), field="content")
-    text = storable(content)
-    parts = [{"type": "text", "text": text}]
+    text = storable(content) if content.strip() else ""
+    parts = [{"type": "text", "text": text}] if text else []
     return {"text": text, "folded_text": fold(text), "parts": parts, "task": task, "scheduled": task is not None}
 
 

@@ -1,5 +1,6 @@
 """Stores a message exactly once, and starts its turn or queues it behind the running one."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 from uuid import UUID
@@ -15,6 +16,7 @@ from chat_scopes.policy.scopes import get_kind, is_objectless, key_of, kind_of
 from chat_scopes.policy.users import Fresh
 from chat_scopes.service import access, prompts
 from chat_scopes.service.access import ConversationId, ScopeRef
+from chat_scopes.service.files import FileId, attach
 from chat_scopes.service.starting import Start, starting
 from chat_scopes.store import changes, transcript, turns
 from chat_scopes.store.changes import Cursor
@@ -52,6 +54,7 @@ def send(
     conversation_id: ConversationId | None = None,
     client_id: str | None = None,
     context: dict[str, Any] | None = None,
+    files: Sequence[FileId] = (),
 ) -> Receipt:
     """Store a message, and start a turn or queue behind the running one.
 
@@ -61,7 +64,7 @@ def send(
     if scope is not None or is_objectless(kind):
         wired = kind_of(scope, kind)
         about = ScopeRef(wired.name, wired.key(key_of(scope)))
-    return post(user, content, about, conversation_id, client_id, context=context).receipt
+    return post(user, content, about, conversation_id, client_id, context=context, files=files).receipt
 
 
 def post(
@@ -72,9 +75,14 @@ def post(
     client_id: str | None,
     time_zone: str | None = None,
     context: dict[str, Any] | None = None,
+    files: Sequence[FileId] = (),
 ) -> Posted:
     """`send`, for a transport that will go on to follow the conversation."""
-    fields = prompts.text_fields(content) | prompts.zone_fields(time_zone) | prompts.context_fields(context)
+    fields = (
+        prompts.text_fields(content, has_files=bool(files))
+        | prompts.zone_fields(time_zone)
+        | prompts.context_fields(context)
+    )
     owner = users.actor(user)
     fields |= prompts.client_fields(owner, client_id)
     if conversation_id is not None:
@@ -85,7 +93,7 @@ def post(
         raise Refused("scope_required", _("Say which object or conversation this is about."))
     try:
         with starting(conversation, Cause.SEND) as start:
-            return add_prompt(start, fields)
+            return add_prompt(start, attach(start.conversation, fields, files))
     except (IntegrityError, Refused) as error:
         return _repeated(prompts.original_or_raise(error, conversation, fields))
 

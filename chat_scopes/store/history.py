@@ -1,12 +1,14 @@
 """Reads what the model remembers of a branch, and saves the summaries that shorten it."""
 
+from collections.abc import Mapping
 from typing import Any
 
 from django.db.models import Case, F, When
 
 from chat_scopes.models import Job, Message, Summary, Turn
-from chat_scopes.store import leases
+from chat_scopes.store import files, leases
 from chat_scopes.store.database import atomic
+from chat_scopes.values.files import Attachment, names_as_prompt
 from chat_scopes.values.memory import Exchange, Memory
 from chat_scopes.values.shapes import text_of
 
@@ -26,28 +28,52 @@ def recall(answer: Message) -> Memory:
         .annotate(state=Case(When(role="assistant", then=F("turn__history"))))
         .values_list("pk", "position", "role", "parts", "time_zone", "page", "state", *TURN_FIELDS, named=True)
     )
+    summarised = _prompts_with_files(answer.conversation_id, after) if latest else []
+    asked = [*summarised, *(row.parts for row in rows if row.role == "user")]
+    known = files.attachments(answer.conversation_id, [key for parts in asked for key in files.ids_in(parts)])
     exchanges, prompts, last_zone, last_page = [], [], "", None
     for row in rows:
         if row.role == "user":
-            prompts.append(text_of(row.parts))
+            prompts.append(row.parts)
             last_zone, last_page = row.time_zone, row.page
         else:
-            exchanges.append(_exchange(row, prompts))
+            exchanges.append(_exchange(row, prompts, known))
             prompts = []
     memory = Memory(
         summary=summary,
         summarised_through=covered,
         exchanges=exchanges,
-        prompt="\n\n".join(prompts),
+        prompt=_text(prompts),
+        files=_files(prompts, known),
+        summarised_files=_files(summarised, known),
         time_zone=last_zone,
         page=last_page or {},
     )
     return memory.without_refused()
 
 
-def _exchange(answer: Any, prompts: list[str]) -> Exchange:
+def _prompts_with_files(conversation_id: int, through: int) -> list[list[Any]]:
+    prompts = Message.objects.filter(conversation_id=conversation_id, role="user", position__lte=through)
+    return list(prompts.filter(parts__contains=files.IN_PARTS).order_by("position").values_list("parts", flat=True))
+
+
+def _text(prompts: list[list[Any]]) -> str:
+    """The text of prompts that are answered together, each given as its parts."""
+    return "\n\n".join(
+        text_of(parts) or names_as_prompt([part["name"] for part in parts if part["type"] == "file"])
+        for parts in prompts
+    )
+
+
+def _files(prompts: list[list[Any]], known: Mapping[str, Attachment]) -> tuple[Attachment, ...]:
+    ids = dict.fromkeys(key for parts in prompts for key in files.ids_in(parts))
+    return tuple(known[key] for key in ids if key in known)
+
+
+def _exchange(answer: Any, prompts: list[list[Any]], known: Mapping[str, Attachment]) -> Exchange:
     return Exchange(
-        prompt="\n\n".join(prompts),
+        prompt=_text(prompts),
+        files=_files(prompts, known),
         parts=answer.parts,
         answer_id=answer.pk,
         position=answer.position,

@@ -7,6 +7,7 @@ from uuid import UUID
 from django.db.models import QuerySet
 
 from chat_scopes.models import Conversation, Job, Message, Turn, database_alias
+from chat_scopes.store.files import with_urls
 from chat_scopes.values.joining import with_joined
 from chat_scopes.values.shapes import ChatConversationInfo, ChatMessage, Feedback, JobInfo, Page, TurnError, known_parts
 
@@ -83,7 +84,7 @@ def _shape(
         id=row.id,
         role=row.role,
         status=row.status,
-        parts=[with_joined(part) for part in known_parts(parts)],
+        parts=[with_urls(with_joined(part)) for part in known_parts(parts)],
         created_at=row.created_at,
         workflow_id=workflow_id,
         client_id=row.client_id or None,

@@ -3,7 +3,7 @@
 from django.db.models import Max
 
 from chat_scopes.models import Conversation, Message, Task, Turn
-from chat_scopes.store import branches
+from chat_scopes.store import branches, files
 
 # The parent of a withdrawn prompt. No message has this id, so the prompt is on no branch and is no version of another.
 NO_BRANCH = 0
@@ -17,6 +17,7 @@ def withdraw(conversation: Conversation, prompt: Message) -> None:
     """
     messages = Message.objects.filter(conversation=conversation)
     _renew_stop(conversation)
+    files.release(prompt)
     messages.filter(pk=prompt.pk).update(
         position=None,
         parent_id=NO_BRANCH,

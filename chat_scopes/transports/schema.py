@@ -4,7 +4,7 @@ import re
 from typing import Any
 
 from django.conf import settings
-from django.http import StreamingHttpResponse
+from django.http import FileResponse, StreamingHttpResponse
 from pydantic import TypeAdapter
 from pydantic.alias_generators import to_camel
 from pydantic.json_schema import JsonSchemaMode
@@ -81,12 +81,17 @@ def _describe(operation: Operation, named: Definitions) -> dict[str, Any]:
     success: dict[str, Any] = {"description": "Done."}
     if types["return"] is StreamingHttpResponse:
         success["content"] = {"text/markdown": {}, "application/json": {}}
+    elif types["return"] is FileResponse:
+        success["content"] = {"application/octet-stream": {}, "image/*": {}}
     elif operation.status != 204:
         success |= _json(named.of(types["return"], "serialization"))
     refusal = {"description": "Refused.", **_json(named.of(Problem, "serialization"))}
     body = (
         {"requestBody": {"required": True, **_json(named.of(types["body"], "validation"))}} if "body" in types else {}
     )
+    if "upload" in types:
+        form = {"type": "object", "required": ["file"], "properties": {"file": {"type": "string", "format": "binary"}}}
+        body = {"requestBody": {"required": True, "content": {"multipart/form-data": {"schema": form}}}}
     return {
         "operationId": to_camel(operation.function.__name__),
         "summary": operation.function.__doc__,

@@ -9,6 +9,8 @@ from typing import Any, TypeVar
 from uuid import UUID
 
 from channels.generic.websocket import AsyncJsonWebsocketConsumer
+from django.core.handlers.asgi import get_script_prefix
+from django.urls import set_script_prefix
 from django.utils import translation
 from django.utils.translation import gettext as _
 from pydantic import ValidationError
@@ -56,6 +58,7 @@ class ChatConsumer(AsyncJsonWebsocketConsumer):  # type: ignore[misc]
         self.scope, self.base_send = scope, send
         self.kind = scope["url_route"]["kwargs"]["kind"]
         self.runtime = process.current()
+        set_script_prefix(get_script_prefix(scope))  # As Django does for a request. Files' addresses begin with it.
         try:
             while (event := await receive())["type"] != "websocket.disconnect":
                 if event["type"] == "websocket.connect":
@@ -138,7 +141,14 @@ class ChatConsumer(AsyncJsonWebsocketConsumer):  # type: ignore[misc]
         content = frame.content or ""
         posted = await self._as_user(
             lambda user: sending.post(
-                user, content, about, conversation_id, frame.client_id, frame.time_zone, context=frame.context
+                user,
+                content,
+                about,
+                conversation_id,
+                frame.client_id,
+                frame.time_zone,
+                files=frame.files or (),
+                context=frame.context,
             )
         )
         subscription = self._following(posted.conversation.uuid) or self._attach(posted.conversation, posted.cursor)

@@ -6,6 +6,8 @@ from decimal import Decimal
 from typing import Any, Literal, get_args
 from uuid import UUID
 
+from chat_scopes.values.files import Attachment
+
 Provenance = Literal["search", "page", "browser"]
 CutReason = Literal["length", "filtered", "dropped"]
 
@@ -16,6 +18,7 @@ MAX_COST = 10**8  # More dollars than this do not fit a usage row.
 class HistoryEntry:
     role: Literal["user", "assistant"]
     text: str
+    files: tuple[Attachment, ...] = ()
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -30,6 +33,7 @@ class TurnContext:
     scheduled: bool = False
     continues: bool = False
     time_zone: str | None = None
+    files: tuple[Attachment, ...] = ()
     page: dict[str, Any] = field(default_factory=dict)
 
 

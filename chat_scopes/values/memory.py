@@ -7,6 +7,7 @@ from functools import cached_property, reduce
 from typing import Any
 
 from chat_scopes.values.context import HistoryEntry
+from chat_scopes.values.files import Attachment
 from chat_scopes.values.joining import merged
 from chat_scopes.values.shapes import Part, ToolPart, text_of
 from chat_scopes.values.text import as_text, tokens_in
@@ -60,6 +61,7 @@ class Exchange:
     message_count: int
     # The provider refused this exchange, and would refuse any request that holds it.
     refused: bool = False
+    files: tuple[Attachment, ...] = ()  # The prompt's.
     # The user's answer to each question that this answer asked, or None, by the backend's id for the question.
     questions: Mapping[str, str | None] = field(default_factory=dict)
 
@@ -71,7 +73,7 @@ class Exchange:
     def tokens(self) -> int:
         visible = tokens_in(self.prompt) + tokens_in(text_of(self.parts))
         answers = sum(tokens_in(answer or "") for answer in self.questions.values())
-        return max(self.state.tokens if self.state else 0, visible) + answers
+        return max(self.state.tokens if self.state else 0, visible) + sum(file.tokens for file in self.files) + answers
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -84,13 +86,20 @@ class Memory:
     prompt: str
     # The zone of the branch's last prompt, or empty.
     time_zone: str = ""
+    files: tuple[Attachment, ...] = ()  # Those of `prompt`.
+    summarised_files: tuple[Attachment, ...] = ()  # Those of the prompts that the summary stands for.
     # What the host's page sent with that prompt.
     page: dict[str, Any] = field(default_factory=dict)
+
+    @property
+    def last_files(self) -> tuple[Attachment, ...]:
+        """The files of the prompt that is being answered, also when an earlier turn began that answer."""
+        return self.files if self.prompt or not self.exchanges else self.by_prompt()[-1][0].files
 
     def entries(self) -> tuple[HistoryEntry, ...]:
         entries = [HistoryEntry(role="user", text=f"{SUMMARY_LEAD}\n\n{self.summary}")] if self.summary else []
         for group in self.by_prompt():
-            entries.append(HistoryEntry(role="user", text=group[0].prompt))
+            entries.append(HistoryEntry(role="user", text=group[0].prompt, files=group[0].files))
             entries.append(HistoryEntry(role="assistant", text=text_of(answer_parts(group))))
         return tuple(entry for entry in entries if entry.text.strip())
 
@@ -147,4 +156,5 @@ def _accepted(group: list[Exchange]) -> list[Exchange]:
 def _calls_only(group: list[Exchange]) -> list[Exchange]:
     """The model must still know what it has done. A result may have caused the refusal, so results go too."""
     calls: list[Any] = [{**part, "output": None} for part in answer_parts(group) if part["type"] == "tool"]
-    return [replace(group[-1], prompt=LEFT_OUT, parts=calls, stored_state="", trigger="message")] if calls else []
+    left_out = replace(group[-1], prompt=LEFT_OUT, files=(), parts=calls, stored_state="", trigger="message")
+    return [left_out] if calls else []

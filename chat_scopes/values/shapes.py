@@ -4,6 +4,7 @@ from datetime import datetime
 from typing import Annotated, Any, Generic, Literal, NotRequired, TypeVar, get_args
 from uuid import UUID
 
+from django.urls import get_script_prefix
 from pydantic import (
     BaseModel,
     BeforeValidator,
@@ -20,6 +21,7 @@ from pydantic.alias_generators import to_camel
 from typing_extensions import TypedDict
 
 from chat_scopes.values.context import CutReason, Provenance
+from chat_scopes.values.files import FileNotice
 from chat_scopes.values.sentences import translate
 from chat_scopes.values.text import storable
 
@@ -85,12 +87,13 @@ class ScopedChatMessage(Shape):
     reason: str | None = None
     client_id: ClientId | None = None
     time_zone: str | None = None
+    files: list[str] | None = None
     context: dict[str, Any] | None = None
 
     @model_validator(mode="after")
     def has_content(self) -> "ScopedChatMessage":
-        if self.type == "message" and not (self.content or "").strip():
-            raise ValueError("a message needs content that is not blank")
+        if self.type == "message" and not (self.content or "").strip() and not self.files:
+            raise ValueError("a message needs content that is not blank, or files")
         return self
 
 
@@ -179,8 +182,39 @@ class SourcePart(TypedDict):
     provenance: Annotated[Provenance, Extensible()]
 
 
-Part = Annotated[TextPart | ToolPart | SourcePart, Field(discriminator="type")]
-PART_TYPES = ("text", "tool", "source")
+# Readers share what was read for them, so the prefix under which a reader reaches the site is added as it is encoded.
+SitePath = Annotated[str, PlainSerializer(lambda path: path and get_script_prefix().rstrip("/") + path, str)]
+
+
+@with_config(json_schema_extra={"required": ["type", "id", "name", "mediaType", "size", "url"]})
+class FilePart(TypedDict):
+    """Only an image has a width, a height and a thumbnail. `notice` says what the model did not get of the file."""
+
+    type: Literal["file"]
+    id: str
+    name: str
+    mediaType: str
+    size: int
+    url: SitePath
+    width: NotRequired[int]
+    height: NotRequired[int]
+    thumbnailUrl: NotRequired[SitePath]
+    notice: NotRequired[Annotated[FileNotice, Extensible()]]
+
+
+class FileInfo(Shape):
+    id: str
+    name: str
+    media_type: str
+    size: int
+    url: SitePath
+    width: int | None = Field(default=None, exclude_if=lambda value: value is None)
+    height: int | None = Field(default=None, exclude_if=lambda value: value is None)
+    thumbnail_url: SitePath | None = Field(default=None, exclude_if=lambda value: value is None)
+
+
+Part = Annotated[TextPart | ToolPart | SourcePart | FilePart, Field(discriminator="type")]
+PART_TYPES = ("text", "tool", "source", "file")
 
 
 class RenderPatch(TypedDict):

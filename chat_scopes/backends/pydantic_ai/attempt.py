@@ -20,6 +20,7 @@ from pydantic_ai.messages import (
 from chat_scopes.backends import events
 from chat_scopes.backends.base import Done, Emit, Failed, Outcome, Request
 from chat_scopes.backends.pydantic_ai import faults, sizes, state
+from chat_scopes.backends.pydantic_ai.attachments import Prompt, TurnFiles
 from chat_scopes.backends.pydantic_ai.faults import Fault
 from chat_scopes.backends.pydantic_ai.models import name_of, provider_of
 from chat_scopes.backends.pydantic_ai.requests import TidyRequests
@@ -47,21 +48,22 @@ class Attempt:
         emit: Emit,
         reader: ResponseReader,
         carried: list[ModelMessage],
+        files: TurnFiles,
     ) -> None:
         """`carried` is what earlier attempts of this turn have done. This one resumes where they failed."""
         self.messages = carried  # The turn's messages, up to the request that is under way.
         self._agent, self._model, self._input, self._emit, self._reader = agent, model, request, emit, reader
-        self._carried = carried
+        self._carried, self._files = carried, files
         self._tools, self._tidy = RecordTools(emit), TidyRequests()
         self._fault: Fault | None = None
 
     async def run(
-        self, prompt: str | None, earlier: list[ModelMessage], results: DeferredToolResults | None
+        self, prompt: Prompt | None, earlier: list[ModelMessage], results: DeferredToolResults | None
     ) -> Outcome:
         try:
             async with AsyncExitStack() as stack:
                 run = await self._start(stack, prompt, [*earlier, *state.pruned(self._carried)], results)
-                return await self._steps(run, sizes.of_messages(earlier))
+                return await self._steps(run, sizes.of_messages(earlier) + self._files.tokens)
         except OutputRetriesExceeded as error:
             if self._reader.text().strip() or (self._reader.response and self._reader.response.tool_calls):
                 raise
@@ -73,7 +75,7 @@ class Attempt:
             raise
 
     async def _start(
-        self, stack: AsyncExitStack, prompt: str | None, history: list[ModelMessage], results: Any
+        self, stack: AsyncExitStack, prompt: Prompt | None, history: list[ModelMessage], results: Any
     ) -> AgentRun[Any, Any]:
         context = self._input.context
         # Pydantic AI adds the system prompt only to an empty history. `ReinjectSystemPrompt` would slow every delta.
@@ -87,7 +89,7 @@ class Attempt:
             "deferred_tool_results": results,
             "deps": context,
             "model": self._model,
-            "capabilities": [self._tools, self._tidy],
+            "capabilities": [self._tools, *self._files.capabilities(), self._tidy],
             "usage_limits": UsageLimits(request_limit=None),
             "conversation_id": str(context.conversation_id),
             "infer_name": False,
@@ -140,6 +142,7 @@ class Attempt:
         await self._emit(events.RequestEnded(usage_of(response, self._spent_model())))
         if cut == "filtered" and not self._reader.turn_has_text:
             return Failed("refused", Exception(f"The provider refused: {response.provider_details}"))
+        await self._files.accepted()
         if cut:
             return CutShort(reason=cut)
         self._update(run)

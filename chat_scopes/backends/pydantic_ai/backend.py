@@ -13,6 +13,7 @@ from pydantic_ai.messages import ModelMessage, ModelRequest, ModelResponse, Text
 from chat_scopes.backends import compaction, events
 from chat_scopes.backends.base import Decision, Emit, Failed, Outcome, PlainModel, Request
 from chat_scopes.backends.pydantic_ai import sizes, state
+from chat_scopes.backends.pydantic_ai.attachments import TurnFiles, with_references
 from chat_scopes.backends.pydantic_ai.attempt import Attempt, RequestFailed
 from chat_scopes.backends.pydantic_ai.responses import ResponseReader
 from chat_scopes.backends.pydantic_ai.tools import DjangoExecutor
@@ -51,6 +52,7 @@ class Attempts:
         self._reader = ResponseReader(emit)
         self._earlier: list[ModelMessage] = []  # The turns before this one.
         self._carried: list[ModelMessage] = []  # What this turn's failed attempts have done.
+        self._files = TurnFiles(request.memory, emit)
         self._retries = 0
         self._compacted = False
 
@@ -59,11 +61,13 @@ class Attempts:
         await self._load(request.memory)
         # After tool results, a retry simply makes the request that failed.
         resumes = request.is_retry and self._earlier and isinstance(self._earlier[-1], ModelRequest)
-        prompt = None if resumes else request.context.prompt or None
+        prompt = None if resumes else with_references(request.context.prompt, request.memory.files) or None
         approvals = {call_id: _approval(decision) for call_id, decision in request.decisions.items()}
         results = DeferredToolResults(approvals=approvals) if approvals else None
         while True:
-            attempt = Attempt(backend.agent, backend.model, request, self._emit, self._reader, self._carried)
+            attempt = Attempt(
+                backend.agent, backend.model, request, self._emit, self._reader, self._carried, self._files
+            )
             try:
                 return await attempt.run(prompt, self._earlier, results)
             except RequestFailed as failure:
@@ -84,8 +88,13 @@ class Attempts:
             return CutShort(reason="dropped" if fault.broke_off else "filtered")
         if self._reader.used_hosted_tool:  # The provider would run it again.
             return failed
-        if fault.reason == "too_long" and not self._compacted:
-            return await self._shrink(failed)
+        if fault.reason == "too_long":
+            if self._files.shrink(only_for_new=not self._compacted):
+                return None
+            return failed if self._compacted else await self._shrink(failed)
+        if not shown.strip() and self._files.give_way(fault, failed.cause):
+            self._log("a model request is tried again with less of its files", fault.reason)
+            return None
         backoff = FIRST_WAIT_SECONDS * 2**self._retries * random.uniform(0.5, 1)
         wait = min(backoff, LONGEST_WAIT_SECONDS) if fault.retry_after is None else fault.retry_after
         too_far = wait > min(LONGEST_WAIT_SECONDS, conf().MAX_SILENCE_SECONDS / 2)
@@ -117,6 +126,7 @@ class Attempts:
 
     async def _load(self, memory: Memory) -> None:
         self._earlier = []
+        self._files.use(memory)
         if memory.exchanges or memory.summary:
             self._earlier = await to_thread(state.history, memory, deciding=bool(self._request.decisions))
 

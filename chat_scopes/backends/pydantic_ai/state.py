@@ -20,7 +20,9 @@ from pydantic_ai.messages import (
     repair_messages,
 )
 
+from chat_scopes.backends.compaction import retell_file
 from chat_scopes.backends.pydantic_ai import sizes
+from chat_scopes.backends.pydantic_ai.attachments import with_references
 from chat_scopes.values.memory import CONTINUE, SUMMARY_LEAD, Exchange, Memory, State, describe_call
 from chat_scopes.values.shapes import WAITING
 from chat_scopes.values.text import storable_values
@@ -59,7 +61,7 @@ def pruned(messages: list[ModelMessage]) -> Iterator[ModelMessage]:
 
 def retell(exchange: Exchange) -> str:
     """An exchange as text for the summariser, with tool calls as the model saw them, not as the transcript does."""
-    lines = []
+    lines = list(map(retell_file, exchange.files))
     for part in (part for message in _messages(exchange) for part in message.parts):
         if isinstance(part, UserPromptPart):
             items = [part.content] if isinstance(part.content, str) else part.content
@@ -84,7 +86,7 @@ def _messages(exchange: Exchange) -> Iterator[ModelMessage]:
     if stored:
         yield from _with_answers(stored, exchange)
     elif exchange.prompt or exchange.trigger == "continuation":
-        yield from_user(exchange.prompt or CONTINUE)
+        yield ModelRequest([UserPromptPart(with_references(exchange.prompt or CONTINUE, exchange.files))])
     # After the state may come a response that was never finished. A call that only the transcript has, such as one
     # that the provider ran there, is told in words: a provider would refuse it as a call of a tool that it lacks.
     recorded = {part.tool_name for message in stored for part in message.parts if isinstance(part, ToolCallPart)}

@@ -13,7 +13,7 @@ from pydantic_ai.capabilities import AbstractCapability
 from pydantic_ai.exceptions import CallDeferred, ToolRetryError
 from pydantic_ai.messages import BaseToolCallPart, ToolCallPart, ToolReturn, ToolReturnPart
 
-from chat_scopes.backends import tool_results
+from chat_scopes.backends import given_files, tool_results
 from chat_scopes.backends.base import Emit, Paused
 from chat_scopes.backends.events import CallEnded, CallRaised, CallStarted, Event, Question, ResultShortened
 from chat_scopes.backends.pydantic_ai import sizes, sources
@@ -82,8 +82,11 @@ class RecordTools(AbstractCapability[Any]):
         details = self._details[call.tool_call_id] = []
         cited, result = (result.sources, result.value) if isinstance(result, Cited) else (None, result)
         rich = result if isinstance(result, ToolReturn) else ToolReturn(result)
-        value = storable_values(await tool_results.plain(rich.return_value))
-        content = await tool_results.plain(rich.content)
+        (value, content), files = given_files.take([rich.return_value, rich.content])
+        if files:
+            await self.emit(*files)
+        value = storable_values(await tool_results.plain(value))
+        content = await tool_results.plain(content)
         details += sources.in_result(call.tool_name, value) if cited is None else cited
         # A result may take a quarter of the context, and leaves half of what is free for the results that follow.
         total = conf().CONTEXT_TOKENS

@@ -7,7 +7,7 @@ from chat_scopes.service import maintenance
 
 
 class Command(BaseCommand):
-    help = "Recovers the turns of dead processes, fires due tasks and, if asked, deletes idle conversations."
+    help = "Recovers the turns of dead processes, fires due tasks, deletes unused files and, if asked, idle chats."
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument("--prune-days", type=int, metavar="N", help="Delete conversations idle for N days.")
@@ -17,5 +17,6 @@ class Command(BaseCommand):
             raise CommandError("--prune-days takes a number from 1 to 36500.")
         turns, tasks = maintenance.run()
         pruned = maintenance.prune(prune_days) if prune_days else 0
+        maintenance.delete_files()
         if options["verbosity"]:
             self.stdout.write(f"Turns recovered: {turns}. Tasks due: {tasks}. Conversations pruned: {pruned}.")

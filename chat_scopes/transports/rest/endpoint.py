@@ -4,7 +4,7 @@ import logging
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, get_type_hints
+from typing import IO, Any, get_type_hints
 
 from django.conf import settings
 from django.db import transaction
@@ -16,13 +16,15 @@ from pydantic import ValidationError
 from rest_framework import exceptions
 from rest_framework.authentication import SessionAuthentication
 from rest_framework.negotiation import BaseContentNegotiation
-from rest_framework.parsers import JSONParser
+from rest_framework.parsers import JSONParser, MultiPartParser
 from rest_framework.permissions import IsAuthenticated
 from rest_framework.renderers import JSONRenderer
 from rest_framework.request import Request
 from rest_framework.utils.urls import replace_query_param
 from rest_framework.views import APIView
 
+from chat_scopes.conf import conf
+from chat_scopes.files.refusals import too_large
 from chat_scopes.policy.users import Fresh
 from chat_scopes.store.database import OUTAGE
 from chat_scopes.transports import auth, language
@@ -43,6 +45,7 @@ HTTP_STATUS = {
     "quota_exceeded": 429,
     "unavailable": 503,
 }
+MULTIPART_BYTES = 64 * 1024  # Room for the headers around an uploaded file.
 
 
 class Problem(Shape):
@@ -53,8 +56,14 @@ class Problem(Shape):
 
 
 @dataclass(frozen=True)
+class Upload:
+    name: str
+    content: IO[bytes]
+
+
+@dataclass(frozen=True)
 class Operation:
-    """Its function takes `user` and the route's values, and any of `request`, `query` and `body` that it names."""
+    """Its function takes `user`, the route's values, and any that it names of `request`, `query`, `body`, `upload`."""
 
     method: str
     route: str
@@ -92,8 +101,10 @@ class Login(SessionAuthentication):
 
 
 class AlwaysJSON(BaseContentNegotiation):
+    """Apart from the body of an upload."""
+
     def select_parser(self, request: Request, parsers: Any) -> Any:
-        return JSONParser()
+        return MultiPartParser() if _takes_upload(request) else JSONParser()
 
     def select_renderer(self, request: Request, renderers: Any, format_suffix: Any = None) -> Any:
         return JSONRenderer(), "application/json"
@@ -116,6 +127,13 @@ class Endpoint(APIView):
         with translation.override(language.of_request(request)):
             return super().dispatch(request, *args, **kwargs)
 
+    def initial(self, request: Request, *args: Any, **kwargs: Any) -> None:
+        """Refuse an upload that is too large before the CSRF check parses it."""
+        length = request.headers.get("Content-Length", "")
+        if _takes_upload(request) and length.isdecimal() and int(length) > conf().MAX_FILE_BYTES + MULTIPART_BYTES:
+            raise too_large()
+        super().initial(request, *args, **kwargs)
+
     def serve(self, operation: Operation, request: Request, arguments: dict[str, Any]) -> HttpResponseBase:
         types = operation.types
         if "request" in types:
@@ -123,6 +141,8 @@ class Endpoint(APIView):
         for name, data in (("query", request.query_params.dict), ("body", lambda: request.data)):
             if name in types:
                 arguments[name] = _validated(types[name], data())
+        if "upload" in types:
+            arguments["upload"] = _upload(request)
         result = operation.function(Fresh(request.user), **arguments)
         if isinstance(result, HttpResponseBase):
             return result
@@ -168,7 +188,9 @@ def url_patterns(operations: Operations) -> list[URLPattern]:
     for operation in operations:
         handlers.setdefault(operation.route, {})[operation.method.lower()] = _handler(operation)
     views = {pattern: type("Endpoint", (Endpoint,), methods).as_view() for pattern, methods in handlers.items()}  # type: ignore[attr-defined]
-    return [path(pattern, _non_atomic(view)) for pattern, view in views.items()]
+    # A route is named after its first function.
+    names = {operation.route: operation.function.__name__ for operation in reversed(operations)}
+    return [path(pattern, _non_atomic(view), name=names[pattern]) for pattern, view in views.items()]
 
 
 def _non_atomic(view: Any) -> Any:
@@ -179,7 +201,23 @@ def _non_atomic(view: Any) -> Any:
 
 
 def _handler(operation: Operation) -> Callable[..., HttpResponseBase]:
-    return lambda view, request, **arguments: view.serve(operation, request, arguments)
+    def handle(view: Endpoint, request: Request, **arguments: Any) -> HttpResponseBase:
+        return view.serve(operation, request, arguments)
+
+    handle.takes_upload = "upload" in operation.types  # type: ignore[attr-defined]
+    return handle
+
+
+def _takes_upload(request: Request) -> bool:
+    handler = getattr((request.parser_context or {})["view"], (request.method or "").lower(), None)
+    return getattr(handler, "takes_upload", False)
+
+
+def _upload(request: Request) -> Upload:
+    uploads = request.FILES.getlist("file")
+    if len(uploads) != 1:
+        raise Refused("invalid_message", _("Send one file, as the multipart field “file”."), field="file")
+    return Upload(uploads[0].name or "", uploads[0])
 
 
 def _validated(shape: type[Shape], data: Any) -> Shape:

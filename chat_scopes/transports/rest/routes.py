@@ -3,12 +3,12 @@
 from typing import Any, Literal
 from uuid import UUID
 
-from django.http import HttpRequest, StreamingHttpResponse
+from django.http import FileResponse, HttpRequest, StreamingHttpResponse
 from django.middleware.csrf import get_token
 from pydantic import StrictBool, StrictInt
 
 from chat_scopes.conf import conf
-from chat_scopes.policy.scopes import all_kinds
+from chat_scopes.policy.scopes import all_kinds, get_kind
 from chat_scopes.policy.users import Fresh
 from chat_scopes.service import (
     approvals,
@@ -16,6 +16,7 @@ from chat_scopes.service import (
     conversations,
     export,
     feedback,
+    files,
     inbox,
     lists,
     resuming,
@@ -23,14 +24,17 @@ from chat_scopes.service import (
     sending,
     withdrawing,
 )
+from chat_scopes.service.access import ScopeRef
 from chat_scopes.transports.exports import export_response
-from chat_scopes.transports.rest.endpoint import Operations
+from chat_scopes.transports.rest.downloads import file_response
+from chat_scopes.transports.rest.endpoint import Operations, Upload
 from chat_scopes.values.shapes import (
     ChatConversationInfo,
     ChatMessage,
     ChatScopeInfo,
     ClientId,
     ConversationDetail,
+    FileInfo,
     InboxEntry,
     JobInfo,
     Label,
@@ -68,12 +72,15 @@ class InboxQuery(Search):
 class KindInfo(Shape):
     kind: str
     label: str
+    attachments: bool
 
 
 class Session(Shape):
     user: Label
     csrf_token: str
     max_message_characters: int
+    max_file_bytes: int
+    max_files_per_message: int
     kinds: list[KindInfo]
 
 
@@ -91,7 +98,8 @@ class Rename(Shape):
 
 
 class Edit(Shape):
-    content: str
+    content: str = ""
+    files: list[str] | None = None
     client_id: ClientId | None = None
 
 
@@ -117,6 +125,10 @@ class ExportQuery(Shape):
     format: Literal["markdown", "json"] = "markdown"
 
 
+class FileQuery(Shape):
+    thumbnail: bool = False
+
+
 class TaskChanges(Shape):
     prompt: str | None = None
     time_zone: str | None = None
@@ -139,7 +151,11 @@ def get_session(user: Fresh, request: HttpRequest) -> Session:
         user=user.user.get_username(),
         csrf_token=get_token(request),
         max_message_characters=conf().MAX_MESSAGE_CHARACTERS,
-        kinds=[KindInfo(kind=kind.name, label=kind.label) for kind in all_kinds()],
+        max_file_bytes=conf().MAX_FILE_BYTES,
+        max_files_per_message=conf().MAX_FILES_PER_MESSAGE,
+        kinds=[
+            KindInfo(kind=kind.name, label=kind.label, attachments=kind.settings.ATTACHMENTS) for kind in all_kinds()
+        ],
     )
 
 
@@ -204,7 +220,9 @@ def withdraw_message(user: Fresh, conversation_id: UUID, message_id: int) -> Non
 def edit_message(user: Fresh, conversation_id: UUID, message_id: int, body: Edit) -> Started:
     """Answer a new version of a prompt on a new branch."""
     return Started(
-        workflow_id=branching.edit(user, conversation_id, message_id, body.content, client_id=body.client_id)
+        workflow_id=branching.edit(
+            user, conversation_id, message_id, body.content, client_id=body.client_id, files=body.files
+        )
     )
 
 
@@ -313,6 +331,24 @@ def run_task(user: Fresh, task_id: UUID) -> Started:
 def list_task_runs(user: Fresh, task_id: UUID, query: Paging) -> Page[TaskRun]:
     """A task's past runs, newest first."""
     return schedules.task_runs(user, task_id, before=query.before)
+
+
+@route("GET", "files/<uuid:file_id>/")
+def download_file(user: Fresh, file_id: UUID, request: HttpRequest, query: FileQuery) -> FileResponse:
+    """A file's bytes, or an image's thumbnail. Only raster images are served inline."""
+    return file_response(request, files.download(user, file_id, thumbnail=query.thumbnail))
+
+
+@route("DELETE", "files/<uuid:file_id>/", 204)
+def discard_file(user: Fresh, file_id: UUID) -> None:
+    """Delete an upload that was not sent."""
+    files.discard(user, file_id)
+
+
+@route("POST", "<slug:kind>/scopes/<path:scope_id>/files/", 201)
+def upload_file(user: Fresh, kind: str, scope_id: str, upload: Upload) -> FileInfo:
+    """Check and store a file. A prompt about this object can then name its id."""
+    return files.receive(user, ScopeRef(kind, get_kind(kind).key(scope_id)), upload.name, upload.content)
 
 
 @route("GET", "<slug:kind>/scopes/")

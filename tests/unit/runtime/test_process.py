@@ -48,7 +48,8 @@ if not os.fork():
     os._exit(0)
 os.wait()
 """)
-    assert lines == ["[]", "['chat-scopes-upkeep']", "['chat-scopes-upkeep'] False"]
+    threads = ["chat-scopes-file-upkeep", "chat-scopes-upkeep"]
+    assert lines == ["[]", f"{threads}", f"{threads} False"]
 
 
 def test_a_master_that_forks_before_it_serves_keeps_no_thread():

@@ -1,0 +1,68 @@
+"""Decides how much of each file a model is given, and loads that much of its text."""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import replace
+
+from chat_scopes.conf import conf
+from chat_scopes.values.files import Attachment
+from chat_scopes.values.memory import Memory
+from chat_scopes.values.text import BYTES_PER_TOKEN, split
+
+logger = logging.getLogger("chat_scopes")
+
+# About the most that providers charge for an image, and for the picture of a PDF's page.
+IMAGE_TOKENS = 1600
+SMALLEST_EXCERPT = 100
+
+
+def prompt_budget() -> int:
+    """The tokens that the files of one prompt share."""
+    return conf().CONTEXT_TOKENS // 2
+
+
+def load(memory: Memory) -> Memory:
+    """The same memory, whose files have their text. It reads the storage."""
+
+    def loaded(files: Sequence[Attachment]) -> tuple[Attachment, ...]:
+        return fit([_with_start(file) for file in files], prompt_budget())
+
+    exchanges = [replace(each, files=loaded(each.files)) if each.files else each for each in memory.exchanges]
+    return replace(memory, exchanges=exchanges, files=loaded(memory.files))
+
+
+def fit(files: Sequence[Attachment], budget: int) -> tuple[Attachment, ...]:
+    """Share a budget evenly. Small files come first, so that the large ones get what those leave."""
+    fitted = {}
+    for done, file in enumerate(sorted(files, key=_text_tokens)):
+        fitted[file.id] = _within(file, max(budget // (len(files) - done), SMALLEST_EXCERPT))
+        budget -= fitted[file.id].tokens
+    return tuple(fitted[file.id] for file in files)
+
+
+def _within(file: Attachment, tokens: int) -> Attachment:
+    if file.is_image:
+        return replace(file, tokens=IMAGE_TOKENS, fits_as_media=True)
+    as_text = _text_tokens(file)
+    as_document = as_text + (file.stored.pages or 0) * IMAGE_TOKENS
+    if file.stored.pages and as_document <= tokens:
+        return replace(file, tokens=as_document, fits_as_media=True)
+    if as_text <= tokens:
+        return replace(file, tokens=as_text, fits_as_media=False)
+    return replace(file, tokens=tokens, fits_as_media=False, text=split(file.text, tokens)[0], shortened=True)
+
+
+def _text_tokens(file: Attachment) -> int:
+    return -(-file.stored.sizes.get("text", 0) // BYTES_PER_TOKEN)
+
+
+def _with_start(file: Attachment) -> Attachment:
+    if "text" not in file.stored.sizes:
+        return file
+    try:
+        with file.stored.open("text") as text:
+            start = text.read((max(prompt_budget(), SMALLEST_EXCERPT) + 1) * BYTES_PER_TOKEN)
+    except Exception as error:  # Each storage has its own errors. A lost file must not end its conversation.
+        logger.error("a file could not be read from the storage: id=%s %r", file.id, error)
+        return replace(file, stored=replace(file.stored, sizes={}, pages=None))
+    return replace(file, text=start.decode(errors="ignore").removesuffix("\n"))

@@ -1,0 +1,53 @@
+"""What the reading process is given, and what it answers."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+Cause = Literal["damaged", "locked", "unknown", "old_office", "blank", "pixels", "pages", "unpacked", "memory"]
+
+
+class Unusable(Exception):
+    def __init__(self, cause: Cause) -> None:
+        super().__init__(cause)
+        self.cause = cause
+
+
+@dataclass(frozen=True, kw_only=True)
+class Facts:
+    media_type: str
+    # For an image: its upright size, and the type of the copy that a model is sent.
+    width: int | None = None
+    height: int | None = None
+    image_type: str = ""
+    # For a PDF that a provider can be sent as it is.
+    pages: int | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Job:
+    """`folder` holds the file as `original`. A reader adds `text`, or `image` and `thumbnail`."""
+
+    folder: str
+    max_pixels: int
+    max_pages: int
+    max_unpacked_bytes: int
+    max_memory_bytes: int
+    max_seconds: float
+
+    def path(self, form: str = "original") -> Path:
+        return Path(self.folder, form)
+
+    def check_pages(self, count: int) -> None:
+        if count > self.max_pages:
+            raise Unusable("pages")
+
+    def write_text(self, lines: Iterable[str]) -> None:
+        """Write the text as UTF-8, with one kind of line end."""
+        with self.path("text").open("wb") as text:
+            for line in lines:
+                plain = line.replace("\r\n", "\n").replace("\r", "\n").replace("\0", "\ufffd")
+                text.write(plain.encode(errors="replace") + b"\n")
+                if text.tell() > self.max_unpacked_bytes:
+                    raise Unusable("unpacked")

@@ -1,0 +1,87 @@
+"""Takes a file in: checks it, has it read, and stores it with the forms that were made of it."""
+
+import mimetypes
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from importlib.util import find_spec
+from io import BytesIO
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import IO
+
+from chat_scopes.conf import conf
+from chat_scopes.files import refusals
+from chat_scopes.files.readers.formats import IMAGE
+from chat_scopes.files.readers.job import Facts
+from chat_scopes.files.reading import Readers
+from chat_scopes.models import StoredFile, Turn
+from chat_scopes.store import allowances, files, leases, storage
+from chat_scopes.values.errors import Refused
+from chat_scopes.values.files import FORMS, File, clean_name
+
+LIBRARIES = ("charset_normalizer", "docx", "openpyxl", "PIL", "pillow_heif", "pptx", "pypdfium2", "xlrd")
+CHUNK_BYTES = 256 * 1024
+
+
+def has_readers() -> bool:
+    return all(map(find_spec, LIBRARIES))
+
+
+def from_user(readers: Readers, file: StoredFile, content: IO[bytes]) -> None:
+    """Complete and save `file`, which has its owner, its scope and its name. Nothing is stored if it is refused."""
+    file.name = clean_name(file.name)
+    with _received(file, content) as folder:
+        if not file.size:
+            raise refusals.unusable(file.name, "blank")
+        _store(file, folder, readers.read(folder, file.name, file.owner_id))
+
+
+def from_agent(readers: Readers, turn: Turn, given: File) -> StoredFile:
+    """Any content is taken, since no model has to read it. Only an image is read, so that the answer can show it."""
+    conversation = turn.conversation
+    file = StoredFile(
+        owner_id=conversation.owner_id,
+        kind=conversation.kind,
+        scope_key=conversation.scope_key,
+        conversation=conversation,
+        name=clean_name(given.name),
+        from_agent=True,
+    )
+    facts = Facts(media_type=given.media_type or mimetypes.guess_type(file.name)[0] or "application/octet-stream")
+    with _received(file, BytesIO(given.data)) as folder:
+        if IMAGE.match(given.data) and has_readers():
+            with suppress(Refused):  # It can still be downloaded.
+                facts = readers.read(folder, file.name, file.owner_id)
+        _store(file, folder, facts, fence=lambda: leases.hold(turn))
+    return file
+
+
+@contextmanager
+def _received(file: StoredFile, content: IO[bytes]) -> Iterator[Path]:
+    """A temporary folder that holds the content as `original`."""
+    with TemporaryDirectory(prefix="chat-scopes-") as folder:
+        with Path(folder, "original").open("wb") as original:
+            while chunk := content.read(CHUNK_BYTES):
+                original.write(chunk)
+                if original.tell() > conf().MAX_FILE_BYTES:
+                    raise refusals.too_large(file.name)
+            file.size = original.tell()
+        _check_room(file)
+        yield Path(folder)
+
+
+def _store(file: StoredFile, folder: Path, facts: Facts, fence: Callable[[], object] = lambda: None) -> None:
+    paths = {form: folder / form for form in FORMS if (folder / form).exists()}
+    file.media_type, file.image_type = facts.media_type, facts.image_type
+    file.width, file.height, file.pages = facts.width, facts.height, facts.pages
+    with storage.saving(paths) as saved, allowances.locked(file.owner_id):
+        fence()
+        _check_room(file)  # Again under the lock, since other uploads may have ended meanwhile.
+        file.forms = {form: {"name": saved[form], "size": path.stat().st_size} for form, path in paths.items()}
+        file.save(force_insert=True)
+        storage.keep(saved.values())
+
+
+def _check_room(file: StoredFile) -> None:
+    if files.stored_bytes(file.owner_id) + file.size > conf().MAX_STORED_BYTES:
+        raise refusals.no_room(file.name)

@@ -1,0 +1,150 @@
+"""A file that an agent gives the user, and one that the user has attached to a prompt."""
+
+import codecs
+import json
+import re
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from typing import IO, Literal, get_args
+
+from asgiref.sync import sync_to_async
+
+from chat_scopes.values.text import storable
+
+# What is stored of a file: its own bytes, and then its text, or an image for models and a thumbnail.
+Form = Literal["original", "text", "image", "thumbnail"]
+FORMS: tuple[Form, ...] = get_args(Form)
+# What the user is told of a prompt's file that the model did not get whole.
+FileNotice = Literal["not_seen", "shortened", "no_text"]
+
+MAX_NAME = 255
+PIECE_BYTES = 256 * 1024
+PDF = "application/pdf"
+# Control characters, and the marks that reverse the direction of text, with which a name can fake its extension.
+_UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
+_TAG = re.compile("<(?=/?attachment)", re.IGNORECASE)
+
+
+@dataclass(frozen=True, kw_only=True)
+class File:
+    """Return it from a tool, or yield it, to give the user a file. Without `media_type`, the name decides."""
+
+    name: str
+    data: bytes = field(repr=False)
+    media_type: str | None = None
+
+    def __post_init__(self) -> None:
+        data: object = self.data
+        if isinstance(data, str):
+            data = storable(data).encode()
+        if not isinstance(data, bytes | bytearray | memoryview):
+            raise TypeError(f"data is bytes or a string, not {type(data).__name__}")
+        if self.media_type and not re.fullmatch(r"[\w.+-]{1,20}/[\w.+-]{1,79}", self.media_type, re.ASCII):
+            raise ValueError(f"media_type is such as 'text/csv', not {self.media_type!r}")
+        object.__setattr__(self, "data", bytes(data))
+
+
+@dataclass(frozen=True, kw_only=True)
+class Stored:
+    """What the storage holds of an attachment."""
+
+    open: Callable[[Form], IO[bytes]]
+    sizes: Mapping[str, int]  # In bytes, by form.
+    image_type: str = ""
+    pages: int | None = None  # Only for a PDF that a provider can be sent as it is.
+    refused_by: str = ""  # The model that has refused it as an image or a document.
+    # The forms that were read whole in this turn, which tells what a generator has seen.
+    fetched: set[Form] = field(default_factory=set)
+
+    def read(self, form: Form) -> bytes:
+        self.fetched.add(form)
+        with self.open(form) as file:
+            return file.read()
+
+    def text_pieces(self) -> Iterator[str]:
+        with self.open("text") as file:
+            yield from codecs.iterdecode(iter(partial(file.read, PIECE_BYTES), b""), "utf-8")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Attachment:
+    """A prompt's file. `text` is as much of its text as fits the context, and `shortened` says that there is more."""
+
+    id: str
+    name: str
+    media_type: str
+    size: int
+    text: str = field(default="", repr=False)
+    shortened: bool = False
+    # The rest is for the backends.
+    stored: Stored = field(repr=False, compare=False)
+    tokens: int = field(default=0, repr=False)
+    fits_as_media: bool = field(default=False, repr=False)  # The context has room for it as an image or a document.
+
+    @property
+    def is_image(self) -> bool:
+        return bool(self.stored.image_type)
+
+    def read(self) -> bytes:
+        """The bytes that were uploaded."""
+        return self.stored.read("original")
+
+    def read_text(self) -> str:
+        """All of its text. It is empty for an image or a scan."""
+        return self.stored.read("text").decode().removesuffix("\n") if "text" in self.stored.sizes else ""
+
+    def read_image(self) -> File | None:
+        """The image as a model should get it: a PNG or a JPEG, upright, scaled and without metadata."""
+        if not self.is_image:
+            return None
+        return File(name=self.name, data=self.stored.read("image"), media_type=self.stored.image_type)
+
+    async def aread(self) -> bytes:
+        return await sync_to_async(self.read)()
+
+    async def aread_text(self) -> str:
+        return await sync_to_async(self.read_text)()
+
+    async def aread_image(self) -> File | None:
+        return await sync_to_async(self.read_image)()
+
+    def as_text(self) -> str:
+        """For a model that reads only text: `text`, marked as an attachment, with a note of what is missing."""
+        if self.is_image:
+            return self.marked(note="An image is attached, but you cannot see it. Say so if it matters.")
+        if self.notice == "no_text":
+            return self.marked(note="This PDF has no text, so it may be a scan. You cannot see its pages.")
+        if self.notice == "not_seen":
+            return self.marked(note="This file could not be loaded.")
+        return self.marked(self.text, "This is only the start of the file." if self.shortened else "")
+
+    @property
+    def notice(self) -> FileNotice | None:
+        """What to tell the user if the model was given `as_text`."""
+        if "text" in self.stored.sizes:
+            return "shortened" if self.shortened else None
+        return "no_text" if self.media_type == PDF and self.stored.sizes else "not_seen"
+
+    def marked(self, text: str = "", note: str = "") -> str:
+        """Neither the name nor the text can close the tag, and pass for the user's own words."""
+        name = json.dumps(self.name, ensure_ascii=False)
+        body = _TAG.sub("&lt;", "\n".join(filter(None, [f'name={name} id="{self.short_id}">', text])))
+        return f"<attachment {body}\n" + (f"[{note}]\n" if note else "") + "</attachment>"
+
+    @property
+    def short_id(self) -> str:
+        return self.id[:8]
+
+
+def clean_name(name: str) -> str:
+    """The last part of a path, on one line. A name that is too long loses its middle, and keeps its extension."""
+    name = _UNPRINTABLE.sub("", storable(re.split(r"[/\\]", str(name))[-1])).strip()
+    if len(name) > MAX_NAME:
+        name = f"{name[: MAX_NAME - 21]}…{name[-20:]}"
+    return name if name.strip(".") else "file"
+
+
+def names_as_prompt(names: Sequence[str]) -> str:
+    """What stands for the text of a prompt that has only files. Providers refuse an empty one."""
+    return f"Attached: {', '.join(names)}"
