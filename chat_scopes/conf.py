@@ -83,6 +83,7 @@ class Settings(BaseModel):
     LEASE_SECONDS: PositiveFloat = 30
     MAX_CONTINUATIONS: NonNegativeInt = 2
     TOOL_THREADS: PositiveInt = 10
+    RETENTION_DAYS: Annotated[int, Field(ge=1, le=36_500)] | None = None
 
     MAX_MESSAGE_CHARACTERS: PositiveInt = 100_000
     MAX_MESSAGES_PER_MINUTE: PositiveInt = 60

@@ -20,7 +20,7 @@ def run_turn(turn_id: int | None) -> None:
 
 def run_upkeep() -> None:
     maintenance.run()
-    maintenance.delete_files()
+    maintenance.clean_up()
 
 
 def start_upkeep(**kwargs: Any) -> None:

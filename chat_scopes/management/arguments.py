@@ -1,5 +1,6 @@
 """What several commands take."""
 
+from argparse import ArgumentParser
 from typing import Any
 
 from django.contrib.auth import get_user_model
@@ -7,6 +8,11 @@ from django.core.exceptions import ValidationError
 from django.core.management.base import CommandError
 
 from chat_scopes.models import database_alias
+
+
+def add_user_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("user", help="The user's login name.")
+    parser.add_argument("--pk", action="store_true", help="Take that as the user's primary key instead.")
 
 
 def find_user(value: str, *, by_pk: bool = False) -> Any:

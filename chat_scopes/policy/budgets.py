@@ -22,21 +22,23 @@ def check(user: Any, scope: Any, account: str) -> None:
     day = today, today + timedelta(days=1)
     month = today.replace(day=1), (today.replace(day=28) + timedelta(days=4)).replace(day=1)
     of_user, of_account = {"user_id": user.pk}, {"account": account} if account else None
-    for limit, (start, end), whose, sentence in (
-        (options.MAX_ACCOUNT_COST_PER_MONTH, month, of_account, sentences.OVER_ACCOUNT_BUDGET),
-        (options.MAX_COST_PER_MONTH, month, of_user, sentences.OVER_BUDGET),
-        (options.MAX_ACCOUNT_COST_PER_DAY, day, of_account, sentences.OVER_ACCOUNT_BUDGET),
-        (options.MAX_COST_PER_DAY, day, of_user, sentences.OVER_BUDGET),
+    for setting, (start, end), whose, sentence in (
+        ("MAX_ACCOUNT_COST_PER_MONTH", month, of_account, sentences.OVER_ACCOUNT_BUDGET),
+        ("MAX_COST_PER_MONTH", month, of_user, sentences.OVER_BUDGET),
+        ("MAX_ACCOUNT_COST_PER_DAY", day, of_account, sentences.OVER_ACCOUNT_BUDGET),
+        ("MAX_COST_PER_DAY", day, of_user, sentences.OVER_BUDGET),
     ):
+        limit = getattr(options, setting)
         if limit is not None and whose and usage.cost_since(start, **whose) >= limit:
-            raise _over_budget(sentence, end)
+            raise _over_budget(setting, sentence, end)
     tokens = options.MAX_TOKENS_PER_DAY
     if tokens is not None and usage.tokens_since(user.pk, today) >= tokens:
-        raise _over_budget(sentences.OVER_DAILY_BUDGET, day[1], count=tokens)
+        raise _over_budget("MAX_TOKENS_PER_DAY", sentences.OVER_DAILY_BUDGET, day[1], count=tokens)
     if (budget := hook(options.BUDGET)) and (lifts := call_hook(budget, user, scope)):
-        raise _over_budget(sentences.OVER_BUDGET, lifts)
+        raise _over_budget("BUDGET", sentences.OVER_BUDGET, lifts)
 
 
-def _over_budget(sentence: str, lifts: datetime, **values: int) -> Refused:
+def _over_budget(setting: str, sentence: str, lifts: datetime, **values: int) -> Refused:
     time = lifts.astimezone().strftime("%Y-%m-%d %H:%M %Z")
-    return Refused("quota_exceeded", sentence % {"time": time, **values}, retry_at=epoch_ms(lifts))
+    message = sentence % {"time": time, **values}
+    return Refused("quota_exceeded", message, retry_at=epoch_ms(lifts), cause=f"{setting} was reached")

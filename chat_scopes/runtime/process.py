@@ -25,7 +25,7 @@ T = TypeVar("T")
 
 UPKEEP_SECONDS = 1.0
 PAUSE_SECONDS = 60
-FILE_UPKEEP_SECONDS = 300.0
+CLEANUP_SECONDS = 300.0
 
 
 class Runtime:
@@ -36,29 +36,29 @@ class Runtime:
         self.bus = Bus(self.loop.call)
         self.runner = Runner(self.loop, self.pools, self.bus)
         self._upkeep = Repeater("upkeep", lambda: UPKEEP_SECONDS)
-        # On a thread of its own, so that a slow storage does not hold up the recovery of turns.
-        self._file_upkeep = Repeater("file-upkeep", lambda: FILE_UPKEEP_SECONDS)
+        # On a thread of its own, so that a slow storage or a long deletion does not hold up the recovery of turns.
+        self._cleanup = Repeater("cleanup", lambda: CLEANUP_SECONDS)
         self._by_loop: WeakKeyDictionary[asyncio.AbstractEventLoop, dict[type, Any]] = WeakKeyDictionary()
 
-    def start(self, upkeep: Callable[[], object], file_upkeep: Callable[[], object] | None = None) -> None:
+    def start(self, upkeep: Callable[[], object], cleanup: Callable[[], object] | None = None) -> None:
         """Make this process a server, which does upkeep every second. Calling it again does nothing."""
         self.is_server = True
         if conf().UPKEEP:
             self._upkeep.start(upkeep)
-            if file_upkeep:
-                self._file_upkeep.start(file_upkeep)
+            if cleanup:
+                self._cleanup.start(cleanup)
 
     def pause_upkeep(self) -> None:
         """End upkeep until the next `start`. This waits for a round in progress, which may be importing the agents."""
         running, self._upkeep = self._upkeep, Repeater("upkeep", lambda: UPKEEP_SECONDS)
         running.stop(PAUSE_SECONDS)
-        running, self._file_upkeep = self._file_upkeep, Repeater("file-upkeep", lambda: FILE_UPKEEP_SECONDS)
+        running, self._cleanup = self._cleanup, Repeater("cleanup", lambda: CLEANUP_SECONDS)
         running.stop(PAUSE_SECONDS)
 
     def stop(self) -> None:
         """End every thread. A server gives up its turns, for another to continue. A command waits for them."""
         self._upkeep.stop()
-        self._file_upkeep.stop()
+        self._cleanup.stop()
         self.runner.stop(wait=not self.is_server)
         self.loop.stop()
         self.pools.stop(wait=not self.is_server)

@@ -7,13 +7,15 @@ from chat_scopes.service.branching import edit, retry
 from chat_scopes.service.conversations import clear, delete, describe, rename, replay, select
 from chat_scopes.service.feedback import rate
 from chat_scopes.service.files import upload
+from chat_scopes.service.inbox import list_conversations
+from chat_scopes.service.personal_data import Erased, Exported, erase_user, export_user
 from chat_scopes.service.resuming import continue_answer
 from chat_scopes.service.schedules import get_task as get_task
 from chat_scopes.service.sending import Receipt, send
 from chat_scopes.service.stopping import aforce_unlock, await_turn, force_unlock, owning_turn, wait
 from chat_scopes.service.tool_access import check_access
 from chat_scopes.service.withdrawing import withdraw
-from chat_scopes.values.shapes import ChatMessage, ConversationDetail, Page
+from chat_scopes.values.shapes import ChatMessage, ConversationDetail, InboxEntry, Page
 
 aanswer = sync_to_async(answer)
 acheck_access = sync_to_async(check_access)
@@ -23,6 +25,9 @@ adecide = sync_to_async(decide)
 adelete = sync_to_async(delete)
 adescribe = sync_to_async(describe)
 aedit = sync_to_async(edit)
+aerase_user = sync_to_async(erase_user)
+aexport_user = sync_to_async(export_user)
+alist_conversations = sync_to_async(list_conversations)
 aowning_turn = sync_to_async(owning_turn)
 arate = sync_to_async(rate)
 arename = sync_to_async(rename)
@@ -36,6 +41,9 @@ awithdraw = sync_to_async(withdraw)
 __all__ = [
     "ChatMessage",
     "ConversationDetail",
+    "Erased",
+    "Exported",
+    "InboxEntry",
     "Page",
     "Receipt",
     "aanswer",
@@ -46,7 +54,10 @@ __all__ = [
     "adelete",
     "adescribe",
     "aedit",
+    "aerase_user",
+    "aexport_user",
     "aforce_unlock",
+    "alist_conversations",
     "answer",
     "aowning_turn",
     "arate",
@@ -65,7 +76,10 @@ __all__ = [
     "delete",
     "describe",
     "edit",
+    "erase_user",
+    "export_user",
     "force_unlock",
+    "list_conversations",
     "owning_turn",
     "rate",
     "rename",

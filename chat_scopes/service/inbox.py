@@ -8,12 +8,12 @@ from itertools import islice
 from typing import Any
 
 from django.conf import settings
-from django.db.models import Exists, OuterRef, Q, QuerySet
+from django.db.models import Exists, Model, OuterRef, Q, QuerySet
 from django.utils.translation import gettext as _
 
 from chat_scopes.models import Conversation, Job, Message
 from chat_scopes.policy import users
-from chat_scopes.policy.scopes import all_kinds, get_kind, key_of, reach
+from chat_scopes.policy.scopes import all_kinds, get_kind, key_of, kind_of, reach
 from chat_scopes.rendering.snippets import snippet
 from chat_scopes.service import access
 from chat_scopes.service.access import ConversationId
@@ -69,6 +69,15 @@ def entries(
     snippets = _snippets([item.message_id for item in found if item.message_id], words)
     results = [_entry(user, item, item.row.id in waiting, snippets) for item in found]
     return Page(results=results, next=cursor)
+
+
+def list_conversations(
+    user: Any, *, scope: Model | None = None, kind: str | None = None, query: str = "", before: str | None = None
+) -> Page[InboxEntry]:
+    """The user's conversations, latest first: all of them, or those of one kind or about one object."""
+    if scope is None:
+        return entries(user, query=query, kind=kind, before=before)
+    return entries(user, query=query, kind=kind_of(scope, kind).name, scope_id=scope.pk, before=before)
 
 
 def about(

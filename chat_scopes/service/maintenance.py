@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable
 from contextlib import suppress
 from datetime import timedelta
 from functools import cache, partial
+from itertools import chain, islice
 from typing import Any
 
 from django.utils import timezone
@@ -17,16 +18,18 @@ from chat_scopes.runtime import process
 from chat_scopes.runtime.failures import timed_out
 from chat_scopes.service import conversations, firing
 from chat_scopes.store import files, leases, probes, storage
-from chat_scopes.store.database import OUTAGE, unlocked, with_connection
+from chat_scopes.store.database import OUTAGE, key_batches, unlocked, with_connection
 from chat_scopes.store.endings import Ending
 from chat_scopes.values.timing import now_ms
 
 logger = logging.getLogger("chat_scopes")
 
+RETENTION_PER_ROUND = 1000
+
 
 def start() -> None:
     """Start upkeep in this process. A server calls this as it loads, since upkeep must not wait for a request."""
-    process.current().start(_tick, partial(with_connection, delete_files))
+    process.current().start(_tick, partial(with_connection, clean_up))
 
 
 def run() -> tuple[int, int]:
@@ -37,16 +40,26 @@ def run() -> tuple[int, int]:
     return found
 
 
+def clean_up() -> int:
+    """The slow part of upkeep: apply `RETENTION_DAYS` and delete unused files. Returns how many conversations went."""
+    days = conf().RETENTION_DAYS
+    pruned = prune(days, RETENTION_PER_ROUND) if days else 0
+    delete_files()
+    return pruned
+
+
 def delete_files() -> None:
     """Delete the uploads that were never sent, and finish the deletions that a crash or an outage left undone."""
     files.delete_abandoned()
     storage.delete_due()
 
 
-def prune(days: int) -> int:
+def prune(days: int, at_most: int | None = None) -> int:
     """Delete the conversations that were idle this long and have no task still to run. Their usage stays."""
     idle = Conversation.objects.filter(updated_at__lt=timezone.now() - timedelta(days=days), live_turn=None)
-    return conversations.remove(idle.exclude(tasks__due_at__gt=0))
+    idle = idle.exclude(tasks__due_at__gt=0)
+    keys = islice(chain.from_iterable(key_batches(idle)), at_most)
+    return sum(conversations.remove(idle.filter(pk=key)) for key in keys if unlocked(Conversation, key))
 
 
 def _tick() -> None:

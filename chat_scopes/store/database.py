@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 
 from django.db import InterfaceError, OperationalError, connections, transaction
 from django.db.backends.base.base import BaseDatabaseWrapper
-from django.db.models import Model
+from django.db.models import Model, QuerySet
 
 from chat_scopes.models import database_alias
 
@@ -16,6 +16,7 @@ T = TypeVar("T")
 # What a busy, restarting or unreachable database raises.
 OUTAGE = (OperationalError, InterfaceError)
 MAX_DEAD_CONNECTIONS = 100
+BATCH = 500
 
 _sqlite_writer = threading.Lock()
 
@@ -60,6 +61,14 @@ def unlocked(table: type[Model], *keys: Any) -> Collection[Any]:
     with current.cursor() as cursor:
         cursor.execute(f"{sql} {current.ops.for_update_sql(skip_locked=True)}", parameters)
         return [key for (key,) in cursor]
+
+
+def key_batches(rows: QuerySet[Any]) -> Iterator[list[Any]]:
+    """The keys of these rows, in order and `BATCH` at a time. The rows may be changed or deleted along the way."""
+    rest = rows
+    while keys := list(rest.order_by("pk").values_list("pk", flat=True)[:BATCH]):
+        yield keys
+        rest = rows.filter(pk__gt=keys[-1])
 
 
 def with_connection(work: Callable[[], T]) -> T:

@@ -8,12 +8,11 @@ from decimal import Decimal
 from functools import cache
 from typing import Any
 
-from django.contrib.auth import get_user_model
 from django.db import IntegrityError
 from django.db.models import F, Sum
 
 from chat_scopes.conf import conf
-from chat_scopes.models import Conversation, Job, Turn, Usage, database_alias
+from chat_scopes.models import Allowance, Conversation, Job, Turn, Usage
 from chat_scopes.store import prices
 from chat_scopes.store.database import atomic
 
@@ -49,12 +48,12 @@ def charge_if_deleted(turn: Turn, jobs: Sequence[Job]) -> None:
     if Turn.objects.filter(pk=turn.pk).exists():
         return None
     conversation = turn.conversation
-    if get_user_model()._base_manager.using(database_alias()).filter(pk=conversation.owner_id).exists():
-        with suppress(IntegrityError):  # The user may be deleted at this very moment.
+    with suppress(IntegrityError), atomic():  # The user may be deleted at this very moment.
+        # Whoever has begun a turn has an allowance, until they are deleted or erased. The write holds off an erasure.
+        if Allowance.objects.filter(pk=conversation.owner_id).update(used=F("used")):
             return _charge_all(conversation, jobs)
     # The user is gone too, and their account still pays.
-    ownerless = Conversation(account=conversation.account, kind=conversation.kind, scope_key=conversation.scope_key)
-    return _charge_all(ownerless, jobs)
+    return _charge_all(Conversation(account=conversation.account, kind=conversation.kind), jobs)
 
 
 def tokens_since(user_id: Any, start: datetime) -> int:

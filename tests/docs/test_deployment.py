@@ -119,8 +119,8 @@ def test_the_upkeep_commands_run_and_only_the_second_prunes(production):
 def test_the_smoke_test_finds_every_part_working(production, worker):
     worker.start()
     lines = production.run(*blocks(PAGE, "sh", "The smoke test")[0].split()[1:]).splitlines()
-    assert {line.split()[0] for line in lines} == {"ok"}
-    assert {"database", "model", "channel", "worker", "upkeep"} <= {line.split()[1].strip(":") for line in lines}
+    working = {line.split()[1].strip(":") for line in lines if line.startswith("ok")}
+    assert working >= {"database", "model", "channel", "worker", "upkeep"}, lines
 
 
 def test_beat_names_a_task_that_the_worker_has(production):

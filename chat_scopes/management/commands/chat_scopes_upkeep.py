@@ -17,6 +17,6 @@ class Command(BaseCommand):
             raise CommandError("--prune-days takes a number from 1 to 36500.")
         turns, tasks = maintenance.run()
         pruned = maintenance.prune(prune_days) if prune_days else 0
-        maintenance.delete_files()
+        pruned += maintenance.clean_up()
         if options["verbosity"]:
             self.stdout.write(f"Turns recovered: {turns}. Tasks due: {tasks}. Conversations pruned: {pruned}.")

@@ -122,3 +122,8 @@ def test_a_turn_that_no_transport_asked_for_is_logged_too(threads, user, project
     assert refusal(service.send, user, "CONFIDENTIAL", conversation_id=receipt.conversation_id) == "rate_limited"
     line = only_line()
     assert (line.cause, line.conversation_id) == ("MAX_MESSAGES_PER_MINUTE was reached", str(receipt.conversation_id))
+
+    configure(MAX_TOKENS_PER_DAY=0)
+    assert refusal(service.retry, user, receipt.conversation_id) == "quota_exceeded"
+    line = only_line()
+    assert (line.cause, line.trigger) == ("MAX_TOKENS_PER_DAY was reached", "retry")
