@@ -1,4 +1,4 @@
-"""What the help desk gives chat_scopes: an agent, and a description of a ticket."""
+"""What the help desk gives chat_scopes: an agent, a description of a ticket, and first prompts."""
 
 from django.conf import settings
 from django.contrib.auth.models import User
@@ -36,3 +36,8 @@ def describe(ticket: Ticket, user: User) -> ChatScopeInfo:
         status=ticket.get_status_display(),
         last_updated=ticket.updated_at,
     )
+
+
+def starters(ticket: Ticket, user: User) -> list[str]:
+    advice = [] if ticket.status == Ticket.Status.CLOSED else ["How do I fix this?"]
+    return ["Summarise this ticket", *advice, "Find similar tickets"]

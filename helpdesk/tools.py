@@ -4,7 +4,6 @@ import re
 from collections.abc import Iterable
 from typing import Annotated, Any, TypeVar
 
-from django.conf import settings
 from django.db import transaction
 from django.utils import timezone
 from pydantic import StringConstraints
@@ -38,6 +37,16 @@ def read_ticket(ctx: Context, number: int | None = None) -> dict[str, Any]:
 
 
 @desk_tools.tool
+def read_selected_comment(ctx: Context) -> dict[str, Any]:
+    """Read the comment that the user has picked on the page, and means by "this comment"."""
+    picked = ctx.deps.page.get("comment")  # The user's own input, so it is looked up only in this ticket.
+    comment = ctx.deps.scope.comments.filter(pk=picked).first() if isinstance(picked, int) else None
+    if comment is None:
+        raise ModelRetry("The user has picked no comment.")
+    return {"author": comment.author.username, "body": comment.body}
+
+
+@desk_tools.tool
 def search_tickets(ctx: Context, query: Text) -> list[dict[str, Any]]:
     """Find other tickets by keywords."""
     others = tickets_for(ctx.deps.user).exclude(pk=ctx.deps.scope.pk)
@@ -49,8 +58,8 @@ def search_articles(query: Text) -> Cited:
     """Find help articles by keywords."""
     found = best_matches(Article.objects.all(), query, ["title", "summary"])
     return Cited(
-        [{"slug": article.slug, "title": article.title, "summary": article.summary} for article in found],
-        sources=[Source(url=link(article), title=article.title, provenance="search") for article in found],
+        [teaser(article) for article in found],
+        sources=[Source(url=article.get_absolute_url(), title=article.title, provenance="search") for article in found],
     )
 
 
@@ -61,8 +70,8 @@ def read_article(slug: str) -> Cited:
     if article is None:
         raise ModelRetry("There is no article with that slug. Call search_articles first.")
     return Cited(
-        {"title": article.title, "url": link(article), "summary": article.summary, "steps": article.steps.splitlines()},
-        sources=[Source(url=link(article), title=article.title, provenance="page")],
+        {**teaser(article), "steps": article.steps.splitlines()},
+        sources=[Source(url=article.get_absolute_url(), title=article.title, provenance="page")],
     )
 
 
@@ -90,7 +99,7 @@ def record(turn: TurnContext, comment: str, **changes: str) -> dict[str, Any]:
 def brief(ticket: Ticket) -> dict[str, Any]:
     return {
         "number": ticket.pk,
-        "url": link(ticket),
+        "url": ticket.get_absolute_url(),
         "title": ticket.title,
         "customer": ticket.customer,
         "status": ticket.status,
@@ -98,8 +107,8 @@ def brief(ticket: Ticket) -> dict[str, Any]:
     }
 
 
-def link(row: Ticket | Article) -> str:
-    return settings.SITE_URL + row.get_absolute_url()
+def teaser(article: Article) -> dict[str, Any]:
+    return {"slug": article.slug, "url": article.get_absolute_url(), "title": article.title, "summary": article.summary}
 
 
 def best_matches(rows: Iterable[Row], query: str, fields: list[str]) -> list[Row]:

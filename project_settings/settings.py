@@ -13,8 +13,6 @@ os.environ.setdefault("PYDANTIC_AI_NO_VERSION_CHECK", "1")
 
 CHAT_MODEL = os.environ.get("CHAT_MODEL", "")
 OFFLINE_WORDS_PER_SECOND = float(os.environ.get("OFFLINE_WORDS_PER_SECOND", 40))
-# Sources need absolute links, and a turn has no request to take the address from.
-SITE_URL = os.environ.get("SITE_URL") or f"http://127.0.0.1:{os.environ.get('PORT', 8000)}"
 
 CHAT_SCOPES = {
     "SCOPES": {
@@ -22,10 +20,18 @@ CHAT_SCOPES = {
             "MODEL": "helpdesk.Ticket",
             "ACCESS": "helpdesk.access.tickets_for",
             "AGENT": "helpdesk.chat.agent",
+            "STARTERS": "helpdesk.chat.starters",
             "INFO": "helpdesk.chat.describe",
             "SEARCH": ["title", "customer"],
         },
+        "assistant": {
+            "LABEL": "Desk assistant",
+            "ACCESS": "helpdesk.assistant.may_chat",
+            "AGENT": "helpdesk.assistant.agent",
+            "STARTERS": ["Which tickets are open?", "Which tickets are waiting?", "How do I rotate a webhook secret?"],
+        },
     },
+    "LINK_PREFIXES": ["/tickets/", "/help/"],
     "MAX_TOKENS_PER_DAY": 1_000_000,
     "MIN_TASK_INTERVAL_SECONDS": 60,
     **{key.removeprefix("CHAT_SCOPES_"): value for key, value in os.environ.items() if key.startswith("CHAT_SCOPES_")},

@@ -3,8 +3,9 @@
 import asyncio
 import json
 import re
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import asynccontextmanager
+from functools import partial
 from typing import Any
 
 from django.conf import settings
@@ -18,10 +19,12 @@ from helpdesk.offline import rules
 
 CHARACTERS_PER_TOKEN = 4
 
+Rules = Callable[[str], rules.Script]
+
 
 class OfflineModel(FunctionModel):
-    def __init__(self) -> None:
-        super().__init__(reply, stream_function=stream, model_name="offline")
+    def __init__(self, script_for: Rules = rules.script_for) -> None:
+        super().__init__(reply, stream_function=partial(stream, script_for), model_name="offline")
 
     @asynccontextmanager
     async def request_stream(
@@ -34,8 +37,10 @@ class OfflineModel(FunctionModel):
             yield response
 
 
-async def stream(messages: list[ModelMessage], info: AgentInfo) -> AsyncIterator[str | DeltaToolCalls]:
-    step = next_step(messages)
+async def stream(
+    script_for: Rules, messages: list[ModelMessage], info: AgentInfo
+) -> AsyncIterator[str | DeltaToolCalls]:
+    step = next_step(script_for, messages)
     if isinstance(step, rules.Call):
         await asyncio.sleep(10 / settings.OFFLINE_WORDS_PER_SECOND)
         yield {0: DeltaToolCall(name=step.tool, json_args=json.dumps(step.arguments))}
@@ -49,7 +54,7 @@ async def reply(messages: list[ModelMessage], info: AgentInfo) -> ModelResponse:
     return ModelResponse(parts=[TextPart(chore(messages))])
 
 
-def next_step(messages: list[ModelMessage]) -> rules.Call | str:
+def next_step(script_for: Rules, messages: list[ModelMessage]) -> rules.Call | str:
     """A model keeps no state, so run the prompt's rule from its start, feeding it the results that it has had."""
     prompt, results, said = "", [], ""
     for part in parts(messages):
@@ -59,7 +64,7 @@ def next_step(messages: list[ModelMessage]) -> rules.Call | str:
             results.append(part)
         elif isinstance(part, TextPart):
             said += part.content
-    script = rules.script_for(prompt)
+    script = script_for(prompt)
     try:
         call = next(script)
         for result in results:

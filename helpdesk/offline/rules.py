@@ -64,6 +64,13 @@ def search(prompt: str) -> Script:
     return f"These tickets look related:\n\n| Ticket | Customer | Status |\n|---|---|---|{rows}"
 
 
+def discuss_comment(prompt: str) -> Script:
+    chosen = yield Call("read_selected_comment")
+    found = yield Call("search_articles", {"query": chosen["body"]})
+    advice = f"[{plain(found[0]['title'])}]({found[0]['url']}) may help." if found else "No help article matches it."
+    return f"**{chosen['author']}** wrote:\n\n> {plain(chosen['body'])}\n\n{advice}"
+
+
 def comment(prompt: str) -> Script:
     body = after(r":|\b(?:saying|that)\b", prompt)
     if not body:
@@ -101,6 +108,7 @@ def explain(prompt: str) -> Script:
 
 
 RULES: dict[str, Callable[[str], Script]] = {
+    r"^explain this comment\b": discuss_comment,
     r"\b(comment|note)\b": comment,
     r"\bclose\b": close,
     r"\b(cancel|delete|remove)\b.*\btasks?\b": cancel_tasks,

@@ -26,3 +26,12 @@ async function refresh() {
 document.addEventListener("scoped-chat:tool-finished", refresh);
 // This covers a tool that finished while the connection was down.
 document.addEventListener("scoped-chat:turn-ended", refresh);
+
+// "Ask about this comment". The agent's `read_selected_comment` tool finds the comment's id in the page's context.
+document.addEventListener("click", ({ target }) => {
+  if (!target.matches(".ask")) return;
+  const chat = document.querySelector("scoped-chat");
+  chat.context = { comment: Number(target.dataset.comment) };
+  chat.send("Explain this comment");
+  chat.scrollIntoView({ block: "nearest" });
+});

@@ -30,7 +30,7 @@ def test_advice_cites_articles_that_exist(alice, tab):
     assert "Resend failed" in tab.ask("How do I fix this?")
     assert [name for name, _ in tools(tab)] == ["read_ticket", "search_articles", "read_article"]
     sources = {source["url"]: source["provenance"] for source in parts_of(tab.answer, "source")}
-    assert sources[f"{alice.server.url}/help/webhook-signatures/"] == "page"
+    assert sources["/help/webhook-signatures/"] == "page"
     assert "search" in sources.values()
     assert all(alice.request("GET", url).status == 200 for url in sources)
 

@@ -40,6 +40,20 @@ def test_the_ticket_follows_the_agent_without_a_reload(server, page, complaints)
     assert complaints == []
 
 
+def test_the_launcher_leads_to_a_ticket_whose_comment_can_be_asked_about(alice, page, complaints):
+    alice.lend_cookies(page)
+    page.goto(alice.server.url)
+    page.get_by_role("button", name="Desk assistant").click()
+    page.get_by_role("button", name="Which tickets are open?").click()
+    expect(page.locator("article.assistant")).to_have_attribute("data-status", "complete")
+    page.locator(f'.prose a[href="/tickets/{WEBHOOKS}/"]').click()
+    comment = page.locator("#ticket li").first
+    page.wait_for_url(f"**/tickets/{WEBHOOKS}/")
+    comment.get_by_role("button", name="Ask about this comment").click()
+    expect(page.locator(".prose blockquote")).to_have_text(comment.locator("p").inner_text())
+    assert complaints == []
+
+
 def test_a_scheduled_task_opens_in_its_editor(alice, page):
     alice.lend_cookies(page)
     page.goto(f"{alice.server.url}/tickets/{WEBHOOKS}/")

@@ -12,7 +12,7 @@ from tests.support.process import Port, Process
 ROOT = Path(__file__).parents[2]
 RUNSERVER = "manage.py runserver --noreload 127.0.0.1:{port}"
 # What would tie a child to this test run, or to a developer's real services.
-INHERITED = ("DJANGO_", "PYTHON", "PYTEST_", "VIRTUAL_ENV", "CHAT_", "DATABASE_URL", "REDIS_URL", "SITE_URL", "GIT_")
+INHERITED = ("DJANGO_", "PYTHON", "PYTEST_", "VIRTUAL_ENV", "CHAT_", "DATABASE_URL", "REDIS_URL", "GIT_")
 
 
 def environment(**changes):

@@ -1,3 +1,4 @@
+import os
 from datetime import timedelta
 from typing import Any
 
@@ -17,7 +18,7 @@ class Command(BaseCommand):
     def handle(self, *args: Any, **options: Any) -> None:
         if not Group.objects.exists():
             self.load()
-        self.stdout.write(f"\nThe help desk: {settings.SITE_URL}/\n\n")
+        self.stdout.write(f"\nThe help desk: http://127.0.0.1:{os.environ.get('PORT', 8000)}/\n\n")
         for account in ACCOUNTS:
             self.stdout.write(f"  {account.name:5} / {account.password}   {account.access}")
         self.stdout.write(f"\nModel: {settings.CHAT_MODEL or 'offline rules (set CHAT_MODEL for a real one)'}\n\n")
