@@ -19,5 +19,5 @@ export default defineConfig(
     },
   },
   { languageOptions: { globals: globals.browser } },
-  { files: ["tests/js/**"], languageOptions: { globals: globals.node } },
+  { files: ["tests/js/**", "tests/frontends/**"], languageOptions: { globals: globals.node } },
 );

@@ -25,7 +25,7 @@ USERS = 5000
 
 PEER, OURS, UVLOOP, DAPHNE, FLOOR = "Chainlit", "uvicorn, asyncio", "uvicorn, uvloop", "daphne", "Bare Channels"
 EVERY = (PEER, OURS, UVLOOP, DAPHNE, FLOOR)
-PROVIDER = "provider"
+PROVIDER, ADAPTERS = "provider", "Pydantic AI's adapters"
 UVICORN = "uvicorn --log-level error --lifespan off --host 127.0.0.1 --port {port}"
 COMMANDS = {
     PEER: "chainlit run peer.py --headless --host 127.0.0.1 --port {port}",
@@ -33,6 +33,7 @@ COMMANDS = {
     UVLOOP: f"{UVICORN} --loop uvloop benchmarks.apps.site:application",
     DAPHNE: "daphne -v 0 -b 127.0.0.1 -p {port} benchmarks.apps.site:application",
     FLOOR: f"{UVICORN} --loop asyncio benchmarks.apps.floor:application",
+    ADAPTERS: f"{UVICORN} --loop asyncio benchmarks.apps.adapters:application",
     PROVIDER: f"{UVICORN} benchmarks.apps.provider:application",
 }
 

@@ -86,6 +86,7 @@ class Settings(BaseModel):
     RETENTION_DAYS: Annotated[int, Field(ge=1, le=36_500)] | None = None
 
     MAX_MESSAGE_CHARACTERS: PositiveInt = 100_000
+    MAX_REQUEST_BYTES: PositiveInt = 50_000_000
     MAX_MESSAGES_PER_MINUTE: PositiveInt = 60
     MAX_QUEUED_MESSAGES: PositiveInt = 20
     MAX_RUNNING_TURNS: PositiveInt = 10

@@ -84,6 +84,8 @@ class Conversation(ChatModel):
     queued = models.IntegerField(default=0)
     # Set when an answer ends, and cleared when a client says that it has shown the conversation.
     unread = models.BooleanField(default=False, db_default=False)
+    # If a client made up its own id for the conversation: a digest of that id, the owner and the scope.
+    thread_key = models.CharField(max_length=64, null=True, unique=True)  # noqa: DJ001
 
     class Meta:
         verbose_name = _("conversation")

@@ -1,10 +1,13 @@
-"""The few private names of Python and Django that we need. A test fails if one goes or changes its meaning."""
+"""The private names of Python, Django and asgiref that we need. A test fails if one goes or changes its meaning."""
 
 import sys
 import threading
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
+
+from asgiref.sync import SyncToAsync, sync_to_async
+from django.db import connections
 
 RELOADER_RETRIES = 10
 
@@ -35,3 +38,16 @@ def steady_reloader(sender: Any, **kwargs: Any) -> None:
         return list(list_files(*args, **kwargs))
 
     sender.watched_files = watched_files
+
+
+async def release_request_thread() -> None:
+    """End the thread that Django keeps for each ASGI request until its response has been sent, and its connections.
+
+    asgiref starts another if the request runs more sync code, as it does to close the response.
+    """
+    context = SyncToAsync.thread_sensitive_context.get(None)
+    # There is no context under Django's test client. One that was given an executor shares that thread with others.
+    if context is not None and context._executor is None:
+        await sync_to_async(connections.close_all)()
+        if executor := SyncToAsync.context_to_thread_executor.pop(context, None):
+            executor.shutdown(wait=False)

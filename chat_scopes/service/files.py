@@ -104,9 +104,8 @@ def attach(conversation: Conversation, fields: dict[str, Any], file_ids: Sequenc
     """Bind files to a locked conversation, and return the prompt's fields with a part for each."""
     if not file_ids:
         return fields
-    if len(file_ids) > (limit := conf().MAX_FILES_PER_MESSAGE):
-        sentence = _("A message can have at most %(count)d files.") % {"count": limit}
-        raise Refused("too_large", sentence, field="files")
+    if len(file_ids) > conf().MAX_FILES_PER_MESSAGE:
+        raise too_many()
     ids = list(dict.fromkeys(map(_uuid, file_ids)))
     own = StoredFile.objects.filter(
         uuid__in=ids,
@@ -125,6 +124,11 @@ def attach(conversation: Conversation, fields: dict[str, Any], file_ids: Sequenc
             sentence = _("“%(name)s” was sent in another chat. Attach it again.") % {"name": file.name}
             raise Refused("conflict", sentence, field="files")
     return {**fields, "parts": [*fields["parts"], *(files.as_part(found[key]) for key in ids)]}
+
+
+def too_many() -> Refused:
+    sentence = _("A message can have at most %(count)d files.") % {"count": conf().MAX_FILES_PER_MESSAGE}
+    return Refused("too_large", sentence, field="files")
 
 
 def _check_allowed(kind: str) -> None:

@@ -1,10 +1,25 @@
 """Follows a conversation as it changes."""
 
-from chat_scopes.models import Conversation
+from collections.abc import AsyncIterator, Iterator
+from contextlib import closing
+from typing import Any
+
+from chat_scopes.models import Conversation, Message
 from chat_scopes.policy.scopes import get_kind, is_objectless
 from chat_scopes.runtime import process
+from chat_scopes.runtime.pools import through_outages
+from chat_scopes.service import access
+from chat_scopes.service.access import ConversationId
+from chat_scopes.store import replies
 from chat_scopes.store.changes import Cursor
+from chat_scopes.store.replies import Reply
+from chat_scopes.streaming import events
+from chat_scopes.streaming.events import Event
 from chat_scopes.streaming.subscription import Subscription
+from chat_scopes.values.errors import denied
+from chat_scopes.values.shapes import ChatMessage
+
+CHECK_SECONDS = 45
 
 
 def subscribe(conversation: Conversation, cursor: Cursor | None = None) -> Subscription:
@@ -12,3 +27,83 @@ def subscribe(conversation: Conversation, cursor: Cursor | None = None) -> Subsc
     kind = conversation.kind
     scope_id = None if is_objectless(kind) else get_kind(kind).scope_id(conversation.scope_key)
     return Subscription(process.current().hub(), conversation.pk, conversation.uuid, scope_id, cursor)
+
+
+async def follow(user: Any, conversation_id: ConversationId, *, reply_to: int | None = None) -> AsyncIterator[Event]:
+    """A conversation's events: a replay, and then each change until it is deleted.
+
+    With `reply_to`, the id of a prompt, only the events of its answers, from their start and however late the call.
+    Raises `Refused` at the start, and later if the user loses access.
+    """
+    pools = process.current().pools
+    conversation = await pools.in_service(access.readable, user, conversation_id)
+    reply = None if reply_to is None else await pools.in_store(_reply_to, conversation, reply_to)
+    with closing(subscribe(conversation, reply.cursor if reply else None)) as subscription:
+        subscription.tick_every(CHECK_SECONDS)
+        async for event in reply_events(reply, subscription) if reply else subscription:
+            if isinstance(event, events.Tick):
+                await through_outages(pools.in_service, access.readable, user, conversation_id)
+            else:
+                yield event
+
+
+async def reply_events(reply: Reply, subscription: Subscription) -> AsyncIterator[Event]:
+    """The events of one reply, from a subscription that starts at its cursor.
+
+    The last is one `TurnEnded` or `TurnFailed`, unless the subscription is closed first. The store is asked when that
+    is, since a turn that ends may be followed by its continuation.
+    """
+    stored = {answer.id: answer for answer in reply.answers if answer.status != "streaming"}
+    for answer in stored.values():
+        yield events.AnswerStored(**_ids(reply, answer), message=answer)
+    if reply.cursor:
+        answer_ids = {answer.id for answer in reply.answers}
+        async for event in subscription:
+            match event:
+                case events.TextAdded() | events.PartSet() | events.ActivityChanged() if event.message_id in answer_ids:
+                    yield event
+                case events.MessageSet() | events.AnswerStored() if event.message.id in answer_ids:
+                    if event.message.status != "streaming":
+                        stored[event.message.id] = event.message
+                    yield event
+                case events.Tick():
+                    yield event
+                case events.TurnEnded() | events.TurnFailed() | events.Replay() | events.Deleted():
+                    reply = await through_outages(process.current().pools.in_store, replies.reread, reply)
+                    answer_ids = {answer.id for answer in reply.answers}
+                    if not reply.cursor:
+                        break
+        else:
+            return
+    for event in _closing_events(reply, stored):
+        yield event
+
+
+def _closing_events(reply: Reply, stored: dict[int, ChatMessage]) -> Iterator[Event]:
+    """What the store knows beyond the answers that were yielded as `stored`, and how the reply ended."""
+    for answer in reply.answers:
+        if answer.id not in stored:
+            yield events.AnswerStored(**_ids(reply, answer), message=answer)
+        elif _calls(answer) != _calls(stored[answer.id]):
+            yield events.MessageSet(**_ids(reply, answer), message=answer)
+    last = reply.answers[-1] if reply.answers else None
+    if last and last.error:
+        yield events.TurnFailed(**_ids(reply, last), error=last.error)
+    else:
+        status: Any = last.status if last else "stopped"
+        yield events.TurnEnded(**_ids(reply, last), status="completed" if status == "complete" else status)
+
+
+def _calls(answer: ChatMessage) -> list[str]:
+    """The states of its tool calls, which are all that can change in an answer that has ended."""
+    return [part["state"] for part in answer.parts if part["type"] == "tool"]
+
+
+def _ids(reply: Reply, answer: ChatMessage | None) -> dict[str, Any]:
+    return {"conversation_id": reply.conversation.uuid, "workflow_id": answer and answer.workflow_id}
+
+
+def _reply_to(conversation: Conversation, prompt_id: int) -> Reply:
+    if not Message.objects.filter(conversation=conversation, pk=prompt_id, role="user").exists():
+        raise denied()
+    return replies.to_prompt(conversation, prompt_id)

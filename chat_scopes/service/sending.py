@@ -76,6 +76,7 @@ def post(
     time_zone: str | None = None,
     context: dict[str, Any] | None = None,
     files: Sequence[FileId] = (),
+    thread_key: str | None = None,
 ) -> Posted:
     """`send`, for a transport that will go on to follow the conversation."""
     fields = (
@@ -89,6 +90,7 @@ def post(
         conversation = access.owned(Fresh(owner), conversation_id, about)
     elif about is not None:
         conversation = _new_conversation(owner, about, fields["text"])
+        conversation.thread_key = thread_key
     else:
         raise Refused("scope_required", _("Say which object or conversation this is about."))
     try:

@@ -101,3 +101,8 @@ class TitleChanged(Event):
 @dataclass(frozen=True, kw_only=True)
 class Deleted(Event):
     """The conversation is gone. This is a subscription's last event."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Tick(Event):
+    """Time has passed. Only a reader that called `tick_every` gets this, to send a keep-alive or to check access."""

@@ -40,11 +40,16 @@ class Subscription:
         self._live: LiveAnswer | None = None
         self._woken: asyncio.Future[None] | None = None
         self._caught_up: asyncio.Future[None] | None = None
+        self._tick_timer: asyncio.TimerHandle | None = None
+        self._tick_due = False
         self._hub = hub
         self._feed = hub.join(pk, uuid, self._wake)
 
     async def __aiter__(self) -> AsyncIterator[Event]:
         while not self.closed:
+            if self._tick_due:
+                self._tick_due = False
+                yield events.Tick(**self._ids())
             for event in self._streamed():
                 yield event
             failed = False
@@ -64,8 +69,20 @@ class Subscription:
         if not self.closed:
             self.closed = True
             self._hub.leave(self._feed, self._wake)
+            if self._tick_timer:
+                self._tick_timer.cancel()
             self._release_waiters()
             self._wake()
+
+    def tick_every(self, seconds: float) -> None:
+        """Yield a `Tick` this often, so that a reader needs no timeout around each of its waits."""
+
+        def tick() -> None:
+            self._tick_due = True
+            self._wake()
+            self.tick_every(seconds)
+
+        self._tick_timer = asyncio.get_running_loop().call_later(seconds, tick)
 
     async def catch_up(self, version: int | None = None, echo: int | None = None) -> None:
         """Wait until the reader has taken all events up to this version, by default the one that is stored now.
@@ -91,7 +108,7 @@ class Subscription:
             self._caught_up = None
 
     def _is_behind(self) -> bool:
-        return self._has_streamed() or self._has_stored()
+        return self._tick_due or self._has_streamed() or self._has_stored()
 
     def _has_streamed(self) -> bool:
         live = self._live

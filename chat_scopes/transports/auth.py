@@ -69,7 +69,7 @@ def without_cookies(request: HttpRequest) -> HttpRequest:
 
 def socket_request(scope: Mapping[str, Any]) -> HttpRequest:
     """The handshake as a request, whose session and user are read when they are first used."""
-    scheme = "https" if scope.get("scheme") == "wss" else "http"
+    scheme = "https" if scope.get("scheme") in ("wss", "https") else "http"
     return _with_session(ASGIRequest({**scope, "method": "GET", "scheme": scheme}, BytesIO()))
 
 
@@ -78,9 +78,12 @@ def socket_user(scope: Mapping[str, Any]) -> Any:
 
 
 def _login_request(scope: Mapping[str, Any]) -> HttpRequest:
-    """Cookies count only if the handshake has an Origin, which says whose page sent them."""
+    """Cookies count only if the handshake has an Origin, which says whose page sent them.
+
+    An event stream is watched like a socket, but it has passed the checks of any other request.
+    """
     request = socket_request(scope)
-    return request if "Origin" in request.headers else without_cookies(request)
+    return request if "Origin" in request.headers or scope["type"] == "http" else without_cookies(request)
 
 
 def handshake_fault(request: HttpRequest) -> str | None:

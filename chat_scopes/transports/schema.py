@@ -1,7 +1,8 @@
 """OpenAPI for the routes and JSON Schema for the frames, made from the types that serve them."""
 
 import re
-from typing import Any
+from types import NoneType
+from typing import Any, get_args
 
 from django.conf import settings
 from django.http import FileResponse, StreamingHttpResponse
@@ -12,6 +13,7 @@ from pydantic.json_schema import JsonSchemaMode
 from chat_scopes.transports.frames import ServerFrame
 from chat_scopes.transports.rest.endpoint import Operation, Problem
 from chat_scopes.transports.rest.routes import operations
+from chat_scopes.transports.sse import EventStream
 from chat_scopes.values.shapes import ScopedChatMessage
 
 PATH_VALUE = re.compile(r"<(\w+):(\w+)>")
@@ -79,7 +81,12 @@ def _describe(operation: Operation, named: Definitions) -> dict[str, Any]:
         about = "With a cookie login, `csrfToken` from `/session/`."
         parameters.append({"name": "X-CSRFToken", "in": "header", "description": about, "schema": {"type": "string"}})
     success: dict[str, Any] = {"description": "Done."}
-    if types["return"] is StreamingHttpResponse:
+    returns = get_args(types["return"]) or (types["return"],)
+    responses = {str(operation.status): success}
+    if EventStream in returns:
+        success["content"] = {"text/event-stream": {}}
+        responses |= {"204": {"description": "Nothing is running."}} if NoneType in returns else {}
+    elif types["return"] is StreamingHttpResponse:
         success["content"] = {"text/markdown": {}, "application/json": {}}
     elif types["return"] is FileResponse:
         success["content"] = {"application/octet-stream": {}, "image/*": {}}
@@ -97,7 +104,7 @@ def _describe(operation: Operation, named: Definitions) -> dict[str, Any]:
         "summary": operation.function.__doc__,
         "parameters": parameters,
         **body,
-        "responses": {str(operation.status): success, "4XX": refusal, "503": refusal},
+        "responses": {**responses, "4XX": refusal, "503": refusal},
     }
 
 

@@ -1,4 +1,4 @@
-"""Closes idle sockets whose login has ended or whose object is lost. Those of an event loop are checked together."""
+"""Closes sockets and event streams whose login has ended or whose object is lost. They are checked in batches."""
 
 import asyncio
 import logging

@@ -59,4 +59,6 @@ def unavailable() -> Refused:
 def invalid(error: ValidationError) -> Refused:
     first = error.errors()[0]
     field = str(first["loc"][0]) if first["loc"] else None
-    return Refused("invalid_message", f"{field}: {first['msg']}." if field else f"{first['msg']}.", field=field)
+    in_list = any(isinstance(step, int) for step in first["loc"])
+    place = ".".join(map(str, first["loc"])) if in_list else field
+    return Refused("invalid_message", f"{place}: {first['msg']}." if field else f"{first['msg']}.", field=field)

@@ -327,6 +327,12 @@ class TaskRun(Shape):
     created_at: Time
 
 
+class Stopped(Shape):
+    """`stopped` is false if no turn was running."""
+
+    stopped: bool
+
+
 class Page(Shape, Generic[T]):
     """`next` is a cursor in the service and a URL in the REST API."""
 

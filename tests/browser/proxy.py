@@ -46,7 +46,7 @@ class Proxy:
         self.listener = socket.create_server(("127.0.0.1", 0))
         self.port = self.listener.getsockname()[1]
         self.links, self.holds, self.requests = set(), [], []
-        self.refusing = self.closed = False
+        self.refusing = self.refusing_sockets = self.closed = False
         self.received = 0
         self.acceptor = threading.Thread(target=self.accept, daemon=True)
 
@@ -105,7 +105,7 @@ class Proxy:
                 elif line := REQUEST_LINE.match(data):
                     link.request = line[0].decode()
                     self.requests.append(link.request)
-                if self.refusing:
+                if self.refusing or (self.refusing_sockets and "/ws/" in link.request):
                     break
                 for hold in self.holds:
                     if hold.direction == direction and re.search(hold.pattern, link.request):

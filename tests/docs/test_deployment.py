@@ -2,7 +2,6 @@
 
 import copy
 import json
-import signal
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -12,36 +11,13 @@ from websockets.exceptions import ConnectionClosed, InvalidStatus
 
 from tests.docs.manual import blocks
 from tests.hosts.newcomer import SAMPLE_DATA, ada_at
-from tests.support.process import Port, Process, find_program
+from tests.support.nginx import Nginx
+from tests.support.process import Process
 from tests.support.waiting import eventually
 
 PAGE = "deployment.md"
 SERVERS = {line.split()[0]: line for line in blocks(PAGE, "sh", "The server")[0].splitlines()}
 IDLE = "Conversation.objects.create(owner=ada, kind='ticket', scope_key='1', updated_at='2001-01-01 00:00Z')"
-TEMPORARY = "".join(f"{name}_temp_path {name};" for name in ("client_body", "proxy", "fastcgi", "uwsgi", "scgi"))
-
-
-class Nginx(Process):
-    stop_signal = signal.SIGTERM
-
-    def __init__(self, folder, upstream):
-        program = find_program("nginx", "nginx-light")
-        self.reservation = Port()
-        self.port = self.reservation.number
-        self.url = f"http://127.0.0.1:{self.port}"
-        (printed,) = blocks(PAGE, "nginx")
-        site = printed.replace("listen 80;", f"listen 127.0.0.1:{self.port};").replace(":8000;", f":{upstream};")
-        assert f"{self.port};" in site and f"{upstream};" in site
-        main = "daemon off; master_process off; pid nginx.pid; error_log stderr; events {}"
-        (folder / "nginx.conf").write_text(f"{main} http {{ access_log off; {TEMPORARY} {site} }}")
-        super().__init__([program, "-e", "stderr", "-p", folder, "-c", "nginx.conf"], folder / "nginx.log")
-
-    def ready(self):
-        return self.reservation.answers()
-
-    def close(self):
-        super().close()
-        self.reservation.release()
 
 
 class Worker(Process):

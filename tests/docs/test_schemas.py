@@ -10,6 +10,7 @@ from jsonschema import Draft202012Validator
 from openapi_spec_validator import OpenAPIV31SpecValidator
 
 from tests.docs.manual import document, first_column
+from tests.support.events import Events
 from tests.support.script import Call, Fail, Think
 from tests.support.transcript import parts_of
 
@@ -55,7 +56,8 @@ class Client:
         assert bool(reply.body) == ("content" in described)
         if reply.body and (schema := described["content"][reply.headers.get_content_type()].get("schema")):
             validate(reply.json, schema, OPENAPI)
-            assert reply.json.get("results") != [], "an empty list checks nothing"
+            listed = reply.json if isinstance(reply.json, list) else reply.json.get("results")
+            assert listed != [], "an empty list checks nothing"
             return reply.json
         return None
 
@@ -98,6 +100,22 @@ def test_every_type_of_frame_fits_the_schema(alice, provider):
         for frame in traffic:
             validate(frame, {"$ref": f"#/$defs/{name}"}, FRAMES)
     assert any("render" in frame for frame in tab.of_type("stream"))
+
+
+def talk_over_http(api, person):
+    scope, hello = "/{kind}/scopes/{scopeId}/", {"id": "1", "role": "user"}
+    api.values |= {"chatId": "chat", "threadId": "thread"}
+    api("POST", scope + "ai-sdk/", {"id": "chat", "messages": [hello | {"parts": [{"type": "text", "text": "Hi"}]}]})
+    api("POST", scope + "ag-ui/", {"threadId": "thread", "runId": "1", "messages": [hello | {"content": "Hi"}]})
+    for path in ("ai-sdk/{chatId}/stop/", "ag-ui/{threadId}/stop/"):
+        api("POST", scope + path)
+    api("GET", scope + "ai-sdk/{chatId}/")
+    api("GET", scope + "ai-sdk/{chatId}/stream", expect=204)
+    sent = api("POST", scope + "messages/", {"content": "Hi"})
+    with Events(person, f"conversations/{sent['conversationId']}/events/?after={sent['after']}") as stream:
+        for frame in stream.until("workflow_complete"):
+            validate(frame, {"$ref": "#/$defs/ServerFrame"}, FRAMES)
+    api.succeeded |= {"resumeAiSdk", "followConversation"}
 
 
 def test_every_operation_fits_the_document(alice, provider):
@@ -148,6 +166,8 @@ def test_every_operation_fits_the_document(alice, provider):
     api.values["messageId"] = tab.messages[-1]["id"]
     api("DELETE", CONVERSATION + "messages/{messageId}/")
     api("DELETE", TASK)
+    assert api("POST", CONVERSATION + "stop/", {"reason": "Enough"}) == {"stopped": True}
+    talk_over_http(api, alice)
     api("POST", CONVERSATION + "clear/")
     api("DELETE", CONVERSATION)
     api("GET", CONVERSATION, expect=404)

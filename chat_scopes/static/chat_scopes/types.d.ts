@@ -248,6 +248,16 @@ type Listener = (state: State, previous: State, action: Action) => void;
 /** Why a conversation can no longer be shown. */
 type Ending = "signedOut" | "denied" | "deleted";
 
+/** What is used of a WebSocket, and so all that its stand-in over plain HTTP has. */
+interface Socket {
+  readyState: number;
+  onopen: ((event: Event) => void) | null;
+  onmessage: ((event: MessageEvent<string>) => void) | null;
+  onclose: ((event: CloseEvent) => void) | null;
+  send(text: string): void;
+  close(): void;
+}
+
 interface SocketHandlers {
   /** Runs before each attempt to connect. If it rejects, the attempt has failed. */
   beforeOpen(): Promise<void>;

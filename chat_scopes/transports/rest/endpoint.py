@@ -4,6 +4,7 @@ import logging
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
+from io import BytesIO
 from typing import IO, Any, get_type_hints
 
 from django.conf import settings
@@ -12,7 +13,7 @@ from django.http import HttpRequest, HttpResponse, HttpResponseBase
 from django.urls import URLPattern, path
 from django.utils import translation
 from django.utils.translation import gettext as _
-from pydantic import ValidationError
+from pydantic import BaseModel, ValidationError
 from rest_framework import exceptions
 from rest_framework.authentication import SessionAuthentication
 from rest_framework.negotiation import BaseContentNegotiation
@@ -69,6 +70,7 @@ class Operation:
     route: str
     status: int
     function: Callable[..., Any]
+    large_body: bool = False  # Its clients send a whole chat with its files, so `MAX_REQUEST_BYTES` is the limit.
 
     @cached_property
     def types(self) -> dict[str, Any]:
@@ -76,9 +78,11 @@ class Operation:
 
 
 class Operations(list[Operation]):
-    def route(self, method: str, pattern: str, status: int = 200) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
+    def route(
+        self, method: str, pattern: str, status: int = 200, *, large_body: bool = False
+    ) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
         def register(function: Callable[..., Any]) -> Callable[..., Any]:
-            self.append(Operation(method, pattern, status, function))
+            self.append(Operation(method, pattern, status, function, large_body))
             return function
 
         return register
@@ -92,7 +96,8 @@ class Login(SessionAuthentication):
         # Our clients always send X-CSRFToken, even if the host has renamed that header.
         request.META.setdefault(settings.CSRF_HEADER_NAME, request.headers.get("X-CSRFToken", ""))
         try:
-            self.enforce_csrf(request)
+            # Given DRF's request, the check would parse a JSON body, before `_body` has applied the route's limit.
+            self.enforce_csrf(request if _takes_upload(request) else request._request)  # type: ignore[arg-type]
         except exceptions.PermissionDenied as error:
             if not auth.needs_no_cookies(request._request, user):
                 refusals.log("login", "the CSRF check failed", user_id=user.pk, reason=error.detail)
@@ -138,7 +143,7 @@ class Endpoint(APIView):
         types = operation.types
         if "request" in types:
             arguments["request"] = request._request
-        for name, data in (("query", request.query_params.dict), ("body", lambda: request.data)):
+        for name, data in (("query", request.query_params.dict), ("body", lambda: _body(request._request, operation))):
             if name in types:
                 arguments[name] = _validated(types[name], data())
         if "upload" in types:
@@ -149,7 +154,7 @@ class Endpoint(APIView):
         if isinstance(result, Page) and result.next:
             url = replace_query_param(request.build_absolute_uri(), "before", result.next)
             result = result.model_copy(update={"next": url})
-        return HttpResponse(status=operation.status) if result is None else _json(result, operation.status)
+        return HttpResponse(status=204) if result is None else _json(result, operation.status)
 
     def handle_exception(self, exc: Exception) -> Any:
         if isinstance(exc, OUTAGE):
@@ -220,6 +225,17 @@ def _upload(request: Request) -> Upload:
     return Upload(uploads[0].name or "", uploads[0])
 
 
+def _body(request: HttpRequest, operation: Operation) -> Any:
+    limit = conf().MAX_REQUEST_BYTES if operation.large_body else settings.DATA_UPLOAD_MAX_MEMORY_SIZE
+    content = request.read() if limit is None else request.read(limit + 1)
+    if limit is not None and len(content) > limit:
+        raise Refused("too_large", _("A request can have at most %(count)d bytes.") % {"count": limit})
+    try:
+        return JSONParser().parse(BytesIO(content)) if content else {}
+    except RecursionError:
+        raise Refused("invalid_message", _("The body is nested too deeply.")) from None
+
+
 def _validated(shape: type[Shape], data: Any) -> Shape:
     if not isinstance(data, dict):
         raise Refused("invalid_message", _("The body is one JSON object."))
@@ -231,5 +247,5 @@ def _validated(shape: type[Shape], data: Any) -> Shape:
         raise invalid(error) from None
 
 
-def _json(shape: Shape, status: int) -> HttpResponse:
+def _json(shape: BaseModel, status: int) -> HttpResponse:
     return HttpResponse(shape.model_dump_json(), content_type="application/json", status=status)

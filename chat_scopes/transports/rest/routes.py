@@ -1,16 +1,17 @@
 """The routes. Each hands its values to the service and holds no rule."""
 
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 from uuid import UUID
 
 from django.http import FileResponse, HttpRequest, StreamingHttpResponse
 from django.middleware.csrf import get_token
-from pydantic import StrictBool, StrictInt
+from pydantic import Field, StrictBool, StrictInt
 
 from chat_scopes.conf import conf
 from chat_scopes.policy.scopes import all_kinds, get_kind
 from chat_scopes.policy.users import Fresh
 from chat_scopes.service import (
+    access,
     approvals,
     branching,
     conversations,
@@ -22,10 +23,14 @@ from chat_scopes.service import (
     resuming,
     schedules,
     sending,
+    stopping,
     withdrawing,
 )
 from chat_scopes.service.access import ScopeRef
+from chat_scopes.store.changes import Cursor
+from chat_scopes.transports import sse
 from chat_scopes.transports.exports import export_response
+from chat_scopes.transports.frontends import routes as frontends
 from chat_scopes.transports.rest.downloads import file_response
 from chat_scopes.transports.rest.endpoint import Operations, Upload
 from chat_scopes.values.shapes import (
@@ -44,11 +49,12 @@ from chat_scopes.values.shapes import (
     SchedulePreview,
     ScopeDetail,
     Shape,
+    Stopped,
     TaskInfo,
     TaskRun,
 )
 
-operations = Operations()
+operations = Operations(frontends.operations)  # First, since the route of one object would match theirs too.
 route = operations.route
 
 CONVERSATION = "conversations/<uuid:conversation_id>/"
@@ -91,6 +97,31 @@ class SentQuery(Shape):
 class Sent(Shape):
     conversation_id: UUID
     message: ChatMessage
+
+
+class NewMessage(Shape):
+    content: str = ""
+    conversation_id: UUID | None = None
+    client_id: ClientId | None = None
+    time_zone: str | None = None
+    context: dict[str, Any] | None = None
+    files: list[str] | None = None
+
+
+class Accepted(Sent):
+    """`workflowId` is the turn that was started, or that the message waits for. `after` is for the events route."""
+
+    workflow_id: UUID | None
+    repeated: bool
+    after: str
+
+
+class Stop(Shape):
+    reason: str | None = None
+
+
+class EventsQuery(Shape):
+    after: Annotated[str, Field(pattern=r"^[0-9]{1,18}\.[0-9]{1,9}$")] | None = None
 
 
 class Rename(Shape):
@@ -250,6 +281,25 @@ def list_activity(user: Fresh, conversation_id: UUID, query: Paging) -> Page[Job
     return conversations.activity(user, conversation_id, before=query.before)
 
 
+@route("GET", CONVERSATION + "events/")
+def follow_conversation(
+    user: Fresh, conversation_id: UUID, request: HttpRequest, query: EventsQuery
+) -> sse.EventStream:
+    """The socket's frames as server-sent events: a replay or what came `after` a send, and then each change."""
+    streaming = sse.require_asgi(request)
+    conversation, cursor = access.readable(user, conversation_id), None
+    if query.after:
+        version, epoch = map(int, query.after.split("."))
+        cursor = Cursor(min(version, conversation.version), epoch, "")
+    return sse.EventStream(streaming, conversation, cursor, sse.socket_frames)
+
+
+@route("POST", CONVERSATION + "stop/")
+def stop_turn(user: Fresh, conversation_id: UUID, body: Stop) -> Stopped:
+    """End the running turn, and keep its partial answer."""
+    return Stopped(stopped=stopping.force_unlock(user, conversation_id, reason=body.reason or ""))
+
+
 @route("POST", CONVERSATION + "retry/", 202)
 def retry(user: Fresh, conversation_id: UUID) -> Started:
     """Answer the last prompt again on a new branch, answer what is queued, or go on from the calls of a failed turn."""
@@ -355,6 +405,16 @@ def upload_file(user: Fresh, kind: str, scope_id: str, upload: Upload) -> FileIn
 def list_scopes(user: Fresh, kind: str, query: Search) -> Page[ChatScopeInfo]:
     """The objects of a kind that the user may reach."""
     return lists.scopes(user, kind, query=query.q, before=query.before)
+
+
+@route("POST", "<slug:kind>/scopes/<path:scope_id>/messages/", 202)
+def send_message(user: Fresh, kind: str, scope_id: str, body: NewMessage) -> Accepted:
+    """Store a prompt, and start its turn or queue it. Without `conversationId`, it opens a conversation."""
+    about = ScopeRef(kind, get_kind(kind).key(scope_id))
+    posted = sending.post(
+        user, body.content, about, body.conversation_id, body.client_id, body.time_zone, body.context, body.files or ()
+    )
+    return Accepted(**vars(posted.receipt), after=f"{posted.cursor.version}.{posted.cursor.epoch}")
 
 
 @route("GET", "<slug:kind>/scopes/<path:scope_id>/conversations/")

@@ -56,6 +56,7 @@ def seed(request):
 urlpatterns = [
     path("favicon.ico", login_not_required(lambda request: HttpResponse(status=204))),
     path("hostile.css", lambda request: HttpResponse(HOSTILE_CSS, content_type="text/css")),
+    path("react/", lambda request: HttpResponse('<!doctype html><main></main><script src="app.js"></script>')),
     path("levers/seed/", seed),
     path("host/slots/", TemplateView.as_view(template_name="host/slots.html")),
     path("host/launcher/<int:number>/", login_not_required(TemplateView.as_view(template_name="host/launcher.html"))),

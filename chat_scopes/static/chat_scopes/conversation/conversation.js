@@ -24,7 +24,7 @@ export function openConversation({ api, socketPath, signal, pageContext }, memor
   const listeners = new Set();
   let hasResent = false;
 
-  const socket = keepConnected(`${socketPath}${kind}/`, signal, {
+  const socket = keepConnected(`${socketPath}${kind}/`, api, signal, {
     beforeOpen,
     checkLogin,
     onOpen,

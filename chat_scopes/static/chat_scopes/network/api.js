@@ -122,7 +122,7 @@ export function createApi(base, onSignedOut) {
     return request("GET", path);
   }
 
-  return { request, get, checkSession, session: () => session };
+  return { base, request, get, checkSession, session: () => session };
 }
 
 /**

@@ -25,5 +25,5 @@ export function listenForSignOut({ api, socketPath, signal }, onEnd) {
   if (!first) return;
   const ignore = () => {};
   const handlers = { checkLogin: api.checkSession, onOpen: ignore, onFrame: ignore, onDrop: ignore, onEnd };
-  keepConnected(`${socketPath}${first.kind}/`, signal, { ...handlers, beforeOpen: api.checkSession });
+  keepConnected(`${socketPath}${first.kind}/`, api, signal, { ...handlers, beforeOpen: api.checkSession });
 }

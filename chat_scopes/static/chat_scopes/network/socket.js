@@ -12,6 +12,11 @@ const STABLE_AFTER_MS = 5000;
 
 const SIGNED_OUT = 4401;
 
+/** After this many sockets in a row failed to open although HTTP worked, a proxy is taken to refuse them. */
+const MAX_REFUSALS = 2;
+/** Counted for the whole page, so that the next conversation does not have to find out again. */
+let refusals = 0;
+
 /**
  * The close codes after which reconnecting is of no use.
  * @type {Record<number, Ending>}
@@ -21,15 +26,16 @@ const ENDINGS = { [SIGNED_OUT]: "signedOut", 4404: "denied" };
 /**
  * Keep one socket open until `signal` aborts.
  * @param {string} path
+ * @param {Context["api"]} api For the fallback to plain HTTP.
  * @param {AbortSignal} signal
  * @param {SocketHandlers} handlers
  */
-export function keepConnected(path, signal, handlers) {
+export function keepConnected(path, api, signal, handlers) {
   const url = new URL(path, location.href);
   url.protocol = url.protocol.replace("http", "ws");
   url.searchParams.set("language", pageLanguage());
 
-  /** @type {WebSocket | null} */
+  /** @type {Socket | null} */
   let socket = null;
   /** Goes up with each `close`, so that an `open` which is still waiting can tell that it was superseded. */
   let generation = 0;
@@ -46,15 +52,17 @@ export function keepConnected(path, signal, handlers) {
   async function open() {
     close();
     const ownGeneration = generation;
+    let fallback;
     try {
       await handlers.beforeOpen();
+      if (refusals >= MAX_REFUSALS) fallback = await import("../lazy/http-socket.js");
     } catch {
       if (ownGeneration === generation) reconnect();
       return;
     }
     if (ownGeneration !== generation) return;
 
-    socket = new WebSocket(url);
+    socket = fallback ? fallback.openHttpSocket(url, api) : new WebSocket(url);
     socket.onopen = handleOpen;
     socket.onmessage = handleMessage;
     socket.onclose = handleClose;
@@ -63,6 +71,7 @@ export function keepConnected(path, signal, handlers) {
 
   function handleOpen() {
     stopReplyTimer();
+    if (socket instanceof WebSocket) refusals = 0;
     openedAt = Date.now();
     handlers.onOpen();
     if (wasRefused) ping();
@@ -147,6 +156,9 @@ export function keepConnected(path, signal, handlers) {
 
   /** Give up on this socket, and open another after a wait. */
   function reconnect() {
+    // After the fallback has dropped, a WebSocket gets one more try: the network may be another one by now.
+    if (socket && !(socket instanceof WebSocket)) refusals = MAX_REFUSALS - 1;
+    else if (socket && openedAt === Infinity) refusals += 1;
     close();
     if (Date.now() - openedAt > STABLE_AFTER_MS) backoff.reset();
     openedAt = Infinity;

@@ -1,0 +1,229 @@
+"""Conversations for clients that make up their own ids for chats and messages, as the AI SDK's and AG-UI's do.
+
+Such a client sends its whole copy of the chat, and may send it twice. Each call here takes only the newest prompt or
+the responses from it, stores what is new, and returns the reply that the client should be shown.
+"""
+
+import json
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from hashlib import sha256
+from io import BytesIO
+from typing import Any
+from uuid import UUID
+
+from django.db import IntegrityError
+from django.db.models import Q
+from django.utils.translation import gettext as _
+
+from chat_scopes.conf import conf
+from chat_scopes.models import Conversation, Job, Message
+from chat_scopes.policy import scopes
+from chat_scopes.policy.users import Fresh
+from chat_scopes.service import approvals, branching, files, prompts, sending, stopping
+from chat_scopes.service.access import ScopeRef
+from chat_scopes.store import branches, replies, turns
+from chat_scopes.store.replies import Reply
+from chat_scopes.values.errors import Refused, denied
+from chat_scopes.values.files import File
+from chat_scopes.values.shapes import ChatMessage
+from chat_scopes.values.text import storable
+
+# How stored messages are named to such clients. The prefix keeps these ids apart from those that a client makes up.
+ID_PREFIX = "chat-scopes-"
+STORED_ID = re.compile(ID_PREFIX + r"([0-9]{1,18})")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Prompt:
+    id: str
+    text: str
+    files: Sequence[File | str] = ()  # Each is new content, or the id of an upload.
+    time_zone: str | None = None
+    context: dict[str, Any] | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Response:
+    """What the user said to a waiting call: `approved` and perhaps a `reason`, or the `answer` to a question."""
+
+    tool_call_id: str
+    approved: bool | None = None
+    reason: str = ""
+    answer: str | None = None
+
+
+class Thread:
+    """The chat that a user calls `name`. It has no `conversation` until its first prompt is stored."""
+
+    def __init__(self, user: Fresh, kind: str, scope_id: str, name: str) -> None:
+        self._user, self._name = user, name
+        self._about = ScopeRef(kind, scopes.get_kind(kind).key(scope_id))
+        self._key = _digest(str(user.user.pk), kind, self._about.key, name)
+        self.conversation = self._find()
+
+    def readable(self) -> "Thread":
+        """Return the thread if the user has access to its scope. Only `stop` does without this."""
+        scopes.reach(self._user.user, self._about.kind, self._about.key)
+        return self
+
+    def client_id(self, prompt_id: str) -> str:
+        """The `clientId` under which a prompt of this thread is stored. A client's own is unique only in its chat."""
+        return _digest(self._key, prompt_id)
+
+    def messages(self) -> list[list[ChatMessage]]:
+        return replies.branch(self.conversation) if self.conversation else []
+
+    def running(self) -> Reply | None:
+        turn = turns.live(self.conversation) if self.conversation else None
+        return replies.of_turn(self.conversation, turn.uuid) if self.conversation and turn else None
+
+    def stop(self, reason: str) -> bool:
+        if self.conversation is None:
+            self.readable()
+            return False
+        return stopping.stop(self.conversation, reason)
+
+    def send(self, prompt: Prompt) -> Reply:
+        """Store a prompt, unless it is stored."""
+        if stored := self._stored(prompt):
+            return replies.to_prompt(stored.conversation, stored.pk)
+        with self._uploaded(prompt) as file_ids:
+            try:
+                posted = self._post(prompt, file_ids)
+            except IntegrityError:  # Another request has just created the conversation.
+                self.conversation = self._find()
+                posted = self._post(prompt, file_ids)
+        self.conversation = posted.conversation
+        return replies.to_prompt(posted.conversation, posted.receipt.message.id)
+
+    def edit(self, prompt: Prompt) -> Reply:
+        """Like `send`, but a stored prompt with other text or files gets a new version."""
+        stored = self._stored(prompt)
+        if stored is None or (_is_same(stored, prompt) and self._is_last(stored)):
+            return self.send(prompt)
+        return self._branch_off(stored, prompt)
+
+    def regenerate(self, prompt: Prompt) -> Reply:
+        """Answer a prompt again. If an answer to it is being written, the request is taken for a repeat."""
+        stored = self._stored(prompt)
+        if stored is None:  # The request that should have stored it was refused, or never arrived.
+            return self.send(prompt)
+        if not (_is_same(stored, prompt) and self._is_last(stored)):
+            return self._branch_off(stored, prompt)
+        if turns.live(stored.conversation):
+            return replies.to_prompt(stored.conversation, stored.pk)
+        return replies.of_turn(stored.conversation, branching.retry(self._user, stored.conversation.uuid))
+
+    def run(self, prompt: Prompt) -> Reply:
+        """For a client that does not say which it wants: edit if the text is new, retry a failure, or else send."""
+        stored = self._stored(prompt)
+        if stored and not _is_same(stored, prompt):
+            return self._branch_off(stored, prompt)
+        reply = self.send(prompt)
+        if stored and reply.answers and reply.answers[-1].error and self._is_last(stored):
+            return self.regenerate(prompt)
+        return reply
+
+    def respond(self, responses: list[Response]) -> Reply:
+        """Pass on the responses that are not stored yet. Returns the reply that made the calls."""
+        if self.conversation is None:
+            raise denied()
+        calls = [self._call(response.tool_call_id) for response in responses]
+        for call, response in zip(calls, responses, strict=True):
+            if response.answer is not None:
+                if call.state != "done":
+                    approvals.answer(self._user, self.conversation.uuid, call.uuid, response.answer)
+            elif call.approved != response.approved and (response.approved or call.state != "denied"):
+                approved = bool(response.approved)
+                approvals.decide(self._user, self.conversation.uuid, call.uuid, approved, reason=response.reason)
+        return replies.of_turn(self.conversation, calls[-1].turn.uuid)
+
+    def has_stored(self, prompt: Prompt) -> bool:
+        return self._stored(prompt) is not None
+
+    def _find(self) -> Conversation | None:
+        named = Q(thread_key=self._key)
+        with suppress(ValueError):
+            named |= Q(uuid=UUID(self._name), kind=self._about.kind, scope_key=self._about.key)
+        return Conversation.objects.filter(named, owner=self._user.user).first()
+
+    @contextmanager
+    def _uploaded(self, prompt: Prompt) -> Iterator[list[str]]:
+        """The ids of the prompt's files. New ones that the block does not send are deleted again."""
+        if len(prompt.files) > conf().MAX_FILES_PER_MESSAGE:
+            raise files.too_many()
+        file_ids, new_ids = [], []
+        try:
+            for file in prompt.files:
+                if isinstance(file, File):
+                    new_ids.append(files.receive(self._user, self._about, file.name, BytesIO(file.data)).id)
+                file_ids.append(new_ids[-1] if isinstance(file, File) else file)
+            yield file_ids
+        finally:
+            for file_id in new_ids:
+                with suppress(Refused):  # It was sent.
+                    files.discard(self._user, file_id)
+
+    def _post(self, prompt: Prompt, file_ids: list[str]) -> sending.Posted:
+        return sending.post(
+            self._user,
+            prompt.text,
+            None if self.conversation else self._about,
+            self.conversation.uuid if self.conversation else None,
+            self.client_id(prompt.id),
+            prompt.time_zone,
+            context=prompt.context,
+            files=file_ids,
+            thread_key=self._key,
+        )
+
+    def _stored(self, prompt: Prompt) -> Message | None:
+        """The current version of the prompt with this id. A client keeps the id when it edits a prompt."""
+        if self.conversation is None:
+            return None
+        own = Message.objects.filter(conversation=self.conversation, role="user").select_related("conversation")
+        if ours := STORED_ID.fullmatch(prompt.id):
+            first = own.filter(pk=int(ours[1])).first()
+        else:
+            key = prompts.client_fields(self._user.user, self.client_id(prompt.id))["client_key"]
+            first = own.filter(client_key=key).first()
+        if first is None or first.position is not None:
+            return first
+        return own.filter(parent_id=first.parent_id, position__isnull=False).first() or first
+
+    def _is_last(self, stored: Message) -> bool:
+        if stored.position is None:
+            return False
+        return not branches.since(stored.conversation, stored.position + 1).filter(role="user").exists()
+
+    def _branch_off(self, stored: Message, prompt: Prompt) -> Reply:
+        with self._uploaded(prompt) as file_ids:
+            workflow_id = branching.edit(self._user, stored.conversation.uuid, stored.pk, prompt.text, files=file_ids)
+        assert workflow_id  # Only an edit with a clientId may be a repeat, which starts no turn.
+        return replies.of_turn(stored.conversation, workflow_id)
+
+    def _call(self, tool_call_id: str) -> Job:
+        calls = Job.objects.filter(conversation=self.conversation, type="tool").select_related("turn")
+        try:
+            return calls.defer("turn__history", "turn__draft").get(uuid=UUID(tool_call_id))
+        except (ValueError, Job.DoesNotExist):
+            raise denied() from None
+
+
+def nothing_to_do() -> Refused:
+    sentence = _("The newest message holds neither a prompt nor a response to a waiting call.")
+    return Refused("invalid_message", sentence, field="messages")
+
+
+def _is_same(stored: Message, prompt: Prompt) -> bool:
+    """A file that is sent again as content has no id, and is known by its size."""
+    sizes = {part["id"]: part["size"] for part in stored.parts if part["type"] == "file"}
+    sent = [len(file.data) if isinstance(file, File) else sizes.get(file) for file in prompt.files]
+    return stored.text.strip() == storable(prompt.text).strip() and sent == list(sizes.values())
+
+
+def _digest(*names: str) -> str:
+    return sha256(json.dumps(names).encode()).hexdigest()

@@ -1,0 +1,47 @@
+import asyncio
+
+from asgiref.sync import async_to_sync
+
+from chat_scopes.models import Conversation
+from chat_scopes.transports import sse
+from tests.frontends.test_streams import body
+
+
+def test_under_wsgi_a_route_that_streams_refuses_and_stores_nothing(client, user, project):
+    client.force_login(user)
+    for protocol in ("ai-sdk", "ag-ui"):
+        response = client.post(
+            f"/chat/api/project/scopes/{project.pk}/{protocol}/", body(protocol, "Hi"), "application/json"
+        )
+        assert (response.status_code, response.json()["status"]) == (501, "needs_asgi")
+        assert "WSGI" in response.json()["message"]
+    assert not Conversation.objects.exists()
+
+
+def test_a_quiet_stream_sends_keep_alives_and_one_that_is_dropped_leaves_nothing_behind(
+    threads, async_client, configure, user, project, monkeypatch
+):
+    async def agent(context):
+        yield "Hm"
+        await asyncio.Event().wait()
+
+    async def read():
+        url = f"/chat/api/project/scopes/{project.pk}/ai-sdk/"
+        response = await async_client.post(url, body("ai-sdk", "Hi"), "application/json")
+        pieces = aiter(response)
+        while b"text-delta" not in await anext(pieces):
+            pass
+        assert [await anext(pieces) for _ in range(3)] == [sse.KEEP_ALIVE] * 3
+        assert threads.bus.listeners
+        return pieces  # Still open, as Django leaves it when the client goes away during a send.
+
+    async def main():
+        pieces = await asyncio.create_task(read())
+        await asyncio.sleep(0)
+        assert not threads.bus.listeners
+        await pieces.aclose()
+
+    configure(agent=agent)
+    monkeypatch.setattr(sse, "KEEP_ALIVE_SECONDS", 0.01)
+    async_client.force_login(user)
+    async_to_sync(main)()
