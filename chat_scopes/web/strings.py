@@ -2,6 +2,8 @@
 
 from django.utils.translation import gettext_lazy as _
 
+from chat_scopes.values.file_notices import NOTICES
+
 STRINGS = {
     # Finding a conversation
     "chooseScope": _("What do you want to talk about?"),
@@ -63,6 +65,24 @@ STRINGS = {
     "provenance.search": _("Search snippet"),
     "provenance.page": _("Read page"),
     "provenance.browser": _("Browser page"),
+    # Files
+    "attach": _("Attach files"),
+    "attachedFiles": _("Attached files"),
+    "dropFiles": _("Drop files to attach them"),
+    "uploading": _("Uploading %(name)s"),
+    "readingFile": _("Reading…"),
+    "fileAttached": _("“%(name)s” is attached."),
+    "remove": _("Remove"),
+    "removeFile": _("Remove %(name)s"),
+    "sendsAfterUploads": _("This message will be sent once its files are uploaded."),
+    "fileRefused": _("“%(name)s” was not attached. %(cause)s"),
+    "fileTooLarge": _("A file can have at most %(size)s."),
+    "fileRefusedByProxy": _("It is larger than this site accepts."),
+    "fileUnreadable": _("It could not be read. If it is a folder, attach the files in it."),
+    "tooManyFiles": _("A message can have at most %(count)s files."),
+    "fileGone": _("One of these files is no longer available. Restore the message, and attach its files again."),
+    **{f"notice.{name}": sentence for name, sentence in NOTICES.items()},
+    "noFiles": _("Attaching files is not available. Reload the page to try again."),
     # What an answer is doing, and how it ended
     "activity.thinking": _("Thinking…"),
     "activity.waiting": _("Waiting to try the model again…"),

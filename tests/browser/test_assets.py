@@ -58,7 +58,14 @@ def test_the_first_view_fits_its_budget():
 
 def test_a_page_preloads_exactly_what_the_element_imports_at_once(tmp_path):
     report = tmp_path / "report.json"
-    options = ["--bundle", "--format=esm", "--external:./lazy/*", f"--outdir={tmp_path}", f"--metafile={report}"]
+    options = [
+        "--bundle",
+        "--format=esm",
+        "--external:./lazy/*",
+        "--external:../lazy/*",
+        f"--outdir={tmp_path}",
+        f"--metafile={report}",
+    ]
     size.esbuild("element.js", *options, folder=assets.ROOT)
     assert set(json.loads(report.read_text())["inputs"]) == set(assets.bundle().first_view_modules)
 
@@ -67,7 +74,7 @@ def test_the_task_editor_loads_when_needed_and_says_so_if_it_cannot(chat, provid
     chat.ask(provider.script(Call("schedule_task", prompt="Check", cron="0 9 * * 1-5")), "awaiting_approval")
     chat.button("Approve").click()
     chat.wait_for("complete")
-    assert (proxy.count("/lazy/"), proxy.count(r"\.css$"), proxy.count(r"/chat\.css$")) == (0, 2, 1)
+    assert (proxy.count("/lazy/task"), proxy.count(r"(?<!attachments)\.css$"), proxy.count(r"/chat\.css$")) == (0, 2, 1)
 
     chat.page.route("**/lazy/*", lambda route: route.abort())
     chat.page.get_by_role("link", name="Open task").click()

@@ -73,6 +73,13 @@ class Person:
     def post(self, conversation, action, data=None, **options):
         return self.api("POST", f"conversations/{conversation}/{action}/", data, **options)
 
+    def upload(self, name, data, kind="project", **options):
+        boundary = uuid.uuid4().hex
+        opening = f'--{boundary}\r\nContent-Disposition: form-data; name="file"; filename="{name}"\r\n\r\n'
+        body = opening.encode() + data + f"\r\n--{boundary}--\r\n".encode()
+        headers = {"Content-Type": f"multipart/form-data; boundary={boundary}"}
+        return self.api("POST", f"{kind}/scopes/{self.scopes[kind]}/files/", body, headers=headers, **options)
+
     def pages(self, route):
         pages = [self.get(route)]
         while pages[-1]["next"]:

@@ -8,6 +8,7 @@ PART_KEYS = {
     "text": {"text"},
     "tool": {"toolCallId", "jobId", "name", "state", "input", "output"},
     "source": {"url", "title", "provenance"},
+    "file": {"id", "name", "mediaType", "size", "url"},
 }
 ENDED = {"complete", "stopped", "failed", "interrupted", "awaiting_approval"}
 REFUSALS = {

@@ -33,7 +33,7 @@ function revive(json) {
   const stored = JSON.parse(json);
   // The view opens at an edit that was left open, which may be far up.
   const [edit] = stored.edits;
-  return { ...stored, anchor: edit ? { position: edit.position, offset: 0 } : null };
+  return { files: [], ...stored, anchor: edit ? { position: edit.position, offset: 0 } : null };
 }
 
 /** @param {Subject} subject */
@@ -42,8 +42,8 @@ function keyOf({ user, base, kind, scopeId, conversationId }) {
 }
 
 /** @param {Memory} memory */
-function holdsWork({ draft, outbox, edits, stop }) {
-  return draft !== "" || outbox.length > 0 || edits.length > 0 || stop !== null;
+function holdsWork({ draft, files, outbox, edits, stop }) {
+  return draft !== "" || files.length > 0 || outbox.length > 0 || edits.length > 0 || stop !== null;
 }
 
 /**
@@ -55,7 +55,15 @@ function holdsWork({ draft, outbox, edits, stop }) {
 export function recall({ api, base }, { kind, scope, conversationId }) {
   const subject = { user: api.session().user, base, kind, scopeId: String(scope.id), conversationId };
   const key = keyOf(subject);
-  const memory = memories.get(key) ?? { ...subject, draft: "", outbox: [], edits: [], stop: null, anchor: null };
+  const memory = memories.get(key) ?? {
+    ...subject,
+    draft: "",
+    files: [],
+    outbox: [],
+    edits: [],
+    stop: null,
+    anchor: null,
+  };
   // Deleting first moves the key to the end of the map.
   memories.delete(key);
   memories.set(key, memory);

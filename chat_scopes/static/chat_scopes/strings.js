@@ -79,6 +79,12 @@ export function explain({ status, message, retryAt }) {
   return message;
 }
 
+/** @param {number} bytes */
+export function formatSize(bytes) {
+  const [unit, size] = bytes < 2 ** 20 ? ["kilobyte", Math.ceil(bytes / 2 ** 10)] : ["megabyte", bytes / 2 ** 20];
+  return size.toLocaleString(locale, { style: "unit", unit, maximumFractionDigits: 1 });
+}
+
 /** @param {string[]} items */
 export function formatList(items) {
   return new Intl.ListFormat(locale).format(items);

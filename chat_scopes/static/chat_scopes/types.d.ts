@@ -6,12 +6,16 @@ interface Session {
   user: string;
   csrfToken: string;
   maxMessageCharacters: number;
+  maxFileBytes: number;
+  maxFilesPerMessage: number;
   kinds: Kind[];
 }
 
 interface Kind {
   kind: string;
   label: string;
+  /** Whether users may attach files. */
+  attachments: boolean;
 }
 
 /** The object that a chat is about. */
@@ -69,7 +73,26 @@ interface Message {
   partsOnScreen?: Part[];
 }
 
-type Part = TextPart | ToolPart | SourcePart;
+type Part = TextPart | ToolPart | SourcePart | FilePart;
+
+/** A file that the server has stored. */
+interface FileInfo {
+  id: string;
+  name: string;
+  mediaType: string;
+  size: number;
+  url: string;
+  /** Only an image has these. */
+  width?: number;
+  height?: number;
+  thumbnailUrl?: string;
+}
+
+interface FilePart extends FileInfo {
+  type: "file";
+  /** What the model did not get of it. */
+  notice?: string;
+}
 
 interface TextPart {
   type: "text";
@@ -190,6 +213,7 @@ interface Edit {
   messageId: number;
   position: number;
   content: string;
+  files?: FileInfo[];
   /** One id for all attempts, so that sending again after a lost response does not make two edits. */
   clientId: string;
 }
@@ -226,6 +250,7 @@ interface Outgoing {
   content: string;
   /** The page's context when it was written. */
   page?: object | null;
+  files?: FileInfo[];
   delivery: Delivery;
   /** Why the server refused it. */
   problem?: Problem;
@@ -308,6 +333,8 @@ interface Subject {
 /** What the tab keeps of a conversation. */
 interface Memory extends Subject, Work {
   draft: string;
+  /** The files that are attached to the draft. */
+  files: FileInfo[];
   /** Null while the view follows the latest text. */
   anchor: Anchor | null;
 }
@@ -355,6 +382,20 @@ interface Context extends Settings {
   announce(text: string): void;
   go(route: Route): void;
 }
+
+/** A prompt that is being written, in the composer or in an editor, as its attachments see it. */
+interface Draft {
+  /** Tells it from the conversation's other drafts. An edit's is its client id. */
+  key: string;
+  files(): FileInfo[];
+  setFiles(files: FileInfo[]): void;
+  /** Whether `setFiles` works. An edit's does not while another chat is shown. */
+  isOpen(): boolean;
+  /** Called when its files or uploads have changed. */
+  onChange?(): void;
+}
+
+type AddToDraft = (text: string, files?: FileInfo[]) => void;
 
 /** A child of an element. Falsy ones are skipped, so that `condition && node` works. */
 type Child = Node | string | false | null | undefined;

@@ -6,8 +6,9 @@ from tests.site.settings import CHAT_SCOPES, INSTALLED_APPS, MIDDLEWARE
 INSTALLED_APPS = [*INSTALLED_APPS, "tests.browser.host"]
 MIDDLEWARE = ["tests.browser.host.hooks.strict_policy", *MIDDLEWARE]
 MIDDLEWARE.insert(2, "django.middleware.locale.LocaleMiddleware")
-CHAT_SCOPES = {**CHAT_SCOPES, "BUDGET": "tests.browser.host.hooks.budget"}
+CHAT_SCOPES = {**CHAT_SCOPES, "BUDGET": "tests.browser.host.hooks.budget", "MAX_FILE_BYTES": 2**20}
 CHAT_SCOPES["SCOPES"]["project"]["INFO"] = "tests.browser.host.hooks.describe"
+CHAT_SCOPES["SCOPES"]["project"]["ATTACHMENTS"] = True
 CHAT_SCOPES["SCOPES"]["review"] = {**CHAT_SCOPES["SCOPES"]["notebook"]}
 CHAT_SCOPES["SCOPES"]["assistant"] = {
     "ACCESS": "tests.browser.host.hooks.anyone",

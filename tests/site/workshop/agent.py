@@ -1,5 +1,6 @@
 """A Pydantic AI agent on the OpenAI protocol, with the kinds of tool that a host writes."""
 
+import base64
 import json
 import os
 import time
@@ -10,7 +11,7 @@ from pydantic_ai import Agent, RunContext
 from pydantic_ai.models.openai import OpenAIChatModel
 from pydantic_ai.providers.openai import OpenAIProvider
 
-from chat_scopes import Cited, Source, TurnContext
+from chat_scopes import Cited, File, Source, TurnContext
 from chat_scopes.toolsets import ask_toolset, task_toolset
 from tests.site.workshop.models import Entry
 from tests.site.workshop.sdk import client
@@ -53,6 +54,12 @@ def publish(ctx: RunContext[TurnContext], text: str, gate: str | None = None, se
 def cite(url: str, title: str = "", provenance: str = "page") -> Cited:
     """Return a result with a source."""
     return Cited("cited", sources=[Source(url=url, title=title, provenance=provenance)])
+
+
+@agent.tool_plain
+def give(name: str, data: str) -> File:
+    """Give the user a file, whose `data` is in base64."""
+    return File(name=name, data=base64.b64decode(data))
 
 
 @agent.tool_plain

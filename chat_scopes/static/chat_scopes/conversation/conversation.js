@@ -4,6 +4,7 @@
 
 import { isNotFound, nextQuery } from "../network/api.js";
 import { keepConnected } from "../network/socket.js";
+import { scopePath } from "../routes.js";
 import { browserTimeZone, t } from "../strings.js";
 import { reduce } from "./reducer.js";
 import { initialState, runningTurn } from "./state.js";
@@ -116,13 +117,28 @@ export function openConversation({ api, socketPath, signal, pageContext }, memor
     if (frame.type === "chat_closed") {
       end("deleted");
     } else if (isRefusal && frame.status === "access_denied") {
-      end("denied");
+      onDenied(frame.clientId);
     } else if (isRefusal && frame.status === "unavailable") {
       socket.reconnect();
     } else if (isRefusal && frame.clientId) {
       setDelivery(frame.clientId, "unsent", frame);
     } else {
       applyFrame(frame);
+    }
+  }
+
+  /**
+   * A prompt is also denied if one of its files has expired, and that must not cost the user what they typed.
+   * @param {string} clientId
+   */
+  function onDenied(clientId) {
+    if (state.outbox.some((prompt) => prompt.clientId === clientId && prompt.files?.length)) {
+      setDelivery(clientId, "unsent", { type: "error", message: t("fileGone") });
+      api
+        .get(state.conversationId ? path() : scopePath(kind, scopeId))
+        .catch((error) => isNotFound(error) && end("denied"));
+    } else {
+      end("denied");
     }
   }
 
@@ -156,11 +172,18 @@ export function openConversation({ api, socketPath, signal, pageContext }, memor
   }
 
   function sendWaitingPrompts() {
-    for (const { clientId, content, page } of promptsThatAre("waiting")) {
+    for (const { clientId, content, files, page } of promptsThatAre("waiting")) {
       // A prompt written after a stop must not overtake it, so it waits for the replay, after which the stop goes first.
       const waitsForStop = (state.offline || !state.loaded) && state.stop?.writtenBefore.includes(clientId) === false;
       if (waitsForStop) continue;
-      const wasSent = sendFrame("message", { clientId, content, context: page, timeZone: browserTimeZone() });
+      const ids = files?.map(({ id }) => id);
+      const wasSent = sendFrame("message", {
+        clientId,
+        content,
+        files: ids,
+        context: page,
+        timeZone: browserTimeZone(),
+      });
       if (wasSent) setDelivery(clientId, "sending");
     }
   }
@@ -197,17 +220,19 @@ export function openConversation({ api, socketPath, signal, pageContext }, memor
   /**
    * Send a prompt, now or once there is a connection.
    * @param {string} content
-   * @param {object | null} page It is kept with the prompt, since the page may have changed by the time that is sent.
+   * @param {object} [extras]
+   * @param {FileInfo[]} [extras.files]
+   * @param {object | null} [extras.page] Kept with the prompt, since the page may have changed by the time that is sent.
    * @returns {boolean} False if it is too long, and so should stay in the composer.
    */
-  function send(content, page = pageContext()) {
+  function send(content, { files, page = pageContext() } = {}) {
     const limit = api.session().maxMessageCharacters;
     // The server counts code points. `length` counts UTF-16 units, which is quicker and never gives fewer.
     if (content.length > limit && [...content].length > limit) {
       set({ notice: { status: "too_large", message: t("tooLong", { count: limit }) } });
       return false;
     }
-    dispatch({ type: "compose", prompt: { clientId: newClientId(), content, page, delivery: "waiting" } });
+    dispatch({ type: "compose", prompt: { clientId: newClientId(), content, files, page, delivery: "waiting" } });
     sendWaitingPrompts();
     return true;
   }
@@ -288,6 +313,7 @@ export function openConversation({ api, socketPath, signal, pageContext }, memor
   }
 
   return {
+    memory,
     state: () => state,
     subscribe,
     dispatch,

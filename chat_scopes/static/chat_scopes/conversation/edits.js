@@ -34,7 +34,8 @@ export function settleEdits(state) {
 
   /** @type {Outgoing[]} */
   const unsent = orphans
-    .filter(({ clientId, content }) => content.trim() && !messages.some((message) => message.clientId === clientId))
-    .map(({ clientId, content }) => ({ clientId, content, delivery: "unsent", wasEdit: true }));
+    .filter(({ content, files }) => content.trim() || files?.length)
+    .filter(({ clientId }) => !messages.some((message) => message.clientId === clientId))
+    .map(({ clientId, content, files }) => ({ clientId, content, files, delivery: "unsent", wasEdit: true }));
   return { ...state, edits: edits.filter((edit) => !orphans.includes(edit)), outbox: [...state.outbox, ...unsent] };
 }

@@ -7,7 +7,7 @@ const REQUEST_TIMEOUT_MS = 20_000;
 const SESSION_TIMEOUT_MS = 5000;
 
 /** A request that failed. It has the fields of a `Problem`, so it can be shown as one. */
-class RequestError extends Error {
+export class RequestError extends Error {
   /**
    * @param {number} httpStatus 0 if the server did not answer.
    * @param {Partial<Problem> & {field?: string}} [body]
@@ -55,6 +55,10 @@ export function createApi(base, onSignedOut) {
   /** @type {Session} */
   let session;
 
+  function headers() {
+    return { "X-CSRFToken": session?.csrfToken ?? "", "X-Chat-Language": pageLanguage() };
+  }
+
   /**
    * Make one request, and return its JSON.
    * @param {string} method
@@ -69,11 +73,7 @@ export function createApi(base, onSignedOut) {
       response = await fetch(`${base}api/${path}`, {
         method,
         body: JSON.stringify(body),
-        headers: {
-          "Content-Type": "application/json",
-          "X-CSRFToken": session?.csrfToken ?? "",
-          "X-Chat-Language": pageLanguage(),
-        },
+        headers: { "Content-Type": "application/json", ...headers() },
         cache: "no-store",
         redirect: "manual",
         signal: AbortSignal.timeout(timeout),
@@ -103,18 +103,26 @@ export function createApi(base, onSignedOut) {
   /**
    * Make a request. If it is unauthorized, check the session and try once more: signing in again in another tab
    * changes the CSRF token and nothing else.
+   * @template T
+   * @param {() => Promise<T>} attempt
+   */
+  async function authorized(attempt) {
+    try {
+      return await attempt();
+    } catch (error) {
+      if (!isUnauthorized(error)) throw error;
+      await checkSession();
+      return attempt();
+    }
+  }
+
+  /**
    * @param {string} method
    * @param {string} path Below `api/`.
    * @param {object} [body]
    */
-  async function request(method, path, body) {
-    try {
-      return await send(method, path, body);
-    } catch (error) {
-      if (!isUnauthorized(error)) throw error;
-      await checkSession();
-      return send(method, path, body);
-    }
+  function request(method, path, body) {
+    return authorized(() => send(method, path, body));
   }
 
   /** @param {string} path Below `api/`. */
@@ -122,7 +130,7 @@ export function createApi(base, onSignedOut) {
     return request("GET", path);
   }
 
-  return { base, request, get, checkSession, session: () => session };
+  return { base, request, get, authorized, headers, checkSession, session: () => session };
 }
 
 /**

@@ -15,7 +15,7 @@ import { createTranscript } from "./transcript.js";
  * @param {Memory} memory
  */
 export function createChat(context, conversation, { scope, messageId }, memory) {
-  const composer = createComposer(conversation, memory, {
+  const composer = createComposer(context, conversation, memory, {
     onInput: scheduleDraw,
     onSent: () => transcript.scrollToEnd(),
   });
@@ -54,7 +54,7 @@ export function createChat(context, conversation, { scope, messageId }, memory) 
   /** @type {Controls} */
   const controls = {
     send(content, page) {
-      const wasAccepted = content.trim() !== "" && conversation.send(content, page);
+      const wasAccepted = content.trim() !== "" && conversation.send(content, { page });
       if (wasAccepted) transcript.scrollToEnd();
       return wasAccepted;
     },

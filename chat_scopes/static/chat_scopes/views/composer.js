@@ -5,36 +5,52 @@ import { h, morph } from "../dom.js";
 import { save } from "../memory.js";
 import { t } from "../strings.js";
 import { iconButton, ignoreDoubleClick, setText, textField } from "./controls.js";
+import { createAttach } from "./files.js";
 
 /**
+ * @param {Context} context
  * @param {Conversation} conversation
  * @param {Memory} memory Holds the draft.
  * @param {{onInput: () => void, onSent: () => void}} handlers
  */
-export function createComposer(conversation, memory, { onInput, onSent }) {
+export function createComposer(context, conversation, memory, { onInput, onSent }) {
   const field = textField("message", send);
   const buttons = h("div", "buttons");
-  const element = h("div", { class: "composer", part: "composer" }, field, buttons);
+  const attach = createAttach(context, conversation, {
+    key: "",
+    files: () => memory.files,
+    setFiles: (files) => save(memory, { files }),
+    isOpen: () => true,
+    onChange: onInput,
+  });
+  const element = h("div", { class: "composer", part: "composer" }, attach.tray, attach.button, field, buttons);
 
-  function hasText() {
-    return field.value.trim() !== "";
+  function hasContent() {
+    return field.value.trim() !== "" || attach.hasFiles();
   }
 
   function send() {
-    if (!hasText()) return;
-    const wasAccepted = conversation.send(field.value);
+    if (hasContent()) attach.afterUploads(sendNow);
+  }
+
+  function sendNow() {
+    const wasAccepted = conversation.send(field.value, { files: memory.files });
     if (!wasAccepted) return;
+    memory.files = [];
+    attach.draw();
     setText(field, "");
     focus();
     onSent();
   }
 
   /**
-   * Add text after whatever is already written.
-   * @param {string} text
+   * Add text and files after whatever is already there.
+   * @type {AddToDraft}
    */
-  function addToDraft(text) {
-    setText(field, field.value ? `${field.value}\n\n${text}` : text);
+  function addToDraft(text, files = []) {
+    memory.files = [...memory.files, ...files];
+    attach.draw();
+    setText(field, [field.value, text].filter(Boolean).join("\n\n"));
     focus();
   }
 
@@ -48,13 +64,13 @@ export function createComposer(conversation, memory, { onInput, onSent }) {
   }
 
   /**
-   * While a turn runs, Stop takes the place of Send. Both show if there is also text to send.
+   * While a turn runs, Stop takes the place of Send. Both show if there is also something to send.
    * @param {State} state
    */
   function draw(state) {
     const showsStop = isRunning(state);
-    const showsSend = hasText() || !showsStop;
-    morph(buttons, [showsStop && stopButton(state), showsSend && iconButton("send", "up", hasText() ? send : null)]);
+    const showsSend = hasContent() || !showsStop;
+    morph(buttons, [showsStop && stopButton(state), showsSend && iconButton("send", "up", hasContent() ? send : null)]);
   }
 
   /**

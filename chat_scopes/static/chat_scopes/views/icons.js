@@ -5,6 +5,7 @@ import { h } from "../dom.js";
 const PATHS = {
   alert: "M12 3a9 9 0 1 0 .01 0M12 8v5m0 3v.01",
   check: "m5 13 4 4L19 7",
+  clip: "m19 12-7 7a5 5 0 0 1-7-7l8-8a3 3 0 0 1 5 5l-8 8a1 1 0 0 1-2-2l7-7",
   clock: "M12 3a9 9 0 1 0 .01 0M12 7v5l3 2",
   close: "m6 6 12 12M18 6 6 18",
   copy: "M9 9h11v11H9zM5 15H4V4h11v1",
@@ -13,6 +14,7 @@ const PATHS = {
   list: "M4 7h16M4 12h16M4 17h10",
   more: "M5 11a1 1 0 1 0 .01 0M12 11a1 1 0 1 0 .01 0M19 11a1 1 0 1 0 .01 0",
   next: "m9 6 6 6-6 6",
+  paper: "M14 3H6v18h13V8zv5h5",
   plus: "M12 5v14M5 12h14",
   previous: "m15 6-6 6 6 6",
   retry: "M19 8a8 8 0 1 0 1 5m0-10v5h-5",

@@ -6,6 +6,7 @@ import { formatDateTime, t } from "../strings.js";
 import { nextSteps, statusNote, summaryDivider, workingNote } from "./answer-status.js";
 import { copy } from "./clipboard.js";
 import { iconButton, ignoreDoubleClick } from "./controls.js";
+import { createFile, fileList, fileNotes, filesOf } from "./files.js";
 import { icon } from "./icons.js";
 import { createMarkdown } from "./markdown.js";
 import { createPromptEditor } from "./prompt-editor.js";
@@ -16,7 +17,7 @@ import { createToolCall } from "./tool-call.js";
  * The view for each type of part that shows in an answer's body.
  * @type {Record<string, ((context: Context, conversation: Conversation) => PartView) | undefined>}
  */
-const PART_VIEWS = { text: createMarkdown, tool: createToolCall };
+const PART_VIEWS = { text: createMarkdown, tool: createToolCall, file: createFile };
 
 /**
  * @typedef {object} PartView
@@ -37,7 +38,7 @@ const PART_VIEWS = { text: createMarkdown, tool: createToolCall };
  * @param {Context} context
  * @param {Conversation} conversation
  * @param {object} options
- * @param {(text: string) => void} options.addToDraft
+ * @param {AddToDraft} options.addToDraft
  * @param {() => void} options.editLastPrompt
  */
 export function createMessage(context, conversation, { addToDraft, editLastPrompt }) {
@@ -79,12 +80,17 @@ export function createMessage(context, conversation, { addToDraft, editLastPromp
 
     if (message.role === "user") {
       morph(heading, [t("you")]);
-      morph(body, [bubble(message)]);
+      morph(body, [fileList(filesOf(message)), textOf(message) && bubble(message)]);
     } else {
       morph(heading, [t("assistant")]);
       arrange(body, parts.map(drawPart));
     }
-    morph(extras, [sourceList(context.base, parts), scheduledNote(message), statusNote(message)]);
+    morph(extras, [
+      sourceList(context.base, parts),
+      ...fileNotes(message),
+      scheduledNote(message),
+      statusNote(message),
+    ]);
     morph(actions, actionButtons());
     const edit = conversation.state().edits.find(({ messageId }) => messageId === message.id);
     editor = edit ? (editor ?? createPromptEditor(context, conversation, edit, () => closeEditor(message.id))) : null;
@@ -158,7 +164,7 @@ export function createMessage(context, conversation, { addToDraft, editLastPromp
 
   /** Take a queued prompt back into the composer, so that no turn answers it while it is edited. */
   function editQueued() {
-    addToDraft(textOf(shown.message));
+    addToDraft(textOf(shown.message), filesOf(shown.message));
     return withdraw();
   }
 
@@ -168,6 +174,7 @@ export function createMessage(context, conversation, { addToDraft, editLastPromp
       messageId: message.id,
       position: message.position,
       content: textOf(message),
+      files: filesOf(message),
       clientId: newClientId(),
     };
     conversation.dispatch({ type: "edit", edit });

@@ -1,8 +1,9 @@
-// The field that takes a prompt's place while it is edited. Its text is kept in the conversation's state.
+// The field that takes a prompt's place while it is edited. Its text and files are kept in the conversation's state.
 
 import { h } from "../dom.js";
 import { confirmEdit } from "./branching.js";
 import { button, onEscape, setText, textField } from "./controls.js";
+import { createAttach } from "./files.js";
 
 /**
  * @param {Context} context
@@ -10,20 +11,34 @@ import { button, onEscape, setText, textField } from "./controls.js";
  * @param {Edit} edit
  * @param {() => void} close Called when the edit is cancelled, or the server has accepted it.
  */
-export function createPromptEditor({ dialog }, conversation, edit, close) {
+export function createPromptEditor(context, conversation, edit, close) {
   const field = textField("editMessage", () => sendButton.click());
   const sendButton = button("send", save, "primary");
-  const buttons = h("div", "buttons", button("cancel", close), sendButton);
-  const element = h("div", "editor", field, buttons);
+  const attach = createAttach(context, conversation, {
+    key: edit.clientId,
+    files: () => edit.files ?? [],
+    setFiles: (files) => change({ files }),
+    isOpen: () => !context.signal.aborted,
+  });
+  const buttons = h("div", "buttons", attach.button, button("cancel", close), sendButton);
+  const element = h("div", "editor", attach.tray, field, buttons);
+
+  /** @param {Partial<Edit>} changes */
+  function change(changes) {
+    edit = { ...edit, ...changes };
+    conversation.dispatch({ type: "edit", edit });
+  }
 
   function save() {
-    return field.value.trim() && confirmEdit(dialog, conversation, edit.position, send);
+    if (!field.value.trim() && !attach.hasFiles()) return null;
+    return attach.afterUploads(() => confirmEdit(context.dialog, conversation, edit.position, send));
   }
 
   async function send() {
     const content = field.value;
     const wasAccepted = await conversation.act(`messages/${edit.messageId}/edit/`, {
       content,
+      files: edit.files?.map(({ id }) => id),
       clientId: edit.clientId,
     });
     if (wasAccepted) close();
@@ -36,7 +51,7 @@ export function createPromptEditor({ dialog }, conversation, edit, close) {
   }
 
   field.value = edit.content;
-  field.oninput = () => conversation.dispatch({ type: "edit", edit: { ...edit, content: field.value } });
+  field.oninput = () => change({ content: field.value });
   onEscape(element, close);
   return { element, focus };
 }

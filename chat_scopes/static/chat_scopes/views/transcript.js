@@ -5,6 +5,7 @@ import { isIdle, isRunning } from "../conversation/state.js";
 import { arrange, h, morph } from "../dom.js";
 import { explain, t } from "../strings.js";
 import { button } from "./controls.js";
+import { fileList } from "./files.js";
 import { createMessage } from "./message.js";
 import { loadingScreen, welcomeScreen } from "./screens.js";
 import { createScroller } from "./scroller.js";
@@ -17,7 +18,7 @@ import { createScroller } from "./scroller.js";
  * @param {number | null} [options.messageId] The message to open at.
  * @param {Memory} options.memory
  * @param {() => void} options.scheduleDraw
- * @param {(text: string) => void} options.addToDraft
+ * @param {AddToDraft} options.addToDraft
  */
 export function createTranscript(context, conversation, { scope, messageId, memory, scheduleDraw, addToDraft }) {
   /**
@@ -124,9 +125,14 @@ export function createTranscript(context, conversation, { scope, messageId, memo
 
   /** @param {Outgoing} prompt */
   function outgoingPrompt(prompt) {
-    const { clientId, content, delivery, problem } = prompt;
-    const bubble = h("div", { class: "bubble", part: "prompt", dir: "auto" }, content);
-    const element = h("div", { class: "message user outgoing", name: clientId, "data-status": delivery }, bubble);
+    const { clientId, content, files, delivery, problem } = prompt;
+    const body = h(
+      "div",
+      {},
+      fileList(files),
+      content && h("div", { class: "bubble", part: "prompt", dir: "auto" }, content),
+    );
+    const element = h("div", { class: "message user outgoing", name: clientId, "data-status": delivery }, body);
     if (delivery === "unsent") {
       const reason = problem ? explain(problem) : t(prompt.wasEdit ? "outbox.wasEdit" : "outbox.unsent");
       element.append(h("p", "note error", reason), unsentButtons(prompt));
@@ -138,8 +144,8 @@ export function createTranscript(context, conversation, { scope, messageId, memo
   }
 
   /** @param {Outgoing} prompt */
-  function restore({ clientId, content }) {
-    addToDraft(content);
+  function restore({ clientId, content, files }) {
+    addToDraft(content, files);
     conversation.discard(clientId);
   }
 

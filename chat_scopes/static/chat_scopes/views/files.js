@@ -1,0 +1,96 @@
+// The files of a prompt or an answer: images to look at, and cards to download. And the way in to attaching them.
+
+import { h, morph } from "../dom.js";
+import { formatSize, t } from "../strings.js";
+import { iconButton } from "./controls.js";
+import { icon } from "./icons.js";
+
+const MAX_IMAGE_HEIGHT = 400;
+
+/** @param {Message} message */
+export function filesOf({ parts }) {
+  return parts.filter((part) => part.type === "file");
+}
+
+/**
+ * A prompt's files, as a row above its text.
+ * @param {FileInfo[]} files
+ */
+export function fileList(files = []) {
+  return files.length > 0 && h("div", "files", ...files.map((file) => fileLink(file, file.thumbnailUrl)));
+}
+
+/** A file in an answer's body. A chart must be legible, so an image shows in full, unless few browsers can draw it. */
+export function createFile() {
+  const element = h("div");
+
+  /** @param {FileInfo} file */
+  function update(file) {
+    morph(element, [fileLink(file, file.mediaType === "image/heic" ? file.thumbnailUrl : file.url)]);
+  }
+
+  return { element, update };
+}
+
+/**
+ * An image has its size before it loads, so that nothing moves when it does.
+ * @param {FileInfo} file
+ * @param {string | undefined} src What to show if it is an image.
+ */
+function fileLink({ name, url: href, size, width, height }, src) {
+  if (width && height) {
+    const scale = Math.min(1, MAX_IMAGE_HEIGHT / height);
+    const image = h("img", { loading: "lazy", width: width * scale, height: height * scale, alt: name, src });
+    return h("a", { class: "picture", href, target: "_blank", title: name }, image);
+  }
+  const label = h("span", {}, h("bdi", {}, name), h("small", {}, formatSize(size)));
+  return h("a", { class: "file", href, download: name, title: name }, icon("paper"), label);
+}
+
+/**
+ * What the model did not get of a message's files.
+ * @param {Message} message
+ */
+export function fileNotes(message) {
+  return filesOf(message).map(({ name, notice }) => notice && h("p", "note", t(`notice.${notice}`, { name })));
+}
+
+/**
+ * Give the composer or a prompt's editor its files. The work is in `lazy/attachments.js`, which only a kind that takes
+ * files loads. It is not left until the first file, since by then the network may have gone or a deploy have moved it.
+ * @param {Context} context
+ * @param {Conversation} conversation
+ * @param {Draft} draft
+ */
+export function createAttach(context, conversation, draft) {
+  const takesFiles = context.api
+    .session()
+    .kinds.some((one) => one.kind === conversation.memory.kind && one.attachments);
+  const tray = h("div", "tray");
+  /** @type {ReturnType<typeof import("../lazy/attachments.js").createAttachments> | undefined} */
+  let attachments;
+
+  async function load() {
+    const module = await import("../lazy/attachments.js").catch(() =>
+      conversation.showError({ message: t("noFiles") }),
+    );
+    attachments ??= module?.createAttachments(context, conversation, draft, tray, takesFiles);
+    return attachments;
+  }
+
+  /** Show the draft's files. A kind that no longer takes any may still have some in an old draft or prompt. */
+  async function draw() {
+    if (takesFiles || attachments || draft.files().length > 0) (await load())?.draw();
+  }
+
+  draw();
+  return {
+    tray,
+    draw,
+    button: takesFiles && iconButton("attach", "clip", async () => (await load())?.pick()),
+    /** Whether there is a file to send, even if it is still being uploaded. */
+    hasFiles: () => draft.files().length > 0 || attachments?.hasUploads(),
+    /** @param {() => unknown} send */
+    afterUploads: (send) => (attachments ? attachments.afterUploads(send) : send()),
+  };
+}
