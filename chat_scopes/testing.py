@@ -1,7 +1,7 @@
 """For a host's own tests: a scripted model, and a client that needs no key and no server."""
 
 import json
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable, Sequence
 from concurrent.futures import Executor
 from contextlib import AbstractAsyncContextManager, nullcontext
 from typing import Any, TypeVar
@@ -18,8 +18,10 @@ from chat_scopes.policy.scopes import kind_of
 from chat_scopes.runtime import process
 from chat_scopes.runtime.pools import Pools
 from chat_scopes.runtime.runner import Runner
+from chat_scopes.service.files import download
 from chat_scopes.values.context import ToolCall, TurnContext
-from chat_scopes.values.shapes import ChatMessage
+from chat_scopes.values.files import File
+from chat_scopes.values.shapes import ChatMessage, FilePart
 
 __all__ = ["ChatClient", "ScriptedModel", "call"]
 
@@ -68,14 +70,24 @@ class ChatClient:
     def messages(self) -> list[ChatMessage]:
         return service.replay(self.user, self.conversation_id).results if self.conversation_id else []
 
-    def ask(self, content: str, *, context: dict[str, Any] | None = None) -> ChatMessage:
+    def ask(
+        self, content: str = "", *, context: dict[str, Any] | None = None, files: Sequence[File] = ()
+    ) -> ChatMessage:
         """Returns the answer. Raises `Refused` as the service does, and `AssertionError` if the turn fails."""
 
         def send() -> None:
             where: dict[str, Any] = {"scope": self.scope, "kind": self.kind, "conversation_id": self.conversation_id}
-            self.conversation_id = service.send(self.user, content, context=context, **where).conversation_id
+            ids = [
+                service.upload(self.user, file.name, file.data, scope=self.scope, kind=self.kind).id for file in files
+            ]
+            self.conversation_id = service.send(self.user, content, context=context, files=ids, **where).conversation_id
 
         return self._answer(send)
+
+    def download(self, file: FilePart) -> bytes:
+        """The bytes of a prompt's or an answer's file."""
+        with download(self.user, file["id"]).content as content:
+            return content.read()
 
     def retry(self) -> ChatMessage:
         return self._answer(lambda: service.retry(self.user, self.conversation_id or ""))

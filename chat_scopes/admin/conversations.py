@@ -11,12 +11,14 @@ from django.utils.safestring import mark_safe
 from django.utils.translation import gettext_lazy as _
 from django.utils.translation import ngettext
 
-from chat_scopes.admin.base import USERNAME, KindFilter, ReadOnly, is_chat_page
+from chat_scopes.admin.base import USERNAME, KindFilter, is_chat_page
 from chat_scopes.admin.feedback import FeedbackFilter, export_feedback
+from chat_scopes.admin.files import ServesFiles
 from chat_scopes.models import Conversation, Message, Task
 from chat_scopes.rendering import render
 from chat_scopes.service import conversations, stopping
 from chat_scopes.store import transcript
+from chat_scopes.values.file_notices import notice_of
 
 TURNS_SHOWN = 100
 # Anything shorter, such as the scope key 11, is part of most UUIDs.
@@ -41,7 +43,7 @@ class StateFilter(KindFilter):
 
 
 @admin.register(Conversation)
-class ConversationAdmin(ReadOnly):
+class ConversationAdmin(ServesFiles):
     list_display = ("name", "owner", "kind_label", "scope_key", "state", "updated_at")
     list_filter = (KindFilter, StateFilter, FeedbackFilter)
     list_select_related = ("owner",)
@@ -120,4 +122,6 @@ class ConversationAdmin(ReadOnly):
 
 
 def _shown(part: Any, base: str) -> dict[str, Any]:
+    if part["type"] == "file":
+        return {**part, "note": notice_of(part)}
     return {**part, "html": mark_safe(render(part["text"], base))} if part["type"] == "text" else dict(part)

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, Literal
 
+from django.template.defaultfilters import filesizeformat
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 
@@ -15,8 +16,9 @@ from chat_scopes.policy import scopes
 from chat_scopes.service import access
 from chat_scopes.service.access import ConversationId
 from chat_scopes.store import transcript
+from chat_scopes.values.file_notices import notice_of
 from chat_scopes.values.joining import merged, open_fence
-from chat_scopes.values.shapes import ChatMessage, ChatScopeInfo, Part
+from chat_scopes.values.shapes import ChatMessage, ChatScopeInfo, FilePart, Part
 
 ROWS = 100
 # File systems allow 255, which leaves room for the suffix and a browser's " (1)".
@@ -105,19 +107,29 @@ def _joined(messages: list[ChatMessage]) -> list[ChatMessage]:
 def _section(message: ChatMessage) -> str:
     who = _("You") if message.role == "user" else _("Assistant")
     note = "" if message.status == "complete" else f" ({_state(message.status)})"
-    # What a person typed is plain text in the chat, so it must not turn into Markdown here.
-    body = [_fenced(message.text, "text")] if message.role == "user" else [_part(part) for part in message.parts]
+    body = _prompt(message) if message.role == "user" else [_part(part) for part in message.parts]
     if message.error:
         body.append(f"> {_literal(message.error.translated)}")
     return f"\n## {who}{note}\n\n" + "\n\n".join(body) + "\n"
+
+
+def _prompt(prompt: ChatMessage) -> list[str]:
+    files = [_file(part) for part in prompt.parts if part["type"] == "file"]
+    # What a person typed is plain text in the chat, so it must not turn into Markdown here.
+    return [*files, _fenced(prompt.text, "text")] if prompt.text.strip() else files
+
+
+def _file(file: FilePart) -> str:
+    label, notice = _("File"), notice_of(file)
+    line = f"{label}: {file['name']} ({filesizeformat(file['size'])})"
+    return "- " + _literal(f"{line}. {notice}" if notice else line)
 
 
 def _part(part: Part) -> str:
     if part["type"] == "text":
         return part["text"].strip() + _closing_fence(part["text"])
     if part["type"] == "file":
-        label = _("File")
-        return f"- {label}: {_literal(part['name'])}"
+        return _file(part)
     if part["type"] == "source":
         label = _("Source")
         return f"- {label}: [{_literal(part['title'] or part['url'])}](<{part['url']}>)"
