@@ -49,7 +49,7 @@ $(BIN)/pip:
 	$(PYTHON) -m venv $(VENV)
 
 $(VENV)/.demo: pyproject.toml | $(BIN)/pip
-	$(INSTALL) --editable . dj-database-url
+	$(INSTALL) --editable '.[files]' dj-database-url
 	@touch $@
 
 $(VENV)/.providers: $(VENV)/.demo

@@ -23,6 +23,7 @@ CHAT_SCOPES = {
             "STARTERS": "helpdesk.chat.starters",
             "INFO": "helpdesk.chat.describe",
             "SEARCH": ["title", "customer"],
+            "ATTACHMENTS": True,
         },
         "assistant": {
             "LABEL": "Desk assistant",
@@ -101,6 +102,8 @@ LOGIN_URL = "login"
 LOGIN_REDIRECT_URL = "tickets"
 LOGOUT_REDIRECT_URL = "login"
 
+# No URL serves this folder. The chat serves each file to its owner.
+MEDIA_ROOT = os.environ.get("MEDIA_ROOT") or BASE_DIR / "demo-files"
 STATIC_URL = "static/"
 STATICFILES_DIRS = [BASE_DIR / "static"]
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"

@@ -9,7 +9,7 @@ from functools import partial
 from typing import Any
 
 from django.conf import settings
-from pydantic_ai import ModelMessage, ModelResponse, TextPart, ToolReturnPart, UserPromptPart
+from pydantic_ai import ModelMessage, ModelProfile, ModelResponse, TextPart, ToolReturnPart, UserPromptPart
 from pydantic_ai.models import StreamedResponse
 from pydantic_ai.models.function import AgentInfo, DeltaToolCall, DeltaToolCalls, FunctionModel
 
@@ -18,13 +18,14 @@ from chat_scopes.values.memory import CONTINUE
 from helpdesk.offline import rules
 
 CHARACTERS_PER_TOKEN = 4
+TEXT_ONLY = ModelProfile(supports_image_input=False, supports_document_input=False)
 
 Rules = Callable[[str], rules.Script]
 
 
 class OfflineModel(FunctionModel):
     def __init__(self, script_for: Rules = rules.script_for) -> None:
-        super().__init__(reply, stream_function=partial(stream, script_for), model_name="offline")
+        super().__init__(reply, stream_function=partial(stream, script_for), model_name="offline", profile=TEXT_ONLY)
 
     @asynccontextmanager
     async def request_stream(

@@ -9,6 +9,8 @@ from typing import Any
 
 from django.utils import timezone
 
+from helpdesk.offline.attachments import Attached, files_in
+
 EXAMPLES = [
     "Summarise this ticket",
     "How do I fix this?",
@@ -17,7 +19,10 @@ EXAMPLES = [
     "Close this ticket: the fix is live",
     "Check this ticket every weekday at 9",
     "List my tasks",
+    "Export this ticket",
+    "Chart my tickets",
 ]
+LINES_QUOTED = 5
 
 
 @dataclass(frozen=True)
@@ -101,6 +106,30 @@ def cancel_tasks(prompt: str) -> Script:
     return f"Tasks cancelled: {len(tasks)}."
 
 
+def export(prompt: str) -> Script:
+    yield Call("export_ticket", returns=str)
+    return "The file has the ticket and its comments."
+
+
+def chart(prompt: str) -> Script:
+    counts = (yield Call("chart_tickets"))["counts"]
+    return f"You can see {sum(counts.values())} tickets, and {counts['Open']} of them are open."
+
+
+def look_at_files(prompt: str) -> Script:
+    yield from ()
+    return "\n\n".join(map(findings, files_in(prompt)))
+
+
+def findings(file: Attached) -> str:
+    name = f"**{plain(file.name)}**"
+    if not file.lines:
+        return f"{name} arrived, but I read only text. A real model would look at it."
+    quotes = "".join(f"\n- {plain(line[:300])}" for line in file.trouble[:LINES_QUOTED])
+    counts = f"Lines read: {len(file.lines):,}. With an error or a warning: {len(file.trouble):,}."
+    return f"I looked through {name}. {counts}\n{quotes}".strip()
+
+
 def explain(prompt: str) -> Script:
     yield from ()
     examples = "\n".join(f"- {example}" for example in EXAMPLES)
@@ -111,6 +140,8 @@ RULES: dict[str, Callable[[str], Script]] = {
     r"^explain this comment\b": discuss_comment,
     r"\b(comment|note)\b": comment,
     r"\bclose\b": close,
+    r"^\W*(export|download)\b": export,
+    r"\b(chart|graph|plot)\b": chart,
     r"\b(cancel|delete|remove)\b.*\btasks?\b": cancel_tasks,
     r"\btasks\b": list_tasks,
     r"\b(every|daily|hourly|schedule|remind|in \d+ minutes?)\b": schedule,
@@ -121,6 +152,8 @@ RULES: dict[str, Callable[[str], Script]] = {
 
 
 def script_for(prompt: str) -> Script:
+    if files_in(prompt):
+        return look_at_files(prompt)
     request = prompt.partition(":")[0]
     return next((rule for pattern, rule in RULES.items() if re.search(pattern, request, re.I)), explain)(prompt)
 

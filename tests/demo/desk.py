@@ -8,7 +8,7 @@ def new_desk(folder, provider, **env):
     """The demo as `make demo` prepares it, with a database of its own."""
     (folder / "manage.py").symlink_to(ROOT / "manage.py")
     env = {"DATABASE_URL": f"sqlite:///{folder}/demo.sqlite3", "OFFLINE_WORDS_PER_SECOND": "2000", **env}
-    desk = Project(folder, provider, PYTHONPATH=str(ROOT), **env)
+    desk = Project(folder, provider, PYTHONPATH=str(ROOT), MEDIA_ROOT=str(folder / "files"), **env)
     desk.manage("migrate")
     desk.manage("load_demo")
     return desk

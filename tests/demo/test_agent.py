@@ -3,6 +3,7 @@
 import pytest
 
 from tests.demo.desk import DOUBLE_CHARGE, EXPORT, SIGN_ON, decide, tools
+from tests.support.pictures import png
 from tests.support.transcript import parts_of
 from tests.support.waiting import eventually
 
@@ -103,3 +104,22 @@ def test_a_conversation_is_found_and_exported(alice, tab):
     tab.ask("Summarise this ticket, zebra")
     assert [row["conversationId"] for row in alice.conversations("ticket", "?q=zebra")] == [tab.conversation]
     assert b"signature mismatch" in alice.api("GET", f"conversations/{tab.conversation}/export/?format=markdown").body
+
+
+def test_a_screenshot_and_a_log_work_with_no_key(alice, tab):
+    log = b"12:00 INFO started\n12:01 ERROR signature <mismatch>\n12:02 INFO retrying\n"
+    files = [alice.upload(name, data, kind="ticket").json["id"] for name, data in [("shot.png", png()), ("a.log", log)]]
+    answer = tab.ask("What went wrong?", files=files)
+    assert "**shot.png** arrived, but I read only text" in answer
+    assert "Lines read: 3. With an error or a warning: 1.\n\n- 12:01 ERROR signature \\<mismatch>" in answer
+    assert [part.get("notice") for part in parts_of(alice.stored(tab.conversation)[0], "file")] == ["not_seen", None]
+    assert "rotated the signing secret" in tab.ask("Summarise this ticket")
+
+
+def test_tools_give_a_download_and_a_chart(alice, tab):
+    tab.ask("Export this ticket")
+    (export,) = parts_of(tab.answer, "file")
+    assert b"rotated the signing secret" in alice.request("GET", export["url"]).body
+    assert "of them are open" in tab.ask("Chart my tickets")
+    (chart,) = parts_of(tab.answer, "file")
+    assert (chart["mediaType"], chart["width"]) == ("image/png", 640)
