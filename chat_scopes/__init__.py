@@ -1,9 +1,13 @@
 """A durable, streaming chat with an AI agent for any Django model."""
 
 from chat_scopes.values.context import (
+    ApprovalRequest,
     Cited,
     CutShort,
+    Decision,
     HistoryEntry,
+    Question,
+    SaveState,
     Source,
     TokenUsage,
     ToolCall,
@@ -16,15 +20,19 @@ from chat_scopes.values.shapes import ChatConversationInfo, ChatScopeInfo, Scope
 from chat_scopes.values.titles import ConversationTitle
 
 __all__ = [
+    "ApprovalRequest",
     "Attachment",
     "ChatConversationInfo",
     "ChatScopeInfo",
     "Cited",
     "ConversationTitle",
     "CutShort",
+    "Decision",
     "File",
     "HistoryEntry",
+    "Question",
     "Refused",
+    "SaveState",
     "ScopedChatMessage",
     "Source",
     "TokenUsage",

@@ -18,6 +18,7 @@ from django.urls import NoReverseMatch, reverse
 from django.utils.module_loading import import_string
 from pydantic import ValidationError
 
+from chat_scopes.backends import wiring
 from chat_scopes.conf import KindSettings, Price, Settings, conf
 from chat_scopes.files.uploads import has_readers
 from chat_scopes.policy.scopes import Kind, ModelKind, all_kinds
@@ -175,8 +176,14 @@ def _paths(where: str, options: Any, names: Iterable[str]) -> Iterator[CheckMess
             hint = 'Give a dotted path, such as "desk.chat.tickets_for".'
             yield Error(f"{where}[{name!r}] cannot be imported: {error}", hint, id="chat_scopes.E005")
             continue
-        if name == "AGENT" and not (isasyncgenfunction(found) or hasattr(found, "iter")):
-            hint = "Name a pydantic_ai.Agent, or an `async def` function that takes a TurnContext and yields."
+        if name == "AGENT" and wiring.is_graph(found):
+            if problem := wiring.problem_with_graph(found):
+                yield Error(f"{where}['AGENT'] is a graph that a chat cannot run.", problem, id="chat_scopes.E007")
+        elif name == "AGENT" and not (isasyncgenfunction(found) or hasattr(found, "iter")):
+            hint = (
+                "Name a pydantic_ai.Agent, a LangGraph graph after its compile(), "
+                "or an `async def` function that takes a TurnContext and yields."
+            )
             yield Error(f"{where}['AGENT'] is not an agent.", hint, id="chat_scopes.E007")
         elif name != "AGENT" and not callable(found):
             yield Error(f"{where}[{name!r}] is not callable.", "Name a function.", id="chat_scopes.E007")

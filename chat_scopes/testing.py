@@ -1,18 +1,22 @@
 """For a host's own tests: a scripted model, and a client that needs no key and no server."""
 
 import json
-from collections.abc import AsyncIterator, Callable, Sequence
+from collections.abc import AsyncIterator, Callable, Iterator, Sequence
 from concurrent.futures import Executor
-from contextlib import AbstractAsyncContextManager, nullcontext
+from contextlib import ExitStack, asynccontextmanager, contextmanager
+from importlib.util import find_spec
 from typing import Any, TypeVar
 from uuid import UUID
 
 from asgiref.sync import async_to_sync, sync_to_async
 from django.db.models import Model
-from pydantic_ai.messages import ModelMessage, ModelResponse, TextPart
+from pydantic_ai.messages import ModelMessage, ModelResponse, TextPart, ToolCallPart
+from pydantic_ai.models import override_allow_model_requests
 from pydantic_ai.models.function import AgentInfo, DeltaToolCall, FunctionModel
+from pydantic_ai.models.test import TestModel
 
 from chat_scopes import service
+from chat_scopes.backends import threads
 from chat_scopes.models import Turn
 from chat_scopes.policy.scopes import kind_of
 from chat_scopes.runtime import process
@@ -39,21 +43,29 @@ class ScriptedModel(FunctionModel):
     def __init__(self, *steps: str | ToolCall | list[str | ToolCall] | Exception) -> None:
         super().__init__(self._aside, stream_function=self._stream, model_name="scripted")
         self.steps = list(steps)
-        self.requests: list[list[ModelMessage]] = []
+        self.requests: list[list[Any]] = []
+        self._answers_turns = False
 
     async def _aside(self, messages: list[ModelMessage], info: AgentInfo) -> ModelResponse:
-        """Titles and summaries are not streamed, and take no step."""
-        return ModelResponse([TextPart("Scripted")])
+        """A request that is not streamed. It takes a step only if this model was made for a sub-agent."""
+        if self._answers_turns or messages[-1].run_id is None:  # A title or a summary belongs to no agent's run.
+            return ModelResponse([TextPart("Scripted")])
+        step = self._next_step(messages)
+        return ModelResponse([TextPart(x) if isinstance(x, str) else ToolCallPart(x.name, x.input) for x in step])
 
     async def _stream(self, messages: list[ModelMessage], info: AgentInfo) -> AsyncIterator[Any]:
+        self._answers_turns = True
+        for index, item in enumerate(self._next_step(messages)):
+            yield item if isinstance(item, str) else {index: DeltaToolCall(item.name, json.dumps(item.input))}
+
+    def _next_step(self, messages: list[Any]) -> list[str | ToolCall]:
         self.requests.append(list(messages))
         if not self.steps:
             raise AssertionError(f"The script has no step for model request {len(self.requests)}.")
         step = self.steps.pop(0)
         if isinstance(step, Exception):
             raise step
-        for index, item in enumerate(step if isinstance(step, list) else [step]):
-            yield item if isinstance(item, str) else {index: DeltaToolCall(item.name, json.dumps(item.input))}
+        return step if isinstance(step, list) else [step]
 
 
 class ChatClient:
@@ -92,6 +104,9 @@ class ChatClient:
     def retry(self) -> ChatMessage:
         return self._answer(lambda: service.retry(self.user, self.conversation_id or ""))
 
+    def edit(self, message_id: int, content: str) -> ChatMessage:
+        return self._answer(lambda: service.edit(self.user, self.conversation_id or "", message_id, content))
+
     def continue_answer(self) -> ChatMessage:
         return self._answer(lambda: service.continue_answer(self.user, self.conversation_id or ""))
 
@@ -115,7 +130,7 @@ class ChatClient:
 
     def _answer(self, start: Callable[[], object]) -> ChatMessage:
         runtime = _TestRuntime(self.model)
-        with process.using(runtime):
+        with process.using(runtime), _no_other_models(self.model):
             start()
             turns = Turn.objects.filter(conversation__uuid=self.conversation_id or "")
             while turn := turns.filter(status=Turn.Status.PENDING).first():
@@ -123,6 +138,20 @@ class ChatClient:
                 if failed := turns.filter(pk=turn.pk, status=Turn.Status.FAILED).first():
                     raise AssertionError(f"The turn failed: {failed.error_message}\n\n{failed.error_cause}")
         return self.messages[-1]
+
+
+@contextmanager
+def _no_other_models(model: Any) -> Iterator[None]:
+    """While a stand-in answers, no model of a sub-agent or a graph may call its provider."""
+    with ExitStack() as stack:
+        if isinstance(model, FunctionModel | TestModel):
+            stack.enter_context(override_allow_model_requests(False))
+            if find_spec("langchain_core"):
+                from chat_scopes.backends.langgraph.stand_in import answering_for_all_models
+
+                script = model if isinstance(model, ScriptedModel) else ScriptedModel()
+                stack.enter_context(answering_for_all_models(script._next_step))
+        yield
 
 
 class _TestRuntime(process.Runtime):
@@ -138,8 +167,11 @@ class _CallingThread(Pools):
     async def run(self, pool: Executor, work: Callable[[], T]) -> T:
         return await sync_to_async(work)()
 
-    def for_agent_of(self, user_id: Any) -> AbstractAsyncContextManager[Any]:
-        return nullcontext()
+    @asynccontextmanager
+    async def for_agent_of(self, user_id: Any) -> AsyncIterator[None]:
+        threads.tools_share_the_stores_thread.set(True)  # For the agent's task alone.
+        with threads.through_asgiref():
+            yield
 
 
 class _ManualRunner(Runner):

@@ -1,6 +1,11 @@
 """Fixtures for every test folder. Each starts its program only when a test asks for it."""
 
+import os
+
 import pytest
+
+# Whatever a developer's shell says, no test sends traces to LangSmith.
+os.environ["LANGSMITH_TRACING_V2"] = "false"
 
 pytest.register_assert_rewrite("tests.support")
 

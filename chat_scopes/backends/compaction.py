@@ -56,8 +56,14 @@ async def compact(
     await emit(Summarised(older[-1].answer_id, older[-1].position, summary))
     rest = memory.exchanges[len(older) :]
     files = (*memory.summarised_files, *(file for exchange in older for file in exchange.files))
+    state = next((each.stored_state for each in reversed(older) if each.stored_state), memory.summarised_state)
     return replace(
-        memory, summary=summary, summarised_through=older[-1].position, exchanges=rest, summarised_files=files
+        memory,
+        summary=summary,
+        summarised_through=older[-1].position,
+        summarised_state=state,
+        summarised_files=files,
+        exchanges=rest,
     )
 
 

@@ -140,6 +140,11 @@ class FilesRefused:
     models: Mapping[str, str]
 
 
+@dataclass(frozen=True)
+class SaveNow:
+    """Store the latest `State` before going on. Otherwise it is stored with the next job, or as the turn ends."""
+
+
 # A `TokenUsage` by itself is a whole request, started and ended. A `State` replaces the turn's earlier one.
 Event = (
     str
@@ -163,4 +168,5 @@ Event = (
     | ToolsStarted
     | Summarised
     | State
+    | SaveNow
 )

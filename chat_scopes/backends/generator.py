@@ -3,18 +3,28 @@
 import asyncio
 from collections.abc import AsyncGenerator, Callable
 from contextlib import aclosing
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
-from chat_scopes.backends import compaction, given_files, tool_results
-from chat_scopes.backends.base import Done, Emit, Outcome, Request
+from chat_scopes.backends import compaction, events, generator_state, given_files, tool_results
+from chat_scopes.backends.base import Done, Emit, Outcome, Paused, Request
 from chat_scopes.backends.events import CallEnded, CallStarted, FilesGiven, RequestDue, RequestEnded, RequestStarted
 from chat_scopes.backends.inline_reasoning import ReasoningFilter
 from chat_scopes.conf import conf
-from chat_scopes.values.context import CutShort, Source, TokenUsage, ToolCall, ToolResult, TurnContext
+from chat_scopes.values.context import (
+    ApprovalRequest,
+    CutShort,
+    Question,
+    SaveState,
+    Source,
+    TokenUsage,
+    ToolCall,
+    ToolResult,
+    TurnContext,
+)
 from chat_scopes.values.files import Attachment, File, FileNotice
-from chat_scopes.values.memory import Exchange, describe_call
-from chat_scopes.values.text import tokens_in
+from chat_scopes.values.memory import Exchange
+from chat_scopes.values.text import jsonable, tokens_in
 
 ITEMS_BETWEEN_PAUSES = 256
 
@@ -24,11 +34,12 @@ class GeneratorBackend:
     agent: Callable[[TurnContext], AsyncGenerator[Any, None]]
 
     async def run(self, request: Request, emit: Emit) -> Outcome:
-        context = _with_calls_made(request)
+        context = generator_state.context_for(request)
         reader, count = _Reader(context, emit), 0
         await emit(RequestDue())
         if conf().has_budget:  # Reporting no usage must not escape a budget.
             await emit(RequestStarted(reader.estimate))
+        await reader.start_approved_calls()
         async with aclosing(self.agent(context)) as items:
             async for item in items:
                 if isinstance(item, str):
@@ -41,7 +52,7 @@ class GeneratorBackend:
         await emit(*reader.reasoning.flush(), RequestEnded())
         if files := request.memory.files:
             await emit(FilesGiven({file.id: _notice(file) for file in files}))
-        return reader.outcome
+        return await reader.conclude()
 
     def retell(self, exchange: Exchange) -> str:
         return compaction.retell_transcript(exchange)
@@ -51,11 +62,26 @@ class _Reader:
     """Turns the generator's items, other than text, into events."""
 
     def __init__(self, context: TurnContext, emit: Emit) -> None:
-        self.outcome: Outcome = Done()
         self.reasoning = ReasoningFilter()
         self._context, self._emit = context, emit
         self._open_calls: set[str] = set()
         self._last_usage = TokenUsage()
+        self._outcome: Outcome = Done()
+        self._waiting = Paused()
+        self._state = generator_state.encode(context.state)
+        self._approved_ids = {decision.id for decision in context.decisions if decision.approved}
+
+    async def start_approved_calls(self) -> None:
+        for decision in self._context.decisions:
+            if decision.approved:
+                self._open_calls.add(decision.id)
+                await self._emit(CallStarted(decision.id, decision.name, decision.input))
+
+    async def conclude(self) -> Outcome:
+        if not (self._waiting.calls or self._waiting.questions):
+            return self._outcome
+        await self._emit(generator_state.dump(self._state, self._waiting.calls))
+        return self._waiting
 
     def estimate(self) -> TokenUsage:
         """The input of a request that the generator has not reported. It holds all of the request before it."""
@@ -67,6 +93,8 @@ class _Reader:
 
     async def take(self, item: Any) -> None:
         match item:
+            case ToolCall() | ToolResult() if item.id in self._waiting_ids():
+                raise ValueError(f"The call {item.id!r} waits for the user, so it cannot run in this turn.")
             case ToolCall():
                 self._open_calls.add(item.id)
                 await self._emit(*self.reasoning.flush(), CallStarted(item.id, item.name, item.input))
@@ -89,18 +117,28 @@ class _Reader:
                 await self._emit(*self.reasoning.flush(), item)
                 self.reasoning = ReasoningFilter()
             case CutShort():
-                self.outcome = item
+                self._outcome = item
+            case ApprovalRequest() | Question() if item.id in self._waiting_ids() | self._approved_ids:
+                raise ValueError(f"The id {item.id!r} has been used in this turn. Each request needs its own.")
+            case ApprovalRequest():
+                arguments = await tool_results.plain(item.input)
+                self._waiting.calls.append(CallStarted(item.id, item.name, jsonable(arguments)))
+            case Question():
+                self._waiting.questions.append(events.Question(item.id, item.text, item.options))
+            case SaveState():
+                self._state = generator_state.encode(item.state)
+                await self._emit(generator_state.dump(self._state, []), events.SaveNow())
             case _:
-                kinds = "str, ToolCall, ToolResult, Source, File, TokenUsage or CutShort"
+                kinds = (
+                    "str, ToolCall, ToolResult, Source, File, ApprovalRequest, Question, SaveState, "
+                    "TokenUsage or CutShort"
+                )
                 raise TypeError(f"An agent yields {kinds}, not {type(item)}.")
+
+    def _waiting_ids(self) -> set[str]:
+        return {call.id for call in self._waiting.calls} | {question.id for question in self._waiting.questions}
 
 
 def _notice(file: Attachment) -> FileNotice | None:
     """A generator that has read none of a file's forms had only its `text`."""
     return None if file.stored.fetched else file.notice
-
-
-def _with_calls_made(request: Request) -> TurnContext:
-    """A generator's history has no tool calls, so a turn that carries an answer on is told of them in its prompt."""
-    calls = [describe_call(part) for part in request.memory.answer_so_far() if part["type"] == "tool"]
-    return replace(request.context, prompt="\n\n".join([*calls, request.context.prompt])) if calls else request.context

@@ -3,6 +3,7 @@
 Importing Pydantic AI takes seconds, so it is imported only once a kind needs it, and never while a prompt is stored.
 """
 
+import sys
 from dataclasses import dataclass
 from inspect import isasyncgenfunction
 from typing import Any
@@ -25,9 +26,14 @@ class Wiring:
 def wire(settings: KindSettings, chosen_model: Any = None, context: TurnContext | None = None) -> Wiring:
     """`chosen_model`, from `LLM_FOR`, takes the place of every other model."""
     agent = import_string(settings.AGENT) if settings.AGENT else None
-    if agent and isasyncgenfunction(agent):
+    if isasyncgenfunction(agent):
         plain = _plain(chosen_model or conf().TITLE_LLM, None, context)
         return Wiring(backend=GeneratorBackend(agent), title_model=plain, summary_model=plain)
+    if is_graph(agent):
+        from chat_scopes.backends.langgraph.backend import LangGraphBackend
+
+        plain = _plain(chosen_model or conf().TITLE_LLM, None, context)
+        return Wiring(backend=LangGraphBackend(agent, plain), title_model=plain, summary_model=plain)
 
     from chat_scopes.backends.pydantic_ai.backend import PydanticBackend
     from chat_scopes.backends.pydantic_ai.field_agent import FieldBackend, field_agent
@@ -46,7 +52,20 @@ def wire(settings: KindSettings, chosen_model: Any = None, context: TurnContext 
 def may_have_title_model(settings: KindSettings) -> bool:
     if conf().TITLE_LLM or settings.LLM_FOR or not settings.AGENT:
         return True
-    return not isasyncgenfunction(import_string(settings.AGENT))
+    agent = import_string(settings.AGENT)
+    return not (isasyncgenfunction(agent) or is_graph(agent))
+
+
+def is_graph(agent: Any) -> bool:
+    """LangGraph is an extra. If the agent is a compiled graph, the host has imported it."""
+    pregel = sys.modules.get("langgraph.pregel")
+    return pregel is not None and isinstance(agent, pregel.Pregel)
+
+
+def problem_with_graph(agent: Any) -> str | None:
+    from chat_scopes.backends.langgraph.backend import problem_with
+
+    return problem_with(agent)
 
 
 def _plain(model: Any, agent: Any, context: TurnContext | None) -> PlainModel | None:

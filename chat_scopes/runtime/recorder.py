@@ -58,6 +58,7 @@ class Recorder:
         self._call_count = 0
         self._just_admitted = True
         self._sub_agent_requests: Callable[[], list[events.SideRequest]] = list
+        self._state_is_due = False
 
     def begin(self, context: TurnContext, approved: list[Job]) -> None:
         """Call this before the backend runs. `approved` are the calls of an earlier answer that this turn will run."""
@@ -76,7 +77,7 @@ class Recorder:
             else:
                 await self._record(event)
                 must_save |= isinstance(event, events.CallStarted | events.CallEnded | TokenUsage)
-        if must_save:
+        if must_save or self._state_is_due:
             await self._save()
 
     async def pause(self, paused: Paused) -> None:
@@ -150,6 +151,8 @@ class Recorder:
             case events.Summarised():
                 await self._in_store(history.save_summary, event.answer_id, event.text)
                 self.summarised_through = event.position
+            case events.SaveNow():
+                self._state_is_due = True
             case State():
                 self.state = replace(event, parts=len(self._draft.parts)).dumps()
 
@@ -223,7 +226,9 @@ class Recorder:
     async def _save(self) -> None:
         """Raises `LeaseLost` if the turn has ended, so that no tool runs for a turn that is over."""
         async with self._saving:
-            if saving := {key: copy(job) for key, job in self._unsaved.items()}:
+            saving = {key: copy(job) for key, job in self._unsaved.items()}
+            if saving or self._state_is_due:
+                self._state_is_due = False
                 await self._in_store(leases.save_step, self._draft.checkpoint, self.state, [*saving.values()])
                 # A parallel call may have changed a job meanwhile. That one stays unsaved.
                 self._unsaved = {

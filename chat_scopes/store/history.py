@@ -42,6 +42,7 @@ def recall(answer: Message) -> Memory:
     memory = Memory(
         summary=summary,
         summarised_through=covered,
+        summarised_state="" if covered is None else _last_state(answer.conversation_id, covered),
         exchanges=exchanges,
         prompt=_text(prompts),
         files=_files(prompts, known),
@@ -50,6 +51,12 @@ def recall(answer: Message) -> Memory:
         page=last_page or {},
     )
     return memory.without_refused()
+
+
+def _last_state(conversation_id: int, position: int) -> str:
+    answers = Message.objects.filter(conversation_id=conversation_id, role="assistant", position__lte=position)
+    states = answers.exclude(turn__history="").order_by("-position").values_list("turn__history", flat=True)
+    return states.first() or ""
 
 
 def _prompts_with_files(conversation_id: int, through: int) -> list[list[Any]]:

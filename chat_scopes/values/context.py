@@ -22,6 +22,17 @@ class HistoryEntry:
 
 
 @dataclass(frozen=True, kw_only=True)
+class Decision:
+    """The user's reply to a generator's `ApprovalRequest`, with that request's fields."""
+
+    id: str
+    name: str
+    input: Any
+    approved: bool
+    reason: str = ""  # What the user gave for a denial.
+
+
+@dataclass(frozen=True, kw_only=True)
 class TurnContext:
     user: Any
     scope: Any
@@ -35,6 +46,10 @@ class TurnContext:
     time_zone: str | None = None
     files: tuple[Attachment, ...] = ()
     page: dict[str, Any] = field(default_factory=dict)
+    # For a generator: what it last saved on this branch, and the user's replies to what its last turn asked.
+    state: Any = None
+    decisions: tuple[Decision, ...] = ()
+    answers: dict[str, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -51,6 +66,35 @@ class ToolResult:
     id: str
     output: Any = None
     failed: bool = False
+
+
+@dataclass(frozen=True, kw_only=True)
+class ApprovalRequest:
+    """Yield it in place of a `ToolCall`, and do not run the tool. A later turn has the `Decision`."""
+
+    id: str
+    name: str
+    input: Any = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Question:
+    """A later turn has the user's answer, which may be any text, in `TurnContext.answers[id]`."""
+
+    id: str
+    text: str
+    options: Sequence[str] = ()
+
+    def __post_init__(self) -> None:
+        if not self.text.strip() or isinstance(self.options, str):
+            raise ValueError("A Question needs text, and its options are a list of strings.")
+
+
+@dataclass(frozen=True)
+class SaveState:
+    """Any JSON value. Later turns of the same branch get it as `TurnContext.state`."""
+
+    state: Any
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -4,6 +4,7 @@ import json
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property, reduce
+from itertools import chain
 from typing import Any
 
 from chat_scopes.values.context import HistoryEntry
@@ -82,6 +83,7 @@ class Memory:
 
     summary: str = ""
     summarised_through: int | None = None  # The position of the last message that the summary stands for.
+    summarised_state: str = ""  # The last state that was stored for one of those messages.
     exchanges: list[Exchange]
     prompt: str
     # The zone of the branch's last prompt, or empty.
@@ -102,6 +104,12 @@ class Memory:
             entries.append(HistoryEntry(role="user", text=group[0].prompt, files=group[0].files))
             entries.append(HistoryEntry(role="assistant", text=text_of(answer_parts(group))))
         return tuple(entry for entry in entries if entry.text.strip())
+
+    def last_state(self, format: str) -> State | None:
+        """The branch's latest state in this format, also if its turn has been summarised."""
+        states = (exchange.state for exchange in reversed(self.exchanges))
+        found = chain(states, map(State.loads, [self.summarised_state]))
+        return next((state for state in found if state and state.format == format), None)
 
     def by_prompt(self) -> list[list[Exchange]]:
         """The exchanges in groups: one with a prompt, then those that carried its answer on."""

@@ -95,6 +95,21 @@ def test_the_sdk_generator_calls_its_tool_and_reports_usage(ada, provider):
     assert [(job["inputTokens"], job["outputTokens"]) for job in jobs if job["type"] == "model"] == [(7, 3)] * 3
 
 
+def test_the_wizard_asks_and_remembers(desk):
+    code = """
+from django.db import transaction
+from chat_scopes.testing import ChatClient
+with transaction.atomic():
+    ticket = Ticket.objects.get(pk=1)
+    chat = ChatClient(ticket.owner, ticket, kind="wizard")
+    for title, approved in [("Toner", True), ("Ink", False)]:
+        chat.ask("Rename it"), chat.answer(title)
+        print(chat.decide(approved).text, Ticket.objects.get(pk=1).title)
+    transaction.set_rollback(True)
+"""
+    assert desk.shell(code).splitlines() == ["Renamed so far: 1. Toner"] * 2
+
+
 def test_the_budget_rule_refuses_until_the_next_hour(ada, sql):
     tab = ada.tab(kind="explain")
     tab.ask("Hello")

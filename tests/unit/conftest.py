@@ -22,7 +22,7 @@ def configure(settings, monkeypatch):
 
     def configure(**changes):
         for name, value in changes.items():
-            if callable(value) or hasattr(value, "iter"):
+            if callable(value) or (name == "agent" and not isinstance(value, str | None)):
                 setattr(hooks, name, value)
                 changes[name] = f"test_hooks.{name}"
         kind = {name.upper(): changes.pop(name) for name in list(changes) if name.islower()}

@@ -1,7 +1,6 @@
 """What a provider's errors and finish reasons mean for a turn."""
 
 import json
-import re
 import sys
 from dataclasses import dataclass
 
@@ -10,14 +9,10 @@ from pydantic_ai.messages import ModelResponse, ToolCallPart
 from pydantic_ai.models import Model
 
 from chat_scopes.backends.pydantic_ai.models import underlying
+from chat_scopes.backends.refusals import reason_for_rejection
 from chat_scopes.values.context import CutReason
 from chat_scopes.values.shapes import ErrorReason
 
-# A 400 that is about the site's model settings or tools, not about the conversation. Only OpenAI has codes for it.
-ABOUT_SETTINGS = re.compile(
-    r"(unsupported|unknown)_(parameter|value)|invalid_function_parameters|function_declarations|input_schema"
-    r"|temperature|top_[pk]|max_(output_|completion_)?tokens|budget_tokens|thinking_(budget|level)|tool_choice"
-)
 # Finish reasons that Pydantic AI does not translate: Gemini's, and those of servers that speak OpenAI's protocol.
 OTHER_ENDINGS: dict[str, CutReason] = {
     "model_length": "length",
@@ -64,7 +59,7 @@ def of_error(error: BaseException) -> Fault | None:
         return Fault("too_long")
     match error:
         case errors.ModelRequestRejectedError():
-            return Fault("misconfigured" if ABOUT_SETTINGS.search(str(error.body)) else "refused")
+            return Fault(reason_for_rejection(str(error.body)))
         case errors.ModelRateLimitError():
             return Fault("rate_limited", passing=True, retry_after=error.retry_after)
         case errors.ModelUnavailableError() | errors.ModelServerError():

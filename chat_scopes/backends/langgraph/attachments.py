@@ -1,0 +1,65 @@
+"""Gives a graph the user's files: text inside the prompt's message, and images as content blocks before it.
+
+An image is stored by reference, and read from the storage for each turn.
+"""
+
+import logging
+from base64 import b64encode
+from collections.abc import Sequence
+from typing import Any
+from uuid import uuid4
+
+from langchain_core.messages import BaseMessage, HumanMessage
+
+from chat_scopes.conf import conf
+from chat_scopes.values.files import Attachment, FileNotice
+from chat_scopes.values.memory import Memory
+
+logger = logging.getLogger("chat_scopes")
+
+IMAGE_IDS = "chat_scopes_images"  # A key of `response_metadata`, which no provider is sent.
+MAX_IMAGE_BYTES = 12_000_000  # For one request. As base64 that stays under Gemini's 20 MB, the lowest limit.
+
+
+def from_user(text: str, files: Sequence[Attachment] = ()) -> HumanMessage:
+    texts = [file.marked(note="An image.") if file.is_image else file.as_text() for file in files]
+    image_ids = [file.id for file in files if file.is_image]
+    metadata = {IMAGE_IDS: image_ids} if image_ids else {}
+    return HumanMessage("\n\n".join([*texts, text]), id=str(uuid4()), response_metadata=metadata)
+
+
+def without_images(message: BaseMessage) -> BaseMessage:
+    return (
+        message.model_copy(update={"content": str(message.text)}) if IMAGE_IDS in message.response_metadata else message
+    )
+
+
+class Images:
+    """The newest images of the branch that one request can hold."""
+
+    def __init__(self, memory: Memory) -> None:
+        self._memory = memory
+        self._blocks: dict[str, dict[str, Any]] = {}
+
+    def load(self) -> None:
+        """It reads the storage."""
+        files = [*(file for exchange in self._memory.exchanges for file in exchange.files), *self._memory.files]
+        room = MAX_IMAGE_BYTES
+        for file in [file for file in reversed(files) if file.is_image][: conf().CONTEXT_IMAGES]:
+            if (room := room - file.stored.sizes["image"]) < 0:
+                return
+            try:
+                data = b64encode(file.stored.read("image")).decode()
+            except Exception as error:  # Each storage has its own errors. A lost file must not end its conversation.
+                logger.error("a file could not be read from the storage: id=%s %r", file.id, error)
+            else:
+                self._blocks[file.id] = {"type": "image", "base64": data, "mime_type": file.stored.image_type}
+
+    def put_in(self, message: BaseMessage) -> BaseMessage:
+        ids = message.response_metadata.get(IMAGE_IDS, ())
+        if blocks := [self._blocks[key] for key in ids if key in self._blocks]:
+            return message.model_copy(update={"content": [*blocks, {"type": "text", "text": str(message.text)}]})
+        return message
+
+    def notices(self) -> dict[str, FileNotice | None]:
+        return {file.id: None if file.id in self._blocks else file.notice for file in self._memory.files}

@@ -1,0 +1,82 @@
+"""Turns a graph's interrupts into approvals and questions, and the user's replies into what `interrupt()` returns."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from langgraph.types import Command, Interrupt
+
+from chat_scopes.backends.base import Decision, Request
+from chat_scopes.backends.events import CallStarted, Question
+from chat_scopes.values.text import jsonable
+
+
+@dataclass(frozen=True)
+class Waiting:
+    """One row that waits for the user.
+
+    `review` and `batch` come from LangChain's `HumanInTheLoopMiddleware`, which interrupts for one call or for several.
+    """
+
+    kind: Literal["approval", "question", "review", "batch"]
+    interrupt_id: str
+    row_id: str
+    call_id: str | None  # The model's tool call, unless a node interrupted outside any tool.
+    arguments: Any = None
+
+
+Asked = tuple[Waiting, CallStarted | Question]
+
+
+def asked_by(interrupt: Interrupt, node: str, inside: CallStarted | None, unanswered: list[CallStarted]) -> list[Asked]:
+    """`inside` is the tool call in which `interrupt()` was called. `unanswered` are the calls that have no result."""
+    value = interrupt.value
+    fields = value if isinstance(value, dict) else {}
+    if "action_requests" in fields:
+        return [_row("batch", interrupt, call) for call in _matching(interrupt, unanswered)]
+    if fields.get("type") == "tool_approval":
+        return [_row("review", interrupt, CallStarted(fields["tool_call_id"], fields["name"], fields["args"]))]
+    row_id, name, call_id = (inside.id, inside.name, inside.id) if inside else (interrupt.id, node, None)
+    schema = interrupt.response_schema if isinstance(interrupt.response_schema, dict) else {}
+    # Only a graph that says it expects text gets text: to one that tests the result, "no" would be true.
+    if schema.get("type") == "string" or ("question" in fields and "options" in fields):
+        options = fields.get("options") or schema.get("enum") or ()
+        question = Question(row_id, str(fields.get("question", value)), options, name)
+        return [(Waiting("question", interrupt.id, row_id, call_id), question)]
+    shown = (inside.arguments if inside else {}) | (fields or {"request": value})
+    return [(Waiting("approval", interrupt.id, row_id, call_id, jsonable(shown)), CallStarted(row_id, name, shown))]
+
+
+def resume_command(waiting: list[Waiting], request: Request) -> Command[Any]:
+    replies: dict[str, Any] = {}
+    for row in waiting:
+        if row.kind == "question":
+            replies[row.interrupt_id] = request.answers[row.row_id]
+        elif row.kind == "approval":
+            replies[row.interrupt_id] = request.decisions[row.row_id].approved
+        elif row.kind == "review":
+            replies[row.interrupt_id] = _review(request.decisions[row.row_id])
+        else:
+            batch = replies.setdefault(row.interrupt_id, {"decisions": []})
+            batch["decisions"].append(_review(request.decisions[row.row_id]))
+    return Command(resume=replies)
+
+
+def _row(kind: Literal["review", "batch"], interrupt: Interrupt, call: CallStarted) -> Asked:
+    return Waiting(kind, interrupt.id, call.id, call.id, jsonable(call.arguments)), call
+
+
+def _matching(interrupt: Interrupt, unanswered: list[CallStarted]) -> Iterator[CallStarted]:
+    """A batch gives each call's name and arguments, but not its id. A call that is matched leaves `unanswered`."""
+    for index, action in enumerate(interrupt.value["action_requests"]):
+        name, arguments = action["name"], action["args"]
+        call = next((call for call in unanswered if (call.name, call.arguments) == (name, arguments)), None)
+        if call:
+            unanswered.remove(call)
+        yield call or CallStarted(f"{interrupt.id}-{index}", name, arguments)
+
+
+def _review(decision: Decision) -> dict[str, str]:
+    if decision.approved:
+        return {"type": "approve"}
+    return {"type": "reject"} | ({"message": decision.reason} if decision.reason else {})
