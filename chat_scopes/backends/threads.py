@@ -5,15 +5,16 @@ threads, one user could take them all, and in a `TestCase` they cannot see the t
 """
 
 import asyncio
-from collections.abc import Callable, Iterator
+from collections.abc import AsyncIterator, Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import asynccontextmanager, contextmanager
 from contextvars import Context, ContextVar
 from functools import partial
 from typing import Any
 from weakref import WeakSet
 
-from asgiref.sync import sync_to_async
+from asgiref.sync import ThreadSensitiveContext, sync_to_async
+from django.db import connections
 
 # Set by the test client, where one thread runs the tools and stores the turn. A tool must not wait for the store there.
 tools_share_the_stores_thread = ContextVar("chat_scopes_one_thread", default=False)
@@ -34,6 +35,30 @@ def through_asgiref() -> Iterator[None]:
         yield
     finally:
         _redirected.reset(token)
+
+
+@asynccontextmanager
+async def apart_from_tools() -> AsyncIterator[None]:
+    """In this block `sync_to_async` has a thread of its own, which starts only if it is needed.
+
+    This is for work that plain tools wait for, such as `TOOL_VIEW`. They may be holding all of the user's threads.
+    """
+    if tools_share_the_stores_thread.get():
+        yield
+        return
+    thread = _ClosingExecutor(1, "chat-scopes-hooks")
+    try:
+        async with ThreadSensitiveContext(executor=thread):
+            yield
+    finally:
+        thread.shutdown(wait=False)
+
+
+class _ClosingExecutor(ThreadPoolExecutor):
+    def submit(self, fn: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Future[Any]:
+        future = super().submit(fn, *args, **kwargs)
+        super().submit(connections.close_all)
+        return future
 
 
 class _DefaultExecutor(ThreadPoolExecutor):

@@ -79,6 +79,8 @@ def test_a_plain_tool_runs_on_a_tool_thread_after_its_row_is_stored(live, config
         stored = Job.objects.filter(type="tool", state="running").count()
         return [stored, timezone.get_current_timezone_name(), threading.current_thread().name.split("_")[0]]
 
+    # The user has one tool thread, which the tool holds while its row goes through the hook.
+    configure(TOOL_THREADS=3, tool_view=lambda context, name, input, output: (Entry.objects.count(), output))
     configure(agent=create_agent(model, [look]), TURN_WRAPPER=in_paris)
     rig.script(Call("look"), "Seen.")
     assert tools(live.ask("Look"))[0]["output"] == [1, "Europe/Paris", "chat-scopes-tools"]

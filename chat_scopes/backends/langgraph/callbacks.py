@@ -36,8 +36,9 @@ class Relay:
         graph = asyncio.create_task(run_graph, name="chat-scopes graph")
         graph.add_done_callback(lambda _: self._queue.put_nowait(None))
         try:
-            while read := await self._queue.get():
-                await read()
+            async with threads.apart_from_tools():
+                while read := await self._queue.get():
+                    await read()
             graph.result()
         finally:
             self._ended.set_result(None)

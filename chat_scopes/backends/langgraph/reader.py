@@ -60,9 +60,10 @@ class GraphReader:
         if before is None:
             self._earlier = messages if self._start.pause else messages[: len(self._start.earlier)]
             return
-        known = {message.id or id(message) for message in before}
-        for message in messages:
-            if (message.id or id(message)) not in known:
+        # Under a reducer other than `add_messages`, a message may have no id. It is then known by its place.
+        known = {message.id or place for place, message in enumerate(before)}
+        for place, message in enumerate(messages):
+            if (message.id or place) not in known:
                 await self._show(message)
         await self.tools.end_approved_nodes()
         rewritten = messages[: len(self._earlier)] != self._earlier
