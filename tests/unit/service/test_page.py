@@ -4,6 +4,8 @@ import json
 from functools import reduce
 
 import pytest
+from asgiref.sync import async_to_sync
+from django.core.files.base import ContentFile
 from django.utils import translation
 from django.utils.translation import gettext_lazy
 
@@ -13,6 +15,7 @@ from chat_scopes.models import Conversation
 from chat_scopes.policy.revocations import Viewer, revoked
 from chat_scopes.service import export, inbox, lists, schedules
 from chat_scopes.testing import ChatClient, ScriptedModel
+from tests.frontends.test_streams import body
 from tests.site.workshop.models import Project
 from tests.unit.conftest import refusal
 
@@ -82,6 +85,25 @@ def test_a_chat_about_no_object_is_listed_exported_and_scheduled(general, user, 
     assert len(client.get("/chat/api/project/scopes/-/conversations/").json()["results"]) == 1
     assert client.get("/chat/api/project/scopes/1/").status_code == 404
     assert 'kind_label">Assistant<' in admin_client.get("/admin/chat_scopes/conversation/").text
+
+
+@pytest.mark.parametrize("protocol", ["ai-sdk", "ag-ui"])
+def test_a_chat_about_no_object_takes_files_and_other_frontends(
+    threads, general, configure, user, client, async_client, settings, tmp_path, protocol
+):
+    async def stream():
+        response = await async_client.post(f"{route}{protocol}/", body(protocol, "Hi"), "application/json")
+        return b"".join([piece async for piece in response])
+
+    configure(attachments=True)
+    settings.MEDIA_ROOT, route = tmp_path, "/chat/api/project/scopes/-/"
+    client.force_login(user)
+    async_client.force_login(user)
+    file = client.post(f"{route}files/", {"file": ContentFile(b"Notes", "notes.txt")}).json()
+    sent = client.post(f"{route}messages/", {"content": "Read", "files": [file["id"]]}, "application/json").json()
+    assert service.wait(user, sent["conversationId"], timeout=30).text == "Read #1"
+    assert b"".join(client.get(file["url"])) == b"Notes"
+    assert b"Hi #2" in async_to_sync(stream)()
 
 
 def test_access_decides_a_chat_about_no_object(general, user, stranger):
