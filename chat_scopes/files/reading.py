@@ -3,6 +3,7 @@
 import json
 import logging
 import os
+import signal
 import subprocess
 import sys
 import threading
@@ -63,7 +64,7 @@ def _run(job: Job) -> dict[str, Any]:
     if ended.returncode == PYTHON_FAILED:
         logger.error("the file reader failed\n%s", ended.stderr.decode(errors="replace"))
         raise unavailable()
-    if ended.returncode:  # A library that is written in C aborts when it runs out of memory.
-        return {"cause": "memory"}
+    if ended.returncode:  # A library that is written in C has crashed on the file, or aborted for lack of memory.
+        return {"cause": "damaged" if ended.returncode == -signal.SIGSEGV else "memory"}
     answer: dict[str, Any] = json.loads(job.path("answer.json").read_text())
     return answer

@@ -20,7 +20,7 @@ from chat_scopes.values.timing import MINUTE, now_ms
 
 logger = logging.getLogger("chat_scopes")
 
-FOLDER = "chat_scopes"
+FOLDER = "chat-files"
 # How long a save may take before upkeep takes it for one that crashed.
 SAVE_MS = 60 * MINUTE
 BATCH = 500

@@ -27,7 +27,7 @@ PUBLIC = ["chat_scopes", *(f"chat_scopes.{name}" for name in ("service", "routin
 
 
 @pytest.mark.parametrize(
-    ("model", "headings"), [(KindSettings, ["A kind"]), (Settings, ["The site", "Processes", "Limits"])]
+    ("model", "headings"), [(KindSettings, ["A kind"]), (Settings, ["The site", "Processes", "Limits", "Files"])]
 )
 def test_every_setting_is_listed_once_with_its_default(model, headings):
     listed = [
@@ -106,7 +106,7 @@ def test_every_frame_is_listed_with_its_keys():
 
 
 def test_every_key_of_a_message_and_of_a_tool_part_is_listed():
-    assert set(first_column("protocol.md", "Messages")) == keys(shapes.ChatMessage) | {"text", "tool", "source"}
+    assert set(first_column("protocol.md", "Messages")) == keys(shapes.ChatMessage) | {"text", "tool", "source", "file"}
     tool = dict(rows("protocol.md", "Messages"))["`tool`"]
     assert {"type", *code_in(tool)} == shapes.ToolPart.__annotations__.keys()
 

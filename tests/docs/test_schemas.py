@@ -118,6 +118,16 @@ def talk_over_http(api, person):
     api.succeeded |= {"resumeAiSdk", "followConversation"}
 
 
+def upload_and_download(api, alice):
+    upload = OPENAPI["paths"]["/{kind}/scopes/{scopeId}/files/"]["post"]
+    file = alice.upload("a.txt", b"a", "topic").json
+    validate(file, upload["responses"]["201"]["content"]["application/json"]["schema"], OPENAPI)
+    api.succeeded.add(upload["operationId"])
+    api.values["fileId"] = file["id"]
+    api("GET", "/files/{fileId}/")
+    api("DELETE", "/files/{fileId}/")
+
+
 def test_every_operation_fits_the_document(alice, provider):
     tab = alice.tab()
     steps = [
@@ -168,6 +178,7 @@ def test_every_operation_fits_the_document(alice, provider):
     api("DELETE", TASK)
     assert api("POST", CONVERSATION + "stop/", {"reason": "Enough"}) == {"stopped": True}
     talk_over_http(api, alice)
+    upload_and_download(api, alice)
     api("POST", CONVERSATION + "clear/")
     api("DELETE", CONVERSATION)
     api("GET", CONVERSATION, expect=404)

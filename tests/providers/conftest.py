@@ -57,10 +57,10 @@ def live(threads, user, project, rig, configure):
     return Live(user, project)
 
 
-def failure(chat, prompt, *, must_fail=True):
+def failure(chat, prompt, *, must_fail=True, **options):
     """The answer of a turn that fails."""
     try:
-        chat.ask(prompt)
+        chat.ask(prompt, **options)
     except AssertionError:
         return chat.messages[-1]
     assert not must_fail, "the turn did not fail"

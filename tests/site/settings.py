@@ -84,6 +84,7 @@ CHAT_SCOPES = {
         "topic": {
             "MODEL": "workshop.Topic",
             "ACCESS": "tests.site.workshop.access.topics_for",
+            "ATTACHMENTS": True,
             "AGENT": "tests.site.workshop.generator.answer",
         },
     },

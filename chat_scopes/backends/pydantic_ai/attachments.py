@@ -32,7 +32,7 @@ MAX_MEDIA_BYTES = 12_000_000
 MAX_MEDIA_PAGES = 100  # Anthropic's limit.
 SMALLEST_BUDGET = 500
 # Local servers and gateways answer an image that they cannot take with any status, such as 404 or 500.
-ABOUT_MEDIA = re.compile(r"image|vision|multi-?modal|\bpdf\b", re.IGNORECASE)
+ABOUT_MEDIA = re.compile(r"image|\bvision|multi-?modal|\bpdf\b", re.IGNORECASE)
 TOO_OLD = "This image has left your context, to make room for newer ones. If you need it, ask for it again."
 
 
@@ -93,7 +93,8 @@ class TurnFiles:
 
     def give_way(self, fault: Fault, error: BaseException) -> bool:
         """After a refusal that the files may have caused: ask less of the model. False if nothing is left."""
-        if fault.reason == "rate_limited" or not (fault.reason == "refused" or ABOUT_MEDIA.search(str(error))):
+        names_media = ABOUT_MEDIA.search(str(error).replace(self._model, ""))  # A model may be called "vision".
+        if fault.reason == "rate_limited" or not (fault.reason == "refused" or names_media):
             return False
         if self._withhold(self._media_groups()):
             return True

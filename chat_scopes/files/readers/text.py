@@ -16,8 +16,8 @@ SHOWN_HEADERS = ("From", "To", "Cc", "Date", "Subject")
 def read(job: Job) -> Facts:
     data = job.path().read_bytes()
     headers = BytesHeaderParser().parsebytes(data[:HEADER_BYTES])
-    # A mailbox begins with a "From " line and holds many messages, so it is read as plain text.
-    if "From" in headers and "MIME-Version" in headers and not headers.get_unixfrom():
+    is_mailbox = headers.get_unixfrom() and b"\nFrom " in data  # It holds many messages, and is read as plain text.
+    if "From" in headers and "MIME-Version" in headers and not is_mailbox:
         job.write_text(_mail(message_from_bytes(data, policy=policy.default)))
         return Facts(media_type="message/rfc822")
     text = _decoded(data)
