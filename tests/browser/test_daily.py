@@ -171,6 +171,7 @@ def test_a_tool_row_and_a_version_switch_leave_the_view_still(chat, provider):
         expect(chat.answer.locator(".versions")).to_have_text(label)
 
     chat.button("Retry").click()
+    chat.dialog.get_by_role("button", name="Retry").click()
     expect(chat.prose).to_have_text("Short.")
     chat.wait_for("complete")
     stays(chat.prompts.last, lambda: switch("Previous version", "1 / 2"))
