@@ -8,7 +8,7 @@ from benchmarks.load import answers, ask_all, cpu_for
 from benchmarks.report import Report, Target, ratios, spread
 from benchmarks.servers import ADAPTERS, OURS, Lab, Server
 
-STREAMS, DELTAS, AGENT = 50, 500, "function"
+STREAMS, DELTAS, AGENT = 20, 500, "function"
 SOCKET = "The socket"
 CLIENTS = {"Server-sent events": EventsClient, "AI SDK": AISDKClient, "AG-UI": AGUIClient}
 WITH_ADAPTER = ("AI SDK", "AG-UI")
