@@ -21,7 +21,19 @@ from benchmarks import plot
 from benchmarks.report import Report
 from benchmarks.servers import ROOT, Lab
 
-PARTS = ("cpu", "protocols", "latency", "capacity", "idle", "scaling", "storage", "search", "costly", "cluster")
+PARTS = (
+    "cpu",
+    "protocols",
+    "latency",
+    "capacity",
+    "idle",
+    "scaling",
+    "storage",
+    "search",
+    "costly",
+    "files",
+    "cluster",
+)
 PATIENCE_SECONDS = 1200  # for one round of one part
 
 

@@ -1,4 +1,4 @@
-"""A minimal host site. Its scopes are Django's groups, and every chat setting has its default."""
+"""A minimal host site. Its scopes are Django's groups, and every chat setting but `ATTACHMENTS` has its default."""
 
 import json
 import os
@@ -7,6 +7,8 @@ SECRET_KEY = "only for benchmarks"
 ALLOWED_HOSTS = ["127.0.0.1"]
 ROOT_URLCONF = "benchmarks.apps.site"
 STATIC_URL = "static/"
+MEDIA_ROOT = "files"  # In the folder that the servers run in, which is temporary.
+TEMPLATES = [{"BACKEND": "django.template.backends.django.DjangoTemplates", "APP_DIRS": True}]
 INSTALLED_APPS = [
     "django.contrib.auth",
     "django.contrib.contenttypes",
@@ -21,7 +23,12 @@ MIDDLEWARE = [
 AGENTS = {"generator": "site.generator", "function": "agents.function", "openai": "agents.openai"}
 CHAT_SCOPES = {
     "SCOPES": {
-        kind: {"MODEL": "auth.Group", "ACCESS": "benchmarks.apps.site.groups_of", "AGENT": f"benchmarks.apps.{agent}"}
+        kind: {
+            "MODEL": "auth.Group",
+            "ACCESS": "benchmarks.apps.site.groups_of",
+            "AGENT": f"benchmarks.apps.{agent}",
+            "ATTACHMENTS": True,
+        }
         for kind, agent in AGENTS.items()
     }
 }
