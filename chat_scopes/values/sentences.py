@@ -6,9 +6,14 @@ Mark such a sentence with `gettext_noop`. One that holds a value belongs here, s
 
 import re
 
-from django.utils.translation import gettext, gettext_noop
+from django.utils.translation import gettext
 
 _PATTERNS: dict[str, re.Pattern[str]] = {}
+
+
+def gettext_noop(english: str) -> str:
+    """Django's own reads the settings, and `chat_scopes` must be importable before they are configured."""
+    return english
 
 
 def _template(english: str) -> str:
