@@ -127,3 +127,15 @@ def test_a_turn_that_no_transport_asked_for_is_logged_too(threads, user, project
     assert refusal(service.retry, user, receipt.conversation_id) == "quota_exceeded"
     line = only_line()
     assert (line.cause, line.trigger) == ("MAX_TOKENS_PER_DAY was reached", "retry")
+
+
+def test_a_turn_that_is_refused_over_another_protocol_is_logged_once(
+    threads, user, project, client, only_line, configure
+):
+    configure(MAX_TOKENS_PER_DAY=0)
+    client.force_login(user)
+    prompt = {"id": "m1", "role": "user", "parts": [{"type": "text", "text": "CONFIDENTIAL"}]}
+    body = {"id": "CONFIDENTIAL chat", "messages": [prompt], "trigger": "submit-message"}
+    assert client.post(f"/chat/api/project/scopes/{project.pk}/ai-sdk/", body, "application/json").status_code == 429
+    line = only_line()
+    assert (line.refused, line.cause) == ("turn", "MAX_TOKENS_PER_DAY was reached")
