@@ -30,6 +30,7 @@ PARTS = (
     "scaling",
     "storage",
     "search",
+    "overview",
     "costly",
     "files",
     "cluster",

@@ -66,12 +66,15 @@ class Server(Process):
         return int(Path(f"/proc/{self.pid}/statm").read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE")
 
     def get(self, path: str, user: int = 1) -> Any:
+        return json.loads(self.read(path, user))
+
+    def read(self, path: str, user: int = 1) -> bytes:
         with closing(HTTPConnection("127.0.0.1", self.port.number, timeout=60)) as http:
             http.request("GET", path, headers={"Cookie": f"sessionid={session_key(user)}"})
             response = http.getresponse()
             if response.status != 200:
                 raise RuntimeError(f"{path} answered {response.status}")
-            return json.load(response)
+            return response.read()
 
     def counts(self) -> dict[str, int]:
         return self.get("/counts/")

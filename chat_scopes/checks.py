@@ -41,7 +41,7 @@ def check_settings(**kwargs: Any) -> list[CheckMessage]:
         hint = 'Add CHAT_SCOPES = {"SCOPES": {"ticket": {"MODEL": ..., "ACCESS": ..., "AGENT": ...}}}.'
         found.append(Warning("No model is wired.", hint, id="chat_scopes.W001"))
     found.extend(_paths("CHAT_SCOPES", options, ("AUTHENTICATE", "TURN_WRAPPER", "BUDGET")))
-    found.extend(_paths("CHAT_SCOPES", options, ("ACCOUNT",)))
+    found.extend(_paths("CHAT_SCOPES", options, ("ACCOUNT", "ADMIN_ACCOUNTS")))
     if options.limits_account_cost and not options.ACCOUNT:
         hint = "A limit for accounts needs a function (user, scope) -> str that names the account."
         found.append(Error("CHAT_SCOPES['ACCOUNT'] is missing.", hint, id="chat_scopes.E002"))

@@ -72,6 +72,7 @@ class Settings(BaseModel):
     TURN_WRAPPER: str | None = None
     BUDGET: str | None = None
     ACCOUNT: str | None = None
+    ADMIN_ACCOUNTS: str | None = None
     PRICES: dict[str, Price] = {}
     TITLE_LLM: str | None = None
     RENDERER: Literal["markdown-it", "python-markdown"] = "markdown-it"

@@ -221,7 +221,7 @@ class Message(ChatModel):
     # For an answer: its owner's feedback. `rating` is "up", "down" or empty.
     rating = models.CharField(max_length=10, blank=True, default="", db_default="")
     rating_comment = models.CharField(max_length=2000, blank=True, default="", db_default="")
-    rated_at = models.DateTimeField(null=True)
+    rated_at = models.DateTimeField(null=True, db_index=True)
     task = models.ForeignKey(Task, models.SET_NULL, null=True, related_name="messages")
     created_at = models.DateTimeField(default=timezone.now)
 
@@ -360,6 +360,21 @@ class Usage(ChatModel):
 
     def __str__(self) -> str:
         return str(self.job_uuid)
+
+
+class DayTotal(ChatModel):
+    """What the admin's overview shows for a day that is over: a row for each account, and one for all of them."""
+
+    day = models.DateField()
+    all_accounts = models.BooleanField(default=False)
+    account = AccountField(max_length=200, blank=True)
+    figures = models.TextField()  # A `values.figures.Figures` as JSON.
+
+    class Meta(ChatModel.Meta):
+        constraints = [models.UniqueConstraint(fields=["all_accounts", "account", "day"], name="chat_scopes_day")]
+
+    def __str__(self) -> str:
+        return f"totals of {self.day}"
 
 
 class SignOut(ChatModel):

@@ -8,6 +8,8 @@ from django.db.models import QuerySet
 from django.http import HttpRequest
 from django.utils.translation import gettext_lazy as _
 
+from chat_scopes.admin.accounts import narrowed
+from chat_scopes.conf import conf
 from chat_scopes.policy.scopes import all_kinds, label_of
 
 USERNAME = getattr(get_user_model(), "USERNAME_FIELD", "pk")
@@ -16,7 +18,15 @@ ModelAdmin = admin.ModelAdmin[Any] if TYPE_CHECKING else admin.ModelAdmin
 
 
 class ReadOnly(ModelAdmin):  # type: ignore[valid-type,misc]
+    """Every list, page, action and export starts from `get_queryset`, and so holds only the accounts one may see."""
+
     show_full_result_count = False
+
+    def get_queryset(self, request: HttpRequest) -> Any:
+        return narrowed(super().get_queryset(request), request)
+
+    def get_list_display(self, request: HttpRequest) -> Any:
+        return [name for name in super().get_list_display(request) if name != "account" or conf().ACCOUNT]
 
     @admin.display(description=_("kind"), ordering="kind")
     def kind_label(self, row: Any) -> str:

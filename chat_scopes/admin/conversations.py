@@ -11,6 +11,7 @@ from django.utils.safestring import mark_safe
 from django.utils.translation import gettext_lazy as _
 from django.utils.translation import ngettext
 
+from chat_scopes.admin.accounts import AccountFilter
 from chat_scopes.admin.base import USERNAME, KindFilter, is_chat_page
 from chat_scopes.admin.feedback import FeedbackFilter, export_feedback
 from chat_scopes.admin.files import ServesFiles
@@ -44,12 +45,12 @@ class StateFilter(KindFilter):
 
 @admin.register(Conversation)
 class ConversationAdmin(ServesFiles):
-    list_display = ("name", "owner", "kind_label", "scope_key", "state", "updated_at")
-    list_filter = (KindFilter, StateFilter, FeedbackFilter)
+    list_display = ("name", "owner", "account", "kind_label", "scope_key", "state", "updated_at")
+    list_filter = (AccountFilter, KindFilter, StateFilter, FeedbackFilter)
     list_select_related = ("owner",)
-    search_fields = ("title", f"owner__{USERNAME}", "=scope_key")
+    search_fields = ("title", f"owner__{USERNAME}", "=scope_key", "=account")
     ordering = ("-pk",)
-    fields = ("uuid", "title", "owner", "kind_label", "scope_key", "state", "created_at", "updated_at")
+    fields = ("uuid", "title", "owner", "account", "kind_label", "scope_key", "state", "created_at", "updated_at")
     readonly_fields = fields
     actions = ("force_unlock", export_feedback)
 

@@ -3,6 +3,7 @@
 from django.contrib import admin
 from django.utils.translation import gettext_lazy as _
 
+from chat_scopes.admin.accounts import AccountFilter
 from chat_scopes.admin.base import USERNAME, ReadOnly
 from chat_scopes.models import Task
 from chat_scopes.values.schedule_words import in_words
@@ -13,7 +14,7 @@ from chat_scopes.values.timing import Schedule
 @admin.register(Task)
 class TaskAdmin(ReadOnly):
     list_display = ("__str__", "conversation__owner", "conversation", "schedule", "paused", "reason", "failures")
-    list_filter = ("paused",)
+    list_filter = (AccountFilter, "paused")
     list_select_related = ("conversation__owner",)
     search_fields = ("prompt", f"conversation__owner__{USERNAME}")
     fields = ("uuid", "conversation", "prompt", "schedule", "paused", "reason", "failures", "created_at")

@@ -3,11 +3,14 @@
 from typing import Any
 from uuid import UUID
 
+from django.http import HttpRequest
+
 from chat_scopes.conf import conf
 from chat_scopes.models import Conversation
 from chat_scopes.policy.hooks import call_hook, hook
 from chat_scopes.values.text import UNSTORABLE
 
+EVERY_ACCOUNT = "__all__"
 MAX_NAME = Conversation._meta.get_field("account").max_length or 0
 
 
@@ -15,6 +18,17 @@ def name_for(user: Any, scope: Any) -> str:
     """The account that `ACCOUNT` gives, or "" for none."""
     account = hook(conf().ACCOUNT)
     return _checked(call_hook(account, user, scope), "ACCOUNT") if account else ""
+
+
+def visible_to(request: HttpRequest) -> list[str] | None:
+    """The accounts that this member of staff may see, or None for all. A hook that returns nothing allows none."""
+    admin_accounts = hook(conf().ADMIN_ACCOUNTS)
+    given = call_hook(admin_accounts, request) if admin_accounts else EVERY_ACCOUNT
+    if given == EVERY_ACCOUNT:
+        return None
+    if isinstance(given, str):  # A customer could be called "__all__", so a name must come in a list.
+        raise TypeError(f"ADMIN_ACCOUNTS must return a list of accounts or {EVERY_ACCOUNT!r}, not {given!r}.")
+    return sorted({_checked(value, "ADMIN_ACCOUNTS") for value in given or () if value is not None})
 
 
 def _checked(value: Any, setting: str) -> str:

@@ -10,7 +10,7 @@ from django.db.models import QuerySet
 from chat_scopes.models import Conversation, Usage
 from chat_scopes.policy import accounts
 from chat_scopes.policy.scopes import NO_OBJECT, ModelKind, all_kinds
-from chat_scopes.store import prices
+from chat_scopes.store import figures, prices
 from chat_scopes.store.database import atomic
 from chat_scopes.values.context import TokenUsage
 
@@ -39,8 +39,10 @@ def costs() -> Outcome:
         for row in batch:
             used = TokenUsage(model=row.model, **{name: getattr(row, name) for name in counts})
             row.cost = prices.cost_of(used, row.created_at)
-        with atomic():
-            filled += Usage.objects.bulk_update([row for row in batch if row.cost is not None], ["cost"])
+        if priced := [row for row in batch if row.cost is not None]:
+            with atomic():
+                filled += Usage.objects.bulk_update(priced, ["cost"])
+                figures.forget()
     return Outcome(filled, unpriced.count())
 
 
@@ -52,8 +54,10 @@ def _accounts(blank: QuerySet[Any], user_column: str, *, without_object: bool) -
             alike.setdefault((getattr(row, user_column), row.kind, row.scope_key), []).append(row.pk)
         # The host's hook runs before the transaction, so that it holds up no other writer.
         named = [(_account(*about, without_object=without_object), keys) for about, keys in alike.items()]
-        with atomic():
-            filled += sum(blank.filter(pk__in=keys).update(account=account) for account, keys in named if account)
+        if known := [(account, keys) for account, keys in named if account]:
+            with atomic():
+                filled += sum(blank.filter(pk__in=keys).update(account=account) for account, keys in known)
+                figures.forget()
     return Outcome(filled, blank.count())
 
 

@@ -3,8 +3,8 @@
 import logging
 from collections.abc import Callable, Iterable
 from contextlib import suppress
-from datetime import timedelta
-from functools import cache, partial
+from datetime import date, timedelta
+from functools import cache, lru_cache, partial
 from itertools import chain, islice
 from typing import Any
 
@@ -17,7 +17,7 @@ from chat_scopes.models import Allowance, Conversation, Probe, Task, Turn
 from chat_scopes.runtime import process
 from chat_scopes.runtime.failures import timed_out
 from chat_scopes.service import conversations, firing
-from chat_scopes.store import files, leases, probes, storage
+from chat_scopes.store import figures, files, leases, probes, storage
 from chat_scopes.store.database import OUTAGE, key_batches, unlocked, with_connection
 from chat_scopes.store.endings import Ending
 from chat_scopes.values.timing import now_ms
@@ -37,6 +37,7 @@ def run() -> tuple[int, int]:
     due = Task.objects.filter(due_at__lte=now_ms()).select_related("conversation")
     found = _each(leases.expired(), _recover), _each(due, _fire)
     probes.answer(Probe.Target.UPKEEP)
+    _sum_up(figures.last_settled_day())
     return found
 
 
@@ -73,6 +74,12 @@ def _import_agents() -> None:
     for settings in conf().SCOPES.values():
         with suppress(Exception):  # The kind's first turn will report it.
             wiring.wire(settings)
+
+
+@lru_cache(maxsize=1)
+def _sum_up(day: date) -> None:
+    """Once a day in each process, so that the admin's overview finds the day summed."""
+    figures.keep(day)
 
 
 def _each(rows: Iterable[Any], handle: Callable[[Any], None]) -> int:

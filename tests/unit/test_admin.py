@@ -147,6 +147,6 @@ def test_usage_is_totalled_by_user_kind_and_day(chat, admin_client):
     chat.model = ScriptedModel("Yes.")
     chat.ask("hi")
     used = Conversation.objects.get().jobs.all()
-    sums = (2, sum(job.input_tokens for job in used), sum(job.output_tokens for job in used))
+    sums = (2, sum(job.input_tokens for job in used), sum(job.output_tokens for job in used), "–")
     totals = admin_client.get("/admin/chat_scopes/usage/").context["totals"]
     assert [list(rows) for _, rows in totals] == [[(key, *sums)] for key in ("alice", "project", timezone.localdate())]

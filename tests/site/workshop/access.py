@@ -19,3 +19,11 @@ def topics_for(user):
 
 def describe_project(project, user):
     return ChatScopeInfo(id=project.pk, title=project.name, subtitle=f"Project {project.pk}", status="open")
+
+
+def account_of(user, scope):
+    return str(scope)
+
+
+def admin_accounts(request):
+    return "__all__" if request.user.is_superuser else request.user.groups.values_list("name", flat=True)

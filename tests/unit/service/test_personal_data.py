@@ -27,6 +27,7 @@ from tests.support.waiting import eventually
 from tests.unit.conftest import ask, refusal
 
 NOTHING_PERSONAL = {
+    "DayTotal": "sums for each account and model, with no user",
     "Discard": "random names in the file storage",
     "Probe": "which process the smoke test waits for",
 }
