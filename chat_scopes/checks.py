@@ -10,18 +10,21 @@ from typing import Any
 from django.apps import apps
 from django.conf import settings
 from django.contrib.auth import get_user_model
+from django.contrib.staticfiles import finders
 from django.core.checks import CheckMessage, Error, Warning
 from django.core.exceptions import FieldError
 from django.core.management import get_commands
 from django.db import router
+from django.template.loader import get_template
 from django.urls import NoReverseMatch, reverse
 from django.utils.module_loading import import_string
 from pydantic import ValidationError
 
 from chat_scopes.backends import wiring
-from chat_scopes.conf import KindSettings, Price, Settings, conf
+from chat_scopes.conf import KindSettings, Price, Settings, ToolSettings, conf
 from chat_scopes.files.uploads import has_readers
 from chat_scopes.policy.scopes import Kind, ModelKind, all_kinds
+from chat_scopes.rendering.cards import is_address
 from chat_scopes.rendering.links import is_prefix
 
 ACCESS_HINT = (
@@ -52,6 +55,7 @@ def check_settings(**kwargs: Any) -> list[CheckMessage]:
             hint = 'Give the start of a path on this site, such as "/tickets/", with no host, query or wildcard.'
             found.append(Error(f"LINK_PREFIXES has a bad prefix: {prefix!r}.", hint, id="chat_scopes.E003"))
     found.extend(_files(options))
+    found.extend(_card_stylesheet(options.CARD_STYLESHEET))
     for (name, value), modules in EXTRAS.items():
         if getattr(options, name) == value and not all(map(find_spec, modules)):
             hint = f"Install chat_scopes with its [{value}] extra."
@@ -115,7 +119,8 @@ def _invalid(problem: Any) -> Error:
         hint = f"Give each model its dollars for a million tokens, as a dictionary of {', '.join(Price.model_fields)}."
         return Error(f"{where}: {problem['msg']}.", hint, id="chat_scopes.E003")
     if problem["type"] == "extra_forbidden":
-        known = (KindSettings if len(problem["loc"]) > 1 else Settings).model_fields
+        depth = len(problem["loc"])
+        known = (Settings if depth == 1 else KindSettings if depth == 3 else ToolSettings).model_fields
         return Error(f"{where} is not a setting.", _suggest(name.upper(), known), id="chat_scopes.E001")
     if problem["type"] == "missing":
         return Error(f"{where} is missing.", ACCESS_HINT if name == "ACCESS" else None, id="chat_scopes.E002")
@@ -130,6 +135,7 @@ def _kind(kind: Kind) -> Iterator[CheckMessage]:
     yield from _paths(where, options, ("ACCESS", "AGENT", "INFO", "LLM_FOR", "TOOL_VIEW"))
     if isinstance(options.STARTERS, str):
         yield from _paths(where, options, ("STARTERS",))
+    yield from _templates(where, options)
     has_fields = options.FIELDS is not None or options.MODEL is None
     by_fields = options.LLM or options.FIELDS is not None or options.INSTRUCTIONS
     if by_fields if options.AGENT else not ((options.LLM or options.LLM_FOR) and has_fields):
@@ -164,6 +170,24 @@ def _model(where: str, kind: ModelKind) -> Iterator[CheckMessage]:
             model._base_manager.filter(**{f"{name}__icontains": "x"})
         except FieldError:
             yield Error(f"{where}['SEARCH'] cannot search {name!r}.", _suggest(name, names), id="chat_scopes.E008")
+
+
+def _templates(where: str, options: KindSettings) -> Iterator[CheckMessage]:
+    for name, tool in options.TOOLS.items():
+        try:
+            if tool.TEMPLATE is not None:
+                get_template(tool.TEMPLATE)
+        except Exception as error:
+            hint = 'Name a template that exists and compiles, such as "desk/ticket_card.html".'
+            problem = f"{where}['TOOLS'][{name!r}]['TEMPLATE'] cannot be loaded. {type(error).__name__}: {error}"
+            yield Error(problem, hint, id="chat_scopes.E012")
+
+
+def _card_stylesheet(path: str | None) -> Iterator[CheckMessage]:
+    """Only a warning: a server may have the collected files without their sources."""
+    if path and not is_address(path) and (".." in path or not finders.find(path)):
+        hint = 'Name a static file, such as "desk/cards.css", or give an address that starts with "/" or "https://".'
+        yield Warning(f"CARD_STYLESHEET names no static file: {path!r}.", hint, id="chat_scopes.W005")
 
 
 def _paths(where: str, options: Any, names: Iterable[str]) -> Iterator[CheckMessage]:

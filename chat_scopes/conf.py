@@ -46,6 +46,13 @@ class Price(BaseModel):
 MEGABYTE = 1024 * 1024
 
 
+class ToolSettings(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    LABEL: Wording | None = None
+    TEMPLATE: str | None = None
+
+
 class KindSettings(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid")
 
@@ -62,6 +69,7 @@ class KindSettings(BaseModel):
     LLM_FOR: str | None = None
     TOOL_VIEW: str | None = None
     ATTACHMENTS: bool = False
+    TOOLS: dict[str, ToolSettings] = {}
 
 
 class Settings(BaseModel):
@@ -78,6 +86,7 @@ class Settings(BaseModel):
     RENDERER: Literal["markdown-it", "python-markdown"] = "markdown-it"
     MARKDOWN_EXTENSIONS: list[str] = []
     LINK_PREFIXES: list[str] = []
+    CARD_STYLESHEET: str | None = None
 
     RUNNER: Literal["inline", "celery"] = "inline"
     UPKEEP: bool = True

@@ -81,6 +81,12 @@ def add_comment(ctx: Context, body: Text) -> dict[str, Any]:
     return record(ctx.deps, body)
 
 
+@desk_tools.tool
+def set_priority(ctx: Context, priority: Ticket.Priority) -> dict[str, Any]:
+    """Change this ticket's priority. If the user has not said to what, ask them."""
+    return record(ctx.deps, f"Priority set to {priority}.", priority=priority)
+
+
 @desk_tools.tool(requires_approval=True)
 def close_ticket(ctx: Context, resolution: Text) -> dict[str, Any]:
     """Close this ticket, with a sentence on how it was resolved."""
@@ -91,9 +97,9 @@ def close_ticket(ctx: Context, resolution: Text) -> dict[str, Any]:
 def record(turn: TurnContext, comment: str, **changes: str) -> dict[str, Any]:
     ticket = service.check_access(turn)  # The user may have lost the ticket since the turn began.
     Ticket.objects.filter(pk=ticket.pk).update(updated_at=timezone.now(), **changes)
-    ticket.comments.create(author=turn.user, body=comment, by_agent=True)
+    added = ticket.comments.create(author=turn.user, body=comment, by_agent=True)
     ticket.refresh_from_db()
-    return brief(ticket)
+    return {**brief(ticket), "comment": added.pk}
 
 
 def brief(ticket: Ticket) -> dict[str, Any]:

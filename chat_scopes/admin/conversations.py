@@ -16,10 +16,11 @@ from chat_scopes.admin.base import USERNAME, KindFilter, is_chat_page
 from chat_scopes.admin.feedback import FeedbackFilter, export_feedback
 from chat_scopes.admin.files import ServesFiles
 from chat_scopes.models import Conversation, Message, Task
-from chat_scopes.rendering import render
+from chat_scopes.rendering import cards, render
 from chat_scopes.service import conversations, stopping
 from chat_scopes.store import transcript
 from chat_scopes.values.file_notices import notice_of
+from chat_scopes.web import assets
 
 TURNS_SHOWN = 100
 # Anything shorter, such as the scope key 11, is part of most UUIDs.
@@ -109,12 +110,14 @@ class ConversationAdmin(ServesFiles):
     def render_change_form(self, request: HttpRequest, context: dict[str, Any], **kwargs: Any) -> Any:
         conversation, before = kwargs["obj"], request.GET.get("before", "")
         page = transcript.page(conversation, int(before) if before.isdecimal() and len(before) < 10 else None)
+        page = cards.page_with_cards(page, cards.tools_of(conversation.kind))
         base = reverse("chat_scopes:home").rstrip("/")
         turns = conversation.turns.defer("history", "draft").prefetch_related("jobs__decided_by").order_by("-pk")
         context |= {
             "transcript": [(message, [_shown(part, base) for part in message.parts]) for message in page.results],
             "subtitle": self.name(conversation),
             "rated": conversation.messages.exclude(rating="").order_by("-rated_at")[:TURNS_SHOWN],
+            "card_stylesheets": [url for url in (assets.bundle().url("lazy/card.css"), cards.stylesheet_url()) if url],
             "earlier": page.next,
             "turns": turns[:TURNS_SHOWN],
             "tokens": conversation.jobs.aggregate(input=Sum("input_tokens"), output=Sum("output_tokens")),

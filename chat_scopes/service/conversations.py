@@ -8,6 +8,7 @@ from django.utils.translation import gettext as _
 
 from chat_scopes.models import Conversation, Job, Message, StoredFile, Summary, Turn
 from chat_scopes.policy.scopes import get_kind
+from chat_scopes.rendering.cards import page_with_cards, tools_of
 from chat_scopes.rendering.messages import page_with_html
 from chat_scopes.service import access
 from chat_scopes.service.access import ConversationId
@@ -29,7 +30,9 @@ def describe(user: Any, conversation_id: ConversationId) -> ConversationDetail:
 
 def replay(user: Any, conversation_id: ConversationId, *, before: str | None = None) -> Page[ChatMessage]:
     """The latest 40 messages of the current branch, oldest first. Pass a page's `next` as `before` to go back."""
-    return page_with_html(transcript.page(access.readable(user, conversation_id), number(before)))
+    conversation = access.readable(user, conversation_id)
+    page = page_with_html(transcript.page(conversation, number(before)))
+    return page_with_cards(page, tools_of(conversation.kind))
 
 
 def activity(user: Any, conversation_id: ConversationId, *, before: str | None = None) -> Page[JobInfo]:

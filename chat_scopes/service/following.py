@@ -6,6 +6,7 @@ from typing import Any
 
 from chat_scopes.models import Conversation, Message
 from chat_scopes.policy.scopes import get_kind, is_objectless
+from chat_scopes.rendering.cards import tools_of
 from chat_scopes.runtime import process
 from chat_scopes.runtime.pools import through_outages
 from chat_scopes.service import access
@@ -14,6 +15,7 @@ from chat_scopes.store import replies
 from chat_scopes.store.changes import Cursor
 from chat_scopes.store.replies import Reply
 from chat_scopes.streaming import events
+from chat_scopes.streaming.cards import Cards
 from chat_scopes.streaming.events import Event
 from chat_scopes.streaming.subscription import Subscription
 from chat_scopes.values.errors import denied
@@ -26,7 +28,9 @@ def subscribe(conversation: Conversation, cursor: Cursor | None = None) -> Subsc
     """For a conversation that the caller has found through `access`. Without a cursor, it starts with a replay."""
     kind = conversation.kind
     scope_id = None if is_objectless(kind) else get_kind(kind).scope_id(conversation.scope_key)
-    return Subscription(process.current().hub(), conversation.pk, conversation.uuid, scope_id, cursor)
+    runtime, tools = process.current(), tools_of(kind)
+    cards = Cards(tools, runtime.pools.in_service) if tools else None
+    return Subscription(runtime.hub(), conversation.pk, conversation.uuid, scope_id, cursor, cards)
 
 
 async def follow(user: Any, conversation_id: ConversationId, *, reply_to: int | None = None) -> AsyncIterator[Event]:

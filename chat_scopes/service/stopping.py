@@ -11,6 +11,7 @@ from asgiref.sync import sync_to_async
 from django.db.transaction import TransactionManagementError
 
 from chat_scopes.models import Conversation, Turn
+from chat_scopes.rendering.cards import tools_of, with_cards
 from chat_scopes.rendering.messages import with_html
 from chat_scopes.runtime import process
 from chat_scopes.service import access
@@ -128,7 +129,7 @@ def _last(conversation: Conversation) -> tuple[bool, ChatMessage | None]:
     row = branch.order_by("position").last()
     if row and row.conversation__live_turn:
         return False, None
-    return True, row and with_html(transcript.shape(row))
+    return True, row and with_cards(with_html(transcript.shape(row)), tools_of(conversation.kind))
 
 
 def _pauses(seconds: float) -> Iterator[float]:

@@ -15,6 +15,7 @@ from chat_scopes.store import changes
 from chat_scopes.store.changes import ChangedMessage, Changes, Cursor
 from chat_scopes.store.locking import DELETED
 from chat_scopes.streaming import events
+from chat_scopes.streaming.cards import Cards
 from chat_scopes.streaming.events import Event
 from chat_scopes.streaming.hub import Hub
 from chat_scopes.streaming.live_answer import LiveAnswer
@@ -24,11 +25,20 @@ logger = logging.getLogger("chat_scopes")
 
 
 class Subscription:
-    def __init__(self, hub: Hub, pk: int, uuid: UUID, scope_id: int | str | None, cursor: Cursor | None) -> None:
+    def __init__(
+        self,
+        hub: Hub,
+        pk: int,
+        uuid: UUID,
+        scope_id: int | str | None,
+        cursor: Cursor | None,
+        cards: Cards | None = None,
+    ) -> None:
         """Without a cursor, the first event is a replay. Call `close` when done."""
         self.conversation_id = uuid
         self.closed = False
         self._scope_id = scope_id
+        self._cards = cards
         self._cursor = cursor
         self._has_read = False
         self._echoes: tuple[int, ...] = ()  # The ids of stored prompts to yield again, to acknowledge a duplicate send.
@@ -51,11 +61,11 @@ class Subscription:
                 self._tick_due = False
                 yield events.Tick(**self._ids())
             for event in self._streamed():
-                yield event
+                yield await self._cards.add_to(event) if self._cards else event
             failed = False
             try:
                 for event in await self._stored():
-                    yield event
+                    yield await self._cards.add_to(event) if self._cards else event
             except Exception as error:  # The hub's next poll wakes this subscription to try again.
                 failed, is_bug = True, not isinstance(error, DatabaseError)
                 logger.warning("could not read conversation_id=%s: %r", self.conversation_id, error, exc_info=is_bug)

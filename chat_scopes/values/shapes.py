@@ -173,6 +173,9 @@ class ToolPart(TypedDict):
     shortened: NotRequired[bool]
     denialReason: NotRequired[str]
     isQuestion: NotRequired[bool]
+    # These two are never stored. `rendering.cards` adds them for each reader.
+    label: NotRequired[Annotated[str | None, Field(default=None)]]
+    html: NotRequired[Annotated[str | None, Field(default=None)]]
 
 
 class SourcePart(TypedDict):

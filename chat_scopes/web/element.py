@@ -11,6 +11,7 @@ from django.urls import get_script_prefix, reverse
 from django.utils.translation import get_language, gettext
 
 from chat_scopes.policy.scopes import Kind, key_of
+from chat_scopes.rendering import cards
 from chat_scopes.transports.auth import authenticate
 from chat_scopes.web import assets
 from chat_scopes.web.strings import STRINGS
@@ -26,6 +27,7 @@ def element_context() -> dict[str, Any]:
         "language": get_language() or settings.LANGUAGE_CODE,
         "strings": json.dumps({key: str(text) for key, text in STRINGS.items()}, ensure_ascii=False),
         "slots": "",
+        "card_stylesheet": cards.stylesheet_url(),
         "script": bundle.url("element.js"),
         "element_stylesheet": bundle.url("chat.css"),
         "modules": [bundle.url(name) for name in bundle.first_view_modules],

@@ -16,6 +16,7 @@ EXAMPLES = [
     "How do I fix this?",
     "Find similar tickets",
     "Comment: I called the customer",
+    "Change the priority",
     "Close this ticket: the fix is live",
     "Check this ticket every weekday at 9",
     "List my tasks",
@@ -39,11 +40,8 @@ def summarise(prompt: str) -> Script:
     number = re.search(r"#(\d{1,9})\b", prompt)
     ticket = yield Call("read_ticket", {"number": int(number[1])} if number else {})
     comments = "\n".join(f"- **{c['author']}**: {plain(c['body'])}" for c in ticket["comments"])
-    return (
-        f"**{plain(ticket['customer'])}** reports: {plain(ticket['description'])}\n\n"
-        "| Ticket | Status | Priority | Team |\n|---|---|---|---|\n"
-        f"| {linked(ticket)} | {ticket['status']} | {ticket['priority']} | {plain(ticket['team'])} |\n\n"
-        + (f"The comments so far:\n\n{comments}" if comments else "Nobody has commented yet.")
+    return f"**{plain(ticket['customer'])}** reports: {plain(ticket['description'])}\n\n" + (
+        f"The comments so far:\n\n{comments}" if comments else "Nobody has commented yet."
     )
 
 
@@ -63,10 +61,9 @@ def advise(prompt: str) -> Script:
 def search(prompt: str) -> Script:
     query = after(r"\b(?:for|about)\b", prompt) or (yield Call("read_ticket"))["title"]
     found = yield Call("search_tickets", {"query": query})
-    rows = "".join(f"\n| {linked(t)} | {plain(t['customer'])} | {t['status']} |" for t in found)
-    if not rows:
+    if not found:
         return "No other ticket that you may see matches."
-    return f"These tickets look related:\n\n| Ticket | Customer | Status |\n|---|---|---|{rows}"
+    return f"The closest match is {linked(found[0])}, from {plain(found[0]['customer'])}."
 
 
 def discuss_comment(prompt: str) -> Script:
@@ -82,6 +79,14 @@ def comment(prompt: str) -> Script:
         return "What should it say? Write, for example, `Comment: I called the customer`."
     ticket = yield Call("add_comment", {"body": body})
     return f"I added your comment to {linked(ticket)}."
+
+
+def prioritise(prompt: str) -> Script:
+    question = {"question": "Which priority should this ticket have?", "options": ["Low", "Normal", "Urgent"]}
+    while not (named := re.search(r"\b(low|normal|urgent)\b", prompt, re.I)):
+        prompt = yield Call("ask_user", question, returns=str)
+    ticket = yield Call("set_priority", {"priority": named[1].lower()})
+    return f"The priority of {linked(ticket)} is now **{ticket['priority']}**."
 
 
 def close(prompt: str) -> Script:
@@ -140,6 +145,7 @@ RULES: dict[str, Callable[[str], Script]] = {
     r"^explain this comment\b": discuss_comment,
     r"\b(comment|note)\b": comment,
     r"\bclose\b": close,
+    r"\b(change|set|raise|lower)\b.*\bpriority\b": prioritise,
     r"^\W*(export|download)\b": export,
     r"\b(chart|graph|plot)\b": chart,
     r"\b(cancel|delete|remove)\b.*\btasks?\b": cancel_tasks,

@@ -35,3 +35,11 @@ document.addEventListener("click", ({ target }) => {
   chat.send("Explain this comment");
   chat.scrollIntoView({ block: "nearest" });
 });
+
+// The Show button of a comment's card.
+document.addEventListener("scoped-chat:card-action", ({ detail }) => {
+  if (detail.action !== "show-comment") return;
+  const comment = document.getElementById(`comment-${detail.data.comment}`);
+  comment?.scrollIntoView({ block: "center" });
+  comment?.animate({ backgroundColor: ["#4257d655", "transparent"] }, 1200);
+});

@@ -28,6 +28,12 @@ def test_the_ticket_follows_the_agent_without_a_reload(server, page, complaints)
 
     say(page, "Comment: I sent them the steps")
     expect(page.locator("#ticket li").last).to_contain_text("I sent them the steps")
+    page.evaluate("() => { Element.prototype.animate = function () { window.animated = this.id } }")
+    page.get_by_role("button", name="Show", exact=True).click()
+    assert page.evaluate("window.animated") == page.locator("#ticket li").last.get_attribute("id")
+    say(page, "Change the priority")
+    page.get_by_role("button", name="Urgent").click()
+    expect(page.locator("#ticket .urgent")).to_be_visible()
     say(page, "Close this ticket")
     approve = page.get_by_role("button", name="Approve")
     expect(approve).to_be_visible()
@@ -71,7 +77,9 @@ def test_the_admin_shows_the_conversation(server, alice, page):
     sign_in(server, "admin").lend_cookies(page)
     page.goto(f"{server.url}/admin/chat_scopes/conversation/")
     page.get_by_role("link", name="Find similar tickets").click()
-    expect(page.get_by_text("These tickets look related")).to_be_visible()
+    expect(page.get_by_text("The closest match is")).to_be_visible()
+    expect(page.locator(".chat-card").get_by_role("button", name="Summarise").first).to_be_disabled()
+    expect(page.locator(".chat-card .card").first).to_have_css("border-radius", "12px")
 
 
 @pytest.mark.parametrize("path", ["/", "/tickets/1/", "/help/", "/help/csv-encoding/", "/login/"])

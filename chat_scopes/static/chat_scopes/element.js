@@ -97,6 +97,7 @@ class ScopedChat extends HTMLElement {
       base: this.#attribute("base"),
       socketPath: this.#attribute("socket"),
       loginUrl: this.#attribute("login"),
+      cardStylesheet: this.#attribute("card-stylesheet"),
       isFullPage: this.hasAttribute("page"),
       pageContext: () => snapshotOf(this.context),
       setControls: this.#calls.setControls,

@@ -41,6 +41,10 @@ export interface ChatPlace {
 
 export interface ChatEventMap {
   "scoped-chat:conversation-changed": CustomEvent<ChatPlace>;
+  /** A card's button with `data-event` was clicked. `data` has its other `data-` attributes. */
+  "scoped-chat:card-action": CustomEvent<
+    ChatPlace & { action: string; data: Record<string, string>; toolCallId: string; name: string }
+  >;
   "scoped-chat:turn-started": CustomEvent<ChatPlace & { workflowId: string }>;
   "scoped-chat:turn-ended": CustomEvent<ChatPlace & { workflowId: string; status: string }>;
   "scoped-chat:tool-finished": CustomEvent<

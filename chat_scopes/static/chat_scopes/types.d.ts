@@ -67,6 +67,7 @@ interface Message {
   /** The position of the last message that the model knew only from a summary. */
   summarisedThrough: number | null;
   scheduled: boolean;
+  feedback?: { rating: string; comment: string } | null;
   /** Added by `joinContinuations`: the last of the answers that are shown as this one. */
   rest?: Message;
   /** Added by the reducer: what to show while `parts` is behind what was on screen before a reconnect. */
@@ -124,10 +125,12 @@ interface Call {
   state: string;
   failure: string | null;
   attempts: number;
-  input: unknown;
+  input: any;
   output: any;
   truncated?: boolean;
   approved?: boolean | null;
+  /** The tool's name for people. */
+  label?: string | null;
 }
 
 interface ToolPart extends Call {
@@ -136,6 +139,10 @@ interface ToolPart extends Call {
   /** Whether the model got only a part of the result. */
   shortened?: boolean;
   denialReason?: string;
+  /** Then `input` has the question and its options, and `output` is the user's answer. */
+  isQuestion?: boolean;
+  /** The card: what the host's template made of this call. */
+  html?: string | null;
 }
 
 /** A row of a conversation's activity. */
@@ -353,6 +360,8 @@ interface Settings {
   base: string;
   socketPath: string;
   loginUrl: string;
+  /** The address of the host's stylesheet for cards, or "". */
+  cardStylesheet: string;
   isFullPage: boolean;
   /** Dispatch the DOM event `scoped-chat:<name>`. Returns false if a listener cancelled it. */
   emit(name: string, detail: object): boolean;

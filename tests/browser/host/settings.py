@@ -9,6 +9,11 @@ MIDDLEWARE.insert(2, "django.middleware.locale.LocaleMiddleware")
 CHAT_SCOPES = {**CHAT_SCOPES, "BUDGET": "tests.browser.host.hooks.budget", "MAX_FILE_BYTES": 2**20}
 CHAT_SCOPES["SCOPES"]["project"]["INFO"] = "tests.browser.host.hooks.describe"
 CHAT_SCOPES["SCOPES"]["project"]["ATTACHMENTS"] = True
+CHAT_SCOPES["CARD_STYLESHEET"] = "/cards.css"
+CHAT_SCOPES["SCOPES"]["project"]["TOOLS"] = {
+    "parse": {"LABEL": "Find <an> order", "TEMPLATE": "host/order.html"},
+    "publish": {"TEMPLATE": "host/publish.html"},
+}
 CHAT_SCOPES["SCOPES"]["review"] = {**CHAT_SCOPES["SCOPES"]["notebook"]}
 CHAT_SCOPES["SCOPES"]["assistant"] = {
     "ACCESS": "tests.browser.host.hooks.anyone",

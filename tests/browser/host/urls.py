@@ -21,6 +21,7 @@ button, textarea, p { display: none }
 scoped-chat { --chat-accent: rgb(0, 100, 80) }
 """
 PARTS_CSS = "scoped-chat::part(prompt) { color: rgb(1, 2, 3) }"
+CARD_CSS = ".order { color: rgb(0, 90, 60); outline-color: var(--text) } textarea, .bubble { display: none }"
 
 
 def embedded(request, kind, key):
@@ -54,6 +55,7 @@ def seed(request):
 
 
 urlpatterns = [
+    path("cards.css", lambda request: HttpResponse(CARD_CSS, content_type="text/css")),
     path("favicon.ico", login_not_required(lambda request: HttpResponse(status=204))),
     path("hostile.css", lambda request: HttpResponse(HOSTILE_CSS, content_type="text/css")),
     path("react/", lambda request: HttpResponse('<!doctype html><main></main><script src="app.js"></script>')),

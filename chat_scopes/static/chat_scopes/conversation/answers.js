@@ -83,8 +83,9 @@ export function toolsRunAfter(messages, position) {
     .filter((message) => message.position > position)
     .flatMap((message) => message.parts)
     .filter((part) => part.type === "tool")
+    .filter((call) => !call.isQuestion)
     .filter(({ state, failure }) => state !== "awaiting_approval" && state !== "denied" && failure !== "bad_arguments");
-  return [...new Set(calls.map((call) => call.name))];
+  return [...new Set(calls.map((call) => call.label ?? call.name))];
 }
 
 /**

@@ -31,7 +31,12 @@ export function initialState(conversationId, { outbox, edits, stop } = { outbox:
  * @param {Call} call
  */
 export function isFinished({ state }) {
-  return state !== "running" && state !== "awaiting_approval";
+  return state !== "running" && !waitsForUser(state);
+}
+
+/** @param {string} state A tool call's state, or an answer's status. */
+export function waitsForUser(state) {
+  return state === "awaiting_approval" || state === "awaiting_answer";
 }
 
 /**

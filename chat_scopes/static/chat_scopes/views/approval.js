@@ -1,15 +1,16 @@
-// The card that asks the user to approve or deny a tool call.
+// The box that asks the user to approve or deny a tool call.
 
-import { h, morph } from "../dom.js";
+import { arrange, h, morph } from "../dom.js";
 import { explain, formatDateTime, t } from "../strings.js";
 import { formatValue } from "./call-row.js";
+import { createCard } from "./card.js";
 import { button, ignoreDoubleClick } from "./controls.js";
 import { icon } from "./icons.js";
 
 /** Characters that take no room or change the direction of text: Unicode's Format and Default Ignorable. */
 const INVISIBLE_CHARACTER = /\p{Cf}|\p{DI}/gu;
 
-/** Values that are nested deeper than this show as JSON, since each level takes some of the card's width. */
+/** Values that are nested deeper than this show as JSON, since each level takes some of the width. */
 const MAX_DEPTH = 3;
 
 /** @typedef {[label: string, value: unknown]} Fact */
@@ -19,9 +20,11 @@ const MAX_DEPTH = 3;
  * @param {Conversation} conversation
  * @param {ToolPart} part
  */
-export function createApproval({ api }, conversation, { toolCallId, name, input }) {
-  const schedule = name === "schedule_task" ? scheduleIn(input) : null;
-  const question = schedule ? t("approval.schedule") : t("approval.tool", { tool: asLabel(name) });
+export function createApproval(context, conversation, part) {
+  const { api } = context;
+  const { toolCallId, name, label, input, html } = part;
+  const schedule = !html && name === "schedule_task" ? scheduleIn(input) : null;
+  const question = schedule ? t("approval.schedule") : t("approval.tool", { tool: label ?? asLabel(name) });
   const values = h("div", "values");
   const exact = h(
     "details",
@@ -32,7 +35,7 @@ export function createApproval({ api }, conversation, { toolCallId, name, input 
   );
   const reasonLabel = t("denialReason");
   const reason = h("input", { dir: "auto", placeholder: reasonLabel, "aria-label": reasonLabel });
-  // After one decision, the next card's buttons may move under the pointer.
+  // After one decision, the next approval's buttons may move under the pointer.
   const denyButton = button("deny", ignoreDoubleClick(deny));
   const approveButton = button("approve", ignoreDoubleClick(approve), "primary");
   const form = h("form", "buttons", reason, denyButton, approveButton);
@@ -86,6 +89,12 @@ export function createApproval({ api }, conversation, { toolCallId, name, input 
     drawSchedule(schedule);
   } else if (!isEmpty(input)) {
     values.append(valueView(input, 0));
+  }
+  if (html) {
+    // The labelled values stay until the card can be seen, so that nothing is approved unseen.
+    const card = createCard(context, conversation, () => arrange(values, [card.element]));
+    values.append(card.element);
+    card.update({ ...part, html: escapeInvisible(html) });
   }
   const attributes = { class: "approval", role: "group", "aria-label": t("approvalNeeded") };
   return { toolCallId, element: h("div", attributes, h("p", {}, icon("alert"), question), values, exact, form) };

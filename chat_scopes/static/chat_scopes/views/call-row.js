@@ -41,7 +41,7 @@ export function createCallRow() {
     element.dataset.state = state;
     morph(summary, [
       icon(STATE_ICONS[state] ?? "alert"),
-      h("bdi", {}, call.name),
+      h("bdi", {}, call.label ?? call.name),
       h("small", {}, facts.filter(Boolean).join(" · ")),
       icon("next"),
     ]);
@@ -52,6 +52,7 @@ export function createCallRow() {
     const { call, description } = shown;
     morph(details, [
       description && h("small", {}, description),
+      call.label && h("code", {}, call.name),
       ...labelledValue(t("input"), call.input),
       ...labelledValue(t("output"), call.output),
       call.truncated && h("small", {}, t("truncated")),

@@ -1,4 +1,4 @@
-// The only way in for markup: HTML that the server has rendered from Markdown and sanitised.
+// The only way in for a model's markup: HTML that the server has rendered from Markdown and sanitised.
 
 import { h } from "../dom.js";
 import { checkedLinkTarget } from "../routes.js";

@@ -20,6 +20,7 @@ const PATHS = {
   retry: "M19 8a8 8 0 1 0 1 5m0-10v5h-5",
   spinner: "M12 4a8 8 0 1 0 8 8",
   stop: "M8 8h8v8H8z",
+  thumb: "M7 11v9H3v-9zl4-8c3 0 3 3 2 6h6q2 0 2 2l-2 7q-.5 2-2.5 2H7",
   up: "M12 19V5m-6 6 6-6 6 6",
 };
 

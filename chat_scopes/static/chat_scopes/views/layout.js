@@ -119,7 +119,8 @@ export function createLayout(context) {
    * @param {MouseEvent} event
    */
   function followLink(event) {
-    const link = /** @type {Element} */ (event.target).closest("a");
+    // Not from `target`, which hides a link in a card's shadow root.
+    const link = event.composedPath().find((node) => node instanceof HTMLAnchorElement);
     if (!link || event.defaultPrevented || !replacesThisPage(link, event)) return;
 
     const route = routeOf(base, link);

@@ -1,6 +1,7 @@
 // One prompt or answer in the transcript, with its buttons.
 
 import { newClientId } from "../conversation/conversation.js";
+import { waitsForUser } from "../conversation/state.js";
 import { arrange, h, morph } from "../dom.js";
 import { formatDateTime, t } from "../strings.js";
 import { nextSteps, statusNote, summaryDivider, workingNote } from "./answer-status.js";
@@ -46,6 +47,7 @@ export function createMessage(context, conversation, { addToDraft, editLastPromp
   const heading = h("h3", "unseen");
   const body = h("div");
   const extras = h("div", "extras");
+  const commentPlace = h("div");
   const actions = h("div", "actions");
   /**
    * By the part's type and index.
@@ -63,6 +65,7 @@ export function createMessage(context, conversation, { addToDraft, editLastPromp
     if (keys.every((key) => props[key] === shown?.[key])) return;
     if (props.message.id !== shown?.message.id) {
       partViews.clear();
+      commentPlace.replaceChildren();
       editor = null;
     }
     shown = props;
@@ -90,13 +93,16 @@ export function createMessage(context, conversation, { addToDraft, editLastPromp
       ...fileNotes(message),
       scheduledNote(message),
       statusNote(message),
+      commentNote(message),
     ]);
     morph(actions, actionButtons());
     const edit = conversation.state().edits.find(({ messageId }) => messageId === message.id);
     editor = edit ? (editor ?? createPromptEditor(context, conversation, edit, () => closeEditor(message.id))) : null;
     arrange(
       element,
-      editor ? [heading, editor.element] : [heading, body, extras, actions, shown.endsSummary && summaryDivider()],
+      editor
+        ? [heading, editor.element]
+        : [heading, body, extras, actions, commentPlace, shown.endsSummary && summaryDivider()],
     );
   }
 
@@ -119,16 +125,39 @@ export function createMessage(context, conversation, { addToDraft, editLastPromp
     const { message, canAct } = shown;
     if (message.status === "streaming") return [workingNote(message)];
     const isQueued = message.status === "queued";
+    const canRate = message.role === "assistant" && textOf(message) !== "" && !waitsForUser(message.status);
     const canEdit = canAct && message.role === "user" && !isQueued;
     return [
       message.versions.length > 1 && versionSwitcher(),
       textOf(message) !== "" && iconButton("copy", "copy", copyText),
+      ...(canRate ? ["up", "down"].map(ratingButton) : []),
       canEdit && iconButton("edit", "edit", openEditor),
       // After a withdrawal, the next queued prompt's buttons move under the pointer.
       isQueued && iconButton("edit", "edit", ignoreDoubleClick(editQueued)),
       isQueued && iconButton("withdraw", "close", ignoreDoubleClick(withdraw)),
       ...(canAct ? nextSteps(context, conversation, shown, editLastPrompt) : []),
     ];
+  }
+
+  /** @param {string} rating */
+  function ratingButton(rating) {
+    const button = iconButton(
+      `rate.${rating}`,
+      "thumb",
+      ignoreDoubleClick(() => rate(rating)),
+    );
+    button.ariaPressed = String(shown.message.feedback?.rating === rating);
+    button.part.add("feedback");
+    return button;
+  }
+
+  /** @param {string} rating */
+  async function rate(rating) {
+    // Of an answer and its continuations, the last one holds the feedback.
+    const answer = shown.message.rest ?? shown.message;
+    const module = await import("../lazy/feedback.js").catch(console.error);
+    if (!module) return conversation.showError({ status: "unavailable", message: t("reloadNeeded") });
+    await module.rate(context, conversation, answer, rating, commentPlace).catch(conversation.showError);
   }
 
   function versionSwitcher() {
@@ -200,6 +229,11 @@ export function createMessage(context, conversation, { addToDraft, editLastPromp
 function textOf({ parts }) {
   const textParts = parts.filter((part) => part.type === "text");
   return textParts.map((part) => part.text).join("\n\n");
+}
+
+/** @param {Message} answer */
+function commentNote({ feedback }) {
+  return feedback?.comment && h("p", { class: "note", dir: "auto" }, t("yourComment", feedback));
 }
 
 /** @param {Message} prompt */

@@ -1,10 +1,12 @@
-// A tool call in an answer: a row, or a card while it waits for the user's decision.
+// A tool call in an answer: a row with its card, or an approval or a question while it waits for the user.
 
 import { arrange, h } from "../dom.js";
 import { linkTarget } from "../routes.js";
 import { t } from "../strings.js";
 import { createApproval } from "./approval.js";
 import { createCallRow } from "./call-row.js";
+import { createCard } from "./card.js";
+import { createQuestion, pastQuestion } from "./question.js";
 import { icon } from "./icons.js";
 
 /**
@@ -14,8 +16,13 @@ import { icon } from "./icons.js";
 export function createToolCall(context, conversation) {
   const element = h("div", "tool");
   const row = createCallRow();
-  /** @type {ReturnType<typeof createApproval> | undefined} */
-  let approval;
+  /**
+   * The approval or the question. It is kept, since the user may have typed in it.
+   * @type {{toolCallId: string, element: Element} | undefined}
+   */
+  let request;
+  /** @type {ReturnType<typeof createCard> | undefined} */
+  let card;
   /** @type {ToolPart} */
   let shown;
 
@@ -24,12 +31,17 @@ export function createToolCall(context, conversation) {
     if (part === shown) return;
     shown = part;
     const needsDecision = part.state === "awaiting_approval" && typeof part.approved !== "boolean";
-    if (needsDecision) {
-      if (approval?.toolCallId !== part.toolCallId) approval = createApproval(context, conversation, part);
-      arrange(element, [approval.element]);
+    if (needsDecision || part.state === "awaiting_answer") {
+      const create = needsDecision ? createApproval : createQuestion;
+      if (request?.toolCallId !== part.toolCallId) request = create(context, conversation, part);
+      arrange(element, [request.element]);
+    } else if (part.isQuestion) {
+      arrange(element, [pastQuestion(part)]);
     } else {
       row.update(part);
-      arrange(element, [row.element, callNote(part), taskLink(context.base, part)]);
+      card = part.html ? (card ?? createCard(context, conversation)) : undefined;
+      card?.update(part);
+      arrange(element, [row.element, card?.element, callNote(part), taskLink(context.base, part)]);
     }
   }
 

@@ -1,0 +1,67 @@
+"""Gives tool calls the label and the card that their kind's `TOOLS` setting names.
+
+Cards are rendered as they are read, so they are in the reader's language, and a changed template reaches old calls.
+"""
+
+import logging
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from django.template.loader import render_to_string
+from django.templatetags.static import static
+
+from chat_scopes.conf import ToolSettings, conf
+from chat_scopes.values.shapes import ChatMessage, Page, Part, ToolPart
+from chat_scopes.values.text import storable
+
+logger = logging.getLogger("chat_scopes")
+
+Tools = Mapping[str, ToolSettings]
+
+
+def tools_of(kind: str) -> Tools:
+    """Empty for a kind that is no longer wired, whose conversations the admin still shows."""
+    settings = conf().SCOPES.get(kind)
+    return settings.TOOLS if settings else {}
+
+
+def calls_any(parts: Iterable[Part], tools: Tools) -> bool:
+    return any(part["type"] == "tool" and part["name"] in tools for part in parts)
+
+
+def page_with_cards(page: Page[ChatMessage], tools: Tools) -> Page[ChatMessage]:
+    return page.model_copy(update={"results": [with_cards(message, tools) for message in page.results]})
+
+
+def with_cards(message: ChatMessage, tools: Tools) -> ChatMessage:
+    if not calls_any(message.parts, tools):
+        return message
+    return message.model_copy(update={"parts": [with_card(part, tools) for part in message.parts]})
+
+
+def with_card(part: Part, tools: Tools) -> Part:
+    if part["type"] != "tool" or (tool := tools.get(part["name"])) is None:
+        return part
+    # A value that was cut to size is a string, which the template does not expect.
+    html = _render(tool.TEMPLATE, part) if tool.TEMPLATE and not part["truncated"] else None
+    return {**part, "label": None if tool.LABEL is None else str(tool.LABEL), "html": html}
+
+
+def stylesheet_url() -> str:
+    """The address of `CARD_STYLESHEET`, or "". As in a form's `Media`, a relative path is a static file."""
+    path = conf().CARD_STYLESHEET or ""
+    return path if not path or is_address(path) else static(path)
+
+
+def is_address(path: str) -> bool:
+    return path.startswith(("http://", "https://", "/"))
+
+
+def _render(template: str, call: ToolPart) -> str | None:
+    """None if the template fails or gives nothing. The plain row is shown then."""
+    context: dict[str, Any] = {"input": call["input"], "output": call["output"], "state": call["state"]}
+    try:
+        return storable(render_to_string(template, context)).strip() or None
+    except Exception:
+        logger.exception("a tool's TEMPLATE failed: template=%s job_id=%s", template, call["jobId"])
+        return None

@@ -1,0 +1,49 @@
+// A question of the agent's: its options as buttons and a field for any other answer, and later the answer.
+
+import { h } from "../dom.js";
+import { t } from "../strings.js";
+import { iconButton, ignoreDoubleClick, textField, whileBusy } from "./controls.js";
+
+/**
+ * @param {Context} context
+ * @param {Conversation} conversation
+ * @param {ToolPart} part
+ */
+export function createQuestion({ api }, conversation, { toolCallId, input: { question, options } }) {
+  const field = textField("ownAnswer", () => sendButton.click());
+  const sendButton = iconButton("sendAnswer", "up", () => field.value.trim() && answer(field.value));
+
+  /** @param {string} text */
+  function answer(text) {
+    return api
+      .request("POST", conversation.path(`answers/${toolCallId}/`), { answer: text })
+      .catch(conversation.showError);
+  }
+
+  /** @param {string} text */
+  function optionButton(text) {
+    // After one answer, the next question's options may move under the pointer.
+    const onclick = ignoreDoubleClick(() => whileBusy(option, () => answer(text)));
+    const option = h("button", { type: "button", class: "button", dir: "auto", onclick }, text);
+    return option;
+  }
+
+  field.placeholder = t("ownAnswer");
+  const element = h(
+    "div",
+    { class: "approval question", part: "question", role: "group", "aria-label": t("question") },
+    h("p", { dir: "auto" }, question),
+    options.length > 0 && h("div", "buttons", ...options.map(optionButton)),
+    h("div", "reply", field, sendButton),
+  );
+  return { toolCallId, element };
+}
+
+/**
+ * A question that no longer waits.
+ * @param {ToolPart} part
+ */
+export function pastQuestion({ input, output }) {
+  const answer = output ? h("div", { class: "bubble", dir: "auto" }, output) : h("p", "note", t("unanswered"));
+  return h("div", "question stack", h("p", { dir: "auto" }, input.question), answer);
+}
