@@ -33,6 +33,8 @@ CHAT_SCOPES = {
                 "add_comment": {"LABEL": "Add a comment", "TEMPLATE": "helpdesk/cards/comment.html"},
                 "set_priority": {"LABEL": "Set the priority", "TEMPLATE": "helpdesk/cards/ticket.html"},
                 "close_ticket": {"LABEL": "Close the ticket", "TEMPLATE": "helpdesk/cards/close.html"},
+                "export_ticket": {"LABEL": "Export the ticket"},
+                "chart_tickets": {"LABEL": "Chart the tickets"},
                 "schedule_task": {"LABEL": "Schedule a task"},
                 "list_tasks": {"LABEL": "List tasks"},
                 "cancel_task": {"LABEL": "Cancel a task"},
