@@ -93,10 +93,14 @@ class Settings(BaseModel):
     LEASE_SECONDS: PositiveFloat = 30
     MAX_CONTINUATIONS: NonNegativeInt = 2
     TOOL_THREADS: PositiveInt = 10
+    SERVICE_THREADS: PositiveInt = 4
     RETENTION_DAYS: Annotated[int, Field(ge=1, le=36_500)] | None = None
 
     MAX_MESSAGE_CHARACTERS: PositiveInt = 100_000
+    MAX_ANSWER_CHARACTERS: PositiveInt = 1_000_000
     MAX_REQUEST_BYTES: PositiveInt = 50_000_000
+    MAX_SOCKETS: PositiveInt = 200
+    MAX_READS_PER_SECOND: PositiveInt = 20
     MAX_MESSAGES_PER_MINUTE: PositiveInt = 60
     MAX_QUEUED_MESSAGES: PositiveInt = 20
     MAX_RUNNING_TURNS: PositiveInt = 10
@@ -129,6 +133,7 @@ class Settings(BaseModel):
     CONTEXT_IMAGES: NonNegativeInt = 20
 
     MAX_TASKS: NonNegativeInt = 20
+    MAX_RUNNING_TASKS: PositiveInt = 50
     MIN_TASK_INTERVAL_SECONDS: NonNegativeInt = 900
     MAX_TASK_FAILURES: PositiveInt = 3
 

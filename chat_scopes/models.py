@@ -4,6 +4,7 @@ import json
 from typing import Any, ClassVar, Self, TypeVar
 from uuid import uuid4
 
+from django.apps import apps
 from django.conf import settings
 from django.db import models, router
 from django.utils import timezone
@@ -48,6 +49,18 @@ def database_alias() -> str:
     return router.db_for_write(Conversation)
 
 
+def cascade_in_batches(collector: Any, field: Any, rows: Any, using: str) -> None:
+    """An `on_delete` that leaves the rows to `service.cascades.forget_owner`. Django would load them all at once.
+
+    That receiver does not act for a migration's models, nor for a copy in another database.
+    """
+    if field.model._meta.apps is not apps or using != database_alias():
+        models.CASCADE(collector, field, rows, using)
+
+
+cascade_in_batches.lazy_sub_objs = True  # type: ignore[attr-defined]
+
+
 class PrimaryManager(models.Manager[M]):
     """Reads from the database that is written to. Locks, leases and versions are useless on a replica that lags."""
 
@@ -65,7 +78,7 @@ class ChatModel(models.Model):
 
 class Conversation(ChatModel):
     uuid = models.UUIDField("UUID", default=uuid4, unique=True)
-    owner = models.ForeignKey(USER, models.CASCADE, related_name="+", verbose_name=_("owner"))
+    owner = models.ForeignKey(USER, cascade_in_batches, related_name="+", verbose_name=_("owner"))
     kind = models.CharField(_("kind"), max_length=50)
     scope_key = models.CharField(_("scope key"), max_length=255)
     # What `ACCOUNT` gave when the conversation began.
@@ -293,7 +306,7 @@ class StoredFile(ChatModel):
 
     uuid = models.UUIDField(default=uuid4, unique=True)
     # No constraints: the first release, which does not know this table, could then delete neither of these.
-    owner = models.ForeignKey(USER, models.CASCADE, related_name="+", db_constraint=False)
+    owner = models.ForeignKey(USER, cascade_in_batches, related_name="+", db_constraint=False)
     conversation = models.ForeignKey(Conversation, models.CASCADE, null=True, related_name="files", db_constraint=False)
     # Set until a prompt takes the file, which then gets its conversation.
     unsent_since = models.DateTimeField(null=True, db_index=True)

@@ -17,8 +17,8 @@ from chat_scopes.admin.feedback import FeedbackFilter, export_feedback
 from chat_scopes.admin.files import ServesFiles
 from chat_scopes.models import Conversation, Message, Task
 from chat_scopes.rendering import cards, render
-from chat_scopes.service import conversations, stopping
-from chat_scopes.store import transcript
+from chat_scopes.service import stopping
+from chat_scopes.store import deletion, transcript
 from chat_scopes.values.file_notices import notice_of
 from chat_scopes.web import assets
 
@@ -86,10 +86,10 @@ class ConversationAdmin(ServesFiles):
         return [self.name(conversation) for conversation in objs], counts, set(), []
 
     def delete_model(self, request: HttpRequest, obj: Conversation) -> None:
-        conversations.remove(Conversation.objects.filter(pk=obj.pk))
+        deletion.remove(Conversation.objects.filter(pk=obj.pk))
 
     def delete_queryset(self, request: HttpRequest, queryset: QuerySet[Conversation]) -> None:
-        conversations.remove(queryset)
+        deletion.remove(queryset)
 
     @admin.display(description=_("conversation"))
     def name(self, conversation: Conversation) -> str:

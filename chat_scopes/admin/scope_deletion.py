@@ -2,7 +2,7 @@
 
 If one of them is in an account that this member of staff may not see, the deletion is refused.
 
-A conversation has no foreign key to its object, so Django does not find it. The object may go by a cascade from any
+Django does not find them, since `service.cascades` deletes them. An object or a user may go by a cascade from any
 model, and the admin has no site-wide hook for this page, so `ModelAdmin.get_deleted_objects` itself is wrapped.
 """
 
@@ -19,7 +19,7 @@ from django.http import HttpRequest
 from django.utils.translation import gettext as _
 
 from chat_scopes.admin.accounts import visible_accounts
-from chat_scopes.models import Conversation
+from chat_scopes.models import Conversation, Message
 from chat_scopes.policy.scopes import kinds_of, model_kinds
 
 
@@ -27,7 +27,7 @@ def counting_conversations(get_deleted_objects: Callable[..., Any]) -> Callable[
     @wraps(get_deleted_objects)
     def wrapper(self: Any, objs: Any, request: HttpRequest) -> Any:
         listed, counts, permissions_needed, protected = get_deleted_objects(self, objs, request)
-        touched = [model for model in apps.get_models() if model is Conversation or kinds_of(model)]
+        touched = [model for model in apps.get_models() if issubclass(model, get_user_model()) or kinds_of(model)]
         if any(model._meta.verbose_name_plural in counts for model in touched):
             about, owned = _conversations(list(objs))
             if any(_holds_hidden(conversations, request) for conversations in (*about, owned)):
@@ -35,6 +35,9 @@ def counting_conversations(get_deleted_objects: Callable[..., Any]) -> Callable[
                 return [], {}, {_("chat conversations of other accounts")}, []
             if count := sum(conversations.count() for conversations in about):
                 counts[_("related chat conversations, with their scheduled tasks")] = count
+            if count := owned.count():
+                counts[_("chat conversations, with their scheduled tasks")] = count
+                counts[_("chat messages")] = Message.objects.filter(conversation__in=owned).count()
         return listed, counts, permissions_needed, protected
 
     return wrapper

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Literal, Protocol
 
 from chat_scopes.backends.events import CallStarted, Event, Question
+from chat_scopes.conf import conf
 from chat_scopes.values.context import CutShort, TokenUsage, TurnContext
 from chat_scopes.values.memory import Exchange, Memory
 from chat_scopes.values.shapes import ErrorReason
@@ -38,6 +39,24 @@ class Emit(Protocol):
 
         It raises if the turn has ended or has reached a limit. Let that pass.
         """
+
+
+class AnswerTooLong(Exception):
+    """Ends a turn as cut short, with its answer so far. `emit` raises it, and so may a backend."""
+
+
+class ResponseSize:
+    """Counts what a model streams in one response. A backend holds all of that, also reasoning and tools' arguments."""
+
+    UNSHOWN = 2_000_000  # The room that those have besides `MAX_ANSWER_CHARACTERS`.
+
+    def __init__(self) -> None:
+        self._room = conf().MAX_ANSWER_CHARACTERS + self.UNSHOWN
+
+    def add(self, characters: int) -> None:
+        self._room -= characters
+        if self._room < 0:
+            raise AnswerTooLong
 
 
 @dataclass(frozen=True)

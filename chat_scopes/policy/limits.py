@@ -1,4 +1,4 @@
-"""The limits on what a user sends, each with the sentence that tells them."""
+"""The limits on what a user asks for, each with the sentence that tells them."""
 
 from django.utils.translation import gettext, gettext_lazy
 
@@ -20,6 +20,16 @@ def running_turns() -> Limit:
 def queued_messages() -> Limit:
     sentence = gettext_lazy("A conversation can have at most %(count)d queued messages. Wait for the answer.")
     return Limit(conf().MAX_QUEUED_MESSAGES, sentence, "MAX_QUEUED_MESSAGES")
+
+
+def sockets() -> Limit:
+    sentence = gettext_lazy("You can have at most %(count)d chats open. Close some tabs.")
+    return Limit(conf().MAX_SOCKETS, sentence, "MAX_SOCKETS")
+
+
+def reads_per_second() -> Limit:
+    sentence = gettext_lazy("You can load at most %(count)d pages of chats a second. Try again in a moment.")
+    return Limit(conf().MAX_READS_PER_SECOND, sentence, "MAX_READS_PER_SECOND")
 
 
 def tasks() -> Limit:

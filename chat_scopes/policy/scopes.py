@@ -18,7 +18,7 @@ from django.utils.module_loading import import_string
 from django.utils.text import capfirst
 
 from chat_scopes.conf import KindSettings, conf
-from chat_scopes.policy.hooks import call_hook, hook
+from chat_scopes.policy.hooks import call_hook, hook, timed
 from chat_scopes.values.errors import denied
 from chat_scopes.values.shapes import ChatScopeInfo, wire_id
 from chat_scopes.values.text import storable
@@ -123,8 +123,7 @@ class ModelKind(Kind):
         """The object, if it exists and this user may reach it."""
         allowed = self.accessible(user)
         try:
-            matching = allowed.filter(pk=key)
-            return next(iter(matching[:1]), None)
+            return next(iter(self._fetch(allowed.filter(pk=key)[:1])), None)
         except (ValidationError, ValueError, OverflowError):
             return None
 
@@ -139,7 +138,11 @@ class ModelKind(Kind):
         for key in keys:
             with suppress(ValidationError):  # The kind may have been wired to another model before.
                 valid.append(self.model._meta.pk.to_python(key))
-        return {str(scope.pk): scope for scope in self.accessible(user).filter(pk__in=valid)}
+        return {str(scope.pk): scope for scope in self._fetch(self.accessible(user).filter(pk__in=valid))}
+
+    def _fetch(self, allowed: QuerySet[Any]) -> list[Any]:
+        with timed(f"the query of {self.settings.ACCESS}"):
+            return list(allowed)
 
 
 def all_kinds() -> list[Kind]:

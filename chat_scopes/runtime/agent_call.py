@@ -16,7 +16,7 @@ from chat_scopes.models import Job, Turn
 from chat_scopes.policy import admission
 from chat_scopes.runtime.accounting import side_job
 from chat_scopes.runtime.draft import Draft
-from chat_scopes.runtime.pools import Pools, through_outages
+from chat_scopes.runtime.pools import BACKGROUND, Pools, through_outages
 from chat_scopes.runtime.recorder import Recorder
 from chat_scopes.runtime.turn_wrapper import wrapped
 from chat_scopes.store import files, history, jobs, locking, turns, usage
@@ -49,8 +49,10 @@ class AgentCall:
         self._announced = False
 
     async def run(self) -> Outcome:
-        async with self._pools.for_agent_of(self.turn.conversation.owner_id):
-            prepared = await through_outages(self._pools.in_service, self._prepare)
+        owner_id = self.turn.conversation.owner_id
+        async with self._pools.for_agent_of(owner_id):
+            in_service = self._pools.service_of(BACKGROUND if self.turn.scheduled else owner_id)
+            prepared = await through_outages(in_service, self._prepare)
             wiring, recorder = prepared.wiring, self.recorder
             self._start_title(wiring.title_model, prepared.memory)
             memory, self.prompt = prepared.memory, prepared.context.prompt

@@ -1,11 +1,9 @@
 """The threads on which blocking work runs. Every pool is bounded, and so database connections are too."""
 
 import asyncio
-import threading
 import time
-from collections import deque
 from collections.abc import Awaitable, Callable
-from concurrent.futures import Executor, Future, ThreadPoolExecutor
+from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import AbstractAsyncContextManager
 from functools import cached_property, partial
 from typing import Any, ParamSpec, TypeVar
@@ -17,28 +15,42 @@ from django.db.backends.base.base import BaseDatabaseWrapper
 
 from chat_scopes.conf import conf
 from chat_scopes.files.reading import Readers
+from chat_scopes.runtime.lane import Lane
 from chat_scopes.store import database
 
 P = ParamSpec("P")
 T = TypeVar("T")
 
-SERVICE_THREADS = 4
+# Runs a function on a thread: `await run(function, *args)`.
+Run = Callable[..., Awaitable[Any]]
+
 STORE_THREADS = 3
 RETRY_SECONDS = 0.25
+# Work that no person waits for shares one lane, so that people's own goes first.
+BACKGROUND = object()
 
 
 class Pools:
     def __init__(self) -> None:
         self._connections: list[BaseDatabaseWrapper] = []
-        self._service = ThreadPoolExecutor(SERVICE_THREADS, "chat-scopes-service", self._note_connection)
-        self._store = ThreadPoolExecutor(STORE_THREADS, "chat-scopes-store", self._note_connection)
+        self._pools: list[Executor] = []
+        self._store = self._pool("store", STORE_THREADS)
         self.broker = ThreadPoolExecutor(1, "chat-scopes-broker")
         self.readers = Readers()
-        self._lanes: WeakValueDictionary[Any, Lane] = WeakValueDictionary()
+        self._service_lanes: WeakValueDictionary[Any, Lane] = WeakValueDictionary()
+        self._tool_lanes: WeakValueDictionary[Any, Lane] = WeakValueDictionary()
 
-    async def in_service(self, work: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
-        """For work that calls the host's short hooks, such as `ACCESS`."""
-        return await self.run(self._service, partial(work, *args, **kwargs))
+    async def in_service(self, whose: Any, work: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
+        """For work that calls the host's short hooks, such as `ACCESS`. `whose` is a user's key, or `BACKGROUND`."""
+        lane = self._service_lanes.setdefault(whose, Lane(self._service, conf().SERVICE_THREADS // 2))
+        return await self.run(lane, partial(work, *args, **kwargs))
+
+    def service_of(self, whose: Any) -> Run:
+        return partial(self.in_service, whose)
+
+    async def in_login(self, work: Callable[[], T]) -> T:
+        """For a handshake, which must not wait behind the work of sockets that are open already."""
+        return await self.run(self._login, work)
 
     async def in_store(self, work: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
         """For our own queries, which must not wait behind the host's code."""
@@ -49,7 +61,8 @@ class Pools:
 
     def for_agent_of(self, user_id: Any) -> AbstractAsyncContextManager[Any]:
         """Inside this block, `sync_to_async` and the async ORM run on this user's share of the tool threads."""
-        return ThreadSensitiveContext(executor=self._lanes.setdefault(user_id, Lane(self._tools)))
+        lane = Lane(self._tools, conf().TOOL_THREADS // 3, afterwards=connections.close_all)
+        return ThreadSensitiveContext(executor=self._tool_lanes.setdefault(user_id, lane))
 
     def finish_sending(self) -> None:
         """Wait until the broker's one thread has done what it was given."""
@@ -57,21 +70,33 @@ class Pools:
 
     def stop(self, *, wait: bool) -> None:
         """A server does not wait: a hook or a query may hang. Nobody waits for the tool threads."""
-        for pool in (self._service, self._store, self.broker):
+        for pool in (*self._pools, self.broker):
             pool.shutdown(wait, cancel_futures=not wait)
         for connection in self._connections if wait else ():
             connection.inc_thread_sharing()
             connection.close()
 
     @cached_property
+    def _service(self) -> Executor:
+        return self._pool("service", conf().SERVICE_THREADS)
+
+    @cached_property
+    def _login(self) -> Executor:
+        return self._pool("login", conf().SERVICE_THREADS)
+
+    @cached_property
     def _tools(self) -> Executor:
         return ThreadPoolExecutor(conf().TOOL_THREADS, "chat-scopes-tools")
+
+    def _pool(self, name: str, threads: int) -> Executor:
+        self._pools.append(pool := ThreadPoolExecutor(threads, f"chat-scopes-{name}", self._note_connection))
+        return pool
 
     def _note_connection(self) -> None:
         self._connections.append(database.connection())
 
 
-async def through_outages(run: Callable[..., Awaitable[Any]], work: Callable[..., T], *args: Any) -> T:
+async def through_outages(run: Run, work: Callable[..., T], *args: Any) -> T:
     """Await `run(work, *args)`, and repeat it for up to one lease while the database is busy or restarting."""
     deadline = time.monotonic() + conf().LEASE_SECONDS
     while True:
@@ -82,38 +107,3 @@ async def through_outages(run: Callable[..., Awaitable[Any]], work: Callable[...
             if time.monotonic() > deadline:
                 raise
             await asyncio.sleep(RETRY_SECONDS)
-
-
-class Lane(Executor):
-    """Lets one user take at most a third of the tool threads, so that their blocking tools leave some for others."""
-
-    def __init__(self, pool: Executor) -> None:
-        self._pool = pool
-        self._lock = threading.Lock()
-        self._free = max(1, conf().TOOL_THREADS // 3)
-        self._waiting: deque[tuple[Future[Any], Callable[[], Any]]] = deque()
-
-    def submit(self, fn: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> Future[T]:
-        future: Future[T] = Future()
-        with self._lock:
-            self._waiting.append((future, partial(fn, *args, **kwargs)))
-            self._start_next()
-        return future
-
-    def _start_next(self) -> None:
-        if self._free and self._waiting:
-            self._free -= 1
-            future, work = self._waiting.popleft()
-            self._pool.submit(self._run, future, work)
-
-    def _run(self, future: Future[T], work: Callable[[], T]) -> None:
-        try:
-            if future.set_running_or_notify_cancel():
-                future.set_result(work())
-        except BaseException as error:
-            future.set_exception(error)
-        finally:
-            with self._lock:
-                self._free += 1
-                self._start_next()
-            connections.close_all()

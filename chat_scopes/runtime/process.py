@@ -12,6 +12,7 @@ from weakref import WeakKeyDictionary
 from django.dispatch import receiver
 
 from chat_scopes.conf import conf
+from chat_scopes.policy.shares import Shares
 from chat_scopes.runtime import private_apis
 from chat_scopes.runtime.loop import BackgroundLoop
 from chat_scopes.runtime.pools import Pools
@@ -23,9 +24,10 @@ from chat_scopes.streaming.hub import Hub
 
 T = TypeVar("T")
 
-UPKEEP_SECONDS = 1.0
-PAUSE_SECONDS = 60
+RECOVERY_SECONDS = 0.5
+TASKS_SECONDS = 1.0
 CLEANUP_SECONDS = 300.0
+PAUSE_SECONDS = 60
 
 
 class Runtime:
@@ -35,31 +37,29 @@ class Runtime:
         self.pools = Pools()
         self.bus = Bus(self.loop.call)
         self.runner = Runner(self.loop, self.pools, self.bus)
-        self._upkeep = Repeater("upkeep", lambda: UPKEEP_SECONDS)
-        # On a thread of its own, so that a slow storage or a long deletion does not hold up the recovery of turns.
-        self._cleanup = Repeater("cleanup", lambda: CLEANUP_SECONDS)
+        self.shares = Shares()
+        self._upkeep = _upkeep_threads()
         self._by_loop: WeakKeyDictionary[asyncio.AbstractEventLoop, dict[type, Any]] = WeakKeyDictionary()
 
-    def start(self, upkeep: Callable[[], object], cleanup: Callable[[], object] | None = None) -> None:
-        """Make this process a server, which does upkeep every second. Calling it again does nothing."""
+    def start(self, **jobs: Callable[[], object]) -> None:
+        """Make this process a server, which repeats these jobs of upkeep. Calling it again does nothing."""
         self.is_server = True
-        if conf().UPKEEP:
-            self._upkeep.start(upkeep)
-            if cleanup:
-                self._cleanup.start(cleanup)
+        for name, job in jobs.items() if conf().UPKEEP else ():
+            self._upkeep[name].start(job)
 
     def pause_upkeep(self) -> None:
         """End upkeep until the next `start`. This waits for a round in progress, which may be importing the agents."""
-        running, self._upkeep = self._upkeep, Repeater("upkeep", lambda: UPKEEP_SECONDS)
-        running.stop(PAUSE_SECONDS)
-        running, self._cleanup = self._cleanup, Repeater("cleanup", lambda: CLEANUP_SECONDS)
-        running.stop(PAUSE_SECONDS)
+        running, self._upkeep = self._upkeep, _upkeep_threads()
+        for repeater in running.values():
+            repeater.stop(PAUSE_SECONDS)
 
     def stop(self) -> None:
         """End every thread. A server gives up its turns, for another to continue. A command waits for them."""
-        self._upkeep.stop()
-        self._cleanup.stop()
+        for repeater in self._upkeep.values():
+            repeater.stop(0)  # A round in progress must not hold up the handing over of turns.
         self.runner.stop(wait=not self.is_server)
+        for repeater in self._upkeep.values():
+            repeater.stop()
         self.loop.stop()
         self.pools.stop(wait=not self.is_server)
 
@@ -72,6 +72,15 @@ class Runtime:
         if cls not in instances:
             instances[cls] = cls(*args)
         return cast(T, instances[cls])
+
+
+def _upkeep_threads() -> dict[str, Repeater]:
+    """A thread for each job, so that neither many tasks nor a long deletion holds up the recovery of turns."""
+    return {
+        "recovery": Repeater("recovery", lambda: RECOVERY_SECONDS),
+        "tasks": Repeater("tasks", lambda: TASKS_SECONDS),
+        "cleanup": Repeater("cleanup", lambda: CLEANUP_SECONDS),
+    }
 
 
 _runtime = Runtime()

@@ -14,7 +14,7 @@ from django.utils import timezone
 from django.utils.translation import gettext_noop
 
 from chat_scopes.backends import events
-from chat_scopes.backends.base import Paused
+from chat_scopes.backends.base import AnswerTooLong, Paused
 from chat_scopes.conf import conf
 from chat_scopes.files import uploads
 from chat_scopes.models import Job
@@ -56,6 +56,7 @@ class Recorder:
         self._failures_in_a_row: Counter[str] = Counter()  # By tool name.
         self._ended_calls: dict[str, Job] = {}
         self._call_count = 0
+        self._room = conf().MAX_ANSWER_CHARACTERS
         self._just_admitted = True
         self._sub_agent_requests: Callable[[], list[events.SideRequest]] = list
         self._state_is_due = False
@@ -71,9 +72,7 @@ class Recorder:
             await through_outages(self._pools.in_store, _check_active, self._context.user.pk)
         for event in new:
             if isinstance(event, str):
-                self._draft.write(event)
-                if self.first_text_ms is None and event.strip():
-                    self.first_text_ms = max(0, epoch_ms(timezone.now()) - epoch_ms(self._turn.created_at))
+                self._write(event)
             else:
                 await self._record(event)
                 must_save |= isinstance(event, events.CallStarted | events.CallEnded | TokenUsage)
@@ -110,6 +109,18 @@ class Recorder:
                 self._keep(job)
         return [copy(job) for job in self._unsaved.values()]
 
+    def _write(self, text: str) -> None:
+        self._draft.write(text[: self._room])
+        if self.first_text_ms is None and text.strip():
+            self.first_text_ms = max(0, epoch_ms(timezone.now()) - epoch_ms(self._turn.created_at))
+        self._take_room(len(text))
+
+    def _take_room(self, characters: int) -> None:
+        if characters > self._room:
+            self._room = 0
+            raise AnswerTooLong
+        self._room -= characters
+
     async def _record(self, event: events.Event) -> None:
         self._draft.heard_at = time.monotonic()
         match event:
@@ -125,6 +136,7 @@ class Recorder:
                 await self._in_store(files.set_refused, event.models)
             case events.TextWithdrawn():
                 self._draft.withdraw(event.characters)
+                self._room += event.characters
             case events.Activity():
                 self._draft.set_activity(event.what)
             case events.RequestDue():
@@ -162,7 +174,7 @@ class Recorder:
         if conf().has_budget and not is_first:
             await self._save()
             whose = self._context.user, self._context.scope, self._turn.conversation.account
-            await through_outages(self._pools.in_service, budgets.check, *whose)
+            await through_outages(self._pools.service_of(self._context.user.pk), budgets.check, *whose)
 
     async def _start_call(self, call: events.CallStarted) -> Job:
         if call.id not in self._calls:
@@ -220,6 +232,7 @@ class Recorder:
             if PROVENANCE_RANK[source.provenance] <= PROVENANCE_RANK[listed["provenance"]]:
                 return
             title = title or listed["title"]
+        self._take_room(len(url) + len(title))
         part: SourcePart = {"type": "source", "url": url, "title": title, "provenance": source.provenance}
         self._part_indexes[url] = self._draft.put(part, index)
 

@@ -141,7 +141,7 @@ class Runner:
             with suppress(Refused):
                 await through_outages(self._pools.in_store, endings.end_unless_queued, turn, ending)
         except endings.HasQueuedMessages:  # Admitting the next turn calls `ACCESS`, which belongs on other threads.
-            await through_outages(self._pools.in_service, self.end, turn, ending)
+            await through_outages(self._pools.service_of(turn.conversation.owner_id), self.end, turn, ending)
 
 
 def _admit_next(turn: Turn, cause: Cause) -> Grant | None:

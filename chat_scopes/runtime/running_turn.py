@@ -7,7 +7,7 @@ import time
 import traceback
 from dataclasses import replace
 
-from chat_scopes.backends.base import Failed, Outcome, Paused
+from chat_scopes.backends.base import AnswerTooLong, Failed, Outcome, Paused
 from chat_scopes.conf import conf
 from chat_scopes.models import Job, Turn
 from chat_scopes.runtime import failures
@@ -79,6 +79,9 @@ class RunningTurn:
             return
         if isinstance(error, LeaseLost):
             self._decide(None)
+        elif isinstance(error, AnswerTooLong):
+            logger.warning("an answer was cut short at MAX_ANSWER_CHARACTERS: workflow_id=%s", self.turn.uuid)
+            self._decide(self._ending_of(CutShort(reason="length")))
         else:
             self._decide(self._ending_of(Failed("error", error) if error else task.result()))
 

@@ -1,12 +1,10 @@
 """Reading and managing one conversation."""
 
-from contextlib import suppress
 from typing import Any
 
-from django.db.models import QuerySet
 from django.utils.translation import gettext as _
 
-from chat_scopes.models import Conversation, Job, Message, StoredFile, Summary, Turn
+from chat_scopes.models import Conversation, Job, Message
 from chat_scopes.policy.scopes import get_kind
 from chat_scopes.rendering.cards import page_with_cards, tools_of
 from chat_scopes.rendering.messages import page_with_html
@@ -15,7 +13,7 @@ from chat_scopes.service.access import ConversationId
 from chat_scopes.service.paging import number, page_by_id
 from chat_scopes.service.starting import check_idle
 from chat_scopes.service.stopping import stop
-from chat_scopes.store import branches, database, locking, transcript
+from chat_scopes.store import branches, deletion, locking, transcript
 from chat_scopes.values.errors import Refused, denied
 from chat_scopes.values.shapes import ChatMessage, ConversationDetail, JobInfo, Page
 from chat_scopes.values.text import storable
@@ -29,7 +27,7 @@ def describe(user: Any, conversation_id: ConversationId) -> ConversationDetail:
 
 
 def replay(user: Any, conversation_id: ConversationId, *, before: str | None = None) -> Page[ChatMessage]:
-    """The latest 40 messages of the current branch, oldest first. Pass a page's `next` as `before` to go back."""
+    """The latest page of the current branch, oldest first. Pass a page's `next` as `before` to go back."""
     conversation = access.readable(user, conversation_id)
     page = page_with_html(transcript.page(conversation, number(before)))
     return page_with_cards(page, tools_of(conversation.kind))
@@ -74,10 +72,7 @@ def clear(user: Any, conversation_id: ConversationId) -> None:
     owned = access.readable(user, conversation_id)
     stop(owned, "cleared")
     with locking.changing(owned.pk) as conversation:
-        _shut_out_runner(conversation)
-        for table in (Summary, Job, Message, Turn):
-            table.objects.filter(conversation=conversation).only("pk").delete()
-        StoredFile.objects.filter(conversation=conversation).delete()
+        deletion.empty([conversation.pk])
         conversation.head_id, conversation.length, conversation.queued = None, 0, 0
         conversation.epoch += 1
         conversation.unread = False
@@ -87,32 +82,7 @@ def clear(user: Any, conversation_id: ConversationId) -> None:
 def delete(user: Any, conversation_id: ConversationId) -> None:
     owned = access.owned(user, conversation_id)
     stop(owned, "deleted")
-    remove(Conversation.objects.filter(pk=owned.pk))
-
-
-def remove(conversations: QuerySet[Conversation]) -> int:
-    """Delete these conversations, whoever owns them. A runner notices at its next write."""
-    removed = 0
-    for pk in list(conversations.values_list("pk", flat=True)):
-        with suppress(Refused), database.atomic():
-            conversation = locking.lock(pk)
-            if conversations.filter(pk=pk).exists():
-                _shut_out_runner(conversation)
-                locking.announce(conversation, locking.DELETED)
-                conversation.delete()
-                removed += 1
-    return removed
-
-
-def remove_about(kinds: list[str], scope_key: str) -> None:
-    """Delete the conversations about an object that no longer exists."""
-    remove(Conversation.objects.filter(kind__in=kinds, scope_key=scope_key))
-    StoredFile.objects.filter(kind__in=kinds, scope_key=scope_key).delete()  # Uploads that were not sent.
-
-
-def _shut_out_runner(conversation: Conversation) -> None:
-    """Make the live turn's runner fail its next write, which could add rows while Django collects those to delete."""
-    Turn.objects.filter(live_for=conversation).update(status=Turn.Status.STOPPED)
+    deletion.remove(Conversation.objects.filter(pk=owned.pk))
 
 
 def _detail(conversation: Conversation) -> ConversationDetail:

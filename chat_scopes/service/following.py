@@ -29,7 +29,7 @@ def subscribe(conversation: Conversation, cursor: Cursor | None = None) -> Subsc
     kind = conversation.kind
     scope_id = None if is_objectless(kind) else get_kind(kind).scope_id(conversation.scope_key)
     runtime, tools = process.current(), tools_of(kind)
-    cards = Cards(tools, runtime.pools.in_service) if tools else None
+    cards = Cards(tools, runtime.pools.service_of(conversation.owner_id)) if tools else None
     return Subscription(runtime.hub(), conversation.pk, conversation.uuid, scope_id, cursor, cards)
 
 
@@ -40,13 +40,14 @@ async def follow(user: Any, conversation_id: ConversationId, *, reply_to: int | 
     Raises `Refused` at the start, and later if the user loses access.
     """
     pools = process.current().pools
-    conversation = await pools.in_service(access.readable, user, conversation_id)
+    in_service = pools.service_of(user.pk)
+    conversation = await in_service(access.readable, user, conversation_id)
     reply = None if reply_to is None else await pools.in_store(_reply_to, conversation, reply_to)
     with closing(subscribe(conversation, reply.cursor if reply else None)) as subscription:
         subscription.tick_every(CHECK_SECONDS)
         async for event in reply_events(reply, subscription) if reply else subscription:
             if isinstance(event, events.Tick):
-                await through_outages(pools.in_service, access.readable, user, conversation_id)
+                await through_outages(in_service, access.readable, user, conversation_id)
             else:
                 yield event
 

@@ -1,41 +1,41 @@
 """Upkeep: recovers the turns of dead processes, fires due tasks, and deletes old conversations if asked."""
 
 import logging
-from collections.abc import Callable, Iterable
 from contextlib import suppress
 from datetime import date, timedelta
 from functools import cache, lru_cache, partial
-from itertools import chain, islice
-from typing import Any
 
 from django.utils import timezone
 from django.utils.translation import gettext_noop
 
 from chat_scopes.backends import wiring
 from chat_scopes.conf import conf
-from chat_scopes.models import Allowance, Conversation, Probe, Task, Turn
+from chat_scopes.models import Conversation, Probe, Turn
 from chat_scopes.runtime import process
 from chat_scopes.runtime.failures import timed_out
-from chat_scopes.service import conversations, firing
-from chat_scopes.store import figures, files, leases, probes, storage
+from chat_scopes.service import due_tasks
+from chat_scopes.store import deletion, figures, files, leases, probes, storage
 from chat_scopes.store.database import OUTAGE, key_batches, unlocked, with_connection
 from chat_scopes.store.endings import Ending
-from chat_scopes.values.timing import now_ms
 
 logger = logging.getLogger("chat_scopes")
 
 RETENTION_PER_ROUND = 1000
+COMMAND_SECONDS = 55  # How long `run` goes on firing tasks. It is meant to be called every minute.
 
 
 def start() -> None:
     """Start upkeep in this process. A server calls this as it loads, since upkeep must not wait for a request."""
-    process.current().start(_tick, partial(with_connection, clean_up))
+    process.current().start(
+        recovery=_recovery_round,
+        tasks=partial(with_connection, _tasks_round),
+        cleanup=partial(with_connection, _cleanup_round),
+    )
 
 
 def run() -> tuple[int, int]:
     """One round, safe in any number of processes at once. Returns how many turns and tasks it found due."""
-    due = Task.objects.filter(due_at__lte=now_ms()).select_related("conversation")
-    found = _each(leases.expired(), _recover), _each(due, _fire)
+    found = _recover_all(), due_tasks.fire_all(COMMAND_SECONDS)
     probes.answer(Probe.Target.UPKEEP)
     _sum_up(figures.last_settled_day())
     return found
@@ -59,13 +59,28 @@ def prune(days: int, at_most: int | None = None) -> int:
     """Delete the conversations that were idle this long and have no task still to run. Their usage stays."""
     idle = Conversation.objects.filter(updated_at__lt=timezone.now() - timedelta(days=days), live_turn=None)
     idle = idle.exclude(tasks__due_at__gt=0)
-    keys = islice(chain.from_iterable(key_batches(idle)), at_most)
-    return sum(conversations.remove(idle.filter(pk=key)) for key in keys if unlocked(Conversation, key))
+    pruned = 0
+    for keys in key_batches(idle):
+        wanted = keys if at_most is None else keys[: at_most - pruned]
+        pruned += deletion.remove(idle.filter(pk__in=unlocked(Conversation, *wanted)))
+        if pruned == at_most:
+            break
+    return pruned
 
 
-def _tick() -> None:
+def _recovery_round() -> None:
     _import_agents()
-    with_connection(run)
+    with_connection(_recover_all)
+
+
+def _tasks_round() -> None:
+    due_tasks.fire_all(process.TASKS_SECONDS)
+    probes.answer(Probe.Target.UPKEEP)
+
+
+def _cleanup_round() -> None:
+    clean_up()
+    _sum_up(figures.last_settled_day())
 
 
 @cache
@@ -82,16 +97,16 @@ def _sum_up(day: date) -> None:
     figures.keep(day)
 
 
-def _each(rows: Iterable[Any], handle: Callable[[Any], None]) -> int:
-    rows = list(rows)
-    for row in rows:
+def _recover_all() -> int:
+    expired = list(leases.expired())
+    for turn in expired:
         try:
-            handle(row)
+            _recover(turn)
         except OUTAGE:
             raise
         except Exception:
-            logger.exception("upkeep failed for %s %s", row._meta.model_name, row.uuid)
-    return len(rows)
+            logger.exception("upkeep failed for turn %s", turn.uuid)
+    return len(expired)
 
 
 def _recover(turn: Turn) -> None:
@@ -111,18 +126,3 @@ def _recover(turn: Turn) -> None:
         runner.end(turn, timed_out(), if_expired=True)
     elif leases.write(leases.expired().filter(pk=turn.pk, status=Turn.Status.PENDING), lease_until=leases.renewed()):
         runner.dispatch(turn.pk)
-
-
-def _fire(task: Task) -> None:
-    """Skip a task whose rows are locked, so that a frozen process holds up no other. The next round tries again."""
-    owner = task.conversation.owner_id
-    owner_is_locked = not unlocked(Allowance, owner) and Allowance.objects.filter(pk=owner).exists()
-    if owner_is_locked or not (unlocked(Conversation, task.conversation_id) and unlocked(Task, task.pk)):
-        return
-    try:
-        firing.fire(task)
-    except OUTAGE:
-        raise
-    except Exception:
-        firing.pause(task, gettext_noop("Paused because it could not be started."))
-        raise

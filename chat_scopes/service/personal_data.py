@@ -29,9 +29,8 @@ from chat_scopes.models import (
     Turn,
     Usage,
 )
-from chat_scopes.service import conversations
 from chat_scopes.service.stopping import stop
-from chat_scopes.store import storage
+from chat_scopes.store import deletion, storage
 from chat_scopes.store.database import atomic, key_batches
 
 Table = type[ChatModel]
@@ -112,7 +111,7 @@ def erase_user(user: Any) -> Erased:
     for conversation in owned.filter(live_turn__isnull=False):
         stop(conversation, "erased")
     stored = [{saved["name"] for saved in forms.values()} for forms in files.values_list("forms", flat=True)]
-    removed = conversations.remove(owned)
+    removed = deletion.remove(owned)
     # The allowance goes before the usage. Without it, a request that ends late is charged to the account alone.
     with atomic():
         for table in (Allowance, SignOut, StoredFile):

@@ -8,6 +8,8 @@ from chat_scopes.store import transcript
 from chat_scopes.store.leases import Checkpoint
 from chat_scopes.values.shapes import ChatConversationInfo, ChatMessage, Page
 
+MAX_VERSIONS_BEHIND = 50
+
 
 class Cursor(NamedTuple):
     """The state of a conversation that a reader has seen."""
@@ -67,6 +69,12 @@ def after(conversation_id: int, cursor: Cursor | None) -> Changes | None:
 def cursor_before(conversation: Conversation, live: Turn | None, version: int) -> Cursor:
     """A cursor at this version or, if that is earlier, just before the live turn, so that the turn is seen whole."""
     return Cursor(min(version, live.opened_version - 1) if live else version, conversation.epoch, conversation.title)
+
+
+def cursor_at(conversation: Conversation, version: int, epoch: int) -> Cursor | None:
+    """The cursor that a client names. One that is far behind gets a replay, which is bounded, in place of it all."""
+    far_behind = conversation.version - version > MAX_VERSIONS_BEHIND
+    return None if far_behind else Cursor(min(version, conversation.version), epoch, "")
 
 
 def prompt(conversation_id: int, message_id: int) -> tuple[int, ChatMessage | None]:

@@ -2,10 +2,10 @@
 
 import threading
 from collections.abc import Callable, Collection, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from typing import Any, TypeVar
 
-from django.db import InterfaceError, OperationalError, connections, transaction
+from django.db import Error, InterfaceError, InternalError, OperationalError, connections, transaction
 from django.db.backends.base.base import BaseDatabaseWrapper
 from django.db.models import Model, QuerySet
 
@@ -13,8 +13,8 @@ from chat_scopes.models import database_alias
 
 T = TypeVar("T")
 
-# What a busy, restarting or unreachable database raises.
-OUTAGE = (OperationalError, InterfaceError)
+# What a busy, restarting or unreachable database raises. The last is also PostgreSQL's while it is read-only.
+OUTAGE = (OperationalError, InterfaceError, InternalError)
 MAX_DEAD_CONNECTIONS = 100
 BATCH = 500
 
@@ -63,6 +63,11 @@ def unlocked(table: type[Model], *keys: Any) -> Collection[Any]:
         return [key for (key,) in cursor]
 
 
+def batches(items: list[T]) -> list[list[T]]:
+    """Pieces that are short enough for one statement."""
+    return [items[start : start + BATCH] for start in range(0, len(items), BATCH)]
+
+
 def key_batches(rows: QuerySet[Any]) -> Iterator[list[Any]]:
     """The keys of these rows, in order and `BATCH` at a time. The rows may be changed or deleted along the way."""
     rest = rows
@@ -76,12 +81,25 @@ def with_connection(work: Callable[[], T]) -> T:
     try:
         _skip_dead_connections(connection())
         return work()
+    except OUTAGE:
+        drop_connection()
+        raise
     finally:
         for opened in connections.all(initialized_only=True):
             # SQLite stays open: opening the file costs more than our queries do.
             if opened.vendor != "sqlite" or opened.errors_occurred:
                 opened.close_if_unusable_or_obsolete()
             opened.queries_log.clear()
+
+
+def drop_connection() -> None:
+    """After a failover, a connection that still answers may lead to a server that takes no writes. So get a new one."""
+    current: Any = connection()
+    if current.vendor != "sqlite" and current.connection and not current.in_atomic_block:
+        with suppress(current.Database.Error):
+            current.connection.close()  # Django's own `close` would only put it back into the pool.
+        with suppress(Error):
+            current.close()
 
 
 def _skip_dead_connections(current: BaseDatabaseWrapper) -> None:

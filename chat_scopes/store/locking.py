@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
+from uuid import UUID
 
 from django.db.models import F
 from django.dispatch import Signal
@@ -19,8 +20,8 @@ DELETED = 2**62
 changed = Signal()
 
 
-def announce(conversation: Conversation, version: int) -> None:
-    after_commit(partial(changed.send, Conversation, conversation_id=conversation.uuid, version=version))
+def announce(conversation_id: UUID, version: int) -> None:
+    after_commit(partial(changed.send, Conversation, conversation_id=conversation_id, version=version))
 
 
 def lock(conversation_id: int) -> Conversation:
@@ -37,7 +38,7 @@ def tracking(conversation: Conversation) -> Iterator[Conversation]:
     yield conversation
     if edited := {name: now for name in TRACKED if (now := getattr(conversation, name)) != before[name]}:
         Conversation.objects.filter(pk=conversation.pk).update(**edited)
-    announce(conversation, conversation.version)
+    announce(conversation.uuid, conversation.version)
 
 
 @contextmanager

@@ -5,6 +5,7 @@ from typing import Any
 from uuid import UUID
 
 from django.db.models import QuerySet
+from django.db.models.functions import Length
 
 from chat_scopes.models import Conversation, Job, Message, Turn, database_alias
 from chat_scopes.store.files import with_urls
@@ -12,6 +13,7 @@ from chat_scopes.values.joining import with_joined
 from chat_scopes.values.shapes import ChatConversationInfo, ChatMessage, Feedback, JobInfo, Page, TurnError, known_parts
 
 PAGE = 40
+PAGE_CHARACTERS = 1_000_000
 
 
 def info(conversation: Conversation) -> ChatConversationInfo:
@@ -42,9 +44,23 @@ def _columns(alias: str, *more: str) -> QuerySet[Any]:
 def page(conversation: Conversation, before: int | None = None) -> Page[ChatMessage]:
     """The messages of the current branch that come just before a position, or its last ones."""
     end = conversation.length if before is None else min(before, conversation.length)
-    rows = list(messages(conversation.pk).filter(position__gte=end - PAGE, position__lt=end).order_by("position"))
+    # A client needs the last prompt and its answer together, and so all that is queued behind them.
+    start = _page_start(conversation, end, at_least=2 + (conversation.queued if before is None else 0))
+    rows = list(messages(conversation.pk).filter(position__gte=start, position__lt=end).order_by("position"))
     first = rows[0].position if rows else 0
     return Page(results=[shape(row) for row in rows], next=str(first) if first else None)
+
+
+def _page_start(conversation: Conversation, end: int, at_least: int) -> int:
+    """A page has `PAGE` messages, or fewer if they would exceed `PAGE_CHARACTERS`."""
+    if end > at_least:
+        candidates = Message.objects.filter(conversation=conversation, position__gte=end - PAGE, position__lt=end)
+        total = 0
+        for position, size in candidates.order_by("-position").values_list("position", Length("parts")):
+            total += size
+            if total > PAGE_CHARACTERS:
+                return min((position or 0) + 1, end - at_least)
+    return end - PAGE
 
 
 def shape(row: Any) -> ChatMessage:

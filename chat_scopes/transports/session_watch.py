@@ -9,9 +9,10 @@ from typing import Any, Protocol
 from chat_scopes.policy import revocations
 from chat_scopes.policy.revocations import Viewer
 from chat_scopes.runtime import process
+from chat_scopes.runtime.pools import BACKGROUND
 from chat_scopes.service.access import ScopeRef
 from chat_scopes.store import sign_outs
-from chat_scopes.store.database import OUTAGE
+from chat_scopes.store.database import OUTAGE, batches
 from chat_scopes.transports import auth
 from chat_scopes.values import refusals
 
@@ -23,7 +24,6 @@ NOT_FOUND = 4404
 
 CHECK_SECONDS = 45
 SIGN_OUT_SECONDS = 1
-PER_QUERY = 500
 
 
 class Socket(Protocol):
@@ -37,28 +37,32 @@ class Socket(Protocol):
 class SessionWatch:
     def __init__(self) -> None:
         self._sockets: set[Socket] = set()
+        self._shares = process.current().shares
         self._tasks: list[asyncio.Task[None]] = []
 
     def add(self, socket: Socket) -> None:
         self._sockets.add(socket)
+        self._shares.count_socket(socket.user_id, 1)
         self._tasks = self._tasks or [
             asyncio.create_task(_repeat(self._check_all, CHECK_SECONDS), name="chat-scopes sessions"),
             asyncio.create_task(_repeat(self._check_sign_outs, SIGN_OUT_SECONDS), name="chat-scopes sign-outs"),
         ]
 
     def discard(self, socket: Socket) -> None:
-        self._sockets.discard(socket)
+        if socket in self._sockets:
+            self._sockets.remove(socket)
+            self._shares.count_socket(socket.user_id, -1)
         while self._tasks and not self._sockets:
             self._tasks.pop().cancel()
 
     async def _check_all(self) -> None:
-        for sockets in _batches(list(self._sockets)):
+        for sockets in batches(list(self._sockets)):
             await _logged(_check(sockets))
 
     async def _check_sign_outs(self) -> None:
         """Check the sockets of those who have just signed out. Their logins in other browsers go on."""
         if leaving := await process.current().pools.in_store(sign_outs.recent):
-            for sockets in _batches([socket for socket in self._sockets if str(socket.user_id) in leaving]):
+            for sockets in batches([socket for socket in self._sockets if str(socket.user_id) in leaving]):
                 await _check_logins(sockets)
 
 
@@ -77,10 +81,6 @@ async def _logged(check: Awaitable[None]) -> None:
         logger.exception("idle sockets could not be checked")
 
 
-def _batches(sockets: list[Socket]) -> list[list[Socket]]:
-    return [sockets[start : start + PER_QUERY] for start in range(0, len(sockets), PER_QUERY)]
-
-
 async def _check(sockets: list[Socket]) -> None:
     await _check_access(await _check_logins(sockets))
 
@@ -88,7 +88,7 @@ async def _check(sockets: list[Socket]) -> None:
 async def _check_logins(sockets: list[Socket]) -> list[Socket]:
     """Close the sockets whose login has ended, and return the others."""
     logins = [(socket.scope, socket.user_id) for socket in sockets]
-    valid = await process.current().pools.in_service(auth.still_signed_in, logins)
+    valid = await process.current().pools.in_service(BACKGROUND, auth.still_signed_in, logins)
     for socket, signed_in in zip(sockets, valid, strict=True):
         if not signed_in:
             refusals.log("socket", "its login has ended", user_id=socket.user_id)
@@ -98,7 +98,7 @@ async def _check_logins(sockets: list[Socket]) -> list[Socket]:
 
 async def _check_access(sockets: list[Socket]) -> None:
     viewers = {socket: Viewer(socket.user_id, about.kind, about.key) for socket in sockets if (about := socket.about)}
-    lost = await process.current().pools.in_service(revocations.revoked, viewers.values())
+    lost = await process.current().pools.in_service(BACKGROUND, revocations.revoked, viewers.values())
     for socket, viewer in viewers.items():
         if viewer in lost:
             refusals.log("socket", "its object is gone, or ACCESS now leaves it out", user_id=socket.user_id)

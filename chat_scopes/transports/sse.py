@@ -11,6 +11,7 @@ from django.utils.translation import gettext_lazy as _
 from rest_framework.exceptions import APIException
 
 from chat_scopes.models import Conversation
+from chat_scopes.policy.users import Fresh
 from chat_scopes.runtime import private_apis, process
 from chat_scopes.service import following
 from chat_scopes.service.access import ScopeRef
@@ -37,10 +38,11 @@ class NeedsASGI(APIException):
     default_detail = _("This route needs an ASGI server, such as daphne or uvicorn. The site runs on WSGI.")
 
 
-def require_asgi(request: HttpRequest) -> ASGIRequest:
-    """Call this before anything is stored. Under WSGI, Django would collect the whole stream before it sent any."""
-    if not isinstance(request, ASGIRequest):
+def check(request: HttpRequest, user: Fresh) -> ASGIRequest:
+    """Raise unless this request can be answered with a stream. Call it before anything is stored."""
+    if not isinstance(request, ASGIRequest):  # Under WSGI, Django would collect the whole stream before it sent any.
         raise NeedsASGI
+    process.current().shares.check_sockets(user.user.pk)
     return request
 
 

@@ -21,13 +21,14 @@ from chat_scopes.policy import limits
 from chat_scopes.policy.scopes import get_kind, is_objectless
 from chat_scopes.policy.users import Fresh
 from chat_scopes.runtime import process
-from chat_scopes.service import access, following, lists, prompts, sending, stopping
+from chat_scopes.service import access, following, lists, pacing, prompts, sending, stopping
 from chat_scopes.service.access import ScopeRef
 from chat_scopes.store import transcript
 from chat_scopes.store.changes import Cursor
 from chat_scopes.store.database import OUTAGE
 from chat_scopes.streaming.subscription import Subscription
 from chat_scopes.transports import auth, frames, language
+from chat_scopes.transports.backlog import Backlog
 from chat_scopes.transports.session_watch import NOT_FOUND, SIGNED_OUT, SessionWatch
 from chat_scopes.values import refusals
 from chat_scopes.values.errors import Refused, invalid, unavailable
@@ -40,6 +41,9 @@ T = TypeVar("T")
 
 # JSON may take twelve characters for one: two escaped halves of a surrogate pair.
 JSON_OVERHEAD = 12
+# Close codes, after which a client may reconnect.
+BACKLOG_FULL = 4413
+TOO_MANY_SOCKETS = 4429
 
 
 class SignedOut(Exception):
@@ -49,8 +53,10 @@ class SignedOut(Exception):
 class ChatConsumer(AsyncJsonWebsocketConsumer):  # type: ignore[misc]
     user_id: Any = None
     about: ScopeRef | None = None  # Set by the first frame that is granted, and then fixed.
+    conversation_id: UUID | None = None  # What a frame that names none is about.
     subscription: Subscription | None = None
     task: asyncio.Task[None] | None = None  # Forwards the subscription's events, or closes the socket.
+    loading: asyncio.Task[None] | None = None
     closing = False
 
     async def __call__(self, scope: Any, receive: Any, send: Any) -> None:
@@ -59,16 +65,18 @@ class ChatConsumer(AsyncJsonWebsocketConsumer):  # type: ignore[misc]
         self.kind = scope["url_route"]["kwargs"]["kind"]
         self.runtime = process.current()
         set_script_prefix(get_script_prefix(scope))  # As Django does for a request. Files' addresses begin with it.
+        backlog = Backlog(self._handle)
         try:
             while (event := await receive())["type"] != "websocket.disconnect":
                 if event["type"] == "websocket.connect":
                     await self.connect()
-                elif not self.closing:
-                    with translation.override(self.language):  # The task that forwards events inherits it.
-                        await self.receive(event.get("text"))
+                elif not self.closing and not backlog.add(event.get("text") or ""):
+                    refusals.log("socket", "it sends frames faster than they are handled", user_id=self.user_id)
+                    await self.close(BACKLOG_FULL)
+            self._wind_down()
+            await backlog.finish()  # Its messages and stops still count.
         finally:
-            self.closing = True
-            self._detach()
+            self._wind_down()
             self.runtime.for_this_loop(SessionWatch).discard(self)
 
     async def connect(self) -> None:
@@ -79,9 +87,7 @@ class ChatConsumer(AsyncJsonWebsocketConsumer):  # type: ignore[misc]
             refusals.log("handshake", fault, origin=request.headers.get("Origin"), host=request.headers.get("Host"))
             return await self.close()
         try:
-            self.user_id = await self.runtime.pools.in_service(
-                lambda: getattr(auth.socket_user(self.scope), "pk", None)
-            )
+            self.user_id = await self.runtime.pools.in_login(lambda: getattr(auth.socket_user(self.scope), "pk", None))
         except OUTAGE:
             refusals.log("handshake", "the database could not be reached")
             return await self.close()
@@ -93,18 +99,33 @@ class ChatConsumer(AsyncJsonWebsocketConsumer):  # type: ignore[misc]
         if self.kind not in conf().SCOPES:
             refusals.log("handshake", "SCOPES has no such kind", user_id=self.user_id, kind=self.kind)
             return await self.close(NOT_FOUND)
+        try:
+            self.runtime.shares.check_sockets(self.user_id)
+        except Refused as refusal:
+            refusals.log_once("handshake", refusal, user_id=self.user_id)
+            return await self.close(TOO_MANY_SOCKETS)
         return self.runtime.for_this_loop(SessionWatch).add(self)
 
     async def close(self, code: Any = None, reason: str | None = None) -> None:
         if not self.closing:
-            self.closing = True
-            self._detach()
+            self._wind_down()
             with suppress(OSError):
                 await super().close(code, reason)
 
     def shut_out(self, code: int) -> None:
         self._detach()
         self.task = asyncio.create_task(self.close(code))
+
+    def _wind_down(self) -> None:
+        """Nothing more will be sent, so stop all work that only serves to send."""
+        self.closing = True
+        self._detach()
+        if self.loading:
+            self.loading.cancel()
+
+    async def _handle(self, text: str) -> None:
+        with translation.override(self.language):  # The task that forwards events inherits it.
+            await self.receive(text)
 
     async def receive(self, text_data: str | None = None, bytes_data: bytes | None = None, **kwargs: Any) -> None:
         content: Any = None
@@ -116,6 +137,9 @@ class ChatConsumer(AsyncJsonWebsocketConsumer):  # type: ignore[misc]
         except Refused as refusal:
             refusals.log_once("request", refusal, user_id=self.user_id, kind=self.kind)
             await self._refuse(refusal, content)
+        except OUTAGE as error:
+            logger.warning("a frame could not reach the database: %r", error)
+            await self._refuse(unavailable(), content)
         except Exception:
             logger.exception("a frame could not be handled")
             await self._refuse(unavailable(), content)
@@ -133,9 +157,8 @@ class ChatConsumer(AsyncJsonWebsocketConsumer):  # type: ignore[misc]
             await self._as_user(lambda user: None)  # A lost login comes before any other refusal.
             raise Refused("scope_required", _("The first frame needs a scopeId."))
         about = self.about or ScopeRef(self.kind, get_kind(self.kind).key(frame.scope_id))
-        conversation_id = frame.conversation_id or (self.subscription.conversation_id if self.subscription else None)
         handle = {"message": self._post, "load_conversation": self._load, "force_unlock": self._stop}[frame.type]
-        return await handle(frame, about, conversation_id)
+        return await handle(frame, about, frame.conversation_id or self.conversation_id)
 
     async def _post(self, frame: ScopedChatMessage, about: ScopeRef, conversation_id: UUID | None) -> None:
         content = frame.content or ""
@@ -151,6 +174,9 @@ class ChatConsumer(AsyncJsonWebsocketConsumer):  # type: ignore[misc]
                 context=frame.context,
             )
         )
+        if self.closing:
+            self.about, self.conversation_id = about, posted.conversation.uuid
+            return
         subscription = self._following(posted.conversation.uuid) or self._attach(posted.conversation, posted.cursor)
         echo = posted.receipt.message.id if posted.receipt.repeated else None
         await subscription.catch_up(posted.conversation.version, echo)
@@ -161,6 +187,18 @@ class ChatConsumer(AsyncJsonWebsocketConsumer):  # type: ignore[misc]
     async def _load(self, frame: ScopedChatMessage, about: ScopeRef, conversation_id: UUID | None) -> None:
         if conversation_id is None:
             raise Refused("invalid_message", _("Say which conversationId to load."))
+        if not self.closing:
+            loading = self.loading = asyncio.create_task(self._replay(about, conversation_id), name="chat-scopes load")
+            await asyncio.wait([loading])
+            self.loading = None
+            if not loading.cancelled():
+                return loading.result()
+        # Nobody would get the replay, but a message that follows in the backlog is for this conversation.
+        self.about, self.conversation_id = about, conversation_id
+        return None
+
+    async def _replay(self, about: ScopeRef, conversation_id: UUID) -> None:
+        await pacing.pace_socket(self.user_id)
         conversation = await self._as_user(lambda user: access.readable(user, conversation_id, about))
         await self._attach(conversation, None).catch_up(conversation.version)
 
@@ -170,7 +208,9 @@ class ChatConsumer(AsyncJsonWebsocketConsumer):  # type: ignore[misc]
             await self._as_user(lambda user: lists.scope(user, about.kind, about.key))
         else:
             conversation = await self._as_user(lambda user: access.owned(user, conversation_id, about))
-            stopped = await stopping.astop(conversation, frame.reason or "", self.runtime.pools.in_service)
+            stopped = await stopping.astop(
+                conversation, frame.reason or "", self.runtime.pools.service_of(self.user_id)
+            )
             if subscription := self._following(conversation_id):
                 await subscription.catch_up()
         self.about = about
@@ -191,7 +231,7 @@ class ChatConsumer(AsyncJsonWebsocketConsumer):  # type: ignore[misc]
             with translation.override(self.language):
                 return call(Fresh(user))
 
-        return await self.runtime.pools.in_service(authenticated)
+        return await self.runtime.pools.in_service(self.user_id, authenticated)
 
     def _following(self, conversation_id: UUID) -> Subscription | None:
         current = self.subscription
@@ -200,7 +240,8 @@ class ChatConsumer(AsyncJsonWebsocketConsumer):  # type: ignore[misc]
     def _attach(self, conversation: Conversation, cursor: Cursor | None) -> Subscription:
         subscription = following.subscribe(conversation, cursor)  # First, so that a feed in use by both is kept.
         self._detach()
-        self.about, self.subscription = ScopeRef(conversation.kind, conversation.scope_key), subscription
+        self.about, self.conversation_id = ScopeRef(conversation.kind, conversation.scope_key), conversation.uuid
+        self.subscription = subscription
         self.task = asyncio.create_task(self._forward(subscription), name="chat-scopes socket")
         return subscription
 

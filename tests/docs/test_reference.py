@@ -84,7 +84,7 @@ def test_the_turn_context_is_listed():
 
 def test_the_thread_counts_are_the_pools():
     counts = [int(row[0].split()[0]) for row in rows("deployment.md", "The database")]
-    assert counts[:3] == [Settings().TOOL_THREADS, pools.SERVICE_THREADS, pools.STORE_THREADS]
+    assert counts[:4] == [Settings().TOOL_THREADS, *[Settings().SERVICE_THREADS] * 2, pools.STORE_THREADS]
 
 
 def keys(shape):

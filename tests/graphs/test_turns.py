@@ -40,6 +40,14 @@ def graph_of(*nodes, state=MessagesState, **options):
     return StateGraph(state).add_sequence(nodes).add_edge(START, nodes[0].__name__).compile(**options)
 
 
+def test_an_answer_ends_at_its_limit(live, configure, model, rig):
+    configure(agent=create_agent(model, [record]), MAX_ANSWER_CHARACTERS=12)
+    rig.script(["word "] * 10 + [Call("record", text="never")])
+    live.send("Go on")
+    answer = live.last()
+    assert (answer.text, answer.cut_short, Entry.objects.count()) == ("word word wo", "length", 0)
+
+
 @both_providers
 def test_an_agent_streams_calls_tools_counts_and_remembers(live, configure, model, rig):
     configure(agent=create_agent(model, [record], system_prompt="Be brief."))

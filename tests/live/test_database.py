@@ -46,6 +46,25 @@ def test_an_outage_refuses_sends_and_the_running_answer_still_ends(carla, pair, 
     assert late.ask("Sent twice", clientId="c") == "ok" and tab.ask("x") == "ok"
 
 
+def test_answers_that_end_while_the_database_is_read_only_are_stored_once_it_is_not(pair, join, provider):
+    gate, database = provider.gate(), pair.site.database
+    with pair.site.server(chat={"LEASE_SECONDS": 60}) as server:
+        person = join(server)
+        tabs = [person.tab(kind="notebook").say(provider.script("Before", gate, " and during.")) for _ in range(9)]
+        gate.wait_for_arrival(len(tabs))
+        send = f"project/scopes/{person.scopes['project']}/messages/"
+        with database.read_only():
+            gate.open()
+            for tab in tabs:
+                tab.wait_for_text("and during.")
+            refusal = person.api("POST", send, {"content": "x"})
+            assert (refusal.status, refusal.json["status"]) == (503, "unavailable")
+            assert person.tab().refused("message", content="x")["status"] == "unavailable"
+            assert person.stored(tabs[0].conversation)[-1]["status"] == "streaming"
+        assert [(tab.ending(), tab.text) for tab in tabs] == [("completed", "Before and during.")] * len(tabs)
+        assert person.tab().ask("x") == "ok"
+
+
 def test_connections_do_not_grow_with_sockets_and_turns(pair, join, provider):
     def connections():
         return pair.site.database.connections(pair.site.database_name)

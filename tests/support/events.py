@@ -7,13 +7,13 @@ from tests.support.waiting import PATIENCE
 
 
 class Events:
-    def __init__(self, person, route, data=None, *, server=None, headers=None):
+    def __init__(self, person, route, data=None, *, server=None, headers=None, may_fail=False):
         self.connection = HTTPConnection("127.0.0.1", (server or person.server).port, timeout=PATIENCE)
         headers = headers or {"Cookie": person.cookie_header, "X-CSRFToken": person.csrf}
         method, body = ("GET", None) if data is None else ("POST", json.dumps(data))
         self.connection.request(method, f"/chat/api/{route}", body, {"Content-Type": "application/json", **headers})
         self.response = self.connection.getresponse()
-        assert self.response.status == 200, self.response.read()
+        assert may_fail or self.response.status == 200, self.response.read()
 
     def __enter__(self):
         return self

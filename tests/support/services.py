@@ -6,13 +6,14 @@ import signal
 import subprocess
 import tempfile
 import uuid
-from contextlib import closing
+from contextlib import closing, contextmanager
 from importlib.util import find_spec
 from pathlib import Path
 
 import redis
 
 from tests.support.process import Port, Process, find_program, missing
+from tests.support.waiting import eventually
 
 
 class Service(Process):
@@ -54,6 +55,15 @@ class Database(Service):
             cursor.execute(sql)
             return list(cursor.fetchall()) if cursor.description else None
 
+    @contextmanager
+    def read_only(self):
+        """As in a failover: connections stay, reads work and writes fail."""
+        self.set_read_only(True)
+        try:
+            yield
+        finally:
+            self.set_read_only(False)
+
     def create(self):
         """Make an empty database and return its entry for `DATABASES`."""
         name = f"site_{uuid.uuid4().hex[:8]}"
@@ -90,13 +100,18 @@ class PostgreSQL(Database):
             host="127.0.0.1", port=self.port, user="postgres", dbname=database or "postgres", autocommit=True
         )
 
+    def set_read_only(self, on):
+        self.query(f"ALTER SYSTEM SET default_transaction_read_only = {on}")
+        self.query("SELECT pg_reload_conf()")
+        eventually(lambda: self.query("SHOW transaction_read_only") == [("on" if on else "off",)])
+
     def connections(self, database):
         return self.query(f"SELECT count(*) FROM pg_stat_activity WHERE datname = '{database}'")[0][0]
 
 
 class MariaDB(Database):
     stop_signal = signal.SIGTERM
-    settings = {"ENGINE": "django.db.backends.mysql", "USER": "root", "OPTIONS": {"charset": "utf8mb4"}}
+    settings = {"ENGINE": "django.db.backends.mysql", "USER": "site", "OPTIONS": {"charset": "utf8mb4"}}
 
     def __init__(self):
         if not find_spec("MySQLdb"):
@@ -125,6 +140,16 @@ class MariaDB(Database):
         return self.driver.connect(
             host="127.0.0.1", port=self.port, user="root", database=database or "mysql", autocommit=True
         )
+
+    def set_read_only(self, on):
+        self.query(f"SET GLOBAL read_only = {on}")
+
+    def create(self):
+        """For a user of its own, since root may write to a server that is read-only."""
+        entry = super().create()
+        self.query("CREATE USER IF NOT EXISTS site@localhost, site@'127.0.0.1'")
+        self.query(f"GRANT ALL ON {entry['NAME']}.* TO site@localhost, site@'127.0.0.1'")
+        return entry
 
     def connections(self, database):
         return self.query(f"SELECT count(*) FROM information_schema.processlist WHERE db = '{database}'")[0][0]

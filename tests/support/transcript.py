@@ -10,7 +10,7 @@ PART_KEYS = {
     "source": {"url", "title", "provenance"},
     "file": {"id", "name", "mediaType", "size", "url"},
 }
-ENDED = {"complete", "stopped", "failed", "interrupted", "awaiting_approval"}
+ENDED = {"complete", "stopped", "failed", "interrupted", "awaiting_approval", "awaiting_answer"}
 REFUSALS = {
     "invalid_message",
     "scope_required",
@@ -161,7 +161,7 @@ class Transcript:
         self.endings[self.turn], self.turn = frame["status"], None
 
     def on_workflow_complete(self, frame):
-        self.end_turn(frame, ("completed", "stopped", "awaiting_approval"))
+        self.end_turn(frame, ("completed", "stopped", "awaiting_approval", "awaiting_answer"))
 
     def on_error(self, frame):
         assert frame["message"].strip(), "an error with no sentence"

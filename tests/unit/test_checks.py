@@ -4,6 +4,7 @@ from importlib.util import find_spec
 
 import pytest
 from django.core.management import call_command
+from django.db import connection
 
 from chat_scopes.checks import check_database, check_server, check_settings
 
@@ -60,6 +61,14 @@ def test_each_mistake_has_a_number_and_a_hint(value, code, hint, settings):
     settings.CHAT_SCOPES = value
     (found,) = check_settings()
     assert found.id == f"chat_scopes.{code}" and hint in found.hint
+
+
+def test_stock_sqlite_gets_options_to_paste(monkeypatch):
+    monkeypatch.setitem(connection.settings_dict, "OPTIONS", {})
+    (found,) = check_database()
+    assert found.id == "chat_scopes.W006"
+    exec(found.hint.partition(": ")[2], {"DATABASES": {"default": connection.settings_dict}})
+    assert check_database() == []
 
 
 def test_a_missing_extra_is_named(settings, monkeypatch):

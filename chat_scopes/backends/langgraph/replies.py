@@ -8,7 +8,7 @@ from langchain_core.messages import AIMessage, AIMessageChunk, BaseMessage
 from langchain_core.messages.utils import count_tokens_approximately
 
 from chat_scopes.backends import events
-from chat_scopes.backends.base import Emit
+from chat_scopes.backends.base import Emit, ResponseSize
 from chat_scopes.backends.inline_reasoning import ReasoningFilter, without_reasoning
 from chat_scopes.backends.langgraph import faults
 from chat_scopes.values.context import CutReason, TokenUsage
@@ -34,6 +34,7 @@ class Reply:
     ended: bool = False
     reasoning: ReasoningFilter = field(default_factory=ReasoningFilter)
     unwritten: list[events.Event] = field(default_factory=list)
+    size: ResponseSize = field(default_factory=ResponseSize)
 
     def add(self, text: str) -> None:
         if text and self.shown:
@@ -61,6 +62,7 @@ class Replies:
 
     async def streamed(self, run_id: UUID, chunk: AIMessageChunk) -> None:
         reply = self._running[run_id]
+        reply.size.add(len(chunk.text or f"{chunk.content}{chunk.additional_kwargs}{chunk.tool_call_chunks}"))
         reply.add(chunk.text)
         if reply.unwritten and reply is self._writers[0]:
             await self._write()

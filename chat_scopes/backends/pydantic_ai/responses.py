@@ -8,7 +8,7 @@ from pydantic_ai import messages
 from pydantic_ai.messages import ModelResponse, PartDeltaEvent, PartEndEvent, PartStartEvent, TextPart, TextPartDelta
 
 from chat_scopes.backends import events
-from chat_scopes.backends.base import Emit
+from chat_scopes.backends.base import Emit, ResponseSize
 from chat_scopes.backends.inline_reasoning import ReasoningFilter, without_reasoning
 from chat_scopes.backends.pydantic_ai import sources
 from chat_scopes.backends.pydantic_ai.tools import call_started
@@ -58,15 +58,17 @@ class ResponseReader:
         return bool(added)
 
     async def read(self, stream: Any, rejected: Callable[[ModelResponse], Awaitable[None]]) -> None:
-        self._stream = stream
+        self._stream, size = stream, ResponseSize()
         async for event in stream:
             if type(event) is PartDeltaEvent and type(event.delta) is TextPartDelta:
+                size.add(len(event.delta.content_delta))
                 await self._write(event.delta.content_delta)
             elif isinstance(event, messages.ModelResponseRejectedEvent):
                 await self._end_text()
                 if isinstance(event.reason, messages.ModelRequestAttempt):  # Otherwise it was a request of its own.
                     await rejected(event.response)
             else:
+                size.add(_characters_in(event))
                 await self._read_other(event)
 
     async def end(self, response: ModelResponse, *, whole: bool) -> None:
@@ -134,3 +136,14 @@ class ResponseReader:
             new = [self._joiner.feed(event) if isinstance(event, str) else event for event in new]
         self.turn_has_text = self.turn_has_text or any(isinstance(event, str) for event in new)
         await self._emit(*new)
+
+
+def _characters_in(event: Any) -> int:
+    match event:
+        case PartDeltaEvent(delta=messages.ThinkingPartDelta(content_delta=str(piece))):
+            return len(piece)
+        case PartDeltaEvent(delta=messages.ToolCallPartDelta(args_delta=str(piece))):
+            return len(piece)
+        case PartStartEvent(part=part):
+            return len(repr(part))
+    return 0

@@ -22,13 +22,13 @@ def submit_ai_sdk(
     user: Fresh, kind: str, scope_id: str, request: HttpRequest, body: ai_sdk.ChatRequest
 ) -> sse.EventStream:
     """Send, edit, regenerate or respond to calls, and get the reply as the AI SDK's UI message stream."""
-    return ai_sdk.submit(sse.require_asgi(request), Thread(user, kind, scope_id, body.id).readable(), body)
+    return ai_sdk.submit(sse.check(request, user), Thread(user, kind, scope_id, body.id).readable(), body)
 
 
-@route("GET", AI_SDK + "<path:chat_id>/stream")
+@route("GET", AI_SDK + "<path:chat_id>/stream", paced=True)
 def resume_ai_sdk(user: Fresh, kind: str, scope_id: str, chat_id: str, request: HttpRequest) -> sse.EventStream | None:
     """The running reply from its start, or 204."""
-    streaming = sse.require_asgi(request)
+    streaming = sse.check(request, user)
     reply = Thread(user, kind, scope_id, chat_id).readable().running()
     return ai_sdk.stream(streaming, reply) if reply else None
 
@@ -39,18 +39,18 @@ def stop_ai_sdk(user: Fresh, kind: str, scope_id: str, chat_id: str) -> Stopped:
     return Stopped(stopped=Thread(user, kind, scope_id, chat_id).stop(STOP_REASON))
 
 
-@route("GET", AI_SDK + "<path:chat_id>/")
+@route("GET", AI_SDK + "<path:chat_id>/", paced=True)
 def list_ai_sdk_messages(user: Fresh, kind: str, scope_id: str, chat_id: str) -> ai_sdk.UIMessages:
     """The whole current branch. It is empty for a chat that has not begun."""
     return ai_sdk.stored_messages(Thread(user, kind, scope_id, chat_id).readable())
 
 
-@route("POST", AG_UI, large_body=True)
+@route("POST", AG_UI, large_body=True, paced=True)
 def run_ag_ui(
     user: Fresh, kind: str, scope_id: str, request: HttpRequest, body: ag_ui.RunAgentInput
 ) -> sse.EventStream | HttpResponse:
     """An AG-UI run: for a new prompt, for `resume`, or else to catch up with the thread."""
-    return ag_ui.run(sse.require_asgi(request), Thread(user, kind, scope_id, body.thread_id).readable(), body)
+    return ag_ui.run(sse.check(request, user), Thread(user, kind, scope_id, body.thread_id).readable(), body)
 
 
 @route("POST", AG_UI + "<path:thread_id>/stop/")

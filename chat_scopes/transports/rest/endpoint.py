@@ -8,6 +8,7 @@ from io import BytesIO
 from typing import IO, Any, get_type_hints
 
 from django.conf import settings
+from django.core.exceptions import RequestDataTooBig
 from django.db import transaction
 from django.http import HttpRequest, HttpResponse, HttpResponseBase
 from django.urls import URLPattern, path
@@ -27,7 +28,8 @@ from rest_framework.views import APIView
 from chat_scopes.conf import conf
 from chat_scopes.files.refusals import too_large
 from chat_scopes.policy.users import Fresh
-from chat_scopes.store.database import OUTAGE
+from chat_scopes.service import pacing
+from chat_scopes.store import database
 from chat_scopes.transports import auth, language
 from chat_scopes.values import refusals
 from chat_scopes.values.errors import Refused, invalid, unavailable
@@ -71,6 +73,7 @@ class Operation:
     status: int
     function: Callable[..., Any]
     large_body: bool = False  # Its clients send a whole chat with its files, so `MAX_REQUEST_BYTES` is the limit.
+    paced: bool = False  # It reads many rows, so it counts toward `MAX_READS_PER_SECOND`.
 
     @cached_property
     def types(self) -> dict[str, Any]:
@@ -79,10 +82,10 @@ class Operation:
 
 class Operations(list[Operation]):
     def route(
-        self, method: str, pattern: str, status: int = 200, *, large_body: bool = False
+        self, method: str, pattern: str, status: int = 200, *, large_body: bool = False, paced: bool = False
     ) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
         def register(function: Callable[..., Any]) -> Callable[..., Any]:
-            self.append(Operation(method, pattern, status, function, large_body))
+            self.append(Operation(method, pattern, status, function, large_body, paced))
             return function
 
         return register
@@ -141,6 +144,8 @@ class Endpoint(APIView):
 
     def serve(self, operation: Operation, request: Request, arguments: dict[str, Any]) -> HttpResponseBase:
         types = operation.types
+        if operation.paced:
+            pacing.pace_request(request.user.pk)
         if "request" in types:
             arguments["request"] = request._request
         for name, data in (("query", request.query_params.dict), ("body", lambda: _body(request._request, operation))):
@@ -157,8 +162,11 @@ class Endpoint(APIView):
         return HttpResponse(status=204) if result is None else _json(result, operation.status)
 
     def handle_exception(self, exc: Exception) -> Any:
-        if isinstance(exc, OUTAGE):
+        if isinstance(exc, RequestDataTooBig):  # The CSRF check has read a body that claims to be a form.
+            exc = _too_large(settings.DATA_UPLOAD_MAX_MEMORY_SIZE)
+        if isinstance(exc, database.OUTAGE):
             logger.warning("a request could not reach the database: %r", exc)
+            database.drop_connection()
             exc = unavailable()
         else:
             self._log_refusal(exc)
@@ -229,11 +237,15 @@ def _body(request: HttpRequest, operation: Operation) -> Any:
     limit = conf().MAX_REQUEST_BYTES if operation.large_body else settings.DATA_UPLOAD_MAX_MEMORY_SIZE
     content = request.read() if limit is None else request.read(limit + 1)
     if limit is not None and len(content) > limit:
-        raise Refused("too_large", _("A request can have at most %(count)d bytes.") % {"count": limit})
+        raise _too_large(limit)
     try:
         return JSONParser().parse(BytesIO(content)) if content else {}
     except RecursionError:
         raise Refused("invalid_message", _("The body is nested too deeply.")) from None
+
+
+def _too_large(limit: int | None) -> Refused:
+    return Refused("too_large", _("A request can have at most %(count)d bytes.") % {"count": limit})
 
 
 def _validated(shape: type[Shape], data: Any) -> Shape:

@@ -27,7 +27,7 @@ from chat_scopes.service import (
     withdrawing,
 )
 from chat_scopes.service.access import ScopeRef
-from chat_scopes.store.changes import Cursor
+from chat_scopes.store.changes import cursor_at
 from chat_scopes.transports import sse
 from chat_scopes.transports.exports import export_response
 from chat_scopes.transports.frontends import routes as frontends
@@ -197,7 +197,7 @@ def find_sent(user: Fresh, query: SentQuery) -> Sent:
     return Sent(conversation_id=receipt.conversation_id, message=receipt.message)
 
 
-@route("GET", "conversations/")
+@route("GET", "conversations/", paced=True)
 def list_inbox(user: Fresh, query: InboxQuery) -> Page[InboxEntry]:
     """The user's conversations about all objects, newest first. `q` searches titles and text."""
     return inbox.entries(
@@ -235,9 +235,9 @@ def clear_conversation(user: Fresh, conversation_id: UUID) -> None:
     conversations.clear(user, conversation_id)
 
 
-@route("GET", CONVERSATION + "messages/")
+@route("GET", CONVERSATION + "messages/", paced=True)
 def list_messages(user: Fresh, conversation_id: UUID, query: Paging) -> Page[ChatMessage]:
-    """The latest 40 messages of the current branch, oldest first; `next` goes back in time."""
+    """The latest page of the current branch, oldest first; `next` goes back in time."""
     return conversations.replay(user, conversation_id, before=query.before)
 
 
@@ -275,22 +275,21 @@ def remove_feedback(user: Fresh, conversation_id: UUID, message_id: int) -> None
     feedback.rate(user, conversation_id, message_id, None)
 
 
-@route("GET", CONVERSATION + "activity/")
+@route("GET", CONVERSATION + "activity/", paced=True)
 def list_activity(user: Fresh, conversation_id: UUID, query: Paging) -> Page[JobInfo]:
     """Model requests and tool calls, newest first, 100 a page."""
     return conversations.activity(user, conversation_id, before=query.before)
 
 
-@route("GET", CONVERSATION + "events/")
+@route("GET", CONVERSATION + "events/", paced=True)
 def follow_conversation(
     user: Fresh, conversation_id: UUID, request: HttpRequest, query: EventsQuery
 ) -> sse.EventStream:
     """The socket's frames as server-sent events: a replay or what came `after` a send, and then each change."""
-    streaming = sse.require_asgi(request)
+    streaming = sse.check(request, user)
     conversation, cursor = access.readable(user, conversation_id), None
     if query.after:
-        version, epoch = map(int, query.after.split("."))
-        cursor = Cursor(min(version, conversation.version), epoch, "")
+        cursor = cursor_at(conversation, *map(int, query.after.split(".")))
     return sse.EventStream(streaming, conversation, cursor, sse.socket_frames)
 
 
@@ -326,7 +325,7 @@ def answer_question(user: Fresh, conversation_id: UUID, tool_call_id: str, body:
     return Started(workflow_id=approvals.answer(user, conversation_id, tool_call_id, body.answer))
 
 
-@route("GET", CONVERSATION + "export/")
+@route("GET", CONVERSATION + "export/", paced=True)
 def export_conversation(
     user: Fresh, conversation_id: UUID, request: HttpRequest, query: ExportQuery
 ) -> StreamingHttpResponse:
@@ -417,7 +416,7 @@ def send_message(user: Fresh, kind: str, scope_id: str, body: NewMessage) -> Acc
     return Accepted(**vars(posted.receipt), after=f"{posted.cursor.version}.{posted.cursor.epoch}")
 
 
-@route("GET", "<slug:kind>/scopes/<path:scope_id>/conversations/")
+@route("GET", "<slug:kind>/scopes/<path:scope_id>/conversations/", paced=True)
 def list_conversations(user: Fresh, kind: str, scope_id: str, query: Search) -> Page[ChatConversationInfo]:
     """The user's conversations about one object, newest first. `q` searches titles and text."""
     return inbox.about(user, kind, scope_id, query=query.q, before=query.before)

@@ -106,7 +106,7 @@ def test_a_server_gives_its_turns_up_with_their_text(threads, user, project, con
         await asyncio.Event().wait()
 
     configure(agent=agent)
-    process.current().start(upkeep=lambda: None)
+    process.current().start(recovery=lambda: None)
     service.send(user, "hi", scope=project)
     (running,) = threads.bus.writers.values()
     eventually(lambda: running.checkpoint.seq)

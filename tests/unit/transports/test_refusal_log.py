@@ -130,12 +130,13 @@ def test_a_turn_that_no_transport_asked_for_is_logged_too(threads, user, project
 
 
 def test_a_turn_that_is_refused_over_another_protocol_is_logged_once(
-    threads, user, project, client, only_line, configure
+    threads, user, project, async_client, only_line, configure
 ):
     configure(MAX_TOKENS_PER_DAY=0)
-    client.force_login(user)
+    async_client.force_login(user)
     prompt = {"id": "m1", "role": "user", "parts": [{"type": "text", "text": "CONFIDENTIAL"}]}
     body = {"id": "CONFIDENTIAL chat", "messages": [prompt], "trigger": "submit-message"}
-    assert client.post(f"/chat/api/project/scopes/{project.pk}/ai-sdk/", body, "application/json").status_code == 429
+    route = f"/chat/api/project/scopes/{project.pk}/ai-sdk/"
+    assert async_to_sync(async_client.post)(route, body, "application/json").status_code == 429
     line = only_line()
     assert (line.refused, line.cause) == ("turn", "MAX_TOKENS_PER_DAY was reached")

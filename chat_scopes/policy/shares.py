@@ -1,0 +1,42 @@
+"""Each user's share of one process: how many sockets they hold, and how fast they may read conversations."""
+
+import threading
+import time
+from collections import Counter
+from typing import Any
+
+from cachetools import TTLCache
+
+from chat_scopes.policy import limits
+from chat_scopes.values.timing import now_ms
+
+BURST_SECONDS = 2  # After a quiet spell, this many seconds' worth of reads go ahead at once.
+
+
+class Shares:
+    """Its methods may be called from any thread."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._sockets: Counter[Any] = Counter()
+        self._next_read: TTLCache[Any, float] = TTLCache(100_000, ttl=60)
+
+    def check_sockets(self, user_id: Any) -> None:
+        """Raise `Refused` if the user may open no further socket or event stream."""
+        limits.sockets().check(self._sockets[user_id])
+
+    def count_socket(self, user_id: Any, change: int) -> None:
+        with self._lock:
+            self._sockets[user_id] += change
+            if not self._sockets[user_id]:
+                del self._sockets[user_id]
+
+    def book_read(self, user_id: Any, patience: float) -> float:
+        """Return the seconds that a read must wait for its turn. Raises `Refused` if they are more than `patience`."""
+        limit, now = limits.reads_per_second(), time.monotonic()
+        with self._lock:
+            turn = max(self._next_read.get(user_id, float("-inf")), now - BURST_SECONDS)
+            if turn - now > patience:
+                raise limit.refusal(retry_at=now_ms() + int((turn - now) * 1000))
+            self._next_read[user_id] = turn + 1 / limit.count
+        return max(0, turn - now)

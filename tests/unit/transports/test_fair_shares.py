@@ -1,0 +1,155 @@
+"""What one user, or one slow hook, can take of a process."""
+
+import asyncio
+import threading
+from contextlib import asynccontextmanager
+
+import pytest
+from asgiref.sync import async_to_sync, sync_to_async
+from channels.testing import WebsocketCommunicator
+from django.test import Client
+
+from chat_scopes import Refused, service
+from chat_scopes.policy import hooks
+from chat_scopes.policy.shares import Shares
+from chat_scopes.routing import with_chat
+from tests.site.workshop.models import Project
+from tests.support.waiting import PATIENCE, eventually
+from tests.unit.conftest import ask
+
+
+@pytest.fixture
+def socket_of(threads):
+    def cookie(user):
+        client = Client()
+        client.force_login(user)
+        return f"sessionid={client.session.session_key}".encode()
+
+    @asynccontextmanager
+    async def socket_of(user):
+        headers = [(b"host", b"desk"), (b"origin", b"https://desk"), (b"cookie", await sync_to_async(cookie)(user))]
+        socket = WebsocketCommunicator(with_chat(None), "/ws/chat/project/", headers)
+        assert (await socket.connect(PATIENCE))[0]
+        yield socket
+        await socket.disconnect(timeout=PATIENCE)
+
+    return socket_of
+
+
+@pytest.fixture
+def access(configure):
+    """An `ACCESS` that notes who calls it, and keeps the users in `blocked` waiting until `opened` is set."""
+
+    def projects_for(user):
+        projects_for.calls.append(user)
+        if user in projects_for.blocked:
+            projects_for.opened.wait(PATIENCE)
+        return Project.objects.all()
+
+    projects_for.calls, projects_for.blocked, projects_for.opened = [], [], threading.Event()
+    configure(access=projects_for)
+    yield projects_for
+    projects_for.opened.set()
+
+
+async def until(socket, type):
+    while (frame := await socket.receive_json_from(PATIENCE))["type"] != type:
+        pass
+    return frame
+
+
+def stop_frame(project):
+    return {"type": "force_unlock", "scopeId": project.pk}
+
+
+def test_one_users_slow_frames_take_half_the_threads(socket_of, access, parrot, configure, user, stranger, project):
+    configure(SERVICE_THREADS=6)
+    access.blocked.append(user)
+
+    async def hog():
+        async with socket_of(user) as socket:
+            await socket.send_json_to(stop_frame(project))
+            await until(socket, "unlocked")
+
+    @async_to_sync
+    async def scene():
+        hogs = asyncio.gather(*(hog() for _ in range(10)))
+        await asyncio.to_thread(eventually, lambda: len(access.calls) >= 3)
+        async with socket_of(stranger) as socket:
+            await socket.send_json_to({"type": "message", "scopeId": project.pk, "content": "hi"})
+            await until(socket, "workflow_complete")
+        assert access.calls.count(user) == 3
+        access.opened.set()
+        await hogs
+
+    scene()
+
+
+def test_a_handshake_does_not_wait_while_every_thread_is_in_a_hook(socket_of, access, configure, user, project):
+    configure(SERVICE_THREADS=1)
+    access.blocked.append(user)
+
+    @async_to_sync
+    async def scene():
+        async with socket_of(user) as stuck:
+            await stuck.send_json_to(stop_frame(project))
+            await asyncio.to_thread(eventually, lambda: access.calls)
+            async with socket_of(user) as another:
+                await another.send_json_to({"type": "ping"})
+                await until(another, "pong")
+            assert await stuck.receive_nothing(0)
+            access.opened.set()
+
+    scene()
+
+
+def test_a_closed_socket_keeps_its_messages_and_drops_its_loads(socket_of, access, parrot, user, project):
+    first, second = (service.send(user, "hi", scope=project).conversation_id for _ in range(2))
+    for conversation in (first, second):
+        service.wait(user, conversation)
+    access.calls.clear()
+    access.blocked.append(user)
+
+    @async_to_sync
+    async def scene():
+        async with socket_of(user) as socket:
+            for conversation in [first] * 50 + [second]:
+                load = {"type": "load_conversation", "scopeId": project.pk, "conversationId": str(conversation)}
+                await socket.send_json_to(load)
+            await socket.send_json_to({"type": "message", "content": "last words"})
+            await asyncio.to_thread(eventually, lambda: access.calls)
+            access.blocked.clear()
+
+    scene()
+    assert service.wait(user, second).text == "last words #3"
+    assert len(service.replay(user, first).results) == 2
+    assert len(access.calls) == 4  # The load that had begun, the message, and the two reads above.
+
+
+def test_a_slow_hook_is_logged_by_name_once_a_minute(threads, access, parrot, user, project, monkeypatch, caplog):
+    monkeypatch.setattr(hooks, "SLOW_SECONDS", 0)
+    monkeypatch.setattr(hooks, "_warned_at", {})
+    ask(user, project)
+    named = [record.args[0] for record in caplog.records if "is slow" in record.msg]
+    assert named == [f"{__name__}.projects_for", "the query of test_hooks.access"]
+
+
+def test_reads_beyond_the_burst_wait_their_turn_and_then_are_refused(configure, monkeypatch):
+    configure(MAX_READS_PER_SECOND=4)
+    monkeypatch.setattr("chat_scopes.policy.shares.time", type("Clock", (), {"monotonic": lambda: 100.0}))
+    shares = Shares()
+    assert [shares.book_read("busy", patience=0.5) for _ in range(11)] == [0] * 9 + [0.25, 0.5]
+    with pytest.raises(Refused, match="at most 4") as refused:
+        shares.book_read("busy", patience=0.5)
+    assert refused.value.status == "rate_limited" and refused.value.retry_at
+    assert shares.book_read("bystander", patience=0) == 0
+
+
+def test_reads_over_http_count_too(threads, chat, parrot, client):
+    chat.ask("hi")
+    client.force_login(chat.user)
+    for _ in range(1000):
+        threads.shares.book_read(chat.user.pk, patience=60)
+    route = f"/chat/api/conversations/{chat.conversation_id}/"
+    assert client.get(f"{route}messages/").json()["status"] == "rate_limited"
+    assert client.post(f"{route}stop/", content_type="application/json").status_code == 200
