@@ -1,23 +1,24 @@
-"""What the database itself says. Each query lists the rows that break one promise."""
+"""What the database itself says. Each query lists the rows that break one promise, on any of the three databases."""
+
+import re
+from uuid import UUID
 
 # The fence, watched from below the code under test: nothing is written for a turn that has ended.
-TRIGGERS = """
-CREATE TABLE drill_late_write (what text, row_id bigint);
-CREATE FUNCTION note() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
-    INSERT INTO drill_late_write VALUES (TG_TABLE_NAME, NEW.id); RETURN NULL;
-END $$;
-CREATE TRIGGER late AFTER UPDATE ON chat_scopes_turn FOR EACH ROW
-    WHEN (OLD.ended_at IS NOT NULL AND (OLD.status, OLD.draft, OLD.history, OLD.lease_until)
-          IS DISTINCT FROM (NEW.status, NEW.draft, NEW.history, NEW.lease_until))
-    EXECUTE FUNCTION note();
-CREATE TRIGGER late AFTER UPDATE ON chat_scopes_message FOR EACH ROW
-    WHEN (OLD.status <> 'streaming' AND OLD.text <> NEW.text) EXECUTE FUNCTION note();
-"""
+LATE_WRITES = {
+    "turn": "OLD.ended_at IS NOT NULL AND (OLD.status <> NEW.status OR OLD.draft <> NEW.draft "
+    "OR OLD.history <> NEW.history OR OLD.lease_until <> NEW.lease_until)",
+    "message": "OLD.status NOT IN ('streaming', 'queued') AND OLD.text <> NEW.text",
+}
+TRIGGER_BODIES = {
+    "sqlite": "WHEN {when} BEGIN {note}; END",
+    "mariadb": "IF {when} THEN {note}; END IF",
+    "postgresql": "WHEN ({when}) EXECUTE FUNCTION note_{table}()",
+}
 
-# A due task waits, as it should, while the last answer of its conversation awaits approval.
+# A due task waits, as it should, while the last answer of its conversation waits for its owner.
 HELD_BACK = """EXISTS (
-    SELECT FROM chat_scopes_conversation c JOIN chat_scopes_message head ON head.id = c.head_id
-    WHERE c.id = t.conversation_id AND head.status = 'awaiting_approval')"""
+    SELECT 1 FROM chat_scopes_conversation c JOIN chat_scopes_message head ON head.id = c.head_id
+    WHERE c.id = t.conversation_id AND head.status IN ('awaiting_approval', 'awaiting_answer'))"""
 
 BUSY = f"""
 SELECT 'turn', uuid FROM chat_scopes_turn WHERE ended_at IS NULL OR live_for_id IS NOT NULL
@@ -31,29 +32,28 @@ PROMISES = {
         SELECT a.uuid, b.uuid FROM chat_scopes_turn a JOIN chat_scopes_turn b USING (conversation_id)
         WHERE a.id < b.id AND b.created_at < a.ended_at""",
     "stored twice": """
-        SELECT owner_id, client_id FROM chat_scopes_message m JOIN chat_scopes_conversation c ON c.id = conversation_id
-        WHERE client_id <> '' GROUP BY 1, 2 HAVING count(*) > 1""",
+        SELECT text FROM chat_scopes_message WHERE role = 'user' AND NOT scheduled AND text <> ''
+        GROUP BY text HAVING count(*) > 1""",
     "unanswered": """
         SELECT m.id FROM chat_scopes_message m WHERE role = 'user' AND status <> 'queued' AND 1 <> (
             SELECT count(*) FROM chat_scopes_message a JOIN chat_scopes_turn t ON t.id = a.turn_id
             WHERE a.turn_id = m.turn_id AND a.role = 'assistant' AND (
-                a.status IN ('stopped', 'awaiting_approval') OR (a.status = 'complete' AND a.parts <> '[]')
+                a.status IN ('stopped', 'awaiting_approval', 'awaiting_answer')
+                OR (a.status = 'complete' AND a.parts <> '[]')
                 OR (a.status IN ('failed', 'interrupted') AND t.error_message <> '')))""",
+    # A withdrawn message has no text.
     "left in the queue": """
-        SELECT m.id FROM chat_scopes_message m WHERE status = 'queued' AND (position IS NULL OR (
+        SELECT m.id FROM chat_scopes_message m WHERE status = 'queued' AND text <> '' AND (position IS NULL OR (
             SELECT stop_version FROM chat_scopes_turn t WHERE t.conversation_id = m.conversation_id
             ORDER BY id DESC LIMIT 1) IS NULL)""",
     "tool ran twice": "SELECT text FROM workshop_entry GROUP BY text HAVING count(*) > 1",
-    "tool ran unseen": """
-        SELECT e.text FROM workshop_entry e
-        WHERE NOT EXISTS (SELECT FROM chat_scopes_message m WHERE strpos(m.parts, e.text) > 0)""",
-    "tool ran unapproved": """
-        SELECT e.text FROM workshop_entry e JOIN chat_scopes_job j ON strpos(j.input, e.text) > 0
-        WHERE j.name = 'publish' AND j.approved IS NOT TRUE""",
-    "task did not fire once": f"""
-        SELECT t.uuid, count(m.id) FROM chat_scopes_task t LEFT JOIN chat_scopes_message m ON m.task_id = t.id
-        WHERE t.due_at IS NULL OR NOT {HELD_BACK}
-        GROUP BY t.id HAVING count(m.id) <> (t.run_at IS NOT NULL)::int""",
+    "task fired twice": """
+        SELECT task_id FROM chat_scopes_message WHERE task_id IS NOT NULL GROUP BY task_id HAVING count(*) > 1""",
+    "task did not fire": """
+        SELECT uuid FROM chat_scopes_task t WHERE run_at IS NOT NULL AND due_at IS NULL
+        AND NOT EXISTS (SELECT 1 FROM chat_scopes_message WHERE task_id = t.id)""",
+    "task fired early": """
+        SELECT t.uuid FROM chat_scopes_task t JOIN chat_scopes_message m ON m.task_id = t.id WHERE run_at IS NULL""",
 }
 
 TOTALS = {
@@ -64,16 +64,47 @@ TOTALS = {
 }
 
 
+def watch_for_late_writes(site, database):
+    site.execute("CREATE TABLE drill_late_write (what text, row_id bigint)")
+    for table, when in LATE_WRITES.items():
+        note = f"INSERT INTO drill_late_write VALUES ('{table}', NEW.id)"
+        if database == "postgresql":
+            function = f"note_{table}() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN {note}; RETURN NULL; END $$"
+            site.execute(f"CREATE FUNCTION {function}")
+        body = TRIGGER_BODIES[database].format(when=when, note=note, table=table)
+        site.execute(f"CREATE TRIGGER late_{table} AFTER UPDATE ON chat_scopes_{table} FOR EACH ROW {body}")
+
+
 def audit(site, users, report):
+    def check(promise, broken):
+        for example in broken:
+            report.violation(promise, example)
+
+    def tokens(query):
+        return {token for (text,) in site.execute(query) for token in re.findall(r"user-\w+ [0-9a-f]{32}", text or "")}
+
+    def by_call(query):
+        return {(str(UUID(str(call))), value) for call, value in site.execute(query)}
+
     for promise, query in PROMISES.items():
-        for row in site.execute(query):
-            report.violation(promise, row)
-    stored = set(site.execute("SELECT client_id, text FROM chat_scopes_message WHERE role = 'user'"))
-    decided = dict(site.execute("SELECT uuid::text, approved FROM chat_scopes_job WHERE approved IS NOT NULL"))
+        check(promise, site.execute(query))
+    ran = tokens("SELECT text FROM workshop_entry")
+    check("tool ran unseen", ran - tokens("SELECT parts FROM chat_scopes_message"))
+    unapproved = tokens("SELECT input FROM chat_scopes_job WHERE name = 'publish' AND approved IS NOT TRUE")
+    check("tool ran unapproved", ran & unapproved)
+
+    prompts = dict(site.execute("SELECT text, parts FROM chat_scopes_message WHERE role = 'user'"))
+    decided = by_call("SELECT uuid, approved FROM chat_scopes_job WHERE approved IS NOT NULL")
+    answered = by_call("SELECT uuid, output FROM chat_scopes_job WHERE is_question")
     for user in users:
-        for message in user.acknowledged.items() - stored:
-            report.violation("lost message", message)
-        for decision in user.decisions.items() - decided.items():
-            report.violation("lost decision", decision)
+        kept = {key: text for key, text in user.acknowledged.items() if key not in user.withdrawals}
+        check("lost message", set(kept.values()) - prompts.keys())
+        check("withdrawn message stayed", {text for text in user.withdrawals.values() if text} & prompts.keys())
+        check("lost decision", user.decisions.items() - decided)
+        check("lost answer", {(call, f'"{text}"') for call, text in user.answers.items()} - answered)
+        for key in kept.keys() & user.files.keys():
+            file = user.files[key]
+            if file not in prompts.get(kept[key], "") or user.person.api("GET", f"files/{file}/").body != key.encode():
+                report.violation("lost file", file)
     for name, query in TOTALS.items():
         report.counts[name] = site.execute(query)[0][0]

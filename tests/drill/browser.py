@@ -20,7 +20,11 @@ class Browser:
         if user.conversation:
             self.tab.send("load_conversation", conversationId=user.conversation)
         for client_id, content in user.unsettled.items():
-            self.send("message", content=content, clientId=client_id)
+            self.say(client_id, content)
+
+    def say(self, client_id, content):
+        files = {"files": [self.user.files[client_id]]} if client_id in self.user.files else {}
+        self.send("message", content=content, clientId=client_id, **files)
 
     def send(self, type, **fields):
         if self.tab:

@@ -7,8 +7,9 @@ import uuid
 from tests.support.provider import Provider, content, fault_in
 from tests.support.script import Call, Fail, Pause
 
-PLANS = {"talk": 8, "ramble": 3, "tool": 5, "approval": 3, "schedule": 2, "fail": 1}
-PROMPT = re.compile(r"(user-\w+) (\d+) (\w+)$")
+PLANS = {"talk": 8, "ramble": 3, "tool": 5, "approval": 3, "schedule": 2, "fail": 1, "overload": 1, "drop": 1}
+LATER_PLANS = {"question": 2}  # The first release cannot read what these store.
+PROMPT = re.compile(r"(user-\w+) (\d+) ([a-z]+)")
 
 
 class Model(Provider):
@@ -16,8 +17,8 @@ class Model(Provider):
         messages = request["messages"]
         if not request.get("tools") or fault_in(messages):
             return super().steps_for(request)
-        prompts = [PROMPT.search(content(message)) for message in messages if message["role"] == "user"]
-        user, number, plan = next(match for match in reversed(prompts) if match).groups()
+        prompts = [PROMPT.findall(content(message)) for message in messages if message["role"] == "user"]
+        user, number, plan = next((found[-1] for found in reversed(prompts) if found), ("nobody", "0", "talk"))
         chance = random.Random(f"{number} {len(messages)}")
 
         def talk(most):
@@ -32,5 +33,8 @@ class Model(Provider):
             "tool": [*talk(20), Call("record", text=token, seconds=chance.random())],
             "approval": [*talk(5), Call("publish", text=token, seconds=chance.random())],
             "schedule": [Call("schedule_task", prompt=f"{user} {number} tool", cron="0 9 1 1 *", time_zone="UTC")],
-            "fail": [*talk(10), Fail()],
+            "question": [*talk(5), Call("ask_user", question="Which?", options=["this", "that"])],
+            "fail": [*talk(10), Fail(400)],
+            "overload": [Fail(random.choice([429, 503]))] if random.random() < 0.6 else talk(20),
+            "drop": [*talk(10), Fail(503, code="server_error")],
         }[plan]

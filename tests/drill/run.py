@@ -1,23 +1,18 @@
 """The drill goes in rounds: people work through every fault, then all is mended and everything is checked."""
 
 import random
-import tempfile
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
-from pathlib import Path
+from contextlib import ExitStack, nullcontext
 
-from tests.drill.audit import BUSY, TRIGGERS, audit
-from tests.drill.faults import FAULTS, LEASE_SECONDS
-from tests.drill.model import Model
+from tests.drill.audit import BUSY, audit
+from tests.drill.faults import FAULTS
 from tests.drill.report import Report
+from tests.drill.soak import Soak
 from tests.drill.user import User
-from tests.site.settings import INSTALLED_APPS
-from tests.support.services import PostgreSQL, Redis
-from tests.support.site import Site
-from tests.support.transcript import essence
+from tests.drill.world import deployed
+from tests.support.transcript import essence, outline
 from tests.support.waiting import eventually
 
 USERS = 10
@@ -27,44 +22,26 @@ CATCH_UP_SECONDS = 10
 CELERY_FAULT = """Unrecoverable error: AttributeError("'NoneType' object has no attribute 'hostname'")"""
 
 
-@dataclass
-class World:
-    site: Site
-    model: Model
-    redis: Redis
-    webs: list
-    workers: list
-
-
-@contextmanager
-def deployed(runner, without, logs):
-    with ExitStack() as stack:
-        folder = Path(logs or stack.enter_context(tempfile.TemporaryDirectory())).resolve()
-        folder.mkdir(parents=True, exist_ok=True)
-        model, redis, database = (stack.enter_context(part()) for part in (Model, Redis, PostgreSQL))
-        sabotage = {"INSTALLED_APPS": [*INSTALLED_APPS, "tests.drill.sabotage.Sabotage"], "DRILL_WITHOUT": without}
-        site = Site(
-            folder,
-            model,
-            database=database,
-            redis=redis,
-            broker=redis if runner == "celery" else None,
-            chat={"LEASE_SECONDS": LEASE_SECONDS},
-            settings=sabotage if without else None,
-        )
-        stack.enter_context(site).execute(TRIGGERS)
-        webs = [site.server(program, wait=False) for program in ("daphne", "uvicorn")]
-        workers = [site.worker(wait=False) for _ in range(2 if runner == "celery" else 0)]
-        for process in site.processes:
-            process.start()
-        yield World(site, model, redis, webs, workers)
-
-
-def drill(*, runner="inline", turns=1000, seed=1, faults=tuple(FAULTS), without=None, logs=None, progress=print):
+def drill(
+    *,
+    runner="inline",
+    database="postgresql",
+    turns=1000,
+    seed=1,
+    faults=tuple(FAULTS),
+    gap=3,
+    rolling=False,
+    soak=False,
+    without=None,
+    logs=None,
+    progress=print,
+):
     """Stops at the first round with a violation. The seed fixes the choices; the timing is the machine's."""
     report, chance = Report(), random.Random(seed)
     faults = [name for name in faults if runner == "celery" or "worker" not in name]
-    with deployed(runner, without, logs) as world:
+    faults = ["none"] if soak else [name for name in faults if (database, name) != ("sqlite", "database")]
+    with deployed(runner, database, rolling, without, logs) as world:
+        gauges = Soak(world) if soak else None
         for number in range(turns + SPARE_ROUNDS):
             # Each fault in turn comes last, so that no later reconnect can hide what it did.
             last = faults[number % len(faults)]
@@ -73,12 +50,13 @@ def drill(*, runner="inline", turns=1000, seed=1, faults=tuple(FAULTS), without=
             with ExitStack() as people:
                 for user in users:
                     people.enter_context(user.person)
-                storm(world, users, order, chance, report)
+                storm(world, users, order, gap, chance, report)
                 calm(world, users, report)
             audit(world.site, users, report)
             for fault, _ in world.model.rejected:
                 report.violation("malformed history", fault)
-            progress(f"round {number + 1}: {report.counts['turns']} turns, {len(report.violations)} violations")
+            held = f", {gauges.measure(report)}" if gauges else ""
+            progress(f"round {number + 1}: {report.counts['turns']} turns{held}, {len(report.violations)} violations")
             kills_missed = "kill-web" in faults and not report.counts["interrupted turns"]
             if report.violations or (report.counts["turns"] >= turns and not kills_missed):
                 break
@@ -95,15 +73,15 @@ def supervise(world, report):
             process.start()
 
 
-def storm(world, users, order, chance, report):
+def storm(world, users, order, gap, chance, report):
     finished = threading.Event()
     with ThreadPoolExecutor(len(users)) as pool:
         working = [pool.submit(user.work_until, finished) for user in users]
         try:
             for name in order:
-                time.sleep(chance.uniform(2, 4))
+                time.sleep(gap * chance.uniform(0.7, 1.3))
                 supervise(world, report)
-                with FAULTS[name](world, chance):
+                with nullcontext() if name == "none" else FAULTS[name](world, chance):
                     report.count(f"faults ({name})")
                     if name == order[-1]:
                         finished.set()
@@ -145,9 +123,11 @@ def calm(world, users, report):
 
 
 def differences(user):
-    stored = user.person.stored(user.conversation)
+    # The first release's messages have fewer keys.
+    compared = outline if user.world.rolling else essence
+    stored = compared(user.person.stored(user.conversation))
     for tab in (browser.tab for browser in user.browsers):
-        shown = essence(tab.messages) if tab else []
+        shown = compared(tab.messages) if tab else []
         if not shown or tab.turn or shown != stored[-max(len(shown), 40) :]:
             wrong = [message for message in shown if message not in stored]
             missing = [message for message in stored[-40:] if message not in shown]

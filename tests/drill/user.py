@@ -6,9 +6,10 @@ from contextlib import suppress
 from http.client import HTTPException
 
 from tests.drill.browser import Browser
-from tests.drill.model import PLANS
+from tests.drill.model import LATER_PLANS, PLANS
+from tests.support.events import Events
 from tests.support.person import Person
-from tests.support.transcript import parts_of
+from tests.support.transcript import parts_of, text_of
 
 TABS = 3
 
@@ -20,6 +21,10 @@ class User:
         self.browsers = [Browser(self) for _ in range(TABS)]
         self.numbers = itertools.count(chance.randrange(10**6))
         self.unsettled, self.acknowledged, self.decisions, self.tasks = {}, {}, {}, set()
+        self.answers, self.files, self.over_http = {}, {}, set()
+        self.withdrawals = {}  # By client id: the message's text, once its withdrawal was confirmed.
+        self.plans = PLANS if world.rolling else PLANS | LATER_PLANS
+        self.scope = f"project/scopes/{self.person.scopes['project']}/"
 
     def pump(self):
         # Until the first message is acknowledged there is no conversation for the other tabs to load.
@@ -32,6 +37,8 @@ class User:
 
     def work_until(self, finished):
         actions = {self.send: 10, self.repeat: 2, self.stop: 2.5, self.retry: 2, self.cut: 2}
+        if not self.world.rolling:
+            actions |= {self.send_over_http: 3, self.withdraw: 4, self.attach: 0.3}
         while not finished.is_set():
             self.pump()
             if not self.conversation:
@@ -48,17 +55,58 @@ class User:
             self.acknowledged[client_id] = self.unsettled.pop(client_id)
             self.report.count("acknowledged messages")
 
+    def compose(self, plan=None):
+        """A new prompt, and its client id."""
+        key, plan = str(next(self.numbers)), plan or self.chance.choices(*zip(*self.plans.items(), strict=True))[0]
+        return key, f"{self.person.name} {key} {plan}"
+
     def send(self, browser, plan=None):
-        number = next(self.numbers)
-        plan = plan or self.chance.choices(list(PLANS), list(PLANS.values()))[0]
-        self.unsettled[str(number)] = f"{self.person.name} {number} {plan}"
-        browser.send("message", content=self.unsettled[str(number)], clientId=str(number))
-        return str(number)
+        key, self.unsettled[key] = self.compose(plan)
+        browser.say(key, self.unsettled[key])
+
+    def attach(self, browser):
+        key, content = self.compose()
+        with suppress(OSError, HTTPException):
+            reply = self.person.upload("note.txt", key.encode(), server=self.chance.choice(self.world.webs))
+            if reply.status == 201:
+                self.files[key], self.unsettled[key] = reply.json["id"], content
+                browser.say(key, content)
+                self.report.count("files")
+
+    def send_over_http(self, browser):
+        """Twice, as a flaky network would. A stream is left as soon as it has begun."""
+        key, text = self.compose()
+        message = {"id": key, "role": "user"}
+        bodies = {
+            "messages": {"conversationId": self.conversation, "clientId": key, "content": text},
+            "ai-sdk": {"id": self.conversation, "messages": [message | {"parts": [{"type": "text", "text": text}]}]},
+            "ag-ui": {"threadId": self.conversation, "runId": key, "messages": [message | {"content": text}]},
+        }
+        route = self.chance.choice(list(bodies))
+        for server in self.chance.choices(self.world.webs, k=2):
+            with (
+                suppress(OSError, HTTPException),
+                Events(self.person, f"{self.scope}{route}/", bodies[route], server=server, may_fail=True) as reply,
+            ):
+                if reply.response.status in (200, 202) and key not in self.acknowledged:
+                    self.acknowledged[key] = text
+                    self.report.count(f"messages over HTTP ({route})")
+                    self.over_http.add(key)
+
+    def withdraw(self, browser):
+        for message in browser.tab.messages if browser.tab else []:
+            keys = [key for key, text in self.acknowledged.items() if text == text_of(message)]
+            if message["status"] == "queued" and keys:
+                self.withdrawals.setdefault(keys[0], None)
+                status = self.request("DELETE", f"conversations/{self.conversation}/messages/{message['id']}/")
+                if status == 204:
+                    self.withdrawals[keys[0]] = text_of(message)
+                    self.report.count("withdrawals")
+                return
 
     def repeat(self, browser):
-        if sent := list((self.acknowledged | self.unsettled).items()):
-            client_id, content = self.chance.choice(sent[-3:])
-            browser.send("message", content=content, clientId=client_id)
+        if sent := [item for item in (self.acknowledged | self.unsettled).items() if item[0] not in self.over_http]:
+            browser.say(*self.chance.choice(sent[-3:]))
             self.report.count("repeated sends")
 
     def stop(self, browser):
@@ -74,11 +122,14 @@ class User:
         self.report.count("cut sockets")
 
     def answer_the_agent(self, browser):
-        """Decide a waiting call, or make a new task due. False if there is neither."""
+        """Decide a waiting call, answer a question or make a new task due. False if there is none of these."""
         messages = browser.tab.messages if browser.tab else []
         for call in (call for message in messages for call in parts_of(message, "tool")):
             if call["state"] == "awaiting_approval" and call["approved"] is None:
                 self.decide(call["toolCallId"], self.chance.random() < 0.8)
+                return True
+            if call["state"] == "awaiting_answer":
+                self.answer(call["toolCallId"], f"choice {next(self.numbers)}")
                 return True
             if call["name"] == "schedule_task" and call["state"] == "done" and call["output"]["id"] not in self.tasks:
                 self.tasks.add(call["output"]["id"])  # Never twice: a second time would rightly fire it again.
@@ -93,6 +144,13 @@ class User:
                 self.report.violation("approval", f"{call} was decided twice")
             self.decisions[call] = approved
             self.report.count("decisions")
+
+    def answer(self, call, text):
+        if self.request("POST", f"conversations/{self.conversation}/answers/{call}/", {"answer": text}) == 202:
+            if call in self.answers:
+                self.report.violation("question", f"{call} was answered twice")
+            self.answers[call] = text
+            self.report.count("answered questions")
 
     def request(self, method, route, data=None):
         with suppress(OSError, HTTPException):
