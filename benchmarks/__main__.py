@@ -34,6 +34,8 @@ PARTS = (
     "costly",
     "files",
     "cluster",
+    "fairness",
+    "upkeep",
 )
 PATIENCE_SECONDS = 1200  # for one round of one part
 

@@ -43,9 +43,9 @@ class Answer:
         size, random = self.deltas * self.width, Random(self.seed)
         if self.style in COSTLY:
             return f"{self.seed}\n\n{COSTLY[self.style](size)}".ljust(size, ".")[:size]
-        blocks, text = BLOCKS[self.style], ""
+        blocks, text, gap = BLOCKS[self.style], "", " " if self.style == "one paragraph" else "\n\n"
         while len(text) < size:
-            text += "".join(f"{block(random)}\n\n" for block in blocks)
+            text += "".join(block(random) + gap for block in blocks)
         return text[:size]
 
     async def stream(self) -> AsyncIterator[str]:
@@ -92,5 +92,6 @@ def table(random: Random) -> str:
 
 BLOCKS: dict[str, list[Callable[[Random], str]]] = {
     "prose": [paragraph],
+    "one paragraph": [paragraph],
     "markdown": [heading, bullets, code, table, paragraph],
 }

@@ -7,10 +7,13 @@ from dataclasses import dataclass, field
 from typing import Any, Self
 from uuid import uuid4
 
+import jwt
 from websockets.asyncio.client import connect
 
 from benchmarks.answers import Answer
 from benchmarks.apps.seed import GROUP, session_key
+
+LOGIN_SECRET = "signs the logins of Chainlit's users, only in benchmarks"
 
 
 class WrongAnswer(Exception):
@@ -61,11 +64,14 @@ class Client:
     def __init__(self, port: int, user: int, agent: str) -> None:
         self.port, self.user, self.agent = port, user, agent
 
+    def cookie(self) -> str:
+        return f"sessionid={session_key(self.user)}"
+
     async def open(self) -> Self:
         self.socket = await connect(
             f"ws://127.0.0.1:{self.port}{self.path.format(agent=self.agent)}",
             origin=f"http://127.0.0.1:{self.port}",
-            additional_headers={"Cookie": f"sessionid={session_key(self.user)}"},
+            additional_headers={"Cookie": self.cookie()},
             compression=None,
             proxy=None,
             max_size=None,
@@ -139,6 +145,10 @@ class ChainlitClient(Client):
 
     path = "/ws/socket.io/?EIO=4&transport=websocket"
 
+    def cookie(self) -> str:
+        login = {"identifier": f"user{self.user}", "exp": time.time() + 3600}
+        return f"access_token={jwt.encode(login, LOGIN_SECRET)}"
+
     async def open(self) -> Self:
         await super().open()
         await self.socket.recv()
@@ -161,7 +171,7 @@ class ChainlitClient(Client):
         match await self.frame():
             case ["stream_token", {"token": text}] | ["stream_start", {"output": text}]:
                 reading.add(text)
-            case ["new_message", {"output": text}]:
+            case ["new_message", {"type": "assistant_message", "output": text}]:
                 reading.replace(text)
             case ["task_end", _]:
                 return False

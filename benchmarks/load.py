@@ -29,11 +29,18 @@ async def ask_all(clients: list[Client], wanted: list[Answer], spread: float = S
     return await asyncio.gather(*(ask_at(now + random.uniform(0, spread), *pair) for pair in pairs))
 
 
-async def cpu_for(server: Server, wanted: list[Answer], agent: str = "generator") -> float:
-    """The server's CPU seconds from the first send to the last ending, each in a new conversation."""
+async def cpu_for(server: Server, wanted: list[Answer], agent: str = "generator", *, goes_on: bool = False) -> float:
+    """The server's CPU seconds from the first send until it is idle again.
+
+    Each answer opens a conversation or, with `goes_on`, is the second of one.
+    """
     async with server.clients(len(wanted), agent) as clients:
+        if goes_on:
+            await ask_all(clients, answers(len(clients), rate=2000))
+            await server.settle()
         before = server.cpu()
         await ask_all(clients, wanted)
+        await server.settle()
         return server.cpu() - before
 
 

@@ -1,5 +1,6 @@
 """The measured processes, and the folder and environments that they run in."""
 
+import asyncio
 import json
 import os
 import shutil
@@ -16,19 +17,23 @@ from pathlib import Path
 from typing import Any
 
 from benchmarks.apps.seed import session_key
-from benchmarks.clients import ChainlitClient, Client
+from benchmarks.clients import LOGIN_SECRET, ChainlitClient, Client
 from tests.support.process import Port, Process
 
 ROOT = Path(__file__).parents[1]
 PEER_ENVIRONMENT = ROOT / ".venv-chainlit"
 USERS = 5000
+QUIET_SECONDS = 0.1
 
 PEER, OURS, UVLOOP, DAPHNE, FLOOR = "Chainlit", "uvicorn, asyncio", "uvicorn, uvloop", "daphne", "Bare Channels"
-EVERY = (PEER, OURS, UVLOOP, DAPHNE, FLOOR)
+STORED_PEER = "Chainlit with storage"
+PEERS = (PEER, STORED_PEER)
+EVERY = (*PEERS, OURS, UVLOOP, DAPHNE, FLOOR)
 PROVIDER, ADAPTERS = "provider", "Pydantic AI's adapters"
-UVICORN = "uvicorn --log-level error --lifespan off --host 127.0.0.1 --port {port}"
+UVICORN = "uvicorn --log-level error --host 127.0.0.1 --port {port}"
 COMMANDS = {
     PEER: "chainlit run peer.py --headless --host 127.0.0.1 --port {port}",
+    STORED_PEER: "chainlit run stored_peer.py --headless --host 127.0.0.1 --port {port}",
     OURS: f"{UVICORN} --loop asyncio benchmarks.apps.site:application",
     UVLOOP: f"{UVICORN} --loop uvloop benchmarks.apps.site:application",
     DAPHNE: "daphne -v 0 -b 127.0.0.1 -p {port} benchmarks.apps.site:application",
@@ -56,11 +61,18 @@ class Server(Process):
     def close(self) -> None:
         super().close()
         self.port.release()
-        if "Traceback" in self.log:
+        if "Traceback" in self.log or "error occurred" in self.log:  # The second is a failed write of Chainlit's.
             print(f"{self.name} logged:\n{self.log[-3000:]}", file=sys.stderr)
 
     def cpu(self) -> float:
         return cpu_seconds(self.pid)
+
+    async def settle(self) -> None:
+        """Wait until the process is nearly idle. Chainlit stores an answer after it has told the client of its end."""
+        before = float("-inf")
+        while (now := self.cpu()) - before > QUIET_SECONDS / 20:
+            before = now
+            await asyncio.sleep(QUIET_SECONDS)
 
     def memory(self) -> int:
         return int(Path(f"/proc/{self.pid}/statm").read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE")
@@ -80,7 +92,7 @@ class Server(Process):
         return self.get("/counts/")
 
     async def client(self, agent: str = "generator", user: int | None = None) -> Client:
-        protocol = ChainlitClient if self.name == PEER else Client
+        protocol = ChainlitClient if self.name in PEERS else Client
         return await protocol(self.port.number, user or next(self.users), agent).open()
 
     @asynccontextmanager
@@ -93,12 +105,14 @@ class Server(Process):
         finally:
             for client in opened:
                 await client.close()
+            await self.settle()
 
 
 class Lab:
     def __init__(self, folder: Path, rounds: int) -> None:
         self.folder, self.rounds, self._files = folder, rounds, count()
-        shutil.copy(ROOT / "benchmarks/apps/peer.py", folder)
+        for name in ("peer.py", "stored_peer.py"):
+            shutil.copy(ROOT / "benchmarks/apps" / name, folder)
         # Nothing else is inherited, so no key, proxy or data layer of the caller's reaches a server.
         self.env = {
             "PATH": os.environ["PATH"],
@@ -106,6 +120,7 @@ class Lab:
             "PYTHONPATH": str(ROOT),
             "DJANGO_SETTINGS_MODULE": "benchmarks.apps.settings",
             "BENCH_PROVIDER": "http://127.0.0.1:0",
+            "CHAINLIT_AUTH_SECRET": LOGIN_SECRET,
             "PYDANTIC_AI_NO_VERSION_CHECK": "1",
             "TRACELOOP_TELEMETRY": "false",
             "OTEL_SDK_DISABLED": "true",
@@ -115,7 +130,8 @@ class Lab:
     def peer_python(self) -> Path:
         """Chainlit gets our versions of the server, its socket library and the agent's libraries."""
         shared = ("uvicorn", "websockets", "pydantic", "pydantic-ai-slim", "openai", "tiktoken")
-        wanted = ["chainlit==2.12.*", *(f"{name}=={version(name)}" for name in shared)]
+        wanted = ["chainlit==2.12.*", "sqlalchemy[asyncio]", "aiosqlite"]
+        wanted += [f"{name}=={version(name)}" for name in shared]
         python = PEER_ENVIRONMENT / "bin/python"
         if not python.exists():
             subprocess.run([sys.executable, "-m", "venv", PEER_ENVIRONMENT], check=True)
@@ -149,7 +165,7 @@ class Lab:
                 own = database or self.sqlite()
                 if not database:
                     shutil.copy(self._seeded, own["NAME"])
-                python = self.peer_python if name == PEER else sys.executable
+                python = self.peer_python if name in PEERS else sys.executable
                 servers.append(
                     Server(name, python, self.folder, {**self.env, "BENCH_DATABASE": json.dumps(own), **env})
                 )

@@ -42,7 +42,9 @@ def groups_of(user: Any) -> Any:
 
 
 async def generator(context: Any) -> AsyncIterator[str]:
-    async for text in Answer.to(context.prompt).stream():
+    # Neither a continuation's prompt nor a task's spells out an answer.
+    answer = Answer(deltas=1) if context.continues or context.scheduled else Answer.to(context.prompt)
+    async for text in answer.stream():
         yield text
 
 

@@ -65,4 +65,4 @@ async def run(lab: Lab, report: Report) -> None:
     rows = [(name, spread(streams, 0), spread(ratios(streams, found[PEER]))) for name, streams in found.items()]
     report.table("Streams in one process", ("Server", "Streams within 250 ms", "Over Chainlit's"), rows)
     what = "Streams held within 250 ms, over Chainlit's"
-    report.targets.append(Target(what, ratios(found[OURS], found[PEER]), 2, at_least=True))
+    report.targets.append(Target(what, ratios(found[OURS], found[PEER]), 3, at_least=True))

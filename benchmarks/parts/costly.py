@@ -18,7 +18,7 @@ CASES = {
 }
 STYLES = ("markdown", *COSTLY)
 PING_SECONDS = 0.005
-LIMIT_MS = 250
+LIMIT_MS = 100
 
 
 async def longest_ping(server: Server, style: str, source: str) -> float:

@@ -4,12 +4,13 @@ from collections import defaultdict
 
 from benchmarks.load import answers, cpu_for, warm_up
 from benchmarks.report import Report, Target, ratios, spread
-from benchmarks.servers import EVERY, OURS, PEER, PROVIDER, UVLOOP, Lab
+from benchmarks.servers import EVERY, OURS, PEER, PEERS, PROVIDER, UVLOOP, Lab
 
 STREAMS, DELTAS = 50, 500
 # The agent, the answers' style (None: half prose, half Markdown), the servers, and the target.
 CASES = {
-    "Generator": ("generator", None, EVERY, 0.5),
+    "Generator": ("generator", None, EVERY, 0.45),
+    "Generator, one long paragraph": ("generator", "one paragraph", (*PEERS, OURS), 0.5),
     "Generator, all Markdown": ("generator", "markdown", (PEER, OURS), None),
     "`FunctionModel`": ("function", None, (PEER, OURS, UVLOOP), 0.75),
     "OpenAI protocol": ("openai", None, (PEER, OURS), None),
@@ -28,7 +29,9 @@ async def run(lab: Lab, report: Report) -> None:
             wanted = [answers(STREAMS, DELTAS, style=style) for _ in range(lab.rounds)]
             costs: dict[str, list[float]] = defaultdict(list)
             for server in lab.interleaved(servers):
-                seconds = await cpu_for(server, wanted[len(costs[server.name])], agent)
+                seconds = await cpu_for(
+                    server, wanted[len(costs[server.name])], agent, goes_on=style == "one paragraph"
+                )
                 costs[server.name].append(seconds / STREAMS / DELTAS * 1e6)
             rows += [(case, name, spread(costs[name], 0), spread(ratios(costs[name], costs[PEER]))) for name in names]
             if limit:

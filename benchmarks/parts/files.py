@@ -174,7 +174,7 @@ async def loading(lab: Lab, report: Report, server: Server) -> None:
 
 async def run(lab: Lab, report: Report) -> None:
     await memory(lab, report)
-    with lab.servers(OURS, DAPHNE) as servers:
+    with lab.servers(OURS, DAPHNE, BENCH_UNPACED="1") as servers:
         for server in servers:
             await longest_ping(server, [b"A first upload loads the code."])
         await pings(lab, report, servers)

@@ -5,7 +5,7 @@ from statistics import median
 
 from benchmarks.load import answers, ask_all, warm_up
 from benchmarks.report import Report, Target, p95, ratios, spread
-from benchmarks.servers import EVERY, OURS, PEER, Lab, Server
+from benchmarks.servers import EVERY, OURS, PEER, STORED_PEER, Lab, Server
 
 USERS, BURSTS = 50, 3
 DELTAS = 50
@@ -30,5 +30,6 @@ async def run(lab: Lab, report: Report) -> None:
         for name in EVERY
     ]
     report.table("Send to first text", ("Server", "One user, ms", "50 at once, p95, ms", "Over Chainlit's"), rows)
-    what = "Send to first text, 50 at once, over Chainlit's"
-    report.targets.append(Target(what, ratios(together[OURS], together[PEER]), 1))
+    for peer, whose, limit in ((PEER, "Chainlit's", 2), (STORED_PEER, "Chainlit's with storage", 1)):
+        what = f"Send to first text, 50 at once, over {whose}"
+        report.targets.append(Target(what, ratios(together[OURS], together[peer]), limit))

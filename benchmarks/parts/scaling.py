@@ -34,7 +34,7 @@ CASES = {"deltas in an answer": (length, 500), "streams": (streams, 10), "tabs o
 
 async def run(lab: Lab, report: Report) -> None:
     rows = []
-    with lab.servers(OURS) as [server]:
+    with lab.servers(OURS, BENCH_UNPACED="1") as [server]:
         await warm_up([server])
         for what, (measure, small) in CASES.items():
             costs: dict[int, list[float]] = defaultdict(list)

@@ -31,7 +31,7 @@ def measure(lab: Lab, new_database: Callable[[], dict[str, Any]]) -> list[list[f
         servers = []
         for size in SIZES:
             lab.fill(database := new_database(), "seed_search", *size)
-            servers += stack.enter_context(lab.servers(OURS, database=database))
+            servers += stack.enter_context(lab.servers(OURS, database=database, BENCH_UNPACED="1"))
         best: dict[Server, list[float]] = {server: [] for server in servers}
         for _ in range(lab.rounds):
             repeats = [{server: miss(server) for server in servers} for _ in range(REPEATS)]

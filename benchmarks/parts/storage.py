@@ -49,7 +49,7 @@ async def run(lab: Lab, report: Report) -> None:
         databases, servers = [lab.sqlite() for _ in SIZES], []
         for database, size in zip(databases, SIZES, strict=True):
             lab.seed(database, 20, *size)
-            servers += stack.enter_context(lab.servers(OURS, database=database))
+            servers += stack.enter_context(lab.servers(OURS, database=database, BENCH_UNPACED="1"))
         await warm_up(servers)
         # Round -1 is not measured: it writes the summary that a long conversation would have gathered as it grew.
         for number in range(-1, lab.rounds):
