@@ -44,11 +44,11 @@ def _wait_for_room(deadline: float) -> list[Any] | None:
     while time.monotonic() < deadline:
         waits = Q(status=Turn.Status.PENDING, created_at__lt=timezone.now() - PENDING)
         live = Turn.objects.filter(Q(scheduled=True) | waits, live_for__gt=0)
-        turns = list(live.values_list("scheduled", "live_owner", named=True))
-        if not all(turn.scheduled for turn in turns):  # A person is waiting, and goes first.
+        turns = list(live.values_list("scheduled", "live_owner"))
+        if not all(scheduled for scheduled, _owner in turns):  # A person is waiting, and goes first.
             return None
         if len(turns) < conf().MAX_RUNNING_TASKS:
-            return [turn.live_owner for turn in turns]
+            return [owner for _scheduled, owner in turns]
         time.sleep(WAIT_SECONDS)
     return None
 

@@ -83,9 +83,10 @@ def test_titles_are_shown_only_to_staff_who_may_view_conversations(chat, parrot,
     service.rename(chat.user, chat.conversation_id, "SECRET")
     schedules.create_task(chat.user, chat.conversation_id, "check", cron="0 9 * * *")
     client = staff("delete_user", "view_task")
-    for page in (f"/admin/auth/user/{chat.user.pk}/delete/", "/admin/chat_scopes/task/"):
+    deletion, tasks = f"/admin/auth/user/{chat.user.pk}/delete/", "/admin/chat_scopes/task/"
+    for page, shown in ((deletion, "Chat messages: 2"), (tasks, str(chat.conversation_id))):
         html = client.get(page).content.decode()
-        assert str(chat.conversation_id) in html and "SECRET" not in html
+        assert shown in html and "SECRET" not in html
     assert b"SECRET" in staff("view_conversation").get(LIST).content
 
 

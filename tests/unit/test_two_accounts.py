@@ -229,7 +229,7 @@ def ask(client, method, url):
 
 
 def test_a_user_finds_nothing_at_any_route(theirs, ours, client, monkeypatch):
-    monkeypatch.setattr(sse, "require_asgi", lambda request: request)  # So that streaming routes get to their checks.
+    monkeypatch.setattr(sse, "check", lambda request, user: request)  # So that streaming routes get to their checks.
     for route, url in urls("chat/", theirs):
         responses = [ask(client, method, url) for method in METHODS]
         assert not [leak for response in responses for leak in leaks(response, theirs)], url

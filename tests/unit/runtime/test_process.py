@@ -48,7 +48,7 @@ if not os.fork():
     os._exit(0)
 os.wait()
 """)
-    threads = ["chat-scopes-cleanup", "chat-scopes-upkeep"]
+    threads = ["chat-scopes-cleanup", "chat-scopes-recovery", "chat-scopes-tasks"]
     assert lines == ["[]", f"{threads}", f"{threads} False"]
 
 
