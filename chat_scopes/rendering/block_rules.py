@@ -9,6 +9,8 @@ from .formulas import find_formulas
 from .markers import FOOTNOTE_DEFINITION
 from .tables import column_alignments, split_row
 
+STEPS_PER_CELL = 3
+
 _UNDERLINE = re.compile(r"(?:-+|=+)[ \t]*")  # makes a heading of the paragraph above it
 
 
@@ -40,14 +42,11 @@ def table(state: StateBlock, start: int, end: int, silent: bool) -> bool:
 
 
 def _push_row(state: StateBlock, line: int, tag: str, alignments: list[str]) -> None:
-    state.push("tr_open", "tr", 1).map = [line, line + 1]
-    for cell, alignment in zip(split_row(_line(state, line), len(alignments)), alignments, strict=True):
-        opener = state.push(f"{tag}_open", tag, 1)
-        if alignment:
-            opener.attrs["align"] = alignment
-        state.push("inline", "", 0).content = cell
-        state.push(f"{tag}_close", tag, -1)
-    state.push("tr_close", "tr", -1)
+    """One token for a row. With three for each cell, a large table would set off full garbage collections."""
+    cells = split_row(_line(state, line), len(alignments))
+    row = state.push("row", tag, 0)
+    row.map, row.content, row.meta = [line, line + 1], "".join(cells), {"cells": cells, "alignments": alignments}
+    state.env["window"].steps += 1 + STEPS_PER_CELL * len(cells)
 
 
 def footnote(state: StateBlock, start: int, end: int, silent: bool) -> bool:

@@ -98,6 +98,8 @@ def _write(tokens: list[Token], references: References, is_list: bool) -> Pausab
             continue
         if token.type in _FIXED:
             parts.append(_FIXED[token.type])
+        elif token.type == "row":
+            parts.append((yield from _write_row(token, references)))
         elif tag == "code":
             parts.append(
                 (yield from code.code_block(token.content, token.info, closed=token.meta.get("closed", False)))
@@ -115,12 +117,25 @@ def _write(tokens: list[Token], references: References, is_list: bool) -> Pausab
 
 def _opening_tag(token: Token, following: list[Token]) -> str:
     attributes = "".join(f' {name}="{value}"' for name, value in token.attrs.items()) if token.attrs else ""
-    # An item, a cell or a quoted paragraph in Arabic turns around on its own. One in English follows its block.
-    if token.level and token.tag in ("li", "p", "td", "th"):
-        text = following[-1 if token.tag == "li" else 0].content if following else ""
-        if direction(text) == "rtl":
-            attributes += ' dir="rtl"'
+    if token.level and token.tag in ("li", "p") and following:
+        attributes += _own_direction(following[-1 if token.tag == "li" else 0].content)
     return f"<{token.tag}{attributes}>"
+
+
+def _own_direction(text: str) -> str:
+    """An item, a cell or a quoted paragraph in Arabic turns around on its own. One in English follows its block."""
+    return ' dir="rtl"' if direction(text) == "rtl" else ""
+
+
+def _write_row(row: Token, references: References) -> Pausable[str]:
+    cells, parts = row.meta["cells"], []
+    growing = max(index for index, text in enumerate(cells) if text) if "growing" in row.meta else None
+    for index, (text, alignment) in enumerate(zip(cells, row.meta["alignments"], strict=True)):
+        html, steps = render_inline(text, references, cell=True, growing=index == growing)
+        align = f' align="{alignment}"' if alignment else ""
+        parts.append(f"<{row.tag}{align}{_own_direction(text)}>{html}</{row.tag}>\n")
+        yield steps
+    return f"<tr>{''.join(parts)}</tr>\n"
 
 
 def _write_text(token: Token, before: list[Token], references: References) -> tuple[str, int]:
@@ -131,5 +146,5 @@ def _write_text(token: Token, before: list[Token], references: References) -> tu
         text, opening = text[marker.end() :], footnote_label(marker[1])
     elif parent.tag == "p" and before[0].type == "list_item_open" and (marker := TASK.match(text)):
         text, opening, closing = text[marker.end() :], f"<label>{checkbox(marker)}", "</label>"
-    html, steps = render_inline(text, references, cell=parent.tag in ("td", "th"), growing="growing" in token.meta)
+    html, steps = render_inline(text, references, cell=False, growing="growing" in token.meta)
     return opening + html + closing, steps

@@ -24,7 +24,7 @@ _DECIDED = re.compile(r"(?![^`]*+```).*?[^\W\d_]")
 _LIST_MARKER = re.compile(r" *[-+*\d]")
 _SENTENCE_GAP = re.compile(r"(?:[.!?][ \n]|[。！？])(?=[^\W\d_])")
 _WORD_GAP = re.compile(r"[ \n，、](?=[^\W\d_])")
-_CUT_LEVELS = {"list_item_open": 1, "tr_open": 2}  # the depth of a top-level list's items and a table's rows
+_CUT_LEVELS = {"list_item_open": 1, "row": 2}  # the depth of a top-level list's items and a table's rows
 _PARAGRAPH = ["paragraph_open", "inline", "paragraph_close"]
 _MID_LINE = "x"  # replaces the consumed start of a line of code, so that the rest cannot look like a closing fence
 
