@@ -19,7 +19,7 @@ from chat_scopes.store import allowances, files, leases, storage
 from chat_scopes.values.errors import Refused
 from chat_scopes.values.files import FORMS, File, clean_name
 
-LIBRARIES = ("charset_normalizer", "docx", "openpyxl", "PIL", "pillow_heif", "pptx", "pypdfium2", "xlrd")
+LIBRARIES = ("chardet", "docx", "openpyxl", "PIL", "pillow_heif", "pptx", "pypdfium2", "xlrd")
 CHUNK_BYTES = 256 * 1024
 
 
@@ -65,7 +65,7 @@ def _received(file: StoredFile, content: IO[bytes]) -> Iterator[Path]:
                 original.write(chunk)
                 if original.tell() > conf().MAX_FILE_BYTES:
                     raise refusals.too_large(file.name)
-            file.size = original.tell()
+            file.size = file.counted_size = original.tell()
         _check_room(file)
         yield Path(folder)
 
@@ -74,6 +74,8 @@ def _store(file: StoredFile, folder: Path, facts: Facts, fence: Callable[[], obj
     paths = {form: folder / form for form in FORMS if (folder / form).exists()}
     file.media_type, file.image_type = facts.media_type, facts.image_type
     file.width, file.height, file.pages = facts.width, facts.height, facts.pages
+    # A small workbook can hold far more text than its size suggests.
+    file.counted_size = max(file.size, sum(path.stat().st_size for path in paths.values()) // 2)
     with storage.saving(paths) as saved, allowances.locked(file.owner_id):
         fence()
         _check_room(file)  # Again under the lock, since other uploads may have ended meanwhile.
@@ -83,5 +85,5 @@ def _store(file: StoredFile, folder: Path, facts: Facts, fence: Callable[[], obj
 
 
 def _check_room(file: StoredFile) -> None:
-    if files.stored_bytes(file.owner_id) + file.size > conf().MAX_STORED_BYTES:
+    if files.stored_bytes(file.owner_id) + file.counted_size > conf().MAX_STORED_BYTES:
         raise refusals.no_room(file.name)

@@ -38,6 +38,7 @@ class Migration(migrations.Migration):
                 ("name", models.CharField(max_length=255)),
                 ("media_type", models.CharField(max_length=100)),
                 ("size", models.BigIntegerField()),
+                ("counted_size", models.BigIntegerField(default=0)),
                 ("forms", chat_scopes.models.JSONText(default=dict)),
                 ("width", models.IntegerField(null=True)),
                 ("height", models.IntegerField(null=True)),

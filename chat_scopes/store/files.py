@@ -60,7 +60,7 @@ def _attachment(file: StoredFile) -> Attachment:
 
 
 def stored_bytes(user_id: Any) -> int:
-    return StoredFile.objects.filter(owner_id=user_id).aggregate(total=Sum("size"))["total"] or 0
+    return StoredFile.objects.filter(owner_id=user_id).aggregate(total=Sum("counted_size"))["total"] or 0
 
 
 def release(prompt: Message) -> None:

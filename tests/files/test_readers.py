@@ -52,6 +52,34 @@ def test_text_is_the_same_however_it_was_saved(read, encoding, line_end, separat
     assert (file.text, file.media_type, file.shortened) == (text, "text/plain", False)
 
 
+@pytest.mark.parametrize(
+    ("text", "encoding"),
+    [
+        ("café crème", "cp1252"),
+        ("Kunde;Betrag\n" + "\n".join(f"Kunde {number};{number * 7} €" for number in range(200)), "cp1252"),
+        ("請求書を送付しました。ご確認ください。", "cp932"),
+        ("a line of ASCII\n" * 20_000 + "Müller €", "utf-8"),
+    ],
+    ids=["few words", "one sign", "Japanese", "late"],
+)
+def test_text_with_few_clues_to_its_encoding(read, text, encoding):
+    assert read(text.encode(encoding)).read_text() == text
+
+
+def test_a_log_that_was_cut_inside_a_character_is_still_utf_8(read):
+    log = "Müller opened “ticket” →\n" * 60
+    assert read(log.encode()[:-2]).text == log[:-2] + "\ufffd"
+
+
+@pytest.mark.parametrize(
+    ("label", "encoding", "text"),
+    [("", "utf-8", "Müller;40 €"), ("; charset=windows-874", "cp874", "ใบแจ้งหนี้ของคุณได้รับการชำระเงินเรียบร้อยแล้ว")],
+)
+def test_an_email_that_names_no_charset_that_python_knows(read, label, encoding, text):
+    mail = f"From: a@example.com\nMIME-Version: 1.0\nContent-Type: text/plain{label}\n\n{text}"
+    assert read(mail.encode(encoding)).text.splitlines()[-1] == text
+
+
 def test_a_log_may_have_colours_and_markup_is_text(read):
     for text in ("\x1b[31mERROR\x1b[0m disk full\n\x1b[32mINFO\x1b[0m retrying", "<svg onload='alert(1)'></svg>"):
         file = read(text.encode())
@@ -83,6 +111,48 @@ def test_word_with_tables_tracked_changes_and_headers(read):
     document.sections[0].header.paragraphs[0].text = "Confidential"
     text = 'The fee is 200\nItem,Price\n"Nuts, salted",3\nSigned.\n[Header]\nConfidential'
     assert read(saved(document.save)).text == text
+
+
+def test_words_merged_cells_keep_their_columns_and_pictures_are_noted(read):
+    document = docx.Document()
+    table = document.add_table(2, 3)
+    for cell, text in zip(table.rows[0].cells, ("Item", "Net", "Gross"), strict=True):
+        cell.text = text
+    table.cell(1, 0).merge(table.cell(1, 1)).text, table.cell(1, 2).text = "Total", "12"
+    document.add_picture(BytesIO(image()))
+    assert read(saved(document.save)).text == "Item,Net,Gross\nTotal,,12\n[A picture, which was not read]"
+
+
+def test_a_picture_on_a_slide_is_noted(read):
+    deck = pptx.Presentation()
+    deck.slides.add_slide(deck.slide_layouts[6]).shapes.add_picture(BytesIO(image()), 0, 0)
+    assert read(saved(deck.save)).text == "[Slide 1]\n[A picture, which was not read]"
+
+
+def test_a_numbers_unit_is_kept(read):
+    shown = {
+        r"0\%": "25 %",
+        '0" %"': "25 %",
+        "0%;[Red]-0%": "2500%",
+        r"#,##0.00\ [$€-407]": "25 €",
+        '_("$"* #,##0.00_);_("$"* \\(#,##0.00\\)': "25 $",
+        "[$CHF] 0.00": "25 CHF",
+        '0.0" kg"': "25 kg",
+        r"#,##0\ _€": "25",
+        "[$-409]0.00": "25",
+    }
+    book = workbook(Sheet=[[25] * len(shown)])
+    for cell, number_format in zip(book["Sheet"][1], shown, strict=True):
+        cell.number_format = number_format
+    assert read(saved(book.save)).text.splitlines()[1].split(",") == list(shown.values())
+
+
+def test_a_small_file_with_much_text_counts_by_what_is_stored(upload, configure):
+    data = saved(workbook(Sheet=[["x" * 30_000]] * 30).save)
+    configure(MAX_STORED_BYTES=10 * len(data))
+    with pytest.raises(Refused) as refused:
+        upload(data)
+    assert refused.value.status == "quota_exceeded"
 
 
 ROWS = [["Report"], [], ["Day", "Share", "Zip", "Paid"], [date(2030, 1, 2), 0.07, 1067, True]]

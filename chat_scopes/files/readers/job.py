@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
+PICTURE = "[A picture, which was not read]"
+
 Cause = Literal["damaged", "locked", "unknown", "old_office", "blank", "pixels", "pages", "unpacked", "memory"]
 
 

@@ -5,9 +5,10 @@ from typing import Any
 
 from pptx import Presentation
 from pptx.shapes.group import GroupShape
+from pptx.shapes.picture import Picture
 
 from . import tables
-from .job import Facts, Job
+from .job import PICTURE, Facts, Job
 
 MEDIA_TYPE = "application/vnd.openxmlformats-officedocument.presentationml.presentation"
 
@@ -32,6 +33,8 @@ def _shapes(shapes: Any) -> Iterator[str]:
     for shape in shapes:
         if isinstance(shape, GroupShape):
             yield from _shapes(shape.shapes)
+        elif isinstance(shape, Picture):
+            yield PICTURE
         elif shape.has_text_frame:
             yield shape.text_frame.text
         elif getattr(shape, "has_table", False):

@@ -4,8 +4,9 @@ from collections.abc import Iterator
 from email import message_from_bytes, policy
 from email.message import EmailMessage
 from email.parser import BytesHeaderParser
+from typing import cast
 
-from charset_normalizer import from_bytes
+from chardet import EncodingEra, detect
 
 from .job import Facts, Job, Unusable
 
@@ -28,10 +29,11 @@ def read(job: Job) -> Facts:
 
 
 def _decoded(data: bytes) -> str:
-    match = from_bytes(data).best()
-    if match is None:
+    words = data.replace(b"\x1b[", b"")  # A log's colours would count as binary.
+    encoding = detect(words, encoding_era=EncodingEra.MODERN_WEB, max_bytes=len(data), prefer_superset=True)["encoding"]
+    if encoding is None:
         raise Unusable("unknown")
-    return str(match)
+    return data.decode(encoding, "replace")
 
 
 def _mail(message: EmailMessage) -> Iterator[str]:
@@ -52,6 +54,14 @@ def _mail_part(part: EmailMessage) -> Iterator[str]:
             yield from _mail_part(inner)  # type: ignore[arg-type]
     elif part.get_content_maintype() == "text":
         yield from [f"[Attached: {name}]"] if name else []
-        yield part.get_content().rstrip()
+        yield _mail_text(part).rstrip()
     else:
         yield f"[Attached, and not read: {name or kind}]"
+
+
+def _mail_text(part: EmailMessage) -> str:
+    data = cast(bytes, part.get_payload(decode=True))
+    try:
+        return data.decode(part.get_content_charset("us-ascii"))
+    except (LookupError, UnicodeError):  # Many senders name no charset, a wrong one, or one that Python does not know.
+        return _decoded(data)

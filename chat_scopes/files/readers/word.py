@@ -11,7 +11,7 @@ from docx.oxml.ns import qn
 from docx.package import Package
 
 from . import tables
-from .job import Facts, Job
+from .job import PICTURE, Facts, Job
 
 MEDIA_TYPE = "application/vnd.openxmlformats-officedocument.wordprocessingml.document"
 OTHER_PARTS = ("header", "footer", "footnotes", "endnotes", "comments")
@@ -23,6 +23,7 @@ SKIPPED = {
     "{http://schemas.openxmlformats.org/markup-compatibility/2006}Fallback",
 }
 TEXTS = {qn("w:t"), qn("m:t")}
+PICTURES = {qn("pic:pic"), "{urn:schemas-microsoft-com:vml}imagedata"}
 PARAGRAPH, TABLE, ROW, CELL = (qn(f"w:{name}") for name in ("p", "tbl", "tr", "tc"))
 
 
@@ -45,9 +46,10 @@ def _text(element: Any) -> str:
         return element.text or ""
     if tag in SKIPPED or tag in CHARACTERS:
         return CHARACTERS.get(tag, "")
+    if tag in PICTURES:
+        return PICTURE
     if tag == TABLE:
-        table = ([_text(cell).strip() for cell in _nearest(row, CELL)] for row in _nearest(element, ROW))
-        return "\n".join(tables.rows(table)) + "\n"
+        return "\n".join(tables.rows(map(_cells, _nearest(element, ROW)))) + "\n"
     text = "".join(map(_text, element))
     if tag in NOTES and not element.get(qn("w:type")):  # One with a type is the rule above the notes.
         return f"[^{element.get(qn('w:id'))}]{text}"
@@ -55,6 +57,19 @@ def _text(element: Any) -> str:
         is_list_item = element.find(f"{qn('w:pPr')}/{qn('w:numPr')}") is not None
         return f"- {text}\n" if is_list_item else f"{text}\n"
     return text
+
+
+def _cells(row: Any) -> Iterator[str]:
+    """A cell for each column, so that those after a merged one stay under their headings."""
+    yield from [""] * _columns(row, "w:trPr", "w:gridBefore", default=0)
+    for cell in _nearest(row, CELL):
+        yield _text(cell).strip()
+        yield from [""] * (_columns(cell, "w:tcPr", "w:gridSpan", default=1) - 1)
+
+
+def _columns(element: Any, *path: str, default: int) -> int:
+    setting = element.find("/".join(map(qn, path)))
+    return default if setting is None else int(setting.get(qn("w:val")))
 
 
 def _nearest(element: Any, tag: str) -> Iterator[Any]:
