@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from chat_scopes.backends import compaction, events, generator_state, given_files, tool_results
-from chat_scopes.backends.base import Done, Emit, Outcome, Paused, Request
+from chat_scopes.backends.base import Done, Emit, Outcome, Paused, Request, ResponseSize
 from chat_scopes.backends.events import CallEnded, CallStarted, FilesGiven, RequestDue, RequestEnded, RequestStarted
 from chat_scopes.backends.inline_reasoning import ReasoningFilter
 from chat_scopes.conf import conf
@@ -44,6 +44,7 @@ class GeneratorBackend:
             async for item in items:
                 if isinstance(item, str):
                     await emit(*reader.reasoning.feed(item))
+                    reader.response_size.add(len(item))
                 else:
                     await reader.take(item)
                 count += 1
@@ -62,7 +63,7 @@ class _Reader:
     """Turns the generator's items, other than text, into events."""
 
     def __init__(self, context: TurnContext, emit: Emit) -> None:
-        self.reasoning = ReasoningFilter()
+        self.reasoning, self.response_size = ReasoningFilter(), ResponseSize()
         self._context, self._emit = context, emit
         self._open_calls: set[str] = set()
         self._last_usage = TokenUsage()
@@ -98,7 +99,7 @@ class _Reader:
             case ToolCall():
                 self._open_calls.add(item.id)
                 await self._emit(*self.reasoning.flush(), CallStarted(item.id, item.name, item.input))
-                self.reasoning = ReasoningFilter()
+                self.reasoning, self.response_size = ReasoningFilter(), ResponseSize()
             case ToolResult() if item.id in self._open_calls:
                 self._open_calls.remove(item.id)
                 output, files = given_files.take(item.output)

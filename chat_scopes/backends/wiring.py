@@ -50,10 +50,12 @@ def wire(settings: KindSettings, chosen_model: Any = None, context: TurnContext 
 
 
 def may_have_title_model(settings: KindSettings) -> bool:
-    if conf().TITLE_LLM or settings.LLM_FOR or not settings.AGENT:
-        return True
-    agent = import_string(settings.AGENT)
-    return not (isasyncgenfunction(agent) or is_graph(agent))
+    return bool(conf().TITLE_LLM or settings.LLM_FOR) or not calls_its_own_model(settings)
+
+
+def calls_its_own_model(settings: KindSettings) -> bool:
+    agent = import_string(settings.AGENT) if settings.AGENT else None
+    return isasyncgenfunction(agent) or is_graph(agent)
 
 
 def is_graph(agent: Any) -> bool:

@@ -89,6 +89,8 @@ def _models(kind: Kind, user: Any, seconds: float) -> str:
         raise Skipped("The agent calls its model by itself.")
     for model in models.values():
         process.current().loop.submit(_ask(model, seconds)).result()
+    if wiring.calls_its_own_model(kind.settings):
+        raise Skipped(f"The agent calls its model by itself. For titles, {' and '.join(models)} answered.")
     return f"{' and '.join(models)} answered."
 
 

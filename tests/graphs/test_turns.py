@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from operator import add
 from typing import Annotated, TypedDict
 
+import pytest
 from django.core import checks
 from django.utils import timezone
 from langchain.agents import create_agent
@@ -24,6 +25,7 @@ from tests.providers.conftest import failure
 from tests.providers.rig import Call, End, Fail, Think
 from tests.providers.rig import Usage as Tokens
 from tests.site.workshop.models import Entry
+from tests.support.documents import image
 from tests.support.waiting import eventually
 from tests.unit.conftest import tools
 
@@ -261,6 +263,20 @@ def test_files_and_the_page_reach_the_graph_and_a_file_comes_back(live, configur
     for request in rig.requests:
         assert str(request.body).count("High water at six") == str(request.body).count(base64_of_a_png) == 1
     assert not Turn.objects.filter(history__contains=base64_of_a_png).exists()
+
+
+@pytest.mark.parametrize(
+    "refusal", [Fail("invalid", message="Bad content"), Fail("no_model", message="No endpoint takes image input")]
+)
+def test_an_image_that_the_model_refuses_fails_no_prompt(live, configure, model, rig, settings, tmp_path, refusal):
+    settings.MEDIA_ROOT, scope = tmp_path, live.where["scope"]
+    configure(agent=create_agent(model, []), attachments=True)
+    rig.script(refusal, "Blind.", "Later.")
+    file = service.upload(live.user, "red.png", image(), scope=scope)
+    live.where["conversation_id"] = service.send(live.user, "Look", scope=scope, files=[file.id]).conversation_id
+    assert (live.last().text, live.ask("And now?").text) == ("Blind.", "Later.")
+    assert ["iVBORw0KGgo" in str(request.body) for request in rig.requests] == [True, False, False]
+    assert service.replay(live.user, live.where["conversation_id"]).results[0].parts[1]["notice"] == "not_seen"
 
 
 def test_a_graph_that_cannot_be_run_is_reported_by_the_checks(configure):

@@ -11,6 +11,8 @@ from uuid import uuid4
 
 from langchain_core.messages import BaseMessage, HumanMessage
 
+from chat_scopes.backends.base import Failed
+from chat_scopes.backends.refusals import ABOUT_MEDIA
 from chat_scopes.conf import conf
 from chat_scopes.values.files import Attachment, FileNotice
 from chat_scopes.values.memory import Memory
@@ -22,7 +24,12 @@ MAX_IMAGE_BYTES = 12_000_000  # For one request. As base64 that stays under Gemi
 
 
 def from_user(text: str, files: Sequence[Attachment] = ()) -> HumanMessage:
-    texts = [file.marked(note="An image.") if file.is_image else file.as_text() for file in files]
+    texts = [
+        file.marked(note="An image. If none comes with this message, you cannot see it.")
+        if file.is_image
+        else file.as_text()
+        for file in files
+    ]
     image_ids = [file.id for file in files if file.is_image]
     metadata = {IMAGE_IDS: image_ids} if image_ids else {}
     return HumanMessage("\n\n".join([*texts, text]), id=str(uuid4()), response_metadata=metadata)
@@ -37,15 +44,16 @@ def without_images(message: BaseMessage) -> BaseMessage:
 class Images:
     """The newest images of the branch that one request can hold."""
 
-    def __init__(self, memory: Memory) -> None:
-        self._memory = memory
+    def __init__(self) -> None:
+        self.withheld: list[str] = []
         self._blocks: dict[str, dict[str, Any]] = {}
 
-    def load(self) -> None:
-        """It reads the storage."""
-        files = [*(file for exchange in self._memory.exchanges for file in exchange.files), *self._memory.files]
-        room = MAX_IMAGE_BYTES
-        for file in [file for file in reversed(files) if file.is_image][: conf().CONTEXT_IMAGES]:
+    def load(self, memory: Memory) -> None:
+        """It reads the storage. A prompt's own images are always tried, so that a retry can undo a refusal."""
+        earlier = [file for exchange in memory.exchanges for file in exchange.files if not file.stored.refused_by]
+        images = [file for file in reversed([*earlier, *memory.files]) if file.is_image and not self.withheld]
+        self._blocks, room = {}, MAX_IMAGE_BYTES
+        for file in images[: conf().CONTEXT_IMAGES]:
             if (room := room - file.stored.sizes["image"]) < 0:
                 return
             try:
@@ -55,11 +63,21 @@ class Images:
             else:
                 self._blocks[file.id] = {"type": "image", "base64": data, "mime_type": file.stored.image_type}
 
+    def give_way(self, failed: Failed) -> bool:
+        """After a refusal that the images may have caused: leave them out. False if that cannot help."""
+        if failed.kind == "refused" or (failed.kind != "rate_limited" and ABOUT_MEDIA.search(str(failed.cause))):
+            self.withheld = list(self._blocks)
+        return bool(self.withheld)
+
+    def refusals(self) -> dict[str, str]:
+        """For a request that has worked. What was withheld from it was the trouble, and later turns leave it out."""
+        return dict.fromkeys(self._blocks, "") | dict.fromkeys(self.withheld, "graph")
+
     def put_in(self, message: BaseMessage) -> BaseMessage:
         ids = message.response_metadata.get(IMAGE_IDS, ())
         if blocks := [self._blocks[key] for key in ids if key in self._blocks]:
             return message.model_copy(update={"content": [*blocks, {"type": "text", "text": str(message.text)}]})
         return message
 
-    def notices(self) -> dict[str, FileNotice | None]:
-        return {file.id: None if file.id in self._blocks else file.notice for file in self._memory.files}
+    def notices(self, memory: Memory) -> dict[str, FileNotice | None]:
+        return {file.id: None if file.id in self._blocks else file.notice for file in memory.files}

@@ -11,7 +11,7 @@ from langchain_core.runnables import RunnableConfig
 
 from chat_scopes.backends import compaction, threads
 from chat_scopes.backends.base import Emit, Failed, Outcome, PlainModel, Request
-from chat_scopes.backends.events import FilesGiven
+from chat_scopes.backends.events import FilesGiven, FilesRefused
 from chat_scopes.backends.langgraph import faults, state
 from chat_scopes.backends.langgraph.attachments import Images
 from chat_scopes.backends.langgraph.callbacks import Relay
@@ -30,19 +30,24 @@ class LangGraphBackend:
     async def run(self, request: Request, emit: Emit) -> Outcome:
         if problem := problem_with(self.graph):
             return Failed("misconfigured", TypeError(problem))
-        outcome, has_acted = await self._attempt(request, emit)
+        images = Images()
+        outcome, has_acted = await self._attempt(request, images, emit)
+        if isinstance(outcome, Failed) and not has_acted and images.give_way(outcome):
+            outcome, has_acted = await self._attempt(request, images, emit)
         if isinstance(outcome, Failed) and outcome.kind == "too_long" and not has_acted:
             memory = await compaction.compact(request.memory, self.summary_model, self.retell, emit, overflowed=True)
             if memory is None:
                 return Failed("summary_failed", outcome.cause)
             if memory is not request.memory:
-                outcome, _ = await self._attempt(replace(request, memory=memory), emit)
+                outcome, _ = await self._attempt(replace(request, memory=memory), images, emit)
+        if not isinstance(outcome, Failed) and (refusals := images.refusals()):
+            await emit(FilesRefused(refusals))
         return outcome
 
     def retell(self, exchange: Exchange) -> str:
         return state.retell(exchange)
 
-    async def _attempt(self, request: Request, emit: Emit) -> tuple[Outcome, bool]:
+    async def _attempt(self, request: Request, images: Images, emit: Emit) -> tuple[Outcome, bool]:
         """Run the graph once. Also returns whether it showed or did anything, after which it cannot start over."""
         checkpoints = Checkpoints(self.graph, str(request.context.conversation_id))
         start = await asyncio.to_thread(state.start_of, request)
@@ -51,7 +56,7 @@ class LangGraphBackend:
             given: Any = resume_command(start.pause.waiting, request)
         else:
             checkpoints.seed(start.values)
-            given = {"messages": await _with_images([*start.earlier, *start.new], request.memory, emit)}
+            given = {"messages": await _with_images([*start.earlier, *start.new], images, request.memory, emit)}
         reader = GraphReader(request, emit, start, checkpoints)
         await reader.begin()
         try:
@@ -76,12 +81,11 @@ def problem_with(graph: Any) -> str | None:
     return None
 
 
-async def _with_images(messages: list[BaseMessage], memory: Memory, emit: Emit) -> list[BaseMessage]:
+async def _with_images(messages: list[BaseMessage], images: Images, memory: Memory, emit: Emit) -> list[BaseMessage]:
     if not (memory.files or any(exchange.files for exchange in memory.exchanges)):
         return messages
-    images = Images(memory)
-    await sync_to_async(images.load)()
-    await emit(FilesGiven(images.notices()))
+    await sync_to_async(images.load)(memory)
+    await emit(FilesGiven(images.notices(memory)))
     return [images.put_in(message) for message in messages]
 
 

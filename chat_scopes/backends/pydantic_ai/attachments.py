@@ -1,7 +1,6 @@
 """Gives a model the user's files. Its history holds only references, which each request replaces with content."""
 
 import logging
-import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -17,6 +16,7 @@ from chat_scopes.backends.base import Emit
 from chat_scopes.backends.pydantic_ai import attachment_tool
 from chat_scopes.backends.pydantic_ai.faults import Fault
 from chat_scopes.backends.pydantic_ai.models import name_of, underlying
+from chat_scopes.backends.refusals import ABOUT_MEDIA
 from chat_scopes.conf import conf
 from chat_scopes.files import fitting
 from chat_scopes.values.files import Attachment, Form
@@ -32,7 +32,6 @@ MAX_MEDIA_BYTES = 12_000_000
 MAX_MEDIA_PAGES = 100  # Anthropic's limit.
 SMALLEST_BUDGET = 500
 # Local servers and gateways answer an image that they cannot take with any status, such as 404 or 500.
-ABOUT_MEDIA = re.compile(r"image|\bvision|multi-?modal|\bpdf\b", re.IGNORECASE)
 TOO_OLD = "This image has left your context, to make room for newer ones. If you need it, ask for it again."
 
 

@@ -90,3 +90,14 @@ def test_a_reader_who_names_a_version_far_behind_gets_a_page_and_not_all_since()
     conversation = Conversation(version=500)
     assert changes.cursor_at(conversation, 490, 0).version == 490
     assert changes.cursor_at(conversation, 1, 0) is None
+
+
+def test_a_generators_endless_reasoning_ends_too(chat, configure, monkeypatch):
+    async def agent(context):
+        yield "<think>"
+        while True:
+            yield "hm " * 30
+
+    monkeypatch.setattr(ResponseSize, "UNSHOWN", 1000)
+    configure(agent=agent, MAX_ANSWER_CHARACTERS=100)
+    assert chat.ask("hi").cut_short == "length"
