@@ -1,3 +1,4 @@
+from contextlib import suppress
 from functools import partial
 from typing import Any
 
@@ -6,7 +7,8 @@ from django.contrib.auth import get_user_model
 from django.contrib.auth.signals import user_logged_out
 from django.core import checks
 from django.core.signals import setting_changed
-from django.db.models.signals import post_delete, pre_delete
+from django.db.models import Model
+from django.db.models.signals import class_prepared, post_delete, pre_delete
 from django.utils.autoreload import autoreload_started
 from django.utils.translation import gettext_lazy as _
 
@@ -19,7 +21,6 @@ class ChatScopesConfig(AppConfig):
     def ready(self) -> None:
         from chat_scopes.checks import check_database, check_server, check_settings
         from chat_scopes.runtime.private_apis import steady_reloader
-        from chat_scopes.service.cascades import forget_owner
         from chat_scopes.store.files import discard_bytes
 
         checks.register(check_settings, "chat_scopes")
@@ -27,12 +28,10 @@ class ChatScopesConfig(AppConfig):
         checks.register(check_database, "chat_scopes")
         autoreload_started.connect(steady_reloader)
         post_delete.connect(discard_bytes, sender=self.get_model("StoredFile"))
-        for model in apps.get_models():
-            if model._meta.concrete_model is get_user_model()._meta.concrete_model:  # Its proxies too.
-                pre_delete.connect(forget_owner, sender=model)
         user_logged_out.connect(note_sign_out)
-        setting_changed.connect(watch_scopes)
-        watch_scopes(setting="CHAT_SCOPES")
+        class_prepared.connect(watch_deletes)  # A proxy may be defined later, such as in an admin.py.
+        setting_changed.connect(watch_all_deletes)
+        watch_all_deletes(setting="CHAT_SCOPES")
 
 
 def note_sign_out(user: Any, **kwargs: Any) -> None:
@@ -43,16 +42,19 @@ def note_sign_out(user: Any, **kwargs: Any) -> None:
         database.after_commit(partial(sign_outs.note, user.pk))
 
 
-def watch_scopes(*, setting: str, **kwargs: Any) -> None:
-    """Listen for deletes of the wired models only. Any receiver makes Django load rows before it deletes them."""
-    from chat_scopes.policy.scopes import kinds_of
-    from chat_scopes.service.cascades import forget_scope, note_scope
-
+def watch_all_deletes(*, setting: str, **kwargs: Any) -> None:
     for model in apps.get_models() if setting == "CHAT_SCOPES" else ():
-        try:
-            wired = kinds_of(model)
-        except (LookupError, ValueError):  # The system checks say what is wrong.
-            return
-        if wired:
-            pre_delete.connect(note_scope, sender=model)
-            post_delete.connect(forget_scope, sender=model)
+        watch_deletes(model)
+
+
+def watch_deletes(sender: type[Model], **kwargs: Any) -> None:
+    """Listen for users and wired models only. Any receiver makes Django load rows before it deletes them."""
+    from chat_scopes.policy.scopes import kinds_of
+    from chat_scopes.service.cascades import forget_owner, forget_scope, note_scope
+
+    if sender._meta.concrete_model is get_user_model()._meta.concrete_model:
+        pre_delete.connect(forget_owner, sender=sender)
+    with suppress(LookupError, ValueError):  # The system checks say what is wrong.
+        if kinds_of(sender):
+            pre_delete.connect(note_scope, sender=sender)
+            post_delete.connect(forget_scope, sender=sender)

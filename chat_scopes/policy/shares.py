@@ -3,6 +3,7 @@
 import threading
 import time
 from collections import Counter
+from collections.abc import Hashable
 from typing import Any
 
 from cachetools import TTLCache
@@ -11,6 +12,7 @@ from chat_scopes.policy import limits
 from chat_scopes.values.timing import now_ms
 
 BURST_SECONDS = 2  # After a quiet spell, this many seconds' worth of reads go ahead at once.
+BYTES_PER_READ = 250_000
 
 
 class Shares:
@@ -19,7 +21,7 @@ class Shares:
     def __init__(self) -> None:
         self._lock = threading.Lock()
         self._sockets: Counter[Any] = Counter()
-        self._next_read: TTLCache[Any, float] = TTLCache(100_000, ttl=60)
+        self._next_read: TTLCache[Hashable, float] = TTLCache(100_000, ttl=60)
 
     def check_sockets(self, user_id: Any) -> None:
         """Raise `Refused` if the user may open no further socket or event stream."""
@@ -31,12 +33,18 @@ class Shares:
             if not self._sockets[user_id]:
                 del self._sockets[user_id]
 
-    def book_read(self, user_id: Any, patience: float) -> float:
+    def book_read(self, reader: Hashable, patience: float) -> float:
         """Return the seconds that a read must wait for its turn. Raises `Refused` if they are more than `patience`."""
         limit, now = limits.reads_per_second(), time.monotonic()
         with self._lock:
-            turn = max(self._next_read.get(user_id, float("-inf")), now - BURST_SECONDS)
+            turn = max(self._next_read.get(reader, float("-inf")), now - BURST_SECONDS)
             if turn - now > patience:
                 raise limit.refusal(retry_at=now_ms() + int((turn - now) * 1000))
-            self._next_read[user_id] = turn + 1 / limit.count
+            self._next_read[reader] = turn + 1 / limit.count
         return max(0, turn - now)
+
+    def note_size(self, reader: Hashable, size: int) -> None:
+        """A large read counts as several, so the next one waits longer."""
+        with self._lock:
+            if reader in self._next_read:
+                self._next_read[reader] += size // BYTES_PER_READ / limits.reads_per_second().count

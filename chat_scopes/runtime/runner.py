@@ -20,7 +20,7 @@ from chat_scopes.runtime.heartbeat import Heartbeat
 from chat_scopes.runtime.loop import BackgroundLoop
 from chat_scopes.runtime.pools import Pools, through_outages
 from chat_scopes.runtime.running_turn import RunningTurn
-from chat_scopes.store import database, endings, turns, usage
+from chat_scopes.store import database, endings, leases, turns, usage
 from chat_scopes.store.endings import Ending
 from chat_scopes.store.turns import LiveTurn
 from chat_scopes.streaming.bus import STOPS, Bus
@@ -42,14 +42,14 @@ class Runner:
         self._heartbeat = Heartbeat()
         self._ticker = Ticker(bus)
         self._unfinished: set[futures.Future[None]] = set()
-        self._started = self._stopping = False
+        self._started = self.stopping = False
 
     def can_claim(self) -> bool:
         """Whether a transaction that is about to begin a turn may also claim it for this process.
 
         Not inside a transaction of the host's: that may outlast the lease, or go on to change the user or the scope.
         """
-        return conf().RUNNER == "inline" and not database.in_transaction() and not self._stopping
+        return conf().RUNNER == "inline" and not database.in_transaction() and not self.stopping
 
     def hand_over(self, live: LiveTurn) -> None:
         """Have a turn run, once the transaction that began it has committed."""
@@ -62,8 +62,8 @@ class Runner:
         """Offer a pending turn to a runner. If the offer is lost, upkeep repeats it."""
         if conf().RUNNER == "celery":
             database.after_commit(partial(self._pools.broker.submit, _send_to_celery, turn_id))
-        elif not self._stopping:
-            database.after_commit(partial(self.run_pending, turn_id))
+        else:
+            database.after_commit(partial(leases.give_up if self.stopping else self.run_pending, turn_id))
 
     def run_pending(self, turn_id: int) -> futures.Future[None]:
         return self._submit(self.claim_and_run(turn_id))
@@ -87,13 +87,17 @@ class Runner:
     def stop(self, *, wait: bool) -> None:
         while wait and self._unfinished:  # A turn that ends may start another.
             futures.wait(self._unfinished.copy())
-        self._stopping = True
+        self.stopping = True
         with suppress(Exception):  # The leases then run out by themselves.
             self._heartbeat.stop()
         futures.wait(self._unfinished.copy(), ENDING_SECONDS)  # A turn that had just finished is still being stored.
 
     def _start(self, live: LiveTurn) -> None:
         running = self._register(live, self._loop.get())
+        if self.stopping:  # It was claimed just before, and the heartbeat's last beat may have missed it.
+            self._unregister(running)
+            leases.give_up(live.turn.pk)
+            return
         try:
             self._submit(self._run(running))
         except Exception:  # Its lease then runs out, and upkeep recovers it.

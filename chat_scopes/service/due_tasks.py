@@ -12,6 +12,7 @@ from django.utils.translation import gettext_noop
 
 from chat_scopes.conf import conf
 from chat_scopes.models import Allowance, Conversation, Task, Turn
+from chat_scopes.runtime import process
 from chat_scopes.service import firing
 from chat_scopes.store.database import OUTAGE, unlocked
 from chat_scopes.values.timing import now_ms
@@ -24,13 +25,23 @@ WAIT_SECONDS = 0.1
 PENDING = timedelta(seconds=1)
 
 
+def fire_until_none_is_due(seconds: float) -> int:
+    """Like `fire_all`, but it comes back to the tasks that had to wait."""
+    deadline, found = time.monotonic() + seconds, fire_all(seconds)
+    while found and (left := deadline - time.monotonic()) > 0 and fire_all(left):
+        time.sleep(WAIT_SECONDS)
+    return found
+
+
 def fire_all(seconds: float) -> int:
     """Fire tasks for at most this long, and return how many were due. Those that are left stay due."""
     due = Task.objects.filter(due_at__lte=now_ms()).order_by("due_at")[:TASKS_PER_ROUND]
     # Each process takes the tasks of one moment in an order of its own, so that they seldom want the same one.
     tasks = sorted(due.values_list("pk", "due_at", "conversation__owner"), key=lambda task: (task[1], random.random()))
-    deadline, running = time.monotonic() + seconds, None
+    runner, deadline, running = process.current().runner, time.monotonic() + seconds, None
     for key, due_at, owner in tasks:
+        if runner.stopping:
+            break
         if running is None and (running := _wait_for_room(deadline)) is None:
             break
         if running.count(owner) < max(1, conf().MAX_RUNNING_TURNS // 2):  # The other half is for what they ask.
@@ -59,7 +70,8 @@ def _fire(key: int, due_at: int | None) -> None:
         return
     try:
         firing.fire(task)
-    except OUTAGE:
+    except OUTAGE:  # It may be this task's alone, such as a timeout in `ACCESS`. So the others now go before it.
+        Task.objects.filter(pk=key, due_at=due_at).update(due_at=now_ms())
         raise
     except Exception:
         logger.exception("upkeep failed for task %s", task.uuid)

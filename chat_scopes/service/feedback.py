@@ -75,10 +75,12 @@ def _example(conversation: Conversation, rated: Message, messages: dict[int, Mes
     *history, prompt, answer = _said_up_to(rated, messages)
     requests = Job.objects.filter(turn_id=rated.turn_id or 0, type="model").order_by("pk")
     calls = [part for part in answer["parts"] if part["type"] == "tool"]
+    attached = [part for part in prompt["parts"] if part["type"] == "file"]
     return {
         "rating": rated.rating,
         "comment": rated.rating_comment,
         "prompt": text_of(prompt["parts"]),
+        "files": [{key: file[key] for key in ("id", "name", "mediaType")} for file in attached],
         "context": prompt["page"] or {},
         "answer": text_of(answer["parts"]),
         "toolCalls": [{key: call[key] for key in ("name", "input", "output", "state")} for call in calls],

@@ -40,7 +40,7 @@ async def follow(user: Any, conversation_id: ConversationId, *, reply_to: int | 
     Raises `Refused` at the start, and later if the user loses access.
     """
     pools = process.current().pools
-    in_service = pools.service_of(user.pk)
+    in_service = pools.service_of(await pools.in_login(lambda: user.pk))  # `request.user` is read at its first use.
     conversation = await in_service(access.readable, user, conversation_id)
     reply = None if reply_to is None else await pools.in_store(_reply_to, conversation, reply_to)
     with closing(subscribe(conversation, reply.cursor if reply else None)) as subscription:
@@ -82,6 +82,13 @@ async def reply_events(reply: Reply, subscription: Subscription) -> AsyncIterato
             return
     for event in _closing_events(reply, stored):
         yield event
+
+
+async def current_branch(conversation: Conversation) -> list[list[ChatMessage]]:
+    """It may be long, so it is read on its owner's share of the threads."""
+    return await through_outages(
+        process.current().pools.service_of(conversation.owner_id), replies.branch, conversation
+    )
 
 
 def _closing_events(reply: Reply, stored: dict[int, ChatMessage]) -> Iterator[Event]:

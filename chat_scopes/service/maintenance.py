@@ -21,6 +21,7 @@ from chat_scopes.store.endings import Ending
 logger = logging.getLogger("chat_scopes")
 
 RETENTION_PER_ROUND = 1000
+RETENTION_BATCH = 25  # Conversations in one transaction. On SQLite, every other writer waits for it.
 COMMAND_SECONDS = 55  # How long `run` goes on firing tasks. It is meant to be called every minute.
 
 
@@ -35,7 +36,7 @@ def start() -> None:
 
 def run() -> tuple[int, int]:
     """One round, safe in any number of processes at once. Returns how many turns and tasks it found due."""
-    found = _recover_all(), due_tasks.fire_all(COMMAND_SECONDS)
+    found = _recover_all(), due_tasks.fire_until_none_is_due(COMMAND_SECONDS)
     probes.answer(Probe.Target.UPKEEP)
     _sum_up(figures.last_settled_day())
     return found
@@ -60,7 +61,7 @@ def prune(days: int, at_most: int | None = None) -> int:
     idle = Conversation.objects.filter(updated_at__lt=timezone.now() - timedelta(days=days), live_turn=None)
     idle = idle.exclude(tasks__due_at__gt=0)
     pruned = 0
-    for keys in key_batches(idle):
+    for keys in key_batches(idle, RETENTION_BATCH):
         wanted = keys if at_most is None else keys[: at_most - pruned]
         pruned += deletion.remove(idle.filter(pk__in=unlocked(Conversation, *wanted)))
         if pruned == at_most:

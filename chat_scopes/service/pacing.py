@@ -2,18 +2,32 @@
 
 import asyncio
 import time
+from dataclasses import dataclass
 from typing import Any
 
 from chat_scopes.runtime import process
 
-# A request holds a thread and a database connection while it waits. A socket holds neither.
-REQUEST_PATIENCE_SECONDS = 0.3
-SOCKET_PATIENCE_SECONDS = 10.0
+
+@dataclass(frozen=True)
+class Pace:
+    """One line of reads for each user. A read is refused if its turn is more than `patience` seconds away."""
+
+    patience: float
+
+    def wait(self, user_id: Any) -> None:
+        time.sleep(self._book(user_id))
+
+    async def await_turn(self, user_id: Any) -> None:
+        await asyncio.sleep(self._book(user_id))
+
+    def note_size(self, user_id: Any, size: int) -> None:
+        process.current().shares.note_size((self, user_id), size)
+
+    def _book(self, user_id: Any) -> float:
+        return process.current().shares.book_read((self, user_id), self.patience)
 
 
-def pace_request(user_id: Any) -> None:
-    time.sleep(process.current().shares.book_read(user_id, REQUEST_PATIENCE_SECONDS))
-
-
-async def pace_socket(user_id: Any) -> None:
-    await asyncio.sleep(process.current().shares.book_read(user_id, SOCKET_PATIENCE_SECONDS))
+# A request holds a thread and a database connection while it waits.
+REQUESTS = Pace(patience=0.3)
+# A socket holds neither, but its pings wait too, and the element gives one up after eight seconds.
+SOCKETS = Pace(patience=5)

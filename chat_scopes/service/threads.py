@@ -25,9 +25,10 @@ from chat_scopes.policy.users import Fresh
 from chat_scopes.service import approvals, branching, files, prompts, sending, stopping
 from chat_scopes.service.access import ScopeRef
 from chat_scopes.store import branches, replies, turns
+from chat_scopes.store.files import attachments, ids_in
 from chat_scopes.store.replies import Reply
 from chat_scopes.values.errors import Refused, denied
-from chat_scopes.values.files import File
+from chat_scopes.values.files import Attachment, File
 from chat_scopes.values.shapes import ChatMessage
 from chat_scopes.values.text import storable
 
@@ -219,10 +220,16 @@ def nothing_to_do() -> Refused:
 
 
 def _is_same(stored: Message, prompt: Prompt) -> bool:
-    """A file that is sent again as content has no id, and is known by its size."""
-    sizes = {part["id"]: part["size"] for part in stored.parts if part["type"] == "file"}
-    sent = [len(file.data) if isinstance(file, File) else sizes.get(file) for file in prompt.files]
-    return stored.text.strip() == storable(prompt.text).strip() and sent == list(sizes.values())
+    ids = ids_in(stored.parts)
+    if stored.text.strip() != storable(prompt.text).strip() or len(ids) != len(prompt.files):
+        return False
+    held = attachments(stored.conversation_id, ids)
+    return all(_is_same_file(held[key], sent) for key, sent in zip(ids, prompt.files, strict=True))
+
+
+def _is_same_file(held: Attachment, sent: File | str) -> bool:
+    """A file that is sent again as content has no id."""
+    return held.size == len(sent.data) and held.read() == sent.data if isinstance(sent, File) else held.id == sent
 
 
 def _digest(*names: str) -> str:

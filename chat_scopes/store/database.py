@@ -68,10 +68,10 @@ def batches(items: list[T]) -> list[list[T]]:
     return [items[start : start + BATCH] for start in range(0, len(items), BATCH)]
 
 
-def key_batches(rows: QuerySet[Any]) -> Iterator[list[Any]]:
-    """The keys of these rows, in order and `BATCH` at a time. The rows may be changed or deleted along the way."""
+def key_batches(rows: QuerySet[Any], size: int = BATCH) -> Iterator[list[Any]]:
+    """The keys of these rows, in order and `size` at a time. The rows may be changed or deleted along the way."""
     rest = rows
-    while keys := list(rest.order_by("pk").values_list("pk", flat=True)[:BATCH]):
+    while keys := list(rest.order_by("pk").values_list("pk", flat=True)[:size]):
         yield keys
         rest = rows.filter(pk__gt=keys[-1])
 

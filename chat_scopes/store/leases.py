@@ -82,6 +82,11 @@ def hold(turn: Turn) -> None:
         raise LeaseLost
 
 
+def give_up(turn_id: int) -> None:
+    """End the lease of a turn that this process will not run, so that another takes it over at once."""
+    write(Turn.objects.filter(pk=turn_id), lease_until=renewed(0))
+
+
 def expired() -> QuerySet[Turn]:
     return Turn.objects.filter(live_for__gt=0, lease_until__lt=Now()).defer("draft", "history")
 

@@ -25,6 +25,8 @@ def withdraw(conversation: Conversation, prompt: Message) -> None:
         parts=[],
         text="",
         folded_text="",
+        page=None,
+        time_zone="",
         task=None,
         version=conversation.version,
     )

@@ -26,6 +26,7 @@ from chat_scopes.service.access import ScopeRef
 from chat_scopes.store import transcript
 from chat_scopes.store.changes import Cursor
 from chat_scopes.store.database import OUTAGE
+from chat_scopes.streaming.events import Replay
 from chat_scopes.streaming.subscription import Subscription
 from chat_scopes.transports import auth, frames, language
 from chat_scopes.transports.backlog import Backlog
@@ -198,7 +199,7 @@ class ChatConsumer(AsyncJsonWebsocketConsumer):  # type: ignore[misc]
         return None
 
     async def _replay(self, about: ScopeRef, conversation_id: UUID) -> None:
-        await pacing.pace_socket(self.user_id)
+        await pacing.SOCKETS.await_turn(self.user_id)
         conversation = await self._as_user(lambda user: access.readable(user, conversation_id, about))
         await self._attach(conversation, None).catch_up(conversation.version)
 
@@ -253,7 +254,10 @@ class ChatConsumer(AsyncJsonWebsocketConsumer):  # type: ignore[misc]
     async def _forward(self, subscription: Subscription) -> None:
         try:
             async for event in subscription:
-                for text in event.encoded(frames.encode):
+                texts = event.encoded(frames.encode)
+                if isinstance(event, Replay):
+                    pacing.SOCKETS.note_size(self.user_id, sum(map(len, texts)))
+                for text in texts:
                     await self._send(text)
         except Exception:  # The client will reconnect and load the conversation again.
             logger.exception("an event could not be sent: conversation_id=%s", subscription.conversation_id)

@@ -68,6 +68,14 @@ def test_a_clean_close_is_followed_by_a_new_connection(chat, proxy):
     chat.ask("Again")
 
 
+def test_a_load_that_is_refused_as_one_too_many_is_tried_again(chat, proxy):
+    chat.ask("Hello")
+    refusal = b'{"type":"error","status":"rate_limited","message":"Too many."}'
+    proxy.sockets()[0].browser.sendall(bytes([0x81, len(refusal)]) + refusal)
+    eventually(lambda: proxy.count("/ws/") == 2)
+    chat.ask("Again")
+
+
 def test_a_missed_pong_counts_as_a_drop(visit, proxy):
     chat = visit(clock=True)
     chat.ask("Hello")

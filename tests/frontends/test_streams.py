@@ -1,6 +1,7 @@
 """What holds for every event stream, and for the requests that open one."""
 
 import os
+from base64 import b64encode
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 
@@ -113,6 +114,18 @@ def test_a_long_history_and_text_that_no_database_holds_are_accepted(alice, prot
     request["messages"][:0] = body(protocol, "x" * 3_000_000)["messages"]
     assert alice.api("POST", f"{scope(alice)}{protocol}/", request).status == 200
     assert text_of(alice.stored(alice.conversations()[0]["conversationId"])[0]) == "a\ufffdb\ufffd"
+
+
+def test_an_edit_that_swaps_a_file_for_one_of_the_same_size_is_stored(hindered, provider):
+    with Person(hindered) as person:
+        prompt = provider.script("Ten.", again=["Nineteen."])
+        for content in ("total,10", "total,10", "total,19"):
+            request = body("ai-sdk", prompt) | {"messageId": "1"}
+            url = f"data:text/csv;base64,{b64encode(content.encode()).decode()}"
+            request["messages"][0]["parts"].append({"type": "file", "mediaType": "text/csv", "url": url})
+            with Events(person, scope(person) + "ai-sdk/", request) as stream:
+                stream.until("finish")
+        assert ["total,19" in str(request) for request in provider.requests(prompt)] == [False, True]
 
 
 def test_streams_pass_nginx_and_gzip_with_a_token(hindered, provider, tmp_path):

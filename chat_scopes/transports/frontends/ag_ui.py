@@ -9,10 +9,8 @@ from django.http import HttpResponse
 from django.utils.translation import gettext as _
 from pydantic import Field, StrictBool, TypeAdapter, ValidationError
 
-from chat_scopes.runtime import process
-from chat_scopes.runtime.pools import through_outages
+from chat_scopes.service import following
 from chat_scopes.service.threads import Prompt, Response, Thread
-from chat_scopes.store import replies
 from chat_scopes.store.replies import Reply
 from chat_scopes.streaming import events
 from chat_scopes.transports import sse
@@ -311,7 +309,7 @@ class RunEncoder(Encoder):
         return {"type": "TEXT_MESSAGE_END", "messageId": piece_id}
 
     async def ending(self, event: events.TurnEnded | events.TurnFailed) -> Iterable[Chunk]:
-        branch = await through_outages(process.current().pools.in_store, replies.branch, self.reply.conversation)
+        branch = await following.current_branch(self.reply.conversation)
         snapshot = list(self._held.replace(branch))
         if isinstance(event, events.TurnFailed):
             return [*snapshot, self.error(event.error.translated, event.error.status)]

@@ -143,9 +143,16 @@ class Endpoint(APIView):
         super().initial(request, *args, **kwargs)
 
     def serve(self, operation: Operation, request: Request, arguments: dict[str, Any]) -> HttpResponseBase:
+        if not operation.paced:
+            return self.call(operation, request, arguments)
+        pacing.REQUESTS.wait(request.user.pk)
+        response = self.call(operation, request, arguments)
+        if isinstance(response, HttpResponse):
+            pacing.REQUESTS.note_size(request.user.pk, len(response.content))
+        return response
+
+    def call(self, operation: Operation, request: Request, arguments: dict[str, Any]) -> HttpResponseBase:
         types = operation.types
-        if operation.paced:
-            pacing.pace_request(request.user.pk)
         if "request" in types:
             arguments["request"] = request._request
         for name, data in (("query", request.query_params.dict), ("body", lambda: _body(request._request, operation))):

@@ -1,6 +1,7 @@
 """Conversations go with their object and their owner, in batches."""
 
 import pytest
+from django.apps import apps
 from django.contrib.auth.models import User
 from django.db import connection, transaction
 from django.db.migrations.loader import MigrationLoader
@@ -104,3 +105,15 @@ def test_a_data_migration_can_still_delete_a_user(user):
     fill(user, 1)
     MigrationLoader(connection).project_state().apps.get_model("auth", "User").objects.all().delete()
     assert left() == [0] * 4 and not User.objects.exists()
+
+
+def test_a_user_is_deleted_through_a_proxy_that_is_defined_late(chat, parrot):
+    chat.ask("hi")
+    meta = type("Meta", (), {"proxy": True, "app_label": "auth"})
+    try:
+        customer = type("Customer", (type(chat.user),), {"Meta": meta, "__module__": __name__})
+        customer.objects.get(pk=chat.user.pk).delete()
+    finally:
+        del apps.all_models["auth"]["customer"]
+        apps.clear_cache()
+    assert not Conversation.objects.exists()

@@ -1,14 +1,19 @@
 """Many tasks that fall due at once."""
 
+import asyncio
 import threading
 from datetime import timedelta
 
 import pytest
+from django.db import OperationalError
 from django.utils import timezone
 
 from chat_scopes import service
+from chat_scopes.conf import conf
 from chat_scopes.models import Conversation, Task, Turn
+from chat_scopes.runtime import process
 from chat_scopes.service import due_tasks, maintenance
+from chat_scopes.store import leases
 from tests.site.workshop.models import Project
 from tests.support.waiting import PATIENCE, eventually
 
@@ -79,3 +84,44 @@ def test_a_dead_turn_is_recovered_while_a_task_is_being_fired(threads, due, conf
     finally:
         released.set()
     eventually(lambda: Turn.objects.filter(scheduled=True, status="completed").exists())
+
+
+def test_a_task_whose_access_fails_in_the_database_holds_up_no_other(due, configure, user, stranger):
+    def access(whose):
+        if whose == user:
+            raise OperationalError("statement timeout")
+        return Project.objects.all()
+
+    configure(access=access)
+    due(stranger, 1)
+    Task.objects.update(due_at=2)
+    due(user, 1)
+    for _round in range(2):
+        with pytest.raises(OperationalError):
+            due_tasks.fire_all(PATIENCE)
+    assert running().get().live_owner == stranger
+    assert not Task.objects.filter(paused=True).exists()
+
+
+def test_the_command_comes_back_for_the_tasks_that_had_to_wait(threads, due, configure, user):
+    async def agent(context):
+        await asyncio.sleep(0.1)
+        yield "Done."
+
+    configure(agent=agent, MAX_RUNNING_TURNS=2)
+    due(user, 4)
+    assert maintenance.run() == (0, 4)
+    assert Turn.objects.count() == 4
+
+
+def test_a_process_that_stops_fires_no_more_and_hands_over_what_it_began(threads, due, configure, user):
+    def access(whose):
+        process.current().runner.stop(wait=False)
+        return Project.objects.all()
+
+    configure(access=access)
+    due(user, 3)
+    due_tasks.fire_all(PATIENCE)
+    assert Turn.objects.count() == 1
+    eventually(lambda: leases.expired().exists())
+    assert Turn.objects.get().lease_until < Turn.objects.get().created_at + timedelta(seconds=conf().LEASE_SECONDS / 2)

@@ -1,9 +1,11 @@
 import asyncio
 import threading
+from contextlib import aclosing
 from unittest.mock import AsyncMock
 
 import pytest
 from asgiref.sync import async_to_sync
+from django.utils.functional import SimpleLazyObject
 
 from chat_scopes import Refused, service
 from chat_scopes.service import events, following
@@ -101,3 +103,14 @@ def test_following_needs_access_at_the_start_and_later(user, stranger, project, 
         with pytest.raises(Refused):
             async_to_sync(follow)(who, **options)
     assert not project.members.exists()
+
+
+def test_a_requests_lazy_user_can_follow(user, project, parrot):
+    conversation = service.send(user, "hi", scope=project).conversation_id
+    lazy = SimpleLazyObject(lambda: type(user).objects.get(pk=user.pk))
+
+    async def first():
+        async with aclosing(service.follow(lazy, conversation)) as followed:
+            return await anext(followed)
+
+    assert isinstance(async_to_sync(first)(), events.Replay)

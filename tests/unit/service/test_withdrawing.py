@@ -41,7 +41,7 @@ def test_the_rest_of_the_queue_is_answered_on_a_sound_branch(chat, parrot, withd
 
 def test_a_withdrawn_message_leaves_no_text_and_cannot_come_back(chat, parrot):
     def act(ids):
-        secret = send(chat, "secret", client_id="once").message.id
+        secret = send(chat, "secret", client_id="once", context={"selected": "secret"}).message.id
         withdraw(chat, secret)
         assert send(chat, "secret", client_id="once").repeated
 

@@ -13,6 +13,7 @@ from chat_scopes import Refused, service
 from chat_scopes.policy import hooks
 from chat_scopes.policy.shares import Shares
 from chat_scopes.routing import with_chat
+from chat_scopes.service import pacing
 from tests.site.workshop.models import Project
 from tests.support.waiting import PATIENCE, eventually
 from tests.unit.conftest import ask
@@ -145,11 +146,28 @@ def test_reads_beyond_the_burst_wait_their_turn_and_then_are_refused(configure, 
     assert shares.book_read("bystander", patience=0) == 0
 
 
+def test_a_large_read_counts_as_several(threads, chat, parrot, client, configure, monkeypatch):
+    chat.ask("hi")
+    client.force_login(chat.user)
+    configure(MAX_READS_PER_SECOND=1)
+    monkeypatch.setattr("chat_scopes.policy.shares.BYTES_PER_READ", 1)
+    route = f"/chat/api/conversations/{chat.conversation_id}/messages/"
+    assert [client.get(route).status_code for _ in range(2)] == [200, 429]
+
+
+def test_tabs_that_wait_to_load_do_not_keep_their_user_from_http(threads, chat, parrot, client):
+    chat.ask("hi")
+    client.force_login(chat.user)
+    for _ in range(1000):
+        threads.shares.book_read((pacing.SOCKETS, chat.user.pk), patience=60)
+    assert client.get(f"/chat/api/conversations/{chat.conversation_id}/messages/").status_code == 200
+
+
 def test_reads_over_http_count_too(threads, chat, parrot, client):
     chat.ask("hi")
     client.force_login(chat.user)
     for _ in range(1000):
-        threads.shares.book_read(chat.user.pk, patience=60)
+        threads.shares.book_read((pacing.REQUESTS, chat.user.pk), patience=60)
     route = f"/chat/api/conversations/{chat.conversation_id}/"
     assert client.get(f"{route}messages/").json()["status"] == "rate_limited"
     assert client.post(f"{route}stop/", content_type="application/json").status_code == 200

@@ -122,6 +122,8 @@ export function openConversation({ api, socketPath, signal, pageContext }, memor
       socket.reconnect();
     } else if (isRefusal && frame.clientId) {
       setDelivery(frame.clientId, "unsent", frame);
+    } else if (isRefusal && frame.status === "rate_limited") {
+      socket.reconnect(); // Too many tabs were loading at once. This one tries again after the backoff.
     } else {
       applyFrame(frame);
     }
