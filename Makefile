@@ -26,7 +26,7 @@ quick: lint
 	$(BIN)/python -m pytest -n 2 tests/unit tests/rendering tests/js tests/languages $(ARGS)
 
 test: $(DEV) $(NODE)
-	$(BIN)/python -m pytest -n 2 --dist loadfile --no-loadscope-reorder $(ARGS)
+	$(BIN)/python -m pytest -n 3 --dist loadfile --no-loadscope-reorder $(ARGS)
 
 lint: $(DEV) $(NODE)
 	$(BIN)/ruff check .
@@ -61,7 +61,8 @@ $(VENV)/.servers: $(VENV)/.demo
 	@touch $@
 
 $(VENV)/.dev: pyproject.toml requirements-dev.txt | $(BIN)/pip
-	$(INSTALL) --requirement requirements-dev.txt
+	$(INSTALL) uv
+	$(BIN)/uv pip install --quiet --python $(BIN)/python --requirement requirements-dev.txt
 	@touch $@
 
 $(VENV)/.mysql: | $(BIN)/pip

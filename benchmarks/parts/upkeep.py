@@ -19,9 +19,9 @@ LIMIT_SECONDS = 2
 Query = Callable[[str], list[tuple[int]]]
 
 
-async def until_none(query: Query, rows: str) -> None:
+async def until_none(query: Query, rows: str, every: float = 0.05) -> None:
     while query(f"SELECT count(*) FROM {rows}")[0][0]:  # noqa: ASYNC110 (It waits for another process.)
-        await asyncio.sleep(0.05)
+        await asyncio.sleep(every)
 
 
 async def hand_over(leaving: Server, query: Query) -> float:
@@ -50,7 +50,7 @@ async def fire_tasks(server: Server, query: Query) -> tuple[float, float]:
         f"ORDER BY id LIMIT {TASKS}"
     )
     began, waits = time.monotonic(), []
-    firing = asyncio.create_task(until_none(query, "chat_scopes_task WHERE due_at IS NOT NULL"))
+    firing = asyncio.create_task(until_none(query, "chat_scopes_task WHERE due_at IS NOT NULL", every=0.5))
     while not firing.done():
         await asyncio.wait([firing], timeout=2)
         client = await server.client()

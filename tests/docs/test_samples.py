@@ -68,17 +68,19 @@ def test_the_pydantic_ai_agent_cites_and_its_hooks_apply(ada, provider):
     tab, prompt = ada.tab(kind="ticket"), provider.script(Call("search_tickets", word="i"), "One.")
     assert tab.ask(prompt) == "One."
     request = provider.requests(prompt)[-1]
-    assert "You help ada" in str(request) and "Europe/Paris" in str(request)
+    assert "You help ada" in str(request)
     assert json.loads(request[-1]["content"]) == ["Printer on fire"]
     (call,), (source,) = parts_of(tab.answer, "tool"), parts_of(tab.answer, "source")
     assert (call["state"], call["input"], call["output"]) == ("done", {"word": "i"}, None)
     assert source["url"] == "https://desk.example/tickets/1/"
+    tab.ask(later := provider.script(Call("scheduling_clock"), "Noon."))
+    assert json.loads(provider.requests(later)[-1][-1]["content"])["timeZone"] == "Europe/Paris"
     assert ada.get("ticket/scopes/1/")["status"] == "open"
 
     # TITLE_LLM is another model, so this name shows that LLM_FOR chose.
     activity = f"conversations/{tab.conversation}/activity/"
-    titles = eventually(lambda: [job for job in ada.get(activity)["results"] if job["type"] == "title"])
-    assert titles[0]["name"] == "gpt-5.2"
+    eventually(lambda: [job for job in ada.get(activity)["results"] if job["type"] == "title"])
+    assert provider.models(prompt) == {"gpt-5.2"}
 
 
 def test_the_sdk_generator_calls_its_tool_and_reports_usage(ada, provider):

@@ -153,6 +153,13 @@ def test_every_operation_fits_the_document(alice, provider):
     turn(CONVERSATION + "retry/")
     tab.say(provider.script(Fail())).ending()
     turn(CONVERSATION + "continue/")
+    assert tab.say(provider.script(Call("ask_user", question="Which?"))).ending() == "awaiting_answer"
+    api.values["toolCallId"] = parts_of(tab.answer, "tool")[-1]["toolCallId"]
+    turn(CONVERSATION + "answers/{toolCallId}/", {"answer": "This one"})
+    api.values["messageId"] = tab.answer["id"]
+    api("PUT", CONVERSATION + "messages/{messageId}/feedback/", {"rating": "up"})
+    api("DELETE", CONVERSATION + "messages/{messageId}/feedback/")
+    api.values["messageId"] = prompt["id"]
     api("PATCH", TASK, {"runAt": "2999-01-01T09:00", "timeZone": "Europe/Paris"})
     api("PATCH", TASK, {"cron": "often"}, expect=400)
     api("GET", CONVERSATION + "schedule/", cron="0 9 * * *", timeZone="New York")

@@ -1,3 +1,5 @@
+import re
+
 import pytest
 from playwright.sync_api import expect
 
@@ -12,7 +14,7 @@ def page():
 
 
 def say(page, text):
-    composer = page.get_by_role("textbox", name="Message", exact=True)
+    composer = page.get_by_role("textbox", name=re.compile("^(Message|Nachricht)$"))
     composer.fill(text)
     composer.press("Enter")
 

@@ -20,7 +20,7 @@ def shout(server, prefix=PREFIX):
 
 
 def test_the_checks_pass_with_no_admin(portal):
-    assert "no issues" in portal.run("-m", "django", "check", "--fail-level=WARNING")
+    assert "no issues (1 silenced)" in portal.run("-m", "django", "check", "--fail-level=WARNING")
 
 
 def test_the_migrations_do_not_depend_on_the_host(portal):
@@ -116,7 +116,7 @@ def test_the_embedded_chat_and_its_links_work_below_a_prefix_and_a_language(port
         expect(link).to_have_attribute("href", f"{PREFIX}{CHAT}/conversations/{conversation}")
         member.settled(conversation)
         page.goto(server.url + link.get_attribute("href"))
-        page.get_by_role("button", name="Retry").last.click()  # A POST, so it needs the CSRF token.
+        page.get_by_role("button", name="Erneut versuchen").last.click()  # A POST, so it needs the CSRF token.
         expect(page.get_by_text("A second try").first).to_be_visible()
 
     strays = [(path, status) for path, status in requests if status >= 300 or not path.startswith(f"{PREFIX}/")]

@@ -20,6 +20,7 @@ class Script:
     afterwards: list | None
     plays: int = 0
     requests: list = field(default_factory=list)
+    models: set = field(default_factory=set)
 
     def response(self, number):
         self.plays += number == 0
@@ -105,6 +106,10 @@ class Provider(ThreadingHTTPServer):
         """The `messages` of every turn request that had this scripted prompt anywhere in it, oldest first."""
         return self.scripts[TAG.search(prompt)[0]].requests
 
+    def models(self, prompt):
+        """The names of the models that those requests were for."""
+        return self.scripts[TAG.search(prompt)[0]].models
+
     def plays(self, prompt):
         """How many turns have set out to answer this scripted prompt."""
         return self.scripts[TAG.search(prompt)[0]].plays
@@ -120,6 +125,7 @@ class Provider(ThreadingHTTPServer):
             return (tags and self.scripts[f"title of {tags[0][1]}"]) or [self.title]
         for tag in {tag for _, tag in tags}:
             self.scripts[tag].requests.append(messages)
+            self.scripts[tag].models.add(request["model"])
         if not tags:
             return ["ok"]
         index, tag = tags[-1]
