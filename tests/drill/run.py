@@ -16,6 +16,7 @@ from tests.support.transcript import essence, outline
 from tests.support.waiting import eventually
 
 USERS = 10
+PAGE = 40
 SPARE_ROUNDS = 2
 REST_SECONDS = 90
 CATCH_UP_SECONDS = 10
@@ -128,7 +129,10 @@ def differences(user):
     stored = compared(user.person.stored(user.conversation))
     for tab in (browser.tab for browser in user.browsers):
         shown = compared(tab.messages) if tab else []
-        if not shown or tab.turn or shown != stored[-max(len(shown), 40) :]:
+        # A tab loads one page, and does not fetch an older message when a withdrawal shortens that.
+        expected = stored[-max(len(shown), PAGE - len(user.withdrawals)) :]
+        if not shown or tab.turn or shown != expected:
             wrong = [message for message in shown if message not in stored]
-            missing = [message for message in stored[-40:] if message not in shown]
-            yield f"{user.conversation} shows {wrong[:2]} and lacks {missing[:2]}; open turn {tab and tab.turn}"
+            missing = [message for message in expected if message not in shown]
+            state = f"it has {len(shown)} of {len(stored)} messages, and the open turn {tab and tab.turn}"
+            yield f"{user.conversation} shows {wrong[:2]} and lacks {missing[:2]}; {state}"
