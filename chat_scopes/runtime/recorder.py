@@ -3,7 +3,7 @@
 import asyncio
 import time
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from copy import copy
 from dataclasses import replace
 from typing import Any
@@ -48,7 +48,7 @@ class Recorder:
         self.first_text_ms: int | None = None
         self._turn, self._answer_id, self._draft, self._pools = live.turn, live.answer.pk, draft, pools
         self._unsaved: dict[UUID, Job] = {}
-        self._saving = asyncio.Lock()
+        self._saving, self._starting_call = asyncio.Lock(), asyncio.Lock()
         self._requests = ModelRequests(draft, self._keep)
         # The open tool calls with their real arguments, by the backend's id.
         self._calls: dict[str, tuple[Job, Any]] = {}
@@ -67,17 +67,12 @@ class Recorder:
         self._calls = {job.call_id: (job, None) for job in approved}
 
     async def emit(self, *new: events.Event) -> None:
-        must_save = False
         if new and isinstance(new[-1], events.CallStarted):  # A tool is about to run.
-            await through_outages(self._pools.in_store, _check_active, self._context.user.pk)
-        for event in new:
-            if isinstance(event, str):
-                self._write(event)
-            else:
-                await self._record(event)
-                must_save |= isinstance(event, events.CallStarted | events.CallEnded | TokenUsage)
-        if must_save or self._state_is_due:
-            await self._save()
+            async with self._starting_call:  # One at a time, so that parallel calls show in the model's order.
+                await through_outages(self._pools.in_store, _check_active, self._context.user.pk)
+                await self._record_all(new)
+        else:
+            await self._record_all(new)
 
     async def pause(self, paused: Paused) -> None:
         """Mark what waits for the user. Readers see that once the turn has ended, when they can reply."""
@@ -108,6 +103,17 @@ class Recorder:
                 jobs.close(job, "error")
                 self._keep(job)
         return [copy(job) for job in self._unsaved.values()]
+
+    async def _record_all(self, new: Sequence[events.Event]) -> None:
+        must_save = False
+        for event in new:
+            if isinstance(event, str):
+                self._write(event)
+            else:
+                await self._record(event)
+                must_save |= isinstance(event, events.CallStarted | events.CallEnded | TokenUsage)
+        if must_save or self._state_is_due:
+            await self._save()
 
     def _write(self, text: str) -> None:
         self._draft.write(text[: self._room])

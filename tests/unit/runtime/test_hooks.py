@@ -149,6 +149,17 @@ def test_the_tool_view_decides_what_is_stored_for_clients(view, shown, chat, con
     assert chat.model.requests[-1][-1].parts[0].content == "secret"
 
 
+def test_parallel_calls_are_shown_in_the_models_order(chat, configure):
+    async def slow_for_the_first(context, name, input, output):
+        for _ in range(100 if input == {"value": 1} else 0):
+            await sync_to_async(int)()
+        return input, output
+
+    configure(tool_view=slow_for_the_first)
+    chat.model = ScriptedModel([call("echo", value=1), call("echo", value=2)], "Done.")
+    assert [part["input"]["value"] for part in tools(chat.ask("hi"))] == [1, 2]
+
+
 def test_a_tool_that_exits_the_interpreter_fails_its_own_turn_only(threads, user, project, configure):
     agent = Agent(ScriptedModel(call("leave"), "Still here."))
 
