@@ -93,6 +93,7 @@ def test_a_queued_message_is_withdrawn_or_taken_back_to_edit(chat, provider):
 
 def test_a_password_change_in_another_tab_loses_nothing(chat, alice):
     chat.ask("Hello")
+    chat.page.reload(wait_until="networkidle")  # A request with the old cookie would make Django delete the new one.
     alice.lever("change_password", stay_signed_in=True)
     sign_in(chat.page.context, alice, chat.origin)
     chat.ask("Still here")

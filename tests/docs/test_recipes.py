@@ -1,5 +1,6 @@
 """The recipes for MCP and OpenTelemetry, run as printed in this process."""
 
+import logging
 import socket
 import sys
 import threading
@@ -27,6 +28,16 @@ from tests.unit import conftest as unit
 from tests.unit.conftest import ask, tools
 
 configure, project, stranger, threads, user = unit.configure, unit.project, unit.stranger, unit.threads, unit.user
+
+
+@pytest.fixture(autouse=True)
+def root_logger(monkeypatch):
+    """Celery's worker and the MCP server set up logging for the whole process, and later tests read the log."""
+    root = logging.getLogger()
+    level = root.level
+    monkeypatch.setattr(root, "handlers", root.handlers[:])
+    yield
+    root.setLevel(level)
 
 
 def recipe(heading):

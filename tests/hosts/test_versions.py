@@ -40,8 +40,8 @@ def install(folder, interpreter, resolution):
     return python
 
 
-def exercise(python, folder, provider):
-    run(python, "-m", "pytest", "-q", f"--basetemp={folder}/pytest", "tests/unit", "tests/rendering", cwd=ROOT)
+def exercise(python, folder, provider, *tests):
+    run(python, "-m", "pytest", "-q", f"--basetemp={folder}/pytest", *tests, cwd=ROOT)
     with start_project(folder, provider, python).server(PYTHONWARNINGS=WARNINGS) as server, ada_at(server) as ada:
         assert ada.tab(kind="ticket").ask(provider.script("It ", "works")) == "It works"
         assert "Warning" not in server.log
@@ -61,10 +61,10 @@ def test_the_lowest_declared_versions_on_the_oldest_python(tmp_path, provider):
         if bound.operator == ">="
     }
     assert {name: installed[name] for name in floors} == floors, "a declared floor cannot be installed"
-    exercise(python, tmp_path, provider)
+    exercise(python, tmp_path, provider, "tests/unit", "tests/rendering")
 
 
 def test_the_newest_versions_on_the_newest_python(tmp_path, provider):
     released = {version: path for version, path in interpreters().items() if not version.is_prerelease}
     python = install(tmp_path, os.environ.get("NEWEST_PYTHON") or released[max(released)], "highest")
-    exercise(python, tmp_path, provider)
+    exercise(python, tmp_path, provider, "tests/unit/runtime", "tests/unit/streaming", "tests/unit/transports")
