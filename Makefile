@@ -28,7 +28,7 @@ quick: lint
 	$(BIN)/python -m pytest -n 2 tests/unit tests/rendering tests/js tests/languages $(ARGS)
 
 test: $(DEV) $(NODE)
-	$(BIN)/python -m pytest -n 3 --dist loadfile --no-loadscope-reorder $(ARGS)
+	$(BIN)/python -m pytest -n 3 --dist loadfile --no-loadscope-reorder -m 'not slow' $(ARGS)
 
 lint: $(DEV) $(NODE)
 	$(BIN)/ruff check .

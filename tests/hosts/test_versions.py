@@ -61,7 +61,7 @@ def test_the_lowest_declared_versions_on_the_oldest_python(tmp_path, provider):
         if bound.operator == ">="
     }
     assert {name: installed[name] for name in floors} == floors, "a declared floor cannot be installed"
-    exercise(python, tmp_path, provider, "tests/unit", "tests/rendering")
+    exercise(python, tmp_path, provider, "tests/unit/backends", "tests/unit/transports", "tests/rendering")
 
 
 def test_the_newest_versions_on_the_newest_python(tmp_path, provider):

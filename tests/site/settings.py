@@ -1,7 +1,10 @@
 """Settings for in-process tests. A process started by `tests.support.site` overrides them through `TEST_SITE`."""
 
+import gc
 import json
 import os
+
+gc.set_threshold(20_000)  # Each test process starts sooner if its imports set off fewer collections.
 
 SECRET_KEY = "only for tests"
 ALLOWED_HOSTS = ["*"]

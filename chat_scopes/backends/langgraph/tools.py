@@ -101,6 +101,9 @@ class ToolRows:
                         outcome.questions.append(replace(asked, id=row.row_id))
                     else:
                         outcome.calls.append(replace(asked, id=row.row_id))
+        # A subgraph lists its interrupts as they happened. The user should see the calls in the model's order.
+        places = {call_id: place for place, call_id in enumerate(self._proposed)}
+        outcome.calls.sort(key=lambda call: places.get(call.id, len(places)))
         return outcome, waiting
 
     async def _end(self, call_id: str, output: Any, failure: Failure | None = None) -> None:
