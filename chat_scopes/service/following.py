@@ -11,7 +11,7 @@ from chat_scopes.runtime import process
 from chat_scopes.runtime.pools import through_outages
 from chat_scopes.service import access
 from chat_scopes.service.access import ConversationId
-from chat_scopes.store import replies
+from chat_scopes.store import changes, replies, sign_outs
 from chat_scopes.store.changes import Cursor
 from chat_scopes.store.replies import Reply
 from chat_scopes.streaming import events
@@ -22,6 +22,17 @@ from chat_scopes.values.errors import denied
 from chat_scopes.values.shapes import ChatMessage
 
 CHECK_SECONDS = 45
+CURSOR_NAME = r"^[0-9]{1,18}\.[0-9]{1,9}$"
+
+
+def name_of(cursor: Cursor) -> str:
+    """For a client that sends in one request and follows in another."""
+    return f"{cursor.version}.{cursor.epoch}"
+
+
+def cursor_named(conversation: Conversation, name: str) -> Cursor | None:
+    """`name` matches `CURSOR_NAME`. None means that the client is too far behind, and needs a replay."""
+    return changes.cursor_at(conversation, *map(int, name.split(".")))
 
 
 def subscribe(conversation: Conversation, cursor: Cursor | None = None) -> Subscription:
@@ -89,6 +100,11 @@ async def current_branch(conversation: Conversation) -> list[list[ChatMessage]]:
     return await through_outages(
         process.current().pools.service_of(conversation.owner_id), replies.branch, conversation
     )
+
+
+async def recent_sign_outs() -> set[str]:
+    """The keys of the users who have just signed out, in any process, and so may have to stop following."""
+    return await process.current().pools.in_store(sign_outs.recent)
 
 
 def _closing_events(reply: Reply, stored: dict[int, ChatMessage]) -> Iterator[Event]:

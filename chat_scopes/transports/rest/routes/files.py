@@ -1,0 +1,44 @@
+"""Uploads and downloads."""
+
+from uuid import UUID
+
+from django.http import FileResponse, HttpRequest
+
+from chat_scopes.policy.scopes import get_kind
+from chat_scopes.policy.users import Fresh
+from chat_scopes.service import (
+    files,
+)
+from chat_scopes.service.access import ScopeRef
+from chat_scopes.transports.rest.downloads import file_response
+from chat_scopes.transports.rest.endpoint import Operations, Upload
+from chat_scopes.transports.rest.routes.common import SCOPE
+from chat_scopes.values.shapes import (
+    FileInfo,
+    Shape,
+)
+
+operations = Operations()
+route = operations.route
+
+
+class FileQuery(Shape):
+    thumbnail: bool = False
+
+
+@route("POST", SCOPE + "files/", 201)
+def upload_file(user: Fresh, kind: str, scope_id: str, upload: Upload) -> FileInfo:
+    """Check and store a file. A prompt about this object can then name its id."""
+    return files.receive(user, ScopeRef(kind, get_kind(kind).key(scope_id)), upload.name, upload.content)
+
+
+@route("GET", "files/<uuid:file_id>/")
+def download_file(user: Fresh, file_id: UUID, request: HttpRequest, query: FileQuery) -> FileResponse:
+    """A file's bytes, or an image's thumbnail. Only raster images are served inline."""
+    return file_response(request, files.download(user, file_id, thumbnail=query.thumbnail))
+
+
+@route("DELETE", "files/<uuid:file_id>/", 204)
+def discard_file(user: Fresh, file_id: UUID) -> None:
+    """Delete an upload that was not sent."""
+    files.discard(user, file_id)

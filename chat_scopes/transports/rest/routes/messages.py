@@ -1,0 +1,122 @@
+"""Messages: sent, read, withdrawn, edited and rated."""
+
+from typing import Any
+from uuid import UUID
+
+from chat_scopes.policy.scopes import get_kind
+from chat_scopes.policy.users import Fresh
+from chat_scopes.service import (
+    branching,
+    conversations,
+    feedback,
+    following,
+    sending,
+    withdrawing,
+)
+from chat_scopes.service.access import ScopeRef
+from chat_scopes.transports.rest.endpoint import Operations
+from chat_scopes.transports.rest.routes.common import CONVERSATION, SCOPE, Paging, Started
+from chat_scopes.values.shapes import (
+    ChatMessage,
+    ClientId,
+    Page,
+    Rating,
+    Shape,
+)
+
+operations = Operations()
+route = operations.route
+
+
+class SentQuery(Shape):
+    client_id: ClientId
+
+
+class Sent(Shape):
+    conversation_id: UUID
+    message: ChatMessage
+
+
+class NewMessage(Shape):
+    content: str = ""
+    conversation_id: UUID | None = None
+    client_id: ClientId | None = None
+    time_zone: str | None = None
+    context: dict[str, Any] | None = None
+    files: list[str] | None = None
+
+
+class Accepted(Sent):
+    """`workflowId` is the turn that was started, or that the message waits for. `after` is for the events route."""
+
+    workflow_id: UUID | None
+    repeated: bool
+    after: str
+
+
+class Edit(Shape):
+    content: str = ""
+    files: list[str] | None = None
+    client_id: ClientId | None = None
+
+
+class NewFeedback(Shape):
+    rating: Rating
+    comment: str | None = None
+
+
+@route("POST", SCOPE + "messages/", 202)
+def send_message(user: Fresh, kind: str, scope_id: str, body: NewMessage) -> Accepted:
+    """Store a prompt, and start its turn or queue it. Without `conversationId`, it opens a conversation."""
+    about = ScopeRef(kind, get_kind(kind).key(scope_id))
+    posted = sending.post(
+        user, body.content, about, body.conversation_id, body.client_id, body.time_zone, body.context, body.files or ()
+    )
+    return Accepted(**vars(posted.receipt), after=following.name_of(posted.cursor))
+
+
+@route("GET", "sent/")
+def find_sent(user: Fresh, query: SentQuery) -> Sent:
+    """The message that was stored under a clientId. 404 if none was."""
+    receipt = sending.find_sent(user, query.client_id)
+    return Sent(conversation_id=receipt.conversation_id, message=receipt.message)
+
+
+@route("GET", CONVERSATION + "messages/", paced=True)
+def list_messages(user: Fresh, conversation_id: UUID, query: Paging) -> Page[ChatMessage]:
+    """The latest page of the current branch, oldest first; `next` goes back in time."""
+    return conversations.replay(user, conversation_id, before=query.before)
+
+
+@route("DELETE", CONVERSATION + "messages/<int:message_id>/", 204)
+def withdraw_message(user: Fresh, conversation_id: UUID, message_id: int) -> None:
+    """Take back a queued message."""
+    withdrawing.withdraw(user, conversation_id, message_id)
+
+
+@route("POST", CONVERSATION + "messages/<int:message_id>/edit/", 202)
+def edit_message(user: Fresh, conversation_id: UUID, message_id: int, body: Edit) -> Started:
+    """Answer a new version of a prompt on a new branch."""
+    return Started(
+        workflow_id=branching.edit(
+            user, conversation_id, message_id, body.content, client_id=body.client_id, files=body.files
+        )
+    )
+
+
+@route("POST", CONVERSATION + "messages/<int:message_id>/select/", 204)
+def select_message(user: Fresh, conversation_id: UUID, message_id: int) -> None:
+    """Make this version of a prompt or an answer the current one."""
+    conversations.select(user, conversation_id, message_id)
+
+
+@route("PUT", CONVERSATION + "messages/<int:message_id>/feedback/", 204)
+def give_feedback(user: Fresh, conversation_id: UUID, message_id: int, body: NewFeedback) -> None:
+    """Rate an answer that has ended. This replaces its earlier rating and comment."""
+    feedback.rate(user, conversation_id, message_id, body.rating, comment=body.comment or "")
+
+
+@route("DELETE", CONVERSATION + "messages/<int:message_id>/feedback/", 204)
+def remove_feedback(user: Fresh, conversation_id: UUID, message_id: int) -> None:
+    """Take back an answer's rating and comment."""
+    feedback.rate(user, conversation_id, message_id, None)

@@ -1,0 +1,46 @@
+"""Who is signed in."""
+
+from django.http import HttpRequest
+from django.middleware.csrf import get_token
+
+from chat_scopes.conf import conf
+from chat_scopes.policy.scopes import all_kinds
+from chat_scopes.policy.users import Fresh
+from chat_scopes.transports.rest.endpoint import Operations
+from chat_scopes.values.shapes import (
+    Label,
+    Shape,
+)
+
+operations = Operations()
+route = operations.route
+
+
+class KindInfo(Shape):
+    kind: str
+    label: str
+    attachments: bool
+
+
+class Session(Shape):
+    user: Label
+    csrf_token: str
+    max_message_characters: int
+    max_file_bytes: int
+    max_files_per_message: int
+    kinds: list[KindInfo]
+
+
+@route("GET", "session/")
+def get_session(user: Fresh, request: HttpRequest) -> Session:
+    """Who is signed in, and what a client needs before it opens a socket."""
+    return Session(
+        user=user.user.get_username(),
+        csrf_token=get_token(request),
+        max_message_characters=conf().MAX_MESSAGE_CHARACTERS,
+        max_file_bytes=conf().MAX_FILE_BYTES,
+        max_files_per_message=conf().MAX_FILES_PER_MESSAGE,
+        kinds=[
+            KindInfo(kind=kind.name, label=kind.label, attachments=kind.settings.ATTACHMENTS) for kind in all_kinds()
+        ],
+    )

@@ -1,0 +1,67 @@
+"""Stopping a turn, and starting one without a new message."""
+
+from uuid import UUID
+
+from pydantic import StrictBool
+
+from chat_scopes.policy.users import Fresh
+from chat_scopes.service import (
+    approvals,
+    branching,
+    resuming,
+    stopping,
+)
+from chat_scopes.transports.rest.endpoint import Operations
+from chat_scopes.transports.rest.routes.common import CONVERSATION, Started
+from chat_scopes.values.shapes import (
+    Shape,
+    Stopped,
+)
+
+operations = Operations()
+route = operations.route
+
+
+class Stop(Shape):
+    reason: str | None = None
+
+
+class Decision(Shape):
+    approved: StrictBool
+    reason: str | None = None
+
+
+class Answer(Shape):
+    answer: str
+
+
+@route("POST", CONVERSATION + "stop/")
+def stop_turn(user: Fresh, conversation_id: UUID, body: Stop) -> Stopped:
+    """End the running turn, and keep its partial answer."""
+    return Stopped(stopped=stopping.force_unlock(user, conversation_id, reason=body.reason or ""))
+
+
+@route("POST", CONVERSATION + "retry/", 202)
+def retry(user: Fresh, conversation_id: UUID) -> Started:
+    """Answer the last prompt again on a new branch, answer what is queued, or go on from the calls of a failed turn."""
+    return Started(workflow_id=branching.retry(user, conversation_id))
+
+
+@route("POST", CONVERSATION + "continue/", 202)
+def continue_answer(user: Fresh, conversation_id: UUID) -> Started:
+    """Write the rest of an unfinished answer."""
+    return Started(workflow_id=resuming.continue_answer(user, conversation_id))
+
+
+@route("POST", CONVERSATION + "approvals/<str:tool_call_id>/", 202)
+def decide(user: Fresh, conversation_id: UUID, tool_call_id: str, body: Decision) -> Started:
+    """Approve or deny a waiting tool call. `workflowId` is null while other calls still wait."""
+    return Started(
+        workflow_id=approvals.decide(user, conversation_id, tool_call_id, body.approved, reason=body.reason or "")
+    )
+
+
+@route("POST", CONVERSATION + "answers/<str:tool_call_id>/", 202)
+def answer_question(user: Fresh, conversation_id: UUID, tool_call_id: str, body: Answer) -> Started:
+    """Answer a waiting question with any text. `workflowId` is null while other calls still wait."""
+    return Started(workflow_id=approvals.answer(user, conversation_id, tool_call_id, body.answer))
