@@ -11,22 +11,29 @@ from chat_scopes.streaming.news import Batch, Edit
 from chat_scopes.values.text import storable
 
 TICK_SECONDS = 0.05
+BUSY_TICK_SECONDS = 0.1
+BUSY_DRAFTS = 20
 
 
 class Ticker:
-    """Publishes the new text of all drafts together, with one timer."""
+    """Publishes the new text of all drafts together, with one timer.
+
+    A batch costs about the same however much text it has. So while many answers stream, each gets fewer, larger ones.
+    """
 
     def __init__(self, bus: Bus) -> None:
         self.bus = bus
         self._due: list[Draft] = []
+        self._busy = False
 
     def publish_soon(self, draft: "Draft") -> None:
         if not self._due:
-            asyncio.get_running_loop().call_later(TICK_SECONDS, self._tick)
+            asyncio.get_running_loop().call_later(BUSY_TICK_SECONDS if self._busy else TICK_SECONDS, self._tick)
         self._due.append(draft)
 
     def _tick(self) -> None:
         due, self._due = self._due, []
+        self._busy = len(due) >= BUSY_DRAFTS
         if batches := [batch for draft in due if (batch := draft.take_batch())]:
             self.bus.publish(batches)
 

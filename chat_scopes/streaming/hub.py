@@ -20,6 +20,7 @@ logger = logging.getLogger("chat_scopes")
 POLL_SECONDS = 1.0
 POLL_ROWS = 900
 RENDER_SECONDS = 0.1
+QUIET_SECONDS = 0.15  # Longer than the gap between the batches of an answer that goes on.
 
 
 class Hub:
@@ -82,9 +83,9 @@ class Hub:
     def _render(self) -> None:
         """Text is rendered as it arrives. This renders what was left over in the answers that have gone quiet."""
         feeds, self._to_render, self._render_timer = self._to_render, set(), None
-        quiet_since = time.monotonic() - RENDER_SECONDS * 0.8
+        quiet_since = time.monotonic() - QUIET_SECONDS
         for feed in feeds:
-            if feed.answer and feed.answer.rendered_at > quiet_since:
+            if feed.answer and feed.answer.heard_at > quiet_since:
                 self._render_later(feed)
             elif feed.answer and feed.answer.needs_rendering:
                 feed.answer.render()

@@ -22,7 +22,6 @@ class LiveAnswer:
         self.seq = 0  # The last batch that was applied.
         self.activity = ""
         self.event_count = 0
-        self.rendered_at = 0.0
         self.heard_at = 0.0
         self._ids: dict[str, Any] = {
             "conversation_id": conversation_id,
@@ -122,8 +121,7 @@ class LiveAnswer:
             self._emit(ActivityChanged(**self._ids, activity=activity or None))
 
     def _emit_text(self, index: int, text: str) -> None:
-        self.rendered_at = time.monotonic()
-        patch, joined = self._texts[index].add(text, self.rendered_at, finished=index < self._finished_before)
+        patch, joined = self._texts[index].add(text, time.monotonic(), finished=index < self._finished_before)
         if text or patch or joined:
             self._emit(TextAdded(**self._ids, index=self._shown_index(index), text=text, render=patch, joined=joined))
 
