@@ -19,7 +19,7 @@ class Shares:
     """Its methods may be called from any thread."""
 
     def __init__(self) -> None:
-        self._lock = threading.Lock()
+        self._lock = threading.RLock()  # The garbage collector may call `close_socket` while this thread holds it.
         self._sockets: Counter[Any] = Counter()
         self._next_read: TTLCache[Hashable, float] = TTLCache(100_000, ttl=60)
 
@@ -27,9 +27,15 @@ class Shares:
         """Raise `Refused` if the user may open no further socket or event stream."""
         limits.sockets().check(self._sockets[user_id])
 
-    def count_socket(self, user_id: Any, change: int) -> None:
+    def open_socket(self, user_id: Any) -> None:
+        """Check and count in one step. Call `close_socket` once for each that was not refused."""
         with self._lock:
-            self._sockets[user_id] += change
+            self.check_sockets(user_id)
+            self._sockets[user_id] += 1
+
+    def close_socket(self, user_id: Any) -> None:
+        with self._lock:
+            self._sockets[user_id] -= 1
             if not self._sockets[user_id]:
                 del self._sockets[user_id]
 

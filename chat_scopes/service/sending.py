@@ -22,7 +22,7 @@ from chat_scopes.store import changes, transcript, turns
 from chat_scopes.store.changes import Cursor
 from chat_scopes.values.errors import Refused, denied
 from chat_scopes.values.grants import Cause
-from chat_scopes.values.shapes import ChatMessage
+from chat_scopes.values.shapes import ChatConversationInfo, ChatMessage
 from chat_scopes.values.titles import opening_words
 
 
@@ -43,6 +43,11 @@ class Posted:
     receipt: Receipt
     conversation: Conversation
     cursor: Cursor
+
+    @property
+    def created_with_title(self) -> ChatConversationInfo | None:
+        """The conversation, if this message created it with a title. No event tells of that one."""
+        return transcript.info(self.conversation) if self.cursor.version == 0 and self.cursor.title else None
 
 
 def send(

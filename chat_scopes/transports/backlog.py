@@ -8,27 +8,38 @@ import asyncio
 import sys
 from collections import deque
 from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from typing import Any
+from weakref import WeakValueDictionary
 
-MAX_FRAMES = 1000
-MAX_BYTES = 4 * 1024 * 1024
+MAX_FRAMES = 1000  # Of one socket.
+MAX_BYTES = 4 * 1024 * 1024  # Of all sockets of one user.
+
+Handle = Callable[[str], Awaitable[None]]
+
+
+@dataclass
+class Waiting:
+    """The size of the frames in one user's backlogs."""
+
+    bytes: int = 0
 
 
 class Backlog:
     """Handles frames one at a time and in order, in a task that exists only while there are any."""
 
-    def __init__(self, handle: Callable[[str], Awaitable[None]]) -> None:
-        self._handle = handle
+    def __init__(self, handle: Handle, waiting: Waiting) -> None:
+        self._handle, self._waiting = handle, waiting
         self._frames: deque[str] = deque()
-        self._bytes = 0
         self._task: asyncio.Task[None] | None = None
 
     def add(self, frame: str) -> bool:
         """Returns False if there is no room. There always is for one frame, however large."""
         size = sys.getsizeof(frame)
-        if self._frames and (len(self._frames) >= MAX_FRAMES or self._bytes + size > MAX_BYTES):
+        if self._frames and (len(self._frames) >= MAX_FRAMES or self._waiting.bytes + size > MAX_BYTES):
             return False
         self._frames.append(frame)
-        self._bytes += size
+        self._waiting.bytes += size
         self._task = self._task or asyncio.create_task(self._work(), name="chat-scopes frames")
         return True
 
@@ -37,8 +48,25 @@ class Backlog:
             await self._task
 
     async def _work(self) -> None:
-        while self._frames:
-            frame = self._frames.popleft()
-            self._bytes -= sys.getsizeof(frame)
-            await self._handle(frame)
-        self._task = None
+        try:
+            while self._frames:
+                await self._handle(self._take())
+        finally:
+            while self._frames:  # daphne cancels a closed socket's work after a while. The user gets the room back.
+                self._take()
+            self._task = None
+
+    def _take(self) -> str:
+        frame = self._frames.popleft()
+        self._waiting.bytes -= sys.getsizeof(frame)
+        return frame
+
+
+class Backlogs:
+    """Makes the backlogs of one event loop, so that those of one user share their room."""
+
+    def __init__(self) -> None:
+        self._by_user: WeakValueDictionary[Any, Waiting] = WeakValueDictionary()
+
+    def new(self, user_id: Any, handle: Handle) -> Backlog:
+        return Backlog(handle, self._by_user.setdefault(user_id, Waiting()))

@@ -10,8 +10,8 @@ from chat_scopes.policy import revocations
 from chat_scopes.policy.revocations import Viewer
 from chat_scopes.runtime import process
 from chat_scopes.runtime.pools import BACKGROUND
+from chat_scopes.service import following
 from chat_scopes.service.access import ScopeRef
-from chat_scopes.store import sign_outs
 from chat_scopes.store.database import OUTAGE, batches
 from chat_scopes.transports import auth
 from chat_scopes.values import refusals
@@ -37,21 +37,17 @@ class Socket(Protocol):
 class SessionWatch:
     def __init__(self) -> None:
         self._sockets: set[Socket] = set()
-        self._shares = process.current().shares
         self._tasks: list[asyncio.Task[None]] = []
 
     def add(self, socket: Socket) -> None:
         self._sockets.add(socket)
-        self._shares.count_socket(socket.user_id, 1)
         self._tasks = self._tasks or [
             asyncio.create_task(_repeat(self._check_all, CHECK_SECONDS), name="chat-scopes sessions"),
             asyncio.create_task(_repeat(self._check_sign_outs, SIGN_OUT_SECONDS), name="chat-scopes sign-outs"),
         ]
 
     def discard(self, socket: Socket) -> None:
-        if socket in self._sockets:
-            self._sockets.remove(socket)
-            self._shares.count_socket(socket.user_id, -1)
+        self._sockets.discard(socket)
         while self._tasks and not self._sockets:
             self._tasks.pop().cancel()
 
@@ -61,7 +57,7 @@ class SessionWatch:
 
     async def _check_sign_outs(self) -> None:
         """Check the sockets of those who have just signed out. Their logins in other browsers go on."""
-        if leaving := await process.current().pools.in_store(sign_outs.recent):
+        if leaving := await following.recent_sign_outs():
             for sockets in batches([socket for socket in self._sockets if str(socket.user_id) in leaving]):
                 await _check_logins(sockets)
 

@@ -1,6 +1,7 @@
 """Server-sent events: a response that streams what a subscription yields, in any encoding."""
 
 import asyncio
+import weakref
 from collections.abc import AsyncIterator, Callable
 from typing import Any
 
@@ -54,6 +55,14 @@ class EventStream(StreamingHttpResponse):
         self.scope: Any = request.scope
         self.user_id: Any = conversation.owner_id
         self.about: ScopeRef | None = ScopeRef(conversation.kind, conversation.scope_key)
+        # Several requests may have passed `check` together. Django drops a response unsent if its client has left.
+        shares = process.current().shares
+        shares.open_socket(self.user_id)
+        self._uncount = weakref.finalize(self, shares.close_socket, self.user_id)
+
+    def close(self) -> None:
+        self._uncount()
+        super().close()
 
     def shut_out(self, code: int) -> None:
         self._subscription.close()
@@ -70,6 +79,7 @@ class EventStream(StreamingHttpResponse):
         def finish(_task: object = None) -> None:
             self._subscription.close()
             watch.discard(self)
+            self._uncount()
 
         # If the client leaves while Django is sending, Django ends its task and does not close this generator.
         if task := asyncio.current_task():

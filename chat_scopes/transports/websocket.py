@@ -23,13 +23,12 @@ from chat_scopes.policy.users import Fresh
 from chat_scopes.runtime import process
 from chat_scopes.service import access, following, lists, pacing, prompts, sending, stopping
 from chat_scopes.service.access import ScopeRef
-from chat_scopes.store import transcript
 from chat_scopes.store.changes import Cursor
 from chat_scopes.store.database import OUTAGE
 from chat_scopes.streaming.events import Replay
 from chat_scopes.streaming.subscription import Subscription
 from chat_scopes.transports import auth, frames, language
-from chat_scopes.transports.backlog import Backlog
+from chat_scopes.transports.backlog import Backlog, Backlogs
 from chat_scopes.transports.session_watch import NOT_FOUND, SIGNED_OUT, SessionWatch
 from chat_scopes.values import refusals
 from chat_scopes.values.errors import Refused, invalid, unavailable
@@ -53,6 +52,7 @@ class SignedOut(Exception):
 
 class ChatConsumer(AsyncJsonWebsocketConsumer):  # type: ignore[misc]
     user_id: Any = None
+    backlog: Backlog | None = None  # Set once the socket is let in, and counts toward its user's limit.
     about: ScopeRef | None = None  # Set by the first frame that is granted, and then fixed.
     conversation_id: UUID | None = None  # What a frame that names none is about.
     subscription: Subscription | None = None
@@ -66,19 +66,21 @@ class ChatConsumer(AsyncJsonWebsocketConsumer):  # type: ignore[misc]
         self.kind = scope["url_route"]["kwargs"]["kind"]
         self.runtime = process.current()
         set_script_prefix(get_script_prefix(scope))  # As Django does for a request. Files' addresses begin with it.
-        backlog = Backlog(self._handle)
         try:
             while (event := await receive())["type"] != "websocket.disconnect":
                 if event["type"] == "websocket.connect":
                     await self.connect()
-                elif not self.closing and not backlog.add(event.get("text") or ""):
+                elif self.backlog and not self.closing and not self.backlog.add(event.get("text") or ""):
                     refusals.log("socket", "it sends frames faster than they are handled", user_id=self.user_id)
                     await self.close(BACKLOG_FULL)
             self._wind_down()
-            await backlog.finish()  # Its messages and stops still count.
+            if self.backlog:
+                await self.backlog.finish()  # Its messages and stops still count.
         finally:
             self._wind_down()
             self.runtime.for_this_loop(SessionWatch).discard(self)
+            if self.backlog:
+                self.runtime.shares.close_socket(self.user_id)
 
     async def connect(self) -> None:
         request = auth.socket_request(self.scope)
@@ -101,10 +103,11 @@ class ChatConsumer(AsyncJsonWebsocketConsumer):  # type: ignore[misc]
             refusals.log("handshake", "SCOPES has no such kind", user_id=self.user_id, kind=self.kind)
             return await self.close(NOT_FOUND)
         try:
-            self.runtime.shares.check_sockets(self.user_id)
+            self.runtime.shares.open_socket(self.user_id)
         except Refused as refusal:
             refusals.log_once("handshake", refusal, user_id=self.user_id)
             return await self.close(TOO_MANY_SOCKETS)
+        self.backlog = self.runtime.for_this_loop(Backlogs).new(self.user_id, self._handle)
         return self.runtime.for_this_loop(SessionWatch).add(self)
 
     async def close(self, code: Any = None, reason: str | None = None) -> None:
@@ -181,8 +184,7 @@ class ChatConsumer(AsyncJsonWebsocketConsumer):  # type: ignore[misc]
         subscription = self._following(posted.conversation.uuid) or self._attach(posted.conversation, posted.cursor)
         echo = posted.receipt.message.id if posted.receipt.repeated else None
         await subscription.catch_up(posted.conversation.version, echo)
-        if posted.cursor.version == 0 and posted.cursor.title:  # It was created with a title, which no event tells.
-            info = transcript.info(posted.conversation)
+        if info := posted.created_with_title:
             await self._send(frames.InfoFrame(type="info", conversation_id=info.conversation_id, data=info).encode())
 
     async def _load(self, frame: ScopedChatMessage, about: ScopeRef, conversation_id: UUID | None) -> None:

@@ -1,7 +1,12 @@
 import asyncio
+import gc
+from io import BytesIO
 
+import pytest
 from asgiref.sync import async_to_sync
+from django.core.handlers.asgi import ASGIRequest
 
+from chat_scopes import Refused, service
 from chat_scopes.models import Conversation
 from chat_scopes.transports import sse
 from tests.frontends.test_streams import body
@@ -45,3 +50,24 @@ def test_a_quiet_stream_sends_keep_alives_and_one_that_is_dropped_leaves_nothing
     monkeypatch.setattr(sse, "KEEP_ALIVE_SECONDS", 0.01)
     async_client.force_login(user)
     async_to_sync(main)()
+
+
+def test_a_stream_counts_toward_the_limit_before_it_is_read_and_until_it_is_dropped(
+    threads, configure, parrot, user, project
+):
+    configure(MAX_SOCKETS=2)
+    sent = service.send(user, "hi", scope=project)
+    service.wait(user, sent.conversation_id)
+    request = ASGIRequest({"type": "http", "method": "GET", "path": "/"}, BytesIO())
+
+    def stream():
+        return sse.EventStream(request, Conversation.objects.get(), None, sse.socket_frames)
+
+    held = [stream(), stream()]
+    with pytest.raises(Refused, match="at most 2 chats"):
+        stream()
+    held.pop()
+    gc.collect()
+    held.append(stream())
+    with pytest.raises(Refused):
+        stream()
