@@ -66,7 +66,7 @@ options = database.setdefault("OPTIONS", {})
 if database["ENGINE"].endswith("sqlite3"):
     options.update(transaction_mode="IMMEDIATE", timeout=20, init_command="PRAGMA journal_mode=WAL")
 elif database["ENGINE"].endswith("postgresql"):
-    options["pool"] = {"min_size": 2, "max_size": 24}
+    options["pool"] = {"min_size": 2, "max_size": 35}
     database["CONN_HEALTH_CHECKS"] = True
 DATABASES = {"default": database}
 

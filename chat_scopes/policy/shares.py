@@ -23,14 +23,10 @@ class Shares:
         self._sockets: Counter[Any] = Counter()
         self._next_read: TTLCache[Hashable, float] = TTLCache(100_000, ttl=60)
 
-    def check_sockets(self, user_id: Any) -> None:
-        """Raise `Refused` if the user may open no further socket or event stream."""
-        limits.sockets().check(self._sockets[user_id])
-
     def open_socket(self, user_id: Any) -> None:
-        """Check and count in one step. Call `close_socket` once for each that was not refused."""
+        """Count a socket or an event stream, or raise `Refused`. Call `close_socket` once for each counted."""
         with self._lock:
-            self.check_sockets(user_id)
+            limits.sockets().check(self._sockets[user_id])
             self._sockets[user_id] += 1
 
     def close_socket(self, user_id: Any) -> None:
@@ -51,6 +47,7 @@ class Shares:
 
     def note_size(self, reader: Hashable, size: int) -> None:
         """A large read counts as several, so the next one waits longer."""
-        with self._lock:
-            if reader in self._next_read:
-                self._next_read[reader] += size // BYTES_PER_READ / limits.reads_per_second().count
+        if reads := size // BYTES_PER_READ:
+            with self._lock:
+                if reader in self._next_read:
+                    self._next_read[reader] += reads / limits.reads_per_second().count

@@ -9,7 +9,7 @@ import re
 
 from ..conf import conf
 from .cache import HtmlCache
-from .document import Document
+from .document import MAX_FORMATTED, Document
 from .links import INTERNAL, safe_url
 from .live import LiveText
 from .markup import normalise, plain
@@ -46,6 +46,9 @@ def render(text: str, base: str = "") -> str:
 
 
 def _commonmark(source: str) -> str:
+    if len(source) > MAX_FORMATTED:
+        cut = source.rfind("\n", 0, MAX_FORMATTED) + 1 or MAX_FORMATTED
+        return _commonmark(source[:cut]) + plain(source[cut:])
     document = Document()
     last = run_to_end(document.extend(source, final=True))
     if references := document.references:  # render again, since a link or a footnote may come before its definition

@@ -4,7 +4,7 @@ import logging
 from typing import Any
 
 from ..conf import conf
-from .document import WINDOW, Document
+from .document import MAX_FORMATTED, WINDOW, Document
 from .markup import normalise
 from .steps import Pausable
 
@@ -32,6 +32,7 @@ class LiveText:
         else:
             self._document = Document()
         self._unread: list[str] = []
+        self._room = MAX_FORMATTED  # the browser shows the text beyond this, and so beyond `upto`, plain
         self._read = 0  # UTF-16 units given to the document
         self._after_return = False
         self._settled = 0  # leading blocks that no patch will touch again
@@ -41,6 +42,8 @@ class LiveText:
         self._broken = False
 
     def feed(self, text: str) -> None:
+        text = text[: self._room]
+        self._room -= len(text)
         if text and not self._broken:
             self._unread.append(text)
             self.pending, self._flushed = True, False

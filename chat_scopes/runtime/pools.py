@@ -1,9 +1,9 @@
-"""The threads on which blocking work runs. Every pool is bounded, and so database connections are too."""
+"""The threads on which queries, hooks, tools and rendering run. Each pool is bounded, and so are connections."""
 
 import asyncio
 import time
 from collections.abc import Awaitable, Callable
-from concurrent.futures import Executor, ThreadPoolExecutor
+from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from contextlib import AbstractAsyncContextManager
 from functools import cached_property, partial
 from typing import Any, ParamSpec, TypeVar
@@ -25,6 +25,7 @@ T = TypeVar("T")
 Run = Callable[..., Awaitable[Any]]
 
 STORE_THREADS = 3
+RENDER_THREADS = 4
 RETRY_SECONDS = 0.25
 # Work that no person waits for shares one lane, so that people's own goes first.
 BACKGROUND = object()
@@ -33,12 +34,14 @@ BACKGROUND = object()
 class Pools:
     def __init__(self) -> None:
         self._connections: list[BaseDatabaseWrapper] = []
-        self._pools: list[Executor] = []
+        self._render = ThreadPoolExecutor(RENDER_THREADS, "chat-scopes-render")
+        self._pools: list[Executor] = [self._render]
         self._store = self._pool("store", STORE_THREADS)
         self.broker = ThreadPoolExecutor(1, "chat-scopes-broker")
         self.readers = Readers()
         self._service_lanes: WeakValueDictionary[Any, Lane] = WeakValueDictionary()
         self._tool_lanes: WeakValueDictionary[Any, Lane] = WeakValueDictionary()
+        self._render_lanes: WeakValueDictionary[Any, Lane] = WeakValueDictionary()
 
     async def in_service(self, whose: Any, work: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
         """For work that calls the host's short hooks, such as `ACCESS`. `whose` is a user's key, or `BACKGROUND`."""
@@ -63,6 +66,10 @@ class Pools:
         """Inside this block, `sync_to_async` and the async ORM run on this user's share of the tool threads."""
         lane = Lane(self._tools, conf().TOOL_THREADS // 3, afterwards=connections.close_all)
         return ThreadSensitiveContext(executor=self._tool_lanes.setdefault(user_id, lane))
+
+    def render_for(self, user_id: Any, work: Callable[..., T], *args: Any) -> Future[T]:
+        """For making HTML of ended answers. A long one takes a second, so each user has one thread."""
+        return self._render_lanes.setdefault(user_id, Lane(self._render, 1)).submit(work, *args)
 
     def finish_sending(self) -> None:
         """Wait until the broker's one thread has done what it was given."""

@@ -20,6 +20,15 @@ class ScopeRef:
     kind: str
     key: str
 
+    @classmethod
+    def named(cls, kind: str, scope_id: Any) -> "ScopeRef":
+        """From what a client sent. Raises `Refused` if that cannot name a scope."""
+        return cls(kind, scopes.get_kind(kind).key(scope_id))
+
+    @classmethod
+    def of(cls, conversation: Conversation) -> "ScopeRef":
+        return cls(conversation.kind, conversation.scope_key)
+
 
 def owned(user: Any, conversation_id: ConversationId, about: ScopeRef | None = None) -> Conversation:
     """Return the conversation if it is this user's. Its `owner` has just been read, and is active."""
@@ -28,7 +37,7 @@ def owned(user: Any, conversation_id: ConversationId, about: ScopeRef | None = N
         conversation = Conversation.objects.get(uuid=conversation_id, owner_id=owner.pk)
     except (Conversation.DoesNotExist, ValidationError):
         raise denied("the user has no such conversation") from None
-    if about not in (None, ScopeRef(conversation.kind, conversation.scope_key)):
+    if about not in (None, ScopeRef.of(conversation)):
         raise denied("the conversation is about another object")
     conversation.owner = owner
     return conversation

@@ -8,6 +8,7 @@ from chat_scopes.models import Conversation, Job, Message
 from chat_scopes.policy.scopes import get_kind
 from chat_scopes.rendering.cards import page_with_cards, tools_of
 from chat_scopes.rendering.messages import page_with_html
+from chat_scopes.runtime import process
 from chat_scopes.service import access
 from chat_scopes.service.access import ConversationId
 from chat_scopes.service.paging import number, page_by_id
@@ -29,7 +30,8 @@ def describe(user: Any, conversation_id: ConversationId) -> ConversationDetail:
 def replay(user: Any, conversation_id: ConversationId, *, before: str | None = None) -> Page[ChatMessage]:
     """The latest page of the current branch, oldest first. Pass a page's `next` as `before` to go back."""
     conversation = access.readable(user, conversation_id)
-    page = page_with_html(transcript.page(conversation, number(before)))
+    page = transcript.page(conversation, number(before))
+    page = process.current().pools.render_for(conversation.owner_id, page_with_html, page).result()
     return page_with_cards(page, tools_of(conversation.kind))
 
 

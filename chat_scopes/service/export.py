@@ -66,8 +66,10 @@ def _file_name(title: str) -> str:
 
 
 def _pages(conversation: Conversation) -> Iterator[list[ChatMessage]]:
-    for start in range(0, conversation.length, ROWS):
-        rows = list(transcript.messages(conversation.pk).filter(position__range=(start, start + ROWS - 1)))
+    end = 0
+    while (start := end) < conversation.length:
+        end = transcript.page_end(conversation, start, ROWS)
+        rows = list(transcript.messages(conversation.pk).filter(position__gte=start, position__lt=end))
         if not Conversation.objects.filter(pk=conversation.pk, epoch=conversation.epoch).exists():
             raise RuntimeError("The branch changed during its export.")  # Better to fail than to mix branches.
         yield [transcript.shape(row) for row in sorted(rows, key=lambda row: row.id)]

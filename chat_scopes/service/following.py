@@ -2,6 +2,7 @@
 
 from collections.abc import AsyncIterator, Iterator
 from contextlib import closing
+from functools import partial
 from typing import Any
 
 from chat_scopes.models import Conversation, Message
@@ -41,7 +42,8 @@ def subscribe(conversation: Conversation, cursor: Cursor | None = None) -> Subsc
     scope_id = None if is_objectless(kind) else get_kind(kind).scope_id(conversation.scope_key)
     runtime, tools = process.current(), tools_of(kind)
     cards = Cards(tools, runtime.pools.service_of(conversation.owner_id)) if tools else None
-    return Subscription(runtime.hub(), conversation.pk, conversation.uuid, scope_id, cursor, cards)
+    render = partial(runtime.pools.render_for, conversation.owner_id)
+    return Subscription(runtime.hub(), conversation.pk, conversation.uuid, scope_id, cursor, render, cards)
 
 
 async def follow(user: Any, conversation_id: ConversationId, *, reply_to: int | None = None) -> AsyncIterator[Event]:

@@ -2,9 +2,11 @@
 
 import asyncio
 import time
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
+from chat_scopes.policy import shares
 from chat_scopes.runtime import process
 
 
@@ -22,6 +24,14 @@ class Pace:
 
     def note_size(self, user_id: Any, size: int) -> None:
         process.current().shares.note_size((self, user_id), size)
+
+    def noting_sizes(self, user_id: Any, pieces: Iterator[str]) -> Iterator[str]:
+        """For one read that comes in many pieces."""
+        unnoted = 0
+        for piece in pieces:
+            self.note_size(user_id, unnoted + len(piece))
+            unnoted = (unnoted + len(piece)) % shares.BYTES_PER_READ
+            yield piece
 
     def _book(self, user_id: Any) -> float:
         return process.current().shares.book_read((self, user_id), self.patience)

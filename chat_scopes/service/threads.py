@@ -61,7 +61,7 @@ class Thread:
 
     def __init__(self, user: Fresh, kind: str, scope_id: str, name: str) -> None:
         self._user, self._name = user, name
-        self._about = ScopeRef(kind, scopes.get_kind(kind).key(scope_id))
+        self._about = ScopeRef.named(kind, scope_id)
         self._key = _digest(str(user.user.pk), kind, self._about.key, name)
         self.conversation = self._find()
 

@@ -84,7 +84,7 @@ def show(conversation: Conversation, jobs: list[Job]) -> None:
 
 
 def waiting(conversation: Conversation) -> list[Job]:
-    return list(Job.objects.filter(conversation=conversation, state__in=WAITING))
+    return list(Job.objects.filter(conversation=conversation, state__in=WAITING).prefetch_related("turn"))
 
 
 def awaits_decision(conversation: Conversation) -> bool:

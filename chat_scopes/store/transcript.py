@@ -63,6 +63,17 @@ def _page_start(conversation: Conversation, end: int, at_least: int) -> int:
     return end - PAGE
 
 
+def page_end(conversation: Conversation, start: int, at_most: int) -> int:
+    """For reading forward. Like `page`, it ends early if its messages are large, but it has at least one."""
+    candidates = Message.objects.filter(conversation=conversation, position__gte=start, position__lt=start + at_most)
+    total = 0
+    for position, size in candidates.order_by("position").values_list("position", Length("parts")):
+        total += size
+        if total > PAGE_CHARACTERS:
+            return max(position or 0, start + 1)
+    return start + at_most
+
+
 def shape(row: Any) -> ChatMessage:
     if row.role != "assistant":
         return _shape(row, row.parts, row.turn__uuid)

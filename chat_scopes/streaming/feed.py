@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable
+from concurrent.futures import Future
 from dataclasses import replace
 from typing import Any
 from uuid import UUID
@@ -15,17 +16,30 @@ from chat_scopes.streaming.news import SnapshotWanted
 
 # Runs a function of the store on a thread: `await in_store(function, *args)`.
 InStore = Callable[..., Awaitable[Any]]
+# Starts a function on the rendering thread of the conversation's owner: `render(function, *args)`.
+Render = Callable[..., Future[Any]]
 
 
 class Feed:
-    __slots__ = ("_bus", "_in_store", "_last_ended_id", "_reads", "answer", "pk", "uuid", "version", "wakers")
+    __slots__ = (
+        "_bus",
+        "_in_store",
+        "_last_ended_id",
+        "_reads",
+        "_render",
+        "answer",
+        "pk",
+        "uuid",
+        "version",
+        "wakers",
+    )
 
-    def __init__(self, pk: int, uuid: UUID, bus: Bus, in_store: InStore) -> None:
+    def __init__(self, pk: int, uuid: UUID, bus: Bus, in_store: InStore, render: Render) -> None:
         self.pk, self.uuid = pk, uuid
         self.version = 0  # The newest version that is known to exist.
         self.answer: LiveAnswer | None = None
         self.wakers: list[Callable[[], None]] = []
-        self._bus, self._in_store = bus, in_store
+        self._bus, self._in_store, self._render = bus, in_store, render
         self._last_ended_id = 0
         self._reads: dict[tuple[Cursor | None, int], asyncio.Future[Changes | None]] = {}
 
@@ -66,8 +80,7 @@ class Feed:
     async def _read(self, cursor: Cursor | None) -> Changes | None:
         found: Changes | None = await self._in_store(changes.after, self.pk, cursor)
         if found and (found.replay or any(needs_html(changed.message) for changed in found.messages)):
-            # On another thread, so that rendering a long answer holds no database connection.
-            return await asyncio.to_thread(_with_html, found)
+            found = await asyncio.wrap_future(self._render(_with_html, found))
         return found
 
 

@@ -12,7 +12,7 @@ from chat_scopes.store import changes
 from chat_scopes.store.leases import Checkpoint
 from chat_scopes.store.locking import DELETED
 from chat_scopes.streaming.bus import Bus
-from chat_scopes.streaming.feed import Feed, InStore
+from chat_scopes.streaming.feed import Feed, InStore, Render
 from chat_scopes.streaming.news import Batch, Changed, News, Snapshot
 
 logger = logging.getLogger("chat_scopes")
@@ -33,14 +33,14 @@ class Hub:
         self._to_render: set[Feed] = set()
         self._render_timer: asyncio.TimerHandle | None = None
 
-    def join(self, pk: int, uuid: UUID, wake: Callable[[], None]) -> Feed:
+    def join(self, pk: int, uuid: UUID, render: Render, wake: Callable[[], None]) -> Feed:
         """Return the conversation's feed. `wake` is called whenever it may have changed."""
         if self._poller is None:
             self._poller = asyncio.create_task(self._poll(), name="chat-scopes poll")
             self.bus.listeners[asyncio.get_running_loop()] = self._hear
         topic = str(uuid)
         if topic not in self._feeds:
-            self._feeds[topic] = Feed(pk, uuid, self.bus, self.in_store)
+            self._feeds[topic] = Feed(pk, uuid, self.bus, self.in_store, render)
             self.bus.layer.subscribe(topic)
         self._feeds[topic].wakers.append(wake)
         return self._feeds[topic]

@@ -17,6 +17,7 @@ from chat_scopes.store.locking import DELETED
 from chat_scopes.streaming import events
 from chat_scopes.streaming.cards import Cards
 from chat_scopes.streaming.events import Event
+from chat_scopes.streaming.feed import Render
 from chat_scopes.streaming.hub import Hub
 from chat_scopes.streaming.live_answer import LiveAnswer
 from chat_scopes.values.shapes import ChatConversationInfo, ChatMessage, Page
@@ -32,6 +33,7 @@ class Subscription:
         uuid: UUID,
         scope_id: int | str | None,
         cursor: Cursor | None,
+        render: Render,
         cards: Cards | None = None,
     ) -> None:
         """Without a cursor, the first event is a replay. Call `close` when done."""
@@ -53,7 +55,7 @@ class Subscription:
         self._tick_timer: asyncio.TimerHandle | None = None
         self._tick_due = False
         self._hub = hub
-        self._feed = hub.join(pk, uuid, self._wake)
+        self._feed = hub.join(pk, uuid, render, self._wake)
 
     async def __aiter__(self) -> AsyncIterator[Event]:
         while not self.closed:

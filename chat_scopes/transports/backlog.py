@@ -14,13 +14,14 @@ from weakref import WeakValueDictionary
 
 MAX_FRAMES = 1000  # Of one socket.
 MAX_BYTES = 4 * 1024 * 1024  # Of all sockets of one user.
+SMALL_BYTES = 4096  # A ping, a stop or a short message.
 
 Handle = Callable[[str], Awaitable[None]]
 
 
 @dataclass
 class Waiting:
-    """The size of the frames in one user's backlogs."""
+    """The size of the frames in one user's backlogs, with those that are being handled."""
 
     bytes: int = 0
 
@@ -34,9 +35,10 @@ class Backlog:
         self._task: asyncio.Task[None] | None = None
 
     def add(self, frame: str) -> bool:
-        """Returns False if there is no room. There always is for one frame, however large."""
+        """Returns False if there is no room. The user's other sockets cannot take that for one small frame."""
         size = sys.getsizeof(frame)
-        if self._frames and (len(self._frames) >= MAX_FRAMES or self._waiting.bytes + size > MAX_BYTES):
+        is_full = len(self._frames) >= MAX_FRAMES or self._waiting.bytes >= MAX_BYTES
+        if is_full and (self._frames or size > SMALL_BYTES):
             return False
         self._frames.append(frame)
         self._waiting.bytes += size
@@ -50,16 +52,15 @@ class Backlog:
     async def _work(self) -> None:
         try:
             while self._frames:
-                await self._handle(self._take())
+                await self._handle(self._frames[0])
+                self._drop_first()
         finally:
             while self._frames:  # daphne cancels a closed socket's work after a while. The user gets the room back.
-                self._take()
+                self._drop_first()
             self._task = None
 
-    def _take(self) -> str:
-        frame = self._frames.popleft()
-        self._waiting.bytes -= sys.getsizeof(frame)
-        return frame
+    def _drop_first(self) -> None:
+        self._waiting.bytes -= sys.getsizeof(self._frames.popleft())
 
 
 class Backlogs:

@@ -3,7 +3,7 @@
 import asyncio
 import weakref
 from collections.abc import AsyncIterator, Callable
-from typing import Any
+from typing import Any, Self
 
 from django.core.handlers.asgi import ASGIRequest
 from django.http import HttpRequest, StreamingHttpResponse
@@ -14,7 +14,7 @@ from rest_framework.exceptions import APIException
 from chat_scopes.models import Conversation
 from chat_scopes.policy.users import Fresh
 from chat_scopes.runtime import private_apis, process
-from chat_scopes.service import following
+from chat_scopes.service import following, pacing
 from chat_scopes.service.access import ScopeRef
 from chat_scopes.store.changes import Cursor
 from chat_scopes.streaming import events
@@ -39,35 +39,52 @@ class NeedsASGI(APIException):
     default_detail = _("This route needs an ASGI server, such as daphne or uvicorn. The site runs on WSGI.")
 
 
-def check(request: HttpRequest, user: Fresh) -> ASGIRequest:
-    """Raise unless this request can be answered with a stream. Call it before anything is stored."""
-    if not isinstance(request, ASGIRequest):  # Under WSGI, Django would collect the whole stream before it sent any.
-        raise NeedsASGI
-    process.current().shares.check_sockets(user.user.pk)
-    return request
-
-
 class EventStream(StreamingHttpResponse):
-    """Holds no thread and no connection while it waits. `SessionWatch` ends it as it would close a socket."""
+    """Holds no thread and no connection while it waits."""
 
-    def __init__(self, request: ASGIRequest, conversation: Conversation, cursor: Cursor | None, encode: Encode) -> None:
-        super().__init__(self._stream(conversation, cursor, encode, translation.get_language()), headers=HEADERS)
-        self.scope: Any = request.scope
-        self.user_id: Any = conversation.owner_id
-        self.about: ScopeRef | None = ScopeRef(conversation.kind, conversation.scope_key)
-        # Several requests may have passed `check` together. Django drops a response unsent if its client has left.
-        shares = process.current().shares
-        shares.open_socket(self.user_id)
-        self._uncount = weakref.finalize(self, shares.close_socket, self.user_id)
+    def __init__(self, pieces: AsyncIterator[bytes], on_close: Callable[[], object]) -> None:
+        super().__init__(pieces, headers=HEADERS)
+        self._on_close = on_close
 
     def close(self) -> None:
-        self._uncount()
+        self._on_close()
         super().close()
+
+
+class Follower:
+    """A request that may be answered with a stream. To `MAX_SOCKETS` and `SessionWatch` it is a socket.
+
+    Making one may be refused, so do that before anything is stored. It counts until its `with` block ends or, if the
+    block has called `stream`, until that ends.
+    """
+
+    about: ScopeRef | None = None
+
+    def __init__(self, request: HttpRequest, user: Fresh) -> None:
+        if not isinstance(request, ASGIRequest):  # Under WSGI, Django would collect the whole stream before sending.
+            raise NeedsASGI
+        self.scope: Any = request.scope
+        self.user_id: Any = user.user.pk
+        shares = process.current().shares
+        shares.open_socket(self.user_id)
+        # Django neither sends nor closes a response whose client has left. It only drops it.
+        self._uncount = weakref.finalize(self, shares.close_socket, self.user_id)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        if self.about is None:
+            self._uncount()
+
+    def stream(self, conversation: Conversation, cursor: Cursor | None, encode: Encode) -> EventStream:
+        self.about = ScopeRef.of(conversation)
+        return EventStream(self._pieces(conversation, cursor, encode, translation.get_language()), self._uncount)
 
     def shut_out(self, code: int) -> None:
         self._subscription.close()
 
-    async def _stream(
+    async def _pieces(
         self, conversation: Conversation, cursor: Cursor | None, encode: Encode, language: str | None
     ) -> AsyncIterator[bytes]:
         await private_apis.release_request_thread()
@@ -87,6 +104,7 @@ class EventStream(StreamingHttpResponse):
         yield KEEP_ALIVE  # daphne sends the headers only with the first bytes.
         with translation.override(language):
             async for piece in encode(self._subscription):
+                pacing.REQUESTS.note_size(self.user_id, len(piece))
                 yield piece
         finish()
 

@@ -18,7 +18,7 @@ from pydantic import ValidationError
 from chat_scopes.conf import conf
 from chat_scopes.models import Conversation
 from chat_scopes.policy import limits
-from chat_scopes.policy.scopes import get_kind, is_objectless
+from chat_scopes.policy.scopes import is_objectless
 from chat_scopes.policy.users import Fresh
 from chat_scopes.runtime import process
 from chat_scopes.service import access, following, lists, pacing, prompts, sending, stopping
@@ -73,6 +73,7 @@ class ChatConsumer(AsyncJsonWebsocketConsumer):  # type: ignore[misc]
                 elif self.backlog and not self.closing and not self.backlog.add(event.get("text") or ""):
                     refusals.log("socket", "it sends frames faster than they are handled", user_id=self.user_id)
                     await self.close(BACKLOG_FULL)
+                del event  # An idle socket would keep its last frame, however large.
             self._wind_down()
             if self.backlog:
                 await self.backlog.finish()  # Its messages and stops still count.
@@ -160,7 +161,7 @@ class ChatConsumer(AsyncJsonWebsocketConsumer):  # type: ignore[misc]
         if self.about is None and frame.scope_id is None and not is_objectless(self.kind):
             await self._as_user(lambda user: None)  # A lost login comes before any other refusal.
             raise Refused("scope_required", _("The first frame needs a scopeId."))
-        about = self.about or ScopeRef(self.kind, get_kind(self.kind).key(frame.scope_id))
+        about = self.about or ScopeRef.named(self.kind, frame.scope_id)
         handle = {"message": self._post, "load_conversation": self._load, "force_unlock": self._stop}[frame.type]
         return await handle(frame, about, frame.conversation_id or self.conversation_id)
 
@@ -243,7 +244,7 @@ class ChatConsumer(AsyncJsonWebsocketConsumer):  # type: ignore[misc]
     def _attach(self, conversation: Conversation, cursor: Cursor | None) -> Subscription:
         subscription = following.subscribe(conversation, cursor)  # First, so that a feed in use by both is kept.
         self._detach()
-        self.about, self.conversation_id = ScopeRef(conversation.kind, conversation.scope_key), conversation.uuid
+        self.about, self.conversation_id = ScopeRef.of(conversation), conversation.uuid
         self.subscription = subscription
         self.task = asyncio.create_task(self._forward(subscription), name="chat-scopes socket")
         return subscription

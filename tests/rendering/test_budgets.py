@@ -1,6 +1,6 @@
 import pytest
 
-from chat_scopes.rendering import code, live, render
+from chat_scopes.rendering import code, document, live, render
 from chat_scopes.rendering.document import Document
 
 from .support import KINDS, Client, Page, long_answer
@@ -112,3 +112,18 @@ def test_a_lexer_never_sees_more_than_a_chunk():
     chunks = list(code._split(source))
     assert "".join(chunks) == source
     assert max(map(len, chunks)) <= code.CHUNK
+
+
+def test_what_follows_the_longest_formatted_text_is_plain_and_whole():
+    line = "```\n" + "x " * 494 + "\n```\n*a*\n"
+    formatted = document.MAX_FORMATTED // len(line)
+    html = render(line * 1000 + "<b>")
+    assert (html.count("<em>a</em>"), html.count("*a*")) == (formatted, 1000 - formatted)
+    assert html.count("x") >= 494_000 and html.endswith("&lt;b&gt;</p>\n")
+
+
+def test_a_stream_is_rendered_no_further_than_a_whole_text(monkeypatch):
+    monkeypatch.setattr(live, "MAX_FORMATTED", 40)
+    client = Client()
+    assert client.stream("*a* " * 100).count("<em>") == 10
+    assert client.upto == 40

@@ -4,7 +4,6 @@ import json
 from collections.abc import Iterable, Iterator
 from typing import Annotated, Any, Literal
 
-from django.core.handlers.asgi import ASGIRequest
 from django.http import HttpResponse
 from django.utils.translation import gettext as _
 from pydantic import Field, StrictBool, TypeAdapter, ValidationError
@@ -101,7 +100,7 @@ class RunAgentInput(Shape):
         return self.forwarded_props if isinstance(self.forwarded_props, dict) else {}
 
 
-def run(request: ASGIRequest, thread: Thread, body: RunAgentInput) -> sse.EventStream | HttpResponse:
+def run(follower: sse.Follower, thread: Thread, body: RunAgentInput) -> sse.EventStream | HttpResponse:
     prompt, resume = _prompt(body), body.resume or []
     if resume and not (prompt and not thread.has_stored(prompt)):
         encoder = RunEncoder(thread.respond([_response(entry) for entry in resume]), thread, body)
@@ -117,7 +116,7 @@ def run(request: ASGIRequest, thread: Thread, body: RunAgentInput) -> sse.EventS
         encoder.history = _before(reply, thread.messages())
     else:
         return _catch_up(thread, body)
-    return sse.EventStream(request, encoder.reply.conversation, encoder.reply.cursor, encoder.stream)
+    return follower.stream(encoder.reply.conversation, encoder.reply.cursor, encoder.stream)
 
 
 def _prompt(body: RunAgentInput) -> Prompt | None:

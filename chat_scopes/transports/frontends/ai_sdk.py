@@ -3,7 +3,6 @@
 from collections.abc import AsyncIterator, Iterable, Iterator
 from typing import Annotated, Any, Literal
 
-from django.core.handlers.asgi import ASGIRequest
 from pydantic import BeforeValidator, Field, RootModel, StrictBool
 
 from chat_scopes.models import Conversation
@@ -73,26 +72,26 @@ class UIMessages(RootModel[list[dict[str, Any]]]):
     """An array of the AI SDK's `UIMessage`."""
 
 
-def submit(request: ASGIRequest, thread: Thread, body: ChatRequest) -> sse.EventStream:
+def submit(follower: sse.Follower, thread: Thread, body: ChatRequest) -> sse.EventStream:
     (message,) = body.messages
     if message.role == "user":
         text = "\n\n".join(part.text for part in message.parts if part.type == "text")
         sent = [files.from_url(part.filename, part.url) for part in message.parts if part.type == "file"]
         prompt = Prompt(id=message.id, text=text, files=sent, time_zone=body.time_zone, context=body.context)
         if body.trigger == "regenerate-message":
-            return stream(request, thread.regenerate(prompt))
-        return stream(request, thread.edit(prompt) if body.message_id == message.id else thread.send(prompt))
+            return stream(follower, thread.regenerate(prompt))
+        return stream(follower, thread.edit(prompt) if body.message_id == message.id else thread.send(prompt))
     responses = list(_responses(message))
     if not responses:
         raise nothing_to_do()
-    return stream(request, thread.respond(responses), [response.tool_call_id for response in responses])
+    return stream(follower, thread.respond(responses), [response.tool_call_id for response in responses])
 
 
-def stream(request: ASGIRequest, reply: Reply, responded: list[str] | None = None) -> sse.EventStream:
+def stream(follower: sse.Follower, reply: Reply, responded: list[str] | None = None) -> sse.EventStream:
     encoder = UIMessageEncoder(reply)
     if responded:
         encoder.continue_after(responded)
-    response = sse.EventStream(request, reply.conversation, reply.cursor, encoder.stream)
+    response = follower.stream(reply.conversation, reply.cursor, encoder.stream)
     response["x-vercel-ai-ui-message-stream"] = "v1"
     return response
 

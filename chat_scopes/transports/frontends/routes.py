@@ -7,30 +7,32 @@ from chat_scopes.service.threads import Thread
 from chat_scopes.transports import sse
 from chat_scopes.transports.frontends import ag_ui, ai_sdk
 from chat_scopes.transports.rest.endpoint import Operations
+from chat_scopes.transports.rest.routes.common import SCOPE
 from chat_scopes.values.shapes import Stopped
 
 operations = Operations()
 route = operations.route
 
-AI_SDK = "<slug:kind>/scopes/<path:scope_id>/ai-sdk/"
-AG_UI = "<slug:kind>/scopes/<path:scope_id>/ag-ui/"
+AI_SDK = SCOPE + "ai-sdk/"
+AG_UI = SCOPE + "ag-ui/"
 STOP_REASON = "Stopped by the user"
 
 
-@route("POST", AI_SDK, large_body=True)
+@route("POST", AI_SDK, large_body=True, paced=True)
 def submit_ai_sdk(
     user: Fresh, kind: str, scope_id: str, request: HttpRequest, body: ai_sdk.ChatRequest
 ) -> sse.EventStream:
     """Send, edit, regenerate or respond to calls, and get the reply as the AI SDK's UI message stream."""
-    return ai_sdk.submit(sse.check(request, user), Thread(user, kind, scope_id, body.id).readable(), body)
+    with sse.Follower(request, user) as follower:
+        return ai_sdk.submit(follower, Thread(user, kind, scope_id, body.id).readable(), body)
 
 
 @route("GET", AI_SDK + "<path:chat_id>/stream", paced=True)
 def resume_ai_sdk(user: Fresh, kind: str, scope_id: str, chat_id: str, request: HttpRequest) -> sse.EventStream | None:
     """The running reply from its start, or 204."""
-    streaming = sse.check(request, user)
-    reply = Thread(user, kind, scope_id, chat_id).readable().running()
-    return ai_sdk.stream(streaming, reply) if reply else None
+    with sse.Follower(request, user) as follower:
+        reply = Thread(user, kind, scope_id, chat_id).readable().running()
+        return ai_sdk.stream(follower, reply) if reply else None
 
 
 @route("POST", AI_SDK + "<path:chat_id>/stop/")
@@ -50,7 +52,8 @@ def run_ag_ui(
     user: Fresh, kind: str, scope_id: str, request: HttpRequest, body: ag_ui.RunAgentInput
 ) -> sse.EventStream | HttpResponse:
     """An AG-UI run: for a new prompt, for `resume`, or else to catch up with the thread."""
-    return ag_ui.run(sse.check(request, user), Thread(user, kind, scope_id, body.thread_id).readable(), body)
+    with sse.Follower(request, user) as follower:
+        return ag_ui.run(follower, Thread(user, kind, scope_id, body.thread_id).readable(), body)
 
 
 @route("POST", AG_UI + "<path:thread_id>/stop/")

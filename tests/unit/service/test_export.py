@@ -28,3 +28,12 @@ def test_an_export_names_its_object_and_says_why_an_answer_failed(chat, parrot, 
     assert "About: Lighthouse" in markdown and f"> {chat.messages[-1].error.message}" in markdown
     assert json.loads(data)["scope"] == {"kind": "project", "id": project.pk, "title": "Lighthouse"}
     assert "PRIVATE-CAUSE" not in markdown + data
+
+
+def test_large_messages_are_exported_in_small_pieces_and_none_is_missed(chat, parrot, monkeypatch):
+    monkeypatch.setattr("chat_scopes.store.transcript.PAGE_CHARACTERS", 1000)
+    for size in (1, 2000, 1, 1):
+        chat.ask("x" * size)
+    pieces = list(export.export(chat.user, chat.conversation_id, "json").pieces)
+    assert [piece.count('"position"') for piece in pieces[1:-1]] == [2, 1, 1, 4]
+    assert [message["position"] for message in json.loads("".join(pieces))["messages"]] == list(range(8))

@@ -13,12 +13,24 @@ def fill(backlog):
     return sum(backlog.add(MEGABYTE) for _ in range(10))
 
 
-def test_a_users_sockets_share_their_room_and_each_takes_one_frame():
+def test_a_users_sockets_share_their_room():
     async def main():
         backlogs = Backlogs()
         return [fill(backlogs.new(user, never)) for user in ("ann", "ann", "ann", "bo")]
 
-    assert asyncio.run(main()) == [4, 1, 1, 4]
+    assert asyncio.run(main()) == [5, 0, 0, 5]
+
+
+def test_a_frame_counts_while_it_is_handled_and_an_idle_socket_can_still_stop():
+    async def main():
+        backlogs, taken = Backlogs(), 0
+        for _ in range(20):
+            taken += backlogs.new("ann", never).add(MEGABYTE)
+            await asyncio.sleep(0)
+        idle = backlogs.new("ann", never)
+        return taken, [idle.add('{"type": "force_unlock"}') for _ in range(2)]
+
+    assert asyncio.run(main()) == (5, [True, False])
 
 
 def test_a_backlog_that_is_cancelled_gives_its_room_back():
@@ -37,4 +49,4 @@ def test_a_backlog_that_is_cancelled_gives_its_room_back():
         await asyncio.wait([finishing])
         return fill(other)
 
-    assert asyncio.run(main()) == 4
+    assert asyncio.run(main()) == 5

@@ -1,5 +1,4 @@
 import asyncio
-import gc
 from io import BytesIO
 
 import pytest
@@ -8,8 +7,10 @@ from django.core.handlers.asgi import ASGIRequest
 
 from chat_scopes import Refused, service
 from chat_scopes.models import Conversation
+from chat_scopes.policy.users import Fresh
 from chat_scopes.transports import sse
 from tests.frontends.test_streams import body
+from tests.site.workshop.models import Project
 
 
 def test_under_wsgi_a_route_that_streams_refuses_and_stores_nothing(client, user, project):
@@ -61,13 +62,31 @@ def test_a_stream_counts_toward_the_limit_before_it_is_read_and_until_it_is_drop
     request = ASGIRequest({"type": "http", "method": "GET", "path": "/"}, BytesIO())
 
     def stream():
-        return sse.EventStream(request, Conversation.objects.get(), None, sse.socket_frames)
+        with sse.Follower(request, Fresh(user)) as follower:
+            return follower.stream(Conversation.objects.get(), None, sse.socket_frames)
 
     held = [stream(), stream()]
     with pytest.raises(Refused, match="at most 2 chats"):
         stream()
     held.pop()
-    gc.collect()
     held.append(stream())
     with pytest.raises(Refused):
         stream()
+
+
+def test_a_send_holds_its_place_from_before_it_is_stored_and_frees_it_if_refused(
+    threads, async_client, configure, user, project
+):
+    def projects_for(user):
+        with pytest.raises(Refused, match="at most 1 chats"):
+            threads.shares.open_socket(user.pk)
+        checked.append(user)
+        return Project.objects.none()
+
+    checked = []
+    configure(MAX_SOCKETS=1, access=projects_for)
+    async_client.force_login(user)
+    url = f"/chat/api/project/scopes/{project.pk}/ai-sdk/"
+    post = async_to_sync(async_client.post)
+    assert [post(url, body("ai-sdk", "Hi"), "application/json").status_code for _ in range(2)] == [404, 404]
+    assert checked == [user, user]

@@ -2,7 +2,8 @@
 
 import asyncio
 import threading
-from contextlib import asynccontextmanager
+import weakref
+from contextlib import aclosing, asynccontextmanager
 
 import pytest
 from asgiref.sync import async_to_sync, sync_to_async
@@ -86,6 +87,58 @@ def test_one_users_slow_frames_take_half_the_threads(socket_of, access, parrot, 
     scene()
 
 
+def test_one_users_long_answers_take_one_rendering_thread(
+    socket_of, access, parrot, user, stranger, project, monkeypatch
+):
+    conversations = [service.send(user, "long", scope=project).conversation_id for _ in range(8)]
+    for conversation in conversations:
+        service.wait(user, conversation)
+    begun = []
+
+    def render(text):
+        if text.startswith("long"):
+            begun.append(text)
+            access.opened.wait(PATIENCE)
+        return text
+
+    async def hog(conversation):
+        async with socket_of(user) as socket:
+            load = {"type": "load_conversation", "scopeId": project.pk, "conversationId": str(conversation)}
+            await socket.send_json_to(load)
+            await until(socket, "history_complete")
+
+    @async_to_sync
+    async def scene():
+        hogs = asyncio.gather(*map(hog, conversations))
+        await asyncio.to_thread(eventually, lambda: begun and len(access.calls) == 8)
+        async with socket_of(stranger) as socket:
+            await socket.send_json_to({"type": "message", "scopeId": project.pk, "content": "hi"})
+            await until(socket, "workflow_complete")
+        assert len(begun) == 1
+        access.opened.set()
+        await hogs
+
+    access.calls.clear()
+    monkeypatch.setattr("chat_scopes.rendering.messages.render", render)
+    scene()
+
+
+def test_an_idle_socket_keeps_none_of_its_frames(socket_of, user):
+    class Text(str):
+        """Unlike a plain string, it can be watched."""
+
+    @async_to_sync
+    async def scene():
+        async with socket_of(user) as socket:
+            watched = weakref.ref(text := Text('{"type": "ping"}'))
+            await socket.send_to(text)
+            del text
+            await until(socket, "pong")
+            await asyncio.to_thread(eventually, lambda: watched() is None)
+
+    scene()
+
+
 def test_a_handshake_does_not_wait_while_every_thread_is_in_a_hook(socket_of, access, configure, user, project):
     configure(SERVICE_THREADS=1)
     access.blocked.append(user)
@@ -146,13 +199,21 @@ def test_reads_beyond_the_burst_wait_their_turn_and_then_are_refused(configure, 
     assert shares.book_read("bystander", patience=0) == 0
 
 
-def test_a_large_read_counts_as_several(threads, chat, parrot, client, configure, monkeypatch):
+@pytest.mark.parametrize("resource", ["messages", "events", "export"])
+def test_a_large_read_counts_as_several(threads, chat, parrot, async_client, configure, monkeypatch, resource):
+    async def status():
+        response = await async_client.get(f"/chat/api/conversations/{chat.conversation_id}/{resource}/")
+        if response.streaming:
+            async with aclosing(aiter(response)) as pieces:
+                while b"hi #1" not in await anext(pieces):
+                    pass
+        return response.status_code
+
     chat.ask("hi")
-    client.force_login(chat.user)
+    async_client.force_login(chat.user)
     configure(MAX_READS_PER_SECOND=1)
     monkeypatch.setattr("chat_scopes.policy.shares.BYTES_PER_READ", 1)
-    route = f"/chat/api/conversations/{chat.conversation_id}/messages/"
-    assert [client.get(route).status_code for _ in range(2)] == [200, 429]
+    assert [async_to_sync(status)() for _ in range(2)] == [200, 429]
 
 
 def test_tabs_that_wait_to_load_do_not_keep_their_user_from_http(threads, chat, parrot, client):
@@ -170,4 +231,5 @@ def test_reads_over_http_count_too(threads, chat, parrot, client):
         threads.shares.book_read((pacing.REQUESTS, chat.user.pk), patience=60)
     route = f"/chat/api/conversations/{chat.conversation_id}/"
     assert client.get(f"{route}messages/").json()["status"] == "rate_limited"
+    assert client.get("/chat/api/project/scopes/?q=a").json()["status"] == "rate_limited"
     assert client.post(f"{route}stop/", content_type="application/json").status_code == 200

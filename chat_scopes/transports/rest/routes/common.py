@@ -2,9 +2,7 @@
 
 from uuid import UUID
 
-from chat_scopes.values.shapes import (
-    Shape,
-)
+from chat_scopes.values.shapes import Shape
 
 CONVERSATION = "conversations/<uuid:conversation_id>/"
 SCOPE = "<slug:kind>/scopes/<path:scope_id>/"

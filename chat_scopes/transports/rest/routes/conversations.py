@@ -1,5 +1,6 @@
 """Conversations: listed, read, followed, renamed and deleted."""
 
+from dataclasses import replace
 from typing import Annotated, Literal
 from uuid import UUID
 
@@ -7,25 +8,12 @@ from django.http import HttpRequest, StreamingHttpResponse
 from pydantic import Field
 
 from chat_scopes.policy.users import Fresh
-from chat_scopes.service import (
-    access,
-    conversations,
-    export,
-    following,
-    inbox,
-)
+from chat_scopes.service import access, conversations, export, following, inbox, pacing
 from chat_scopes.transports import sse
 from chat_scopes.transports.exports import export_response
 from chat_scopes.transports.rest.endpoint import Operations
 from chat_scopes.transports.rest.routes.common import CONVERSATION, SCOPE, Paging, Search
-from chat_scopes.values.shapes import (
-    ChatConversationInfo,
-    ConversationDetail,
-    InboxEntry,
-    JobInfo,
-    Page,
-    Shape,
-)
+from chat_scopes.values.shapes import ChatConversationInfo, ConversationDetail, InboxEntry, JobInfo, Page, Shape
 
 operations = Operations()
 route = operations.route
@@ -104,10 +92,10 @@ def follow_conversation(
     user: Fresh, conversation_id: UUID, request: HttpRequest, query: EventsQuery
 ) -> sse.EventStream:
     """The socket's frames as server-sent events: a replay or what came `after` a send, and then each change."""
-    streaming = sse.check(request, user)
-    conversation = access.readable(user, conversation_id)
-    cursor = following.cursor_named(conversation, query.after) if query.after else None
-    return sse.EventStream(streaming, conversation, cursor, sse.socket_frames)
+    with sse.Follower(request, user) as follower:
+        conversation = access.readable(user, conversation_id)
+        cursor = following.cursor_named(conversation, query.after) if query.after else None
+        return follower.stream(conversation, cursor, sse.socket_frames)
 
 
 @route("GET", CONVERSATION + "export/", paced=True)
@@ -115,4 +103,5 @@ def export_conversation(
     user: Fresh, conversation_id: UUID, request: HttpRequest, query: ExportQuery
 ) -> StreamingHttpResponse:
     """The current branch as a Markdown or JSON file."""
-    return export_response(request, export.export(user, conversation_id, query.format))
+    file = export.export(user, conversation_id, query.format)
+    return export_response(request, replace(file, pieces=pacing.REQUESTS.noting_sizes(user.user.pk, file.pieces)))

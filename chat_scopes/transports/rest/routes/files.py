@@ -4,19 +4,13 @@ from uuid import UUID
 
 from django.http import FileResponse, HttpRequest
 
-from chat_scopes.policy.scopes import get_kind
 from chat_scopes.policy.users import Fresh
-from chat_scopes.service import (
-    files,
-)
+from chat_scopes.service import files
 from chat_scopes.service.access import ScopeRef
 from chat_scopes.transports.rest.downloads import file_response
 from chat_scopes.transports.rest.endpoint import Operations, Upload
 from chat_scopes.transports.rest.routes.common import SCOPE
-from chat_scopes.values.shapes import (
-    FileInfo,
-    Shape,
-)
+from chat_scopes.values.shapes import FileInfo, Shape
 
 operations = Operations()
 route = operations.route
@@ -29,7 +23,7 @@ class FileQuery(Shape):
 @route("POST", SCOPE + "files/", 201)
 def upload_file(user: Fresh, kind: str, scope_id: str, upload: Upload) -> FileInfo:
     """Check and store a file. A prompt about this object can then name its id."""
-    return files.receive(user, ScopeRef(kind, get_kind(kind).key(scope_id)), upload.name, upload.content)
+    return files.receive(user, ScopeRef.named(kind, scope_id), upload.name, upload.content)
 
 
 @route("GET", "files/<uuid:file_id>/")

@@ -3,26 +3,12 @@
 from typing import Any
 from uuid import UUID
 
-from chat_scopes.policy.scopes import get_kind
 from chat_scopes.policy.users import Fresh
-from chat_scopes.service import (
-    branching,
-    conversations,
-    feedback,
-    following,
-    sending,
-    withdrawing,
-)
+from chat_scopes.service import branching, conversations, feedback, following, sending, withdrawing
 from chat_scopes.service.access import ScopeRef
 from chat_scopes.transports.rest.endpoint import Operations
 from chat_scopes.transports.rest.routes.common import CONVERSATION, SCOPE, Paging, Started
-from chat_scopes.values.shapes import (
-    ChatMessage,
-    ClientId,
-    Page,
-    Rating,
-    Shape,
-)
+from chat_scopes.values.shapes import ChatMessage, ClientId, Page, Rating, Shape
 
 operations = Operations()
 route = operations.route
@@ -68,7 +54,7 @@ class NewFeedback(Shape):
 @route("POST", SCOPE + "messages/", 202)
 def send_message(user: Fresh, kind: str, scope_id: str, body: NewMessage) -> Accepted:
     """Store a prompt, and start its turn or queue it. Without `conversationId`, it opens a conversation."""
-    about = ScopeRef(kind, get_kind(kind).key(scope_id))
+    about = ScopeRef.named(kind, scope_id)
     posted = sending.post(
         user, body.content, about, body.conversation_id, body.client_id, body.time_zone, body.context, body.files or ()
     )

@@ -1,22 +1,16 @@
 """The objects that a user can chat about."""
 
 from chat_scopes.policy.users import Fresh
-from chat_scopes.service import (
-    lists,
-)
+from chat_scopes.service import lists
 from chat_scopes.transports.rest.endpoint import Operations
 from chat_scopes.transports.rest.routes.common import SCOPE, Search
-from chat_scopes.values.shapes import (
-    ChatScopeInfo,
-    Page,
-    ScopeDetail,
-)
+from chat_scopes.values.shapes import ChatScopeInfo, Page, ScopeDetail
 
 operations = Operations()
 route = operations.route
 
 
-@route("GET", "<slug:kind>/scopes/")
+@route("GET", "<slug:kind>/scopes/", paced=True)
 def list_scopes(user: Fresh, kind: str, query: Search) -> Page[ChatScopeInfo]:
     """The objects of a kind that the user may reach."""
     return lists.scopes(user, kind, query=query.q, before=query.before)

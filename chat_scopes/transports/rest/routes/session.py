@@ -7,10 +7,7 @@ from chat_scopes.conf import conf
 from chat_scopes.policy.scopes import all_kinds
 from chat_scopes.policy.users import Fresh
 from chat_scopes.transports.rest.endpoint import Operations
-from chat_scopes.values.shapes import (
-    Label,
-    Shape,
-)
+from chat_scopes.values.shapes import Label, Shape
 
 operations = Operations()
 route = operations.route

@@ -5,18 +5,10 @@ from uuid import UUID
 from pydantic import StrictBool
 
 from chat_scopes.policy.users import Fresh
-from chat_scopes.service import (
-    approvals,
-    branching,
-    resuming,
-    stopping,
-)
+from chat_scopes.service import approvals, branching, resuming, stopping
 from chat_scopes.transports.rest.endpoint import Operations
 from chat_scopes.transports.rest.routes.common import CONVERSATION, Started
-from chat_scopes.values.shapes import (
-    Shape,
-    Stopped,
-)
+from chat_scopes.values.shapes import Shape, Stopped
 
 operations = Operations()
 route = operations.route
