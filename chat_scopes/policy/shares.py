@@ -4,7 +4,9 @@ import threading
 import time
 from collections import Counter
 from collections.abc import Hashable
+from contextlib import AbstractContextManager
 from typing import Any
+from weakref import WeakValueDictionary
 
 from cachetools import TTLCache
 
@@ -22,6 +24,7 @@ class Shares:
         self._lock = threading.RLock()  # The garbage collector may call `close_socket` while this thread holds it.
         self._sockets: Counter[Any] = Counter()
         self._next_read: TTLCache[Hashable, float] = TTLCache(100_000, ttl=60)
+        self._render_locks: WeakValueDictionary[Any, threading.Lock] = WeakValueDictionary()
 
     def open_socket(self, user_id: Any) -> None:
         """Count a socket or an event stream, or raise `Refused`. Call `close_socket` once for each counted."""
@@ -34,6 +37,11 @@ class Shares:
             self._sockets[user_id] -= 1
             if not self._sockets[user_id]:
                 del self._sockets[user_id]
+
+    def rendering(self, user_id: Any) -> AbstractContextManager[Any]:
+        """Hold this to render on a request's own thread, so that a user's requests render one after another."""
+        with self._lock:
+            return self._render_locks.setdefault(user_id, threading.Lock())
 
     def book_read(self, reader: Hashable, patience: float) -> float:
         """Return the seconds that a read must wait for its turn. Raises `Refused` if they are more than `patience`."""

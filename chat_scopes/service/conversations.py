@@ -31,7 +31,8 @@ def replay(user: Any, conversation_id: ConversationId, *, before: str | None = N
     """The latest page of the current branch, oldest first. Pass a page's `next` as `before` to go back."""
     conversation = access.readable(user, conversation_id)
     page = transcript.page(conversation, number(before))
-    page = process.current().pools.render_for(conversation.owner_id, page_with_html, page).result()
+    with process.current().shares.rendering(conversation.owner_id):
+        page = page_with_html(page)
     return page_with_cards(page, tools_of(conversation.kind))
 
 

@@ -15,6 +15,7 @@ from django.contrib import admin
 from django.contrib.auth.models import Group, Permission, User
 from django.contrib.contenttypes.models import ContentType
 from django.core.files.uploadedfile import SimpleUploadedFile
+from django.core.handlers.wsgi import WSGIRequest
 from django.db.models import Q
 from django.urls import URLResolver, get_resolver
 from django.utils import timezone
@@ -229,7 +230,8 @@ def ask(client, method, url):
 
 
 def test_a_user_finds_nothing_at_any_route(theirs, ours, client, monkeypatch):
-    monkeypatch.setattr(sse, "check", lambda request, user: request)  # So that streaming routes get to their checks.
+    monkeypatch.setattr(sse, "ASGIRequest", WSGIRequest)  # So that streaming routes get to their checks.
+    monkeypatch.setattr(WSGIRequest, "scope", {}, raising=False)
     for route, url in urls("chat/", theirs):
         responses = [ask(client, method, url) for method in METHODS]
         assert not [leak for response in responses for leak in leaks(response, theirs)], url

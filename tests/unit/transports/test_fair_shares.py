@@ -123,6 +123,18 @@ def test_one_users_long_answers_take_one_rendering_thread(
     scene()
 
 
+def test_a_users_requests_render_one_page_at_a_time(threads, chat, parrot, stranger, monkeypatch):
+    def render(text):
+        held.append([threads.shares.rendering(user.pk).locked() for user in (chat.user, stranger)])
+        return text
+
+    held = []
+    chat.ask("hi")
+    monkeypatch.setattr("chat_scopes.rendering.messages.render", render)
+    service.replay(chat.user, chat.conversation_id)
+    assert held == [[True, False]]
+
+
 def test_an_idle_socket_keeps_none_of_its_frames(socket_of, user):
     class Text(str):
         """Unlike a plain string, it can be watched."""
