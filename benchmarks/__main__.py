@@ -35,6 +35,7 @@ PARTS = (
     "files",
     "cluster",
     "fairness",
+    "runaway",
     "upkeep",
 )
 PATIENCE_SECONDS = 1200  # for one round of one part
