@@ -56,7 +56,7 @@ def drill(
             audit(world.site, users, report)
             for fault, _ in world.model.rejected:
                 report.violation("malformed history", fault)
-            held = f", {gauges.measure(report)}" if gauges else ""
+            held = f", {gauges.measure(users[0].person, report)}" if gauges else ""
             progress(f"round {number + 1}: {report.counts['turns']} turns{held}, {len(report.violations)} violations")
             kills_missed = "kill-web" in faults and not report.counts["interrupted turns"]
             if report.violations or (report.counts["turns"] >= turns and not kills_missed):

@@ -5,18 +5,20 @@ from pathlib import Path
 
 # The first turns start the pools' threads and fill the caches.
 WARM_UP_TURNS = 1500
-ALLOWED_GROWTH = {"MB": 15, "threads": 4, "descriptors": 20, "connections": 10}
+ALLOWED_GROWTH = {"MB": 15, "thousand blocks": 100, "threads": 4, "descriptors": 20, "connections": 10}
 
 
 class Soak:
     def __init__(self, world):
         self.world, self.warm = world, None
 
-    def measure(self, report):
+    def measure(self, person, report):
+        blocks = sum(person.lever("release_memory", server=web) for web in self.world.webs)
         processes = [Path(f"/proc/{process.pid}") for process in self.world.site.processes]
         site, page = self.world.site, os.sysconf("SC_PAGE_SIZE")
         held = {
             "MB": sum(int((process / "statm").read_text().split()[1]) for process in processes) * page >> 20,
+            "thousand blocks": blocks // 1000,
             "threads": sum(len(list((process / "task").iterdir())) for process in processes),
             "descriptors": sum(len(list((process / "fd").iterdir())) for process in processes),
             "connections": site.database.connections(site.database_name) if site.database else 0,

@@ -1,6 +1,9 @@
 """Views through which a test changes the host's world. Each takes its arguments as a JSON object."""
 
+import ctypes
+import gc
 import json
+import sys
 
 from django.contrib import auth
 from django.contrib.auth.models import Permission, User
@@ -36,6 +39,14 @@ def join(request, name, superuser=False):
     for scope in scopes.values():
         scope.members.add(user)
     return {"scopes": {kind: scope.pk for kind, scope in scopes.items()}, "csrf": login(request, name)}
+
+
+@lever
+def release_memory(request):
+    """Give back what only waits for the collector or lies free in glibc's heaps, and count Python's blocks."""
+    gc.collect()
+    ctypes.CDLL(None).malloc_trim(0)
+    return sys.getallocatedblocks()
 
 
 @lever
