@@ -43,13 +43,14 @@ async def measure(server: Server) -> dict[str, float]:
         await tabs[0].load(conversations[0])
         figures = {"stop": max(stopped.values()), "load": time.monotonic() - began}
         figures["quiet"] = await first_text(bystanders)
-        loading = [
-            asyncio.create_task(keep_loading(tab, conversations[index:] + conversations[:index]))
-            for index, tab in enumerate(tabs)
-        ]
-        figures["beside"] = await first_text(bystanders)
-        for task in loading:
-            task.cancel()
+        async with asyncio.TaskGroup() as group:
+            loading = [
+                group.create_task(keep_loading(tab, conversations[index:] + conversations[:index]))
+                for index, tab in enumerate(tabs)
+            ]
+            figures["beside"] = await first_text(bystanders)
+            for task in loading:
+                task.cancel()
     return figures
 
 

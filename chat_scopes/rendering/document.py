@@ -17,7 +17,7 @@ from .window import Window, context_of, starts_block
 
 WINDOW = 2048  # characters parsed at a time
 MAX_WINDOW = 65_536  # the window doubles up to this size for a block that cannot be split
-MAX_FORMATTED = 250_000  # characters of one text; so many take about a second, which a Stop has to wait for
+MAX_FORMATTED = 250_000  # characters of one text; so many take up to a second, which a Stop has to wait for
 
 
 class Document:

@@ -68,7 +68,7 @@ class Pools:
         return ThreadSensitiveContext(executor=self._tool_lanes.setdefault(user_id, lane))
 
     def render_for(self, user_id: Any, work: Callable[..., T], *args: Any) -> Future[T]:
-        """For making HTML of ended answers. A long one takes a second, so each user has one thread."""
+        """For making HTML of ended answers. A long one can take a second, so each user has one thread."""
         return self._render_lanes.setdefault(user_id, Lane(self._render, 1)).submit(work, *args)
 
     def finish_sending(self) -> None:
