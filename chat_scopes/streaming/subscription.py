@@ -68,6 +68,7 @@ class Subscription:
             try:
                 for event in await self._stored():
                     yield await self._cards.add_to(event) if self._cards else event
+                    del event  # It may be a whole page, which an idle reader should not keep.
             except Exception as error:  # The hub's next poll wakes this subscription to try again.
                 failed, is_bug = True, not isinstance(error, DatabaseError)
                 logger.warning("could not read conversation_id=%s: %r", self.conversation_id, error, exc_info=is_bug)

@@ -25,7 +25,7 @@ from chat_scopes.service import access, following, lists, pacing, prompts, sendi
 from chat_scopes.service.access import ScopeRef
 from chat_scopes.store.changes import Cursor
 from chat_scopes.store.database import OUTAGE
-from chat_scopes.streaming.events import Replay
+from chat_scopes.streaming.events import Event, Replay
 from chat_scopes.streaming.subscription import Subscription
 from chat_scopes.transports import auth, frames, language
 from chat_scopes.transports.backlog import Backlog, Backlogs
@@ -257,15 +257,19 @@ class ChatConsumer(AsyncJsonWebsocketConsumer):  # type: ignore[misc]
     async def _forward(self, subscription: Subscription) -> None:
         try:
             async for event in subscription:
-                texts = event.encoded(frames.encode)
-                if isinstance(event, Replay):
-                    pacing.SOCKETS.note_size(self.user_id, sum(map(len, texts)))
-                for text in texts:
-                    await self._send(text)
+                await self._send_event(event)
+                del event  # An idle socket would keep it, and it may be a whole page.
         except Exception:  # The client will reconnect and load the conversation again.
             logger.exception("an event could not be sent: conversation_id=%s", subscription.conversation_id)
             subscription.close()
             await self.close()
+
+    async def _send_event(self, event: Event) -> None:
+        texts = event.encoded(frames.encode)
+        if isinstance(event, Replay):
+            pacing.SOCKETS.note_size(self.user_id, sum(map(len, texts)))
+        for text in texts:
+            await self._send(text)
 
     async def _refuse(self, refusal: Refused, content: Any) -> None:
         client_id = content.get("clientId") if content else None

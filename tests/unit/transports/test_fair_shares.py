@@ -15,6 +15,7 @@ from chat_scopes.policy import hooks
 from chat_scopes.policy.shares import Shares
 from chat_scopes.routing import with_chat
 from chat_scopes.service import pacing
+from chat_scopes.transports import frames
 from tests.site.workshop.models import Project
 from tests.support.waiting import PATIENCE, eventually
 from tests.unit.conftest import ask
@@ -147,6 +148,23 @@ def test_an_idle_socket_keeps_none_of_its_frames(socket_of, user):
             del text
             await until(socket, "pong")
             await asyncio.to_thread(eventually, lambda: watched() is None)
+
+    scene()
+
+
+def test_an_idle_socket_does_not_keep_its_replay(socket_of, parrot, user, project, monkeypatch):
+    conversation = service.send(user, "hi", scope=project).conversation_id
+    service.wait(user, conversation)
+    watched, encode = [], frames.encode
+    monkeypatch.setattr(frames, "encode", lambda event: watched.append(weakref.ref(event)) or encode(event))
+
+    @async_to_sync
+    async def scene():
+        async with socket_of(user) as socket:
+            load = {"type": "load_conversation", "scopeId": project.pk, "conversationId": str(conversation)}
+            await socket.send_json_to(load)
+            await until(socket, "history_complete")
+            await asyncio.to_thread(eventually, lambda: [event() for event in watched] == [None])
 
     scene()
 
