@@ -296,6 +296,8 @@ class Summary(ChatModel):
     conversation = models.ForeignKey(Conversation, models.CASCADE, related_name="summaries", db_constraint=False)
     message = models.OneToOneField(Message, models.CASCADE, related_name="+")
     text = models.TextField()
+    # The positions of those messages whose files or state later turns still need. Null in the first release's rows.
+    still_needed = JSONText(null=True)
 
     def __str__(self) -> str:
         return f"summary {self.pk}"

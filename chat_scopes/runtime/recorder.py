@@ -167,7 +167,7 @@ class Recorder:
             case events.ToolsStarted():
                 self._sub_agent_requests, self._just_admitted = event.unreported, False
             case events.Summarised():
-                await self._in_store(history.save_summary, event.answer_id, event.text)
+                await self._in_store(history.save_summary, event.answer_id, event.position, event.text)
                 self.summarised_through = event.position
             case events.SaveNow():
                 self._state_is_due = True

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from django.db.models import Case, F, When
+from django.db.models import Case, F, QuerySet, When
 
 from chat_scopes.models import Job, Message, Summary, Turn
 from chat_scopes.store import files, leases
@@ -19,16 +19,14 @@ def recall(answer: Message) -> Memory:
     """The branch that leads up to this answer."""
     position = answer.position or 0
     summaries = Summary.objects.filter(conversation_id=answer.conversation_id, message__position__lt=position)
-    latest = summaries.order_by("-pk").values_list("text", "message__position").first() if position > 1 else None
-    summary, covered = latest or ("", None)
+    columns = summaries.order_by("-pk").values_list("text", "message__position", "still_needed")
+    summary, covered, needed = (columns.first() if position > 1 else None) or ("", None, [])
     after = -1 if covered is None else covered
-    rows = (
-        Message.objects.filter(conversation_id=answer.conversation_id, position__gt=after, position__lt=position)
-        .order_by("position")
-        .annotate(state=Case(When(role="assistant", then=F("turn__history"))))
-        .values_list("pk", "position", "role", "parts", "time_zone", "page", "state", *TURN_FIELDS, named=True)
-    )
-    summarised = _prompts_with_files(answer.conversation_id, after) if latest else []
+    if needed is None:
+        needed = _still_needed(answer.conversation_id, after)
+    rows = _rows(answer.conversation_id).filter(position__gt=after, position__lt=position)
+    kept = _rows(answer.conversation_id).filter(position__in=needed) if needed else []
+    summarised = [row.parts for row in kept if row.role == "user"]
     asked = [*summarised, *(row.parts for row in rows if row.role == "user")]
     known = files.attachments(answer.conversation_id, [key for parts in asked for key in files.ids_in(parts)])
     exchanges, prompts, last_zone, last_page = [], [], "", None
@@ -42,7 +40,7 @@ def recall(answer: Message) -> Memory:
     memory = Memory(
         summary=summary,
         summarised_through=covered,
-        summarised_state="" if covered is None else _last_state(answer.conversation_id, covered),
+        summarised_state=next((row.state for row in kept if row.state), ""),
         exchanges=exchanges,
         prompt=_text(prompts),
         files=_files(prompts, known),
@@ -53,15 +51,21 @@ def recall(answer: Message) -> Memory:
     return memory.without_refused()
 
 
-def _last_state(conversation_id: int, position: int) -> str:
-    answers = Message.objects.filter(conversation_id=conversation_id, role="assistant", position__lte=position)
-    states = answers.exclude(turn__history="").order_by("-position").values_list("turn__history", flat=True)
-    return states.first() or ""
+def _rows(conversation_id: int) -> QuerySet[Any]:
+    return (
+        Message.objects.filter(conversation_id=conversation_id)
+        .order_by("position")
+        .annotate(state=Case(When(role="assistant", then=F("turn__history"))))
+        .values_list("pk", "position", "role", "parts", "time_zone", "page", "state", *TURN_FIELDS, named=True)
+    )
 
 
-def _prompts_with_files(conversation_id: int, through: int) -> list[list[Any]]:
-    prompts = Message.objects.filter(conversation_id=conversation_id, role="user", position__lte=through)
-    return list(prompts.filter(parts__contains=files.IN_PARTS).order_by("position").values_list("parts", flat=True))
+def _still_needed(conversation_id: int, through: int) -> list[Any]:
+    """The positions of the prompts with files, and of the last answer with a state. This reads all up to `through`."""
+    covered = Message.objects.filter(conversation_id=conversation_id, position__lte=through)
+    positions = covered.order_by("-position").values_list("position", flat=True)
+    with_state = positions.filter(role="assistant").exclude(turn__history="")[:1]
+    return [*positions.filter(role="user", parts__contains=files.IN_PARTS), *with_state]
 
 
 def _text(prompts: list[list[Any]]) -> str:
@@ -98,11 +102,14 @@ def _questions(parts: list[Any]) -> dict[str, str | None]:
     return dict(Job.objects.filter(uuid__in=asked).values_list("call_id", "output")) if asked else {}
 
 
-def save_summary(turn: Turn, answer_id: int, text: str) -> None:
+def save_summary(turn: Turn, answer_id: int, position: int, text: str) -> None:
+    needed = _still_needed(turn.conversation_id, position)
     with atomic():
         leases.hold(turn)
         Summary.objects.filter(message_id=answer_id).delete()
-        Summary.objects.create(conversation_id=turn.conversation_id, message_id=answer_id, text=text)
+        Summary.objects.create(
+            conversation_id=turn.conversation_id, message_id=answer_id, text=text, still_needed=needed
+        )
 
 
 def decided_calls(memory: Memory) -> list[Job]:

@@ -55,6 +55,14 @@ def test_the_rows_read_stop_growing(chat, configure, parrot):
     assert max(held) == 4
 
 
+def test_a_turn_does_not_search_the_summarised_messages(chat, configure, parrot, django_assert_num_queries):
+    configure(CONTEXT_MESSAGES=8)
+    for number in range(7):
+        answer = Message.objects.get(pk=chat.ask(f"p{number}").id)
+    with django_assert_num_queries(2):  # The summary, and the messages after it.
+        assert history.recall(answer).summary
+
+
 def test_tool_results_are_cut_alone_and_together(chat, configure):
     configure(CONTEXT_TOKENS=8000)
     chat.model = ScriptedModel(call("echo", value="x", times=10**6), [call("echo", value="y", times=3000)] * 8, "Done.")
