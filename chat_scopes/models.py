@@ -296,7 +296,7 @@ class Summary(ChatModel):
     conversation = models.ForeignKey(Conversation, models.CASCADE, related_name="summaries", db_constraint=False)
     message = models.OneToOneField(Message, models.CASCADE, related_name="+")
     text = models.TextField()
-    # The positions of those messages whose files or state later turns still need. Null in the first release's rows.
+    # The positions of those messages whose files or state later turns still need. If null, a turn searches for them.
     still_needed = JSONText(null=True)
 
     def __str__(self) -> str:
