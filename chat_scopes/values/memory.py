@@ -34,16 +34,25 @@ class State:
     tokens: int = 0
     # How many of the answer's parts existed when this was recorded. An unfinished answer may have more.
     parts: int = 0
+    # Whether the agent, if it went on from here, might run a tool call again that it has already started.
+    repeats_calls: bool = False
 
     def dumps(self) -> str:
-        return json.dumps({"format": self.format, "parts": self.parts, "tokens": self.tokens, "messages": self.data})
+        about = {"format": self.format, "parts": self.parts, "tokens": self.tokens, "repeats_calls": self.repeats_calls}
+        return json.dumps({**about, "messages": self.data})
 
     @classmethod
     def loads(cls, stored: str) -> "State | None":
         """Return None if there is no record, or it cannot be read."""
         try:
             found = json.loads(stored)
-            return cls(format=found["format"], data=found["messages"], tokens=found["tokens"], parts=found["parts"])
+            return cls(
+                format=found["format"],
+                data=found["messages"],
+                tokens=found["tokens"],
+                parts=found["parts"],
+                repeats_calls=found.get("repeats_calls", False),
+            )
         except (KeyError, TypeError, ValueError):
             return None
 
