@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Callable, Collection, Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from contextvars import ContextVar
 from typing import Any, TypeVar
 
 from django.db import Error, InterfaceError, InternalError, OperationalError, connections, transaction
@@ -19,6 +20,7 @@ MAX_DEAD_CONNECTIONS = 100
 BATCH = 500
 
 _sqlite_writer = threading.Lock()
+_ours = ContextVar("chat_scopes_owns_connections", default=False)
 
 
 def connection() -> BaseDatabaseWrapper:
@@ -80,7 +82,8 @@ def with_connection(work: Callable[[], T]) -> T:
     """Run work on one of our threads as Django runs a request: on a live connection that is given back afterwards."""
     try:
         _skip_dead_connections(connection())
-        return work()
+        with owning_connections():
+            return work()
     except OUTAGE:
         drop_connection()
         raise
@@ -90,6 +93,33 @@ def with_connection(work: Callable[[], T]) -> T:
             if opened.vendor != "sqlite" or opened.errors_occurred:
                 opened.close_if_unusable_or_obsolete()
             opened.queries_log.clear()
+
+
+@contextmanager
+def owning_connections() -> Iterator[None]:
+    """Mark a request or a thread's work as ours, so that `before_waiting` may close its connections."""
+    token = _ours.set(True)
+    try:
+        yield
+    finally:
+        _ours.reset(token)
+
+
+def before_waiting() -> None:
+    """Call it before waiting for the storage, a file reader or a user's turn in a queue.
+
+    Host code that calls the service keeps its connections, since it may have a cursor or a lock open on one.
+    """
+    if _ours.get():
+        release_connections()
+
+
+def release_connections() -> None:
+    """Give back this thread's connections, apart from those in a transaction. The next query takes a new one."""
+    for opened in connections.all(initialized_only=True):
+        # SQLite has no connections to run out of.
+        if opened.vendor != "sqlite" and opened.connection and opened.get_autocommit():
+            opened.close()
 
 
 def drop_connection() -> None:
