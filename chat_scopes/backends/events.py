@@ -1,6 +1,6 @@
 """What a backend reports while it runs. A `str` is text for the answer."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, Literal
@@ -23,7 +23,10 @@ class StillWorking:
 
 @dataclass(frozen=True)
 class TextWithdrawn:
-    """The last characters that were written turned out not to be part of the answer."""
+    """The last characters that were written, in however many parts, are not part of the answer after all.
+
+    When emitting this returns, they are gone from the saved draft too.
+    """
 
     characters: int
 
@@ -37,7 +40,13 @@ class Activity:
 
 @dataclass(frozen=True)
 class RequestDue:
-    """A model request is about to be made. Emitting this raises if a budget is spent."""
+    """A model request is about to be made. Emitting this raises if access is lost or a budget is spent.
+
+    If it `may_wait`, and the turn's open requests could spend what is left of a budget, emitting this waits until they
+    have ended. Another task must be able to end them meanwhile.
+    """
+
+    may_wait: bool = False
 
 
 @dataclass(frozen=True)
@@ -45,16 +54,19 @@ class RequestStarted:
     """A model request. If it ends without a final count, `spent` is asked for the best one so far.
 
     A `tentative` request may never be made. It is charged only if the turn is broken off while it is open.
+    Requests that may be open at the same time each need an `id`.
     """
 
     spent: Callable[[], TokenUsage]
     tentative: bool = False
+    id: Hashable = None
 
 
 @dataclass(frozen=True)
 class RequestEnded:
     usage: TokenUsage | None = None
     failure: Failure | None = None
+    id: Hashable = None
 
 
 @dataclass(frozen=True)

@@ -13,10 +13,17 @@ from chat_scopes.values import sentences
 from chat_scopes.values.errors import Refused
 from chat_scopes.values.shapes import epoch_ms
 
+# What a request is reckoned to cost until it has ended, in dollars. In tokens it is reckoned at `CONTEXT_TOKENS`.
+RUNNING_REQUEST_COST = 5
 
-def check(user: Any, scope: Any, account: str) -> None:
-    """Raise `Refused` if a budget is spent. Months come first, so that the refusal names the later time."""
+
+def check(user: Any, scope: Any, account: str, running: int = 0) -> bool:
+    """Raise `Refused` if a budget is spent. Months come first, so that the refusal names the later time.
+
+    Returns whether something will be left after this many `running` requests. The host's own rule cannot tell that.
+    """
     options = conf()
+    has_room = not (running and options.BUDGET)
     zone = timezone.get_default_timezone() if settings.USE_TZ else None
     today = datetime.now(zone).replace(hour=0, minute=0, second=0, microsecond=0)
     day = today, today + timedelta(days=1)
@@ -28,14 +35,19 @@ def check(user: Any, scope: Any, account: str) -> None:
         ("MAX_ACCOUNT_COST_PER_DAY", day, of_account, sentences.OVER_ACCOUNT_BUDGET),
         ("MAX_COST_PER_DAY", day, of_user, sentences.OVER_BUDGET),
     ):
-        limit = getattr(options, setting)
-        if limit is not None and whose and usage.cost_since(start, **whose) >= limit:
-            raise _over_budget(setting, sentence, end)
-    tokens = options.MAX_TOKENS_PER_DAY
-    if tokens is not None and usage.tokens_since(user.pk, today) >= tokens:
-        raise _over_budget("MAX_TOKENS_PER_DAY", sentences.OVER_DAILY_BUDGET, day[1], count=tokens)
+        if (limit := getattr(options, setting)) is not None and whose:
+            cost = usage.cost_since(start, **whose)
+            if cost >= limit:
+                raise _over_budget(setting, sentence, end)
+            has_room &= cost + running * RUNNING_REQUEST_COST < limit
+    if (limit := options.MAX_TOKENS_PER_DAY) is not None:
+        tokens = usage.tokens_since(user.pk, today)
+        if tokens >= limit:
+            raise _over_budget("MAX_TOKENS_PER_DAY", sentences.OVER_DAILY_BUDGET, day[1], count=limit)
+        has_room &= tokens + running * options.CONTEXT_TOKENS < limit
     if (budget := hook(options.BUDGET)) and (lifts := call_hook(budget, user, scope)):
         raise _over_budget("BUDGET", sentences.OVER_BUDGET, lifts)
+    return has_room
 
 
 def _over_budget(setting: str, sentence: str, lifts: datetime, **values: int) -> Refused:

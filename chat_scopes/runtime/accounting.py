@@ -1,7 +1,8 @@
 """Counts a turn's model requests, and records the tokens of each in a `Job` row."""
 
-from collections.abc import Callable
-from dataclasses import replace
+import asyncio
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass, field, replace
 
 from chat_scopes.backends.events import RequestStarted, SideRequest
 from chat_scopes.conf import conf
@@ -15,33 +16,48 @@ from chat_scopes.values.shapes import Failure, text_of
 from chat_scopes.values.text import tokens_in
 
 
+@dataclass(frozen=True)
+class OpenRequest:
+    started: RequestStarted
+    written_before: int  # The size of the answer when it began, in tokens.
+    job: Job = field(default_factory=lambda: Job(type="model"))
+    ended: asyncio.Event = field(default_factory=asyncio.Event)
+
+
 class ModelRequests:
-    """At most one request is open at a time. `finished` is given the job of each that ends."""
+    """`finished` is given the job of each request that ends."""
 
     def __init__(self, draft: Draft, finished: Callable[[Job], None]) -> None:
         self._draft, self._finished = draft, finished
-        self._open: tuple[RequestStarted, Job, int] | None = None  # With the size of the answer when it began.
+        self._open: dict[Hashable, OpenRequest] = {}
         self._count = 0
+
+    @property
+    def running(self) -> list[OpenRequest]:
+        """The open requests that have an id, and so may run beside others."""
+        return [request for key, request in self._open.items() if key is not None]
 
     def start(self, started: RequestStarted) -> None:
         if not started.tentative:
             self._count_one()
-        self._open = started, Job(type="model"), self._written()
+        self._open[started.id] = OpenRequest(started, self._written())
 
     def report(self, usage: TokenUsage) -> None:
-        """Record a whole request. If one is open, this is its count."""
-        if self._open is None or self._open[0].tentative:
+        """Record a whole request. If one without an id is open, this is its count."""
+        if None not in self._open or self._open[None].started.tentative:
             self.start(RequestStarted(lambda: usage))
         self.end(usage, None)
 
-    def end(self, usage: TokenUsage | None, failure: Failure | None) -> None:
+    def end(self, usage: TokenUsage | None, failure: Failure | None, id: Hashable = None) -> None:
         """Without a final count, as after a Stop, the request is charged for what is known or estimated so far."""
-        if self._open is None:
+        if (request := self._open.pop(id, None)) is None:
             return
-        (started, job, before), self._open = self._open, None
+        request.ended.set()
+        started, job = request.started, request.job
         if usage is None or not (usage.input_tokens or usage.output_tokens or usage.cost):
             so_far = started.spent()
-            written = max(so_far.output_tokens, self._written() - before)
+            # Only a request that runs alone is known to have written the answer's new text.
+            written = max(so_far.output_tokens, self._written() - request.written_before if id is None else 0)
             turned_down = failure == "error" and not written  # Providers do not bill such a request.
             if started.tentative and (failure is None or turned_down):
                 return
@@ -50,9 +66,13 @@ class ModelRequests:
             job.estimated = not turned_down
         self._finished(_closed(job, usage, failure))
 
+    def end_all(self, failure: Failure) -> None:
+        for id in list(self._open):
+            self.end(None, failure, id)
+
     def forget_tentative(self) -> None:
-        if self._open and self._open[0].tentative:
-            self._open = None
+        if None in self._open and self._open[None].started.tentative:
+            del self._open[None]
 
     def _written(self) -> int:
         self._draft.publish()

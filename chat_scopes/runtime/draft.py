@@ -69,10 +69,14 @@ class Draft:
             self._ticker.publish_soon(self)
 
     def withdraw(self, characters: int) -> None:
-        """Take back the end of the text part that is being written."""
+        """Take back the end of the answer's text. A part that this empties stays, since readers know parts by index."""
         self._gather_text()
-        if (index := self._text_index) is not None:
-            self.put({**self.parts[index], "text": self.parts[index]["text"][:-characters]}, index)
+        for index, part in reversed(list(enumerate(self.parts))):
+            if characters > 0 and part["type"] == "text" and part["text"]:
+                self.put({**part, "text": part["text"][:-characters]}, index)
+                characters -= len(part["text"])
+        if self.parts and self.parts[-1].get("text") == "":
+            self._text_index = len(self.parts) - 1
 
     def set_activity(self, activity: str) -> None:
         if activity != self._activity and not self._closed:

@@ -11,25 +11,24 @@ from uuid import UUID
 
 from asgiref.sync import sync_to_async
 from django.utils import timezone
-from django.utils.translation import gettext_noop
 
 from chat_scopes.backends import events
 from chat_scopes.backends.base import AnswerTooLong, Paused
 from chat_scopes.conf import conf
 from chat_scopes.files import uploads
 from chat_scopes.models import Job
-from chat_scopes.policy import budgets, users
 from chat_scopes.rendering import safe_url
 from chat_scopes.runtime import tool_view
 from chat_scopes.runtime.accounting import ModelRequests, side_job
 from chat_scopes.runtime.draft import Draft
 from chat_scopes.runtime.failures import LimitReached
+from chat_scopes.runtime.permission import AccessLost as AccessLost
+from chat_scopes.runtime.permission import Permission
 from chat_scopes.runtime.pools import Pools, through_outages
 from chat_scopes.store import files, history, jobs, leases
 from chat_scopes.store.turns import LiveTurn
 from chat_scopes.values import sentences
 from chat_scopes.values.context import Source, TokenUsage, TurnContext
-from chat_scopes.values.errors import Refused
 from chat_scopes.values.files import File
 from chat_scopes.values.memory import State
 from chat_scopes.values.shapes import Failure, SourcePart, epoch_ms
@@ -37,6 +36,7 @@ from chat_scopes.values.text import storable, storable_values
 
 PROVENANCE_RANK = {"search": 0, "page": 1, "browser": 2}
 MAX_SOURCE_TITLE = 300
+STREAMING = (str, events.StillWorking, events.Activity)
 
 
 class Recorder:
@@ -48,7 +48,8 @@ class Recorder:
         self.first_text_ms: int | None = None
         self._turn, self._answer_id, self._draft, self._pools = live.turn, live.answer.pk, draft, pools
         self._unsaved: dict[UUID, Job] = {}
-        self._saving, self._starting_call = asyncio.Lock(), asyncio.Lock()
+        self._saving, self._starting_call, self._starting_request = asyncio.Lock(), asyncio.Lock(), asyncio.Lock()
+        self._permission = Permission(live.turn.conversation, pools)
         self._requests = ModelRequests(draft, self._keep)
         # The open tool calls with their real arguments, by the backend's id.
         self._calls: dict[str, tuple[Job, Any]] = {}
@@ -59,7 +60,7 @@ class Recorder:
         self._room = conf().MAX_ANSWER_CHARACTERS
         self._just_admitted = True
         self._sub_agent_requests: Callable[[], list[events.SideRequest]] = list
-        self._state_is_due = False
+        self._save_is_due = False
 
     def begin(self, context: TurnContext, approved: list[Job]) -> None:
         """Call this before the backend runs. `approved` are the calls of an earlier answer that this turn will run."""
@@ -69,10 +70,13 @@ class Recorder:
     async def emit(self, *new: events.Event) -> None:
         if new and isinstance(new[-1], events.CallStarted):  # A tool is about to run.
             async with self._starting_call:  # One at a time, so that parallel calls show in the model's order.
-                await through_outages(self._pools.in_store, _check_active, self._context.user.pk)
+                await self._permission.check_access()
+                self._just_admitted = False
                 await self._record_all(new)
-        else:
-            await self._record_all(new)
+            return
+        if new and isinstance(new[-1], STREAMING):
+            self._permission.watch_access()
+        await self._record_all(new)
 
     async def pause(self, paused: Paused) -> None:
         """Mark what waits for the user. Readers see that once the turn has ended, when they can reply."""
@@ -91,11 +95,12 @@ class Recorder:
             self._keep(job)
 
     def close(self, failure: Failure) -> list[Job]:
-        """End the open request with this failure, and return the jobs that have yet to be saved."""
+        """End the open requests with this failure, and return the jobs that have yet to be saved."""
         self._draft.close()
+        self._permission.close()
         if self._calls:  # The agent was running a tool, not asking the model.
             self._requests.forget_tentative()
-        self._requests.end(None, failure)
+        self._requests.end_all(failure)
         for request in self._sub_agent_requests():
             self._keep(side_job(request))
         for job, _arguments in self._calls.values():
@@ -112,7 +117,7 @@ class Recorder:
             else:
                 await self._record(event)
                 must_save |= isinstance(event, events.CallStarted | events.CallEnded | TokenUsage)
-        if must_save or self._state_is_due:
+        if must_save or self._save_is_due:
             await self._save()
 
     def _write(self, text: str) -> None:
@@ -143,15 +148,16 @@ class Recorder:
             case events.TextWithdrawn():
                 self._draft.withdraw(event.characters)
                 self._room += event.characters
+                self._save_is_due = True
             case events.Activity():
                 self._draft.set_activity(event.what)
             case events.RequestDue():
-                await self._check_budgets()
+                await self._admit_request(event)
             case events.RequestStarted():
                 self._requests.start(event)
             case events.RequestEnded():
                 self._draft.set_activity("")
-                self._requests.end(event.usage, event.failure)
+                self._requests.end(event.usage, event.failure, event.id)
             case TokenUsage():
                 self._requests.report(event)
             case events.CallStarted():
@@ -165,22 +171,27 @@ class Recorder:
             case events.SideRequest():
                 self._keep(side_job(event))
             case events.ToolsStarted():
-                self._sub_agent_requests, self._just_admitted = event.unreported, False
+                self._sub_agent_requests = event.unreported
             case events.Summarised():
                 await self._in_store(history.save_summary, event.answer_id, event.position, event.text)
                 self.summarised_through = event.position
             case events.SaveNow():
-                self._state_is_due = True
+                self._save_is_due = True
             case State():
                 self.state = replace(event, parts=len(self._draft.parts)).dumps()
 
-    async def _check_budgets(self) -> None:
-        """Admission checked them for the first request. For any other, store what was spent and ask again."""
-        is_first, self._just_admitted = self._just_admitted, False
-        if conf().has_budget and not is_first:
-            await self._save()
-            whose = self._context.user, self._context.scope, self._turn.conversation.account
-            await through_outages(self._pools.service_of(self._context.user.pk), budgets.check, *whose)
+    async def _admit_request(self, due: events.RequestDue) -> None:
+        """What was spent is stored first, so that the budgets count it."""
+        async with self._starting_request:
+            while True:
+                running = self._requests.running if due.may_wait else []
+                await self._save()
+                if await self._permission.check_budgets(self._context, len(running)):
+                    break
+                await running[0].ended.wait()
+            if not self._just_admitted:
+                await self._permission.check_access()
+            self._just_admitted = False
 
     async def _start_call(self, call: events.CallStarted) -> Job:
         if call.id not in self._calls:
@@ -246,8 +257,8 @@ class Recorder:
         """Raises `LeaseLost` if the turn has ended, so that no tool runs for a turn that is over."""
         async with self._saving:
             saving = {key: copy(job) for key, job in self._unsaved.items()}
-            if saving or self._state_is_due:
-                self._state_is_due = False
+            if saving or self._save_is_due:
+                self._save_is_due = False
                 await self._in_store(leases.save_step, self._draft.checkpoint, self.state, [*saving.values()])
                 # A parallel call may have changed a job meanwhile. That one stays unsaved.
                 self._unsaved = {
@@ -265,12 +276,3 @@ class Recorder:
     def _show(self, job: Job) -> None:
         if job.message_id == self._answer_id:  # An approved call's part is in an earlier answer; saving updates it.
             self._part_indexes[job.uuid] = self._draft.put(jobs.as_part(job), self._part_indexes.get(job.uuid))
-
-
-def _check_active(user_id: Any) -> None:
-    try:
-        users.read(user_id)
-    except Refused:
-        raise Refused(
-            "access_denied", gettext_noop("The answer was ended because your account is no longer active.")
-        ) from None
