@@ -139,6 +139,13 @@ class Summarised:
 
 
 @dataclass(frozen=True)
+class LeftOut:
+    """No summary could be made, so the model has only an excerpt of the branch up to and including this position."""
+
+    position: int
+
+
+@dataclass(frozen=True)
 class FilesGiven:
     """For each file of the prompt, by id: what the model did not get of it, or None."""
 
@@ -179,6 +186,7 @@ Event = (
     | SideRequest
     | ToolsStarted
     | Summarised
+    | LeftOut
     | State
     | SaveNow
 )

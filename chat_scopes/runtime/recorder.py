@@ -175,6 +175,9 @@ class Recorder:
             case events.Summarised():
                 await self._in_store(history.save_summary, event.answer_id, event.position, event.text)
                 self.summarised_through = event.position
+            case events.LeftOut():
+                await self._in_store(history.mark_left_out, event.position)
+                self.summarised_through = event.position
             case events.SaveNow():
                 self._save_is_due = True
             case State():

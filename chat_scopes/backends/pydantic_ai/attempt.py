@@ -57,6 +57,11 @@ class Attempt:
         self._tools, self._tidy = RecordTools(emit), TidyRequests()
         self._fault: Fault | None = None
 
+    @property
+    def sent(self) -> int:
+        """An estimate of the latest request's tokens."""
+        return sizes.of_request(self._tidy.latest) if self._tidy.latest else 0
+
     async def run(
         self, prompt: Prompt | None, earlier: list[ModelMessage], results: DeferredToolResults | None
     ) -> Outcome:
