@@ -8,7 +8,7 @@ from django.core.handlers.asgi import ASGIHandler
 from django.urls import URLPattern, re_path
 
 from chat_scopes.conf import conf
-from chat_scopes.runtime import process
+from chat_scopes.runtime import hang_ups, process
 from chat_scopes.service import maintenance
 from chat_scopes.transports.websocket import ChatConsumer
 from chat_scopes.values import refusals
@@ -59,6 +59,8 @@ def with_chat(application: Any) -> Any:
         elif scope["type"] == "websocket" and isinstance(application, ASGIHandler):
             refusals.log("handshake", "its path does not end in ws/chat/<kind>/")
             await send({"type": "websocket.close"})
+        elif scope["type"] == "http" and scope["path"].endswith("/files/"):
+            await hang_ups.watching(application, scope, receive, send)
         else:
             await application(scope, receive, send)
 

@@ -1,12 +1,14 @@
 """Decides how much of each file a model is given, and loads that much of its text."""
 
+import asyncio
 import logging
 from collections.abc import Sequence
 from dataclasses import replace
 
 from chat_scopes.conf import conf
-from chat_scopes.values.files import Attachment
+from chat_scopes.values.files import Attachment, Form
 from chat_scopes.values.memory import Memory
+from chat_scopes.values.storage_threads import in_storage
 from chat_scopes.values.text import BYTES_PER_TOKEN, split
 
 logger = logging.getLogger("chat_scopes")
@@ -19,6 +21,24 @@ SMALLEST_EXCERPT = 100
 def prompt_budget() -> int:
     """The tokens that the files of one prompt share."""
     return conf().CONTEXT_TOKENS // 2
+
+
+def start_bytes() -> int:
+    """How much of a text is enough to fill that budget."""
+    return (max(prompt_budget(), SMALLEST_EXCERPT) + 1) * BYTES_PER_TOKEN
+
+
+async def with_text(memory: Memory) -> Memory:
+    """The same memory, whose files have their text. They are read from the storage side by side."""
+    everything = [*(file for exchange in memory.exchanges for file in exchange.files), *memory.files]
+    texts = {file.id: file for file in everything if "text" in file.stored.sizes}
+    read = {file.id: file for file in await asyncio.gather(*(in_storage(_with_start, each) for each in texts.values()))}
+
+    def loaded(files: Sequence[Attachment]) -> tuple[Attachment, ...]:
+        return fit([read.get(file.id, file) for file in files], prompt_budget())
+
+    exchanges = [replace(each, files=loaded(each.files)) if each.files else each for each in memory.exchanges]
+    return replace(memory, exchanges=exchanges, files=loaded(memory.files))
 
 
 def load(memory: Memory) -> Memory:
@@ -59,9 +79,10 @@ def _text_tokens(file: Attachment) -> int:
 def _with_start(file: Attachment) -> Attachment:
     if "text" not in file.stored.sizes:
         return file
+    form: Form = "start" if file.stored.sizes.get("start", 0) >= start_bytes() else "text"
     try:
-        with file.stored.open("text") as text:
-            start = text.read((max(prompt_budget(), SMALLEST_EXCERPT) + 1) * BYTES_PER_TOKEN)
+        with file.stored.open(form) as text:
+            start = text.read(start_bytes())
     except Exception as error:  # Each storage has its own errors. A lost file must not end its conversation.
         logger.error("a file could not be read from the storage: id=%s %r", file.id, error)
         return replace(file, stored=replace(file.stored, sizes={}, pages=None))

@@ -4,7 +4,7 @@ from django.template.defaultfilters import filesizeformat
 from django.utils.translation import gettext as _
 
 from chat_scopes.conf import conf
-from chat_scopes.values.errors import Refused
+from chat_scopes.values.errors import Refused, unavailable
 
 
 def too_large(name: str | None = None) -> Refused:
@@ -21,6 +21,16 @@ def no_room(name: str) -> Refused:
     sentence = _("There is no room for “%(name)s”. Your files can take %(size)s in all. Delete a chat that has files.")
     values = {"name": name, "size": filesizeformat(conf().MAX_STORED_BYTES)}
     return Refused("quota_exceeded", sentence % values, field="file")
+
+
+def busy(name: str) -> Refused:
+    sentence = _("Too many files are waiting to be read. Attach “%(name)s” again in a moment.")
+    return Refused("rate_limited", sentence % {"name": name}, field="file")
+
+
+def abandoned() -> Refused:
+    """Nobody reads its sentence."""
+    return Refused("conflict", unavailable().untranslated, cause="the client has gone")
 
 
 def unusable(name: str, cause: str) -> Refused:

@@ -10,7 +10,7 @@ from tempfile import TemporaryDirectory
 from typing import IO
 
 from chat_scopes.conf import conf
-from chat_scopes.files import refusals
+from chat_scopes.files import fitting, refusals
 from chat_scopes.files.readers.formats import IMAGE
 from chat_scopes.files.readers.job import Facts
 from chat_scopes.files.reading import Readers
@@ -27,13 +27,15 @@ def has_readers() -> bool:
     return all(map(find_spec, LIBRARIES))
 
 
-def from_user(readers: Readers, file: StoredFile, content: IO[bytes]) -> None:
+def from_user(readers: Readers, file: StoredFile, content: IO[bytes], abandoned: Callable[[], bool]) -> None:
     """Complete and save `file`, which has its owner, its scope and its name. Nothing is stored if it is refused."""
     file.name = clean_name(file.name)
     with _received(file, content) as folder:
         if not file.size:
             raise refusals.unusable(file.name, "blank")
-        _store(file, folder, readers.read(folder, file.name, file.owner_id))
+        facts = readers.read(folder, file.name, file.owner_id, abandoned)
+        _copy_start(folder)
+        _store(file, folder, facts)
 
 
 def from_agent(readers: Readers, turn: Turn, given: File) -> StoredFile:
@@ -68,6 +70,14 @@ def _received(file: StoredFile, content: IO[bytes]) -> Iterator[Path]:
             file.size = file.counted_size = original.tell()
         _check_room(file)
         yield Path(folder)
+
+
+def _copy_start(folder: Path) -> None:
+    """Each turn needs only the start of a long text, and a remote storage downloads a file whole to give any of it."""
+    text, size = folder / "text", fitting.start_bytes()
+    if text.exists() and text.stat().st_size > 2 * size:
+        with text.open("rb") as whole:
+            (folder / "start").write_bytes(whole.read(size))
 
 
 def _store(file: StoredFile, folder: Path, facts: Facts, fence: Callable[[], object] = lambda: None) -> None:

@@ -1,15 +1,15 @@
-"""The threads on which queries, hooks, tools and rendering run. Each pool is bounded, and so are connections."""
+"""The threads on which queries, hooks, tools, the storage and rendering run. Each pool is bounded."""
 
 import asyncio
 import time
-from collections.abc import Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
-from contextlib import AbstractAsyncContextManager
+from contextlib import asynccontextmanager
 from functools import cached_property, partial
 from typing import Any, ParamSpec, TypeVar
 from weakref import WeakValueDictionary
 
-from asgiref.sync import ThreadSensitiveContext
+from asgiref.sync import ThreadSensitiveContext, sync_to_async
 from django.db import connections
 from django.db.backends.base.base import BaseDatabaseWrapper
 
@@ -17,6 +17,7 @@ from chat_scopes.conf import conf
 from chat_scopes.files.reading import Readers
 from chat_scopes.runtime.lane import Lane
 from chat_scopes.store import database
+from chat_scopes.values import storage_threads
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -26,6 +27,7 @@ Run = Callable[..., Awaitable[Any]]
 
 STORE_THREADS = 3
 RENDER_THREADS = 4
+STORAGE_THREADS = 32
 RETRY_SECONDS = 0.25
 # Work that no person waits for shares one lane, so that people's own goes first.
 BACKGROUND = object()
@@ -38,9 +40,11 @@ class Pools:
         self._pools: list[Executor] = [self._render]
         self._store = self._pool("store", STORE_THREADS)
         self.broker = ThreadPoolExecutor(1, "chat-scopes-broker")
+        self._storage = ThreadPoolExecutor(STORAGE_THREADS, "chat-scopes-storage")
         self.readers = Readers()
         self._service_lanes: WeakValueDictionary[Any, Lane] = WeakValueDictionary()
         self._tool_lanes: WeakValueDictionary[Any, Lane] = WeakValueDictionary()
+        self._storage_lanes: WeakValueDictionary[Any, Lane] = WeakValueDictionary()
         self._render_lanes: WeakValueDictionary[Any, Lane] = WeakValueDictionary()
 
     async def in_service(self, whose: Any, work: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
@@ -62,10 +66,23 @@ class Pools:
     async def run(self, pool: Executor, work: Callable[[], T]) -> T:
         return await asyncio.get_running_loop().run_in_executor(pool, database.with_connection, work)
 
-    def for_agent_of(self, user_id: Any) -> AbstractAsyncContextManager[Any]:
-        """Inside this block, `sync_to_async` and the async ORM run on this user's share of the tool threads."""
+    @asynccontextmanager
+    async def for_agent_of(self, user_id: Any) -> AsyncIterator[None]:
+        """Inside this block, `sync_to_async` and the async ORM run on this user's share of the tool threads.
+
+        For the rest of the calling task, `in_storage` runs on their share of the storage threads.
+        """
+        storage_threads.runner.set(partial(self._in_storage, user_id))
         lane = Lane(self._tools, conf().TOOL_THREADS // 3, afterwards=connections.close_all)
-        return ThreadSensitiveContext(executor=self._tool_lanes.setdefault(user_id, lane))
+        async with ThreadSensitiveContext(executor=self._tool_lanes.setdefault(user_id, lane)):
+            yield
+
+    async def _in_storage(self, user_id: Any, work: Callable[[], T]) -> T:
+        """Through asgiref, so that a storage sees the context variables that `TURN_WRAPPER` has set."""
+        lane = Lane(self._storage, STORAGE_THREADS // 4, afterwards=connections.close_all)
+        lane = self._storage_lanes.setdefault(user_id, lane)
+        owning = database.owning_connections()(work)
+        return await sync_to_async(owning, thread_sensitive=False, executor=lane)()  # type: ignore[arg-type]
 
     def render_for(self, user_id: Any, work: Callable[..., T], *args: Any) -> Future[T]:
         """For making HTML of ended answers. A long one can take a second, so each user has one thread."""
@@ -76,7 +93,7 @@ class Pools:
         self.broker.submit(lambda: None).result()
 
     def stop(self, *, wait: bool) -> None:
-        """A server does not wait: a hook or a query may hang. Nobody waits for the tool threads."""
+        """A server does not wait: a hook or a query may hang. Nobody waits for the tool or storage threads."""
         for pool in (*self._pools, self.broker):
             pool.shutdown(wait, cancel_futures=not wait)
         for connection in self._connections if wait else ():

@@ -1,7 +1,7 @@
 """Uploading a file, sending it with a prompt, and getting it back."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from io import BytesIO
 from typing import IO, Any
@@ -53,15 +53,17 @@ def upload(
     )
 
 
-def receive(user: Any, about: ScopeRef, name: str, content: IO[bytes]) -> FileInfo:
-    """`upload`, for a transport."""
+def receive(
+    user: Any, about: ScopeRef, name: str, content: IO[bytes], abandoned: Callable[[], bool] = lambda: False
+) -> FileInfo:
+    """`upload`, for a transport. `abandoned` says whether its client has gone."""
     owner = users.actor(user)
     scope = scopes.reach(owner, about.kind, about.key)
     _check_allowed(about.kind)
     file = StoredFile(
         owner=owner, kind=about.kind, scope_key=scopes.key_of(scope), name=name, unsent_since=timezone.now()
     )
-    uploads.from_user(process.current().pools.readers, file, content)
+    uploads.from_user(process.current().pools.readers, file, content, abandoned)
     return FileInfo.model_validate(files.as_part(file))
 
 
@@ -78,7 +80,8 @@ def open_stored(file: StoredFile, *, thumbnail: bool = False) -> Download:
     if form not in file.forms:
         raise denied()
     try:
-        content = storage.open_file(file.forms[form]["name"])
+        with database.owning_connections():  # The admin's view calls this too.
+            content = storage.fetch(file.forms[form]["name"])
     except Exception as error:  # Each storage has its own errors.
         logger.error("a file could not be read from the storage: id=%s %r", file.uuid, error)
         raise (denied() if isinstance(error, FileNotFoundError) else unavailable()) from error

@@ -90,7 +90,10 @@ def export_user(user: Any, target: str | PathLike[str] | IO[bytes], *, internal:
             }
             archive.writestr(f"conversations/{row['uuid']}.json", _json(row | related, indent=1))
             written += 1
-        files = [_copy_file(row, archive) for row in _rows(_held(StoredFile, user))]
+        # The pieces of a backend's state belong to the model's own history.
+        files = [
+            _copy_file(row, archive) for row in _rows(_held(StoredFile, user)) if internal or "original" in row["forms"]
+        ]
         archive.writestr("files.json", _json(files, indent=1))
         with archive.open("usage.jsonl", "w", force_zip64=True) as lines:
             lines.writelines(_json(row) + b"\n" for row in _rows(_held(Usage, user)))
@@ -145,7 +148,7 @@ def _copy_file(row: dict[str, Any], archive: ZipFile) -> dict[str, Any]:
     path = f"files/{row['uuid']}/{row['name']}"
     forms = row.pop("forms")  # Names in the storage, which must stay secret.
     try:
-        content = storage.open_file(forms["original"]["name"])
+        content = storage.open_file((forms.get("original") or forms["state"])["name"])
     except FileNotFoundError:
         return row | {"path": None}
     with content, archive.open(path, "w", force_zip64=True) as copy:

@@ -6,7 +6,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from contextvars import ContextVar
 from typing import Any, TypeVar
 
-from django.db import Error, InterfaceError, InternalError, OperationalError, connections, transaction
+from django.db import DataError, Error, InterfaceError, InternalError, OperationalError, connections, transaction
 from django.db.backends.base.base import BaseDatabaseWrapper
 from django.db.models import Model, QuerySet
 
@@ -19,8 +19,16 @@ OUTAGE = (OperationalError, InterfaceError, InternalError)
 MAX_DEAD_CONNECTIONS = 100
 BATCH = 500
 
+# MariaDB's limit is at least 1 MB wherever this app can work, and a character takes up to four bytes.
+ALWAYS_FITS = 250_000
+ESCAPED_BYTES = b"\0\n\r\\'\"\x1a"
+
 _sqlite_writer = threading.Lock()
 _ours = ContextVar("chat_scopes_owns_connections", default=False)
+
+
+class StatementTooLarge(DataError):
+    """The statement was not sent, since the database would refuse it at every try."""
 
 
 def connection() -> BaseDatabaseWrapper:
@@ -82,6 +90,9 @@ def with_connection(work: Callable[[], T]) -> T:
     """Run work on one of our threads as Django runs a request: on a live connection that is given back afterwards."""
     try:
         _skip_dead_connections(connection())
+        wrappers = connection().execute_wrappers
+        if connection().vendor == "mysql" and _check_size not in wrappers:
+            wrappers.append(_check_size)
         with owning_connections():
             return work()
     except OUTAGE:
@@ -130,6 +141,23 @@ def drop_connection() -> None:
             current.connection.close()  # Django's own `close` would only put it back into the pool.
         with suppress(Error):
             current.close()
+
+
+def _check_size(execute: Callable[..., T], sql: str, parameters: Any, many: bool, context: dict[str, Any]) -> T:
+    """MariaDB and MySQL hang up on a statement past `max_allowed_packet`, which would look like an outage."""
+    current = context["connection"]
+    if not many and isinstance(parameters, list | tuple):
+        texts = [each for each in parameters if isinstance(each, str)]
+        if sum(map(len, texts)) > ALWAYS_FITS:
+            data = "".join(texts).encode(errors="replace")
+            escapes = len(data) - len(data.translate(None, ESCAPED_BYTES))
+            size = len(sql) + len(data) + escapes + 32 * len(parameters)  # The last is for quotes, numbers and dates.
+            with current.cursor() as cursor:
+                cursor.execute("SELECT @@max_allowed_packet")
+                (limit,) = cursor.fetchone()
+            if size > limit:
+                raise StatementTooLarge(f"A statement of {size} bytes is past max_allowed_packet, which is {limit}.")
+    return execute(sql, parameters, many, context)
 
 
 def _skip_dead_connections(current: BaseDatabaseWrapper) -> None:

@@ -5,7 +5,7 @@ a runner that was only frozen can change nothing when it wakes up.
 """
 
 import json
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 from datetime import timedelta
 from typing import Any, NamedTuple
 
@@ -15,7 +15,7 @@ from django.db.models.expressions import RawSQL
 from chat_scopes.conf import conf
 from chat_scopes.models import Job, Turn
 from chat_scopes.store import jobs
-from chat_scopes.store.database import atomic, connection, unlocked
+from chat_scopes.store.database import StatementTooLarge, atomic, connection, unlocked
 from chat_scopes.store.locking import changing
 
 
@@ -59,7 +59,13 @@ def beat(drafts: dict[int, Checkpoint | None], seconds: float | None = None) -> 
     """Renew these turns' leases and save their new drafts. Returns the pulse of each that still runs."""
     writable = unlocked(Turn, *drafts)
     new = {pk: draft for pk in writable if (draft := drafts[pk])}
-    write(_running(*writable), lease_until=renewed(seconds), **_newer(new))
+    try:
+        write(_running(*writable), lease_until=renewed(seconds), **_newer(new))
+    except StatementTooLarge:
+        write(_running(*writable), lease_until=renewed(seconds))
+        for pk, draft in new.items():
+            with suppress(StatementTooLarge):  # That turn fails at its next step, and says why.
+                write(_running(pk), **_newer({pk: draft}))
     rows = _running(*drafts).values_list("pk", "draft_seq", "stop_version")
     return {pk: Pulse(seq, stopping=version is not None) for pk, seq, version in rows}
 

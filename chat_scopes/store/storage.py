@@ -2,18 +2,20 @@
 
 import logging
 import secrets
+import shutil
 from collections.abc import Collection, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
 from pathlib import Path
+from tempfile import TemporaryFile
 from typing import IO
 
 from django.core.files import File
-from django.core.files.storage import Storage, storages
+from django.core.files.storage import FileSystemStorage, Storage, storages
 
 from chat_scopes.conf import conf
 from chat_scopes.models import Discard
-from chat_scopes.store.database import after_commit, atomic
+from chat_scopes.store.database import after_commit, atomic, before_waiting
 from chat_scopes.values.errors import unavailable
 from chat_scopes.values.files import Form
 from chat_scopes.values.timing import MINUTE, now_ms
@@ -27,7 +29,32 @@ BATCH = 500
 
 
 def open_file(name: str) -> IO[bytes]:
-    return _storage().open(name, "rb")
+    """Raises `FileNotFoundError` if the storage has lost the file, and `OSError` for any other failure."""
+    storage, file = _storage(), None
+    before_waiting()
+    try:
+        file = storage.open(name, "rb")
+        file.read(0)  # django-storages downloads a file at its first read.
+        return file
+    except OSError:
+        raise
+    except Exception as error:  # A cloud's SDK has errors of its own, also for a file that is not there.
+        is_lost = False
+        with suppress(Exception):
+            is_lost = file is not None and not storage.exists(name)
+        raise (FileNotFoundError if is_lost else OSError)(repr(error)) from error
+
+
+def fetch(name: str) -> IO[bytes]:
+    """Open a file on the local disk, where a slow reader meets no failure of the storage and takes no memory."""
+    if isinstance(_storage(), FileSystemStorage):
+        return open_file(name)
+    with open_file(name) as remote, ExitStack() as unless_copied:
+        local = unless_copied.enter_context(TemporaryFile())
+        shutil.copyfileobj(remote, local)
+        local.seek(0)
+        unless_copied.pop_all()
+        return local
 
 
 @contextmanager
@@ -63,6 +90,7 @@ def delete_due() -> None:
 
 
 def _save(name: str, path: Path) -> str:
+    before_waiting()
     try:
         with path.open("rb") as content:
             saved = _storage().save(name, File(content))
@@ -77,6 +105,7 @@ def _save(name: str, path: Path) -> str:
 
 def _delete(names: Collection[str]) -> int:
     deleted = []
+    before_waiting()
     for name in names:
         try:
             _storage().delete(name)

@@ -8,12 +8,12 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import IO, Literal, get_args
 
-from asgiref.sync import sync_to_async
-
+from chat_scopes.values.storage_threads import in_storage
 from chat_scopes.values.text import storable
 
-# What is stored of a file: its own bytes, and then its text, or an image for models and a thumbnail.
-Form = Literal["original", "text", "image", "thumbnail"]
+# What is stored of a file: its own bytes, and then its text, or an image for models and a thumbnail. A long text also
+# has its "start". A piece of a backend's state has only the form "state".
+Form = Literal["original", "text", "start", "image", "thumbnail", "state"]
 FORMS: tuple[Form, ...] = get_args(Form)
 # What the user is told of a prompt's file that the model did not get whole.
 FileNotice = Literal["not_seen", "shortened", "no_text"]
@@ -101,13 +101,13 @@ class Attachment:
         return File(name=self.name, data=self.stored.read("image"), media_type=self.stored.image_type)
 
     async def aread(self) -> bytes:
-        return await sync_to_async(self.read)()
+        return await in_storage(self.read)
 
     async def aread_text(self) -> str:
-        return await sync_to_async(self.read_text)()
+        return await in_storage(self.read_text)
 
     async def aread_image(self) -> File | None:
-        return await sync_to_async(self.read_image)()
+        return await in_storage(self.read_image)
 
     def as_text(self) -> str:
         """For a model that reads only text: `text`, marked as an attachment, with a note of what is missing."""

@@ -1,5 +1,6 @@
 """The tool with which a model reads and searches the text that its context has no room for."""
 
+import logging
 from collections.abc import Sequence
 from typing import Any
 
@@ -7,6 +8,9 @@ from pydantic_ai import FunctionToolset
 
 from chat_scopes.files import lookup
 from chat_scopes.values.files import Attachment
+from chat_scopes.values.storage_threads import in_storage
+
+logger = logging.getLogger("chat_scopes")
 
 
 def excerpt(file: Attachment) -> str:
@@ -21,7 +25,7 @@ def toolset(files: Sequence[Attachment], tokens: int) -> FunctionToolset[Any]:
     """It reaches only these files, which are those of the current branch. A result takes up to `tokens`."""
     readable = [file for file in files if "text" in file.stored.sizes]
 
-    def read_attachment(file: str, offset: int = 0, search: str = "") -> str:
+    async def read_attachment(file: str, offset: int = 0, search: str = "") -> str:
         """Read or search the whole text of a file that the user has attached.
 
         Args:
@@ -36,10 +40,12 @@ def toolset(files: Sequence[Attachment], tokens: int) -> FunctionToolset[Any]:
             )
         offset = max(offset, 0)
         try:
-            text = (
-                lookup.search(found, search, offset, tokens) if search.strip() else lookup.read(found, offset, tokens)
-            )
-        except OSError:
+            if search.strip():
+                text = await in_storage(lookup.search, found, search, offset, tokens)
+            else:
+                text = await in_storage(lookup.read, found, offset, tokens)
+        except Exception as error:  # Each storage has its own errors.
+            logger.error("a file could not be read from the storage: id=%s %r", found.id, error)
             return found.marked(note="This file could not be loaded.")
         return found.marked(text)
 

@@ -1,11 +1,11 @@
 """Gives a model the user's files. Its history holds only references, which each request replaces with content."""
 
+import asyncio
 import logging
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from asgiref.sync import sync_to_async
 from pydantic_ai import FunctionToolset, RunContext
 from pydantic_ai.capabilities import AbstractCapability
 from pydantic_ai.messages import BinaryContent, ModelMessage, ModelRequest, TextContent, UserContent, UserPromptPart
@@ -21,6 +21,7 @@ from chat_scopes.conf import conf
 from chat_scopes.files import fitting
 from chat_scopes.values.files import Attachment, Form
 from chat_scopes.values.memory import Memory
+from chat_scopes.values.storage_threads import in_storage
 
 logger = logging.getLogger("chat_scopes")
 
@@ -31,7 +32,6 @@ REFERENCE = "chat_scopes_file"
 MAX_MEDIA_BYTES = 12_000_000
 MAX_MEDIA_PAGES = 100  # Anthropic's limit.
 SMALLEST_BUDGET = 500
-# Local servers and gateways answer an image that they cannot take with any status, such as 404 or 500.
 TOO_OLD = "This image has left your context, to make room for newer ones. If you need it, ask for it again."
 
 
@@ -103,7 +103,8 @@ class TurnFiles:
     async def expand(self, messages: list[ModelMessage], model: Model) -> list[ModelMessage]:
         self._model = name_of(model)
         wanted, too_old = self._choose_media(model)
-        self._sent = {file.id: content for file in wanted if (content := await self._media(file))}
+        contents = await asyncio.gather(*map(self._media, wanted))
+        self._sent = {file.id: content for file, content in zip(wanted, contents, strict=True) if content}
         has_tool = self.toolset() is not None
 
         def expanded(items: Sequence[UserContent]) -> Iterator[UserContent]:
@@ -160,7 +161,7 @@ class TurnFiles:
     async def _media(self, file: Attachment) -> BinaryContent | None:
         if file.id not in self._bytes:
             try:
-                self._bytes[file.id] = await sync_to_async(file.stored.read)(_form(file))
+                self._bytes[file.id] = await in_storage(file.stored.read, _form(file))
             except Exception as error:  # Each storage has its own errors. A lost file must not end its conversation.
                 logger.error("a file could not be read from the storage: id=%s %r", file.id, error)
                 self._bytes[file.id] = None

@@ -9,6 +9,7 @@ from django.http import FileResponse, HttpRequest
 from django.utils.http import content_disposition_header
 
 from chat_scopes.service.files import Download
+from chat_scopes.store.database import release_connections
 
 CHUNK_BYTES = 256 * 1024
 
@@ -26,5 +27,6 @@ def file_response(request: HttpRequest, file: Download) -> FileResponse:
 
 
 async def _chunks(content: IO[bytes]) -> AsyncIterator[bytes]:
+    await sync_to_async(release_connections)()  # The host's middleware may have made a query after the view.
     while chunk := await sync_to_async(content.read)(CHUNK_BYTES):
         yield chunk

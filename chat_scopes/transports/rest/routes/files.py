@@ -1,10 +1,12 @@
 """Uploads and downloads."""
 
+from functools import partial
 from uuid import UUID
 
 from django.http import FileResponse, HttpRequest
 
 from chat_scopes.policy.users import Fresh
+from chat_scopes.runtime import hang_ups
 from chat_scopes.service import files
 from chat_scopes.service.access import ScopeRef
 from chat_scopes.transports.rest.downloads import file_response
@@ -21,9 +23,10 @@ class FileQuery(Shape):
 
 
 @route("POST", SCOPE + "files/", 201)
-def upload_file(user: Fresh, kind: str, scope_id: str, upload: Upload) -> FileInfo:
+def upload_file(user: Fresh, kind: str, scope_id: str, request: HttpRequest, upload: Upload) -> FileInfo:
     """Check and store a file. A prompt about this object can then name its id."""
-    return files.receive(user, ScopeRef.named(kind, scope_id), upload.name, upload.content)
+    about = ScopeRef.named(kind, scope_id)
+    return files.receive(user, about, upload.name, upload.content, partial(hang_ups.has_gone, request))
 
 
 @route("GET", "files/<uuid:file_id>/")
