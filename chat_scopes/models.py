@@ -36,8 +36,18 @@ class JSONText(models.Field):
         return json.dumps(self.value_from_object(obj))
 
 
+class KeyField(models.CharField):
+    """Text that identifies something. By default MariaDB and MySQL ignore its case, accents and trailing spaces."""
+
+    def db_parameters(self, connection: Any) -> Any:
+        parameters = super().db_parameters(connection)
+        if connection.vendor != "mysql":
+            return parameters
+        return {**parameters, "collation": "utf8mb4_nopad_bin" if connection.mysql_is_mariadb else "utf8mb4_0900_bin"}
+
+
 class AccountField(models.CharField):
-    """An account's name. MariaDB would take "acme" and "Acme" for one account, unless it compares their bytes."""
+    """Only migrations use this field. Its collation ignores trailing spaces."""
 
     def db_parameters(self, connection: Any) -> Any:
         exact = {"collation": "utf8mb4_bin"} if connection.vendor == "mysql" else {}
@@ -79,10 +89,10 @@ class ChatModel(models.Model):
 class Conversation(ChatModel):
     uuid = models.UUIDField("UUID", default=uuid4, unique=True)
     owner = models.ForeignKey(USER, cascade_in_batches, related_name="+", verbose_name=_("owner"))
-    kind = models.CharField(_("kind"), max_length=50)
-    scope_key = models.CharField(_("scope key"), max_length=255)
+    kind = KeyField(_("kind"), max_length=50)
+    scope_key = KeyField(_("scope key"), max_length=255)
     # What `ACCOUNT` gave when the conversation began.
-    account = AccountField(_("account"), max_length=200, blank=True, default="", db_default="")
+    account = KeyField(_("account"), max_length=200, blank=True, default="", db_default="")
     title = models.CharField(_("title"), max_length=200, blank=True)
     title_is_custom = models.BooleanField(default=False)
     created_at = models.DateTimeField(_("created"), default=timezone.now)
@@ -98,11 +108,18 @@ class Conversation(ChatModel):
     # Set when an answer ends, and cleared when a client says that it has shown the conversation.
     unread = models.BooleanField(default=False, db_default=False)
     # If a client made up its own id for the conversation: a digest of that id, the owner and the scope.
-    thread_key = models.CharField(max_length=64, null=True, unique=True)  # noqa: DJ001
+    thread_key = models.CharField(max_length=64, null=True)  # noqa: DJ001
+    # If it has been moved to another kind: the kind that it began in, which is part of that digest.
+    first_kind = KeyField(max_length=50, blank=True, default="", db_default="")
+    # When upkeep first found that its object has no row.
+    orphaned_at = models.DateTimeField(null=True, db_index=True)
+    # What a provider's refusal for size has taught: `model`, `tokens`, and `until` in epoch milliseconds.
+    learnt_window = JSONText(null=True)
 
     class Meta:
         verbose_name = _("conversation")
         verbose_name_plural = _("conversations")
+        constraints = [models.UniqueConstraint(fields=["thread_key", "kind"], name="chat_scopes_thread")]
         indexes = [
             models.Index(fields=["kind", "scope_key", "owner", "updated_at"], name="chat_scopes_listing"),
             models.Index(fields=["owner", "updated_at", "id"], name="chat_scopes_inbox"),
@@ -164,6 +181,8 @@ class Turn(ChatModel):
     cut_short = models.CharField(max_length=20, blank=True, default="", db_default="")
     # The position of the last message of which the model was given only a summary.
     summarised_through = models.IntegerField(null=True)
+    # No summary could be made, so most of those messages were left out.
+    left_out = models.BooleanField(default=False, db_default=False)
     first_text_ms = models.IntegerField(null=True)  # From `created_at` to the answer's first text.
     created_at = models.DateTimeField(default=timezone.now)
     ended_at = models.DateTimeField(null=True)
@@ -226,6 +245,8 @@ class Message(ChatModel):
     client_id = models.CharField(max_length=64, blank=True)
     # A digest of the owner and `client_id`, which is unique whatever the database's collation.
     client_key = models.CharField(max_length=64, null=True, unique=True)  # noqa: DJ001
+    # For a message that an AG-UI run added: a digest of the thread and the `runId`, so that the run is done only once.
+    run_key = models.CharField(max_length=64, null=True, unique=True)  # noqa: DJ001
     scheduled = models.BooleanField(default=False)
     # For a prompt: the IANA zone of the browser or the task that sent it.
     time_zone = models.CharField(max_length=64, blank=True, default="", db_default="")
@@ -312,8 +333,8 @@ class StoredFile(ChatModel):
     conversation = models.ForeignKey(Conversation, models.CASCADE, null=True, related_name="files", db_constraint=False)
     # Set until a prompt takes the file, which then gets its conversation.
     unsent_since = models.DateTimeField(null=True, db_index=True)
-    kind = models.CharField(max_length=50)
-    scope_key = models.CharField(max_length=255)
+    kind = KeyField(max_length=50)
+    scope_key = KeyField(max_length=255)
     from_agent = models.BooleanField(default=False)
     name = models.CharField(max_length=255)
     media_type = models.CharField(max_length=100)
@@ -339,11 +360,22 @@ class StoredFile(ChatModel):
 class Discard(ChatModel):
     """A name in the file storage that no `StoredFile` refers to, and that is to be deleted there."""
 
-    name = models.CharField(max_length=255, db_index=True)
+    name = KeyField(max_length=255, db_index=True)
     due_at = models.BigIntegerField()  # Epoch milliseconds.
+    # The key of the user whose bytes these are, so that an erasure can tell whether any are left.
+    owner_key = KeyField(max_length=255, blank=True, default="", db_default="")
 
     def __str__(self) -> str:
         return self.name
+
+
+class FileFolder(ChatModel):
+    """A folder that holds files. Only a storage with a relative location has these: it depends on who runs where."""
+
+    path = models.TextField()
+
+    def __str__(self) -> str:
+        return self.path
 
 
 class Usage(ChatModel):
@@ -351,11 +383,11 @@ class Usage(ChatModel):
 
     job_uuid = models.UUIDField(unique=True)
     user = models.ForeignKey(USER, models.SET_NULL, null=True, related_name="+", verbose_name=_("user"))
-    account = AccountField(_("account"), max_length=200, blank=True, default="", db_default="")
-    kind = models.CharField(_("kind"), max_length=50)
-    scope_key = models.CharField(_("scope key"), max_length=255)
+    account = KeyField(_("account"), max_length=200, blank=True, default="", db_default="")
+    kind = KeyField(_("kind"), max_length=50)
+    scope_key = KeyField(_("scope key"), max_length=255)
     type = models.CharField(_("type"), max_length=10)
-    model = models.CharField(_("model"), max_length=200, blank=True)
+    model = KeyField(_("model"), max_length=200, blank=True)
     input_tokens = models.BigIntegerField(_("input tokens"))
     output_tokens = models.BigIntegerField(_("output tokens"))
     # Both are part of `input_tokens`.
@@ -383,7 +415,7 @@ class DayTotal(ChatModel):
 
     day = models.DateField()
     all_accounts = models.BooleanField(default=False)
-    account = AccountField(max_length=200, blank=True)
+    account = KeyField(max_length=200, blank=True)
     figures = models.TextField()  # A `values.figures.Figures` as JSON.
 
     class Meta(ChatModel.Meta):
@@ -397,7 +429,7 @@ class SignOut(ChatModel):
     """Says for a few seconds that a user has signed out somewhere, so that their sockets are checked at once."""
 
     # Not a foreign key: the first release, which does not know this table, could then not delete the user.
-    user_key = models.CharField(max_length=255)
+    user_key = KeyField(max_length=255)
     recent_until = models.DateTimeField()
 
     def __str__(self) -> str:
