@@ -35,6 +35,7 @@ PARTS = (
     "files",
     "cluster",
     "fairness",
+    "greed",
     "runaway",
     "upkeep",
 )

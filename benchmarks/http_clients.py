@@ -12,6 +12,20 @@ from benchmarks.clients import Client, Reading, WrongAnswer
 CSRF = "0" * 32
 
 
+def http_request(user: int, route: str, data: Any = None) -> bytes:
+    body = "" if data is None else json.dumps(data)
+    head = [
+        f"{'POST' if body else 'GET'} /chat/api/{route} HTTP/1.1",
+        "Host: 127.0.0.1",
+        "Connection: close",
+        f"Cookie: sessionid={session_key(user)}; csrftoken={CSRF}",
+        f"X-CSRFToken: {CSRF}",
+        "Content-Type: application/json",
+        f"Content-Length: {len(body)}",
+    ]
+    return "\r\n".join([*head, "", body]).encode()
+
+
 class EventsClient(Client):
     """Sends by REST, and reads the socket's frames as server-sent events."""
 
@@ -29,18 +43,8 @@ class EventsClient(Client):
     async def request(self, route: str, data: Any = None) -> AsyncIterator[Any]:
         """The JSON of the response, or of each event. Both servers put whole events in their HTTP chunks."""
         reader, writer = await asyncio.open_connection("127.0.0.1", self.port)
-        body = "" if data is None else json.dumps(data)
-        head = [
-            f"{'POST' if body else 'GET'} /chat/api/{route} HTTP/1.1",
-            "Host: 127.0.0.1",
-            "Connection: close",
-            f"Cookie: sessionid={session_key(self.user)}; csrftoken={CSRF}",
-            f"X-CSRFToken: {CSRF}",
-            "Content-Type: application/json",
-            f"Content-Length: {len(body)}",
-        ]
         try:
-            writer.write("\r\n".join([*head, "", body]).encode())
+            writer.write(http_request(self.user, route, data))
             if not (status := await reader.readline()).startswith(b"HTTP/1.1 20"):
                 raise WrongAnswer(status + await reader.read())
             async for line in reader:

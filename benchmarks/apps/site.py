@@ -7,6 +7,7 @@ from collections.abc import AsyncIterator, Callable
 from typing import Any
 
 from django.core.asgi import get_asgi_application
+from django.db import connections
 from django.db.backends.signals import connection_created
 from django.dispatch import receiver
 from django.http import HttpRequest, JsonResponse
@@ -37,6 +38,12 @@ def show_counts(request: HttpRequest) -> JsonResponse:
     return JsonResponse(counts)
 
 
+def show_connections(request: HttpRequest) -> JsonResponse:
+    """How many connections have been taken from PostgreSQL's pool and not given back."""
+    pool = connections["default"].pool.get_stats()
+    return JsonResponse({"held": pool["pool_size"] - pool["pool_available"]})
+
+
 def groups_of(user: Any) -> Any:
     return user.groups.all()
 
@@ -52,7 +59,11 @@ django_application = get_asgi_application()
 
 from chat_scopes.routing import with_chat  # noqa: E402
 
-urlpatterns = [path("counts/", show_counts), path("chat/", include("chat_scopes.urls"))]
+urlpatterns = [
+    path("counts/", show_counts),
+    path("connections/", show_connections),
+    path("chat/", include("chat_scopes.urls")),
+]
 application = with_chat(django_application)
 if os.environ.get("BENCH_FREEZE"):
     gc.freeze()

@@ -2,7 +2,8 @@
 
 import logging
 from collections import defaultdict
-from collections.abc import Collection
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 from django.contrib.auth import get_user_model
@@ -25,33 +26,46 @@ class Viewer(NamedTuple):
     key: str
 
 
-def revoked(viewers: Collection[Viewer]) -> set[Viewer]:
-    """Those whose scope is no longer in their `ACCESS`.
+class Revocations(NamedTuple):
+    lost: set[Viewer]
+    unknown: set[Viewer]  # Their `ACCESS` has raised an exception.
+
+
+def check(viewers: Collection[Viewer]) -> Revocations:
+    """Find those whose scope is no longer in their `ACCESS`.
 
     A model's `ACCESS` gives a lazy queryset for each user. Each becomes one `EXISTS` column of a shared statement.
     """
     everyone = get_user_model()._default_manager.using(database_alias())
     users = everyone.in_bulk({viewer.user_id for viewer in viewers})
     tests: dict[tuple[type[Model], str], list[tuple[Viewer, Exists]]] = defaultdict(list)
-    refused = set()
+    found = Revocations(set(), set())
     for viewer in set(viewers):
-        try:
+        with _noting_failure([viewer], found):
             kind, user = get_kind(viewer.kind), users[viewer.user_id]
             if isinstance(kind, ModelKind):
                 allowed = kind.accessible(user)
                 tests[allowed.model, allowed.db].append((viewer, Exists(allowed.filter(pk=viewer.key))))
             elif not kind.find_all(user, [viewer.key]):
-                refused.add(viewer)
-        except OUTAGE:
-            raise
-        except Exception:  # One user's fault must not keep the others from being checked.
-            logger.exception("ACCESS failed for an idle socket: user=%s", viewer.user_id)
-    return refused | {
-        viewer
-        for (model, alias), found in tests.items()
-        for start in range(0, len(found), PER_STATEMENT)
-        for viewer in _failing(model, alias, dict(found[start : start + PER_STATEMENT]))
-    }
+                found.lost.add(viewer)
+    for (model, alias), pairs in tests.items():
+        for start in range(0, len(pairs), PER_STATEMENT):
+            batch = dict(pairs[start : start + PER_STATEMENT])
+            with _noting_failure(batch, found):
+                found.lost.update(_failing(model, alias, batch))
+    return found
+
+
+@contextmanager
+def _noting_failure(viewers: Iterable[Viewer], found: Revocations) -> Iterator[None]:
+    """One user's fault must not keep the others from being checked."""
+    try:
+        yield
+    except OUTAGE:
+        raise
+    except Exception:
+        logger.exception("ACCESS failed for an open socket: users=%s", [viewer.user_id for viewer in viewers])
+        found.unknown.update(viewers)
 
 
 def _failing(model: type[Model], alias: str, tests: dict[Viewer, Exists]) -> list[Viewer]:

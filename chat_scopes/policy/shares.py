@@ -13,7 +13,7 @@ from cachetools import TTLCache
 from chat_scopes.policy import limits
 from chat_scopes.values.timing import now_ms
 
-BURST_SECONDS = 2  # After a quiet spell, this many seconds' worth of reads go ahead at once.
+READING_PLACES = 2  # How many of a user's requests read at the same time.
 BYTES_PER_READ = 250_000
 
 
@@ -24,6 +24,7 @@ class Shares:
         self._lock = threading.RLock()  # The garbage collector may call `close_socket` while this thread holds it.
         self._sockets: Counter[Any] = Counter()
         self._next_read: TTLCache[Hashable, float] = TTLCache(100_000, ttl=60)
+        self._reading_places: WeakValueDictionary[Any, threading.Semaphore] = WeakValueDictionary()
         self._render_locks: WeakValueDictionary[Any, threading.Lock] = WeakValueDictionary()
 
     def open_socket(self, user_id: Any) -> None:
@@ -43,14 +44,18 @@ class Shares:
         with self._lock:
             return self._render_locks.setdefault(user_id, threading.Lock())
 
-    def book_read(self, reader: Hashable, patience: float) -> float:
+    def reading_places(self, user_id: Any) -> threading.Semaphore:
+        with self._lock:
+            return self._reading_places.setdefault(user_id, threading.Semaphore(READING_PLACES))
+
+    def book_read(self, reader: Hashable, patience: float, burst: float = 2, reads: int = 1) -> float:
         """Return the seconds that a read must wait for its turn. Raises `Refused` if they are more than `patience`."""
         limit, now = limits.reads_per_second(), time.monotonic()
         with self._lock:
-            turn = max(self._next_read.get(reader, float("-inf")), now - BURST_SECONDS)
+            turn = max(self._next_read.get(reader, float("-inf")), now - burst)
             if turn - now > patience:
                 raise limit.refusal(retry_at=now_ms() + int((turn - now) * 1000))
-            self._next_read[reader] = turn + 1 / limit.count
+            self._next_read[reader] = turn + reads / limit.count
         return max(0, turn - now)
 
     def note_size(self, reader: Hashable, size: int) -> None:

@@ -1,12 +1,14 @@
 """Follows a conversation as it changes."""
 
+import time
 from collections.abc import AsyncIterator, Iterator
 from contextlib import closing
 from functools import partial
 from typing import Any
 
 from chat_scopes.models import Conversation, Message
-from chat_scopes.policy.scopes import get_kind, is_objectless
+from chat_scopes.policy import users
+from chat_scopes.policy.scopes import get_kind, is_objectless, reach
 from chat_scopes.rendering.cards import tools_of
 from chat_scopes.runtime import process
 from chat_scopes.runtime.pools import through_outages
@@ -22,7 +24,9 @@ from chat_scopes.streaming.subscription import Subscription
 from chat_scopes.values.errors import denied
 from chat_scopes.values.shapes import ChatMessage
 
+# How often a follower's access is checked: while nothing happens, and while a turn runs.
 CHECK_SECONDS = 45
+TURN_CHECK_SECONDS = 3
 CURSOR_NAME = r"^[0-9]{1,18}\.[0-9]{1,9}$"
 
 
@@ -54,14 +58,19 @@ async def follow(user: Any, conversation_id: ConversationId, *, reply_to: int | 
     """
     pools = process.current().pools
     in_service = pools.service_of(await pools.in_login(lambda: user.pk))  # `request.user` is read at its first use.
+    checked_at = time.monotonic()
     conversation = await in_service(access.readable, user, conversation_id)
     reply = None if reply_to is None else await pools.in_store(_reply_to, conversation, reply_to)
     with closing(subscribe(conversation, reply.cursor if reply else None)) as subscription:
-        subscription.tick_every(CHECK_SECONDS)
+        subscription.tick_every(TURN_CHECK_SECONDS / 3)
         async for event in reply_events(reply, subscription) if reply else subscription:
-            if isinstance(event, events.Tick):
-                await through_outages(in_service, access.readable, user, conversation_id)
-            else:
+            is_tick = isinstance(event, events.Tick)
+            due = CHECK_SECONDS if is_tick and not subscription.follows_turn else TURN_CHECK_SECONDS
+            # The check comes before the event, since the caller may have taken any time over the last one.
+            if time.monotonic() - checked_at >= due and not isinstance(event, events.Deleted):
+                checked_at = time.monotonic()
+                await through_outages(in_service, _check_access, user, conversation)
+            if not is_tick:
                 yield event
 
 
@@ -107,6 +116,10 @@ async def current_branch(conversation: Conversation) -> list[list[ChatMessage]]:
 async def recent_sign_outs() -> set[str]:
     """The keys of the users who have just signed out, in any process, and so may have to stop following."""
     return await process.current().pools.in_store(sign_outs.recent)
+
+
+def _check_access(user: Any, conversation: Conversation) -> None:
+    reach(users.actor(user), conversation.kind, conversation.scope_key)
 
 
 def _closing_events(reply: Reply, stored: dict[int, ChatMessage]) -> Iterator[Event]:

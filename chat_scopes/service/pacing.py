@@ -1,43 +1,78 @@
 """Makes a user's costly reads wait for their turn, so that one user cannot keep a process busy."""
 
 import asyncio
+import math
 import time
 from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
-from chat_scopes.policy import shares
+from chat_scopes.policy import limits, shares
 from chat_scopes.runtime import process
+from chat_scopes.store import database
+from chat_scopes.values.errors import Refused
+
+READING_PATIENCE_SECONDS = 10
+REFUSAL_SECONDS = 1
 
 
 @dataclass(frozen=True)
 class Pace:
-    """One line of reads for each user. A read is refused if its turn is more than `patience` seconds away."""
+    """One line of reads for each user. A read is refused if its turn is more than `patience` seconds away.
+
+    After a quiet spell, `burst` seconds' worth of reads go ahead at once.
+    """
 
     patience: float
+    burst: float
 
-    def wait(self, user_id: Any) -> None:
-        time.sleep(self._book(user_id))
+    def wait(self, user_id: Any, reads: int = 1) -> None:
+        if seconds := self._book(user_id, reads):
+            database.before_waiting()
+            time.sleep(seconds)
 
-    async def await_turn(self, user_id: Any) -> None:
-        await asyncio.sleep(self._book(user_id))
+    async def await_turn(self, user_id: Any, reads: int = 1) -> None:
+        try:
+            await asyncio.sleep(self._book(user_id, reads))
+        except Refused:
+            await asyncio.sleep(REFUSAL_SECONDS)  # Otherwise a flood of refusals would keep the event loop busy.
+            raise
 
     def note_size(self, user_id: Any, size: int) -> None:
         process.current().shares.note_size((self, user_id), size)
 
-    def noting_sizes(self, user_id: Any, pieces: Iterator[str]) -> Iterator[str]:
-        """For one read that comes in many pieces."""
-        unnoted = 0
-        for piece in pieces:
-            self.note_size(user_id, unnoted + len(piece))
-            unnoted = (unnoted + len(piece)) % shares.BYTES_PER_READ
-            yield piece
-
-    def _book(self, user_id: Any) -> float:
-        return process.current().shares.book_read((self, user_id), self.patience)
+    def _book(self, user_id: Any, reads: int) -> float:
+        return process.current().shares.book_read((self, user_id), self.patience, self.burst, reads)
 
 
-# A request holds a thread and a database connection while it waits.
-REQUESTS = Pace(patience=0.3)
-# A socket holds neither, but its pings wait too, and the element gives one up after eight seconds.
-SOCKETS = Pace(patience=5)
+# A request holds a thread while it waits.
+REQUESTS = Pace(patience=0.3, burst=2)
+# A socket holds none, but its pings wait too, and the element gives one up after eight seconds.
+SOCKETS = Pace(patience=5, burst=0.1)
+# A response that has begun cannot be refused any more.
+RESPONSES = Pace(patience=math.inf, burst=0.5)
+
+
+@contextmanager
+def reading(user_id: Any) -> Iterator[None]:
+    """Hold one of the few places in which a user's requests read. A request waits for one without a connection."""
+    places = process.current().shares.reading_places(user_id)
+    if not places.acquire(blocking=False):
+        database.before_waiting()
+        if not places.acquire(timeout=READING_PATIENCE_SECONDS):
+            raise limits.reads_per_second().refusal()
+    try:
+        yield
+    finally:
+        places.release()
+
+
+def page_by_page(user_id: Any, pages: Iterator[str]) -> Iterator[str]:
+    """Pace a response that reads each of its pages only when the client has taken the one before."""
+    unnoted = 0
+    for page in pages:
+        REQUESTS.note_size(user_id, unnoted + len(page))
+        unnoted = (unnoted + len(page)) % shares.BYTES_PER_READ
+        yield page
+        RESPONSES.wait(user_id)

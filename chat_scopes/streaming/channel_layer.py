@@ -8,7 +8,7 @@ from collections.abc import Awaitable, Callable
 from typing import Any
 from uuid import uuid4
 
-from channels.layers import InMemoryChannelLayer, get_channel_layer
+from channels.layers import InMemoryChannelLayer, channel_layers, get_channel_layer
 from django.conf import settings
 
 from chat_scopes.streaming.news import News, decode, encode
@@ -21,6 +21,11 @@ MAX_OUTBOX = 10_000
 TIMEOUT_SECONDS = 5
 RETRY_SECONDS = 1
 REJOIN_SECONDS = 30
+
+
+def own_layer() -> Any:
+    """A new instance of the host's layer. `RedisChannelLayer` lets only one event loop receive on each instance."""
+    return channel_layers.make_backend("default")
 
 
 class ChannelLayer:
@@ -59,7 +64,7 @@ class ChannelLayer:
 
     def _start(self) -> None:
         if not self._tasks:
-            self._layer: Any = get_channel_layer()
+            self._layer = own_layer()
             steps = (self._publish, self._update_groups, self._listen)
             self._tasks = [asyncio.create_task(self._forever(step), name="chat-scopes layer") for step in steps]
 

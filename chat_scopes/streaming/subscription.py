@@ -78,6 +78,11 @@ class Subscription:
                 self._woken = asyncio.get_running_loop().create_future()
                 await self._woken
 
+    @property
+    def follows_turn(self) -> bool:
+        """Whether a turn is running, as far as this reader or this process has heard."""
+        return not self.closed and bool(self._workflow_id or self._feed.answer)
+
     def close(self) -> None:
         if not self.closed:
             self.closed = True

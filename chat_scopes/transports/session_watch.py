@@ -13,6 +13,7 @@ from chat_scopes.runtime.pools import BACKGROUND
 from chat_scopes.service import following
 from chat_scopes.service.access import ScopeRef
 from chat_scopes.store.database import OUTAGE, batches
+from chat_scopes.streaming.subscription import Subscription
 from chat_scopes.transports import auth
 from chat_scopes.values import refusals
 
@@ -21,8 +22,11 @@ logger = logging.getLogger("chat_scopes")
 # Close codes, after which a client does not reconnect.
 SIGNED_OUT = 4401
 NOT_FOUND = 4404
+# After this one it does.
+CHECK_FAILED = 1011
 
-CHECK_SECONDS = 45
+CHECK_SECONDS = following.CHECK_SECONDS
+TURN_CHECK_SECONDS = following.TURN_CHECK_SECONDS
 SIGN_OUT_SECONDS = 1
 
 
@@ -30,6 +34,7 @@ class Socket(Protocol):
     scope: Any
     user_id: Any
     about: ScopeRef | None
+    subscription: Subscription | None
 
     def shut_out(self, code: int) -> None: ...
 
@@ -43,6 +48,7 @@ class SessionWatch:
         self._sockets.add(socket)
         self._tasks = self._tasks or [
             asyncio.create_task(_repeat(self._check_all, CHECK_SECONDS), name="chat-scopes sessions"),
+            asyncio.create_task(_repeat(self._check_followers, TURN_CHECK_SECONDS), name="chat-scopes followers"),
             asyncio.create_task(_repeat(self._check_sign_outs, SIGN_OUT_SECONDS), name="chat-scopes sign-outs"),
         ]
 
@@ -53,6 +59,12 @@ class SessionWatch:
 
     async def _check_all(self) -> None:
         for sockets in batches(list(self._sockets)):
+            await _logged(_check(sockets))
+
+    async def _check_followers(self) -> None:
+        """Check the sockets that follow a running turn, since they are being sent what is new."""
+        followers = [socket for socket in self._sockets if socket.subscription and socket.subscription.follows_turn]
+        for sockets in batches(followers):
             await _logged(_check(sockets))
 
     async def _check_sign_outs(self) -> None:
@@ -72,9 +84,9 @@ async def _logged(check: Awaitable[None]) -> None:
     try:
         await check
     except OUTAGE as error:
-        logger.warning("idle sockets could not be checked: %r", error)
+        logger.warning("open sockets could not be checked: %r", error)
     except Exception:
-        logger.exception("idle sockets could not be checked")
+        logger.exception("open sockets could not be checked")
 
 
 async def _check(sockets: list[Socket]) -> None:
@@ -94,8 +106,11 @@ async def _check_logins(sockets: list[Socket]) -> list[Socket]:
 
 async def _check_access(sockets: list[Socket]) -> None:
     viewers = {socket: Viewer(socket.user_id, about.kind, about.key) for socket in sockets if (about := socket.about)}
-    lost = await process.current().pools.in_service(BACKGROUND, revocations.revoked, viewers.values())
+    lost, unknown = await process.current().pools.in_service(BACKGROUND, revocations.check, viewers.values())
     for socket, viewer in viewers.items():
-        if viewer in lost:
+        if viewer in unknown:
+            refusals.log("socket", "ACCESS failed", user_id=socket.user_id)
+            socket.shut_out(CHECK_FAILED)
+        elif viewer in lost:
             refusals.log("socket", "its object is gone, or ACCESS now leaves it out", user_id=socket.user_id)
             socket.shut_out(NOT_FOUND)

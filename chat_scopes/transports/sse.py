@@ -1,11 +1,14 @@
 """Server-sent events: a response that streams what a subscription yields, in any encoding."""
 
 import asyncio
+import threading
 import weakref
 from collections.abc import AsyncIterator, Callable
 from typing import Any, Self
 
 from django.core.handlers.asgi import ASGIRequest
+from django.core.signals import request_finished
+from django.dispatch import receiver
 from django.http import HttpRequest, StreamingHttpResponse
 from django.utils import translation
 from django.utils.translation import gettext_lazy as _
@@ -31,6 +34,9 @@ HEADERS = {
 }
 
 Encode = Callable[[Subscription], AsyncIterator[bytes]]
+
+# Holds `uncount` for the request that a thread serves. Under ASGI, each request has a thread of its own.
+_request = threading.local()
 
 
 class NeedsASGI(APIException):
@@ -59,6 +65,7 @@ class Follower:
     """
 
     about: ScopeRef | None = None
+    subscription: Subscription | None = None
 
     def __init__(self, request: HttpRequest, user: Fresh) -> None:
         if not isinstance(request, ASGIRequest):  # Under WSGI, Django would collect the whole stream before sending.
@@ -67,8 +74,8 @@ class Follower:
         self.user_id: Any = user.user.pk
         shares = process.current().shares
         shares.open_socket(self.user_id)
-        # Django neither sends nor closes a response whose client has left. It only drops it.
-        self._uncount = weakref.finalize(self, shares.close_socket, self.user_id)
+        # It acts at its first call. The collector makes that call if the server has killed the request.
+        self._uncount = _request.uncount = weakref.finalize(self, shares.close_socket, self.user_id)
 
     def __enter__(self) -> Self:
         return self
@@ -82,19 +89,20 @@ class Follower:
         return EventStream(self._pieces(conversation, cursor, encode, translation.get_language()), self._uncount)
 
     def shut_out(self, code: int) -> None:
-        self._subscription.close()
+        if self.subscription:
+            self.subscription.close()
 
     async def _pieces(
         self, conversation: Conversation, cursor: Cursor | None, encode: Encode, language: str | None
     ) -> AsyncIterator[bytes]:
         await private_apis.release_request_thread()
-        self._subscription = following.subscribe(conversation, cursor)
-        self._subscription.tick_every(KEEP_ALIVE_SECONDS)
+        subscription = self.subscription = following.subscribe(conversation, cursor)
+        subscription.tick_every(KEEP_ALIVE_SECONDS)
         watch = process.current().for_this_loop(SessionWatch)
         watch.add(self)
 
         def finish(_task: object = None) -> None:
-            self._subscription.close()
+            subscription.close()
             watch.discard(self)
             self._uncount()
 
@@ -103,10 +111,17 @@ class Follower:
             task.add_done_callback(finish)
         yield KEEP_ALIVE  # daphne sends the headers only with the first bytes.
         with translation.override(language):
-            async for piece in encode(self._subscription):
+            async for piece in encode(subscription):
                 pacing.REQUESTS.note_size(self.user_id, len(piece))
                 yield piece
         finish()
+
+
+@receiver(request_finished)
+def _uncount_dropped_stream(**kwargs: Any) -> None:
+    """If the client leaves while the view runs, Django neither sends nor closes the response. It only signals this."""
+    if uncount := vars(_request).pop("uncount", None):
+        uncount()
 
 
 def event(data: bytes) -> bytes:

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Callable
+from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import cached_property
 from io import BytesIO
@@ -9,6 +10,7 @@ from typing import IO, Any, get_type_hints
 
 from django.conf import settings
 from django.core.exceptions import RequestDataTooBig
+from django.core.handlers.asgi import ASGIRequest
 from django.db import transaction
 from django.http import HttpRequest, HttpResponse, HttpResponseBase
 from django.urls import URLPattern, path
@@ -132,8 +134,11 @@ class Endpoint(APIView):
     schema = None
 
     def dispatch(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponseBase:
-        with translation.override(language.of_request(request)):
-            return super().dispatch(request, *args, **kwargs)
+        with translation.override(language.of_request(request)), database.owning_connections():
+            response = super().dispatch(request, *args, **kwargs)
+        if isinstance(request, ASGIRequest):  # Django would keep them until the client has read the response.
+            database.release_connections()
+        return response
 
     def initial(self, request: Request, *args: Any, **kwargs: Any) -> None:
         """Refuse an upload that is too large before the CSRF check parses it."""
@@ -146,7 +151,8 @@ class Endpoint(APIView):
         if not operation.paced:
             return self.call(operation, request, arguments)
         pacing.REQUESTS.wait(request.user.pk)
-        response = self.call(operation, request, arguments)
+        with pacing.reading(request.user.pk) if operation.method == "GET" else nullcontext():
+            response = self.call(operation, request, arguments)
         if isinstance(response, HttpResponse):
             pacing.REQUESTS.note_size(request.user.pk, len(response.content))
         return response

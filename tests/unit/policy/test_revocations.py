@@ -1,7 +1,7 @@
 import pytest
 from django.db.models import Count
 
-from chat_scopes.policy.revocations import Viewer, revoked
+from chat_scopes.policy.revocations import Viewer, check
 from tests.site.workshop.models import Notebook, Project
 
 
@@ -23,10 +23,10 @@ def mine(user):
 def test_only_those_outside_their_queryset_are_revoked(user, stranger, project, configure, access):
     configure(access=access)
     member, outsider = (Viewer(person.pk, "project", str(project.pk)) for person in (user, stranger))
-    assert revoked([member, outsider]) == {outsider}
-    assert revoked([outsider]) == {outsider}
+    assert check([member, outsider]).lost == {outsider}
+    assert check([outsider]).lost == {outsider}
     project.delete()
-    assert revoked([member]) == {member}
+    assert check([member]).lost == {member}
 
 
 def test_a_statement_checks_a_hundred_users_of_a_kind(project, django_user_model, django_assert_num_queries):
@@ -36,11 +36,11 @@ def test_a_statement_checks_a_hundred_users_of_a_kind(project, django_user_model
     notebook.members.add(users[0])
     viewers = [Viewer(user.pk, "project", str(project.pk)) for user in users]
     with django_assert_num_queries(1 + 2 + 1):
-        assert revoked([*viewers, Viewer(users[0].pk, "notebook", str(notebook.pk))]) == {viewers[0]}
+        assert check([*viewers, Viewer(users[0].pk, "notebook", str(notebook.pk))]).lost == {viewers[0]}
 
 
 def test_a_rule_that_raises_for_one_user_is_still_applied_to_the_others(user, stranger, project, configure, caplog):
     configure(access=lambda person: {"bruno": Project.objects.none()}[person.username])
     failing, outsider = (Viewer(person.pk, "project", str(project.pk)) for person in (user, stranger))
-    assert revoked([failing, outsider]) == {outsider}
+    assert check([failing, outsider]) == ({outsider}, {failing})
     assert "ACCESS failed" in caplog.text

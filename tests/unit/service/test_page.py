@@ -12,7 +12,7 @@ from django.utils.translation import gettext_lazy
 from chat_scopes import service
 from chat_scopes.checks import check_settings
 from chat_scopes.models import Conversation
-from chat_scopes.policy.revocations import Viewer, revoked
+from chat_scopes.policy.revocations import Viewer, check
 from chat_scopes.service import export, inbox, lists, schedules
 from chat_scopes.testing import ChatClient, ScriptedModel
 from tests.frontends.test_streams import body
@@ -111,7 +111,7 @@ def test_access_decides_a_chat_about_no_object(general, user, stranger):
     chat.ask("hello")
     assert refusal(ChatClient(stranger).ask, "hello") == "access_denied"
     viewers = [Viewer(person.pk, "project", "-") for person in (user, stranger)]
-    assert revoked(viewers) == {viewers[1]}
+    assert check(viewers).lost == {viewers[1]}
     general.clear()
     assert refusal(service.replay, user, chat.conversation_id) == "access_denied"
     assert inbox.entries(user).results == lists.scopes(user, "project").results == []

@@ -1,64 +1,20 @@
 """What one user, or one slow hook, can take of a process."""
 
 import asyncio
-import threading
 import weakref
-from contextlib import aclosing, asynccontextmanager
+from contextlib import aclosing
 
 import pytest
-from asgiref.sync import async_to_sync, sync_to_async
-from channels.testing import WebsocketCommunicator
-from django.test import Client
+from asgiref.sync import async_to_sync
 
 from chat_scopes import Refused, service
 from chat_scopes.policy import hooks
 from chat_scopes.policy.shares import Shares
-from chat_scopes.routing import with_chat
 from chat_scopes.service import pacing
 from chat_scopes.transports import frames
-from tests.site.workshop.models import Project
 from tests.support.waiting import PATIENCE, eventually
 from tests.unit.conftest import ask
-
-
-@pytest.fixture
-def socket_of(threads):
-    def cookie(user):
-        client = Client()
-        client.force_login(user)
-        return f"sessionid={client.session.session_key}".encode()
-
-    @asynccontextmanager
-    async def socket_of(user):
-        headers = [(b"host", b"desk"), (b"origin", b"https://desk"), (b"cookie", await sync_to_async(cookie)(user))]
-        socket = WebsocketCommunicator(with_chat(None), "/ws/chat/project/", headers)
-        assert (await socket.connect(PATIENCE))[0]
-        yield socket
-        await socket.disconnect(timeout=PATIENCE)
-
-    return socket_of
-
-
-@pytest.fixture
-def access(configure):
-    """An `ACCESS` that notes who calls it, and keeps the users in `blocked` waiting until `opened` is set."""
-
-    def projects_for(user):
-        projects_for.calls.append(user)
-        if user in projects_for.blocked:
-            projects_for.opened.wait(PATIENCE)
-        return Project.objects.all()
-
-    projects_for.calls, projects_for.blocked, projects_for.opened = [], [], threading.Event()
-    configure(access=projects_for)
-    yield projects_for
-    projects_for.opened.set()
-
-
-async def until(socket, type):
-    while (frame := await socket.receive_json_from(PATIENCE))["type"] != type:
-        pass
-    return frame
+from tests.unit.transports.conftest import until
 
 
 def stop_frame(project):
@@ -215,7 +171,7 @@ def test_a_slow_hook_is_logged_by_name_once_a_minute(threads, access, parrot, us
     monkeypatch.setattr(hooks, "_warned_at", {})
     ask(user, project)
     named = [record.args[0] for record in caplog.records if "is slow" in record.msg]
-    assert named == [f"{__name__}.projects_for", "the query of test_hooks.access"]
+    assert named == [f"{access.__module__}.projects_for", "the query of test_hooks.access"]
 
 
 def test_reads_beyond_the_burst_wait_their_turn_and_then_are_refused(configure, monkeypatch):

@@ -104,4 +104,4 @@ def export_conversation(
 ) -> StreamingHttpResponse:
     """The current branch as a Markdown or JSON file."""
     file = export.export(user, conversation_id, query.format)
-    return export_response(request, replace(file, pieces=pacing.REQUESTS.noting_sizes(user.user.pk, file.pieces)))
+    return export_response(request, replace(file, pieces=pacing.page_by_page(user.user.pk, file.pieces)))
