@@ -62,8 +62,8 @@ class Thread:
     def __init__(self, user: Fresh, kind: str, scope_id: str, name: str) -> None:
         self._user, self._name = user, name
         self._about = ScopeRef.named(kind, scope_id)
-        self._key = _digest(str(user.user.pk), kind, self._about.key, name)
         self.conversation = self._find()
+        self._key = self._key_in((self.conversation and self.conversation.first_kind) or kind)
 
     def readable(self) -> "Thread":
         """Return the thread if the user has access to its scope. Only `stop` does without this."""
@@ -145,11 +145,17 @@ class Thread:
     def has_stored(self, prompt: Prompt) -> bool:
         return self._stored(prompt) is not None
 
+    def _key_in(self, kind: str) -> str:
+        return _digest(str(self._user.user.pk), kind, self._about.key, self._name)
+
     def _find(self) -> Conversation | None:
-        named = Q(thread_key=self._key)
+        own = Conversation.objects.filter(owner=self._user.user, kind=self._about.kind)
+        # A conversation that was moved from another kind keeps the key that it got there.
+        moved_from = own.filter(scope_key=self._about.key).exclude(first_kind="").values_list("first_kind", flat=True)
+        named = Q(thread_key__in=[self._key_in(kind) for kind in (self._about.kind, *moved_from.distinct())])
         with suppress(ValueError):
-            named |= Q(uuid=UUID(self._name), kind=self._about.kind, scope_key=self._about.key)
-        return Conversation.objects.filter(named, owner=self._user.user).first()
+            named |= Q(uuid=UUID(self._name), scope_key=self._about.key)
+        return own.filter(named).first()
 
     @contextmanager
     def _uploaded(self, prompt: Prompt) -> Iterator[list[str]]:

@@ -45,6 +45,7 @@ HTTP_STATUS = {
     "scope_required": 400,
     "access_denied": 404,
     "conflict": 409,
+    "would_repeat": 409,
     "too_large": 413,
     "rate_limited": 429,
     "quota_exceeded": 429,
@@ -98,6 +99,8 @@ class Login(SessionAuthentication):
         user = auth.authenticate(request._request)
         if user is None:
             return None
+        if _takes_upload(request):  # Under WSGI, its body has yet to come from the client.
+            database.before_waiting()
         # Our clients always send X-CSRFToken, even if the host has renamed that header.
         request.META.setdefault(settings.CSRF_HEADER_NAME, request.headers.get("X-CSRFToken", ""))
         try:
