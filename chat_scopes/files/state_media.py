@@ -123,7 +123,7 @@ def _save(turn: Turn, digest: str, data: bytes) -> bool:
             return True
         with TemporaryDirectory(prefix="chat-scopes-") as folder:
             (path := Path(folder, "state")).write_bytes(data)
-            with storage.saving({"state": path}) as saved, atomic():
+            with storage.saving({"state": path}, conversation.owner_id) as saved, atomic():
                 leases.hold(turn)
                 StoredFile.objects.create(
                     owner_id=conversation.owner_id,

@@ -86,7 +86,7 @@ def _store(file: StoredFile, folder: Path, facts: Facts, fence: Callable[[], obj
     file.width, file.height, file.pages = facts.width, facts.height, facts.pages
     # A small workbook can hold far more text than its size suggests.
     file.counted_size = max(file.size, sum(path.stat().st_size for path in paths.values()) // 2)
-    with storage.saving(paths) as saved, allowances.locked(file.owner_id):
+    with storage.saving(paths, file.owner_id) as saved, allowances.locked(file.owner_id):
         fence()
         _check_room(file)  # Again under the lock, since other uploads may have ended meanwhile.
         file.forms = {form: {"name": saved[form], "size": path.stat().st_size} for form, path in paths.items()}

@@ -19,7 +19,6 @@ from chat_scopes.models import (
     Allowance,
     ChatModel,
     Conversation,
-    Discard,
     Job,
     Message,
     SignOut,
@@ -72,7 +71,7 @@ class Exported:
 
 @dataclass(frozen=True, kw_only=True)
 class Erased:
-    """`pending_files` counts those of `files` that the storage still has. Upkeep goes on trying to delete them."""
+    """`pending_files` counts what the storage may still have, also of earlier deletions. Upkeep goes on trying."""
 
     conversations: int
     files: int
@@ -122,10 +121,9 @@ def erase_user(user: Any) -> Erased:
     for keys in key_batches(_held(Usage, user)):
         with atomic():  # The object's key may name the person too, as that of their profile does.
             Usage.objects.filter(pk__in=keys).update(user=None, scope_key="")
-    undeleted = set(Discard.objects.values_list("name", flat=True))
-    return Erased(
-        conversations=removed, files=len(stored), pending_files=sum(bool(each & undeleted) for each in stored)
-    )
+    left = storage.left_of(user.pk)
+    pending = sum(bool(names & left) for names in stored) + len(left.difference(*stored))
+    return Erased(conversations=removed, files=len(stored), pending_files=pending)
 
 
 def _held(table: Table, user: Any) -> QuerySet[Any]:

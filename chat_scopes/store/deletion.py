@@ -37,7 +37,7 @@ def empty(locked: Collection[int]) -> None:
 
 def delete_rows(rows: QuerySet[Any]) -> None:
     table = rows.model
-    needed = ["pk", "forms"] if table is StoredFile else ["pk"]  # A file's `post_delete` reads its forms.
+    needed = ["pk", "forms", "owner"] if table is StoredFile else ["pk"]  # A file's `post_delete` reads these.
     while keys := list(rows.values_list("pk", flat=True)[:BATCH]):
         table.objects.filter(pk__in=keys).only(*needed).delete()
         if len(keys) < BATCH:

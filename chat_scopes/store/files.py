@@ -100,7 +100,7 @@ def set_refused(turn: Turn, models: Mapping[str, str]) -> None:
 
 def discard_bytes(instance: StoredFile, **kwargs: Any) -> None:
     """Receives `post_delete`, so it covers every way in which a file goes, its user's deletion included."""
-    storage.discard([saved["name"] for saved in instance.forms.values()])
+    storage.discard([saved["name"] for saved in instance.forms.values()], instance.owner_id)
 
 
 def delete_abandoned() -> None:

@@ -8,29 +8,29 @@ from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryFile
-from typing import IO
+from typing import IO, Any
 
 from django.core.files import File
-from django.core.files.storage import FileSystemStorage, Storage, storages
+from django.core.files.storage import FileSystemStorage
 
-from chat_scopes.conf import conf
 from chat_scopes.models import Discard
-from chat_scopes.store.database import after_commit, atomic, before_waiting
+from chat_scopes.store import folders
+from chat_scopes.store.database import after_commit, atomic, before_waiting, key_batches
 from chat_scopes.values.errors import unavailable
 from chat_scopes.values.files import Form
 from chat_scopes.values.timing import MINUTE, now_ms
 
 logger = logging.getLogger("chat_scopes")
 
-FOLDER = "chat-files"
 # How long a save may take before upkeep takes it for one that crashed.
 SAVE_MS = 60 * MINUTE
-BATCH = 500
+# How long upkeep looks for a file that is to be deleted, before it takes the file for lost.
+SEARCH_MS = 7 * 24 * 60 * MINUTE
 
 
 def open_file(name: str) -> IO[bytes]:
     """Raises `FileNotFoundError` if the storage has lost the file, and `OSError` for any other failure."""
-    storage, file = _storage(), None
+    storage, file = folders.holding(name), None
     before_waiting()
     try:
         file = storage.open(name, "rb")
@@ -47,7 +47,7 @@ def open_file(name: str) -> IO[bytes]:
 
 def fetch(name: str) -> IO[bytes]:
     """Open a file on the local disk, where a slow reader meets no failure of the storage and takes no memory."""
-    if isinstance(_storage(), FileSystemStorage):
+    if isinstance(folders.configured(), FileSystemStorage):
         return open_file(name)
     with open_file(name) as remote, ExitStack() as unless_copied:
         local = unless_copied.enter_context(TemporaryFile())
@@ -58,18 +58,18 @@ def fetch(name: str) -> IO[bytes]:
 
 
 @contextmanager
-def saving(paths: Mapping[Form, Path]) -> Iterator[dict[Form, str]]:
+def saving(paths: Mapping[Form, Path], owner_id: Any) -> Iterator[dict[Form, str]]:
     """Save local files and give their names. They are deleted again unless the block commits a call of `keep`."""
     # No extension, so that a web server which serves the storage by mistake does not take one for a page.
-    names = {form: f"{FOLDER}/{secrets.token_hex(20)}" for form in paths}
+    names = {form: f"{folders.FOLDER}/{secrets.token_hex(20)}" for form in paths}
     with atomic():
-        Discard.objects.bulk_create(Discard(name=name, due_at=now_ms() + SAVE_MS) for name in names.values())
+        _list(names.values(), owner_id, now_ms() + SAVE_MS)
     try:
         for form, path in paths.items():
             names[form] = _save(names[form], path)
         yield names
     except Exception:
-        _delete(names.values())
+        _delete(names.values(), saved_here=True)
         raise
 
 
@@ -77,23 +77,41 @@ def keep(names: Collection[str]) -> None:
     Discard.objects.filter(name__in=list(names)).delete()
 
 
-def discard(names: Collection[str]) -> None:
+def discard(names: Collection[str], owner_id: Any) -> None:
     """Delete these once the current transaction has committed. If that fails, upkeep does it."""
-    Discard.objects.bulk_create(Discard(name=name, due_at=now_ms()) for name in names)
+    _list(names, owner_id, now_ms())
     after_commit(partial(_delete, names))
 
 
-def delete_due() -> None:
-    due = Discard.objects.filter(due_at__lte=now_ms()).order_by("due_at").values_list("name", flat=True)
-    while _delete(list(due[:BATCH])) == BATCH:  # After a failure, the next round goes on.
-        pass
+def delete_due(**only: str) -> None:
+    folders.remember_own()
+    due = Discard.objects.filter(due_at__lte=now_ms(), **only)
+    for keys in key_batches(due):
+        batch = due.filter(pk__in=keys)
+        if not _delete(list(batch.values_list("name", flat=True))):
+            return  # The next round goes on.
+        with atomic():
+            lost, _by_table = batch.filter(due_at__lt=now_ms() - SEARCH_MS).delete()
+        if lost:
+            logger.warning("files that were to be deleted have not been found in a week: count=%d", lost)
+
+
+def left_of(owner_id: Any) -> set[str]:
+    """Try again to delete what was discarded of a user's files, and return the names that may still be stored."""
+    delete_due(owner_key=str(owner_id))
+    return set(Discard.objects.filter(owner_key=str(owner_id)).values_list("name", flat=True))
+
+
+def _list(names: Collection[str], owner_id: Any, due_at: int) -> None:
+    Discard.objects.bulk_create(Discard(name=name, owner_key=str(owner_id), due_at=due_at) for name in names)
 
 
 def _save(name: str, path: Path) -> str:
+    storage = folders.for_new_files()
     before_waiting()
     try:
         with path.open("rb") as content:
-            saved = _storage().save(name, File(content))
+            saved = storage.save(name, File(content))
     except Exception as error:  # Each storage has its own errors.
         logger.exception("a file could not be saved to the storage")
         raise unavailable() from error
@@ -103,20 +121,20 @@ def _save(name: str, path: Path) -> str:
     return saved
 
 
-def _delete(names: Collection[str]) -> int:
-    deleted = []
-    before_waiting()
+def _delete(names: Collection[str], *, saved_here: bool = False) -> bool:
+    """Return False if the storage failed. A file that is not found stays listed, for a process that sees it."""
+    deleted, worked = [], True
     for name in names:
         try:
-            _storage().delete(name)
-            deleted.append(name)
+            storage = folders.holding(name)
+            before_waiting()
+            if saved_here or folders.is_in_sight(storage, name):
+                storage.delete(name)
+                deleted.append(name)
         except Exception as error:
             logger.warning("a file could not be deleted from the storage, which upkeep will try again: %r", error)
+            worked = False
     if deleted:
         with atomic():
             Discard.objects.filter(name__in=deleted).delete()
-    return len(deleted)
-
-
-def _storage() -> Storage:
-    return storages[conf().FILE_STORAGE]
+    return worked

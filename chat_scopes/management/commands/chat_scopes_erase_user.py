@@ -19,10 +19,13 @@ class Command(BaseCommand):
         if interactive and not _confirmed(found.get_username()):
             raise CommandError("Nothing was erased. Answer 'yes', or pass --noinput.")
         erased = service.erase_user(found)
+        if erased.pending_files:
+            raise CommandError(
+                f"The conversations are gone. Files that the storage has yet to delete: {erased.pending_files}. It has "
+                "failed, or this process does not see them. Upkeep tries again. Repeat this command to check."
+            )
         if options["verbosity"]:
             self.stdout.write(f"Erased. Conversations: {erased.conversations}. Files: {erased.files}.")
-        if erased.pending_files:
-            raise CommandError(f"Files that the storage has yet to delete: {erased.pending_files}. Upkeep tries again.")
 
 
 def _confirmed(name: str) -> bool:
