@@ -1,6 +1,8 @@
 """Files in an S3 bucket, whose storage has no `.path`, with turns on a Celery worker that shares no disk."""
 
 import base64
+import socket
+from contextlib import ExitStack
 
 import pytest
 
@@ -10,7 +12,7 @@ from tests.support.script import Call
 from tests.support.services import Redis
 from tests.support.site import Site
 from tests.support.transcript import parts_of
-from tests.support.waiting import eventually
+from tests.support.waiting import PATIENCE, eventually
 
 STATIC_STORAGE = "django.contrib.staticfiles.storage.StaticFilesStorage"
 
@@ -66,3 +68,44 @@ def test_files_pass_between_web_and_worker_through_the_bucket_alone(site, s3, pr
 
     assert alice.api("DELETE", f"conversations/{tab.conversation}/").status == 204
     eventually(lambda: not s3.names())
+
+
+POOL = 6
+
+
+def begin(person, method, path, body=b"", content_type="text/plain"):
+    """Send a whole request, and read nothing of the response."""
+    client = socket.socket()
+    client.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 4096)
+    client.settimeout(PATIENCE)
+    client.connect(("127.0.0.1", person.server.port))
+    headers = {"Host": "site", "Cookie": person.cookie_header, "X-CSRFToken": person.csrf}
+    headers |= {"Content-Type": content_type, "Content-Length": len(body)}
+    lines = [f"{method} {path} HTTP/1.1", *(f"{name}: {value}" for name, value in headers.items()), "", ""]
+    client.sendall("\r\n".join(lines).encode() + body)
+    return client
+
+
+def test_no_request_holds_a_connection_while_it_waits(site, s3, join, tmp_path):
+    database = site.settings["DATABASES"]["default"] | {"OPTIONS": {"pool": {"min_size": 1, "max_size": POOL}}}
+    server = site.server("uvicorn", settings={"DATABASES": {"default": database}}, wait=False)
+    alice = join(on_its_own_disk(server, disk := tmp_path / "web").start())
+    url = alice.upload("large.log", b"an ordinary line\n" * 600_000).json["url"]
+    route = f"/chat/api/project/scopes/{alice.scopes['project']}/files/"
+    form = b'--x\r\nContent-Disposition: form-data; name="file"; filename="a.txt"\r\n\r\nhello\r\n--x--\r\n'
+
+    with ExitStack() as clients:
+        for _ in range(POOL + 1):  # These wait for their clients.
+            assert clients.enter_context(begin(alice, "GET", url)).recv(12) == b"HTTP/1.1 200"
+        s3.pause()
+        clients.callback(s3.resume)
+        for _ in range(POOL + 1):  # These wait for the storage,
+            clients.enter_context(begin(alice, "GET", url))
+        with ExitStack() as uploads:
+            for _ in range(2 * POOL):  # and these for a reader.
+                uploads.enter_context(begin(alice, "POST", route, form, "multipart/form-data; boundary=x"))
+            eventually(lambda: len(list(disk.glob("*/original"))) == 2 * POOL)
+            assert alice.lever("entries") == []
+        # Uploads that were read wait for the storage. The others go with their clients.
+        eventually(lambda: len(list(disk.glob("*/original"))) < 2 * POOL)
+        eventually(lambda: "the client has gone" in server.log)

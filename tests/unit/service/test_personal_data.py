@@ -28,7 +28,8 @@ from tests.unit.conftest import ask, refusal
 
 NOTHING_PERSONAL = {
     "DayTotal": "sums for each account and model, with no user",
-    "Discard": "random names in the file storage",
+    "Discard": "random names in the file storage, with their owner's key until they are deleted",
+    "FileFolder": "paths on the server",
     "Probe": "which process the smoke test waits for",
 }
 
