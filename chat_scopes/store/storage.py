@@ -36,12 +36,12 @@ def open_file(name: str) -> IO[bytes]:
         file = storage.open(name, "rb")
         file.read(0)  # django-storages downloads a file at its first read.
         return file
-    except OSError:
-        raise
     except Exception as error:  # A cloud's SDK has errors of its own, also for a file that is not there.
-        is_lost = False
-        with suppress(Exception):
-            is_lost = file is not None and not storage.exists(name)
+        is_lost = isinstance(error, FileNotFoundError)
+        if file is not None:
+            with suppress(Exception):
+                file.close()
+                is_lost = is_lost or not storage.exists(name)
         raise (FileNotFoundError if is_lost else OSError)(repr(error)) from error
 
 
