@@ -2,7 +2,6 @@
 
 import asyncio
 import logging
-import re
 import time
 import traceback
 from dataclasses import replace
@@ -12,9 +11,10 @@ from chat_scopes.conf import conf
 from chat_scopes.models import Job, Turn
 from chat_scopes.runtime import failures
 from chat_scopes.runtime.agent_call import AgentCall
+from chat_scopes.runtime.permission import AccessLost
 from chat_scopes.store.endings import Ending
 from chat_scopes.store.leases import Checkpoint, LeaseLost
-from chat_scopes.values import refusals
+from chat_scopes.values import refusals, tracebacks
 from chat_scopes.values.context import CutShort
 from chat_scopes.values.errors import Refused
 from chat_scopes.values.shapes import Failure
@@ -23,8 +23,6 @@ logger = logging.getLogger("chat_scopes")
 
 Status = Turn.Status
 
-# A shorter prompt could match any word of a traceback.
-SHORTEST_REDACTED_PROMPT = 9
 FAILURES: dict[str | None, Failure] = {"turn_failed": "error", "turn_timeout": "timeout"}
 
 
@@ -79,6 +77,9 @@ class RunningTurn:
             return
         if isinstance(error, LeaseLost):
             self._decide(None)
+        elif isinstance(error, AccessLost):
+            logger.warning("a turn was stopped: workflow_id=%s cause=%s", self.turn.uuid, error)
+            self._decide(Ending(status=Status.STOPPED))
         elif isinstance(error, AnswerTooLong):
             logger.warning("an answer was cut short at MAX_ANSWER_CHARACTERS: workflow_id=%s", self.turn.uuid)
             self._decide(self._ending_of(CutShort(reason="length")))
@@ -92,26 +93,19 @@ class RunningTurn:
             case CutShort():
                 return Ending(status=Status.COMPLETED, cut_short=outcome.reason)
             case Failed():
-                cause = "".join(traceback.format_exception(outcome.cause))
-                self._log_failure(outcome.cause, cause)
-                return failures.failed(outcome, cause)
+                self._log_failure(outcome)
+                return failures.failed(outcome, "".join(traceback.format_exception(outcome.cause)))
         return Ending(status=Status.COMPLETED)
 
-    def _log_failure(self, error: BaseException, cause: str) -> None:
+    def _log_failure(self, failed: Failed) -> None:
         conversation = self.turn.conversation
-        if isinstance(error, Refused):  # Access or the budget ran out after the turn had begun.
+        if isinstance(failed.cause, Refused):  # Access or the budget ran out after the turn had begun.
             ids = {"conversation_id": conversation.uuid, "workflow_id": self.turn.uuid}
-            refusals.log_once("turn", error, user_id=conversation.owner_id, kind=conversation.kind, **ids)
+            refusals.log_once("turn", failed.cause, user_id=conversation.owner_id, kind=conversation.kind, **ids)
         else:
-            line = "turn failed conversation_id=%s workflow_id=%s\n%s"
-            logger.error(line, conversation.uuid, self.turn.uuid, self._redacted(cause))
-
-    def _redacted(self, cause: str) -> str:
-        """For the log. An exception may quote the prompt, and a validation error quotes the model's arguments."""
-        prompt = self.call.prompt
-        if len(prompt) >= SHORTEST_REDACTED_PROMPT:
-            cause = cause.replace(prompt, "[prompt]").replace(repr(prompt)[1:-1], "[prompt]")
-        return re.sub(r"input_value=.*", "input_value=...", cause)
+            line = "turn failed conversation_id=%s workflow_id=%s reason=%s\n%s"
+            cause = tracebacks.for_log(failed.cause, about_settings=failed.kind == "misconfigured")
+            logger.error(line, conversation.uuid, self.turn.uuid, failed.kind, cause)
 
     def _decide(self, ending: Ending | None) -> None:
         """The first ending wins."""
