@@ -109,7 +109,7 @@ class Settings(BaseModel):
     MAX_TOOL_CHARACTERS: PositiveInt = 20_000
     MAX_HIGHLIGHT_CHARACTERS: NonNegativeInt = 40_000
 
-    MAX_TOKENS_PER_DAY: NonNegativeInt | None = None
+    MAX_TOKENS_PER_DAY: NonNegativeInt | None = 50_000_000
     MAX_COST_PER_DAY: Dollars | None = None
     MAX_COST_PER_MONTH: Dollars | None = None
     MAX_ACCOUNT_COST_PER_DAY: Dollars | None = None

@@ -49,7 +49,7 @@ class Runner:
 
         Not inside a transaction of the host's: that may outlast the lease, or go on to change the user or the scope.
         """
-        return conf().RUNNER == "inline" and not database.in_transaction() and not self.stopping
+        return not uses_workers() and not database.in_transaction() and not self.stopping
 
     def hand_over(self, live: LiveTurn) -> None:
         """Have a turn run, once the transaction that began it has committed."""
@@ -60,7 +60,7 @@ class Runner:
 
     def dispatch(self, turn_id: int) -> None:
         """Offer a pending turn to a runner. If the offer is lost, upkeep repeats it."""
-        if conf().RUNNER == "celery":
+        if uses_workers():
             database.after_commit(partial(self._pools.broker.submit, _send_to_celery, turn_id))
         else:
             database.after_commit(partial(leases.give_up if self.stopping else self.run_pending, turn_id))
@@ -131,21 +131,31 @@ class Runner:
     async def _run(self, running: RunningTurn) -> None:
         turn = running.turn
         try:
-            if ending := await running.run():
-                await self._store_ending(turn, ending)
-            if running.jobs and (ending is None or ending.status != Turn.Status.COMPLETED):
+            ending = await running.run()
+            if not (ending and await self._store_ending(turn, ending)) and running.jobs:
                 await through_outages(self._pools.in_store, usage.charge_if_deleted, turn, running.jobs)
         finally:
             self._unregister(running)
         if running.call.title_task:
             await running.call.title_task
 
-    async def _store_ending(self, turn: Turn, ending: Ending) -> None:
+    async def _store_ending(self, turn: Turn, ending: Ending) -> bool:
+        """True if this is known to have stored the turn's last jobs, and so charged for them."""
         try:
             with suppress(Refused):
-                await through_outages(self._pools.in_store, endings.end_unless_queued, turn, ending)
+                return await through_outages(self._pools.in_store, endings.end_unless_queued, turn, ending)
         except endings.HasQueuedMessages:  # Admitting the next turn calls `ACCESS`, which belongs on other threads.
             await through_outages(self._pools.service_of(turn.conversation.owner_id), self.end, turn, ending)
+        return False
+
+
+def uses_workers() -> bool:
+    """A site with `task_always_eager` has none. Its turns run inline, since an eager task would block the request."""
+    if conf().RUNNER != "celery":
+        return False
+    from celery import current_app
+
+    return not current_app.conf.task_always_eager
 
 
 def _admit_next(turn: Turn, cause: Cause) -> Grant | None:

@@ -17,7 +17,7 @@ from chat_scopes.conf import conf
 from chat_scopes.models import Probe
 from chat_scopes.policy.scopes import Kind, ModelKind, all_kinds
 from chat_scopes.runtime import process
-from chat_scopes.runtime.runner import RUN_TURN
+from chat_scopes.runtime.runner import RUN_TURN, uses_workers
 from chat_scopes.store import database, probes
 from chat_scopes.values.context import TurnContext
 
@@ -139,7 +139,7 @@ async def _round_trip(seconds: float) -> None:
 
 
 def _worker(seconds: float) -> str:
-    if conf().RUNNER != "celery":
+    if not uses_workers():
         raise Skipped("Turns run in the process that starts them.")
     from celery import current_app
 
