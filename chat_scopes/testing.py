@@ -101,14 +101,14 @@ class ChatClient:
         with download(self.user, file["id"]).content as content:
             return content.read()
 
-    def retry(self) -> ChatMessage:
-        return self._answer(lambda: service.retry(self.user, self.conversation_id or ""))
+    def retry(self, *, repeat: bool = False) -> ChatMessage:
+        return self._answer(lambda: service.retry(self.user, self.conversation_id or "", repeat=repeat))
 
     def edit(self, message_id: int, content: str) -> ChatMessage:
         return self._answer(lambda: service.edit(self.user, self.conversation_id or "", message_id, content))
 
-    def continue_answer(self) -> ChatMessage:
-        return self._answer(lambda: service.continue_answer(self.user, self.conversation_id or ""))
+    def continue_answer(self, *, repeat: bool = False) -> ChatMessage:
+        return self._answer(lambda: service.continue_answer(self.user, self.conversation_id or "", repeat=repeat))
 
     def decide(self, approved: bool, reason: str = "") -> ChatMessage:
         """Approve or deny the first call that waits."""
@@ -123,7 +123,7 @@ class ChatClient:
         return self._answer(lambda: service.answer(self.user, self.conversation_id or "", call_id, text))
 
     def _first_waiting(self, state: str, complaint: str) -> str:
-        for part in self.messages[-1].parts:
+        for part in self._last_taken().parts:
             if part["type"] == "tool" and part["state"] == state and part["approved"] is None:
                 return part["toolCallId"]
         raise AssertionError(complaint)
@@ -137,7 +137,10 @@ class ChatClient:
                 async_to_sync(runtime.runner.claim_and_run)(turn.pk)
                 if failed := turns.filter(pk=turn.pk, status=Turn.Status.FAILED).first():
                     raise AssertionError(f"The turn failed: {failed.error_message}\n\n{failed.error_cause}")
-        return self.messages[-1]
+        return self._last_taken()
+
+    def _last_taken(self) -> ChatMessage:
+        return next(message for message in reversed(self.messages) if message.status != "queued")
 
 
 @contextmanager

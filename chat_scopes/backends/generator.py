@@ -23,7 +23,7 @@ from chat_scopes.values.context import (
     TurnContext,
 )
 from chat_scopes.values.files import Attachment, File, FileNotice
-from chat_scopes.values.memory import Exchange
+from chat_scopes.values.memory import Exchange, State
 from chat_scopes.values.text import jsonable, tokens_in
 
 ITEMS_BETWEEN_PAUSES = 256
@@ -35,7 +35,7 @@ class GeneratorBackend:
 
     async def run(self, request: Request, emit: Emit) -> Outcome:
         context = generator_state.context_for(request)
-        reader, count = _Reader(context, emit), 0
+        reader, count = _Reader(context, emit, generator_state.repeats_calls(request)), 0
         await emit(RequestDue())
         if conf().has_budget:  # Reporting no usage must not escape a budget.
             await emit(RequestStarted(reader.estimate))
@@ -62,7 +62,7 @@ class GeneratorBackend:
 class _Reader:
     """Turns the generator's items, other than text, into events."""
 
-    def __init__(self, context: TurnContext, emit: Emit) -> None:
+    def __init__(self, context: TurnContext, emit: Emit, repeats_calls: bool) -> None:
         self.reasoning, self.response_size = ReasoningFilter(), ResponseSize()
         self._context, self._emit = context, emit
         self._open_calls: set[str] = set()
@@ -70,18 +70,18 @@ class _Reader:
         self._outcome: Outcome = Done()
         self._waiting = Paused()
         self._state = generator_state.encode(context.state)
+        self._repeats_calls = repeats_calls
         self._approved_ids = {decision.id for decision in context.decisions if decision.approved}
 
     async def start_approved_calls(self) -> None:
         for decision in self._context.decisions:
             if decision.approved:
-                self._open_calls.add(decision.id)
-                await self._emit(CallStarted(decision.id, decision.name, decision.input))
+                await self._start_call(CallStarted(decision.id, decision.name, decision.input))
 
     async def conclude(self) -> Outcome:
         if not (self._waiting.calls or self._waiting.questions):
             return self._outcome
-        await self._emit(generator_state.dump(self._state, self._waiting.calls))
+        await self._emit(self._dump(self._waiting.calls))
         return self._waiting
 
     def estimate(self) -> TokenUsage:
@@ -97,8 +97,8 @@ class _Reader:
             case ToolCall() | ToolResult() if item.id in self._waiting_ids():
                 raise ValueError(f"The call {item.id!r} waits for the user, so it cannot run in this turn.")
             case ToolCall():
-                self._open_calls.add(item.id)
-                await self._emit(*self.reasoning.flush(), CallStarted(item.id, item.name, item.input))
+                await self._emit(*self.reasoning.flush())
+                await self._start_call(CallStarted(item.id, item.name, item.input))
                 self.reasoning, self.response_size = ReasoningFilter(), ResponseSize()
             case ToolResult() if item.id in self._open_calls:
                 self._open_calls.remove(item.id)
@@ -128,13 +128,23 @@ class _Reader:
                 self._waiting.questions.append(events.Question(item.id, item.text, item.options))
             case SaveState():
                 self._state = generator_state.encode(item.state)
-                await self._emit(generator_state.dump(self._state, []), events.SaveNow())
+                self._repeats_calls &= not item.resumable
+                await self._emit(self._dump([]), events.SaveNow())
             case _:
                 kinds = (
                     "str, ToolCall, ToolResult, Source, File, ApprovalRequest, Question, SaveState, "
                     "TokenUsage or CutShort"
                 )
                 raise TypeError(f"An agent yields {kinds}, not {type(item)}.")
+
+    async def _start_call(self, call: CallStarted) -> None:
+        """A generator can only be run from its start, so the call is stored with a state that says it would repeat."""
+        self._open_calls.add(call.id)
+        self._repeats_calls = True
+        await self._emit(self._dump([]), call)
+
+    def _dump(self, waiting: list[CallStarted]) -> State:
+        return generator_state.dump(self._state, waiting, repeats_calls=self._repeats_calls)
 
     def _waiting_ids(self) -> set[str]:
         return {call.id for call in self._waiting.calls} | {question.id for question in self._waiting.questions}

@@ -20,10 +20,17 @@ def encode(state: Any) -> str:
         raise TypeError(f"SaveState takes a JSON value: {error}") from error
 
 
-def dump(encoded_state: str, waiting: list[CallStarted]) -> State:
+def dump(encoded_state: str, waiting: list[CallStarted], *, repeats_calls: bool) -> State:
     """A call's row holds its input only as `TOOL_VIEW` shows it, so the real one is kept here."""
     calls = [{"id": call.id, "name": call.name, "input": call.arguments} for call in waiting]
-    return State(format=FORMAT, data={"state": encoded_state, "waiting": calls})
+    return State(format=FORMAT, data={"state": encoded_state, "waiting": calls}, repeats_calls=repeats_calls)
+
+
+def repeats_calls(request: Request) -> bool:
+    """Whether the earlier turns of this reply have made calls that the generator cannot resume past."""
+    stored = request.memory.last_state(FORMAT)
+    earlier = request.memory.by_prompt()[-1] if request.memory.exchanges and not request.memory.prompt else []
+    return bool(stored and stored.repeats_calls and any(exchange.state for exchange in earlier))
 
 
 def context_for(request: Request) -> TurnContext:

@@ -3,6 +3,7 @@
 from typing import Any
 from uuid import UUID
 
+from django.db.models import Q
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
@@ -11,7 +12,7 @@ from chat_scopes.models import Conversation, Job, Turn
 from chat_scopes.service import access
 from chat_scopes.service.access import ConversationId
 from chat_scopes.service.starting import Start, starting
-from chat_scopes.store import jobs
+from chat_scopes.store import branches, jobs
 from chat_scopes.values.errors import Refused, denied
 from chat_scopes.values.grants import Cause
 from chat_scopes.values.text import storable
@@ -34,13 +35,7 @@ def decide(
         job = _find_waiting(conversation, tool_call_id, "awaiting_approval")
         if job is None:
             raise Refused("conflict", _("This call is not waiting for a decision."))
-        job.approved, job.decided_by_id, job.decided_at = approved, conversation.owner_id, timezone.now()
-        job.denial_reason = "" if approved else storable(reason).strip()
-        job.save(update_fields=["approved", "decided_by", "decided_at", "denial_reason"])
-        if approved:
-            jobs.show(conversation, [job])
-        else:
-            jobs.decline(conversation, [job])
+        _record_decision(conversation, job, approved, reason)
         return _resume_unless_waiting(start, job.turn)
 
 
@@ -59,20 +54,57 @@ def answer(user: Any, conversation_id: ConversationId, tool_call_id: UUID | str,
         return _resume_unless_waiting(start, job.turn)
 
 
+def act_on_replies_so_far(start: Start) -> Turn | None:
+    """The owner moves on while calls wait. If they have replied to some, decline the rest and start the turn for that.
+
+    Returns None if there is nothing that they approved or told the agent.
+    """
+    conversation = start.conversation
+    calls = _waiting_calls(conversation)
+    replied = Q(approved=True) | ~Q(denial_reason="") | Q(is_question=True, state="done")
+    if not (calls and Job.objects.filter(replied, turn=calls[0].turn, message_id=calls[0].message_id).exists()):
+        return None
+    approved = [job for job in calls if job.approved]
+    jobs.decline(conversation, [job for job in calls if job.is_question])
+    for job in calls:
+        if not (job.approved or job.is_question):
+            _record_decision(conversation, job, approved=False, reason="")
+    return _resume(start, calls[0].turn, approved)
+
+
+def _record_decision(conversation: Conversation, job: Job, approved: bool, reason: str) -> None:
+    job.approved, job.decided_by_id, job.decided_at = approved, conversation.owner_id, timezone.now()
+    job.denial_reason = "" if approved else storable(reason).strip()
+    job.save(update_fields=["approved", "decided_by", "decided_at", "denial_reason"])
+    if approved:
+        jobs.show(conversation, [job])
+    else:
+        jobs.decline(conversation, [job])
+
+
 def _find_waiting(conversation: Conversation, tool_call_id: UUID | str, state: str) -> Job | None:
     """The call, if it waits in the last answer for this kind of reply. Raises `Refused` if there is no such call."""
     try:
         job = Job.objects.select_related("turn").get(conversation=conversation, uuid=UUID(str(tool_call_id)))
     except (ValueError, Job.DoesNotExist):
         raise denied() from None
-    return job if job.state == state and job.approved is None and job.message_id == conversation.head_id else None
+    waits = job.state == state and job.approved is None
+    return job if waits and job.message_id == branches.last_taken_id(conversation) else None
 
 
 def _resume_unless_waiting(start: Start, paused: Turn) -> UUID | None:
-    conversation = start.conversation
-    calls = [job for job in jobs.waiting(conversation) if job.message_id == conversation.head_id]
-    if not all(job.approved for job in calls):
-        return None
+    calls = _waiting_calls(start.conversation)
+    return _resume(start, paused, calls).uuid if all(job.approved for job in calls) else None
+
+
+def _waiting_calls(conversation: Conversation) -> list[Job]:
+    """Those of the last answer. An approved call waits too, until all have their replies."""
+    calls = jobs.waiting(conversation)
+    answer_id = branches.last_taken_id(conversation) if calls else None
+    return [job for job in calls if job.message_id == answer_id]
+
+
+def _resume(start: Start, paused: Turn, approved: list[Job]) -> Turn:
     turn = start.begin(Turn.Trigger.APPROVAL, follows=paused).turn
-    jobs.assign(conversation, calls, turn)
-    return turn.uuid
+    jobs.assign(start.conversation, approved, turn)
+    return turn

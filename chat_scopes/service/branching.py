@@ -10,32 +10,53 @@ from django.utils.translation import gettext as _
 from chat_scopes.models import Conversation, Message, Turn
 from chat_scopes.service import access, prompts
 from chat_scopes.service.access import ConversationId
+from chat_scopes.service.approvals import act_on_replies_so_far
 from chat_scopes.service.files import FileId, attach
 from chat_scopes.service.resuming import resume_after_calls
 from chat_scopes.service.starting import check_idle, starting
-from chat_scopes.store import branches
+from chat_scopes.store import branches, jobs
 from chat_scopes.store.files import ids_in
 from chat_scopes.values.errors import Refused, denied
 from chat_scopes.values.grants import Cause
 
 
-def retry(user: Any, conversation_id: ConversationId) -> UUID:
-    """Answer the last prompt again on a new branch, unless messages are queued or its turn failed after tools ran."""
+def retry(user: Any, conversation_id: ConversationId, *, repeat: bool = False) -> UUID:
+    """Write the last answer again on a new branch, unless messages are queued or its turn failed after tools ran.
+
+    `repeat` is as for `continue_answer`.
+    """
     with starting(access.owned(user, conversation_id), Cause.RETRY) as start:
         conversation = start.conversation
         check_idle(conversation)
         if conversation.queued:
-            return start.begin(Turn.Trigger.MESSAGE).turn.uuid
+            return (act_on_replies_so_far(start) or start.begin(Turn.Trigger.MESSAGE).turn).uuid
         prompt = branches.since(conversation, 0).filter(role="user").defer("parts", "text").last()
         if prompt is None or prompt.position is None:
             raise Refused("conflict", _("There is no message to answer."))
-        replaced = branches.since(conversation, prompt.position + 1).values_list("pk", flat=True)[0]
-        if resumed := resume_after_calls(start, prompt, replaced):
+        kept = _last_declined_or_answered(conversation, prompt.position) or prompt
+        position = (kept.position or 0) + 1
+        if resumed := resume_after_calls(start, position, repeat=repeat):
             return resumed
-        branches.cut(conversation, prompt.position + 1)
-        live = start.begin(Turn.Trigger.RETRY, replaces_id=replaced, scheduled=prompt.scheduled)
-        branches.link_siblings(conversation, prompt.pk)
+        replaced = branches.since(conversation, position).values_list("pk", flat=True).first()
+        if replaced:
+            branches.cut(conversation, position)
+        if kept is prompt:
+            live = start.begin(Turn.Trigger.RETRY, replaces_id=replaced, scheduled=prompt.scheduled)
+        else:
+            jobs.decline(conversation, jobs.waiting(conversation))
+            live = start.begin(Turn.Trigger.APPROVAL, replaces_id=replaced, follows=kept.turn)
+        branches.link_siblings(conversation, kept.pk)
         return live.turn.uuid
+
+
+def _last_declined_or_answered(conversation: Conversation, prompt_position: int) -> Message | None:
+    """The last answer to this prompt whose calls were all denied or answered. A retry keeps those replies."""
+    answers = branches.since(conversation, prompt_position + 1)
+    decided = answers.filter(turn__trigger=Turn.Trigger.APPROVAL).values_list("parent_id", flat=True)
+    for answer in answers.filter(pk__in=list(decided)).reverse():
+        if not any(part.get("approved") for part in answer.parts):
+            return answer
+    return None
 
 
 def edit(

@@ -56,7 +56,7 @@ def next_run(task: Task) -> int | None:
 
 
 def _check_no_call_waits(start: Start) -> None:
-    """A run would deny the call, as any new turn does."""
+    """Only a person declines a call, so a run waits behind it."""
     if jobs.awaits_decision(start.conversation):
         raise Refused("conflict", _("The conversation is waiting for your approval or answer. Give that first."))
 

@@ -14,7 +14,7 @@ from chat_scopes.models import Conversation, Message, Turn
 from chat_scopes.policy import users
 from chat_scopes.policy.scopes import get_kind, is_objectless, key_of, kind_of
 from chat_scopes.policy.users import Fresh
-from chat_scopes.service import access, prompts
+from chat_scopes.service import access, approvals, prompts
 from chat_scopes.service.access import ConversationId, ScopeRef
 from chat_scopes.service.files import FileId, attach
 from chat_scopes.service.starting import Start, starting
@@ -109,6 +109,8 @@ def add_prompt(start: Start, fields: dict[str, Any]) -> Posted:
     conversation = start.conversation
     turn = turns.live(conversation) if conversation.length else None
     cursor = changes.cursor_before(conversation, turn, conversation.version - 1)
+    if not turn and conversation.length:
+        turn = approvals.act_on_replies_so_far(start)
     if turn:
         message = turns.enqueue(conversation, start.grant, fields)
     else:

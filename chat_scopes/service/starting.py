@@ -12,7 +12,7 @@ from chat_scopes.policy.admission import admit, log_details
 from chat_scopes.policy.scopes import key_of
 from chat_scopes.policy.users import Fresh
 from chat_scopes.runtime import process
-from chat_scopes.store import allowances, locking, turns
+from chat_scopes.store import allowances, jobs, locking, turns
 from chat_scopes.store.turns import LiveTurn
 from chat_scopes.values import refusals
 from chat_scopes.values.errors import Refused
@@ -27,7 +27,13 @@ class Start:
     grant: Grant
     claim: bool  # Whether this process will run the turn, and so claims it in the same transaction.
 
+    by_person: bool
+
     def begin(self, trigger: Turn.Trigger, **fields: Any) -> LiveTurn:
+        """A person who starts any other turn than the one that acts on their decisions declines the calls that wait."""
+        is_new = not (self.conversation.length or self.conversation.epoch)
+        if self.by_person and trigger != Turn.Trigger.APPROVAL and not is_new:
+            jobs.decline(self.conversation, jobs.waiting(self.conversation))
         live = turns.begin(self.conversation, self.grant, trigger, claim=self.claim, **fields)
         process.current().runner.hand_over(live)
         return live
@@ -42,7 +48,7 @@ def starting(conversation: Conversation, cause: Cause) -> Iterator[Start]:
         with allowances.locked(conversation.owner_id, grant.messages_per_minute):
             locked = locking.lock(conversation.pk) if conversation.pk else _create(conversation, grant)
             with locking.tracking(locked):
-                yield Start(conversation=locked, grant=grant, claim=claim)
+                yield Start(conversation=locked, grant=grant, claim=claim, by_person=cause is not Cause.SCHEDULE)
 
 
 def check_idle(conversation: Conversation) -> None:

@@ -1,6 +1,8 @@
 """The tree of messages and its current branch. Each function takes a locked conversation."""
 
 from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from django.db.models import QuerySet
@@ -15,6 +17,13 @@ def since(conversation: Conversation, position: int) -> QuerySet[Message]:
 
 def queued(conversation: Conversation) -> QuerySet[Message]:
     return since(conversation, conversation.length - conversation.queued)
+
+
+def last_taken_id(conversation: Conversation) -> int | None:
+    """The last message that is not queued. It is an answer, unless an edit has split a queue."""
+    if not conversation.queued:
+        return conversation.head_id
+    return queued(conversation).values_list("parent_id", flat=True)[0]
 
 
 def append(conversation: Conversation, **fields: Any) -> Message:
@@ -50,8 +59,8 @@ def select(conversation: Conversation, message_id: int, position: int) -> None:
     cut(conversation, position)
     children = defaultdict(list)
     status = {}
-    later = Message.objects.filter(conversation=conversation, position=None, pk__gte=message_id)
-    for pk, parent_id, left_version, state in later.values_list("pk", "parent_id", "left_version", "status"):
+    others = Message.objects.filter(conversation=conversation, position=None)
+    for pk, parent_id, left_version, state in others.values_list("pk", "parent_id", "left_version", "status"):
         status[pk] = state
         children[parent_id].append((left_version, pk))
     path = [message_id]
@@ -63,12 +72,19 @@ def select(conversation: Conversation, message_id: int, position: int) -> None:
         _extend(conversation, pk, status[pk])
 
 
-def restore(conversation: Conversation, message_id: int) -> None:
-    """Go back to the answer that a failed retry replaced. Messages queued behind the retry stay queued."""
-    waiting = list(queued(conversation).values_list("pk", flat=True))
-    prompt_id = Message.objects.values_list("parent_id", flat=True).get(pk=message_id)
-    prompt = Message.objects.only("position").get(pk=prompt_id or 0)
-    select(conversation, message_id, (prompt.position or 0) + 1)
+def position_of_version(message_id: int) -> int:
+    """Where an answer of another branch would stand, given that its parent is on the current one."""
+    parent_id = Message.objects.values_list("parent_id", flat=True).get(pk=message_id)
+    return (Message.objects.values_list("position", flat=True).get(pk=parent_id or 0) or 0) + 1
+
+
+@contextmanager
+def ahead_of_queue(conversation: Conversation) -> Iterator[None]:
+    """Let the block change the end of the branch as if nothing were queued. The queued prompts then follow that end."""
+    waiting = list(queued(conversation).values_list("pk", flat=True)) if conversation.queued else []
+    if waiting:
+        cut(conversation, conversation.length - len(waiting))
+    yield
     for pk in waiting:
         Message.objects.filter(pk=pk).update(parent_id=conversation.head_id, position=conversation.length)
         _extend(conversation, pk, "queued")

@@ -1,5 +1,6 @@
 """What has changed in a conversation since a reader last looked. Subscriptions are built on these reads."""
 
+import math
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -112,5 +113,10 @@ def _changed(rows: list[Any]) -> list[ChangedMessage]:
             turn_status=row.turn__status,
             checkpoint=Checkpoint(row.turn__draft_seq, row.turn__draft, row.turn__activity),
         )
-        for row in sorted(rows, key=lambda row: row.id)
+        for row in sorted(rows, key=_in_order_of_turns)
     ]
+
+
+def _in_order_of_turns(row: Any) -> tuple[float, int]:
+    """Withdrawn prompts come first and queued ones last. A prompt that waited is older than the answers ahead of it."""
+    return row.turn__opened_version or (0 if row.position is None else math.inf), row.id

@@ -43,13 +43,14 @@ class HasQueuedMessages(Exception):
     """Nothing was stored. Ask for a grant for the next turn, and end this one with `end`."""
 
 
-def end_unless_queued(turn: Turn, ending: Ending) -> None:
-    """End a turn that no other follows. This is the usual case, and needs no grant."""
+def end_unless_queued(turn: Turn, ending: Ending) -> bool:
+    """End a turn that no other follows. This is the usual case, and needs no grant. False if it had ended already."""
     with changing(turn.conversation_id) as conversation:
         if conversation.queued:
             raise HasQueuedMessages
         if ended := _close(conversation, turn, ending, _if_live(turn)):
             _settle(conversation, ended)
+        return ended is not None
 
 
 def end(turn: Turn, ending: Ending, grant: Grant | None, *, if_expired: bool = False) -> Turn | None:
@@ -136,21 +137,28 @@ def _close_calls(conversation: Conversation, turn: Turn, ending: Ending, parts: 
 
 
 def _should_continue(conversation: Conversation, ended: Turn) -> bool:
-    return ended.status == Status.INTERRUPTED and not conversation.queued and ended.crashes < conf().MAX_CONTINUATIONS
+    may_continue = ended.status == Status.INTERRUPTED and ended.crashes < conf().MAX_CONTINUATIONS
+    return may_continue and not turns.would_repeat_calls(conversation)
 
 
 def _should_answer_queue(conversation: Conversation, ended: Turn) -> bool:
-    """After a Stop the queue waits for the next message, which may have been sent already."""
-    if not conversation.queued:
+    """The queue waits behind an approval or a question. After a Stop it waits for a message sent later than that."""
+    if not conversation.queued or ended.status in WAITING:
         return False
     return ended.stop_version is None or branches.queued(conversation).filter(version__gt=ended.stop_version).exists()
 
 
 def _settle(conversation: Conversation, ended: Turn) -> None:
-    """After a prompt's last turn: go back to the old answer if a retry failed, and count a task's failures."""
+    """After a prompt's last turn: go back to the old answer if a retry failed, and count a task's failures.
+
+    A retry that has run a tool stays, so that the user and the model know what it did.
+    """
     failed = ended.status in (Status.FAILED, Status.INTERRUPTED)
     if failed and ended.replaces_id:
-        branches.restore(conversation, ended.replaces_id)
+        position = branches.position_of_version(ended.replaces_id)
+        if not jobs.ran_tools(conversation, position):
+            with branches.ahead_of_queue(conversation):
+                branches.select(conversation, ended.replaces_id, position)
     if ended.scheduled:
         fired = Message.objects.filter(turn_id=ended.origin_id or ended.pk).values_list("task_id", flat=True)
         tasks = Task.objects.filter(pk__in=[pk for pk in fired if pk])

@@ -4,11 +4,12 @@ from collections.abc import Iterable
 from functools import partial
 from typing import Any, cast
 
+from django.db.models import Q
 from django.utils import timezone
 
 from chat_scopes import signals
 from chat_scopes.models import Conversation, Job, Message, Turn
-from chat_scopes.store import usage
+from chat_scopes.store import branches, usage
 from chat_scopes.store.database import after_commit
 from chat_scopes.values.shapes import WAITING, Failure, JobState, ToolPart
 from chat_scopes.values.text import storable
@@ -90,7 +91,15 @@ def waiting(conversation: Conversation) -> list[Job]:
 def awaits_decision(conversation: Conversation) -> bool:
     """Whether the last answer has a call that waits for its owner."""
     waits = Job.objects.filter(conversation=conversation, state__in=WAITING)
-    return conversation.head_id is not None and waits.filter(message_id=conversation.head_id).exists()
+    return waits.filter(message_id=branches.last_taken_id(conversation) or 0).exists()
+
+
+def ran_tools(conversation: Conversation, position: int) -> bool:
+    """Whether an answer from this position on ran a tool. An interrupted or failed call may have had its effect."""
+    turns = branches.since(conversation, position).filter(role="assistant").values("turn")
+    calls = Job.objects.filter(conversation=conversation, type="tool")
+    never_ran = Q(is_question=True) | Q(state__in=WAITING) | Q(failure__in=("denied", "bad_arguments"))
+    return calls.filter(turn__in=turns).exclude(never_ran).exists()
 
 
 def decline(conversation: Conversation, jobs: list[Job]) -> None:

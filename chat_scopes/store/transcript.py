@@ -36,7 +36,7 @@ def _columns(alias: str, *more: str) -> QuerySet[Any]:
     own = ("id", "role", "status", "parts", "created_at", "client_id", "position", "siblings", "scheduled")
     feedback = ("rating", "rating_comment")
     turn = ["uuid", "status", "trigger", "opened_version", "draft", "draft_seq", "activity", "summarised_through"]
-    turn += ["cut_short", "error_code", "error_message", "error_reason", "retry_at"]
+    turn += ["left_out", "cut_short", "error_code", "error_message", "error_reason", "retry_at"]
     joined = [f"turn__{name}" for name in turn] + [f"conversation__{name}" for name in ("version", "epoch", "title")]
     return Message.objects.using(alias).values_list(*own, *feedback, *joined, *more, named=True)
 
@@ -87,6 +87,7 @@ def shape(row: Any) -> ChatMessage:
         continues=row.turn__trigger in (Turn.Trigger.CONTINUATION, Turn.Trigger.RESUME),
         activity=(streaming and row.turn__activity) or None,
         summarised_through=row.turn__summarised_through,
+        left_out=row.turn__left_out,
         feedback=Feedback(rating=row.rating, comment=row.rating_comment) if row.rating else None,
     )
 

@@ -1,5 +1,6 @@
 """How a turn begins: under the conversation's lock, with a grant, and claimed by one runner."""
 
+from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -7,9 +8,10 @@ from typing import Any
 from django.dispatch import Signal
 
 from chat_scopes.models import Conversation, Message, Turn
-from chat_scopes.store import branches, jobs, leases
+from chat_scopes.store import branches, leases
 from chat_scopes.store.database import after_commit
 from chat_scopes.values.grants import Grant
+from chat_scopes.values.memory import State
 
 Status, Trigger = Turn.Status, Turn.Trigger
 
@@ -41,17 +43,15 @@ def begin(
 ) -> LiveTurn:
     """Begin a turn in a locked conversation that has none, and add its empty answer.
 
-    The turn takes the queued messages and `prompt`, the fields of a new one. `follows` is a turn whose work it carries
-    on. With `claim` it is running from the start, and the caller must run it. Otherwise it is pending.
+    The turn takes the queued messages and `prompt`, the fields of a new one. If it `follows` another, it carries on
+    that turn's work instead, ahead of the queue. With `claim` it is running from the start, and the caller must run it.
+    Otherwise it is pending.
     """
     if grant.running_turns:
         grant.running_turns.check(Turn.objects.filter(live_owner_id=conversation.owner_id).count())
     if grant.account and not conversation.account:  # It began before `ACCOUNT` was set.
         conversation.account = grant.account
         conversation.save(update_fields=["account"])
-    is_new = not (conversation.length or conversation.epoch)
-    if trigger != Trigger.APPROVAL and not is_new:
-        jobs.decline(conversation, jobs.waiting(conversation))
     if follows:
         fields |= {"scheduled": follows.scheduled, "origin_id": follows.origin_id or follows.pk}
     elif trigger == Trigger.MESSAGE:
@@ -68,10 +68,11 @@ def begin(
         lease_until=leases.renewed(),
         **fields,
     )
-    if conversation.queued:
+    if conversation.queued and not follows:
         branches.queued(conversation).update(status="complete", turn=turn, version=conversation.version)
     message = branches.append(conversation, role="user", status="complete", turn=turn, **prompt) if prompt else None
-    answer = branches.append(conversation, role="assistant", status="streaming", turn=turn)
+    with branches.ahead_of_queue(conversation) if follows else nullcontext():
+        answer = branches.append(conversation, role="assistant", status="streaming", turn=turn)
     return LiveTurn(turn=turn, answer=answer, prompt=message, grant=grant)
 
 
@@ -91,6 +92,15 @@ def claim_pending(turn_id: int) -> LiveTurn | None:
     if answer is None or answer.turn is None:  # The conversation was cleared just now.
         return None
     return LiveTurn(turn=answer.turn, answer=answer)
+
+
+def would_repeat_calls(conversation: Conversation) -> bool:
+    """Whether the agent, if it carried on the last reply, might run one of that reply's tool calls again."""
+    branch = branches.since(conversation, 0).exclude(status="queued").reverse()
+    prompt_position = branch.filter(role="user").values_list("position", flat=True).first() or 0
+    states = branch.filter(position__gt=prompt_position).exclude(turn__history="").values_list("turn__history")
+    state = next((State.loads(stored) for (stored,) in states[:1]), None)
+    return bool(state and state.repeats_calls)
 
 
 def send_signal(signal: Signal, turn: Turn, **fields: Any) -> None:

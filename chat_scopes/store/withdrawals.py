@@ -17,6 +17,8 @@ def withdraw(conversation: Conversation, prompt: Message) -> None:
     """
     messages = Message.objects.filter(conversation=conversation)
     _renew_stop(conversation)
+    if prompt.siblings and conversation.head_id == prompt.pk:
+        _show_other_version(conversation, prompt)
     files.release(prompt)
     messages.filter(pk=prompt.pk).update(
         position=None,
@@ -50,6 +52,14 @@ def withdraw_runs(conversation: Conversation, task: Task) -> None:
     # Last first, so that withdrawing one does not change the position or the parent of those still to do.
     for prompt in task.messages.filter(status="queued").order_by("-pk"):
         withdraw(conversation, prompt)
+
+
+def _show_other_version(conversation: Conversation, prompt: Message) -> None:
+    """Without a current message in its place, nobody could reach the prompt's other versions."""
+    others = Message.objects.filter(conversation=conversation, parent_id=prompt.parent_id).exclude(pk=prompt.pk)
+    if last_shown := others.order_by("left_version", "pk").values_list("pk", flat=True).last():
+        branches.select(conversation, last_shown, conversation.length - 1)
+        prompt.position = None
 
 
 def _renew_stop(conversation: Conversation) -> None:

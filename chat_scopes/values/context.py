@@ -92,9 +92,13 @@ class Question:
 
 @dataclass(frozen=True)
 class SaveState:
-    """Any JSON value. Later turns of the same branch get it as `TurnContext.state`."""
+    """Any JSON value. Later turns of the same branch get it as `TurnContext.state`.
+
+    `resumable` promises that the generator, run again with this state, repeats none of the tool calls made so far.
+    """
 
     state: Any
+    resumable: bool = False
 
 
 @dataclass(frozen=True, kw_only=True)

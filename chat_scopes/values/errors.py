@@ -12,6 +12,7 @@ RefusalCode = Literal[
     "scope_required",
     "access_denied",
     "conflict",
+    "would_repeat",
     "too_large",
     "rate_limited",
     "quota_exceeded",

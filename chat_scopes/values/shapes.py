@@ -270,6 +270,7 @@ class ChatMessage(Shape):
     continues: bool = False
     activity: Annotated[ActivityName, Extensible()] | None = None
     summarised_through: int | None = None
+    left_out: bool = False
     feedback: Feedback | None = None
 
     @property

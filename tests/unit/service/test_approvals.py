@@ -1,4 +1,4 @@
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 
 import pytest
 
@@ -7,7 +7,7 @@ from chat_scopes.models import Job, Turn
 from chat_scopes.store import endings
 from chat_scopes.testing import ScriptedModel, call
 from tests.site.workshop.models import Entry
-from tests.unit.conftest import tools
+from tests.unit.conftest import texts, tools
 
 
 def published():
@@ -36,13 +36,41 @@ def test_calls_are_decided_one_by_one_and_run_after_the_last(chat):
     assert sorted(outcomes(chat.model)) == ["denied", "success", "success"] and published() == ["a", "free"]
 
 
-def test_a_new_message_declines_even_what_was_approved_but_not_run(chat):
-    chat.model = ScriptedModel([call("publish", text="a"), call("publish", text="b")], "Fine.")
+def test_a_new_message_declines_what_is_undecided_and_what_was_approved_runs(chat):
+    chat.model = ScriptedModel([call("publish", text="a"), call("publish", text="b")], "Only a.", "Fine.")
     chat.ask("hi")
     chat.decide(True)
-    chat.ask("never mind")
-    assert [part["state"] for part in tools(chat.messages[1])] == outcomes(chat.model) == ["denied", "denied"]
-    assert published() == []
+    assert chat.ask("never mind").text == "Fine."
+    assert [part["state"] for part in tools(chat.messages[1])] == ["done", "denied"]
+    assert sorted(outcomes(chat.model)) == ["denied", "success"] and published() == ["a"]
+    assert texts(chat) == ["hi", "", "Only a.", "never mind", "Fine."]
+
+
+def test_a_new_message_in_place_of_any_decision_is_answered_at_once(chat):
+    chat.model = ScriptedModel(call("publish", text="a"), "Fine.")
+    chat.ask("hi")
+    assert chat.ask("never mind").text == "Fine." and outcomes(chat.model) == ["denied"] and published() == []
+
+
+def test_a_queued_message_waits_behind_each_approval(chat):
+    chat.model = ScriptedModel("Hello.", call("publish", text="a"), call("publish", text="b"), "Done.", "Next.")
+    chat.ask("hi")
+    chat._answer(lambda: [service.send(chat.user, text, conversation_id=chat.conversation_id) for text in "xy"])
+    assert [message.status for message in chat.messages[2:]] == ["complete", "awaiting_approval", "queued"]
+    assert chat.decide(True).status == "awaiting_approval" and chat.messages[-1].status == "queued"
+    chat.decide(True)
+    assert texts(chat)[2:] == ["x", "", "", "Done.", "y", "Next."] and published() == ["a", "b"]
+
+
+@pytest.mark.parametrize("first_try", ["Understood.", RuntimeError("down")])
+def test_a_retry_keeps_a_denial_and_its_reason(chat, first_try):
+    chat.model = ScriptedModel(call("publish", text="a"), first_try, "Not published.")
+    chat.ask("hi")
+    with suppress(AssertionError):
+        chat.decide(False, "Wait until Monday")
+    answer = chat.retry()
+    assert "Wait until Monday" in str(chat.model.requests[-1]) and len(answer.versions) == 2
+    assert texts(chat) == ["hi", "", "Not published."] and tools(chat.messages[1])[0]["state"] == "denied"
 
 
 def test_waiting_arguments_are_whole_and_the_tool_gets_the_real_ones(chat, configure):

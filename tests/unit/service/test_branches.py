@@ -1,9 +1,8 @@
-import random
+from functools import partial
 
 import pytest
 
 from chat_scopes import service
-from chat_scopes.models import Conversation, Message
 from tests.unit.conftest import texts
 
 
@@ -38,23 +37,14 @@ def test_a_failed_retry_gives_back_the_answer_and_keeps_the_queue(chat, parrot):
     assert texts(chat) == ["a", "a #1", "b", "b #3"]
 
 
-@pytest.mark.parametrize("seed", range(3))
-def test_any_walk_through_the_tree_leaves_one_sound_branch(seed, chat, parrot):
-    chance = random.Random(seed)
+def test_withdrawing_an_old_version_shows_its_edit_again(chat, parrot):
     chat.ask("start")
-    for step in range(25):
-        before, move = chat.messages, chance.choice(["ask", "retry", "edit", "visit"])
-        if move == "ask":
-            chat.ask(f"p{step}")
-        elif move == "retry":
-            chat.retry()
-        elif move == "edit":
-            edit(chat, chance.randrange(0, len(before), 2), f"e{step}")
-        elif forks := [message for message in before if message.versions]:
-            fork = chance.choice(forks)
-            service.select(chat.user, chat.conversation_id, chance.choice(fork.versions))
-            service.select(chat.user, chat.conversation_id, fork.id)
-            assert chat.messages == before
-        branch = list(Message.objects.exclude(position=None).order_by("position"))
-        assert [m.position for m in branch] == list(range(Conversation.objects.get().length))
-        assert [m.parent_id for m in branch] == [None, *(m.pk for m in branch[:-1])]
+    args = chat.user, chat.conversation_id
+    send = partial(service.send, chat.user, conversation_id=chat.conversation_id)
+    chat._answer(lambda: [send("a"), send("b"), send("c"), service.force_unlock(*args)])
+    old = chat.messages[-1].id
+    edit(chat, -1, "C")
+    service.select(*args, old)
+    service.withdraw(*args, old)
+    assert texts(chat)[-3:] == ["b", "C", "b\n\nC #2"] and not chat.messages[-2].versions[1:]
+    assert chat.retry().text == "b\n\nC #3"

@@ -62,7 +62,7 @@ def test_questions_and_approvals_wait_together(chat, answer_first):
 
 
 def test_a_new_message_passes_over_what_is_unanswered_and_keeps_what_was(chat):
-    chat.model = ScriptedModel([ASK, call("ask_user", question="When?")], "Fine.")
+    chat.model = ScriptedModel([ASK, call("ask_user", question="When?")], "Plus.", "Fine.")
     chat.ask("hi")
     chat.answer("Plus")
     chat.ask("never mind")

@@ -1,10 +1,17 @@
-"""A generator's answers can be cut short, continued and resumed too."""
+"""Answers that were cut short, stopped or broken, and the turns that go on from them."""
+
+from functools import partial
 
 import pytest
+from asgiref.sync import sync_to_async
 
-from chat_scopes import CutShort, ToolCall, ToolResult, service
+from chat_scopes import CutShort, SaveState, ToolCall, ToolResult, service
+from chat_scopes.models import Turn
+from chat_scopes.runtime import process
 from chat_scopes.service import export
-from tests.unit.conftest import refusal
+from chat_scopes.store.endings import Ending
+from chat_scopes.testing import ScriptedModel, call
+from tests.unit.conftest import refusal, texts, tools
 
 
 @pytest.fixture
@@ -36,13 +43,84 @@ def test_a_twice_continued_answer_is_one_in_history_and_export(chat, scripted):
     assert f"## Assistant\n\n{whole}\n" in markdown and markdown.count("## Assistant") == 2
 
 
-def test_a_retry_tells_a_generator_of_the_calls_that_it_made(chat, scripted):
-    refund = [ToolCall(id="1", name="refund", input={"order": 7}), ToolResult(id="1", output="paid")]
-    contexts = scripted([*refund, RuntimeError()], ["Refunded."])
+REFUND = [ToolCall(id="1", name="refund", input={"order": 7}), ToolResult(id="1", output="paid")]
+
+
+@pytest.mark.parametrize("route", ["retry", "continue"])
+@pytest.mark.parametrize("saved", [[], [SaveState("only a memory")]])
+def test_a_generator_that_ran_a_tool_is_run_again_only_when_the_user_says_so(chat, scripted, client, route, saved):
+    contexts = scripted([*REFUND, *saved, RuntimeError()], ["Refunded."])
+    with pytest.raises(AssertionError):
+        chat.ask("Refund it")
+    client.force_login(chat.user)
+    url = f"/chat/api/conversations/{chat.conversation_id}/{route}/"
+    refused = client.post(url)
+    assert (refused.status_code, refused.json()["status"], len(contexts)) == (409, "would_repeat", 1)
+    assert chat._answer(lambda: client.post(url + "?repeat=true")).text == "Refunded."
+
+
+def test_a_retry_tells_a_resumable_generator_of_the_calls_that_it_made(chat, scripted):
+    contexts = scripted([*REFUND, SaveState(None, resumable=True), RuntimeError()], ["Refunded."])
     with pytest.raises(AssertionError):
         chat.ask("Refund it")
     assert chat.retry().continues and contexts[-1].history[0].text == "Refund it"
     assert 'refund with {"order": 7} ended as: done. Result: paid' in contexts[-1].prompt
+
+
+def test_the_calls_of_an_earlier_prompt_do_not_hold_up_a_continuation(chat, scripted):
+    scripted([*REFUND, "Refunded."], ["Half", CutShort(reason="length")], [" and half."])
+    chat.ask("Refund it")
+    chat.ask("more")
+    assert chat.continue_answer().continues
+
+
+def crash(chat):
+    """End the live turn as upkeep does when its lease has run out."""
+    ending = Ending(status=Turn.Status.INTERRUPTED, error_code="turn_interrupted")
+    process.current().runner.end(Turn.objects.get(live_for__isnull=False), ending)
+
+
+@pytest.mark.parametrize(("steps", "runs"), [(REFUND, 1), ([*REFUND, SaveState(1, resumable=True)], 2), (["Half"], 2)])
+def test_a_crash_continues_a_generator_only_if_no_call_would_repeat(chat, configure, steps, runs):
+    contexts = []
+
+    async def agent(context):
+        contexts.append(context)
+        if not context.continues:
+            for step in steps:
+                yield step
+            await sync_to_async(crash)(chat)
+        yield "The rest."
+
+    configure(agent=agent)
+    assert chat.ask("Refund it").status == ("interrupted" if runs == 1 else "complete") and len(contexts) == runs
+
+
+def test_after_a_crash_the_answer_is_continued_before_the_queue(chat, scripted):
+    scripted(["Hello."], ["The rest."], ["Second."])
+    chat.ask("hi")
+    send = partial(service.send, chat.user, conversation_id=chat.conversation_id)
+    chat._answer(lambda: [send("first"), send("second"), crash(chat)])
+    assert texts(chat)[2:] == ["first", "", "The rest.", "second", "Second."] and chat.messages[4].continues
+
+
+def test_a_stopped_answer_is_continued_ahead_of_its_queue(chat, scripted):
+    scripted(["Hello."], ["The rest."], ["Second."])
+    chat.ask("hi")
+    send = partial(service.send, chat.user, conversation_id=chat.conversation_id)
+    chat._answer(lambda: [send("first"), send("second"), service.force_unlock(chat.user, chat.conversation_id)])
+    chat.continue_answer()
+    assert texts(chat)[2:] == ["first", "", "The rest.", "second", "Second."]
+
+
+def test_a_retry_that_ran_a_tool_and_failed_stays_current(chat):
+    chat.model = ScriptedModel("No refund.", call("record", text="refund"), RuntimeError("down"), "Yes.")
+    chat.ask("hi")
+    with pytest.raises(AssertionError, match="down"):
+        chat.retry()
+    assert chat.messages[-1].status == "failed" and tools(chat.messages[-1])[0]["state"] == "done"
+    chat.ask("Did you refund it?")
+    assert "recorded refund" in str(chat.model.requests[-1])
 
 
 def test_a_retry_of_a_turn_that_ran_no_tool_starts_over(chat, scripted):

@@ -18,6 +18,10 @@ class Stop(Shape):
     reason: str | None = None
 
 
+class Again(Shape):
+    repeat: bool = False
+
+
 class Decision(Shape):
     approved: StrictBool
     reason: str | None = None
@@ -34,15 +38,15 @@ def stop_turn(user: Fresh, conversation_id: UUID, body: Stop) -> Stopped:
 
 
 @route("POST", CONVERSATION + "retry/", 202)
-def retry(user: Fresh, conversation_id: UUID) -> Started:
+def retry(user: Fresh, conversation_id: UUID, query: Again) -> Started:
     """Answer the last prompt again on a new branch, answer what is queued, or go on from the calls of a failed turn."""
-    return Started(workflow_id=branching.retry(user, conversation_id))
+    return Started(workflow_id=branching.retry(user, conversation_id, repeat=query.repeat))
 
 
 @route("POST", CONVERSATION + "continue/", 202)
-def continue_answer(user: Fresh, conversation_id: UUID) -> Started:
+def continue_answer(user: Fresh, conversation_id: UUID, query: Again) -> Started:
     """Write the rest of an unfinished answer."""
-    return Started(workflow_id=resuming.continue_answer(user, conversation_id))
+    return Started(workflow_id=resuming.continue_answer(user, conversation_id, repeat=query.repeat))
 
 
 @route("POST", CONVERSATION + "approvals/<str:tool_call_id>/", 202)
