@@ -1,17 +1,18 @@
-"""The block rules that we add to markdown-it: tables, footnotes, and paragraphs with a formula over several lines."""
+"""The block rules that we add to markdown-it or narrow: tables, footnotes, quotes, lists and displayed formulas."""
 
 import re
 
-from markdown_it.rules_block import StateBlock
+from markdown_it.rules_block import StateBlock, blockquote, list_block
 from markdown_it.token import Token
 
 from .formulas import find_formulas
-from .markers import FOOTNOTE_DEFINITION
+from .markers import FOOTNOTE_DEFINITION, MORE_THAN
 from .tables import column_alignments, split_row
 
 STEPS_PER_CELL = 3
 
 _UNDERLINE = re.compile(r"(?:-+|=+)[ \t]*")  # makes a heading of the paragraph above it
+_SUM_LINE = re.compile(r"([-+*] +)?[$€£]?\d[\d.,]* *")  # one line of a sum that is written in a column
 
 
 def table(state: StateBlock, start: int, end: int, silent: bool) -> bool:
@@ -47,6 +48,22 @@ def _push_row(state: StateBlock, line: int, tag: str, alignments: list[str]) -> 
     row = state.push("row", tag, 0)
     row.map, row.content, row.meta = [line, line + 1], "".join(cells), {"cells": cells, "alignments": alignments}
     state.env["window"].steps += 1 + STEPS_PER_CELL * len(cells)
+
+
+def quote(state: StateBlock, start: int, end: int, silent: bool) -> bool:
+    """A block quote, unless the line is a comparison such as ">5"."""
+    return not MORE_THAN.match(state.src, state.bMarks[start] + state.tShift[start]) and blockquote(
+        state, start, end, silent
+    )
+
+
+def list_unless_sum(state: StateBlock, start: int, end: int, silent: bool) -> bool:
+    """A list, unless the line goes on with a sum: "- 20" right below "100" would lose its sign to a bullet."""
+    if silent and state.parentType == "paragraph" and state.listIndent < 0:
+        above, line = _line(state, start - 1), _line(state, start)
+        if _SUM_LINE.fullmatch(above) and (term := _SUM_LINE.fullmatch(line)) and term[1]:
+            return False
+    return list_block(state, start, end, silent)
 
 
 def footnote(state: StateBlock, start: int, end: int, silent: bool) -> bool:

@@ -38,6 +38,7 @@ class Block:
     body: str = ""  # its HTML without the closing tag
     loose_body: str = ""  # for a list: the same with each item's text in <p>
     loose: bool = False
+    next_number: int | None = None  # for a numbered list: the number that a browser would give one more item
     code: str = ""  # for a fence: its text, kept for highlighting
     closed: bool = False  # for a fence: whether its closing line has been read
 
@@ -49,6 +50,7 @@ class Block:
             body, text = self.body + escape(fence.content), self.code + fence.content
             return Block(self.opener, source, body, code=text, closed=fence.meta["closed"])
         is_list = self.opener.tag in ("ul", "ol")
+        next_number = _keep_numbers(tokens, self.next_number)
         html = yield from _write(tokens, references, is_list)
         if not is_list:
             return Block(self.opener, source, self.body + html)
@@ -58,6 +60,7 @@ class Block:
             body=self.body + html.replace(_OPEN, "").replace(_CLOSE, ""),
             loose_body=self.loose_body + html.replace(_OPEN, "<p>").replace(_CLOSE, "</p>\n"),
             loose=self.loose or _is_loose(tokens, window),
+            next_number=next_number,
         )
 
     def html(self) -> Pausable[str]:
@@ -72,6 +75,19 @@ class Block:
         if reading := direction(self.source):
             body = body.replace(">", f' dir="{reading}">', 1)
         return body + closing
+
+
+def _keep_numbers(tokens: list[Token], next_number: int | None) -> int | None:
+    """Give a `value` to each item that a browser would number otherwise. Return the top-level list's next number."""
+    expected = {1: next_number}  # by the level of the items
+    for token in tokens:
+        if token.type == "ordered_list_open":
+            expected[token.level + 1] = int(token.attrs.get("start", 1))
+        elif token.type == "list_item_open" and token.info:
+            if (number := int(token.info)) != expected.get(token.level):
+                token.attrs["value"] = number
+            expected[token.level] = number + 1
+    return expected[1]
 
 
 def _is_loose(tokens: list[Token], window: Window) -> bool:

@@ -6,6 +6,7 @@ tests/rendering/test_dialect.py fails if an override is no longer called.
 """
 
 import re
+from functools import cached_property
 
 from markdown_it import MarkdownIt
 from markdown_it.parser_inline import ParserInline
@@ -13,6 +14,8 @@ from markdown_it.rules_inline.state_inline import Scanned, StateInline
 from markdown_it.token import Token
 from markdown_it.utils import EnvType
 
+from ..values.marks import literal_marks
+from .formulas import mask_code_and_formulas
 from .links import CJK_LETTERS, CJK_MARKS, safe_url
 
 _CJK = re.compile(f"[{CJK_LETTERS}{CJK_MARKS}]")
@@ -51,6 +54,11 @@ class _InlineParser(ParserInline):
 
 
 class _InlineState(StateInline):
+    @cached_property
+    def _literal(self) -> set[int]:
+        """The position of each mark that belongs to a number or a calculation."""
+        return {at for start, end in literal_marks(mask_code_and_formulas(self.src)) for at in range(start, end)}
+
     def scanDelims(self, start: int, canSplitWord: bool) -> Scanned:
         """Decide whether a run of `*`, `_` or `~` can open or close emphasis.
 
@@ -59,6 +67,8 @@ class _InlineState(StateInline):
         """
         scanned = super().scanDelims(start, canSplitWord)
         self.env["budget"].spend(scanned.length)
+        if start in self._literal:
+            return Scanned(can_open=False, can_close=False, length=scanned.length)
         end = start + scanned.length
         before = self.src[start - 1] if start else " "
         after = self.src[end] if end < self.posMax else " "

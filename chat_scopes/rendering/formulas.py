@@ -26,6 +26,8 @@ _REST_OF_LINE = re.compile(r"[ \t]*\n[ \t]*")
 _LATEX = re.compile(r"\\[A-Za-z]|\^|_\{")
 _OPERATOR = re.compile(r"[=+<>_*/]|\w\(|\w - \w")
 _PROSE = re.compile(rf"\w\s++[^\W\d_]{{2}}|[^\W\d_]{{2}}\s++\w|\*\*|[\"{CJK_LETTERS}{CJK_MARKS}]|^[)\]',.;:]")
+# Two prices whose signs could pass for delimiters: "$8; R$ 10", and "10 $ + 8 $".
+_PRICES = re.compile(r"\$ ?[-.]?\d[^$\\]*[A-Za-z ]\$\s*[-*_(]*\d|(?<=\d\s)\$[\s/][^$\\]*\d\s\$")
 
 # What a search for formulas steps over: a code span, an escaped character, a URL, and a link's target.
 _CODE = r"(?P<ticks>`++)(?:(?P<code>(?:[^`]++|(?!(?P=ticks)(?!`))`++)++)(?P=ticks))?"
@@ -55,6 +57,8 @@ def formula_at(text: str, start: int, stop: int, *, growing: bool = False) -> Fo
     starts_line = start == 0 or text[start - 1] == "\n" or text[max(0, start - 2) : start] == "  "
     if not (_is_formula(opener[0], latex) if closed else _is_half_a_formula(opener[0], latex, growing, starts_line)):
         return None
+    if closed and (_PRICES.match(text, start) or _joins_digits(text[start - 1 : start], latex, text[end : end + 1])):
+        return None
     display = opener[0] in ("$$", r"\[")
     if display and (line_end := _REST_OF_LINE.match(text, end, stop)):
         end = line_end.end()  # a displayed formula ends its line anyway, so a line break would add an empty one
@@ -73,6 +77,12 @@ def _is_formula(opener: str, latex: str) -> bool:
         return True
     # What is left is a name or a number: "$AB$" and "$ x $" are formulas, but "$$ or $$" and "\[1\]" are not.
     return opener != r"\[" and (len(content) == 1 or not latex[0].isspace())
+
+
+def _joins_digits(before: str, latex: str, after: str) -> bool:
+    r"""Tell whether a number would run on into the formula, as in `2\(3\)`, once the delimiters are gone."""
+    content = latex.strip()
+    return (before.isdecimal() and content[0].isdecimal()) or (content[-1].isdecimal() and after.isdecimal())
 
 
 def _is_half_a_formula(opener: str, latex: str, growing: bool, starts_line: bool) -> bool:

@@ -12,7 +12,7 @@ from .dialect import Dialect
 from .formulas import formula_at
 from .latex import MAX_FORMULA_CHARACTERS
 from .links import BARE_URL, bare_target
-from .markers import FOOTNOTE_REFERENCE, footnote_reference, is_footnote
+from .markers import FIRST_CITATION, FOOTNOTE_REFERENCE, bracket_citations, footnote_reference, is_footnote
 from .markup import escape, sanitise, with_breaks
 from .mathml import formula_html
 from .references import References
@@ -83,6 +83,14 @@ def _footnote_reference(state: StateInline, silent: bool) -> bool:
     return True
 
 
+def _first_citation(state: StateInline, silent: bool) -> bool:
+    if silent or not (match := FIRST_CITATION.match(state.src, state.pos, state.posMax)):
+        return False
+    state.pending += match[0]
+    state.pos = match.end()
+    return True
+
+
 def _push_html(state: StateInline, content: str, source: str) -> None:
     token = state.push("html", "", 0)
     token.content, token.markup = content, source
@@ -103,6 +111,7 @@ _markdown.inline.ruler.disable(["linkify", "html_inline"])
 _markdown.inline.ruler.at("text", _text)
 _markdown.inline.ruler.before("escape", "formula", _formula)
 _markdown.inline.ruler.before("link", "footnote_reference", _footnote_reference)
+_markdown.inline.ruler.before("link", "first_citation", _first_citation)
 _markdown.inline.ruler.push("bare_url", _bare_url)
 _markdown.inline.ruler.push("cell_break", _cell_break)
 
@@ -131,7 +140,7 @@ def render_inline(text: str, references: References, *, cell: bool, growing: boo
     except OverBudget:
         result = with_breaks(text)
     if "<a " in result:  # only a link puts the model's text in an attribute; formulas are already sanitised
-        result = sanitise(result)
+        result = bracket_citations(sanitise(result))
     if cacheable:
         _cache.put(text, variant, result)
     return result, 5 + 2 * min(budget.spent, budget.limit)  # writing and sanitising cost about as much as parsing

@@ -10,10 +10,13 @@ from xml.etree.ElementTree import Element
 from latex2mathml.converter import convert_to_element
 
 MAX_FORMULA_CHARACTERS = 3000
+# Stands for a comma inside a number. The library would put a space after it, and 1,250 would read as two numbers.
+TIGHT_COMMA = "\ue000"
 
 # Macros and \sideset can double the output with each use. The others would lose their text, or what follows them.
 _REFUSED = re.compile(
     r"\\(?:def|newcommand|newenvironment|DeclareMathOperator|sideset|genfrac|href|style|class|unicode)(?![A-Za-z])"
+    r"|\\[dtc]?frac\s*\d(?:\s*[\d.]){2}"  # without braces, it is not clear which digits are above the line
 )
 _REWRITES = [
     (re.compile(pattern), replacement)
@@ -27,6 +30,11 @@ _REWRITES = [
         r"\\mathrm\{([A-Za-z])\}": r"\\mathrm{{\1}}",  # the library leaves a single letter in italics
         r"\\(arg|lg)(?![A-Za-z])": r"\\operatorname{\1}",
         r"\\bm(?![A-Za-z])": r"\\boldsymbol",
+        # TeX raises only the 1 of 2^10, and closes the gap in "2 3". Digits stay together or apart as they were typed.
+        r"(?<!\\)([_^])\s*([-+]?\d+(?:,\d{3})*(?:\.\d+)?)": r"\1{\2}",
+        r"(\\[dtc]?frac|\\binom)\s*(\d+)\s+(\d+)": r"\1{\2}{\3}",
+        r"(?<=\d)(?:\s|\\hspace\{[^{}]*\})++(?=\.?\d)": r"\\ ",
+        r"(?<=\d)(?:,|\{,\})(?=\d)": TIGHT_COMMA,
     }.items()
 ]
 

@@ -1,6 +1,7 @@
 """Renders a text while it streams, and describes each change to its HTML as a patch for the browser."""
 
 import logging
+import re
 from typing import Any
 
 from ..conf import conf
@@ -13,6 +14,11 @@ logger = logging.getLogger(__name__)
 INTERVAL = 0.25  # seconds between patches
 REPARSED_PER_SECOND = 8192  # characters; patches come less often while the unconsumed source is long
 STEPS_PER_PATCH = 2000
+
+# An ending that is markup or part of a number, depending on what comes next: "-" and "1." before "5", "3*" before "4",
+# or "$8; R$" before " 10". It is not rendered until that is known, and the browser shows it as typed meanwhile.
+_UNDECIDED = re.compile(r"(?:(?<=\n)[ >]*(?:[-+*>]|\d+[.)])|(?<=\d)[.,]?[*_~][*_~.,]*|(?<=[\dA-Z])\$ ?)\Z")
+_LOOK_BACK = 24
 
 
 class LiveText:
@@ -32,6 +38,8 @@ class LiveText:
         else:
             self._document = Document()
         self._unread: list[str] = []
+        self._undecided = ""  # the end of the text, while it matches _UNDECIDED
+        self._recent = "\n"  # the characters just before that
         self._room = MAX_FORMATTED  # the browser shows the text beyond this, and so beyond `upto`, plain
         self._read = 0  # UTF-16 units given to the document
         self._after_return = False
@@ -44,9 +52,14 @@ class LiveText:
     def feed(self, text: str) -> None:
         text = text[: self._room]
         self._room -= len(text)
-        if text and not self._broken:
-            self._unread.append(text)
-            self.pending, self._flushed = True, False
+        if not text or self._broken:
+            return
+        start, text = len(self._recent), self._recent + self._undecided + text
+        undecided = _UNDECIDED.search(text, max(0, len(text) - _LOOK_BACK))
+        end = max(start, undecided.start()) if undecided else len(text)
+        self._recent, self._undecided = text[max(0, end - _LOOK_BACK) : end], text[end:]
+        self._unread.append(text[start:end])
+        self.pending, self._flushed = True, False
 
     def patch(self, now: float, flush: bool = False) -> dict[str, Any] | None:
         """Return the next patch, or None if none is due or nothing changed. `flush` says that the text has ended.
@@ -56,7 +69,8 @@ class LiveText:
         """
         if flush and not self._flushed and not self._broken:
             # Render once more even without new text: a closing fence with no newline after it only counts at the end.
-            self._unread.append("")
+            self._unread.append(self._undecided)
+            self._undecided = ""
             self.pending = self._flushed = True
         if not self.pending or (now < self._due and not self._flushed):
             return None

@@ -1,4 +1,4 @@
-"""The markers of task lists (`[x]`) and footnotes (`[^1]`), and their HTML, for both renderers.
+"""The markers of task lists (`[x]`), footnotes (`[^1]`) and citations (`[1]`), and their HTML, for both renderers.
 
 A footnote stays where it was written and keeps its label, so no later text changes its HTML. It has no id, which could
 clash with another message's. The browser pairs a reference with its note by their labels.
@@ -10,6 +10,20 @@ from collections.abc import Container
 TASK = re.compile(r"\[([ xX])\][ \t]+(?=\S)")
 FOOTNOTE_REFERENCE = re.compile(r"\[\^([\w-]{1,40})\](?!\()")
 FOOTNOTE_DEFINITION = re.compile(r"\[\^([\w-]{1,40})\]:[ \t]*")
+# The first of two citations in a row, "[1][2]". Markdown would make it the label of the second, and drop the 2.
+FIRST_CITATION = re.compile(r"\[\d+\](?=\[\d+\])")
+# A ">" that means "more than", and so starts no quote.
+MORE_THAN = re.compile(r">(?:=|[-.$€£]?\d++(?![.)](?:\s|$)))")
+
+# In rendered HTML: a link whose label is a number, with whatever digit or bracket touches it.
+_NUMBERED_LINK = re.compile(r"((?<=[\d\]])|(?<=\d[.,])|(?<=</a>))?(<a [^>]*>)(\d+)</a>(?=([.,]?\d|<a )?)")
+
+
+def bracket_citations(html: str) -> str:
+    """Give a link such as `[1](url)` its brackets back where its number would run into another."""
+    return _NUMBERED_LINK.sub(
+        lambda link: link[0] if link[1] is None and link[4] is None else f"{link[2]}[{link[3]}]</a>", html
+    )
 
 
 def checkbox(task: re.Match[str]) -> str:

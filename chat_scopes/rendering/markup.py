@@ -19,6 +19,7 @@ TAGS = {
     *("msqrt", "mroot", "msub", "msup", "msubsup", "munder", "mover", "munderover", "mtable", "mtr", "mtd"),
 }
 _ALIGN = re.compile("left|center|right").fullmatch
+_NUMBER = re.compile("[0-9]{1,9}").fullmatch
 _BOOLEAN = re.compile("true|false").fullmatch
 # Lengths are small and never negative, so a formula cannot grow huge or draw over other text.
 _LENGTH = re.compile(r"0|[0-4](?:\.[0-9]{1,4})?(?:em|ex|cm)|[0-9]{1,2}(?:pt|px|mm)").fullmatch
@@ -31,7 +32,8 @@ ATTRIBUTES: dict[str, dict[str, Callable[[str], object]]] = {
     "a": {"href": safe_url, "title": bool},
     "abbr": {"title": bool},
     "code": {"class": re.compile(r"language-[a-z0-9+#._-]{1,32}").fullmatch},
-    "ol": {"start": re.compile("[0-9]{1,9}").fullmatch},
+    "ol": {"start": _NUMBER},
+    "li": {"value": _NUMBER},
     "p": {"class": "footnote".__eq__},
     "span": {"class": {*STANDARD_TYPES.values(), "footnote-label"}.__contains__},
     "sup": {"class": "footnote-ref".__eq__},

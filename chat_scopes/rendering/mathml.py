@@ -14,7 +14,7 @@ from latex2mathml.symbols_parser import convert_symbol
 
 from .cache import HtmlCache
 from .formulas import Formula
-from .latex import Unreadable, parse
+from .latex import TIGHT_COMMA, Unreadable, parse
 from .markup import sanitise, with_breaks
 
 MAX_DEPTH = 50
@@ -76,7 +76,7 @@ def _decode(text: str, tag: str) -> str:
         return chr(int(code_point, 16))
     if "\\" in text or "{" in text or (tag == "mi" and text in "&}"):
         raise Unreadable
-    return re.sub(r"&#x[0-9A-Fa-f]{1,6};", lambda match: html.unescape(match[0]), text)
+    return re.sub(r"&#x[0-9A-Fa-f]{1,6};", lambda match: html.unescape(match[0]), text).replace(TIGHT_COMMA, ",")
 
 
 def _adjust_symbol(element: Element, text: str) -> None:

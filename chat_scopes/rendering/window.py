@@ -53,6 +53,8 @@ _rules.before("table", "count_steps", _count_steps, {"alt": ["paragraph", "refer
 # Try lists before tables, as GitHub does. Otherwise "- a|b" could be a table's header at the start of a window, but an
 # item in the middle of one.
 _rules.disable(["table", "html_block"])
+_rules.at("blockquote", block_rules.quote, {"alt": ["paragraph", "reference", "blockquote", "list"]})
+_rules.at("list", block_rules.list_unless_sum, {"alt": ["paragraph", "reference", "blockquote"]})
 _rules.after("list", "late_table", block_rules.table, {"alt": ["paragraph", "reference"]})
 _rules.before("reference", "footnote", block_rules.footnote, {"alt": ["paragraph"]})
 _rules.before("lheading", "paragraph_with_formula", block_rules.paragraph_with_formula)

@@ -2,6 +2,7 @@
 
 import re
 
+from chat_scopes.values.marks import literal_marks, outside_number
 from chat_scopes.values.text import storable
 
 MAX_TITLE = 200
@@ -22,10 +23,21 @@ class ConversationTitle:
         title, before = (lines[0][: 2 * MAX_TITLE] if lines else ""), None
         while title != before:
             before = title
-            title = cls._EMPHASIS.sub(r"\2", " ".join(re.sub(r"^#+\s", "", title).split()))
+            title = cls._without_emphasis(" ".join(re.sub(r"^#+\s", "", title).split()))
             if len(title) > 1 and cls._is_wrapped(title):
                 title = title[1:-1]
-        return title[:MAX_TITLE].rstrip() if title.strip("*_~#\ufffd " + "".join(cls._QUOTES)) else None
+        title = title[: outside_number(title, MAX_TITLE)].rstrip()
+        return title if title.strip("*_~#\ufffd " + "".join(cls._QUOTES)) else None
+
+    @classmethod
+    def _without_emphasis(cls, title: str) -> str:
+        """Marks that belong to a number or a calculation are hidden from the search, so that they stay."""
+        masked = list(title)
+        for start, end in literal_marks(title):
+            masked[start:end] = "." * (end - start)
+        for match in reversed(list(cls._EMPHASIS.finditer("".join(masked)))):
+            title = title[: match.start()] + title[match.start(2) : match.end(2)] + title[match.end() :]
+        return title
 
     @classmethod
     def _is_wrapped(cls, title: str) -> bool:
@@ -38,4 +50,4 @@ class ConversationTitle:
 def opening_words(prompt: str) -> str:
     """The title of a conversation that no model has named."""
     title = ConversationTitle.clean(prompt) or ""
-    return title if len(title) <= 60 else f"{title[:59].rstrip()}…"
+    return title if len(title) <= 60 else f"{title[: outside_number(title, 59)].rstrip()}…"

@@ -110,7 +110,7 @@ def test_the_html_of_a_long_answer_is_at_most_five_deltas_behind(kind):
     for end in range(30, len(source), 30):
         client.tick(source[end - 30 : end])
         behind.append(end - client.upto)
-    assert max(behind) <= 5 * 30
+    assert max(behind) <= 5 * 30 + len("1.")  # a last "1." waits for what follows it
 
 
 @pytest.mark.parametrize("kind", KINDS)

@@ -182,7 +182,9 @@ def test_half_a_formula_is_shown_as_typed(renderer, source):
         client.tick(character, 1)
         page = Page(client.html)
         if "math" not in page.tags:
-            assert (set(page.tags) - {"br"}, page.text.split()) == ({"p"}, source[:end].split())
+            assert set(page.tags) - {"br"} == {"p"}
+            assert page.text.split() == source[: client.upto].split()
+            assert end - client.upto <= 1  # a last "-" or "$" waits for the next character
     assert len(formulas(client.flush())) == 1
 
 

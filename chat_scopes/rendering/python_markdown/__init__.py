@@ -6,10 +6,12 @@ from typing import Any
 
 from bleach.sanitizer import Cleaner
 from markdown import Markdown
-from markdown.inlinepatterns import SimpleTagInlineProcessor
+from markdown.extensions.sane_lists import SaneUListProcessor
+from markdown.inlinepatterns import SimpleTagInlineProcessor, SimpleTextInlineProcessor
 
 from ...conf import conf
 from ..links import BARE_URL
+from ..markers import FIRST_CITATION, bracket_citations
 from ..markup import TAGS, allowed
 from . import blocks, budgets, links, text
 from .aside import INLINE_TAG, Aside
@@ -32,7 +34,7 @@ def _converter(thread: int, *extensions: str) -> "_Converter":
 class _Converter(Markdown):
     def __init__(self, extensions: tuple[str, ...]) -> None:
         super().__init__(extensions=[*extensions, "nl2br"])
-        self.ESCAPED_CHARS = [*self.ESCAPED_CHARS, "|", "$"]
+        self.ESCAPED_CHARS = [*self.ESCAPED_CHARS, "|", "$", "~"]
         aside = self._aside = Aside(self)
         self._footnotes: set[str] = set()
         filters: list[Any] = [links.add_rel]  # bleach only iterates over a filter, though its stubs ask for a class
@@ -47,7 +49,11 @@ class _Converter(Markdown):
         register_block(blocks.Table(self.parser), "table", 75)
         register_block(blocks.FormulaLines(self.parser), "formula_lines", 74)
         register_block(blocks.Heading(self.parser), "hashheader", 70)
+        register_block(blocks.NumberedList(self.parser), "olist", 40)
+        register_block(SaneUListProcessor(self.parser), "ulist", 30)
+        register_block(blocks.Quote(self.parser), "quote", 20)
         register_block(blocks.Footnotes(self, self._footnotes), "footnote", 17)
+        register_block(links.Definitions(self.parser), "reference", 15)
 
         self.treeprocessors.register(text.Directions(self), "directions", 24)
         self.treeprocessors.register(text.Formulas(self, aside), "formulas", 23)
@@ -55,10 +61,12 @@ class _Converter(Markdown):
         self.treeprocessors.register(
             budgets.InlineBudget(self, aside), "inline_budget", 21
         )  # inline patterns run at 20
+        self.treeprocessors.register(text.LiteralMarks(self), "literal_marks", 20.5)
         self.treeprocessors.register(links.Links(self), "links", -10)
 
         self.inlinePatterns.deregister("html")
         self.inlinePatterns.deregister("automail")
+        self.inlinePatterns.register(SimpleTextInlineProcessor(f"({FIRST_CITATION.pattern})"), "first_citation", 171)
         self.inlinePatterns.register(text.FootnoteReference(aside, self._footnotes), "footnote", 116)
         self.inlinePatterns.register(links.BareUrl(BARE_URL.pattern), "bare_url", 115)
         self.inlinePatterns.register(text.CellBreak("(?i:<br ?/?>)", "br"), "cell_break", 90)
@@ -66,4 +74,4 @@ class _Converter(Markdown):
 
     def to_html(self, source: str) -> str:
         self._footnotes.clear()
-        return self._aside.restore(self._cleaner.clean(self.reset().convert(source)))
+        return self._aside.restore(bracket_citations(self._cleaner.clean(self.reset().convert(source))))

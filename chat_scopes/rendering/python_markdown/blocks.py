@@ -4,25 +4,50 @@ import re
 from xml.etree.ElementTree import Element, SubElement
 
 from markdown import Markdown
-from markdown.blockprocessors import BlockProcessor, HashHeaderProcessor
+from markdown.blockprocessors import BlockProcessor, BlockQuoteProcessor, HashHeaderProcessor
+from markdown.extensions.sane_lists import SaneOListProcessor
 
 from ..formulas import find_formulas
-from ..markers import FOOTNOTE_DEFINITION
+from ..markers import FOOTNOTE_DEFINITION, MORE_THAN
 from ..tables import column_alignments, split_row
 
 HIDDEN_BREAK = "\x1e"  # stands for a line break inside a formula until `text.Formulas` has taken the formula out
 
 _FOOTNOTE = re.compile(rf"^ {{0,3}}(?={FOOTNOTE_DEFINITION.pattern})", re.MULTILINE)
+_LONG_NUMBER = re.compile(r"^ {0,3}\d{10,}\. ", re.MULTILINE)  # more than a browser can count
+_NUMBERED_ITEM = re.compile(r"^ {0,3}(\d+)\. ", re.MULTILINE)
 
 
 class Heading(HashHeaderProcessor):
     """Require a space after the hashes, so that "#1234" stays a ticket number.
 
-    This edits one of the library's patterns, and is our only use of its internals. pyproject.toml bounds its version,
-    and the test of "#1234" fails if the edit stops working.
+    This edits one of the library's patterns, as `Quote` does. pyproject.toml bounds its version, and the tests of
+    "#1234" and ">5" fail if an edit stops working.
     """
 
     RE = re.compile(HashHeaderProcessor.RE.pattern.replace("#{1,6})", "#{1,6})(?= )"))
+
+
+class Quote(BlockQuoteProcessor):
+    """A block quote, unless the line is a comparison such as ">5"."""
+
+    RE = re.compile(BlockQuoteProcessor.RE.pattern.replace(">", f"(?!{MORE_THAN.pattern})>"))
+
+
+class NumberedList(SaneOListProcessor):
+    """A list whose items keep the numbers that they were written with."""
+
+    def test(self, parent: Element, block: str) -> bool:
+        return super().test(parent, block) and not _LONG_NUMBER.search(block)
+
+    def run(self, parent: Element, blocks: list[str]) -> None:
+        numbers = [int(item[1]) for item in _NUMBERED_ITEM.finditer(blocks[0])]
+        super().run(parent, blocks)
+        items = parent[-1] if parent[-1].tag == "ol" else parent
+        if len(items) == len(numbers) and items.tag == "ol":  # the library takes the start from a list nested in it
+            items.attrib = {} if numbers[0] == 1 else {"start": str(numbers[0])}
+        for item, number in zip(items[-len(numbers) :], numbers, strict=True):
+            item.set("value", str(number))
 
 
 class FormulaLines(BlockProcessor):

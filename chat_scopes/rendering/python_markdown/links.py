@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 from xml.etree.ElementTree import Element
 
+from markdown.blockprocessors import ReferenceProcessor
 from markdown.inlinepatterns import InlineProcessor
 from markdown.treeprocessors import Treeprocessor
 from markdown.util import AtomicString
@@ -27,6 +28,13 @@ class BareUrl(InlineProcessor):
         link = Element("a", href=target)
         link.text = AtomicString(match[0])
         return link, match.start(), match.end()
+
+
+class Definitions(ReferenceProcessor):
+    """Read `[label]: target` as a link's definition only if it can be one, so that `[2024]: 1,250` is not dropped."""
+
+    def test(self, parent: Element, block: str) -> bool:
+        return all(safe_url(definition[2].strip("<>")) for definition in self.RE.finditer(block))
 
 
 class Links(Treeprocessor):

@@ -8,12 +8,17 @@ from markdown.inlinepatterns import InlineProcessor, SubstituteTagInlineProcesso
 from markdown.treeprocessors import Treeprocessor
 from markdown.util import HTML_PLACEHOLDER_RE, AtomicString
 
+from ...values.marks import literal_marks
 from .. import markers
 from ..direction import direction
-from ..formulas import find_formulas
+from ..formulas import find_formulas, mask_code_and_formulas
+from ..links import BARE_URL
 from ..mathml import formula_html
 from .aside import Aside
 from .blocks import HIDDEN_BREAK
+
+_ADDRESS_OR_LABEL = re.compile(rf"{BARE_URL.pattern}|(?<=[\]\[][\[^])[\w-]+(?=\])")
+_MARK = re.compile("[*_~]")
 
 
 class Directions(Treeprocessor):
@@ -54,6 +59,21 @@ class Formulas(Treeprocessor):
             parts += [text[position : formula.start], self.aside.inline(formula_html(formula))]
             position = formula.end
         return "".join(parts) + text[position:]
+
+
+class LiteralMarks(Treeprocessor):
+    """Escape the marks that belong to a number or a calculation."""
+
+    def run(self, root: Element) -> None:
+        for element in root.iter():
+            element.text, element.tail = self._escape(element.text), self._escape(element.tail)
+
+    def _escape(self, text: str | None) -> str | None:
+        if not text or isinstance(text, AtomicString) or not _MARK.search(text):
+            return text
+        masked = _ADDRESS_OR_LABEL.sub(lambda match: "\0" * len(match[0]), mask_code_and_formulas(text))
+        literal = {at for start, end in literal_marks(masked) for at in range(start, end)}
+        return _MARK.sub(lambda mark: f"\\{mark[0]}" if mark.start() in literal else mark[0], text)
 
 
 class Markers(Treeprocessor):
