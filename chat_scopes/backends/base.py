@@ -79,7 +79,7 @@ class Paused:
 class Failed:
     """`cause` goes to the log and the admin. `retry_after` is the wait that the provider asked for, in seconds."""
 
-    kind: ErrorReason | Literal["empty", "summary_failed"]
+    kind: ErrorReason | Literal["empty", "outgrown"]
     cause: BaseException
     retry_after: float | None = None
 
@@ -114,5 +114,8 @@ class PlainModel(Protocol):
 
     @property
     def provider(self) -> str: ...
+
+    def context_window(self) -> int | None:
+        """In tokens, if it is known. This may block."""
 
     async def ask(self, prompt: str) -> Reply: ...

@@ -8,11 +8,12 @@ from functools import partial
 
 from chat_scopes.backends import side_requests
 from chat_scopes.backends.base import Emit, PlainModel
-from chat_scopes.backends.events import RequestDue, RequestEnded, RequestStarted, Summarised
+from chat_scopes.backends.events import LeftOut, RequestDue, RequestEnded, RequestStarted, Summarised
 from chat_scopes.conf import conf
+from chat_scopes.values import context_window
 from chat_scopes.values.context import TokenUsage
 from chat_scopes.values.files import Attachment
-from chat_scopes.values.memory import Exchange, Memory, describe_call
+from chat_scopes.values.memory import EXCERPT_LEAD, Exchange, Memory, describe_call
 from chat_scopes.values.text import shorten, split, tokens_in
 
 logger = logging.getLogger("chat_scopes")
@@ -23,48 +24,74 @@ SUMMARY_PROMPT = (
     "Reply with the summary alone."
 )
 FULL = 0.7  # The share of the context at which compaction starts.
-SMALLEST_CONTEXT = 1000
 SMALLEST_STEP = 250
+TRIES = 3  # The turns in a row that ask for a summary, before an excerpt is stored in its place.
 
 
 async def compact(
-    memory: Memory, model: PlainModel | None, retell: Callable[[Exchange], str], emit: Emit, *, overflowed: bool = False
-) -> Memory | None:
+    memory: Memory,
+    model: PlainModel | None,
+    retell: Callable[[Exchange], str],
+    emit: Emit,
+    *,
+    overflowed: bool = False,
+    reserved: int = 0,
+) -> Memory:
     """Summarise the older exchanges, if the branch is near the context's size or the provider said it is past it.
 
-    Returns None if that was needed and failed. Nothing is replaced then.
+    `reserved` is how many of the context's tokens the instructions take.
     """
-    settings = conf()
-    size = tokens_in(memory.summary) + tokens_in(memory.prompt) + sum(exchange.tokens for exchange in memory.exchanges)
-    size += sum(file.tokens for file in memory.files)
+    context, most_messages = context_window.current().tokens - reserved, conf().CONTEXT_MESSAGES
+    # A provider may refuse a request for its size in words that we do not know, or in none.
+    overflowed |= memory.keeps_being_refused and memory.tokens > 2 * context_window.SMALLEST
     count = sum(exchange.message_count for exchange in memory.exchanges)
-    if not overflowed and size <= settings.CONTEXT_TOKENS * FULL and count <= settings.CONTEXT_MESSAGES:
-        return memory
-    # After an overflow the setting is known to be too high, so the refused size is the measure.
-    context = max(min(size, settings.CONTEXT_TOKENS), SMALLEST_CONTEXT) if overflowed else settings.CONTEXT_TOKENS
-    kept = _kept(memory, 0 if overflowed else context // 4, settings.CONTEXT_MESSAGES // 4)
-    older = memory.exchanges[: len(memory.exchanges) - kept]
-    if not older:
-        return memory
-    text = await asyncio.to_thread(lambda: "\n\n".join(map(retell, older)))
-    if model:
-        summary = await _summarise(model, memory.summary, text, context, emit)
-    else:  # Nothing can summarise. An excerpt says where it was cut.
-        summary = shorten(f"{memory.summary}\n\n{text}".strip(), context // 4)
-    if not summary:
-        return None
-    await emit(Summarised(older[-1].answer_id, older[-1].position, summary))
-    rest = memory.exchanges[len(older) :]
-    files = (*memory.summarised_files, *(file for exchange in older for file in exchange.files))
+    if overflowed or memory.tokens > context * FULL or count > most_messages:
+        kept = _kept(memory, 0 if overflowed else context // 4, most_messages // 4)
+        if older := memory.exchanges[: len(memory.exchanges) - kept]:
+            must_shrink = overflowed or memory.tokens > context
+            memory = await _replace(memory, older, model, retell, emit, context, must_shrink)
+        if tokens_in(memory.summary) > context // 2:  # It was written for a larger context.
+            memory = replace(memory, summary=_excerpt(memory.summary, context), is_makeshift=True)
+    if memory.summary.startswith(EXCERPT_LEAD):
+        await emit(LeftOut(memory.summarised_through or 0))
+    return memory
+
+
+async def _replace(
+    memory: Memory,
+    older: list[Exchange],
+    model: PlainModel | None,
+    retell: Callable[[Exchange], str],
+    emit: Emit,
+    context: int,
+    must_shrink: bool,
+) -> Memory:
+    """Put a summary in place of the older exchanges, or else an excerpt if they cannot stay."""
+    text = await asyncio.to_thread(lambda: "\n\n".join([memory.summary, *map(retell, older)]).strip())
+    summary = await _summarise(model, text, context, emit) if model and not memory.is_makeshift else None
+    is_makeshift = memory.is_makeshift
+    if summary is None:
+        if model and not must_shrink:
+            return memory
+        summary = _excerpt(text, context)
+        failures = 1 + sum(exchange.left_out for exchange in memory.exchanges[1 - TRIES :])
+        is_makeshift |= model is not None and failures < TRIES
+    if not is_makeshift:
+        await emit(Summarised(older[-1].answer_id, older[-1].position, summary))
     state = next((each.stored_state for each in reversed(older) if each.stored_state), memory.summarised_state)
     return replace(
         memory,
         summary=summary,
+        is_makeshift=is_makeshift,
         summarised_through=older[-1].position,
         summarised_state=state,
-        summarised_files=files,
-        exchanges=rest,
+        summarised_files=(*memory.summarised_files, *(file for exchange in older for file in exchange.files)),
+        exchanges=memory.exchanges[len(older) :],
     )
+
+
+def _excerpt(text: str, context: int) -> str:
+    return f"{EXCERPT_LEAD}\n\n{shorten(text.removeprefix(EXCERPT_LEAD).strip(), context // 4)}"
 
 
 def retell_transcript(exchange: Exchange) -> str:
@@ -83,9 +110,9 @@ def retell_file(file: Attachment) -> str:
     return file.marked(note="An image.") if file.is_image else file.as_text()
 
 
-async def _summarise(model: PlainModel, summary: str, text: str, context: int, emit: Emit) -> str | None:
-    """Fold all of the text into the summary, in steps that fit the context."""
-    step = context // 2
+async def _summarise(model: PlainModel, text: str, context: int, emit: Emit) -> str | None:
+    """Fold all of the text into a summary, in steps that fit the context."""
+    summary, step = "", context // 2
     while text:
         piece, rest = split(text, step)
         prompt = "\n\n".join(filter(None, [SUMMARY_PROMPT, summary, piece]))
@@ -103,7 +130,7 @@ async def _summarise(model: PlainModel, summary: str, text: str, context: int, e
             logger.warning("a summary took over half the context, and is not used")
             return None
         summary, text = asked.text, rest
-    return summary
+    return summary or None
 
 
 def _kept(memory: Memory, tokens: int, messages: int) -> int:

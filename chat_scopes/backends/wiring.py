@@ -5,6 +5,7 @@ Importing Pydantic AI takes seconds, so it is imported only once a kind needs it
 
 import sys
 from dataclasses import dataclass
+from functools import partial
 from inspect import isasyncgenfunction
 from typing import Any
 
@@ -12,6 +13,7 @@ from django.utils.module_loading import import_string
 
 from chat_scopes.backends.base import AgentBackend, PlainModel
 from chat_scopes.backends.generator import GeneratorBackend
+from chat_scopes.backends.refitting import Refitting
 from chat_scopes.conf import KindSettings, conf
 from chat_scopes.values.context import TurnContext
 
@@ -21,6 +23,7 @@ class Wiring:
     backend: AgentBackend
     title_model: PlainModel | None
     summary_model: PlainModel | None
+    model: PlainModel | None = None  # The one that answers. A generator or a graph chooses its own.
 
 
 def wire(settings: KindSettings, chosen_model: Any = None, context: TurnContext | None = None) -> Wiring:
@@ -28,7 +31,7 @@ def wire(settings: KindSettings, chosen_model: Any = None, context: TurnContext 
     agent = import_string(settings.AGENT) if settings.AGENT else None
     if isasyncgenfunction(agent):
         plain = _plain(chosen_model or conf().TITLE_LLM, None, context)
-        return Wiring(backend=GeneratorBackend(agent), title_model=plain, summary_model=plain)
+        return Wiring(backend=Refitting(GeneratorBackend(agent), plain), title_model=plain, summary_model=plain)
     if is_graph(agent):
         from chat_scopes.backends.langgraph.backend import LangGraphBackend
 
@@ -39,13 +42,14 @@ def wire(settings: KindSettings, chosen_model: Any = None, context: TurnContext 
     from chat_scopes.backends.pydantic_ai.field_agent import FieldBackend, field_agent
     from chat_scopes.backends.pydantic_ai.models import own_model
 
-    backend = PydanticBackend if agent else FieldBackend
-    agent = agent or field_agent(settings.LLM, tuple(settings.FIELDS or ()), settings.INSTRUCTIONS)
+    backend = PydanticBackend if agent else partial(FieldBackend, settings=settings)
+    agent = agent or field_agent(settings.LLM)
     summary_model = _plain(chosen_model or own_model(agent) or conf().TITLE_LLM, agent, context)
     return Wiring(
         backend=backend(agent, chosen_model, summary_model),
         title_model=_plain(chosen_model or conf().TITLE_LLM or own_model(agent), agent, context),
         summary_model=summary_model,
+        model=_plain(chosen_model or own_model(agent), agent, context),
     )
 
 

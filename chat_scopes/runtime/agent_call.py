@@ -5,13 +5,12 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
-from asgiref.sync import sync_to_async
-
 from chat_scopes import signals
 from chat_scopes.backends import compaction, titles
 from chat_scopes.backends.base import Decision, Outcome, Paused, PlainModel, Request
 from chat_scopes.backends.wiring import Wiring
-from chat_scopes.files import fitting
+from chat_scopes.conf import conf
+from chat_scopes.files import fitting, state_media
 from chat_scopes.models import Job, Turn
 from chat_scopes.policy import admission
 from chat_scopes.runtime.accounting import side_job
@@ -22,6 +21,7 @@ from chat_scopes.runtime.turn_wrapper import wrapped
 from chat_scopes.store import files, history, jobs, locking, turns, usage
 from chat_scopes.store.turns import LiveTurn
 from chat_scopes.values.context import TurnContext
+from chat_scopes.values.context_window import ContextWindow
 from chat_scopes.values.errors import Refused
 from chat_scopes.values.grants import Cause, Grant
 from chat_scopes.values.memory import CONTINUE, Memory
@@ -34,6 +34,7 @@ UNFINISHED = (Turn.Status.STOPPED, Turn.Status.INTERRUPTED, Turn.Status.FAILED)
 class Prepared:
     context: TurnContext
     wiring: Wiring
+    window: ContextWindow
     memory: Memory
     decided_calls: list[Job]
     answers: dict[str, str]
@@ -43,7 +44,6 @@ class AgentCall:
     def __init__(self, live: LiveTurn, draft: Draft, pools: Pools, wire: Callable[[TurnContext], Wiring]) -> None:
         self.turn, self.draft = live.turn, draft
         self.recorder = Recorder(live, draft, pools)
-        self.prompt = ""
         self.title_task: asyncio.Task[None] | None = None
         self._live, self._pools, self._wire = live, pools, wire
         self._announced = False
@@ -53,33 +53,36 @@ class AgentCall:
         async with self._pools.for_agent_of(owner_id):
             in_service = self._pools.service_of(BACKGROUND if self.turn.scheduled else owner_id)
             prepared = await through_outages(in_service, self._prepare)
-            wiring, recorder = prepared.wiring, self.recorder
-            self._start_title(wiring.title_model, prepared.memory)
-            memory, self.prompt = prepared.memory, prepared.context.prompt
-            recorder.summarised_through = memory.summarised_through
-            recorder.begin(prepared.context, approved=[])  # A summary's requests are checked against the budgets.
-            if memory.files or any(exchange.files for exchange in memory.exchanges):
-                memory = await sync_to_async(fitting.load)(memory)
-            # If no summary can be made, the turn goes on with the whole history, and the next one tries again.
-            memory = (
-                await compaction.compact(memory, wiring.summary_model, wiring.backend.retell, recorder.emit) or memory
-            )
-            context = replace(prepared.context, history=memory.entries(), files=memory.files)
-            self.draft.lead = _unfinished_text(memory) if context.continues else ""
-            recorder.begin(context, approved=[job for job in prepared.decided_calls if job.approved])
-            decisions = {job.call_id: Decision(bool(job.approved), job.denial_reason) for job in prepared.decided_calls}
-            async with wrapped(context):
-                request = Request(
-                    context=context,
-                    memory=memory,
-                    decisions=decisions,
-                    answers=prepared.answers,
-                    is_retry=self.turn.trigger == Turn.Trigger.RESUME,
-                )
-                outcome = await wiring.backend.run(request, recorder.emit)
-                if isinstance(outcome, Paused):
-                    await recorder.pause(outcome)
+            with prepared.window.applied():
+                outcome = await self._answer(prepared)
+            if prepared.window.has_narrowed:
+                learnt = self.turn.conversation, _name(prepared.wiring.model), prepared.window.tokens
+                await through_outages(self._pools.in_store, history.learn_window, *learnt)
             return outcome
+
+    async def _answer(self, prepared: Prepared) -> Outcome:
+        wiring, recorder = prepared.wiring, self.recorder
+        self._start_title(wiring.title_model, prepared.memory)
+        recorder.summarised_through = prepared.memory.summarised_through
+        recorder.begin(prepared.context, approved=[])  # A summary's requests are checked against the budgets.
+        memory = await state_media.restored(await fitting.with_text(prepared.memory), self.turn.conversation_id)
+        memory = await compaction.compact(memory, wiring.summary_model, wiring.backend.retell, recorder.emit)
+        context = replace(prepared.context, history=memory.entries(), files=memory.files)
+        self.draft.lead = _unfinished_text(memory) if context.continues else ""
+        recorder.begin(context, approved=[job for job in prepared.decided_calls if job.approved])
+        decisions = {job.call_id: Decision(bool(job.approved), job.denial_reason) for job in prepared.decided_calls}
+        async with wrapped(context):
+            request = Request(
+                context=context,
+                memory=memory,
+                decisions=decisions,
+                answers=prepared.answers,
+                is_retry=self.turn.trigger == Turn.Trigger.RESUME,
+            )
+            outcome = await wiring.backend.run(request, recorder.emit)
+            if isinstance(outcome, Paused):
+                await recorder.pause(outcome)
+        return outcome
 
     def _prepare(self) -> Prepared:
         live, conversation = self._live, self.turn.conversation
@@ -99,9 +102,13 @@ class AgentCall:
         context = self._context(grant, memory)
         after_pause = self.turn.trigger == Turn.Trigger.APPROVAL
         asked = memory.exchanges[-1].questions if after_pause else {}
+        wiring = self._wire(context)
+        known = wiring.model.context_window() if wiring.model else None
+        learnt = history.learnt_window(conversation, _name(wiring.model))
         return Prepared(
             context=context,
-            wiring=self._wire(context),
+            wiring=wiring,
+            window=ContextWindow(conf().CONTEXT_TOKENS, known, learnt),
             memory=memory,
             decided_calls=history.decided_calls(memory) if after_pause else [],
             answers={call_id: answer for call_id, answer in asked.items() if answer is not None},
@@ -132,6 +139,10 @@ class AgentCall:
         title, request = await titles.make_title(model, prompt)
         requests = [side_job(request)] if request else []
         await through_outages(self._pools.in_store, _save_title, self.turn, title, requests)
+
+
+def _name(model: PlainModel | None) -> str:
+    return f"{model.provider}:{model.name}" if model else ""
 
 
 def _unfinished_text(memory: Memory) -> str:

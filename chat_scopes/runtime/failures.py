@@ -19,9 +19,7 @@ SENTENCES = {
     "too_long": gettext_noop("This is too long for the model, which will not see it again. Send something shorter."),
     "refused": gettext_noop("The model's provider refused this message, so it will not be sent again. Reword it."),
     "empty": gettext_noop("The model sent an empty answer. Try again, or reword your message."),
-    "summary_failed": gettext_noop(
-        "This chat is too long for the model and could not be summarised. Try again, or start anew."
-    ),
+    "outgrown": gettext_noop("This chat has become too long for the model. Try again, and less of it will be sent."),
     "error": gettext_noop("The answer failed. Try again."),
 }
 
@@ -41,7 +39,7 @@ def failed(outcome: Failed, cause: str) -> Ending:
     return Ending(
         status=Turn.Status.FAILED,
         error_code="turn_failed",
-        error_reason="" if outcome.kind in ("empty", "summary_failed") else outcome.kind,
+        error_reason="" if outcome.kind in ("empty", "outgrown") else outcome.kind,
         error_message=sentence,
         error_cause=cause,
         retry_at=retry_at,

@@ -5,14 +5,16 @@ from typing import Any
 
 from django.db.models import Case, F, QuerySet, When
 
-from chat_scopes.models import Job, Message, Summary, Turn
+from chat_scopes.models import Conversation, Job, Message, Summary, Turn
 from chat_scopes.store import files, leases
 from chat_scopes.store.database import atomic
 from chat_scopes.values.files import Attachment, names_as_prompt
 from chat_scopes.values.memory import Exchange, Memory
 from chat_scopes.values.shapes import text_of
+from chat_scopes.values.timing import now_ms
 
-TURN_FIELDS = ("turn__trigger", "turn__status", "turn__error_reason", "turn__cut_short")
+TURN_FIELDS = ("turn__trigger", "turn__status", "turn__error_reason", "turn__cut_short", "turn__left_out")
+LEARNT_FOR_MS = 24 * 3600 * 1000  # A provider may raise a limit, and a guess may have been too low.
 
 
 def recall(answer: Message) -> Memory:
@@ -47,6 +49,7 @@ def recall(answer: Message) -> Memory:
         summarised_files=_files(summarised, known),
         time_zone=last_zone,
         page=last_page or {},
+        keeps_being_refused=[row.turn__error_reason for row in rows if row.role != "user"][-2:] == ["refused"] * 2,
     )
     return memory.without_refused()
 
@@ -93,6 +96,7 @@ def _exchange(answer: Any, prompts: list[list[Any]], known: Mapping[str, Attachm
         stored_state=answer.state or "",
         message_count=len(prompts) + 1,
         refused=answer.turn__error_reason in ("refused", "too_long") or answer.turn__cut_short == "filtered",
+        left_out=answer.turn__left_out,
         questions=_questions(answer.parts),
     )
 
@@ -110,6 +114,21 @@ def save_summary(turn: Turn, answer_id: int, position: int, text: str) -> None:
         Summary.objects.create(
             conversation_id=turn.conversation_id, message_id=answer_id, text=text, still_needed=needed
         )
+
+
+def mark_left_out(turn: Turn, position: int) -> None:
+    Turn.objects.filter(pk=turn.pk).update(left_out=True, summarised_through=position)
+
+
+def learnt_window(conversation: Conversation, model: str) -> int | None:
+    learnt = conversation.learnt_window
+    return learnt["tokens"] if learnt and learnt["model"] == model and learnt["until"] > now_ms() else None
+
+
+def learn_window(conversation: Conversation, model: str, tokens: int) -> None:
+    """It holds for one conversation: a limit may belong to one tenant's key, and a user can provoke a refusal."""
+    learnt = {"model": model, "tokens": tokens, "until": now_ms() + LEARNT_FOR_MS}
+    Conversation.objects.filter(pk=conversation.pk).update(learnt_window=learnt)
 
 
 def decided_calls(memory: Memory) -> list[Job]:

@@ -19,6 +19,10 @@ CONTINUE = (
     "words exactly, so that the two parts can be joined, and do not open a code block again. Do not repeat a tool "
     "call that succeeded. One that was interrupted may or may not have taken effect."
 )
+EXCERPT_LEAD = (
+    "[No summary could be made, so the older messages are left out, but for this excerpt. If the user asks about "
+    "something that is missing, say that you can no longer see it.]"
+)
 LEFT_OUT = "[A message is left out here, because the model's provider did not accept it.]"
 
 
@@ -71,6 +75,7 @@ class Exchange:
     message_count: int
     # The provider refused this exchange, and would refuse any request that holds it.
     refused: bool = False
+    left_out: bool = False  # Its turn had only an excerpt in place of a summary.
     files: tuple[Attachment, ...] = ()  # The prompt's.
     # The user's answer to each question that this answer asked, or None, by the backend's id for the question.
     questions: Mapping[str, str | None] = field(default_factory=dict)
@@ -101,6 +106,15 @@ class Memory:
     summarised_files: tuple[Attachment, ...] = ()  # Those of the prompts that the summary stands for.
     # What the host's page sent with that prompt.
     page: dict[str, Any] = field(default_factory=dict)
+    # The provider refused the last two prompts, so the cause may be in the history.
+    keeps_being_refused: bool = False
+    # `summary` is an excerpt that serves this turn only. It must not become part of a stored summary.
+    is_makeshift: bool = False
+
+    @property
+    def tokens(self) -> int:
+        own = tokens_in(self.summary) + tokens_in(self.prompt) + sum(file.tokens for file in self.files)
+        return own + sum(exchange.tokens for exchange in self.exchanges)
 
     @property
     def last_files(self) -> tuple[Attachment, ...]:

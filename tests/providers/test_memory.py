@@ -9,7 +9,6 @@ from pydantic_ai import Agent, BinaryContent, ToolReturn
 
 from chat_scopes.backends.pydantic_ai import plain_model
 from chat_scopes.models import Conversation, Summary
-from tests.providers.conftest import failure
 from tests.providers.rig import Call, End, Fail
 from tests.unit.conftest import tools
 
@@ -43,15 +42,6 @@ def test_a_bad_summary_replaces_nothing(rig, chat, configure, reply):
     answer = chat.ask("more")
     assert (rig.requests[-1].prompts, answer.summarised_through) == ([facts(100), "more"], None)
     assert len(rig.asides) == 2 and not Summary.objects.exists()
-
-
-def test_an_overflow_that_cannot_be_summarised_fails_and_loses_nothing(rig, chat):
-    rig.script("First.", [Fail("too_long")], "Third.")
-    chat.ask(facts(100))
-    rig.script_asides([Fail("bad_key")])
-    assert "could not be summarised" in failure(chat, "second").error.message
-    chat.ask("third")
-    assert rig.requests[-1].prompts == [facts(100), "second", "third"]
 
 
 def test_a_summariser_with_a_smaller_context_gets_smaller_steps(rig, chat):

@@ -7,18 +7,20 @@ from dataclasses import dataclass
 from typing import Any
 
 from pydantic_ai import Agent, DeferredToolResults, ToolDenied
-from pydantic_ai.exceptions import UserError
+from pydantic_ai.exceptions import FallbackExceptionGroup, UserError
 from pydantic_ai.messages import ModelMessage, ModelRequest, ModelResponse, TextPart
 
 from chat_scopes.backends import compaction, events
 from chat_scopes.backends.base import Decision, Emit, Failed, Outcome, PlainModel, Request
-from chat_scopes.backends.pydantic_ai import sizes, state
+from chat_scopes.backends.pydantic_ai import faults, sizes, state
 from chat_scopes.backends.pydantic_ai.attachments import TurnFiles, with_references
 from chat_scopes.backends.pydantic_ai.attempt import Attempt, RequestFailed
 from chat_scopes.backends.pydantic_ai.responses import ResponseReader
 from chat_scopes.backends.pydantic_ai.tools import DjangoExecutor
 from chat_scopes.conf import conf
+from chat_scopes.values import context_window
 from chat_scopes.values.context import CutShort
+from chat_scopes.values.context_window import Overflow
 from chat_scopes.values.memory import CONTINUE, Exchange, Memory
 
 logger = logging.getLogger("chat_scopes")
@@ -54,7 +56,8 @@ class Attempts:
         self._carried: list[ModelMessage] = []  # What this turn's failed attempts have done.
         self._files = TurnFiles(request.memory, emit)
         self._retries = 0
-        self._compacted = False
+        self._memory = request.memory
+        self._shrunk_from: int | None = None  # The size of the last request that was refused and then cut.
 
     async def answer(self) -> Outcome:
         backend, request = self._backend, self._request
@@ -72,14 +75,14 @@ class Attempts:
                 return await attempt.run(prompt, self._earlier, results)
             except RequestFailed as failure:
                 if len(attempt.messages) > len(self._carried) + 1:  # A request has worked since the last fault.
-                    self._retries = 0
+                    self._retries, self._shrunk_from = 0, None
                 self._carried, prompt, results = attempt.messages, None, None
                 await self._reader.flush()
                 await self._emit(events.RequestEnded(failure="error"))
-                if outcome := await self._recover(failure):
+                if outcome := await self._recover(failure, attempt.sent):
                     return outcome
 
-    async def _recover(self, failure: RequestFailed) -> Outcome | None:
+    async def _recover(self, failure: RequestFailed, sent: int) -> Outcome | None:
         """Prepare another attempt, or return how the turn ends."""
         fault, shown = failure.fault, self._reader.text()
         failed = Failed(fault.reason, failure.__cause__ or failure, fault.retry_after)
@@ -88,10 +91,10 @@ class Attempts:
             return CutShort(reason="dropped" if fault.broke_off else "filtered")
         if self._reader.used_hosted_tool:  # The provider would run it again.
             return failed
-        if fault.reason == "too_long":
-            if self._files.shrink(only_for_new=not self._compacted):
-                return None
-            return failed if self._compacted else await self._shrink(failed)
+        # Of several models that failed, one that may recover is waited for.
+        may_be_size = fault.reason == "too_long" or not isinstance(failed.cause, FallbackExceptionGroup)
+        if may_be_size and (overflow := faults.overflow_of(failed.cause, sent)):
+            return None if await self._send_less(overflow, sent) else Failed("too_long", failed.cause)
         if not shown.strip() and self._files.give_way(fault, failed.cause):
             self._log("a model request is tried again with less of its files", fault.reason)
             return None
@@ -108,24 +111,37 @@ class Attempts:
         await sleep(wait)
         return None
 
-    async def _shrink(self, failed: Failed) -> Failed | None:
-        """Cut this turn's tool results, and summarise the turns before it."""
-        self._compacted = True
-        room = min(sizes.of_messages(self._carried), conf().CONTEXT_TOKENS) // 8
-        self._carried, cut_ids = sizes.with_short_results(self._carried, room)
+    async def _send_less(self, overflow: Overflow, sent: int) -> bool:
+        """Cut the prompt's files; then all else, for as long as that makes the request smaller; then its images."""
+        window, is_first = context_window.current(), self._shrunk_from is None
+        if is_first and self._files.shrink(only_for_new=True):
+            if not window.has_narrowed:
+                window.narrow(overflow, sent)
+            return True
+        window.narrow(overflow, sent)
+        is_helping = self._shrunk_from is None or context_window.SMALLEST < sent < self._shrunk_from
+        if is_helping and not overflow.rules_out(self._memory.prompt):
+            self._shrunk_from = sent
+            await self._shrink(window.tokens // 4)
+            return True
+        window.forget_guesses()
+        return self._files.shrink()
+
+    async def _shrink(self, room: int) -> None:
+        """Summarise the turns before this one, and cut the tool results that remain to about `room` tokens."""
+        self._carried, cut_ids = sizes.with_short_results(
+            self._carried, min(sizes.of_messages(self._carried) // 2, room)
+        )
         await self._emit(*map(events.ResultShortened, cut_ids))
         summariser = self._backend.summary_model
-        memory = await compaction.compact(self._request.memory, summariser, state.retell, self._emit, overflowed=True)
-        if memory is None and not cut_ids:
-            return Failed("summary_failed", failed.cause)
-        await self._load(memory or self._request.memory)
-        return None
+        await self._load(await compaction.compact(self._memory, summariser, state.retell, self._emit, overflowed=True))
+        self._earlier, _ = sizes.with_short_results(self._earlier, room)  # Those of an answer that is carried on.
 
     def _log(self, what: str, reason: str) -> None:
         logger.warning("%s: workflow_id=%s reason=%s", what, self._request.context.workflow_id, reason)
 
     async def _load(self, memory: Memory) -> None:
-        self._earlier = []
+        self._earlier, self._memory = [], memory
         self._files.use(memory)
         if memory.exchanges or memory.summary:
             self._earlier = await to_thread(state.history, memory, deciding=bool(self._request.decisions))

@@ -8,9 +8,11 @@ from pydantic_ai import exceptions as errors
 from pydantic_ai.messages import ModelResponse, ToolCallPart
 from pydantic_ai.models import Model
 
+from chat_scopes.backends import overflows
 from chat_scopes.backends.pydantic_ai.models import underlying
 from chat_scopes.backends.refusals import reason_for_rejection
 from chat_scopes.values.context import CutReason
+from chat_scopes.values.context_window import Overflow
 from chat_scopes.values.shapes import ErrorReason
 
 # Finish reasons that Pydantic AI does not translate: Gemini's, and those of servers that speak OpenAI's protocol.
@@ -48,15 +50,15 @@ def of_error(error: BaseException) -> Fault | None:
     """Classify what a model request raised. None means that it is no fault of the provider's."""
     if isinstance(error, errors.FallbackExceptionGroup):  # Every model failed. If one may recover, wait for that one.
         found = [fault for each in error.exceptions if (fault := of_error(each))]
-        return max(found, key=lambda fault: fault.passing, default=None)
+        return max(found, key=lambda fault: (fault.passing, fault.reason == "too_long"), default=None)
+    if isinstance(error, errors.ModelAPIError) and overflow_of(error):
+        return Fault("too_long")
     if isinstance(error, MISCONFIGURED):
         return Fault("misconfigured")
     if isinstance(error, errors.ContentFilterError):
         return Fault("refused")
     if not isinstance(error, errors.ModelAPIError):
         return None
-    if is_too_long(error):
-        return Fault("too_long")
     match error:
         case errors.ModelRequestRejectedError():
             return Fault(reason_for_rejection(str(error.body)))
@@ -69,10 +71,13 @@ def of_error(error: BaseException) -> Fault | None:
     return Fault("error", passing=error.in_stream)
 
 
-def is_too_long(error: BaseException) -> bool:
-    """Too many tokens or too many bytes. Gemini says the latter only in words."""
-    too_large = getattr(error, "status_code", None) == 413 or "payload size exceeds" in str(getattr(error, "body", ""))
-    return too_large or isinstance(error, errors.ModelContextWindowExceededError)
+def overflow_of(error: BaseException, sent: int = 0) -> Overflow | None:
+    """If the request had too many tokens or bytes. `sent` is an estimate of its tokens, if there is one."""
+    if isinstance(error, errors.FallbackExceptionGroup):
+        return next(filter(None, (overflow_of(each, sent) for each in error.exceptions)), None)
+    if isinstance(error, errors.ModelContextWindowExceededError):
+        return overflows.sizes_in(error)
+    return overflows.of_error(error, sent)
 
 
 def cut_short(response: ModelResponse, model: Model | None) -> CutReason | None:

@@ -8,6 +8,7 @@ from typing import Any
 from pydantic_ai import RunContext
 from pydantic_ai.agent import WrapperAgent
 from pydantic_ai.direct import model_request
+from pydantic_ai.exceptions import UserError
 from pydantic_ai.messages import ModelRequest
 from pydantic_ai.models import Model, infer_model
 from pydantic_ai.usage import RunUsage
@@ -18,6 +19,7 @@ from chat_scopes.backends.pydantic_ai.models import name_of, own_model, provider
 from chat_scopes.backends.pydantic_ai.spending import usage_of
 from chat_scopes.conf import conf
 from chat_scopes.values.context import TurnContext
+from chat_scopes.values.text import tokens_in
 
 # Settings that shape the agent's answers. They would cut a summary short, or are refused in a request with no tools.
 FOR_ANSWERS_ONLY = {"max_tokens", "stop_sequences", "tool_choice", "parallel_tool_calls"}
@@ -39,13 +41,19 @@ class PydanticPlainModel:
     def provider(self) -> str:
         return provider_of(self.model)
 
+    def context_window(self) -> int | None:
+        try:
+            return (_named(self.model) if isinstance(self.model, str) else self.model).context_window
+        except UserError:  # Such as a missing key, which the turn's request will report.
+            return None
+
     async def ask(self, prompt: str) -> Reply:
         model = await asyncio.to_thread(_named, self.model) if isinstance(self.model, str) else self.model
         try:
             request = ModelRequest.user_text_prompt(prompt)
             response = await model_request(model, [request], model_settings=self._settings(model))
         except Exception as error:
-            if faults.is_too_long(error):
+            if faults.overflow_of(error, tokens_in(prompt)):
                 raise PromptTooLong from error
             raise
         return Reply(

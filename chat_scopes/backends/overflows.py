@@ -1,0 +1,69 @@
+"""Recognises a provider's refusal of a request for its size, in the error of any framework or SDK."""
+
+import re
+
+from chat_scopes.values.context_window import Overflow
+
+# Few providers have a code for it, and the status may be 400, 413, 422, 429 or 500.
+WORDINGS = re.compile(
+    r"context_length_exceeded|exceed_context_size|request_too_large|string_above_max_length"
+    r"|max(imum)? (context|prompt|model|input|sequence) length"  # OpenAI, vLLM, Mistral, xAI, Ollama
+    r"|(exceed\w*|(greater|longer|larger) than|overflows) [^.]{0,40}context[ _](size|length|window|limit)"  # llama.cpp
+    r"|context (size|length|window) (has been |is |was )?exceed"
+    r"|(prompt|input|request|request entity|payload|request body) (is |was )?too (long|large)"  # Anthropic, Bedrock
+    r"|reduce the length of the (messages|prompt|input)"  # Groq, Cerebras
+    r"|(token count|payload size)[^.]{0,30} exceeds"  # Gemini
+    r"|too many (input )?tokens:|input tokens exceed|exceeded model token limit|range of input length"
+    r"|tokens \+ `max_new_tokens` must be"  # Text Generation Inference
+)
+NUMBER = r"(\d{3,9})\b"
+LIMIT = re.compile(
+    rf"(?:length (?:is|of)(?: only)?|context size|n_ctx|limit(?: is| of)?|allowed|must be <=)\W{{1,3}}{NUMBER}"
+    rf"(?! bytes| \+)|{NUMBER} maximum"
+)
+COUNTED = re.compile(
+    rf"(?:requested(?: about)?|resulted in|contains|request has|too long|token count(?: of)?|request|n_prompt_tokens)"
+    rf"\W{{1,3}}{NUMBER}"
+)
+# Anthropic and Gemini word a request that can never pass just as they word one that must wait.
+PER_MINUTE = re.compile(rf"{NUMBER} input tokens per minute|input_token_count\W+limit\W+{NUMBER}")
+LONGEST_WORDING = 2000  # An error may go on to quote the whole request.
+
+
+def of_error(error: BaseException, sent: int = 0) -> Overflow | None:
+    """None if the error is about something else. `sent` is an estimate of the request's tokens, if there is one."""
+    status = _status(error)
+    if status is None and not hasattr(error, "body"):  # It is not a server's reply.
+        return None
+    words = _words(error)
+    if status == 413 or WORDINGS.search(words):
+        return sizes_in(error)
+    limit = _number(PER_MINUTE, words)
+    return Overflow(limit) if status == 429 and limit and limit < sent else None
+
+
+def sizes_in(error: BaseException) -> Overflow:
+    """For an error that is known to be a refusal for size."""
+    words = _words(error)
+    limit, counted = _number(LIMIT, words) or _number(PER_MINUTE, words), _number(COUNTED, words)
+    return Overflow(limit, counted if limit and counted and counted > limit else None)
+
+
+def _status(error: BaseException) -> int | None:
+    response = getattr(error, "response", None)
+    if isinstance(response, dict):  # From boto3.
+        return response.get("ResponseMetadata", {}).get("HTTPStatusCode")
+    found = (getattr(holder, name, None) for holder in (error, response) for name in ("status_code", "code", "status"))
+    return next((each for each in found if isinstance(each, int)), None)
+
+
+def _words(error: BaseException) -> str:
+    """Its message and body, without the request that a validation error quotes as `input`, or commas in numbers."""
+    texts = (str(each)[:LONGEST_WORDING] for each in (error, getattr(error, "body", "")))
+    words = " ".join(re.split(r"""['"]input\\*['"]:""", text)[0] for text in texts)
+    return re.sub(r"(?<=\d),(?=\d{3})", "", words.lower())
+
+
+def _number(pattern: re.Pattern[str], words: str) -> int | None:
+    found = pattern.search(words)
+    return int(found[found.lastindex or 0]) if found else None
