@@ -6,7 +6,7 @@ from collections.abc import AsyncIterator, Awaitable, Callable
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from contextlib import asynccontextmanager
 from functools import cached_property, partial
-from typing import Any, ParamSpec, TypeVar
+from typing import Any, ParamSpec, TypeVar, cast
 from weakref import WeakValueDictionary
 
 from asgiref.sync import ThreadSensitiveContext, sync_to_async
@@ -82,7 +82,7 @@ class Pools:
         lane = Lane(self._storage, STORAGE_THREADS // 4, afterwards=connections.close_all)
         lane = self._storage_lanes.setdefault(user_id, lane)
         owning = database.owning_connections()(work)
-        return await sync_to_async(owning, thread_sensitive=False, executor=lane)()  # type: ignore[arg-type]
+        return await sync_to_async(owning, thread_sensitive=False, executor=cast(ThreadPoolExecutor, lane))()
 
     def render_for(self, user_id: Any, work: Callable[..., T], *args: Any) -> Future[T]:
         """For making HTML of ended answers. A long one can take a second, so each user has one thread."""

@@ -1,8 +1,10 @@
 """Files in an S3 bucket, whose storage has no `.path`, with turns on a Celery worker that shares no disk."""
 
 import base64
+import os
 import socket
 from contextlib import ExitStack
+from unittest.mock import patch
 
 import pytest
 
@@ -17,21 +19,20 @@ from tests.support.waiting import PATIENCE, eventually
 STATIC_STORAGE = "django.contrib.staticfiles.storage.StaticFilesStorage"
 
 
-@pytest.fixture
-def s3(monkeypatch):
-    for name, value in ObjectStorage.env.items():
-        monkeypatch.setenv(name, value)
-    with ObjectStorage() as s3:
+@pytest.fixture(scope="module")
+def s3():
+    with patch.dict(os.environ, ObjectStorage.env), ObjectStorage() as s3:
         yield s3
 
 
-@pytest.fixture
-def site(tmp_path, provider, postgresql, s3):
+@pytest.fixture(scope="module")
+def site(tmp_path_factory, provider, postgresql, s3):
     settings = {"STORAGES": {"chat": s3.new_bucket(), "staticfiles": {"BACKEND": STATIC_STORAGE}}}
     chat = {"FILE_STORAGE": "chat", "SCOPES": {"project": {"ATTACHMENTS": True}}}
+    folder = tmp_path_factory.mktemp("bucket-site")
     with Redis() as redis:
         services = {"database": postgresql, "redis": redis, "broker": redis}
-        with Site(tmp_path, provider, chat=chat, settings=settings, env=s3.env, **services) as site:
+        with Site(folder, provider, chat=chat, settings=settings, env=s3.env, **services) as site:
             yield site
 
 
@@ -45,6 +46,7 @@ def on_its_own_disk(process, folder):
 
 
 def test_files_pass_between_web_and_worker_through_the_bucket_alone(site, s3, provider, join, tmp_path):
+    before = s3.names()
     disks = tmp_path / "web", tmp_path / "worker"
     server, worker = map(on_its_own_disk, [site.server(wait=False), site.worker(wait=False)], disks)
     alice = join(server.start())
@@ -67,7 +69,7 @@ def test_files_pass_between_web_and_worker_through_the_bucket_alone(site, s3, pr
     assert [path for disk in disks for path in disk.rglob("*") if path.is_file()] == []
 
     assert alice.api("DELETE", f"conversations/{tab.conversation}/").status == 204
-    eventually(lambda: not s3.names())
+    eventually(lambda: s3.names() == before)
 
 
 POOL = 6

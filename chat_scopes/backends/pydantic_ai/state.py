@@ -44,7 +44,7 @@ def history(memory: Memory, *, deciding: bool) -> list[ModelMessage]:
     for exchange, next_trigger in zip(memory.exchanges, triggers, strict=False):
         own = list(_messages(exchange))
         if exchange.turn_status in WAITING and next_trigger != "approval":
-            own.extend(_declined(own, exchange))
+            own.extend(_declined(own))
         messages.extend(own)
     return repair_messages(list(pruned(messages)), repair_last_response=not deciding)
 
@@ -124,19 +124,20 @@ def _acceptable_parts(response: ModelResponse) -> list[Any]:
 def _with_answers(messages: list[ModelMessage], exchange: Exchange) -> list[ModelMessage]:
     """Add the user's answers as the results of their calls, so that they hold whatever becomes of the next turn."""
     answers = [
-        ToolReturnPart(call.tool_name, answer, call.tool_call_id)
+        ToolReturnPart(call.tool_name, UNANSWERED, call.tool_call_id, outcome="denied")
+        if (answer := exchange.questions[call.tool_call_id]) is None
+        else ToolReturnPart(call.tool_name, answer, call.tool_call_id)
         for call in (_open_calls(messages) if exchange.questions else ())
-        if (answer := exchange.questions.get(call.tool_call_id)) is not None
+        if call.tool_call_id in exchange.questions
     ]
     return [*messages, ModelRequest(answers)] if answers else messages
 
 
-def _declined(messages: list[ModelMessage], exchange: Exchange) -> Iterator[ModelMessage]:
-    results = []
-    for call in _open_calls(messages):
-        why = UNANSWERED if call.tool_call_id in exchange.questions else DECLINED
-        results.append(ToolReturnPart(call.tool_name, why, call.tool_call_id, outcome="denied"))
-    yield ModelRequest(results)
+def _declined(messages: list[ModelMessage]) -> Iterator[ModelMessage]:
+    calls = _open_calls(messages)
+    yield ModelRequest(
+        [ToolReturnPart(each.tool_name, DECLINED, each.tool_call_id, outcome="denied") for each in calls]
+    )
 
 
 def _open_calls(messages: list[ModelMessage]) -> list[ToolCallPart]:
