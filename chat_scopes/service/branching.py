@@ -13,40 +13,49 @@ from chat_scopes.service.access import ConversationId
 from chat_scopes.service.approvals import act_on_replies_so_far
 from chat_scopes.service.files import FileId, attach
 from chat_scopes.service.resuming import resume_after_calls
-from chat_scopes.service.starting import check_idle, starting
+from chat_scopes.service.starting import Start, check_idle, starting
 from chat_scopes.store import branches, jobs
 from chat_scopes.store.files import ids_in
 from chat_scopes.values.errors import Refused, denied
 from chat_scopes.values.grants import Cause
 
 
-def retry(user: Any, conversation_id: ConversationId, *, repeat: bool = False) -> UUID:
+def retry(user: Any, conversation_id: ConversationId, *, repeat: bool = False, run_key: str | None = None) -> UUID:
     """Write the last answer again on a new branch, unless messages are queued or its turn failed after tools ran.
 
-    `repeat` is as for `continue_answer`.
+    `repeat` is as for `continue_answer`. A `run_key` that was used before raises `IntegrityError`, and starts nothing.
     """
     with starting(access.owned(user, conversation_id), Cause.RETRY) as start:
-        conversation = start.conversation
-        check_idle(conversation)
-        if conversation.queued:
-            return (act_on_replies_so_far(start) or start.begin(Turn.Trigger.MESSAGE).turn).uuid
-        prompt = branches.since(conversation, 0).filter(role="user").defer("parts", "text").last()
-        if prompt is None or prompt.position is None:
-            raise Refused("conflict", _("There is no message to answer."))
-        kept = _last_declined_or_answered(conversation, prompt.position) or prompt
-        position = (kept.position or 0) + 1
-        if resumed := resume_after_calls(start, position, repeat=repeat):
-            return resumed
-        replaced = branches.since(conversation, position).values_list("pk", flat=True).first()
-        if replaced:
-            branches.cut(conversation, position)
-        if kept is prompt:
-            live = start.begin(Turn.Trigger.RETRY, replaces_id=replaced, scheduled=prompt.scheduled)
+        check_idle(start.conversation)
+        if start.conversation.queued:
+            workflow_id = (act_on_replies_so_far(start) or start.begin(Turn.Trigger.MESSAGE).turn).uuid
         else:
-            jobs.decline(conversation, jobs.waiting(conversation))
-            live = start.begin(Turn.Trigger.APPROVAL, replaces_id=replaced, follows=kept.turn)
-        branches.link_siblings(conversation, kept.pk)
-        return live.turn.uuid
+            workflow_id = _answer_again(start, repeat=repeat)
+        if run_key:
+            turn = Turn.objects.only("pk").get(uuid=workflow_id)
+            Message.objects.filter(turn=turn, role="assistant").update(run_key=run_key)
+        return workflow_id
+
+
+def _answer_again(start: Start, *, repeat: bool) -> UUID:
+    conversation = start.conversation
+    prompt = branches.since(conversation, 0).filter(role="user").defer("parts", "text").last()
+    if prompt is None or prompt.position is None:
+        raise Refused("conflict", _("There is no message to answer."))
+    kept = _last_declined_or_answered(conversation, prompt.position) or prompt
+    position = (kept.position or 0) + 1
+    if resumed := resume_after_calls(start, position, repeat=repeat):
+        return resumed
+    replaced = branches.since(conversation, position).values_list("pk", flat=True).first()
+    if replaced:
+        branches.cut(conversation, position)
+    if kept is prompt:
+        live = start.begin(Turn.Trigger.RETRY, replaces_id=replaced, scheduled=prompt.scheduled)
+    else:
+        jobs.decline(conversation, jobs.waiting(conversation))
+        live = start.begin(Turn.Trigger.APPROVAL, replaces_id=replaced, follows=kept.turn)
+    branches.link_siblings(conversation, kept.pk)
+    return live.turn.uuid
 
 
 def _last_declined_or_answered(conversation: Conversation, prompt_position: int) -> Message | None:
@@ -67,6 +76,7 @@ def edit(
     *,
     client_id: str | None = None,
     files: Sequence[FileId] | None = None,
+    run_key: str | None = None,
 ) -> UUID | None:
     """Answer a new version of an earlier prompt, on a new branch. Without `files`, it keeps the old one's."""
     owned = access.owned(user, conversation_id)
@@ -74,7 +84,7 @@ def edit(
         files = ids_in(owned.messages.filter(pk=message_id).values_list("parts", flat=True).first() or [])
     fields = prompts.text_fields(content, has_files=bool(files)) | prompts.client_fields(owned.owner, client_id)
     try:
-        return _branch_off(owned, message_id, fields, files)
+        return _branch_off(owned, message_id, fields | {"run_key": run_key}, files)
     except (IntegrityError, Refused) as error:
         original = prompts.original_or_raise(error, owned, fields)
         return original.turn.uuid if original.turn else None

@@ -82,6 +82,7 @@ def post(
     context: dict[str, Any] | None = None,
     files: Sequence[FileId] = (),
     thread_key: str | None = None,
+    run_key: str | None = None,
 ) -> Posted:
     """`send`, for a transport that will go on to follow the conversation."""
     fields = (
@@ -90,7 +91,7 @@ def post(
         | prompts.context_fields(context)
     )
     owner = users.actor(user)
-    fields |= prompts.client_fields(owner, client_id)
+    fields |= prompts.client_fields(owner, client_id) | {"run_key": run_key}
     if conversation_id is not None:
         conversation = access.owned(Fresh(owner), conversation_id, about)
     elif about is not None:

@@ -8,7 +8,6 @@ from functools import partial
 from typing import Any, Literal
 from uuid import uuid4
 
-from channels.layers import get_channel_layer
 from django.db.migrations.executor import MigrationExecutor
 
 from chat_scopes.backends import wiring
@@ -19,6 +18,7 @@ from chat_scopes.policy.scopes import Kind, ModelKind, all_kinds
 from chat_scopes.runtime import process
 from chat_scopes.runtime.runner import RUN_TURN, uses_workers
 from chat_scopes.store import database, probes
+from chat_scopes.streaming.channel_layer import own_layer
 from chat_scopes.values.context import TurnContext
 
 PROMPT = "Reply with the word OK."
@@ -126,7 +126,7 @@ def _channel_layer(seconds: float) -> str:
 
 
 async def _round_trip(seconds: float) -> None:
-    layer, group = get_channel_layer(), f"chat_scopes.probe.{uuid4().hex}"
+    layer, group = own_layer(), f"chat_scopes.probe.{uuid4().hex}"
     async with asyncio.timeout(seconds):
         channel = await layer.new_channel()
         await layer.group_add(group, channel)

@@ -46,6 +46,7 @@ def stop(conversation: Conversation, reason: str) -> bool:
         for pause in _pauses(GRACE_SECONDS):
             if _has_ended(turn):
                 return
+            database.before_waiting()
             time.sleep(pause)
         _force(turn)
 
@@ -73,6 +74,7 @@ def wait(user: Any, conversation_id: ConversationId, *, timeout: float = 900) ->
     for pause in _pauses(timeout):
         ended, last = _last(conversation)
         if ended:
+            access.readable(user, conversation_id)
             return last
         time.sleep(pause)
     raise TimeoutError(f"A turn is still running after {timeout} seconds.")
@@ -83,6 +85,7 @@ async def await_turn(user: Any, conversation_id: ConversationId, *, timeout: flo
     for pause in _pauses(timeout):
         ended, last = await sync_to_async(_last)(conversation)
         if ended:
+            await sync_to_async(access.readable)(user, conversation_id)
             return last
         await asyncio.sleep(pause)
     raise TimeoutError(f"A turn is still running after {timeout} seconds.")

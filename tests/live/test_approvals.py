@@ -3,7 +3,7 @@
 from concurrent.futures import ThreadPoolExecutor
 
 from tests.support.script import Call
-from tests.support.transcript import essence, parts_of
+from tests.support.transcript import essence, parts_of, text_of
 
 
 def states(message):
@@ -44,13 +44,30 @@ def test_several_calls_are_decided_one_by_one(carla, pair, provider):
     assert [message["role"] for message in provider.requests(prompt)[-1][-3:]] == ["tool"] * 3
 
 
-def test_a_new_message_declines_all_that_has_not_run(carla, provider):
+def test_a_new_message_declines_only_what_is_undecided(carla, provider):
     tab, (first, second) = waiting(carla, provider.script(Call("publish", text="a"), Call("publish", text="b")))
     carla.post(tab.conversation, first, {"approved": True})
-    assert tab.ask("Never mind") == "ok"
+    tab.say("Never mind")
+    assert [tab.ending(), tab.ending()] == ["completed"] * 2
     assert carla.post(tab.conversation, second, {"approved": True}).status == 409
-    assert states(tab.messages[1]) == ["denied", "denied"] and carla.entries() == []
+    assert states(tab.messages[1]) == ["done", "denied"] and carla.entries() == ["a"]
     assert essence(tab.messages) == carla.stored(tab.conversation)
+
+
+def test_a_queued_message_is_answered_after_the_decision(carla, pair, provider):
+    gate = provider.gate()
+    tab = carla.tab().say(provider.script(gate, Call("publish", text="first"), "Published."))
+    gate.wait_for_arrival()
+    tab.say(provider.script("Second.")).sync()
+    far = carla.tab(pair.far).load(tab.conversation)
+    gate.open()
+    assert tab.ending() == "awaiting_approval"
+    (call,) = tab.messages[1]["parts"]
+    assert carla.post(tab.conversation, f"approvals/{call['toolCallId']}", {"approved": True}).status == 202
+    for reader in tab, far:
+        reader.wait(lambda reader=reader: [message["status"] for message in reader.messages] == ["complete"] * 5)
+        assert essence(reader.messages) == carla.stored(tab.conversation)
+    assert [text_of(tab.messages[index]) for index in (2, 4)] == ["Published.", "Second."]
 
 
 def test_a_call_that_has_run_does_not_run_again_on_retry(carla, provider):

@@ -66,9 +66,10 @@ def test_a_tab_on_another_process_sees_the_interruption_and_the_continuation(cra
     assert essence(tab.messages) == crash.person.stored(tab.conversation)
 
 
-def test_a_queued_message_is_still_answered(crash):
+def test_a_queued_message_is_answered_after_the_continuation(crash):
     messages = crash.person.settled(crash.tabs["queued"].conversation)
     assert text_of(messages[-1]) == "Not forgotten." and "queued" not in [message["status"] for message in messages]
+    assert [message["role"] for message in messages[1:4]] == ["assistant", "assistant", "user"]
 
 
 def test_a_tool_in_flight_is_reported_as_interrupted_and_not_run_again(crash, provider):
