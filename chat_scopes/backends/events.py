@@ -116,17 +116,10 @@ class ResultShortened:
 class SideRequest:
     """A finished model request that is not part of the answer."""
 
-    type: Literal["title", "summary", "model"]  # The last is a request of an agent that a tool ran.
+    type: Literal["title", "summary"]
     started_at: datetime
     usage: TokenUsage
     failure: Failure | None = None
-
-
-@dataclass(frozen=True)
-class ToolsStarted:
-    """Tools may run other agents. If the turn ends first, `unreported` is asked for the requests of those."""
-
-    unreported: Callable[[], list[SideRequest]]
 
 
 @dataclass(frozen=True)
@@ -184,7 +177,6 @@ Event = (
     | CallEnded
     | ResultShortened
     | SideRequest
-    | ToolsStarted
     | Summarised
     | LeftOut
     | State

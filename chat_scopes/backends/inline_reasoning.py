@@ -1,33 +1,51 @@
 """Keeps out of an answer the reasoning that local models write in their text, between `<think>` and `</think>`.
 
-Many chat templates put the opening tag in the prompt. Then only the closing tag shows that the text so far was
-reasoning, and it has to be taken back.
+Many chat templates put the opening tag in the prompt, so that the text does not say that it begins as reasoning. What
+is known of the model decides. Where nothing is, the text is shown, and taken back if a closing tag ends a thought.
 """
 
 import re
 from enum import Enum, auto
 
 from chat_scopes.backends.events import Activity, Event, TextWithdrawn
+from chat_scopes.values.joining import open_fence
 
 OPEN, CLOSE = "<think>", "</think>"
 # What comes before a real closing tag: the end of a line or a sentence, or a word with no space after it.
 _END_OF_THOUGHT = re.compile(r"(?:\A|[\n.!?。！？][ \t]*|[^\W_])\Z")
+_LEAD_IN = re.compile(r"[:：]\s*\Z")
+# Models whose own template opens the tag, and those that never write their reasoning into their text.
+_OPENS = re.compile(r"deepseek.?r1|r1.distill|qwq|qwen3.*thinking|olmo.*think|minimax.?m2|exaone.?deep", re.IGNORECASE)
+_NEVER_OPENS = re.compile(r"(?:\A|[/.:])(?:gpt-\d|o\d(?:-|\Z)|claude-|gemini-|grok-)", re.IGNORECASE)
+
+
+def opens_tag(model: str, prompt: str = "") -> bool | None:
+    """Whether the text of a model of this name begins as reasoning, or None if that is not known.
+
+    An unknown model that is asked about the tag will quote it.
+    """
+    if _OPENS.search(model):
+        return True
+    return False if _NEVER_OPENS.search(model) or CLOSE in prompt else None
 
 
 class Place(Enum):
     START = auto()  # Only white space has come.
     INSIDE = auto()
     UNTAGGED = auto()  # Text has come, which a closing tag may yet show to be reasoning.
+    OPENED = auto()  # The template has opened the tag. A whole text that never closes it is an answer after all.
     AFTER = auto()  # Just past the closing tag.
     ANSWER = auto()
 
 
 class ReasoningFilter:
-    """Takes the pieces of one text, and gives the events to emit for them."""
+    """Takes the pieces of one text, and gives the events to emit for them. `opened` is as from `opens_tag`."""
 
-    def __init__(self) -> None:
+    def __init__(self, opened: bool | None = None) -> None:
+        self._opened = opened
         self._place = Place.START
         self._held = ""
+        self._thought: list[str] = []
         self._shown: list[str] = []
 
     def feed(self, text: str) -> list[Event]:
@@ -39,9 +57,20 @@ class ReasoningFilter:
         self._held += text
         return self._advance(at_end=False)
 
-    def flush(self) -> list[Event]:
-        """The text has ended. Text that is only white space is dropped."""
-        return self._advance(at_end=True)
+    def flush(self, *, whole: bool = True) -> list[Event]:
+        """The text has ended, or was cut off. Text that is only white space is dropped."""
+        events = self._advance(at_end=True)
+        if self._place is Place.OPENED:
+            text, self._thought, self._held = "".join([*self._thought, self._held]), [], ""
+            return [text] if whole and text else []
+        return events
+
+    def cut_off(self, model: str) -> list[Event]:
+        """Like `flush`, for a text that was cut off, and whose model is named only now."""
+        if self._place is Place.UNTAGGED and opens_tag(model):
+            self._place, self._held = Place.INSIDE, ""
+            return self._withdraw()
+        return self.flush(whole=False)
 
     def _advance(self, *, at_end: bool) -> list[Event]:
         events: list[Event] = []
@@ -50,12 +79,18 @@ class ReasoningFilter:
             if start.startswith(OPEN):
                 self._place = Place.INSIDE
             elif start and (at_end or not OPEN.startswith(start)):
-                self._place = Place.UNTAGGED
+                if self._opened is False:
+                    return self._as_answer()
+                self._place = Place.OPENED if self._opened else Place.UNTAGGED
         if self._place is Place.UNTAGGED:
             events += self._watch_for_closing_tag(at_end)
-        if self._place is Place.INSIDE:
+        if self._place in (Place.INSIDE, Place.OPENED):
             _reasoning, tag, rest = self._held.partition(CLOSE)
-            self._place, self._held = (Place.AFTER, rest) if tag else (Place.INSIDE, self._held[-len(CLOSE) :])
+            if tag:
+                self._place, self._held = Place.AFTER, rest
+            else:  # Only the end can be the start of the tag.
+                self._thought.append(self._held[: -len(CLOSE)])
+                self._held = self._held[-len(CLOSE) :]
             events.append(Activity("thinking"))
         if self._place is Place.AFTER and (answer := self._held.lstrip()):
             self._place, self._held = Place.ANSWER, ""
@@ -66,23 +101,29 @@ class ReasoningFilter:
         before, tag, after = self._held.partition(CLOSE)
         if tag and (after or at_end):
             if _is_mention("".join(self._shown) + before, after):
-                text, self._held, self._place = self._held, "", Place.ANSWER
-                return [text]
+                return self._as_answer()
             self._held, self._place = after, Place.AFTER
-            return [TextWithdrawn(sum(map(len, self._shown)))] if any(self._shown) else []
+            return self._withdraw()
         start = self._held.rfind("<")
         hold = start >= 0 and not at_end and CLOSE.startswith(self._held[start:])
         text, self._held = (self._held[:start], self._held[start:]) if hold else (self._held, "")
         self._shown.append(text)
         return [text] if text else []
 
+    def _as_answer(self) -> list[Event]:
+        text, self._held, self._place = self._held, "", Place.ANSWER
+        return [text]
 
-def without_reasoning(text: str) -> str:
-    if CLOSE not in text and OPEN not in text:
+    def _withdraw(self) -> list[Event]:
+        return [TextWithdrawn(sum(map(len, self._shown)))] if any(self._shown) else []
+
+
+def without_reasoning(text: str, opened: bool | None = None, *, whole: bool = True) -> str:
+    if CLOSE not in text and OPEN not in text and (whole or not opened):
         return text
-    reasoning = ReasoningFilter()
+    reasoning = ReasoningFilter(opened)
     kept = ""
-    for event in reasoning.feed(text) + reasoning.flush():
+    for event in reasoning.feed(text) + reasoning.flush(whole=whole):
         if isinstance(event, TextWithdrawn):
             kept = ""
         elif isinstance(event, str):
@@ -91,6 +132,7 @@ def without_reasoning(text: str) -> str:
 
 
 def _is_mention(before: str, after: str) -> bool:
-    """Whether an answer speaks of the tag: in code, after its opening tag, or as a word of a sentence."""
+    """Whether an answer speaks of the tag: in code, after its opening tag or a colon, or as a word of a sentence."""
     ends_thought = _END_OF_THOUGHT.search(before[-100:]) and not (before.endswith(" ") and after.startswith(" "))
-    return not ends_thought or OPEN in before or before.count("`") % 2 == 1
+    in_code = before.count("`") % 2 == 1 or open_fence(before)
+    return bool(not ends_thought or in_code or OPEN in before or _LEAD_IN.search(before[-100:]))

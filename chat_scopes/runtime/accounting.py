@@ -34,7 +34,7 @@ class ModelRequests:
 
     @property
     def running(self) -> list[OpenRequest]:
-        """The open requests that have an id, and so may run beside others."""
+        """The open requests that have an id. Only those are sure to be under way."""
         return [request for key, request in self._open.items() if key is not None]
 
     def start(self, started: RequestStarted) -> None:

@@ -3,35 +3,36 @@
 import asyncio
 import time
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from copy import copy
 from dataclasses import replace
 from typing import Any
 from uuid import UUID
 
-from asgiref.sync import sync_to_async
 from django.utils import timezone
 
 from chat_scopes.backends import events
 from chat_scopes.backends.base import AnswerTooLong, Paused
 from chat_scopes.conf import conf
 from chat_scopes.files import uploads
+from chat_scopes.files.state_media import StateKeeper
 from chat_scopes.models import Job
 from chat_scopes.rendering import safe_url
 from chat_scopes.runtime import tool_view
 from chat_scopes.runtime.accounting import ModelRequests, side_job
 from chat_scopes.runtime.draft import Draft
 from chat_scopes.runtime.failures import LimitReached
-from chat_scopes.runtime.permission import AccessLost as AccessLost
 from chat_scopes.runtime.permission import Permission
 from chat_scopes.runtime.pools import Pools, through_outages
-from chat_scopes.store import files, history, jobs, leases
+from chat_scopes.store import files, history, jobs, leases, usage
 from chat_scopes.store.turns import LiveTurn
 from chat_scopes.values import sentences
 from chat_scopes.values.context import Source, TokenUsage, TurnContext
+from chat_scopes.values.errors import Refused
 from chat_scopes.values.files import File
 from chat_scopes.values.memory import State
 from chat_scopes.values.shapes import Failure, SourcePart, epoch_ms
+from chat_scopes.values.storage_threads import in_storage
 from chat_scopes.values.text import storable, storable_values
 
 PROVENANCE_RANK = {"search": 0, "page": 1, "browser": 2}
@@ -43,10 +44,10 @@ class Recorder:
     _context: TurnContext
 
     def __init__(self, live: LiveTurn, draft: Draft, pools: Pools) -> None:
-        self.state: str | None = None
         self.summarised_through: int | None = None
         self.first_text_ms: int | None = None
         self._turn, self._answer_id, self._draft, self._pools = live.turn, live.answer.pk, draft, pools
+        self._states = StateKeeper(live.turn)
         self._unsaved: dict[UUID, Job] = {}
         self._saving, self._starting_call, self._starting_request = asyncio.Lock(), asyncio.Lock(), asyncio.Lock()
         self._permission = Permission(live.turn.conversation, pools)
@@ -58,9 +59,14 @@ class Recorder:
         self._ended_calls: dict[str, Job] = {}
         self._call_count = 0
         self._room = conf().MAX_ANSWER_CHARACTERS
+        self._closed = asyncio.Event()
         self._just_admitted = True
-        self._sub_agent_requests: Callable[[], list[events.SideRequest]] = list
+        self._overdrawn: Refused | None = None
         self._save_is_due = False
+
+    @property
+    def state(self) -> str | None:
+        return self._states.latest
 
     def begin(self, context: TurnContext, approved: list[Job]) -> None:
         """Call this before the backend runs. `approved` are the calls of an earlier answer that this turn will run."""
@@ -77,6 +83,17 @@ class Recorder:
         if new and isinstance(new[-1], STREAMING):
             self._permission.watch_access()
         await self._record_all(new)
+
+    async def admit_title(self) -> bool:
+        """Whether the budgets allow a request for a title. Near the end of one, this waits for the turn's bill."""
+        try:
+            if not await self._permission.check_budgets(self._context, running=1):
+                await self._closed.wait()
+                await self._save_usage()
+                await self._permission.check_budgets(self._context)
+        except Refused:
+            return False
+        return True
 
     async def pause(self, paused: Paused) -> None:
         """Mark what waits for the user. Readers see that once the turn has ended, when they can reply."""
@@ -96,13 +113,12 @@ class Recorder:
 
     def close(self, failure: Failure) -> list[Job]:
         """End the open requests with this failure, and return the jobs that have yet to be saved."""
+        self._closed.set()
         self._draft.close()
         self._permission.close()
         if self._calls:  # The agent was running a tool, not asking the model.
             self._requests.forget_tentative()
         self._requests.end_all(failure)
-        for request in self._sub_agent_requests():
-            self._keep(side_job(request))
         for job, _arguments in self._calls.values():
             if job.state == "running" and job.failure:
                 jobs.close(job, "error")
@@ -116,7 +132,7 @@ class Recorder:
                 self._write(event)
             else:
                 await self._record(event)
-                must_save |= isinstance(event, events.CallStarted | events.CallEnded | TokenUsage)
+                must_save |= isinstance(event, events.CallStarted | events.CallEnded)
         if must_save or self._save_is_due:
             await self._save()
 
@@ -158,8 +174,10 @@ class Recorder:
             case events.RequestEnded():
                 self._draft.set_activity("")
                 self._requests.end(event.usage, event.failure, event.id)
+                if self._closed.is_set():  # A tool has left an agent running in the background.
+                    await self._save_usage()
             case TokenUsage():
-                self._requests.report(event)
+                await self._report(event)
             case events.CallStarted():
                 await self._start_call(event)
             case events.CallRaised():
@@ -170,8 +188,6 @@ class Recorder:
                 await self._mark_shortened(event.id)
             case events.SideRequest():
                 self._keep(side_job(event))
-            case events.ToolsStarted():
-                self._sub_agent_requests = event.unreported
             case events.Summarised():
                 await self._in_store(history.save_summary, event.answer_id, event.position, event.text)
                 self.summarised_through = event.position
@@ -181,20 +197,31 @@ class Recorder:
             case events.SaveNow():
                 self._save_is_due = True
             case State():
-                self.state = replace(event, parts=len(self._draft.parts)).dumps()
+                await self._states.keep(replace(event, parts=len(self._draft.parts)))
 
     async def _admit_request(self, due: events.RequestDue) -> None:
         """What was spent is stored first, so that the budgets count it."""
         async with self._starting_request:
             while True:
                 running = self._requests.running if due.may_wait else []
-                await self._save()
+                await self._save_usage()
                 if await self._permission.check_budgets(self._context, len(running)):
                     break
                 await running[0].ended.wait()
             if not self._just_admitted:
                 await self._permission.check_access()
-            self._just_admitted = False
+            self._just_admitted, self._overdrawn = False, None
+
+    async def _report(self, used: TokenUsage) -> None:
+        """A generator does not say whether another request will follow, so a spent budget ends it at the next one."""
+        self._requests.report(used)
+        await self._save()
+        if self._overdrawn:
+            raise self._overdrawn
+        try:
+            await self._permission.check_budgets(self._context)
+        except Refused as refusal:
+            self._overdrawn = refusal
 
     async def _start_call(self, call: events.CallStarted) -> Job:
         if call.id not in self._calls:
@@ -236,8 +263,7 @@ class Recorder:
                 await self._in_store(jobs.mark_shortened, job)
 
     async def _give(self, file: File) -> None:
-        """On the user's tool threads, since the storage may be slow."""
-        stored = await sync_to_async(uploads.from_agent)(self._pools.readers, self._turn, file)
+        stored = await in_storage(uploads.from_agent, self._pools.readers, self._turn, file)
         self._draft.end_text()
         self._draft.put(files.as_part(stored))
 
@@ -269,6 +295,12 @@ class Recorder:
                     for key, job in self._unsaved.items()
                     if key not in saving or job.state != saving[key].state
                 }
+
+    async def _save_usage(self) -> None:
+        if self._closed.is_set():
+            await self._in_store(usage.charge_apart, [copy(job) for job in self._unsaved.values()])
+        else:
+            await self._save()
 
     async def _in_store(self, write: Any, *args: Any) -> None:
         await through_outages(self._pools.in_store, write, self._turn, *args)

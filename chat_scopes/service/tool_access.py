@@ -1,4 +1,4 @@
-"""Lets a tool ask `ACCESS` again. The app itself asks only as a turn starts, since a tool may rightly end it."""
+"""Lets a tool ask `ACCESS` again, and read its object afresh."""
 
 from typing import Any
 

@@ -14,7 +14,7 @@ _RELEASE_DATE = re.compile(r"[-@]\d{4}-?\d\d-?\d\d$")
 def cost_of(used: TokenUsage, at: datetime) -> Decimal | None:
     """In US dollars: by `PRICES`, or else as the backend reported it, or else by the library. None if none knows."""
     own = _own_price(used)
-    if own is None and used.cost is not None:
+    if own is None and (used.cost is not None or not used.model):
         return used.cost
     # Importing the library takes a while, and a site whose agents report no usage never needs it.
     from genai_prices import Usage, calc_price

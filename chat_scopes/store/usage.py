@@ -43,10 +43,8 @@ def charge(conversation: Conversation, job: Job) -> None:
             _warn_once(usage.model)
 
 
-def charge_if_deleted(turn: Turn, jobs: Sequence[Job]) -> None:
-    """Charge for a turn whose conversation was cleared or deleted while it ran. Its tokens were still spent."""
-    if Turn.objects.filter(pk=turn.pk).exists():
-        return None
+def charge_apart(turn: Turn, jobs: Sequence[Job]) -> None:
+    """Charge for jobs that may never be saved, since their turn was ended or deleted. Their tokens were still spent."""
     conversation = turn.conversation
     with suppress(IntegrityError), atomic():  # The user may be deleted at this very moment.
         # Whoever has begun a turn has an allowance, until they are deleted or erased. The write holds off an erasure.
@@ -54,6 +52,9 @@ def charge_if_deleted(turn: Turn, jobs: Sequence[Job]) -> None:
             return _charge_all(conversation, jobs)
     # The user is gone too, and their account still pays.
     return _charge_all(Conversation(account=conversation.account, kind=conversation.kind), jobs)
+
+
+charge_if_deleted = charge_apart
 
 
 def tokens_since(user_id: Any, start: datetime) -> int:

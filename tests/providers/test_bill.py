@@ -11,6 +11,7 @@ from pydantic_ai.models.fallback import FallbackModel
 from chat_scopes import models
 from tests.providers.conftest import failure
 from tests.providers.rig import Call, End, Fail, Named, Usage
+from tests.providers.rig.openai_chat import OpenAIChat
 
 
 def charged(*fields):
@@ -78,3 +79,24 @@ def test_a_response_that_a_fallback_rejects_is_charged_too(rig, chat, configure)
     chat.ask("hi")
     assert charged("input_tokens", "output_tokens") == [(5000, 50), (100, 10)]
     assert models.Conversation.objects.get().title == rig.TITLE  # The capability's model serves side requests too.
+
+
+@pytest.mark.parametrize("rig", ["openai-chat"], indirect=True)
+@pytest.mark.parametrize("behind_a_fallback", [False, True])
+@pytest.mark.parametrize("counts", ["running totals", "increments"])
+def test_usage_in_each_chunk_is_charged_once(rig, chat, monkeypatch, counts, behind_a_fallback):
+    sent, chunk = [], OpenAIChat.chunk
+
+    def with_usage(self, usage=None, **fields):
+        if self.request.body.get("stream") and "x" in str(fields["choices"]).replace("index", ""):
+            sent.append(fields)
+            read, written = (660, len(sent)) if counts == "running totals" or len(sent) == 1 else (0, 1)
+            fields["usage"] = {"prompt_tokens": read, "completion_tokens": written, "total_tokens": read + written}
+        chunk(self, **fields)
+
+    monkeypatch.setattr(OpenAIChat, "chunk", with_usage)
+    chat.model = FallbackModel(rig.model(), rig.model()) if behind_a_fallback else rig.model()
+    rig.script(["x"] * 40)
+    chat.ask("hi")
+    assert charged("input_tokens", "output_tokens", "estimated") == [(660, 40, False)]
+    assert rig.requests[0].body["stream_options"] == {"include_usage": True}

@@ -3,10 +3,10 @@
 import json
 from collections.abc import AsyncIterable
 from contextlib import AsyncExitStack
-from dataclasses import replace
+from datetime import datetime
 from typing import Any
 
-from pydantic_ai import Agent, AgentRun, DeferredToolRequests, DeferredToolResults, UsageLimits
+from pydantic_ai import Agent, AgentRun, AgentRunResult, DeferredToolRequests, DeferredToolResults, UsageLimits
 from pydantic_ai.exceptions import OutputRetriesExceeded, UserError
 from pydantic_ai.messages import (
     FunctionToolCallEvent,
@@ -14,20 +14,20 @@ from pydantic_ai.messages import (
     ModelMessage,
     ModelRequest,
     ModelResponse,
+    ModelResponseRejectedEvent,
     ToolCallPart,
 )
 
 from chat_scopes.backends import events
 from chat_scopes.backends.base import Done, Emit, Failed, Outcome, Request
-from chat_scopes.backends.pydantic_ai import faults, sizes, state
+from chat_scopes.backends.inline_reasoning import without_reasoning
+from chat_scopes.backends.pydantic_ai import faults, output_checks, sizes, spending, state
 from chat_scopes.backends.pydantic_ai.attachments import Prompt, TurnFiles
 from chat_scopes.backends.pydantic_ai.faults import Fault
-from chat_scopes.backends.pydantic_ai.models import name_of, provider_of
 from chat_scopes.backends.pydantic_ai.requests import TidyRequests
 from chat_scopes.backends.pydantic_ai.responses import ResponseReader
-from chat_scopes.backends.pydantic_ai.spending import SubAgents, usage_of
 from chat_scopes.backends.pydantic_ai.tools import RecordTools, call_started, paused
-from chat_scopes.values.context import CutShort, TokenUsage
+from chat_scopes.values.context import CutShort
 from chat_scopes.values.text import jsonable
 
 
@@ -56,6 +56,11 @@ class Attempt:
         self._carried, self._files = carried, files
         self._tools, self._tidy = RecordTools(emit), TidyRequests()
         self._fault: Fault | None = None
+        self._checks_output = not output_checks.takes_any_text(agent.output_type)
+        self._unchecked: ModelResponse | None = None  # The latest response, until it has passed or been rejected.
+        self._text_passed = False
+        self._rejected: set[datetime] = set()  # Responses, by their timestamps.
+        self._cut: CutShort | None = None
 
     @property
     def sent(self) -> int:
@@ -67,10 +72,15 @@ class Attempt:
     ) -> Outcome:
         try:
             async with AsyncExitStack() as stack:
+                stack.enter_context(spending.metered(self._emit))
                 run = await self._start(stack, prompt, [*earlier, *state.pruned(self._carried)], results)
-                return await self._steps(run, sizes.of_messages(earlier) + self._files.tokens)
+                if outcome := await self._steps(run, sizes.of_messages(earlier) + self._files.tokens):
+                    return outcome
+            assert run.result  # Only now has every hook had its say.
+            return await self._conclude(run, run.result)
         except OutputRetriesExceeded as error:
-            if self._reader.text().strip() or (self._reader.response and self._reader.response.tool_calls):
+            last = self._reader.response
+            if last and (last.tool_calls or without_reasoning(last.text or "", self._tidy.opened(last)).strip()):
                 raise
             return Failed("empty", error)
         except Exception as error:
@@ -104,38 +114,40 @@ class Attempt:
             return await stack.enter_async_context(self._agent.iter(prompt, output_type=may_pause, **options))
         except UserError:
             # An agent with output validators refuses another output type. Any other mistake is raised again here.
+            self._checks_output = True
             return await stack.enter_async_context(self._agent.iter(prompt, **options))
 
-    async def _steps(self, run: AgentRun[Any, Any], earlier_tokens: int) -> Outcome:
+    async def _steps(self, run: AgentRun[Any, Any], earlier_tokens: int) -> Outcome | None:
+        """Returns an outcome if the turn ends before the run does."""
         async for node in run:
             if Agent.is_model_request_node(node):
                 if outcome := await self._request(run, node):
                     return outcome
             elif Agent.is_call_tools_node(node):
+                if self._calls_a_tool(node.model_response):  # Output checks do not see the text beside a call.
+                    await self._accept(node.model_response)
+                    await self._emit(state.dump(self._update(run)))
                 self._tools.context_used = earlier_tokens + sizes.of_messages(self.messages)
-                sub_agents = self._tools.sub_agents = SubAgents(run.usage)
-                await self._emit(events.ToolsStarted(sub_agents.unreported))
                 async with node.stream(run.ctx) as tool_events:
                     await self._read_results(run, tool_events)
-                await self._emit(*sub_agents.unreported())
-        await self._emit(state.dump(self._update(run)))
-        assert run.result
-        return await self._conclude(run.result.output, by_tool=bool(run.result.response.tool_calls))
+                self._text_passed = not node.model_response.tool_calls
+        return None
 
     async def _request(self, run: AgentRun[Any, Any], node: Any) -> Outcome | None:
         """Make one model request. Returns an outcome if its response ends the turn early.
 
         A response that is not whole stays out of the state, so none of its calls runs. Its text is in the transcript.
         """
+        if self._unchecked:  # The run goes on after a text that passed only if a message was queued behind it.
+            await (self._accept(self._unchecked) if self._text_passed else self._reject())
         self._update(run, *([] if node.is_resuming_without_prompt else [node.request]))
         if len(self.messages) > 1 and not self._reader.is_continuing:
             await self._emit(state.dump(self.messages))
-        self._reader.begin()
-        self._tidy.latest = None
-        await self._emit(events.RequestDue(), events.RequestStarted(self._spent))
+        self._reader.begin(self._tidy.opened, hold=self._checks_output or self._tidy.has_check)
+        self._tidy.latest, self._cut, self._text_passed = None, None, False
         try:
             async with node.stream(run.ctx) as stream:
-                await self._reader.read(stream, self._rejected)
+                await self._reader.read(stream)
         except Exception as error:
             self._fault = faults.of_error(error)
             raise
@@ -144,44 +156,39 @@ class Attempt:
         if cut == "dropped":
             raise RequestFailed(faults.DROPPED, "The stream ended with no finish reason.")
         await self._reader.end(response, whole=not cut)
-        await self._emit(events.RequestEnded(usage_of(response, self._spent_model())))
         if cut == "filtered" and not self._reader.turn_has_text:
             return Failed("refused", Exception(f"The provider refused: {response.provider_details}"))
         await self._files.accepted()
-        if cut:
-            return CutShort(reason=cut)
-        self._update(run)
-        if response.tool_calls:
-            await self._emit(state.dump(self.messages))
-        return None
+        last = run.all_messages()[-1]  # Hooks may have changed or replaced what was streamed.
+        self._unchecked = last if isinstance(last, ModelResponse) else response
+        self._cut = CutShort(reason=cut) if cut else None
+        # Text that the token limit has cut is still an answer, if the checks pass it.
+        to_check = self._reader.holding and cut == "length" and self._unchecked.text and not response.tool_calls
+        return None if to_check else self._cut
 
-    async def _rejected(self, response: ModelResponse) -> None:
-        """A capability, such as a fallback, has turned a whole response down and asks again within this request."""
-        usage = usage_of(response, name_of(self._model or self._agent.model, response.model_name))
-        await self._emit(events.RequestEnded(usage), events.RequestStarted(self._spent))
+    def _calls_a_tool(self, response: ModelResponse) -> bool:
+        """A call that only delivers structured output does not count."""
+        output_tools = self._tidy.latest.model_request_parameters.output_tools if self._tidy.latest else []
+        return bool({call.tool_name for call in response.tool_calls} - {tool.name for tool in output_tools})
 
-    def _spent(self) -> TokenUsage:
-        """For a request that is not finished: the provider's count so far, or else an estimate of all that was sent."""
-        response, request = self._reader.response, self._tidy.latest
-        sent = response.usage.input_tokens if response else 0
-        written = max(response.usage.output_tokens, sizes.of_messages([response])) if response else 0
-        estimate = sizes.of_request(request) if request and not sent else 0
-        model = self._spent_model()
-        asked = TokenUsage(model=model, provider=provider_of(request.model) if request else "")
-        so_far = usage_of(response, model) if response else asked
-        return replace(so_far, input_tokens=sent or estimate, output_tokens=written, cost=None)
+    async def _accept(self, response: ModelResponse) -> None:
+        self._unchecked = None
+        if self._reader.holding:
+            await self._reader.release(response)
 
-    def _spent_model(self) -> str:
-        response, request = self._reader.response, self._tidy.latest
-        return name_of(
-            request.model if request else self._model or self._agent.model, response.model_name if response else None
-        )
+    async def _reject(self) -> None:
+        if self._unchecked:
+            self._rejected.add(self._unchecked.timestamp)
+        self._unchecked = None
+        await self._reader.take_back()
 
     async def _read_results(self, run: AgentRun[Any, Any], tool_events: AsyncIterable[Any]) -> None:
         calls: dict[str, ToolCallPart] = {}
         results = []
         async for event in tool_events:
-            if isinstance(event, FunctionToolCallEvent):
+            if isinstance(event, ModelResponseRejectedEvent):
+                await self._reject()
+            elif isinstance(event, FunctionToolCallEvent):
                 calls[event.part.tool_call_id] = event.part
             elif isinstance(event, FunctionToolResultEvent):
                 results.append(event.part)
@@ -196,17 +203,29 @@ class Attempt:
         started = call_started(call) if call else events.CallStarted(result.tool_call_id, result.tool_name, None)
         return [started, *self._tools.ended(result)]
 
-    async def _conclude(self, output: Any, *, by_tool: bool) -> Outcome:
+    async def _conclude(self, run: AgentRun[Any, Any], result: AgentRunResult[Any]) -> Outcome:
+        output, response, messages = result.output, result.response, self._update(run)
+        from_text = bool(response.text) and not response.tool_calls
+        if from_text and isinstance(output, str) and output_checks.was_rewritten(response, output):
+            rewritten = output_checks.with_text(response, output)
+            messages = [rewritten if message is response else message for message in messages]
+            await self._reader.take_back()
+            await self._reader.release(rewritten)
+        elif not from_text or isinstance(output, str | None):
+            await self._accept(response)
+        if not self._cut:
+            await self._emit(state.dump(messages))
         if isinstance(output, DeferredToolRequests):
             return paused(output)
-        if output is None or (self._reader.turn_has_text and not by_tool):
-            return Done()
-        if isinstance(output, str) and not output.strip():
-            return Done() if self._reader.turn_has_text else Failed("empty", Exception("The reply was blank."))
-        data = json.dumps(jsonable(output), indent=2, ensure_ascii=False)
-        await self._emit(output if isinstance(output, str) else f"```json\n{data}\n```")
-        return Done()
+        is_shown = self._reader.turn_has_text and not response.tool_calls and not self._reader.holding
+        if isinstance(output, str) and not output.strip() and not self._reader.turn_has_text:
+            return Failed("empty", Exception("The reply was blank."))
+        if output is not None and not is_shown:
+            data = json.dumps(jsonable(output), indent=2, ensure_ascii=False)
+            await self._emit(output if isinstance(output, str) else f"```json\n{data}\n```")
+        return self._cut or Done()
 
     def _update(self, run: AgentRun[Any, Any], *pending: ModelMessage) -> list[ModelMessage]:
-        self.messages = [*self._carried, *run.new_messages(), *pending]
+        new = output_checks.without_rejected([*run.new_messages(), *pending], self._rejected)
+        self.messages = [*self._carried, *new]
         return self.messages

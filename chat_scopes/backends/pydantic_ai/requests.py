@@ -7,17 +7,39 @@ from uuid import uuid4
 
 from pydantic_ai import RunContext
 from pydantic_ai.capabilities import AbstractCapability
-from pydantic_ai.messages import BaseToolCallPart, ModelResponse, TextPart, ToolCallPart
+from pydantic_ai.messages import BaseToolCallPart, ModelResponse, TextPart, ThinkingPart, ToolCallPart
 from pydantic_ai.models import ModelRequestContext
 
-from chat_scopes.backends.inline_reasoning import without_reasoning
-from chat_scopes.backends.pydantic_ai.models import underlying
+from chat_scopes.backends.inline_reasoning import CLOSE, OPEN, opens_tag, without_reasoning
+from chat_scopes.backends.pydantic_ai import faults, output_checks
+from chat_scopes.backends.pydantic_ai.models import name_of, underlying
 from chat_scopes.values.text import UNSTORABLE, storable
+
+# In a response's metadata: whether its text began as reasoning. The next request to that model goes by it.
+OPENED = "chat_scopes_opened_think"
 
 
 @dataclass
 class TidyRequests(AbstractCapability[Any]):
     latest: ModelRequestContext | None = None
+    has_check: bool = False  # Whether another capability of the run may reject or rewrite a response.
+
+    async def before_run(self, ctx: RunContext[Any]) -> None:
+        self.has_check = bool(ctx.root_capability and output_checks.has_check(ctx.root_capability, self))
+
+    def opened(self, response: ModelResponse) -> bool | None:
+        """Whether the text of this response to the latest request begins as reasoning, if that is known."""
+        if self.latest is None or any(isinstance(part, ThinkingPart) for part in response.parts):
+            return False
+        named = opens_tag(name_of(self.latest.model, response.model_name))
+        if named is False:
+            return False
+        for earlier in reversed(self.latest.messages):
+            is_same_model = isinstance(earlier, ModelResponse) and earlier.model_name == response.model_name
+            if is_same_model and OPENED in (earlier.metadata or {}):
+                return bool((earlier.metadata or {})[OPENED])
+        was_given_the_tag = any(CLOSE in str(getattr(part, "content", "")) for part in self.latest.messages[-1].parts)
+        return named or (False if was_given_the_tag else None)
 
     async def before_model_request(self, ctx: RunContext[Any], request_context: ModelRequestContext) -> Any:
         """Half a surrogate pair, from the model itself or a tool, cannot be encoded for the next request."""
@@ -36,15 +58,24 @@ class TidyRequests(AbstractCapability[Any]):
         """Give each call an id of its own, as providers demand but some models do not, and drop inline reasoning."""
         earlier = (each for each in request_context.messages if isinstance(each, ModelResponse))
         used = {call.tool_call_id for each in earlier for call in each.tool_calls} if response.tool_calls else set()
-        parts = list(response.parts)
+        opened, whole = self.opened(response), not faults.cut_short(response, request_context.model)
+        parts, notes = list(response.parts), {}
         for index, part in enumerate(parts):
             if isinstance(part, ToolCallPart):
                 if not part.tool_call_id or part.tool_call_id in used:
                     parts[index] = replace(part, tool_call_id=f"call_{uuid4().hex[:24]}")
                 used.add(part.tool_call_id)
-            elif isinstance(part, TextPart) and (text := without_reasoning(part.content)) != part.content:
-                parts[index] = replace(part, content=text, citations=None)
-        return response if all(map(is_, parts, response.parts)) else replace(response, parts=parts)
+            elif isinstance(part, TextPart) and part.content.strip():
+                text = without_reasoning(part.content, opened, whole=whole)
+                if text != part.content:
+                    parts[index] = replace(part, content=text, citations=None)
+                    notes = {OPENED: not part.content.lstrip().startswith(OPEN)}
+                elif whole and opened is not False and not response.tool_calls:
+                    notes = {OPENED: False}
+                opened = False  # A template opens the tag once.
+        if not notes and all(map(is_, parts, response.parts)):
+            return response
+        return replace(response, parts=parts, metadata={**(response.metadata or {}), **notes} or None)
 
 
 def _with_storable_text(message: Any) -> Any:

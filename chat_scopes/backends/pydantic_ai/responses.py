@@ -1,7 +1,7 @@
 """Reads a model's stream, and emits what the user is to see of it."""
 
 import re
-from collections.abc import Awaitable, Callable
+from collections.abc import Callable
 from typing import Any
 
 from pydantic_ai import messages
@@ -21,11 +21,14 @@ class ResponseReader:
     """One reader serves all the requests of a turn."""
 
     def __init__(self, emit: Emit) -> None:
-        self.turn_has_text = False
         self.used_hosted_tool = False  # In the latest response. A hosted tool is one that the provider runs.
+        self.holding = False  # Whether the latest response's text waits for `release`.
         self._emit = emit
+        self._characters_before = 0  # Shown of earlier responses.
         self._stream: Any = None
-        self._reasoning = ReasoningFilter()
+        self._opened: Callable[[ModelResponse], bool | None] = lambda response: None
+        self._reasoning: ReasoningFilter | None = None  # Of the text that is being written.
+        self._texts_begun = self._characters_shown = 0  # In the latest response.
         self._previous_block: TextPart | None = None  # A text block that ended just now.
         self._may_cite = False
         self._open_hosted: set[str] = set()
@@ -41,15 +44,25 @@ class ResponseReader:
     def is_continuing(self) -> bool:
         return bool(self._lead)
 
-    def text(self) -> str:
-        """The latest response's text."""
-        parts = self.response.parts if self.response else ()
-        return "".join(without_reasoning(part.content) for part in parts if isinstance(part, TextPart))
+    @property
+    def turn_has_text(self) -> bool:
+        return bool(self._characters_before or self._characters_shown)
 
-    def begin(self) -> None:
+    def text(self) -> str:
+        """What was shown of the latest response, which has failed."""
+        response = self.response
+        if response is None or not self._characters_shown:
+            return ""
+        texts = [part.content for part in response.parts if isinstance(part, TextPart)]
+        return "".join(without_reasoning(text, self._opened(response)) for text in texts)
+
+    def begin(self, opened: Callable[[ModelResponse], bool | None], *, hold: bool) -> None:
+        """`opened` tells whether a response's text begins as reasoning."""
         self._stream, self.used_hosted_tool, self._previous_block = None, False, None
         self._joiner = Joiner(self._lead) if self._lead else None
-        self._reasoning = ReasoningFilter()
+        self._opened, self.holding, self._reasoning = opened, hold, None
+        self._characters_before += self._characters_shown
+        self._texts_begun = self._characters_shown = 0
 
     def continue_after(self, text: str) -> bool:
         """Have the next response go on from this text, in the same part. Returns whether the text held anything new."""
@@ -57,32 +70,53 @@ class ResponseReader:
         self._lead += added
         return bool(added)
 
-    async def read(self, stream: Any, rejected: Callable[[ModelResponse], Awaitable[None]]) -> None:
+    async def read(self, stream: Any) -> None:
         self._stream, size = stream, ResponseSize()
         async for event in stream:
             if type(event) is PartDeltaEvent and type(event.delta) is TextPartDelta:
                 size.add(len(event.delta.content_delta))
                 await self._write(event.delta.content_delta)
             elif isinstance(event, messages.ModelResponseRejectedEvent):
-                await self._end_text()
-                if isinstance(event.reason, messages.ModelRequestAttempt):  # Otherwise it was a request of its own.
-                    await rejected(event.response)
+                await self.take_back()
             else:
                 size.add(_characters_in(event))
                 await self._read_other(event)
 
-    async def end(self, response: ModelResponse, *, whole: bool) -> None:
+    async def take_back(self) -> None:
+        """The latest response's text is not part of the answer."""
+        shown = self._characters_shown
+        self._texts_begun = self._characters_shown = 0
+        self._reasoning, self._previous_block = None, None
+        self._joiner = Joiner(self._lead) if self._lead else None
+        if shown:
+            await self._emit(events.TextWithdrawn(shown))
+
+    async def release(self, response: ModelResponse) -> None:
+        """Show the text of a response that was held or taken back, as the checks have left it."""
+        self.holding, self._opened = False, lambda response: False
+        for part in response.parts:
+            if isinstance(part, TextPart):
+                await self._write(part.content)
+                self._previous_block = part
+            else:
+                await self._end_text()
         await self._end_text()
-        self._lead = ""
         await self._emit(*sources.in_response(response))
+
+    async def end(self, response: ModelResponse, *, whole: bool) -> None:
+        await self._end_text(whole=whole)
+        self._lead = ""
+        if not self.holding:
+            await self._emit(*sources.in_response(response))
         # Gemini may send no result for a hosted call. Beside calls of our tools, Anthropic sends it a response later.
         if whole and not response.tool_calls:
             await self._emit(*(events.CallEnded(call_id, None) for call_id in self._open_hosted))
             self._open_hosted.clear()
 
-    async def flush(self) -> None:
+    async def flush(self, *, whole: bool = False) -> None:
         """Emit the text that was held back in case it began a tag."""
-        await self._emit_text(self._reasoning.flush())
+        if self._reasoning:
+            await self._emit_text(self._reasoning.flush(whole=whole))
 
     async def _read_other(self, event: Any) -> None:
         match event:
@@ -111,11 +145,17 @@ class ResponseReader:
                 await self._emit(events.StillWorking())
 
     async def _write(self, text: str) -> None:
-        if self._previous_block and text:
+        if self.holding or not text:
+            await self._emit(events.Activity("thinking") if text else events.StillWorking())
+            return
+        if self._previous_block:
             previous, self._previous_block = self._previous_block, None
             if self._starts_paragraph(previous, text):
                 await self._end_text()
-        await self._emit_text(self._reasoning.feed(text) if text else [events.StillWorking()])
+        if self._reasoning is None:  # A template opens the tag only for the first text.
+            self._reasoning = ReasoningFilter(False if self._texts_begun else self._opened(self._stream.response))
+            self._texts_begun += 1
+        await self._emit_text(self._reasoning.feed(text))
 
     def _starts_paragraph(self, previous: TextPart, text: str) -> bool:
         """Providers send separate passages as neighbouring blocks, but also split a sentence around a citation."""
@@ -123,19 +163,24 @@ class ResponseReader:
             return False
         return not self._may_cite or bool(_ENDS_SENTENCE.search(previous.content))
 
-    async def _end_text(self) -> None:
-        await self.flush()
+    async def _end_text(self, *, whole: bool = True) -> None:
+        await self.flush(whole=whole)
         if self._joiner:
             held, self._joiner = self._joiner.flush(), None
             await self._emit_text([held])
-        self._reasoning, self._previous_block = ReasoningFilter(), None
+        self._reasoning, self._previous_block = None, None
         await self._emit(events.TextEnded())
 
     async def _emit_text(self, new: list[events.Event]) -> None:
-        if self._joiner:
-            new = [self._joiner.feed(event) if isinstance(event, str) else event for event in new]
-        self.turn_has_text = self.turn_has_text or any(isinstance(event, str) for event in new)
-        await self._emit(*new)
+        for event in new:
+            if isinstance(event, str):
+                event = self._joiner.feed(event) if self._joiner else event
+                self._characters_shown += len(event)
+            elif isinstance(event, events.TextWithdrawn):
+                event = events.TextWithdrawn(min(event.characters, self._characters_shown))
+                self._characters_shown -= event.characters
+                self._joiner = Joiner(self._lead) if self._joiner else None
+            await self._emit(event)
 
 
 def _characters_in(event: Any) -> int:

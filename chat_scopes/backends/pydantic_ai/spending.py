@@ -1,74 +1,214 @@
-"""What Pydantic AI's responses used: the agent's own, and those of the agents that its tools run."""
+"""Admits and counts each model request of a turn: those of its agent, and of every agent that runs inside it."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+import asyncio
+from collections.abc import AsyncIterator, Callable, Iterator
+from contextlib import asynccontextmanager, contextmanager, suppress
+from contextvars import ContextVar
 from copy import copy
-from dataclasses import replace
-from datetime import UTC, datetime
+from dataclasses import dataclass, field, replace
+from functools import cache, wraps
+from typing import Any
 
-from django.utils import timezone
-from pydantic_ai import capture_run_messages
+from pydantic_ai import Agent
+from pydantic_ai.capabilities import AbstractCapability
 from pydantic_ai.messages import ModelMessage, ModelResponse
-from pydantic_ai.usage import RequestUsage, RunUsage
+from pydantic_ai.models import CompletedStreamedResponse, Model, ModelRequestContext, StreamedResponse
+from pydantic_ai.models.fallback import FallbackModel
+from pydantic_ai.models.wrapper import WrapperModel
 
-from chat_scopes.backends.events import SideRequest
-from chat_scopes.backends.pydantic_ai.models import name_of
+from chat_scopes.backends import threads
+from chat_scopes.backends.base import Emit
+from chat_scopes.backends.events import Event, RequestDue, RequestEnded, RequestStarted
+from chat_scopes.backends.pydantic_ai import faults, library_internals, sizes
+from chat_scopes.backends.pydantic_ai.models import name_of, provider_of
 from chat_scopes.values.context import TokenUsage
+from chat_scopes.values.shapes import Failure
+
+_meter: ContextVar["Meter | None"] = ContextVar("chat_scopes_meter", default=None)
 
 
 def usage_of(response: ModelResponse, model: str) -> TokenUsage:
     """Pydantic AI's cost is kept: it knows the endpoint, the service tier, hosted searches and a gateway's own bill."""
-    used = _counted(response.usage, model, response.pricing_provider or response.provider_name or "")
+    used = TokenUsage(
+        model=model,
+        provider=response.pricing_provider or response.provider_name or "",
+        input_tokens=response.usage.input_tokens,
+        output_tokens=response.usage.output_tokens,
+        cache_read_tokens=response.usage.cache_read_tokens,
+        cache_write_tokens=response.usage.cache_write_tokens,
+        cost=response.usage.cost,
+    )
     if used.cost is None:  # It is filled in only later for a stream, and never outside an agent.
         with suppress(LookupError, ValueError):
             return replace(used, cost=response.cost().total_price)
     return used
 
 
-class SubAgents:
-    """Collects the requests of agents that run inside tools, during one round of tool calls.
+@contextmanager
+def metered(emit: Emit) -> Iterator[None]:
+    """Report the requests of every agent that runs in this block, or in a task or thread that it starts."""
+    _give_runs_the_meter()
+    with Meter(emit, asyncio.get_running_loop()).current() as meter:
+        try:
+            yield
+        except asyncio.CancelledError:
+            meter.stopped = True
+            raise
 
-    The messages of a tool's first run can be captured, and name the model. Of any other run there is only what it has
-    added to `ctx.usage`: tokens and cost, without a model.
+
+@cache
+def _give_runs_the_meter() -> None:
+    """Pydantic AI passes no capability on to a run that a tool starts. So wrap the method that starts every run.
+
+    Outside a turn, the wrapper changes nothing.
     """
+    start_run: Callable[..., Any] = Agent.iter
 
-    def __init__(self, shared: RunUsage) -> None:
-        self._shared, self._reported = shared, copy(shared)
-        self._runs: list[list[ModelMessage]] = []
-        self._began, self._started_at = datetime.now(UTC), timezone.now()
+    @asynccontextmanager
+    async def start_metered_run(outer: Meter, *args: Any, capabilities: Any = None, **options: Any) -> Any:
+        meter = Meter(outer.emit, outer.loop, outer)
+        with meter.current():
+            async with start_run(*args, capabilities=[*(capabilities or ()), meter], **options) as run:
+                yield run
+
+    @wraps(start_run)
+    def iter(*args: Any, **options: Any) -> Any:
+        outer = _meter.get()
+        return start_metered_run(outer, *args, **options) if outer else start_run(*args, **options)
+
+    Agent.iter = iter  # type: ignore[method-assign]
+
+
+@dataclass(eq=False)
+class _Request:
+    model: Model
+    sent: ModelRequestContext
+    stream: StreamedResponse | None = None
+    whole: ModelResponse | None = None
+
+    @property
+    def response(self) -> ModelResponse | None:
+        return self.stream.get() if self.stream else self.whole
+
+    def spent(self) -> TokenUsage:
+        """For a request that is not finished: the provider's count so far, or else an estimate of all that was sent."""
+        if (response := self.response) is None:
+            asked = TokenUsage(model=name_of(self.model), provider=provider_of(self.model))
+            return replace(asked, input_tokens=sizes.of_request(self.sent))
+        return replace(
+            usage_of(response, name_of(self.model, response.model_name)),
+            input_tokens=response.usage.input_tokens or sizes.of_request(self.sent),
+            output_tokens=max(response.usage.output_tokens, sizes.of_messages([response])),
+            cost=None,
+        )
+
+    def ended(self) -> RequestEnded:
+        response = self.response
+        if response is None or faults.cut_short(response, self.model) == "dropped":
+            return RequestEnded(failure="error", id=self)
+        return RequestEnded(usage_of(response, name_of(self.model, response.model_name)), id=self)
+
+
+@dataclass(eq=False)
+class Meter(AbstractCapability[Any]):
+    """Serves one run of one agent."""
+
+    emit: Emit
+    loop: asyncio.AbstractEventLoop  # The turn's.
+    outer: "Meter | None" = None  # That of the run in which this one was started.
+    stopped: bool = False
+    _open: set[_Request] = field(default_factory=set)
+
+    def get_wrapper_model(self, model: Model) -> Model:
+        return _MeteredModel(model, self)
 
     @contextmanager
-    def watching(self) -> Iterator[None]:
-        with capture_run_messages() as messages:
-            self._runs.append(messages)
+    def current(self) -> Iterator["Meter"]:
+        previous = _meter.get()
+        _meter.set(self)
+        try:
+            yield self
+        finally:
+            _meter.set(previous)  # A run may end in another context than it began in, where `reset` raises.
+
+    @asynccontextmanager
+    async def counting(self, request: _Request) -> AsyncIterator[None]:
+        meters = list(self._with_outer())
+        if meters[-1].stopped:  # Cancelling the turn does not reach an agent that a tool's thread runs.
+            raise asyncio.CancelledError
+        # A run that was started while another's stream is being read must not wait for that stream to end.
+        due = RequestDue(may_wait=not any(meter._open for meter in meters))
+        await self._report(due, RequestStarted(request.spent, id=request))
+        self._open.add(request)
+        try:
             yield
+        except BaseException as error:
+            failure: Failure = "error" if isinstance(error, Exception) else "interrupted"
+            await self._report(RequestEnded(failure=failure, id=request))
+            raise
+        else:
+            await self._report(request.ended())
+        finally:
+            self._open.remove(request)
 
-    def unreported(self) -> list[SideRequest]:
-        """Each request is returned once. Call this when the round is over."""
-        runs, self._runs = self._runs, []
-        if not runs:
-            return []
-        # An older response is history that the tool passed in.
-        responses = [
-            each for run in runs for each in run if isinstance(each, ModelResponse) and each.timestamp >= self._began
-        ]
-        used = [usage_of(response, name_of(None, response.model_name)) for response in responses]
-        for response in responses:
-            self._reported.incr(response.usage)
-        rest = self._shared - self._reported
-        if rest.input_tokens > 0 and rest.output_tokens >= 0:
-            rest.cost = rest.cost if rest.cost and rest.cost > 0 else None
-            used.append(_counted(rest, model="", provider=""))
-        return [SideRequest(type="model", started_at=self._started_at, usage=usage) for usage in used]
+    def _with_outer(self) -> Iterator["Meter"]:
+        yield self
+        if self.outer:
+            yield from self.outer._with_outer()
+
+    async def _report(self, *events: Event) -> None:
+        if asyncio.get_running_loop() is self.loop:
+            await self.emit(*events)
+            return
+        # A plain tool is running the agent on a loop of its own.
+        if threads.tools_share_the_stores_thread.get():
+            events = tuple(event for event in events if not isinstance(event, RequestDue))
+        await asyncio.wrap_future(asyncio.run_coroutine_threadsafe(self.emit(*events), self.loop))
 
 
-def _counted(used: RequestUsage | RunUsage, model: str, provider: str) -> TokenUsage:
-    return TokenUsage(
-        model=model,
-        provider=provider,
-        input_tokens=used.input_tokens,
-        output_tokens=used.output_tokens,
-        cache_read_tokens=used.cache_read_tokens,
-        cache_write_tokens=used.cache_write_tokens,
-        cost=used.cost,
-    )
+class _MeteredModel(WrapperModel):
+    def __init__(self, wrapped: Model, meter: Meter) -> None:
+        super().__init__(wrapped)
+        self._meter = meter
+
+    async def request(
+        self, messages: list[ModelMessage], model_settings: Any, model_request_parameters: Any
+    ) -> ModelResponse:
+        if isinstance(self.wrapped, FallbackModel):
+            return await self._each_metered(self.wrapped).request(messages, model_settings, model_request_parameters)
+        request = self._describe(messages, model_request_parameters)
+        async with self._meter.counting(request):
+            request.whole = await super().request(messages, model_settings, model_request_parameters)
+        return request.whole
+
+    @asynccontextmanager
+    async def request_stream(
+        self, messages: list[ModelMessage], model_settings: Any, model_request_parameters: Any, run_context: Any = None
+    ) -> AsyncIterator[StreamedResponse]:
+        asked = messages, model_settings, model_request_parameters
+        if not isinstance(self.wrapped, FallbackModel):
+            request = self._describe(messages, model_request_parameters)
+            async with self._meter.counting(request), super().request_stream(*asked, run_context) as stream:
+                library_internals.recognise_running_totals(stream)
+                request.stream = stream
+                yield stream
+        elif library_internals.judges_responses(self.wrapped):  # It would let a streamed response pass unjudged.
+            response = await self.request(*asked)
+            yield CompletedStreamedResponse(
+                response, model_request_parameters=model_request_parameters, replay_events=True
+            )
+        else:
+            async with self._each_metered(self.wrapped).request_stream(*asked, run_context) as stream:
+                yield stream
+
+    def _each_metered(self, fallback: FallbackModel) -> FallbackModel:
+        """Each model that is tried makes a request of its own."""
+        chain = copy(fallback)
+        chain.models = [_MeteredModel(model, self._meter) for model in fallback.models]
+        return chain
+
+    def _describe(self, messages: list[ModelMessage], parameters: Any) -> _Request:
+        sent = ModelRequestContext(
+            model=self.wrapped, messages=messages, model_settings=None, model_request_parameters=parameters
+        )
+        return _Request(self.wrapped, sent)

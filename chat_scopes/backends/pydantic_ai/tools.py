@@ -3,7 +3,6 @@
 import asyncio
 from collections.abc import Callable
 from concurrent.futures import Executor, Future
-from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -17,7 +16,6 @@ from chat_scopes.backends import given_files, tool_results
 from chat_scopes.backends.base import Emit, Paused
 from chat_scopes.backends.events import CallEnded, CallRaised, CallStarted, Event, Question, ResultShortened
 from chat_scopes.backends.pydantic_ai import sizes, sources
-from chat_scopes.backends.pydantic_ai.spending import SubAgents
 from chat_scopes.conf import conf
 from chat_scopes.values.context import Cited
 from chat_scopes.values.shapes import Failure
@@ -50,7 +48,6 @@ def paused(requests: DeferredToolRequests) -> Paused:
 class RecordTools(AbstractCapability[Any]):
     emit: Emit
     context_used: int = 0  # The size of the latest request, plus the results since.
-    sub_agents: SubAgents | None = None  # Of the current round of calls.
     # What Pydantic AI's result events leave out, by call id.
     _details: dict[str, list[Event]] = field(default_factory=dict)
     _timed_out: set[str] = field(default_factory=set)
@@ -60,9 +57,7 @@ class RecordTools(AbstractCapability[Any]):
     ) -> Any:
         await self.emit(call_started(call))
         try:
-            with self.sub_agents.watching() if self.sub_agents else nullcontext():
-                result = await handler(args)
-            return await self._for_model(call, result)
+            return await self._for_model(call, await handler(args))
         except CallDeferred:
             raise
         except Exception as error:

@@ -1,0 +1,31 @@
+"""The private names of Pydantic AI that we need. A test fails if one goes or changes its meaning."""
+
+from typing import Any
+
+from pydantic_ai.capabilities import Hooks, ModelFallback
+from pydantic_ai.models import StreamedResponse
+from pydantic_ai.models.fallback import FallbackModel
+from pydantic_ai.usage import RequestUsage
+
+
+def recognise_running_totals(stream: StreamedResponse) -> None:
+    """Pydantic AI adds up the usage in a stream's chunks, though some servers send the total so far in each.
+
+    A request's input is counted once, so a chunk that counts it holds a total. The public setting for this would also
+    be sent to the server, and OpenAI refuses it.
+    """
+    add = stream._add_usage
+
+    def add_or_replace(usage: RequestUsage, *, cumulative: bool = False, **options: Any) -> None:
+        add(usage, cumulative=cumulative or usage.input_tokens > 0, **options)
+
+    stream._add_usage = add_or_replace  # type: ignore[method-assign]
+
+
+def judges_responses(fallback: FallbackModel | ModelFallback[Any]) -> bool:
+    """Whether its `fallback_on` looks at responses, and not only at errors."""
+    return bool(fallback._predicates.response_handlers)
+
+
+def has_hook(hooks: Hooks[Any], name: str) -> bool:
+    return bool(hooks._get(name))
