@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import time
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
@@ -113,14 +114,17 @@ def retell_file(file: Attachment) -> str:
 async def _summarise(model: PlainModel, text: str, context: int, emit: Emit) -> str | None:
     """Fold all of the text into a summary, in steps that fit the context."""
     summary, step = "", context // 2
+    # A slow summariser gives up before the turn would time out, so that there is still time to answer.
+    deadline = time.monotonic() + conf().MAX_TURN_SECONDS / 3
     while text:
+        seconds = min(deadline - time.monotonic(), conf().MAX_SILENCE_SECONDS * 0.8)
         piece, rest = split(text, step)
         prompt = "\n\n".join(filter(None, [SUMMARY_PROMPT, summary, piece]))
         await emit(RequestDue())
         # If the turn is stopped meanwhile, this estimate is charged.
         estimate = partial(TokenUsage, model=model.name, provider=model.provider, input_tokens=tokens_in(prompt))
         await emit(RequestStarted(estimate, tentative=True))
-        asked = await side_requests.ask(model, "summary", prompt)
+        asked = await side_requests.ask(model, "summary", prompt, seconds)
         await emit(RequestEnded(), asked.request)
         if asked.too_long and (step := tokens_in(piece) // 2) >= SMALLEST_STEP:
             continue

@@ -3,7 +3,7 @@
 import json
 import logging
 import math
-from collections.abc import Iterator, Mapping, MappingView, Sequence, Set
+from collections.abc import Iterator, Mapping, Sequence, Set, ValuesView
 from dataclasses import dataclass
 from datetime import datetime, timedelta, tzinfo
 from decimal import Decimal
@@ -78,8 +78,8 @@ def _plain(value: Any, zone: tzinfo) -> Any:
         case QuerySet():
             first = list(value[:MAX_ROWS])
             return Rows([_plain(row, zone) for row in first], value.count() if len(first) == MAX_ROWS else len(first))
-        case list() | tuple() | Set() | MappingView() | RawQuerySet():
-            rows = list(value)  # type: ignore[call-overload]
+        case list() | tuple() | Set() | ValuesView() | RawQuerySet():
+            rows = list(value)
             return Rows([_plain(row, zone) for row in rows[:MAX_ROWS]], len(rows))
         case Iterator():
             rows = list(islice(value, MAX_ROWS + 1))

@@ -52,7 +52,7 @@ def sizes_in(error: BaseException) -> Overflow:
 def _status(error: BaseException) -> int | None:
     response = getattr(error, "response", None)
     if isinstance(response, dict):  # From boto3.
-        return response.get("ResponseMetadata", {}).get("HTTPStatusCode")
+        return int(response.get("ResponseMetadata", {}).get("HTTPStatusCode", 0)) or None
     found = (getattr(holder, name, None) for holder in (error, response) for name in ("status_code", "code", "status"))
     return next((each for each in found if isinstance(each, int)), None)
 

@@ -134,6 +134,14 @@ def test_a_summary_that_keeps_failing_is_given_up(rig, chat):
     assert len(rig.asides) == asked and Turn.objects.latest("pk").left_out
 
 
+def test_a_summary_that_never_comes_does_not_time_the_turn_out(rig, chat, configure):
+    provider = limit(rig, 50_000, LLAMA)
+    talk(chat, 2)
+    configure(CONTEXT_TOKENS=2000, MAX_TURN_SECONDS=6)
+    provider.summary = [rig.gate()]
+    assert talk(chat, 1) == ["Noted."] and Turn.objects.latest("pk").left_out
+
+
 @pytest.mark.parametrize("calls_a_tool", [False, True])
 def test_a_generator_starts_over_with_less_unless_it_has_acted(rig, user, project, configure, calls_a_tool):
     runs = []
