@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from chat_scopes.conf import conf
+from chat_scopes.values import context_window
 from chat_scopes.values.files import Attachment, Form
 from chat_scopes.values.memory import Memory
 from chat_scopes.values.storage_threads import in_storage
@@ -20,32 +21,24 @@ SMALLEST_EXCERPT = 100
 
 def prompt_budget() -> int:
     """The tokens that the files of one prompt share."""
-    return conf().CONTEXT_TOKENS // 2
+    return context_window.current().tokens // 2
 
 
 def start_bytes() -> int:
-    """How much of a text is enough to fill that budget."""
-    return (max(prompt_budget(), SMALLEST_EXCERPT) + 1) * BYTES_PER_TOKEN
+    """How much of a text is enough to fill that budget in the largest context window."""
+    return (max(conf().CONTEXT_TOKENS // 2, SMALLEST_EXCERPT) + 1) * BYTES_PER_TOKEN
 
 
 async def with_text(memory: Memory) -> Memory:
     """The same memory, whose files have their text. They are read from the storage side by side."""
     everything = [*(file for exchange in memory.exchanges for file in exchange.files), *memory.files]
+    if not everything:
+        return memory
     texts = {file.id: file for file in everything if "text" in file.stored.sizes}
     read = {file.id: file for file in await asyncio.gather(*(in_storage(_with_start, each) for each in texts.values()))}
 
     def loaded(files: Sequence[Attachment]) -> tuple[Attachment, ...]:
         return fit([read.get(file.id, file) for file in files], prompt_budget())
-
-    exchanges = [replace(each, files=loaded(each.files)) if each.files else each for each in memory.exchanges]
-    return replace(memory, exchanges=exchanges, files=loaded(memory.files))
-
-
-def load(memory: Memory) -> Memory:
-    """The same memory, whose files have their text. It reads the storage."""
-
-    def loaded(files: Sequence[Attachment]) -> tuple[Attachment, ...]:
-        return fit([_with_start(file) for file in files], prompt_budget())
 
     exchanges = [replace(each, files=loaded(each.files)) if each.files else each for each in memory.exchanges]
     return replace(memory, exchanges=exchanges, files=loaded(memory.files))
@@ -77,8 +70,6 @@ def _text_tokens(file: Attachment) -> int:
 
 
 def _with_start(file: Attachment) -> Attachment:
-    if "text" not in file.stored.sizes:
-        return file
     form: Form = "start" if file.stored.sizes.get("start", 0) >= start_bytes() else "text"
     try:
         with file.stored.open(form) as text:

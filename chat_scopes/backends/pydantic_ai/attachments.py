@@ -67,6 +67,7 @@ class TurnFiles:
 
     def use(self, memory: Memory) -> None:
         self._memory = memory
+        self._budget = min(self._budget, fitting.prompt_budget())  # A refusal may have narrowed the window.
         prompts = [*(exchange.files for exchange in memory.exchanges), memory.files]
         self._files = {file.id: file for files in prompts for file in fitting.fit(files, self._budget)}
 
