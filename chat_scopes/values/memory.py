@@ -40,10 +40,12 @@ class State:
     parts: int = 0
     # Whether the agent, if it went on from here, might run a tool call again that it has already started.
     repeats_calls: bool = False
+    # Whether the agent has finished steps, such as a graph's nodes, that a new start would repeat.
+    has_steps: bool = False
 
     def dumps(self) -> str:
         about = {"format": self.format, "parts": self.parts, "tokens": self.tokens, "repeats_calls": self.repeats_calls}
-        return json.dumps({**about, "messages": self.data})
+        return json.dumps({**about, "has_steps": self.has_steps, "messages": self.data})
 
     @classmethod
     def loads(cls, stored: str) -> "State | None":
@@ -56,6 +58,7 @@ class State:
                 tokens=found["tokens"],
                 parts=found["parts"],
                 repeats_calls=found.get("repeats_calls", False),
+                has_steps=found.get("has_steps", False),
             )
         except (KeyError, TypeError, ValueError):
             return None
