@@ -45,32 +45,41 @@ class ReasoningFilter:
         self._opened = opened
         self._place = Place.START
         self._held = ""
-        self._thought: list[str] = []
+        self._fed: list[str] = []
         self._shown: list[str] = []
 
     def feed(self, text: str) -> list[Event]:
+        self._fed.append(text)
         if self._place is Place.ANSWER:
-            return [text]
+            return self._counted([text])
         if self._place is Place.UNTAGGED and not self._held and "<" not in text:
-            self._shown.append(text)
-            return [text]
+            return self._counted([text])
         self._held += text
-        return self._advance(at_end=False)
+        return self._counted(self._advance(at_end=False))
 
-    def flush(self, *, whole: bool = True) -> list[Event]:
-        """The text has ended, or was cut off. Text that is only white space is dropped."""
+    def flush(self, *, whole: bool = True, model: str = "") -> list[Event]:
+        """The text has ended, or was cut off. Text that is only white space is dropped.
+
+        A `model` that is named only now corrects what was guessed without its name.
+        """
+        if self._opened is None and (opened := opens_tag(model)) is not None:
+            shown, text = "".join(self._shown), without_reasoning("".join(self._fed), opened, whole=whole)
+            self._place, self._held, self._opened = Place.ANSWER, "", opened
+            events: list[Event] = [text[len(shown) :]] if text.startswith(shown) else [*self._withdraw(), text]
+            return self._counted([event for event in events if event])
         events = self._advance(at_end=True)
         if self._place is Place.OPENED:
-            text, self._thought, self._held = "".join([*self._thought, self._held]), [], ""
-            return [text] if whole and text else []
-        return events
+            self._place, self._held = Place.ANSWER, ""
+            events = ["".join(self._fed)] if whole else []
+        return self._counted(events)
 
-    def cut_off(self, model: str) -> list[Event]:
-        """Like `flush`, for a text that was cut off, and whose model is named only now."""
-        if self._place is Place.UNTAGGED and opens_tag(model):
-            self._place, self._held = Place.INSIDE, ""
-            return self._withdraw()
-        return self.flush(whole=False)
+    def _counted(self, events: list[Event]) -> list[Event]:
+        for event in events:
+            if isinstance(event, TextWithdrawn):
+                self._shown.clear()
+            elif isinstance(event, str):
+                self._shown.append(event)
+        return events
 
     def _advance(self, *, at_end: bool) -> list[Event]:
         events: list[Event] = []
@@ -86,11 +95,7 @@ class ReasoningFilter:
             events += self._watch_for_closing_tag(at_end)
         if self._place in (Place.INSIDE, Place.OPENED):
             _reasoning, tag, rest = self._held.partition(CLOSE)
-            if tag:
-                self._place, self._held = Place.AFTER, rest
-            else:  # Only the end can be the start of the tag.
-                self._thought.append(self._held[: -len(CLOSE)])
-                self._held = self._held[-len(CLOSE) :]
+            self._place, self._held = (Place.AFTER, rest) if tag else (self._place, self._held[-len(CLOSE) :])
             events.append(Activity("thinking"))
         if self._place is Place.AFTER and (answer := self._held.lstrip()):
             self._place, self._held = Place.ANSWER, ""
@@ -107,7 +112,6 @@ class ReasoningFilter:
         start = self._held.rfind("<")
         hold = start >= 0 and not at_end and CLOSE.startswith(self._held[start:])
         text, self._held = (self._held[:start], self._held[start:]) if hold else (self._held, "")
-        self._shown.append(text)
         return [text] if text else []
 
     def _as_answer(self) -> list[Event]:

@@ -218,6 +218,7 @@ class Recorder:
         await self._save()
         if self._overdrawn:
             raise self._overdrawn
+        await self._permission.check_access()
         try:
             await self._permission.check_budgets(self._context)
         except Refused as refusal:

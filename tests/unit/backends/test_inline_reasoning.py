@@ -3,7 +3,7 @@ import random
 import pytest
 
 from chat_scopes.backends.events import TextWithdrawn
-from chat_scopes.backends.inline_reasoning import ReasoningFilter, without_reasoning
+from chat_scopes.backends.inline_reasoning import ReasoningFilter, opens_tag, without_reasoning
 
 MENTIONS = [
     "Close it with `</think>`.",
@@ -14,6 +14,8 @@ MENTIONS = [
     "Write <think>this</think>\nfirst.",
     "1 < 2 and <b>, <th",
     "  Indented.",
+    "The last line is:\n\n</think>\n\nDelete it.",
+    "~~~\nhm\n</think>\n~~~",
 ]
 
 
@@ -40,6 +42,27 @@ def test_only_the_answer_remains_however_the_text_is_split(text, answer):
             shown = shown[: -event.characters] if isinstance(event, TextWithdrawn) else shown
             shown += event if isinstance(event, str) else ""
         assert shown == answer, pieces
+
+
+@pytest.mark.parametrize(
+    ("model", "text", "whole", "answer"),
+    [
+        ("deepseek-r1", "Let me see", False, ""),
+        ("deepseek-r1", "Let me see.\n</think>\nYes, and", False, "Yes, and"),
+        ("deepseek-r1", "No reasoning.", True, "No reasoning."),
+        ("gpt-5.2", "One.\n</think>\nTwo.", True, "One.\n</think>\nTwo."),
+        ("gpt-5.2", "Half an answer <", False, "Half an answer <"),
+        ("unknown", "Half an answer", False, "Half an answer"),
+    ],
+)
+@pytest.mark.parametrize("named_at_first", [True, False])
+def test_the_models_name_decides_whenever_it_comes(model, text, whole, answer, named_at_first):
+    reasoning, shown = ReasoningFilter(opens_tag(model) if named_at_first else None), ""
+    for event in [*(each for piece in text for each in reasoning.feed(piece)), *reasoning.flush(whole=whole, model=model)]:
+        assert not (named_at_first and isinstance(event, TextWithdrawn))
+        shown = shown[: -event.characters] if isinstance(event, TextWithdrawn) else shown
+        shown += event if isinstance(event, str) else ""
+    assert shown == answer
 
 
 def test_a_generators_reasoning_is_not_stored(chat, configure):
