@@ -9,7 +9,7 @@ from chat_scopes.models import Conversation, Turn
 from chat_scopes.service import access
 from chat_scopes.service.access import ConversationId
 from chat_scopes.service.starting import Start, check_idle, starting
-from chat_scopes.store import branches, jobs, turns
+from chat_scopes.store import branches, effects
 from chat_scopes.values.errors import Refused
 from chat_scopes.values.grants import Cause
 
@@ -35,13 +35,13 @@ def continue_answer(user: Any, conversation_id: ConversationId, *, repeat: bool 
 def resume_after_calls(start: Start, position: int, *, repeat: bool) -> UUID | None:
     """If the answers from this position on ran tools and then broke, go on from there, so that none runs again."""
     last = _last_turn(start.conversation)
-    if last and last.status in BROKEN and jobs.ran_tools(start.conversation, position):
+    if last and last.status in BROKEN and effects.acted_since(start.conversation, position):
         return _carry_on(start, last, Turn.Trigger.RESUME, repeat=repeat)
     return None
 
 
 def _carry_on(start: Start, last: Turn, trigger: Turn.Trigger, *, repeat: bool) -> UUID:
-    if not repeat and turns.would_repeat_calls(start.conversation):
+    if not repeat and effects.would_repeat_calls(start.conversation):
         sentence = _("This agent cannot pick up where it stopped, so it may do again what its tools have already done.")
         raise Refused("would_repeat", sentence)
     return start.begin(trigger, follows=last).turn.uuid

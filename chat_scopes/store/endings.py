@@ -10,7 +10,7 @@ from django.utils import timezone
 from chat_scopes import signals
 from chat_scopes.conf import conf
 from chat_scopes.models import Conversation, Job, Message, Task, Turn
-from chat_scopes.store import branches, jobs, leases, turns
+from chat_scopes.store import branches, effects, jobs, leases, turns
 from chat_scopes.store.locking import changing
 from chat_scopes.values import sentences
 from chat_scopes.values.folding import fold
@@ -138,7 +138,7 @@ def _close_calls(conversation: Conversation, turn: Turn, ending: Ending, parts: 
 
 def _should_continue(conversation: Conversation, ended: Turn) -> bool:
     may_continue = ended.status == Status.INTERRUPTED and ended.crashes < conf().MAX_CONTINUATIONS
-    return may_continue and not turns.would_repeat_calls(conversation)
+    return may_continue and not effects.would_repeat_calls(conversation)
 
 
 def _should_answer_queue(conversation: Conversation, ended: Turn) -> bool:
@@ -156,7 +156,7 @@ def _settle(conversation: Conversation, ended: Turn) -> None:
     failed = ended.status in (Status.FAILED, Status.INTERRUPTED)
     if failed and ended.replaces_id:
         position = branches.position_of_version(ended.replaces_id)
-        if not jobs.ran_tools(conversation, position):
+        if not effects.acted_since(conversation, position):
             with branches.ahead_of_queue(conversation):
                 branches.select(conversation, ended.replaces_id, position)
     if ended.scheduled:

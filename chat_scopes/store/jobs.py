@@ -4,7 +4,6 @@ from collections.abc import Iterable
 from functools import partial
 from typing import Any, cast
 
-from django.db.models import Q
 from django.utils import timezone
 
 from chat_scopes import signals
@@ -92,14 +91,6 @@ def awaits_decision(conversation: Conversation) -> bool:
     """Whether the last answer has a call that waits for its owner."""
     waits = Job.objects.filter(conversation=conversation, state__in=WAITING)
     return waits.filter(message_id=branches.last_taken_id(conversation) or 0).exists()
-
-
-def ran_tools(conversation: Conversation, position: int) -> bool:
-    """Whether an answer from this position on ran a tool. An interrupted or failed call may have had its effect."""
-    turns = branches.since(conversation, position).filter(role="assistant").values("turn")
-    calls = Job.objects.filter(conversation=conversation, type="tool")
-    never_ran = Q(is_question=True) | Q(state__in=WAITING) | Q(failure__in=("denied", "bad_arguments"))
-    return calls.filter(turn__in=turns).exclude(never_ran).exists()
 
 
 def decline(conversation: Conversation, jobs: list[Job]) -> None:

@@ -11,7 +11,6 @@ from chat_scopes.models import Conversation, Message, Turn
 from chat_scopes.store import branches, leases
 from chat_scopes.store.database import after_commit
 from chat_scopes.values.grants import Grant
-from chat_scopes.values.memory import State
 
 Status, Trigger = Turn.Status, Turn.Trigger
 
@@ -92,15 +91,6 @@ def claim_pending(turn_id: int) -> LiveTurn | None:
     if answer is None or answer.turn is None:  # The conversation was cleared just now.
         return None
     return LiveTurn(turn=answer.turn, answer=answer)
-
-
-def would_repeat_calls(conversation: Conversation) -> bool:
-    """Whether the agent, if it carried on the last reply, might run one of that reply's tool calls again."""
-    branch = branches.since(conversation, 0).exclude(status="queued").reverse()
-    prompt_position = branch.filter(role="user").values_list("position", flat=True).first() or 0
-    states = branch.filter(position__gt=prompt_position).exclude(turn__history="").values_list("turn__history")
-    state = next((State.loads(stored) for (stored,) in states[:1]), None)
-    return bool(state and state.repeats_calls)
 
 
 def send_signal(signal: Signal, turn: Turn, **fields: Any) -> None:

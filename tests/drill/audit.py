@@ -17,8 +17,9 @@ TRIGGER_BODIES = {
 
 # A due task waits, as it should, while the last answer of its conversation waits for its owner.
 HELD_BACK = """EXISTS (
-    SELECT 1 FROM chat_scopes_conversation c JOIN chat_scopes_message head ON head.id = c.head_id
-    WHERE c.id = t.conversation_id AND head.status IN ('awaiting_approval', 'awaiting_answer'))"""
+    SELECT 1 FROM chat_scopes_conversation c JOIN chat_scopes_message last
+    ON last.conversation_id = c.id AND last.position = c.length - c.queued - 1
+    WHERE c.id = t.conversation_id AND last.status IN ('awaiting_approval', 'awaiting_answer'))"""
 
 BUSY = f"""
 SELECT 'turn', uuid FROM chat_scopes_turn WHERE ended_at IS NULL OR live_for_id IS NOT NULL
@@ -44,8 +45,8 @@ PROMISES = {
     # A withdrawn message has no text.
     "left in the queue": """
         SELECT m.id FROM chat_scopes_message m WHERE status = 'queued' AND text <> '' AND (position IS NULL OR (
-            SELECT stop_version FROM chat_scopes_turn t WHERE t.conversation_id = m.conversation_id
-            ORDER BY id DESC LIMIT 1) IS NULL)""",
+            SELECT stop_version IS NULL AND t.status NOT IN ('awaiting_approval', 'awaiting_answer')
+            FROM chat_scopes_turn t WHERE t.conversation_id = m.conversation_id ORDER BY id DESC LIMIT 1))""",
     "tool ran twice": "SELECT text FROM workshop_entry GROUP BY text HAVING count(*) > 1",
     "task fired twice": """
         SELECT task_id FROM chat_scopes_message WHERE task_id IS NOT NULL GROUP BY task_id HAVING count(*) > 1""",
