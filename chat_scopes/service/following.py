@@ -12,11 +12,11 @@ from chat_scopes.policy.scopes import get_kind, is_objectless, reach
 from chat_scopes.rendering.cards import tools_of
 from chat_scopes.runtime import process
 from chat_scopes.runtime.pools import through_outages
-from chat_scopes.service import access
+from chat_scopes.service import access, pacing
 from chat_scopes.service.access import ConversationId
 from chat_scopes.store import changes, replies, sign_outs
 from chat_scopes.store.changes import Cursor
-from chat_scopes.store.replies import Reply
+from chat_scopes.store.replies import History, Reply
 from chat_scopes.streaming import events
 from chat_scopes.streaming.cards import Cards
 from chat_scopes.streaming.events import Event
@@ -106,11 +106,13 @@ async def reply_events(reply: Reply, subscription: Subscription) -> AsyncIterato
         yield event
 
 
-async def current_branch(conversation: Conversation) -> list[list[ChatMessage]]:
-    """It may be long, so it is read on its owner's share of the threads."""
-    return await through_outages(
-        process.current().pools.service_of(conversation.owner_id), replies.branch, conversation
-    )
+async def latest_history(conversation: Conversation) -> History:
+    """The latest page, for a stream that has begun. It waits for its owner's turn, and takes their share of threads."""
+    in_service = process.current().pools.service_of(conversation.owner_id)
+    page = await through_outages(in_service, replies.span, conversation, None)
+    if reads := pacing.reads_in(page):
+        await pacing.RESPONSES.await_turn(conversation.owner_id, reads)
+    return await through_outages(in_service, replies.history, conversation, page)
 
 
 async def recent_sign_outs() -> set[str]:
@@ -133,7 +135,7 @@ def _closing_events(reply: Reply, stored: dict[int, ChatMessage]) -> Iterator[Ev
     if last and last.error:
         yield events.TurnFailed(**_ids(reply, last), error=last.error)
     else:
-        status: Any = last.status if last else "stopped"
+        status: Any = last.status if last else reply.held_by or "stopped"
         yield events.TurnEnded(**_ids(reply, last), status="completed" if status == "complete" else status)
 
 

@@ -10,7 +10,8 @@ from typing import Any
 
 from chat_scopes.policy import limits, shares
 from chat_scopes.runtime import process
-from chat_scopes.store import database
+from chat_scopes.store import database, transcript
+from chat_scopes.store.replies import Span
 from chat_scopes.values.errors import Refused
 
 READING_PATIENCE_SECONDS = 10
@@ -52,6 +53,11 @@ REQUESTS = Pace(patience=0.3, burst=2)
 SOCKETS = Pace(patience=5, burst=0.1)
 # A response that has begun cannot be refused any more.
 RESPONSES = Pace(patience=math.inf, burst=0.5)
+
+
+def reads_in(page: Span) -> int:
+    """How many reads a long page counts as, on top of the one that its request has booked."""
+    return max((page.messages - 1) // transcript.PAGE, page.characters // shares.BYTES_PER_READ)
 
 
 @contextmanager

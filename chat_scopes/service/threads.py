@@ -15,21 +15,20 @@ from typing import Any
 from uuid import UUID
 
 from django.db import IntegrityError
-from django.db.models import Q
+from django.db.models import F, Q
 from django.utils.translation import gettext as _
 
 from chat_scopes.conf import conf
 from chat_scopes.models import Conversation, Job, Message
 from chat_scopes.policy import scopes
 from chat_scopes.policy.users import Fresh
-from chat_scopes.service import approvals, branching, files, prompts, sending, stopping
+from chat_scopes.service import approvals, branching, files, pacing, paging, prompts, sending, stopping
 from chat_scopes.service.access import ScopeRef
 from chat_scopes.store import branches, replies, turns
 from chat_scopes.store.files import attachments, ids_in
-from chat_scopes.store.replies import Reply
+from chat_scopes.store.replies import History, Reply
 from chat_scopes.values.errors import Refused, denied
 from chat_scopes.values.files import Attachment, File
-from chat_scopes.values.shapes import ChatMessage
 from chat_scopes.values.text import storable
 
 # How stored messages are named to such clients. The prefix keeps these ids apart from those that a client makes up.
@@ -44,6 +43,7 @@ class Prompt:
     files: Sequence[File | str] = ()  # Each is new content, or the id of an upload.
     time_zone: str | None = None
     context: dict[str, Any] | None = None
+    run_id: str = ""  # The client's name for this request, if it has one.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -74,8 +74,14 @@ class Thread:
         """The `clientId` under which a prompt of this thread is stored. A client's own is unique only in its chat."""
         return _digest(self._key, prompt_id)
 
-    def messages(self) -> list[list[ChatMessage]]:
-        return replies.branch(self.conversation) if self.conversation else []
+    def history(self, before: str | None = None) -> History:
+        """The latest page of the current branch, or the one `before` a cursor. It is paid for before it is read."""
+        if self.conversation is None:
+            return History([], None)
+        page = replies.span(self.conversation, paging.number(before))
+        if reads := pacing.reads_in(page):
+            pacing.REQUESTS.wait(self._user.user.pk, reads)
+        return replies.history(self.conversation, page)
 
     def running(self) -> Reply | None:
         turn = turns.live(self.conversation) if self.conversation else None
@@ -107,26 +113,48 @@ class Thread:
             return self.send(prompt)
         return self._branch_off(stored, prompt)
 
-    def regenerate(self, prompt: Prompt) -> Reply:
-        """Answer a prompt again. If an answer to it is being written, the request is taken for a repeat."""
+    def regenerate(self, prompt: Prompt, replacing: str | None = None) -> Reply:
+        """Answer a prompt again. `replacing` is the id of the reply that the client wants to be rid of.
+
+        The request is taken for a repeat if an answer is being written, or if a newer reply has replaced that one.
+        """
         stored = self._stored(prompt)
         if stored is None:  # The request that should have stored it was refused, or never arrived.
             return self.send(prompt)
         if not (_is_same(stored, prompt) and self._is_last(stored)):
             return self._branch_off(stored, prompt)
-        if turns.live(stored.conversation):
+        if turns.live(stored.conversation) or self._is_replaced(stored, replacing):
             return replies.to_prompt(stored.conversation, stored.pk)
-        return replies.of_turn(stored.conversation, branching.retry(self._user, stored.conversation.uuid))
+        workflow_id = branching.retry(self._user, stored.conversation.uuid, run_key=self._run_key(prompt))
+        return replies.of_turn(stored.conversation, workflow_id)
 
-    def run(self, prompt: Prompt) -> Reply:
-        """For a client that does not say which it wants: edit if the text is new, retry a failure, or else send."""
+    def run(self, prompt: Prompt, *, regenerate: bool) -> Reply:
+        """For a client that does not say which it wants: edit if the text is new, retry a failure, or else send.
+
+        A run that has been done already only gets its reply.
+        """
+        try:
+            return self.earlier_run(prompt) or (self.regenerate(prompt) if regenerate else self._edit_or_send(prompt))
+        except (IntegrityError, Refused):  # A copy of this request may have got there first.
+            self.conversation = self._find()
+            if reply := self.earlier_run(prompt):
+                return reply
+            raise
+
+    def earlier_run(self, prompt: Prompt) -> Reply | None:
+        """The reply of the run with this prompt's `run_id`, if there was one. Refuses a new prompt under an old id."""
+        if not (self.conversation and prompt.run_id):
+            return None
+        own = Message.objects.filter(conversation=self.conversation)
+        added = own.filter(run_key=self._run_key(prompt)).annotate(workflow_id=F("turn__uuid")).first()
+        if added is None:
+            return None
         stored = self._stored(prompt)
-        if stored and not _is_same(stored, prompt):
-            return self._branch_off(stored, prompt)
-        reply = self.send(prompt)
-        if stored and reply.answers and reply.answers[-1].error and self._is_last(stored):
-            return self.regenerate(prompt)
-        return reply
+        if stored is None or not _is_same(added if added.role == "user" else stored, prompt):
+            raise Refused("conflict", _("This runId was used for another message."), field="runId")
+        if added.role == "user":
+            return replies.to_prompt(self.conversation, added.pk)
+        return replies.of_turn(self.conversation, added.workflow_id)
 
     def respond(self, responses: list[Response]) -> Reply:
         """Pass on the responses that are not stored yet. Returns the reply that made the calls."""
@@ -144,6 +172,18 @@ class Thread:
 
     def has_stored(self, prompt: Prompt) -> bool:
         return self._stored(prompt) is not None
+
+    def _edit_or_send(self, prompt: Prompt) -> Reply:
+        stored = self._stored(prompt)
+        if stored and not _is_same(stored, prompt):
+            return self._branch_off(stored, prompt)
+        reply = self.send(prompt)
+        if stored and reply.answers and reply.answers[-1].error and self._is_last(stored):
+            return self.regenerate(prompt)
+        return reply
+
+    def _run_key(self, prompt: Prompt) -> str | None:
+        return _digest(self._key, "run", prompt.run_id) if prompt.run_id else None
 
     def _key_in(self, kind: str) -> str:
         return _digest(str(self._user.user.pk), kind, self._about.key, self._name)
@@ -185,6 +225,7 @@ class Thread:
             context=prompt.context,
             files=file_ids,
             thread_key=self._key,
+            run_key=self._run_key(prompt),
         )
 
     def _stored(self, prompt: Prompt) -> Message | None:
@@ -206,9 +247,24 @@ class Thread:
             return False
         return not branches.since(stored.conversation, stored.position + 1).filter(role="user").exists()
 
+    def _is_replaced(self, stored: Message, reply_id: str | None) -> bool:
+        ours = STORED_ID.fullmatch(reply_id or "")
+        if ours is None:
+            return False
+        versions = Message.objects.filter(conversation=stored.conversation, parent_id=stored.pk, role="assistant")
+        newer = versions.filter(pk__gt=int(ours[1]), position__isnull=False)
+        return newer.exists() and versions.filter(pk=int(ours[1])).exists()
+
     def _branch_off(self, stored: Message, prompt: Prompt) -> Reply:
         with self._uploaded(prompt) as file_ids:
-            workflow_id = branching.edit(self._user, stored.conversation.uuid, stored.pk, prompt.text, files=file_ids)
+            workflow_id = branching.edit(
+                self._user,
+                stored.conversation.uuid,
+                stored.pk,
+                prompt.text,
+                files=file_ids,
+                run_key=self._run_key(prompt),
+            )
         assert workflow_id  # Only an edit with a clientId may be a repeat, which starts no turn.
         return replies.of_turn(stored.conversation, workflow_id)
 

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterable, Iterator
+from itertools import takewhile
 from typing import Annotated, Any, Literal
 
 from django.http import HttpResponse
@@ -10,7 +11,7 @@ from pydantic import Field, StrictBool, TypeAdapter, ValidationError
 
 from chat_scopes.service import following
 from chat_scopes.service.threads import Prompt, Response, Thread
-from chat_scopes.store.replies import Reply
+from chat_scopes.store.replies import History, Reply
 from chat_scopes.streaming import events
 from chat_scopes.transports import sse
 from chat_scopes.transports.frontends import files
@@ -29,6 +30,8 @@ from chat_scopes.values.errors import Refused, invalid
 from chat_scopes.values.files import File
 from chat_scopes.values.shapes import ChatMessage, Shape
 from chat_scopes.values.text import as_text, storable
+
+PROTOCOL_VERSION = "1.0"
 
 
 class RunMessage(Shape):
@@ -86,7 +89,7 @@ class ContextEntry(Shape):
 
 
 class RunAgentInput(Shape):
-    """`context` becomes the page's context, and `forwardedProps` may hold `timeZone` and `regenerate`."""
+    """`context` becomes the page's context, and `forwardedProps` may hold `timeZone`, `regenerate` and `before`."""
 
     thread_id: Annotated[Text, Field(min_length=1)]
     run_id: Text
@@ -99,28 +102,31 @@ class RunAgentInput(Shape):
     def props(self) -> dict[str, Any]:
         return self.forwarded_props if isinstance(self.forwarded_props, dict) else {}
 
+    @property
+    def before(self) -> str | None:
+        return str(cursor) if (cursor := self.props.get("before")) else None
+
 
 def run(follower: sse.Follower, thread: Thread, body: RunAgentInput) -> sse.EventStream | HttpResponse:
     prompt, resume = _prompt(body), body.resume or []
-    if resume and not (prompt and not thread.has_stored(prompt)):
+    if resume and not (prompt and (not thread.has_stored(prompt) or thread.earlier_run(prompt))):
         encoder = RunEncoder(thread.respond([_response(entry) for entry in resume]), thread, body)
         encoder.continue_after([entry.interrupt_id for entry in resume])
     elif prompt:
         # A client must close its interrupts before it may send a prompt. The prompt itself denies what still waits.
         if resolved := [_response(entry) for entry in resume if entry.status == "resolved"]:
             thread.respond(resolved)
-        answer = thread.regenerate if body.props.get("regenerate") is True else thread.run
-        encoder = RunEncoder(answer(prompt), thread, body)
-    elif reply := thread.running():
+        encoder = RunEncoder(thread.run(prompt, regenerate=body.props.get("regenerate") is True), thread, body)
+    elif not body.before and (reply := thread.running()):
         encoder = RunEncoder(reply, thread, body)
-        encoder.history = _before(reply, thread.messages())
+        encoder.history = _up_to(reply.answers[0].id if reply.answers else None, thread.history())
     else:
         return _catch_up(thread, body)
     return follower.stream(encoder.reply.conversation, encoder.reply.cursor, encoder.stream)
 
 
 def _prompt(body: RunAgentInput) -> Prompt | None:
-    if not body.messages or (message := body.messages[-1]).role != "user":
+    if body.before or not body.messages or (message := body.messages[-1]).role != "user":
         return None
     content = [{"type": "text", "text": message.content}] if isinstance(message.content, str) else message.content
     try:
@@ -134,6 +140,7 @@ def _prompt(body: RunAgentInput) -> Prompt | None:
         files=[part.file() for part in parts if part.type != "text"],
         time_zone=zone if isinstance(zone, str) else None,
         context={entry.description: entry.value for entry in body.context} if body.context else None,
+        run_id=body.run_id,
     )
 
 
@@ -152,23 +159,29 @@ def _response(entry: ResumeEntry) -> Response:
 
 def _catch_up(thread: Thread, body: RunAgentInput) -> HttpResponse:
     """A run with nothing to answer and nothing to wait for: the stored messages, and the interrupts that are open."""
-    branch = thread.messages()
-    held = HeldMessages(thread, body)
+    history = thread.history(body.before)
     chunks = [
         _started(thread, body),
-        *held.replace(branch),
-        _finished(body, stored_pieces(branch[-1] if branch else [])),
+        *HeldMessages(thread, body).replace(history),
+        _finished(body, _last_reply(history)),
     ]
     return HttpResponse(as_events(chunks), content_type="text/event-stream")
 
 
-def _before(reply: Reply, branch: list[list[ChatMessage]]) -> list[list[ChatMessage]]:
-    return [messages for messages in branch if not reply.answers or messages[0].id < reply.answers[0].id]
+def _up_to(answer_id: int | None, history: History) -> History:
+    """What comes before the reply that begins with this answer."""
+    return history._replace(groups=list(takewhile(lambda group: group[0].id != answer_id, history.groups)))
+
+
+def _last_reply(history: History) -> list[Piece]:
+    """Prompts may be queued behind it."""
+    return stored_pieces(next((group for group in reversed(history.groups) if group[0].role == "assistant"), []))
 
 
 def _started(thread: Thread, body: RunAgentInput) -> Chunk:
+    ids = {"threadId": body.thread_id, "runId": body.run_id}
     metadata = {"metadata": {"conversationId": str(thread.conversation.uuid)}} if thread.conversation else {}
-    return {"type": "RUN_STARTED", "threadId": body.thread_id, "runId": body.run_id, **metadata}
+    return {"type": "RUN_STARTED", **ids, "protocolVersion": PROTOCOL_VERSION, **metadata}
 
 
 def _finished(body: RunAgentInput, pieces: list[Piece], outcome: str = "success") -> Chunk:
@@ -197,7 +210,8 @@ def _messages(piece: Piece) -> Iterator[Chunk]:
     """The messages that a client builds from the events of this part."""
     part = piece.part
     if part["type"] == "text":
-        yield {"id": piece.id, "role": "assistant", "content": part["text"]}
+        if part["text"]:
+            yield {"id": piece.id, "role": "assistant", "content": part["text"]}
     elif part["type"] == "tool":
         function = {"name": part["name"], "arguments": _arguments(part)}
         call = {"id": piece.id, "type": "function", "function": function}
@@ -236,6 +250,11 @@ def _result(piece: Piece) -> Chunk | None:
     return {**ids, "content": as_text(piece.part["output"])} if piece.part["state"] == "done" else None
 
 
+def _ids(messages: list[Chunk]) -> list[str]:
+    """A client does not send its activities back, so they do not count."""
+    return [message["id"] for message in messages if message["role"] != "activity"]
+
+
 class HeldMessages:
     """The ids of the messages that the client holds, in its order."""
 
@@ -244,10 +263,17 @@ class HeldMessages:
         prompt_ids = [message.id for message in body.messages if message.role == "user"]
         self._own_ids: dict[str | None, str] = {thread.client_id(own): own for own in prompt_ids}
 
-    def replace(self, branch: list[list[ChatMessage]]) -> Iterator[Chunk]:
-        """A snapshot of the branch. An answer that is still being written is left to its own run."""
-        messages = [message for stored in branch for message in self._messages(stored)]
-        ids = [message["id"] for message in messages if message["role"] != "activity"]
+    def ends_with(self, history: History) -> bool:
+        ids = _ids([message for group in history.groups for message in self._messages(group)])
+        return self.ids[-len(ids) :] == ids
+
+    def replace(self, history: History, then: Iterable[Piece] = ()) -> Iterator[Chunk]:
+        """A snapshot of a page, and `then` of a running reply. No other answer that is being written is included."""
+        messages = [message for group in history.groups for message in self._messages(group)]
+        messages += [message for piece in then for message in _messages(piece)]
+        if messages and history.before:
+            messages[0]["metadata"] = {"before": history.before}
+        ids = _ids(messages)
         known = set(ids)
         kept = [held for held in self.ids if held in known]
         if kept != ids[: len(kept)]:  # A client adds what it lacks at the end, so it has to drop what it holds first.
@@ -265,14 +291,13 @@ class HeldMessages:
             }
             return
         for piece in stored_pieces(answer for answer in stored if answer.status != "streaming"):
-            if piece.part["type"] != "text" or piece.part["text"]:
-                yield from _messages(piece)
+            yield from _messages(piece)
 
 
 class RunEncoder(Encoder):
     def __init__(self, reply: Reply, thread: Thread, body: RunAgentInput) -> None:
         super().__init__(reply)
-        self.history: list[list[ChatMessage]] | None = None  # To send first, to a client that joins a running reply.
+        self.history: History | None = None  # To send first, to a client that joins a running reply.
         self._started, self._body = _started(thread, body), body
         self._held = HeldMessages(thread, body)
 
@@ -283,7 +308,8 @@ class RunEncoder(Encoder):
 
     def new_piece(self, piece: Piece) -> Iterator[Chunk]:
         part, call = piece.part, {"toolCallId": piece.id}
-        self._held.ids.append(piece.id)
+        if part["type"] in ("text", "tool"):
+            self._held.ids.append(piece.id)
         if part["type"] == "tool":
             yield {"type": "TOOL_CALL_START", **call, "toolCallName": part["name"], "parentMessageId": piece.id}
             yield {"type": "TOOL_CALL_ARGS", **call, "delta": _arguments(part)}
@@ -307,15 +333,21 @@ class RunEncoder(Encoder):
     def text_end(self, piece_id: str) -> Chunk:
         return {"type": "TEXT_MESSAGE_END", "messageId": piece_id}
 
+    async def take_back(self) -> Iterable[Chunk]:
+        pieces, history = self.pieces(), await following.latest_history(self.reply.conversation)
+        return list(self._held.replace(_up_to(min(self._answers), history), pieces))
+
     async def ending(self, event: events.TurnEnded | events.TurnFailed) -> Iterable[Chunk]:
-        branch = await following.current_branch(self.reply.conversation)
-        snapshot = list(self._held.replace(branch))
+        history = await following.latest_history(self.reply.conversation)
+        # A snapshot drops whatever it lacks. So a client that is up to date with a long chat keeps its older messages.
+        is_current = history.before and not self.revised and self._held.ends_with(history)
+        snapshot = [] if is_current else list(self._held.replace(history))
         if isinstance(event, events.TurnFailed):
             return [*snapshot, self.error(event.error.translated, event.error.status)]
-        return [
-            *snapshot,
-            _finished(self._body, self.pieces(), "cancelled" if event.status == "stopped" else "success"),
-        ]
+        if event.status == "stopped":
+            return [*snapshot, _finished(self._body, self.pieces(), "cancelled")]
+        # With no answer, the prompt is queued behind the interrupts of the reply before it.
+        return [*snapshot, _finished(self._body, self.pieces() if self.last else _last_reply(history))]
 
     def error(self, sentence: str, code: str) -> Chunk:
         return {"type": "RUN_ERROR", "message": sentence, "code": code}

@@ -3,7 +3,8 @@
 from collections.abc import AsyncIterator, Iterable, Iterator
 from typing import Annotated, Any, Literal
 
-from pydantic import BeforeValidator, Field, RootModel, StrictBool
+from django.utils.translation import gettext as _
+from pydantic import Field, RootModel, StrictBool, model_validator
 
 from chat_scopes.models import Conversation
 from chat_scopes.service.threads import Prompt, Response, Thread, nothing_to_do
@@ -53,19 +54,29 @@ class UIMessage(Shape):
     parts: list[UIPart]
 
 
-def _newest(messages: Any) -> Any:
-    return messages[-1:] if isinstance(messages, list) else messages
-
-
 class ChatRequest(Shape):
-    """Only the last of `messages` is read. `timeZone` and `context` are ours, for the transport's `body`."""
+    """Only one of `messages` is read. `timeZone` and `context` are ours, for the transport's `body`."""
 
     id: Annotated[Text, Field(min_length=1)]
-    messages: Annotated[list[UIMessage], Field(min_length=1), BeforeValidator(_newest)]
+    messages: Annotated[list[UIMessage], Field(min_length=1)]
     trigger: Literal["submit-message", "regenerate-message"] = "submit-message"
     message_id: Text | None = None
     time_zone: Text | None = None
     context: dict[str, Any] | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _keep_one_message(cls, data: Any) -> Any:
+        """Keep the newest, unless it is a queued prompt and the request is for the reply before it."""
+        if not isinstance(data, dict) or not isinstance(messages := data.get("messages"), list):
+            return data
+        replies = [sent for sent in messages if isinstance(sent, dict) and sent.get("role") == "assistant"]
+        if replies and data.get("messageId") and data.get("trigger") != "regenerate-message":
+            # After `addToolApprovalResponse` the client names the reply, but after `addToolOutput` the newest message.
+            reply = UIMessage.model_validate(replies[-1])
+            if reply.id == data["messageId"] or any(response.answer is not None for response in _responses(reply)):
+                messages = replies
+        return {**data, "messages": messages[-1:]}
 
 
 class UIMessages(RootModel[list[dict[str, Any]]]):
@@ -79,12 +90,14 @@ def submit(follower: sse.Follower, thread: Thread, body: ChatRequest) -> sse.Eve
         sent = [files.from_url(part.filename, part.url) for part in message.parts if part.type == "file"]
         prompt = Prompt(id=message.id, text=text, files=sent, time_zone=body.time_zone, context=body.context)
         if body.trigger == "regenerate-message":
-            return stream(follower, thread.regenerate(prompt))
+            return stream(follower, thread.regenerate(prompt, body.message_id))
         return stream(follower, thread.edit(prompt) if body.message_id == message.id else thread.send(prompt))
     responses = list(_responses(message))
     if not responses:
         raise nothing_to_do()
-    return stream(follower, thread.respond(responses), [response.tool_call_id for response in responses])
+    # The client goes on with the reply only if it has named it. Otherwise it builds the reply anew.
+    responded = [response.tool_call_id for response in responses] if body.message_id in (None, message.id) else None
+    return stream(follower, thread.respond(responses), responded)
 
 
 def stream(follower: sse.Follower, reply: Reply, responded: list[str] | None = None) -> sse.EventStream:
@@ -96,9 +109,14 @@ def stream(follower: sse.Follower, reply: Reply, responded: list[str] | None = N
     return response
 
 
-def stored_messages(thread: Thread) -> UIMessages:
-    conversation = thread.conversation
-    return UIMessages([_ui_message(conversation, messages) for messages in thread.messages()] if conversation else [])
+def stored_messages(thread: Thread, before: str | None) -> UIMessages:
+    if thread.conversation is None:
+        return UIMessages([])
+    history = thread.history(before)
+    messages = [_ui_message(thread.conversation, group) for group in history.groups]
+    if messages and history.before:
+        messages[0]["metadata"]["before"] = history.before
+    return UIMessages(messages)
 
 
 def _responses(message: UIMessage) -> Iterator[Response]:
@@ -216,8 +234,10 @@ class UIMessageEncoder(Encoder):
             return [*chunks, self.error(event.error.translated, event.error.status)]
         if event.status == "stopped":
             return [*chunks, {"type": "abort"}]
-        cut_short = self.last.cut_short if self.last else None
-        reason = FINISH_REASONS.get(cut_short or "", "stop") if event.status == "completed" else "tool-calls"
+        if self.last is None:  # The stream has no message that could say why it is empty.
+            sentence = _("Your message is queued until you have replied to what the last answer asks.")
+            return [self.error(sentence, event.status)]
+        reason = FINISH_REASONS.get(self.last.cut_short or "", "stop") if event.status == "completed" else "tool-calls"
         return [*chunks, {"type": "finish", "finishReason": reason}]
 
     def error(self, sentence: str, code: str) -> Chunk:

@@ -85,6 +85,7 @@ class Encoder(ABC):
         self.reply = reply
         self.last: ChatMessage | None = None  # The newest answer so far.
         self.revised = False  # Whether text that was sent has been taken back since.
+        self._took_back = False
         self._answers: dict[int, list[Any]] = {}
         self._sent: dict[str, Any] = {}
         self._open_text: str | None = None
@@ -107,6 +108,9 @@ class Encoder(ABC):
                 return
             if encoded := sse.KEEP_ALIVE if isinstance(event, events.Tick) else as_events(self._apply(event)):
                 yield encoded
+            if self._took_back:
+                self._took_back = False
+                yield as_events([*self._close_text(), *await self.take_back()]) or sse.KEEP_ALIVE
         sentence = _("You were signed out, or have lost access to this chat.")
         yield as_events([*self._close_text(), self.error(sentence, "access_denied")])
 
@@ -114,6 +118,10 @@ class Encoder(ABC):
         return ()
 
     def first_answer(self, answer: ChatMessage) -> Iterable[Chunk]:
+        return ()
+
+    async def take_back(self) -> Iterable[Chunk]:
+        """Make the client hold exactly `pieces()`, where the protocol has a way."""
         return ()
 
     @abstractmethod
@@ -184,8 +192,8 @@ class Encoder(ABC):
 
     def _text_difference(self, piece_id: str, sent: str, text: str) -> Iterator[Chunk]:
         added = text.removeprefix(sent)
-        if not text.startswith(sent):  # It turned out to be reasoning, or was lost in a crash.
-            self.revised = True
+        if not text.startswith(sent):  # It was rejected, turned out to be reasoning, or was lost in a crash.
+            self.revised = self._took_back = True
             yield from self._close_text()
             added = "" if sent.startswith(text) else text
         if added:

@@ -7,7 +7,7 @@ from chat_scopes.service.threads import Thread
 from chat_scopes.transports import sse
 from chat_scopes.transports.frontends import ag_ui, ai_sdk
 from chat_scopes.transports.rest.endpoint import Operations
-from chat_scopes.transports.rest.routes.common import SCOPE
+from chat_scopes.transports.rest.routes.common import SCOPE, Paging
 from chat_scopes.values.shapes import Stopped
 
 operations = Operations()
@@ -42,9 +42,9 @@ def stop_ai_sdk(user: Fresh, kind: str, scope_id: str, chat_id: str) -> Stopped:
 
 
 @route("GET", AI_SDK + "<path:chat_id>/", paced=True)
-def list_ai_sdk_messages(user: Fresh, kind: str, scope_id: str, chat_id: str) -> ai_sdk.UIMessages:
-    """The whole current branch. It is empty for a chat that has not begun."""
-    return ai_sdk.stored_messages(Thread(user, kind, scope_id, chat_id).readable())
+def list_ai_sdk_messages(user: Fresh, kind: str, scope_id: str, chat_id: str, query: Paging) -> ai_sdk.UIMessages:
+    """The latest page of the current branch. If there are earlier messages, its first has `metadata.before`."""
+    return ai_sdk.stored_messages(Thread(user, kind, scope_id, chat_id).readable(), query.before)
 
 
 @route("POST", AG_UI, large_body=True, paced=True)
