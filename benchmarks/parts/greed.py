@@ -88,6 +88,7 @@ BURSTS: dict[str, Burst] = {
 async def measure(server: Server, burst: Burst) -> dict[str, float]:
     """Bystanders take a short turn, one after another, from the moment that the burst has been sent."""
     await warm_up([server])
+    server.get(f"/chat/api/{SCOPE}/")  # The first request imports the routes.
     turns, memory, cpu = [], server.memory(), server.cpu()
     most = memory
     async with server.clients(TURNS) as bystanders, burst(server):

@@ -3,10 +3,11 @@
 import asyncio
 import math
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import AsyncIterator, Iterator
+from contextlib import asynccontextmanager, contextmanager
 from dataclasses import dataclass
 from typing import Any
+from weakref import WeakValueDictionary
 
 from chat_scopes.policy import limits, shares
 from chat_scopes.runtime import process
@@ -16,6 +17,8 @@ from chat_scopes.values.errors import Refused
 
 READING_PATIENCE_SECONDS = 10
 REFUSAL_SECONDS = 1
+LOADING_SHARE = 1 / 3  # Of the time, for the sockets of one user.
+MAX_LOADING_SECONDS = 0.4
 
 
 @dataclass(frozen=True)
@@ -53,6 +56,28 @@ REQUESTS = Pace(patience=0.3, burst=2)
 SOCKETS = Pace(patience=5, burst=0.1)
 # A response that has begun cannot be refused any more.
 RESPONSES = Pace(patience=math.inf, burst=0.5)
+
+
+class Loads:
+    """Lets a user's sockets load one at a time, with a rest after each. A costly load earns a longer one."""
+
+    def __init__(self) -> None:
+        self._locks: WeakValueDictionary[Any, asyncio.Lock] = WeakValueDictionary()
+
+    @asynccontextmanager
+    async def turn(self, user_id: Any) -> AsyncIterator[None]:
+        await SOCKETS.await_turn(user_id)
+        lock, loop = self._locks.setdefault(user_id, asyncio.Lock()), asyncio.get_running_loop()
+        await lock.acquire()
+        start = loop.time()
+        # A socket that has stopped reading must not hold up its user's others.
+        latest = loop.call_later(MAX_LOADING_SECONDS, lock.release)
+        try:
+            yield
+        finally:
+            if (rested := start + (loop.time() - start) / LOADING_SHARE) < latest.when():
+                latest.cancel()
+                loop.call_at(rested, lock.release)
 
 
 def reads_in(page: Span) -> int:

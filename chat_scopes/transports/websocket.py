@@ -202,9 +202,9 @@ class ChatConsumer(AsyncJsonWebsocketConsumer):  # type: ignore[misc]
         return None
 
     async def _replay(self, about: ScopeRef, conversation_id: UUID) -> None:
-        await pacing.SOCKETS.await_turn(self.user_id)
-        conversation = await self._as_user(lambda user: access.readable(user, conversation_id, about))
-        await self._attach(conversation, None).catch_up(conversation.version)
+        async with self.runtime.for_this_loop(pacing.Loads).turn(self.user_id):
+            conversation = await self._as_user(lambda user: access.readable(user, conversation_id, about))
+            await self._attach(conversation, None).catch_up(conversation.version)
 
     async def _stop(self, frame: ScopedChatMessage, about: ScopeRef, conversation_id: UUID | None) -> None:
         stopped = False

@@ -9,7 +9,7 @@ from django.http import HttpResponse
 from django.utils.translation import gettext as _
 from pydantic import Field, StrictBool, TypeAdapter, ValidationError
 
-from chat_scopes.service import following
+from chat_scopes.service import following, pacing
 from chat_scopes.service.threads import Prompt, Response, Thread
 from chat_scopes.store.replies import History, Reply
 from chat_scopes.streaming import events
@@ -121,7 +121,8 @@ def run(follower: sse.Follower, thread: Thread, body: RunAgentInput) -> sse.Even
         encoder = RunEncoder(reply, thread, body)
         encoder.history = _up_to(reply.answers[0].id if reply.answers else None, thread.history())
     else:
-        return _catch_up(thread, body)
+        with pacing.reading(follower.user_id):
+            return _catch_up(thread, body)
     return follower.stream(encoder.reply.conversation, encoder.reply.cursor, encoder.stream)
 
 

@@ -76,8 +76,28 @@ def test_one_users_long_answers_take_one_rendering_thread(
         await hogs
 
     access.calls.clear()
+    monkeypatch.setattr(pacing, "MAX_LOADING_SECONDS", 0.01)
     monkeypatch.setattr("chat_scopes.rendering.messages.render", render)
     scene()
+
+
+def test_a_users_sockets_load_one_at_a_time(threads, configure, monkeypatch):
+    configure(MAX_READS_PER_SECOND=10_000)
+    monkeypatch.setattr(pacing, "MAX_LOADING_SECONDS", PATIENCE)
+    loads, log = pacing.Loads(), []
+
+    async def load(user):
+        async with loads.turn(user):
+            log.append(f"{user} begins")
+            await asyncio.sleep(0)
+            log.append(f"{user} ends")
+
+    @async_to_sync
+    async def scene():
+        await asyncio.gather(load("busy"), load("busy"), load("other"))
+
+    scene()
+    assert log == ["busy begins", "other begins", "busy ends", "other ends", "busy begins", "busy ends"]
 
 
 def test_a_users_requests_render_one_page_at_a_time(threads, chat, parrot, stranger, monkeypatch):
