@@ -130,7 +130,7 @@ def test_an_llm_needs_no_fields_without_a_model(general, user, configure):
     configure(agent=None, llm="test", instructions="Be brief.")
     model = ScriptedModel("Hello.")
     assert check_settings() == [] and ChatClient(user, model=model).ask("hi").text == "Hello."
-    assert model.requests[0][0].instructions == "Be brief."
+    assert model.requests[0][0].instructions.startswith("Be brief.\n\nToday is ")
 
 
 def test_labels_and_starters_follow_the_language(general, user, configure):
