@@ -95,6 +95,7 @@ def test_a_prompt_that_is_held_behind_a_waiting_call_ends_its_stream(node, clien
     assert client.reloaded().load().waiting == 1
     state = client.decide(YES) if asks == "approval" else client.answer("This")
     assert (state.error, state.waiting, state.texts[:4]) == (None, 0, [first, "Wait.", "Done.", second])
+    alice.settled(tab.conversation)
     assert client.load().texts[-1] == "For the client."
 
 

@@ -183,7 +183,7 @@ def test_a_closed_socket_keeps_its_messages_and_drops_its_loads(socket_of, acces
     scene()
     assert service.wait(user, second).text == "last words #3"
     assert len(service.replay(user, first).results) == 2
-    assert len(access.calls) == 4  # The load that had begun, the message, and the two reads above.
+    assert len(access.calls) == 5  # The load that had begun, the message, two for the wait, and the replay.
 
 
 def test_a_slow_hook_is_logged_by_name_once_a_minute(threads, access, parrot, user, project, monkeypatch, caplog):
