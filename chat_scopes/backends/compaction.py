@@ -125,7 +125,8 @@ async def _summarise(model: PlainModel, text: str, context: int, emit: Emit) -> 
         estimate = partial(TokenUsage, model=model.name, provider=model.provider, input_tokens=tokens_in(prompt))
         await emit(RequestStarted(estimate, tentative=True))
         asked = await side_requests.ask(model, "summary", prompt, seconds)
-        await emit(RequestEnded(), asked.request)
+        # The provider still bills a request that we stopped waiting for, so its estimate is charged.
+        await emit(RequestEnded(failure="timeout" if asked.request.failure == "timeout" else None), asked.request)
         if asked.too_long and (step := tokens_in(piece) // 2) >= SMALLEST_STEP:
             continue
         if not asked.text:

@@ -136,6 +136,8 @@ class AgentCall:
             self.title_task = asyncio.create_task(self._give_title(model, first_prompt), name="chat-scopes title")
 
     async def _give_title(self, model: PlainModel | None, prompt: str) -> None:
+        if model and not await self.recorder.admit_title():
+            model = None
         title, request = await titles.make_title(model, prompt)
         requests = [side_job(request)] if request else []
         await through_outages(self._pools.in_store, _save_title, self.turn, title, requests)

@@ -9,7 +9,7 @@ from openai import AsyncOpenAI
 from pydantic_ai.models.fallback import FallbackModel
 
 from chat_scopes import ToolCall, ToolResult
-from chat_scopes.models import Conversation, Summary, Turn
+from chat_scopes.models import Conversation, Summary, Turn, Usage
 from chat_scopes.testing import ChatClient
 from chat_scopes.values.memory import EXCERPT_LEAD
 from tests.providers.conftest import failure
@@ -140,6 +140,7 @@ def test_a_summary_that_never_comes_does_not_time_the_turn_out(rig, chat, config
     configure(CONTEXT_TOKENS=2000, MAX_TURN_SECONDS=6)
     provider.summary = [rig.gate()]
     assert talk(chat, 1) == ["Noted."] and Turn.objects.latest("pk").left_out
+    assert Usage.objects.get(estimated=True).input_tokens > 500
 
 
 @pytest.mark.parametrize("calls_a_tool", [False, True])

@@ -16,7 +16,7 @@ from chat_scopes.backends import given_files, tool_results
 from chat_scopes.backends.base import Emit, Paused
 from chat_scopes.backends.events import CallEnded, CallRaised, CallStarted, Event, Question, ResultShortened
 from chat_scopes.backends.pydantic_ai import sizes, sources
-from chat_scopes.conf import conf
+from chat_scopes.values import context_window
 from chat_scopes.values.context import Cited
 from chat_scopes.values.shapes import Failure
 from chat_scopes.values.text import storable_values
@@ -84,7 +84,7 @@ class RecordTools(AbstractCapability[Any]):
         content = await tool_results.plain(content)
         details += sources.in_result(call.tool_name, value) if cited is None else cited
         # A result may take a quarter of the context, and leaves half of what is free for the results that follow.
-        total = conf().CONTEXT_TOKENS
+        total = context_window.current().tokens
         room = max(min(total // 4, (total - self.context_used) // 2), sizes.SMALLEST_RESULT_TOKENS)
         fitted = sizes.fit_result(value, room)
         used = sizes.of_result(fitted)
