@@ -46,6 +46,18 @@ def failed(outcome: Failed, cause: str) -> Ending:
     )
 
 
+def too_large(ending: Ending, error: Exception) -> Ending:
+    """In place of an ending that the database has no room for. The last saved draft and state stay."""
+    return Ending(
+        status=Turn.Status.FAILED,
+        error_code="turn_failed",
+        error_reason="error",
+        error_message=gettext_noop("This answer is too large for the site's database. Ask for less at a time."),
+        error_cause=str(error),
+        jobs=[job for job in ending.jobs if job.state != "awaiting_approval"],  # Only those have uncut arguments.
+    )
+
+
 def timed_out(*, silent: bool = False) -> Ending:
     if silent:
         sentence = sentences.SILENT % {"count": f"{conf().MAX_SILENCE_SECONDS:g}"}

@@ -14,6 +14,7 @@ from chat_scopes.models import Conversation, Turn
 from chat_scopes.policy import admission
 from chat_scopes.policy.hooks import call_hook, hook
 from chat_scopes.policy.scopes import get_kind
+from chat_scopes.runtime import failures
 from chat_scopes.runtime.agent_call import AgentCall
 from chat_scopes.runtime.draft import Draft, Ticker
 from chat_scopes.runtime.heartbeat import Heartbeat
@@ -141,6 +142,13 @@ class Runner:
 
     async def _store_ending(self, turn: Turn, ending: Ending) -> bool:
         """True if this is known to have stored the turn's last jobs, and so charged for them."""
+        try:
+            return await self._try_ending(turn, ending)
+        except database.StatementTooLarge as error:
+            logger.error("a turn is too large for the database: workflow_id=%s %s", turn.uuid, error)
+            return await self._try_ending(turn, failures.too_large(ending, error))
+
+    async def _try_ending(self, turn: Turn, ending: Ending) -> bool:
         try:
             with suppress(Refused):
                 return await through_outages(self._pools.in_store, endings.end_unless_queued, turn, ending)

@@ -62,7 +62,7 @@ def _last_declined_or_answered(conversation: Conversation, prompt_position: int)
     """The last answer to this prompt whose calls were all denied or answered. A retry keeps those replies."""
     answers = branches.since(conversation, prompt_position + 1)
     decided = answers.filter(turn__trigger=Turn.Trigger.APPROVAL).values_list("parent_id", flat=True)
-    for answer in answers.filter(pk__in=list(decided)).reverse():
+    for answer in answers.filter(pk__in=[pk for pk in decided if pk]).reverse():
         if not any(part.get("approved") for part in answer.parts):
             return answer
     return None
