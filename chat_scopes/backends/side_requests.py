@@ -9,7 +9,7 @@ from django.utils import timezone
 
 from chat_scopes.backends.base import PlainModel, PromptTooLong
 from chat_scopes.backends.events import SideRequest
-from chat_scopes.backends.inline_reasoning import without_reasoning
+from chat_scopes.backends.inline_reasoning import opens_tag, without_reasoning
 from chat_scopes.values.context import TokenUsage
 from chat_scopes.values.shapes import Failure
 from chat_scopes.values.text import storable
@@ -37,5 +37,5 @@ async def ask(model: PlainModel, type: Literal["title", "summary"], prompt: str,
     if not reply.whole:
         logger.warning("the reply to the %s request was cut short, and is not used", type)
         return Asked(SideRequest(type=type, started_at=started_at, usage=reply.usage, failure="error"))
-    text = without_reasoning(storable(reply.text)).strip()
+    text = without_reasoning(storable(reply.text), opens_tag(reply.usage.model)).strip()
     return Asked(SideRequest(type=type, started_at=started_at, usage=reply.usage), text)

@@ -136,7 +136,7 @@ class AgentCall:
             self.title_task = asyncio.create_task(self._give_title(model, first_prompt), name="chat-scopes title")
 
     async def _give_title(self, model: PlainModel | None, prompt: str) -> None:
-        if model and not await self.recorder.admit_title():
+        if model and not await self.recorder.permission.admit_title():
             model = None
         title, request = await titles.make_title(model, prompt)
         requests = [side_job(request)] if request else []
@@ -159,4 +159,4 @@ def _save_title(turn: Turn, title: str | None, requests: list[Job]) -> None:
             jobs.save(turn, requests)
             conversation.title = conversation.title or title or ""
             return
-    usage.charge_if_deleted(turn, requests)
+    usage.charge_apart(turn, requests)

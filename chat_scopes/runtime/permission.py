@@ -2,10 +2,12 @@
 
 import asyncio
 import time
+from collections.abc import Awaitable, Callable
 
 from chat_scopes.conf import conf
 from chat_scopes.models import Conversation
 from chat_scopes.policy import budgets, scopes, users
+from chat_scopes.runtime.accounting import ModelRequests
 from chat_scopes.runtime.pools import Pools, through_outages
 from chat_scopes.values.context import TurnContext
 from chat_scopes.values.errors import Refused
@@ -19,13 +21,61 @@ class AccessLost(Exception):
 
 
 class Permission:
-    def __init__(self, conversation: Conversation, pools: Pools) -> None:
+    context: TurnContext
+
+    def __init__(
+        self, conversation: Conversation, pools: Pools, requests: ModelRequests, charge: Callable[[], Awaitable[None]]
+    ) -> None:
+        """`charge` stores the usage of the requests that have ended, so that the budgets count it."""
         self._conversation, self._in_service = conversation, pools.service_of(conversation.owner_id)
-        self._checked_at = time.monotonic()
+        self._requests, self._charge = requests, charge
+        self._admitting, self._closed = asyncio.Lock(), asyncio.Event()
+        self._access_checked_at = time.monotonic()
+        self._just_admitted = True  # `ACCESS` was asked as the turn began, which covers its first request.
+        self._overdrawn: Refused | None = None
         self._watch: asyncio.Task[None] | None = None
 
+    @property
+    def is_closed(self) -> bool:
+        return self._closed.is_set()
+
+    async def admit_request(self, *, may_wait: bool) -> None:
+        """Raise if no request may be made. Start it before any other `await`, so that the next check sees it."""
+        while True:
+            async with self._admitting:
+                running = self._requests.running if may_wait else []
+                await self._charge()
+                if await self._check_budgets(len(running)):
+                    if not self._just_admitted:
+                        await self.check_access()
+                    self._just_admitted, self._overdrawn = False, None
+                    return
+            await running[0].ended.wait()
+
+    async def after_unannounced_request(self) -> None:
+        """A generator does not say whether another request will follow, so a spent budget ends it at the next one."""
+        await self._charge()
+        if self._overdrawn:
+            raise self._overdrawn
+        await self.check_access()
+        try:
+            await self._check_budgets()
+        except Refused as refusal:
+            self._overdrawn = refusal
+
+    async def admit_title(self) -> bool:
+        """Whether the budgets allow a request for a title. Near the end of one, this waits for the turn's bill."""
+        try:
+            if not await self._check_budgets(running=1):
+                await self._closed.wait()
+                await self._charge()
+                await self._check_budgets()
+        except Refused:
+            return False
+        return True
+
     async def check_access(self) -> None:
-        self._checked_at = time.monotonic()
+        self._access_checked_at, self._just_admitted = time.monotonic(), False
         try:
             await through_outages(self._in_service, self._reach)
         except Refused as refusal:
@@ -34,20 +84,21 @@ class Permission:
     def watch_access(self) -> None:
         """Check now and then without holding up the stream. A later call raises what the check found."""
         if self._watch is None:
-            if time.monotonic() - self._checked_at >= ACCESS_SECONDS:
+            if time.monotonic() - self._access_checked_at >= ACCESS_SECONDS:
                 self._watch = asyncio.create_task(self.check_access(), name="chat-scopes access")
         elif self._watch.done():
             finished, self._watch = self._watch, None
             finished.result()
 
-    async def check_budgets(self, context: TurnContext, running: int = 0) -> bool:
-        """Raise `Refused` if one is spent. Returns whether they also cover this many requests that are under way."""
-        whose = context.user, context.scope, self._conversation.account
-        return not conf().has_budget or await through_outages(self._in_service, budgets.check, *whose, running)
-
     def close(self) -> None:
+        self._closed.set()
         if self._watch and not self._watch.cancel() and not self._watch.cancelled():
             self._watch.exception()  # Otherwise asyncio logs it as never retrieved.
+
+    async def _check_budgets(self, running: int = 0) -> bool:
+        """Raise `Refused` if one is spent. Returns whether they also cover this many requests that are under way."""
+        whose = self.context.user, self.context.scope, self._conversation.account
+        return not conf().has_budget or await through_outages(self._in_service, budgets.check, *whose, running)
 
     def _reach(self) -> None:
         conversation = self._conversation

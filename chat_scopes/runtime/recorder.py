@@ -28,7 +28,6 @@ from chat_scopes.store import files, history, jobs, leases, usage
 from chat_scopes.store.turns import LiveTurn
 from chat_scopes.values import sentences
 from chat_scopes.values.context import Source, TokenUsage, TurnContext
-from chat_scopes.values.errors import Refused
 from chat_scopes.values.files import File
 from chat_scopes.values.memory import State
 from chat_scopes.values.shapes import Failure, SourcePart, epoch_ms
@@ -49,9 +48,9 @@ class Recorder:
         self._turn, self._answer_id, self._draft, self._pools = live.turn, live.answer.pk, draft, pools
         self._states = StateKeeper(live.turn)
         self._unsaved: dict[UUID, Job] = {}
-        self._saving, self._starting_call, self._starting_request = asyncio.Lock(), asyncio.Lock(), asyncio.Lock()
-        self._permission = Permission(live.turn.conversation, pools)
+        self._saving, self._starting_call = asyncio.Lock(), asyncio.Lock()
         self._requests = ModelRequests(draft, self._keep)
+        self.permission = Permission(live.turn.conversation, pools, self._requests, self._save_usage)
         # The open tool calls with their real arguments, by the backend's id.
         self._calls: dict[str, tuple[Job, Any]] = {}
         self._part_indexes: dict[UUID | str, int] = {}  # By job id, or by a source's URL.
@@ -59,9 +58,6 @@ class Recorder:
         self._ended_calls: dict[str, Job] = {}
         self._call_count = 0
         self._room = conf().MAX_ANSWER_CHARACTERS
-        self._closed = asyncio.Event()
-        self._just_admitted = True
-        self._overdrawn: Refused | None = None
         self._save_is_due = False
 
     @property
@@ -70,30 +66,18 @@ class Recorder:
 
     def begin(self, context: TurnContext, approved: list[Job]) -> None:
         """Call this before the backend runs. `approved` are the calls of an earlier answer that this turn will run."""
-        self._context = context
+        self._context = self.permission.context = context
         self._calls = {job.call_id: (job, None) for job in approved}
 
     async def emit(self, *new: events.Event) -> None:
         if new and isinstance(new[-1], events.CallStarted):  # A tool is about to run.
             async with self._starting_call:  # One at a time, so that parallel calls show in the model's order.
-                await self._permission.check_access()
-                self._just_admitted = False
+                await self.permission.check_access()
                 await self._record_all(new)
             return
         if new and isinstance(new[-1], STREAMING):
-            self._permission.watch_access()
+            self.permission.watch_access()
         await self._record_all(new)
-
-    async def admit_title(self) -> bool:
-        """Whether the budgets allow a request for a title. Near the end of one, this waits for the turn's bill."""
-        try:
-            if not await self._permission.check_budgets(self._context, running=1):
-                await self._closed.wait()
-                await self._save_usage()
-                await self._permission.check_budgets(self._context)
-        except Refused:
-            return False
-        return True
 
     async def pause(self, paused: Paused) -> None:
         """Mark what waits for the user. Readers see that once the turn has ended, when they can reply."""
@@ -113,9 +97,8 @@ class Recorder:
 
     def close(self, failure: Failure) -> list[Job]:
         """End the open requests with this failure, and return the jobs that have yet to be saved."""
-        self._closed.set()
         self._draft.close()
-        self._permission.close()
+        self.permission.close()
         if self._calls:  # The agent was running a tool, not asking the model.
             self._requests.forget_tentative()
         self._requests.end_all(failure)
@@ -168,16 +151,17 @@ class Recorder:
             case events.Activity():
                 self._draft.set_activity(event.what)
             case events.RequestDue():
-                await self._admit_request(event)
+                await self.permission.admit_request(may_wait=event.may_wait)
             case events.RequestStarted():
                 self._requests.start(event)
             case events.RequestEnded():
                 self._draft.set_activity("")
                 self._requests.end(event.usage, event.failure, event.id)
-                if self._closed.is_set():  # A tool has left an agent running in the background.
+                if self.permission.is_closed:  # A tool has left an agent running in the background.
                     await self._save_usage()
             case TokenUsage():
-                await self._report(event)
+                self._requests.report(event)
+                await self.permission.after_unannounced_request()
             case events.CallStarted():
                 await self._start_call(event)
             case events.CallRaised():
@@ -198,31 +182,6 @@ class Recorder:
                 self._save_is_due = True
             case State():
                 await self._states.keep(replace(event, parts=len(self._draft.parts)))
-
-    async def _admit_request(self, due: events.RequestDue) -> None:
-        """What was spent is stored first, so that the budgets count it."""
-        async with self._starting_request:
-            while True:
-                running = self._requests.running if due.may_wait else []
-                await self._save_usage()
-                if await self._permission.check_budgets(self._context, len(running)):
-                    break
-                await running[0].ended.wait()
-            if not self._just_admitted:
-                await self._permission.check_access()
-            self._just_admitted, self._overdrawn = False, None
-
-    async def _report(self, used: TokenUsage) -> None:
-        """A generator does not say whether another request will follow, so a spent budget ends it at the next one."""
-        self._requests.report(used)
-        await self._save()
-        if self._overdrawn:
-            raise self._overdrawn
-        await self._permission.check_access()
-        try:
-            await self._permission.check_budgets(self._context)
-        except Refused as refusal:
-            self._overdrawn = refusal
 
     async def _start_call(self, call: events.CallStarted) -> Job:
         if call.id not in self._calls:
@@ -298,7 +257,7 @@ class Recorder:
                 }
 
     async def _save_usage(self) -> None:
-        if self._closed.is_set():
+        if self.permission.is_closed:
             await self._in_store(usage.charge_apart, [copy(job) for job in self._unsaved.values()])
         else:
             await self._save()

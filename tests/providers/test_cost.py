@@ -83,7 +83,7 @@ def test_an_agent_that_a_tool_runs_is_priced_as_its_own_model(rig, chat, configu
     rig.script_asides(*[[CACHED, Named(small.name), "Found"]] * 3)
     chat.ask("hi")
     parent = (large.name, large.cost())
-    assert rows("model", "model", "cost") == [parent, (small.name, small.cost()), ("", small.cost()), parent]
+    assert rows("model", "model", "cost") == [parent, *[(small.name, small.cost())] * 2, parent]
 
 
 def test_no_request_is_sent_once_the_budget_is_spent(rig, chat, configure, listed):

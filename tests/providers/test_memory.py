@@ -9,7 +9,7 @@ from pydantic_ai import Agent, BinaryContent, ToolReturn
 
 from chat_scopes.backends.pydantic_ai import plain_model
 from chat_scopes.models import Conversation, Summary
-from tests.providers.rig import Call, End, Fail
+from tests.providers.rig import Call, End, Fail, Named
 from tests.unit.conftest import tools
 
 
@@ -104,7 +104,7 @@ def test_titles_and_summaries_keep_the_agents_model_settings(rig, chat, configur
     [
         (["Dr. Who vs. the lamp"], "Dr. Who vs. the lamp"),
         (["<think>A title, then.</think>\nBroken lamp"], "Broken lamp"),
-        (["They want a title.\n</think>\n\nBroken lamp"], "Broken lamp"),
+        ([Named("local"), "They want a title.\n</think>\n\nBroken lamp"], "Broken lamp"),
         (["Sure! Here is a title for you:\nBroken lamp"], "My lamp is broken"),
         (["Check the bulb. Then the fuse."], "My lamp is broken"),
         (["I am sorry to hear that your lamp is broken and I would be glad to help you"], "My lamp is broken"),
@@ -121,7 +121,7 @@ def test_a_title_looks_like_one(rig, chat, reply, title):
 
 @pytest.mark.parametrize("opening", ["<think>", ""])
 def test_inline_reasoning_is_neither_stored_nor_sent_back(rig, chat, opening):
-    rig.script([f"{opening}HID", "DEN, so.\n</th", "ink>\n\nThe ans", "wer."], "Again.")
+    rig.script([Named("local"), f"{opening}HID", "DEN, so.\n</th", "ink>\n\nThe ans", "wer."], "Again.")
     assert [part["text"].strip() for part in chat.ask("hi").parts] == ["The answer."]
     chat.ask("more")
     assert rig.requests[-1].answers[-1].strip().endswith("The answer.")

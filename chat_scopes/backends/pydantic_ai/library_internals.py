@@ -1,9 +1,11 @@
 """The private names of Pydantic AI that we need. A test fails if one goes or changes its meaning."""
 
+from collections.abc import Callable
 from typing import Any
 
+from pydantic_ai import direct
 from pydantic_ai.capabilities import Hooks, ModelFallback
-from pydantic_ai.models import StreamedResponse
+from pydantic_ai.models import Model, StreamedResponse
 from pydantic_ai.models.fallback import FallbackModel
 from pydantic_ai.usage import RequestUsage
 
@@ -20,6 +22,12 @@ def recognise_running_totals(stream: StreamedResponse) -> None:
         add(usage, cumulative=cumulative or usage.input_tokens > 0, **options)
 
     stream._add_usage = add_or_replace  # type: ignore[method-assign]
+
+
+def wrap_direct_models(wrap: Callable[[Model], Model]) -> None:
+    """From now on, the model of each request through `pydantic_ai.direct` passes through `wrap`."""
+    prepare = direct._prepare_model
+    direct._prepare_model = lambda model, instrument: wrap(prepare(model, instrument))
 
 
 def judges_responses(fallback: FallbackModel | ModelFallback[Any]) -> bool:

@@ -60,7 +60,7 @@ def metered(emit: Emit) -> Iterator[None]:
 def _give_runs_the_meter() -> None:
     """Pydantic AI passes no capability on to a run that a tool starts. So wrap the method that starts every run.
 
-    Outside a turn, the wrapper changes nothing.
+    Requests without an agent get the meter too. Outside a turn, nothing changes.
     """
     start_run: Callable[..., Any] = Agent.iter
 
@@ -77,6 +77,12 @@ def _give_runs_the_meter() -> None:
         return start_metered_run(outer, *args, **options) if outer else start_run(*args, **options)
 
     Agent.iter = iter  # type: ignore[method-assign]
+    library_internals.wrap_direct_models(_with_meter)
+
+
+def _with_meter(model: Model) -> Model:
+    meter = _meter.get()
+    return Meter(meter.emit, meter.loop, meter).get_wrapper_model(model) if meter else model
 
 
 @dataclass(eq=False)

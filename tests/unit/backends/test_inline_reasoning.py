@@ -58,7 +58,10 @@ def test_only_the_answer_remains_however_the_text_is_split(text, answer):
 @pytest.mark.parametrize("named_at_first", [True, False])
 def test_the_models_name_decides_whenever_it_comes(model, text, whole, answer, named_at_first):
     reasoning, shown = ReasoningFilter(opens_tag(model) if named_at_first else None), ""
-    for event in [*(each for piece in text for each in reasoning.feed(piece)), *reasoning.flush(whole=whole, model=model)]:
+    for event in [
+        *(each for piece in text for each in reasoning.feed(piece)),
+        *reasoning.flush(whole=whole, model=model),
+    ]:
         assert not (named_at_first and isinstance(event, TextWithdrawn))
         shown = shown[: -event.characters] if isinstance(event, TextWithdrawn) else shown
         shown += event if isinstance(event, str) else ""

@@ -7,8 +7,9 @@ from decimal import Decimal
 import pytest
 from asgiref.sync import async_to_sync
 from django.db.models import Sum
-from pydantic_ai import Agent, ModelResponse, RunContext, TextPart, ToolCallPart
+from pydantic_ai import Agent, ModelRequest, ModelResponse, RunContext, TextPart, ToolCallPart
 from pydantic_ai.capabilities import ModelFallback
+from pydantic_ai.direct import model_request
 from pydantic_ai.models.fallback import FallbackModel
 from pydantic_ai.models.function import FunctionModel
 from pydantic_ai.usage import RequestUsage
@@ -71,17 +72,20 @@ def test_each_agent_that_a_tool_runs_is_charged_once(test_client, threads, user,
     middle.tool_plain(name="on_own_loop")(lambda: asyncio.run(inner.run("Go")).output)
     middle.tool_plain(name="on_turns_loop")(lambda: async_to_sync(inner.run)("Go").output)
 
-    async def research(ctx: RunContext) -> str:
-        await asyncio.gather(inner.run("Go"), inner.run("Go", usage=ctx.usage), middle.run("Go"))
+    async def within_a_stream():
         async with Agent(ScriptedModel("Streamed.")).run_stream("Go") as stream:
             await inner.run("Go")
-            return await stream.get_output()
+            await stream.get_output()
+
+    async def research(ctx: RunContext) -> None:
+        await asyncio.gather(within_a_stream(), inner.run("Go"), inner.run("Go", usage=ctx.usage), middle.run("Go"))
+        await model_request(model, [ModelRequest.user_text_prompt("Go")])
 
     with_tool(configure, research, BUDGET=lambda user, scope: None)
     assert (chat.ask("hi") if test_client else ask(user, project)).text == "Done."
-    assert (model.count, charged(), Usage.objects.filter(type="model").count()) == (5, 5, 11)
+    assert (model.count, charged(), Usage.objects.filter(type="model").count()) == (6, 6, 12)
     asyncio.run(inner.run("Outside a turn"))
-    assert charged() == 5
+    assert charged() == 6
 
 
 def test_requests_of_other_agents_count_towards_the_turns_limit(chat, configure):

@@ -87,7 +87,7 @@ def test_a_turn_costs_the_same_few_statements_and_frames_however_many_deltas(con
     for deltas in (10, 5000):
         with counted() as statements:
             frames = converse(str(deltas))
-        assert len(statements) <= 19 and len(frames) <= 10
+        assert len(statements) <= 23 and len(frames) <= 10
         text = json.loads(frames[-2 if "message_complete" in frames[-2] else -3])["data"]["parts"][0]["text"]
         assert text.split() == [str(number) for number in range(deltas)]
         # At most: streamed as text and as HTML, and stored as text and as HTML.
