@@ -7,6 +7,7 @@ from django.contrib.auth import get_user_model
 from django.contrib.auth.signals import user_logged_out
 from django.core import checks
 from django.core.signals import setting_changed
+from django.db import connections
 from django.db.models import Model
 from django.db.models.signals import class_prepared, post_delete, pre_delete
 from django.utils.autoreload import autoreload_started
@@ -26,12 +27,26 @@ class ChatScopesConfig(AppConfig):
         checks.register(check_settings, "chat_scopes")
         checks.register(check_server, "chat_scopes")
         checks.register(check_database, "chat_scopes")
+        share_sqlite()
         autoreload_started.connect(steady_reloader)
         post_delete.connect(discard_bytes, sender=self.get_model("StoredFile"))
         user_logged_out.connect(note_sign_out)
         class_prepared.connect(watch_deletes)  # A proxy may be defined later, such as in an admin.py.
         setting_changed.connect(watch_all_deletes)
         watch_all_deletes(setting="CHAT_SCOPES")
+
+
+def share_sqlite() -> None:
+    """Let the host's views wait for SQLite's one write lock while turns write. The host's own options win.
+
+    By default, a transaction that reads and then writes, as the admin's do, fails at once if a turn is writing.
+    """
+    from chat_scopes.models import database_alias
+
+    connection = connections[database_alias()]
+    if connection.vendor == "sqlite":
+        options = connection.settings_dict["OPTIONS"]
+        connection.settings_dict["OPTIONS"] = {"transaction_mode": "IMMEDIATE", "timeout": 20, **options}
 
 
 def note_sign_out(user: Any, **kwargs: Any) -> None:

@@ -1,6 +1,5 @@
 """A system check, with a hint, for each wiring mistake."""
 
-import json
 import re
 from collections.abc import Iterable, Iterator
 from difflib import get_close_matches
@@ -15,7 +14,7 @@ from django.contrib.staticfiles import finders
 from django.core.checks import CheckMessage, Error, Warning
 from django.core.exceptions import FieldError
 from django.core.management import get_commands
-from django.db import connections, router
+from django.db import router
 from django.template.loader import get_template
 from django.urls import NoReverseMatch, reverse
 from django.utils.module_loading import import_string
@@ -32,7 +31,6 @@ ACCESS_HINT = (
     "Name a function (user) -> QuerySet of the objects that the user may chat about, or (user) -> bool in a kind "
     "without MODEL. There is no open default."
 )
-SQLITE_OPTIONS = {"transaction_mode": "IMMEDIATE", "timeout": 20, "init_command": "PRAGMA journal_mode=WAL"}
 EXTRAS = {("RUNNER", "celery"): ["celery"], ("RENDERER", "python-markdown"): ["markdown", "bleach"]}
 
 
@@ -88,19 +86,9 @@ def check_database(**kwargs: Any) -> list[CheckMessage]:
     models = [*apps.get_app_config("chat_scopes").get_models(), get_user_model()]
     aliases = sorted({router.db_for_write(model) for model in models})
     if len(aliases) == 1:
-        return list(_sqlite(aliases[0]))
+        return []
     hint = "Have your router write all of this app's models, and the user model, to one database."
     return [Error(f"The chat's tables are split between {', '.join(aliases)}.", hint, id="chat_scopes.E011")]
-
-
-def _sqlite(alias: str) -> Iterator[CheckMessage]:
-    """By default a transaction that reads and then writes fails at once if a turn has written in between."""
-    database = connections[alias]
-    mode = database.settings_dict["OPTIONS"].get("transaction_mode") or ""
-    if database.vendor == "sqlite" and mode.upper() not in ("IMMEDIATE", "EXCLUSIVE"):
-        problem = 'While people chat, your own views can fail on SQLite with "database is locked".'
-        hint = f'Add to your settings: DATABASES["{alias}"]["OPTIONS"] = {json.dumps(SQLITE_OPTIONS)}'
-        yield Warning(problem, hint, id="chat_scopes.W006")
 
 
 def _files(options: Settings) -> Iterator[CheckMessage]:

@@ -64,7 +64,7 @@ database: dict[str, Any] = {
 }
 options = database.setdefault("OPTIONS", {})
 if database["ENGINE"].endswith("sqlite3"):
-    options.update(transaction_mode="IMMEDIATE", timeout=20, init_command="PRAGMA journal_mode=WAL")
+    options["init_command"] = "PRAGMA journal_mode=WAL"
 elif database["ENGINE"].endswith("postgresql"):
     options["pool"] = {"min_size": 2, "max_size": 35}
     database["CONN_HEALTH_CHECKS"] = True

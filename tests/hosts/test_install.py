@@ -1,5 +1,4 @@
 import os
-import re
 import shlex
 import zipfile
 from uuid import uuid4
@@ -57,10 +56,6 @@ def test_a_new_project_streams_an_answer_from_the_wheel(wheel, tmp_path, provide
     python = new_environment(tmp_path)
     uv("pip", "install", "--python", python, f"{wheel}[openai]")
     project = start_project(tmp_path, provider, python)
-    with pytest.raises(AssertionError, match="W006") as warned:
-        project.manage("check", "chat_scopes", "--fail-level=WARNING")
-    to_paste = re.search("Add to your settings: (.*)", str(warned.value))[1]
-    project.append(f"# mysite/settings.py\n{to_paste}\n")
     project.manage("check", "chat_scopes", "--fail-level=WARNING")
     project.manage("makemigrations", "--check", "--dry-run")
     with project.server() as server:

@@ -1,31 +1,27 @@
-"""The host's own views on the SQLite file that the chat writes to."""
+"""The host's own views on the SQLite file that the chat writes to, with no more than the README's wiring."""
 
-import re
 from concurrent.futures import ThreadPoolExecutor
 
 from tests.hosts.newcomer import ada_at, start_project
+from tests.hosts.project import ROOT
 
-A_VIEW_LIKE_THE_ADMINS = """
-# mysite/urls.py
-from django.db import transaction
-from django.http import HttpResponse
+THE_ADMIN = """
+# desk/admin.py
 from desk.models import Ticket
 
-@transaction.atomic
-def touch(request):
-    for ticket in list(Ticket.objects.all()) * 10:
-        ticket.save()
-    return HttpResponse()
+@admin.register(Ticket)
+class TicketAdmin(admin.ModelAdmin):
+    fields = ["title"]
 
-urlpatterns += [path("touch/", touch)]
+    def has_change_permission(self, request, obj=None):
+        return True
 """
+FORM = {"Content-Type": "application/x-www-form-urlencoded"}
 
 
-def test_with_the_options_of_the_check_a_view_that_reads_and_writes_never_finds_it_locked(tmp_path, provider):
-    project = start_project(tmp_path, provider)
-    warning = project.shell("from django.core.checks import run_checks; print(*run_checks())")
-    to_paste = re.search("Add to your settings: (.*)", warning)[1]
-    project.append(A_VIEW_LIKE_THE_ADMINS, f"# mysite/settings.py\n{to_paste}\n")
+def test_the_admin_saves_while_people_chat(tmp_path, provider):
+    project = start_project(tmp_path, provider, PYTHONPATH=str(ROOT))
+    project.append(THE_ADMIN)
     with project.server() as server, ThreadPoolExecutor(3) as pool:
         ada = ada_at(server)
 
@@ -33,8 +29,8 @@ def test_with_the_options_of_the_check_a_view_that_reads_and_writes_never_finds_
             tab = ada.tab(kind="ticket")
             return [tab.ask(provider.script("Done")) for _ in range(5)]
 
-        chats, statuses = [pool.submit(chat) for _ in range(3)], set()
+        chats, statuses = [pool.submit(chat) for _ in range(3)], []
         while not all(running.done() for running in chats):
-            statuses.add(ada.request("GET", "/touch/").status)
+            statuses.append(ada.request("POST", "/admin/desk/ticket/1/change/", b"title=Saved", headers=FORM).status)
         assert [finished.result() for finished in chats] == [["Done"] * 5] * 3
-        assert statuses == {200}
+        assert set(statuses) == {302}

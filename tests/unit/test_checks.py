@@ -6,6 +6,7 @@ import pytest
 from django.core.management import call_command
 from django.db import connection
 
+from chat_scopes.apps import share_sqlite
 from chat_scopes.checks import check_database, check_server, check_settings
 
 ACCESS = "tests.site.workshop.access.projects_for"
@@ -63,11 +64,11 @@ def test_each_mistake_has_a_number_and_a_hint(value, code, hint, settings):
     assert found.id == f"chat_scopes.{code}" and hint in found.hint
 
 
-def test_stock_sqlite_gets_options_to_paste(monkeypatch):
-    monkeypatch.setitem(connection.settings_dict, "OPTIONS", {})
-    (found,) = check_database()
-    assert found.id == "chat_scopes.W006"
-    exec(found.hint.partition(": ")[2], {"DATABASES": {"default": connection.settings_dict}})
+@pytest.mark.parametrize("own", [{}, {"transaction_mode": None}, {"transaction_mode": "DEFERRED", "timeout": 1}])
+def test_sqlite_gets_options_unless_the_host_has_set_them(monkeypatch, own):
+    monkeypatch.setitem(connection.settings_dict, "OPTIONS", own)
+    share_sqlite()
+    assert connection.settings_dict["OPTIONS"] == {"transaction_mode": "IMMEDIATE", "timeout": 20} | own
     assert check_database() == []
 
 

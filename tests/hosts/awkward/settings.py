@@ -6,7 +6,6 @@ SECRET_KEY, *SECRET_KEY_FALLBACKS = os.environ.get("SECRET_KEYS", "first").split
 ALLOWED_HOSTS = ["127.0.0.1"]
 ROOT_URLCONF = f"{APP}.urls"
 DATABASES = {"default": {"ENGINE": "django.db.backends.sqlite3", "NAME": "host.sqlite3", "ATOMIC_REQUESTS": True}}
-SILENCED_SYSTEM_CHECKS = ["chat_scopes.W006"]  # This host keeps SQLite's defaults.
 DEFAULT_AUTO_FIELD = "django.db.models.AutoField"
 
 # No admin, no sessions app, and no username.
