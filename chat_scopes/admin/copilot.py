@@ -1,22 +1,18 @@
 """Puts the chat on the change page of a host's own model."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from django.contrib import admin
 from django.core import checks
-from django.db.models import Model
 from django.http import HttpRequest
 from django.template.loader import render_to_string
 from django.template.response import SimpleTemplateResponse
-from django.utils.crypto import salted_hmac
 
+from chat_scopes.admin.safe_saving import SafeSavingMixin, shown_record
 from chat_scopes.policy.scopes import kind_of, kind_of_model
 from chat_scopes.web.element import launcher_context
 
-Base = admin.ModelAdmin[Any] if TYPE_CHECKING else object
 
-
-class ChatAdminMixin(Base):  # type: ignore[valid-type,misc]
+class ChatAdminMixin(SafeSavingMixin):
     """List it before `ModelAdmin`. The chat shows only to staff whom the kind's `ACCESS` allows."""
 
     chat_kind: str | None = None  # Needed only when several kinds share the model.
@@ -24,17 +20,17 @@ class ChatAdminMixin(Base):  # type: ignore[valid-type,misc]
     def render_change_form(self, request: HttpRequest, context: dict[str, Any], *args: Any, **kwargs: Any) -> Any:
         response = super().render_change_form(request, context, *args, **kwargs)
         obj = context.get("original")
-        if obj is None or context.get("is_popup") or not isinstance(response, SimpleTemplateResponse):
+        if obj is None or not isinstance(response, SimpleTemplateResponse):
             return response
-        if launcher := launcher_context(request, kind_of(obj, self.chat_kind), obj):
-            # Ours extends whichever template the admin chose, so a host's own change form keeps working.
-            response.context_data = {
-                **(response.context_data or {}),
-                "chat_parent": response.resolve_template(response.template_name),
-                "chat_launcher": render_to_string("chat_scopes/launcher.html", launcher),
-                "chat_digest": _digest(obj),
-            }
-            response.template_name = "admin/chat_scopes/copilot.html"
+        launcher = not context.get("is_popup") and launcher_context(request, kind_of(obj, self.chat_kind), obj)
+        # Ours extends whichever template the admin chose, so a host's own change form keeps working.
+        response.context_data = {
+            **(response.context_data or {}),
+            "chat_parent": response.resolve_template(response.template_name),
+            "chat_launcher": render_to_string("chat_scopes/launcher.html", launcher) if launcher else "",
+            "chat_shown": shown_record(request, context),
+        }
+        response.template_name = "admin/chat_scopes/copilot.html"
         return response
 
     def check(self, **kwargs: Any) -> list[checks.CheckMessage]:
@@ -47,11 +43,3 @@ class ChatAdminMixin(Base):  # type: ignore[valid-type,misc]
         except ValueError:  # The settings are not valid, which their own check reports.
             pass
         return found
-
-
-def _digest(obj: Model) -> str:
-    """Changes when the object's row does. It is keyed, so it tells nothing of fields that the form hides."""
-    # Read again, since a form that failed validation has already changed `obj`.
-    stored = type(obj)._base_manager.using(obj._state.db).filter(pk=obj.pk)
-    values = [field.value_to_string(row) for row in stored for field in row._meta.concrete_fields]
-    return salted_hmac("chat_scopes.admin.copilot", repr(values), algorithm="sha256").hexdigest()
