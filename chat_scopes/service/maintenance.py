@@ -1,4 +1,4 @@
-"""Upkeep: recovers the turns of dead processes, fires due tasks, and deletes old conversations if asked."""
+"""Upkeep: recovers the turns of dead processes, fires due tasks, and deletes what is no longer needed."""
 
 import logging
 from contextlib import suppress
@@ -13,7 +13,7 @@ from chat_scopes.conf import conf
 from chat_scopes.models import Conversation, Probe, Turn
 from chat_scopes.runtime import process
 from chat_scopes.runtime.failures import timed_out
-from chat_scopes.service import due_tasks
+from chat_scopes.service import due_tasks, orphans
 from chat_scopes.store import deletion, figures, files, leases, probes, storage
 from chat_scopes.store.database import OUTAGE, key_batches, unlocked, with_connection
 from chat_scopes.store.endings import Ending
@@ -43,9 +43,10 @@ def run() -> tuple[int, int]:
 
 
 def clean_up() -> int:
-    """The slow part of upkeep: apply `RETENTION_DAYS` and delete unused files. Returns how many conversations went."""
+    """The slow part of upkeep: delete idle and orphaned conversations, and unused files. Counts the conversations."""
     days = conf().RETENTION_DAYS
     pruned = prune(days, RETENTION_PER_ROUND) if days else 0
+    pruned += orphans.sweep()
     delete_files()
     return pruned
 

@@ -1,0 +1,23 @@
+from argparse import ArgumentParser
+from typing import Any
+
+from django.core.management.base import BaseCommand, CommandError
+
+from chat_scopes.service import kinds
+
+
+class Command(BaseCommand):
+    help = "Moves the conversations, files and usage of a renamed kind to its new name."
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument("old", help="The kind's name until now.")
+        parser.add_argument("new", help="Its name in SCOPES.")
+
+    def handle(self, *args: Any, old: str, new: str, **options: Any) -> None:
+        try:
+            moved = kinds.move(old, new)
+        except kinds.CannotMove as error:
+            raise CommandError(error) from None
+        if options["verbosity"]:
+            counts = f"Conversations: {moved.conversations}. Files: {moved.files}. Usage rows: {moved.usage_rows}."
+            self.stdout.write(f"Moved {old} to {new}. {counts}")
