@@ -77,6 +77,7 @@ def hindered(tmp_path_factory, provider, postgresql):
     chat = {"AUTHENTICATE": "tests.frontends.hooks.by_token_or_session", "LEASE_SECONDS": 4}
     chat["SCOPES"] = {"project": {"ATTACHMENTS": True}}
     settings = {"MIDDLEWARE": ["django.middleware.gzip.GZipMiddleware", *MIDDLEWARE]}
+    settings["SESSION_SAVE_EVERY_REQUEST"] = True  # The middleware then queries after the view.
     with Site(tmp_path_factory.mktemp("hindered"), provider, database=postgresql, chat=chat, settings=settings) as site:
         site.settings["DATABASES"]["default"]["ATOMIC_REQUESTS"] = True
         server = site.server("uvicorn")

@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal
 
 from django.http import HttpResponse
 from django.utils.translation import gettext as _
-from pydantic import Field, StrictBool, TypeAdapter, ValidationError
+from pydantic import Field, StrictBool, TypeAdapter, ValidationError, field_validator
 
 from chat_scopes.service import following, pacing
 from chat_scopes.service.threads import Prompt, Response, Thread
@@ -97,6 +97,12 @@ class RunAgentInput(Shape):
     context: list[ContextEntry] | None = None
     forwarded_props: Any = None
     resume: list[ResumeEntry] | None = None
+
+    @field_validator("messages")
+    @classmethod
+    def _drop_older_content(cls, messages: list[RunMessage]) -> list[RunMessage]:
+        """The run keeps its input for as long as it streams, and older messages may hold files."""
+        return [*(message.model_copy(update={"content": None}) for message in messages[:-1]), *messages[-1:]]
 
     @property
     def props(self) -> dict[str, Any]:

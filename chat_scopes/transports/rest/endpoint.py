@@ -1,18 +1,19 @@
 """A route is a function with typed input and output. The same declaration serves it and describes it in OpenAPI."""
 
 import logging
-from collections.abc import Callable
+from collections.abc import AsyncIterator, Callable
 from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import cached_property
 from io import BytesIO
 from typing import IO, Any, get_type_hints
 
+from asgiref.sync import sync_to_async
 from django.conf import settings
 from django.core.exceptions import RequestDataTooBig
-from django.core.handlers.asgi import ASGIRequest
+from django.core.handlers.asgi import ASGIHandler, ASGIRequest
 from django.db import transaction
-from django.http import HttpRequest, HttpResponse, HttpResponseBase
+from django.http import HttpRequest, HttpResponse, HttpResponseBase, StreamingHttpResponse
 from django.urls import URLPattern, path
 from django.utils import translation
 from django.utils.translation import gettext as _
@@ -139,8 +140,14 @@ class Endpoint(APIView):
     def dispatch(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponseBase:
         with translation.override(language.of_request(request)), database.owning_connections():
             response = super().dispatch(request, *args, **kwargs)
-        if isinstance(request, ASGIRequest):  # Django would keep them until the client has read the response.
-            database.release_connections()
+        if not isinstance(request, ASGIRequest):
+            return response
+        database.release_connections()  # Django would keep them until the client has taken the response.
+        if isinstance(response, HttpResponse) and len(response.content) > ASGIHandler.chunk_size:
+            headers = {**response.headers, "Content-Length": len(response.content)}
+            return StreamingHttpResponse(
+                _without_connections(response.content), status=response.status_code, headers=headers
+            )
         return response
 
     def initial(self, request: Request, *args: Any, **kwargs: Any) -> None:
@@ -164,9 +171,11 @@ class Endpoint(APIView):
         types = operation.types
         if "request" in types:
             arguments["request"] = request._request
-        for name, data in (("query", request.query_params.dict), ("body", lambda: _body(request._request, operation))):
-            if name in types:
-                arguments[name] = _validated(types[name], data())
+        if "query" in types:
+            arguments["query"] = _validated(types["query"], request.query_params.dict())
+        if "body" in types:
+            with pacing.reading(request.user.pk) if operation.large_body else nullcontext():
+                arguments["body"] = _validated(types["body"], _body(request._request, operation))
         if "upload" in types:
             arguments["upload"] = _upload(request)
         result = operation.function(Fresh(request.user), **arguments)
@@ -210,6 +219,12 @@ class Endpoint(APIView):
     def finalize_response(self, request: Request, response: Any, *args: Any, **kwargs: Any) -> Any:
         response["Cache-Control"] = "no-store"
         return super().finalize_response(request, response, *args, **kwargs)
+
+
+async def _without_connections(content: bytes) -> AsyncIterator[bytes]:
+    """Django waits for the client between chunks, and would keep a connection that the host's middleware has used."""
+    await sync_to_async(database.release_connections)()
+    yield content
 
 
 def url_patterns(operations: Operations) -> list[URLPattern]:
