@@ -57,7 +57,7 @@ def formula_at(text: str, start: int, stop: int, *, growing: bool = False) -> Fo
     starts_line = start == 0 or text[start - 1] == "\n" or text[max(0, start - 2) : start] == "  "
     if not (_is_formula(opener[0], latex) if closed else _is_half_a_formula(opener[0], latex, growing, starts_line)):
         return None
-    if closed and (_PRICES.match(text, start) or _joins_digits(text[start - 1 : start], latex, text[end : end + 1])):
+    if closed and (_PRICES.match(text, start) or _joins_digits(text, start, end, latex)):
         return None
     display = opener[0] in ("$$", r"\[")
     if display and (line_end := _REST_OF_LINE.match(text, end, stop)):
@@ -79,10 +79,11 @@ def _is_formula(opener: str, latex: str) -> bool:
     return opener != r"\[" and (len(content) == 1 or not latex[0].isspace())
 
 
-def _joins_digits(before: str, latex: str, after: str) -> bool:
+def _joins_digits(text: str, start: int, end: int, latex: str) -> bool:
     r"""Tell whether a number would run on into the formula, as in `2\(3\)`, once the delimiters are gone."""
+    before, after = text[max(0, start - 4) : start].rstrip("*_~"), text[end : end + 4].lstrip("*_~")
     content = latex.strip()
-    return (before.isdecimal() and content[0].isdecimal()) or (content[-1].isdecimal() and after.isdecimal())
+    return any(left[-1:].isdecimal() and right[:1].isdecimal() for left, right in [(before, content), (content, after)])
 
 
 def _is_half_a_formula(opener: str, latex: str, growing: bool, starts_line: bool) -> bool:

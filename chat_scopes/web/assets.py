@@ -15,11 +15,14 @@ from django.conf import settings
 from django.contrib.auth.decorators import login_not_required
 from django.db import transaction
 from django.http import Http404, HttpRequest, HttpResponse
+from django.shortcuts import redirect
 from django.urls import reverse
 from django.views.decorators.http import require_safe
 
 ROOT = Path(__file__).parents[1] / "static" / "chat_scopes"
 CONTENT_TYPES = {".js": "text/javascript; charset=utf-8", ".css": "text/css; charset=utf-8"}
+# The scripts that a page names. All other addresses are relative to theirs.
+ENTRY_POINTS = ("element.js", "lazy/launcher.js")
 CSS_IMPORT = re.compile(rb'^@import "(.+)";', re.MULTILINE)
 
 
@@ -35,6 +38,11 @@ class Bundle:
     def first_view_modules(self) -> list[str]:
         """The scripts that a page preloads. Those in `lazy/` are seldom used, and are imported when they are needed."""
         return [name for name in self.files if name.endswith(".js") and not name.startswith("lazy/")]
+
+    @property
+    def lazy_files(self) -> list[str]:
+        """The files that the chat may need later, and fetches into the browser's cache once it shows."""
+        return [name for name in self.files if name.startswith("lazy/") and not name.startswith("lazy/launcher")]
 
 
 def content_of(path: Path) -> bytes:
@@ -69,6 +77,9 @@ def compress(content: bytes) -> bytes:
 @require_safe
 def serve(request: HttpRequest, version: str, name: str) -> HttpResponse:
     current = read()
+    if version != current.version and name in ENTRY_POINTS:
+        # A page from before a deploy, such as one whose launcher opens only now, gets the whole of this release.
+        return redirect(current.url(name))
     if version != current.version or name not in current.files:
         raise Http404
     content = current.files[name]

@@ -31,6 +31,7 @@ def element_context() -> dict[str, Any]:
         "script": bundle.url("element.js"),
         "element_stylesheet": bundle.url("chat.css"),
         "modules": [bundle.url(name) for name in bundle.first_view_modules],
+        "lazy_files": bundle.lazy_files,
     }
 
 

@@ -95,12 +95,14 @@ STRINGS = {
     "editPrompt": _("Edit your message"),
     "worksAgainAt": _("%(problem)s It should work again from %(time)s."),
     "retryAnyway": _("Retry anyway"),
+    "runAgain": _("Run again"),
     "sendAnyway": _("Send anyway"),
     "toolsLeftBehind": _(
         "This leaves behind tool calls that have already run: %(tools)s. What they did is not undone. "
         "The model will not know of it, and may do it again."
     ),
     "summarised": _("The model remembers what is above only as a summary."),
+    "leftOut": _("What is above could not be summarised, so the model no longer sees most of it."),
     "shortened": _("This result was too long, so the model got only part of it."),
     "deniedBecause": _("Your reason: %(reason)s"),
     # Tools and activity

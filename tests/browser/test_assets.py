@@ -12,6 +12,7 @@ from chat_scopes.web import assets
 from chat_scopes.web.strings import STRINGS
 from tests.js import size
 from tests.support.script import Call
+from tests.support.waiting import eventually
 
 
 @pytest.fixture
@@ -38,9 +39,9 @@ def test_nothing_else_is_served(client, name):
 
 def test_a_change_to_one_file_moves_them_all(client, copy, settings):
     settings.DEBUG = True
-    old = assets.bundle().url("element.js")
+    old = assets.bundle().url("app.js")
     (copy / "dom.js").write_text("// changed")
-    new = assets.bundle().url("element.js")
+    new = assets.bundle().url("app.js")
     assert (client.get(old).status_code, client.get(new).status_code) == (404, 200)
 
 
@@ -74,7 +75,7 @@ def test_the_task_editor_loads_when_needed_and_says_so_if_it_cannot(chat, provid
     chat.ask(provider.script(Call("schedule_task", prompt="Check", cron="0 9 * * 1-5")), "awaiting_approval")
     chat.button("Approve").click()
     chat.wait_for("complete")
-    assert (proxy.count("/lazy/task"), proxy.count(r"(?<!attachments)\.css$"), proxy.count(r"/chat\.css$")) == (0, 2, 1)
+    assert (proxy.count(r"(?<!/lazy)/\w+\.css$"), proxy.count(r"/chat\.css$")) == (2, 1)
 
     chat.page.route("**/lazy/*", lambda route: route.abort())
     chat.page.get_by_role("link", name="Open task").click()
@@ -83,6 +84,35 @@ def test_the_task_editor_loads_when_needed_and_says_so_if_it_cannot(chat, provid
     chat.page.unroute("**/lazy/*")
     chat.button("Retry").click()
     expect(chat.page.get_by_label("Prompt")).to_have_value("Check")
+
+
+def test_a_tab_needs_no_download_to_recover_or_to_go_on_after_a_deploy(chat, provider, proxy):
+    chat.ask("Hello")
+    fetched = "performance.getEntriesByType('resource').map((entry) => entry.name)"
+    names = assets.bundle().lazy_files
+    eventually(lambda: all(name in str(chat.page.evaluate(fetched)) for name in names))
+    gone = proxy.hold("/assets/", "up")
+    proxy.refusing_sockets = True
+    for link in proxy.sockets():
+        link.cut()
+    expect(chat.notices).to_contain_text("Reconnecting")
+
+    chat.ask(provider.script(Call("publish", text="card:news")), "awaiting_approval")
+    expect(chat.page.locator(".approval .order")).to_be_visible()
+    chat.answers.first.locator('[name="rate.up"]').click()
+    expect(chat.answers.first.locator('[name="rate.up"]')).to_have_attribute("aria-pressed", "true")
+    chat.choose("Activity")
+    expect(chat.dialog).to_contain_text("Model request")
+    assert not gone.caught
+
+
+def test_a_page_from_before_a_deploy_gets_the_current_release(visit, alice):
+    page = alice.request("GET", "/host/launcher/1/").body.decode().replace(assets.bundle().version, "old")
+    assert "/assets/old/lazy/launcher.js" in page
+    chat = visit("/react/")
+    chat.page.set_content(page)
+    chat.page.locator("scoped-chat-launcher").get_by_role("button").first.click()
+    chat.ask("Hello")
 
 
 def test_the_scripts_and_the_catalogue_have_the_same_strings():

@@ -48,6 +48,7 @@ def test_an_approval_shows_its_card_or_else_its_values(chat, provider):
     chat.ask(provider.script(Call("publish", text="card:news\u202e")), "awaiting_approval")
     approval = chat.page.get_by_role("group", name="Approval needed")
     expect(approval.locator("dd")).to_have_text("card:news\\u{202e}")
+    expect(chat.notices).to_contain_text("Reload the page")
     chat.page.unroute_all()
     chat.page.reload()
     expect(approval.locator(".order")).to_have_text("Publish “news\\u{202e}” (awaiting_approval)")
@@ -74,7 +75,7 @@ def test_questions_are_answered_by_an_option_or_in_words_from_any_tab(visit, pro
         expect(tab.page.locator(".question", has_text="From when?").locator(".bubble")).to_have_text("<b>May")
 
     chat.ask(provider.script(Call("ask_user", question="Anything else?")), "awaiting_answer")
-    chat.ask(provider.script("Fine."))
+    chat.page.locator("scoped-chat").evaluate("(chat, text) => chat.send(text)", provider.script("Fine."))
     expect(chat.page.locator(".question").last).to_have_text("Anything else?Not answered")
 
 

@@ -207,8 +207,7 @@ def test_the_user_is_told_what_the_model_did_not_get(chat, provider):
     )
 
 
-def test_a_kind_without_attachments_offers_none_and_loads_no_upload_code(visit, alice, proxy):
+def test_a_kind_without_attachments_offers_none(visit, alice):
     chat = visit(f"/chat/?kind=notebook&scope={alice.scopes['notebook']}")
     chat.ask("Hello")
     expect(chat.button("Attach files")).to_have_count(0)
-    assert proxy.count("/lazy/") == 0

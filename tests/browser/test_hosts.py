@@ -9,6 +9,7 @@ from playwright.sync_api import expect
 from chat_scopes.web.strings import STRINGS
 from tests.browser.proxy import Proxy
 from tests.site.settings import MIDDLEWARE
+from tests.support.script import Call
 from tests.support.waiting import eventually
 
 
@@ -46,11 +47,11 @@ def test_it_survives_removal_reinsertion_and_replacement(embedded, provider, pro
 
 
 def test_a_reinserted_page_takes_its_old_title_with_it(chat, provider):
-    chat.ask(provider.script("One", title=["Plans"]))
-    expect(chat.page).to_have_title("Plans · Chat")
+    chat.ask(provider.script(Call("publish", text="news")), "awaiting_approval")
+    expect(chat.page).to_have_title("(1) Chat")
     chat.page.evaluate("document.querySelector('main').append(document.querySelector('scoped-chat'))")
-    chat.button("New chat").click()
-    expect(chat.page).to_have_title("New chat · Chat")
+    chat.button("Deny").click()
+    expect(chat.page).to_have_title("Chat")
 
 
 def test_a_slow_stylesheet_does_not_cost_the_composer_its_focus(visit, proxy):

@@ -57,13 +57,13 @@ def test_the_page_opens_on_all_conversations_with_their_marks(visit, elsewhere, 
     audit(chat)
 
     rows(chat).first.click()
-    expect(chat.page).to_have_title("(1) Tides · Chat")
+    expect(chat.page).to_have_title("(1) Chat")
     chat.button("Conversations").click()
     chat.button("All conversations 1").click()
     expect(chat.page.get_by_role("img", name="Unread")).to_have_count(1)
     rows(chat).last.click()
     chat.button("Deny").click()
-    expect(chat.page).to_have_title("Notice · Chat")
+    expect(chat.page).to_have_title("Chat")
 
 
 def test_a_new_chat_starts_from_the_inbox(visit, elsewhere, alice):
@@ -104,9 +104,9 @@ def test_an_answer_in_a_hidden_tab_is_unread_until_the_tab_is_shown(chat, provid
     expect(chat.prose).to_have_text("Half")
     chat.page.evaluate(HIDE, True)
     gate.open()
-    expect(chat.page).to_have_title("(1) Lamp · Chat")
+    expect(chat.page).to_have_title("(1) Chat")
     chat.page.evaluate(HIDE, False)
-    expect(chat.page).to_have_title("Lamp · Chat")
+    expect(chat.page).to_have_title("Chat")
     assert alice.get("conversations/?marked=true")["results"] == []
 
 

@@ -3,7 +3,7 @@ import { test } from "node:test";
 
 import {
   joinContinuations,
-  summarisedThrough,
+  lastCompacted,
   toolsLeftByRetry,
 } from "../../chat_scopes/static/chat_scopes/conversation/answers.js";
 import { reduce } from "../../chat_scopes/static/chat_scopes/conversation/reducer.js";
@@ -75,6 +75,6 @@ test("a retry leaves behind the tools that ran since the last prompt, unless it 
 
 test("a summary ends where the latest answer that knows says", () => {
   const answers = [null, 1, 2, null].map((through, index) => answer(index + 1, [], { summarisedThrough: through }));
-  assert.equal(summarisedThrough(answers), 2);
-  assert.equal(summarisedThrough(answers.slice(0, 1)), -1);
+  assert.equal(lastCompacted(answers).summarisedThrough, 2);
+  assert.equal(lastCompacted(answers.slice(0, 1)), undefined);
 });

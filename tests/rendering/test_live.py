@@ -5,6 +5,7 @@ import pytest
 from markdown_it import MarkdownIt
 
 from chat_scopes.rendering import document, render
+from chat_scopes.rendering.markers import MORE_THAN
 
 from .support import KINDS, Client, Page, long_answer
 
@@ -53,14 +54,15 @@ def test_streamed_equals_whole(monkeypatch, window):
 
 def test_whole_equals_commonmark():
     def essence(html):
-        html = re.sub(r' class="[^"]*"|</?span[^>]*>|</?a\b[^>]*>|<tbody>\n</tbody>', "", html)
+        html = re.sub(r' (?:class|value)="[^"]*"|</?span[^>]*>|</?a\b[^>]*>|<tbody>\n</tbody>', "", html)
         html = html.replace("&quot;", '"').replace('style="text-align:', 'align="')
         return re.sub(r"(<pre>.*?</pre>)|\n", lambda match: match[1] or "", html, flags=re.DOTALL)
 
     stock = MarkdownIt("js-default", {"breaks": True})
     # The stock parser reads a list item, a quote or a fence with a pipe in it as a table's header.
     header = re.compile(r"(^|[\r\n])[ \t]*([-*>`~]|\d[.)])[^\r\n]*\|")
-    sources = [source for source in fuzzed(5, 1500) if not header.search(source)]
+    # It also reads ">1" as a quote.
+    sources = [source for source in fuzzed(5, 1500) if not header.search(source) and not MORE_THAN.search(source)]
     for source in [*sources, *(long_answer(kind, 9000)[0] for kind in KINDS)]:
         assert essence(render(source)) == essence(stock.render(source)), source
 

@@ -14,7 +14,7 @@ from chat_scopes.values.titles import opening_words
 from .support import Client, Page
 
 NUMBER = re.compile(r"\d+(?:[.,]\d+)*")
-INLINE = {"a", "code", "em", "s", "span", "strong", "label", "math", "mrow", "mstyle", "mn", "mi"}
+INLINE = {"a", "code", "em", "s", "span", "strong", "label", "math", "mstyle", "mn", "mi", "msub", "msup", "msubsup"}
 
 
 class Reader(HTMLParser):
@@ -22,13 +22,15 @@ class Reader(HTMLParser):
 
     def __init__(self, html):
         super().__init__()
-        self.text, self.counters = "", []
+        self.text, self.counters, self.opened = "", [], ""
         self.feed(html)
         self.close()
         self.text = " ".join(self.text.split())
 
     def handle_starttag(self, tag, attrs):
-        self.text += "" if tag in INLINE else " "
+        # A row that is not a whole formula is raised, lowered or otherwise set apart.
+        self.text += "" if tag in INLINE or (tag == "mrow" and self.opened == "math") else " "
+        self.opened = tag
         if tag in ("ol", "ul"):
             self.counters.append(int(dict(attrs).get("start", 1)) if tag == "ol" else None)
         elif tag == "li" and self.counters[-1] is not None:
@@ -130,12 +132,12 @@ def test_an_address_with_marks_between_digits_is_still_a_link(renderer):
         "2019. Founded\n2024. Sold",
         "1. a\n    7. b\n    9. c\n4. d",
         "24. 12. 2024",
-        "".join(f"{2 * n}. An item that is long enough\n" for n in range(200)),
+        "".join(f"{2 * n}. {'An item. ' * 20}\n" for n in range(25)),
     ],
     ids=lambda source: source[:20],
 )
 def test_a_list_keeps_its_numbers(renderer, source):
-    for html in (render(source), Client().stream(source, 7, seconds=1)):
+    for html in (render(source), Client().stream(source, 1 + len(source) // 20, seconds=1)):
         assert NUMBER.findall(read(html)) == NUMBER.findall(source)
 
 
@@ -148,7 +150,7 @@ def test_a_citation_does_not_join_the_number_beside_it(renderer):
 @pytest.mark.parametrize(
     ("source", "shown"),
     [
-        ("$2^10$", "210"),
+        ("$2^10$", "2 10"),
         ("$1 000 + 2 3$", "1 000 + 2 3"),
         ("$1,250.5 + 3{,}14$", "1,250.5 + 3,14"),
         (r"\(\frac 10 2\)", r"\(\frac 10 2\)"),

@@ -7,7 +7,7 @@ import { reportEvents } from "./conversation/events.js";
 import { deliverInBackground, forgetAll, forgetLost, resume } from "./conversation/keeping.js";
 import { trackReading } from "./conversation/reading.js";
 import { createListUpdates, watchMarkedCount } from "./list-updates.js";
-import { allMemories, forget, recall, scopeKey, writeBookmark } from "./memory.js";
+import { allMemories, forgetAllBut, recall, scopeKey, writeBookmark } from "./memory.js";
 import { createApi, isNotFound } from "./network/api.js";
 import { createBackoff } from "./network/backoff.js";
 import { checkLoginWhenShown, listenForSignOut } from "./network/login-watch.js";
@@ -154,7 +154,7 @@ export function createApp(settings, embeddedRoute, lifetime) {
   function showPlace(context, route, found, takeFocus) {
     place = found;
     // Someone else may have used this tab, and signed out on a page with no chat.
-    forget((memory) => memory.user !== app.api.session().user);
+    forgetAllBut(app.api.session().user);
     layout.setPlace(place);
     if (isFullPage) watchMarkedCount(context, layout.setMarkedCount);
     /** @type {Controls} */
@@ -258,6 +258,8 @@ export function createApp(settings, embeddedRoute, lifetime) {
     endVisit();
     if (ending === "signedOut") {
       forgetAll();
+      // The Sign in link leads back to this address, and someone else may follow it.
+      if (isFullPage) history.replaceState(null, "", location.pathname);
     } else {
       deliverInBackground(app);
     }

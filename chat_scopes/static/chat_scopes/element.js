@@ -32,11 +32,25 @@ class ScopedChat extends HTMLElement {
 
   connectedCallback() {
     this.#start();
+    addEventListener("pagehide", this.#empty);
+    addEventListener("pageshow", this.#refill);
   }
 
   disconnectedCallback() {
     this.#stop();
+    removeEventListener("pagehide", this.#empty);
+    removeEventListener("pageshow", this.#refill);
   }
+
+  /** The browser may keep the page for Back, and by then someone else may be signed in. So it keeps an empty chat. */
+  #empty = () => {
+    this.#stop();
+    this.#root.replaceChildren();
+  };
+
+  #refill = () => {
+    if (!this.#lifetime) this.#start();
+  };
 
   /**
    * @param {string} _name
@@ -124,10 +138,22 @@ class ScopedChat extends HTMLElement {
   #showOnceStyled(app) {
     // Not `hidden`, because the composer must be able to take the focus meanwhile.
     app.style.cssText = "height: 0; overflow: clip";
-    const reveal = () => app.removeAttribute("style");
+    const reveal = () => {
+      app.removeAttribute("style");
+      this.#prefetch();
+    };
     const href = new URL("chat.css", import.meta.url);
     const stylesheet = h("link", { rel: "stylesheet", href, onload: reveal, onerror: reveal });
     this.#root.replaceChildren(stylesheet, app);
+  }
+
+  /** Put the files of `lazy/` in the browser's cache. After a deploy, the server no longer has them at these addresses. */
+  #prefetch() {
+    for (const name of this.#attribute("prefetch").match(/\S+/g) ?? []) {
+      fetch(new URL(name, import.meta.url), { priority: "low" })
+        .then((response) => response.blob())
+        .catch(() => {});
+    }
   }
 }
 

@@ -1,29 +1,38 @@
 // What the tab keeps of each conversation.
 //
 // What the user has typed or asked for is also in `sessionStorage`, and so survives a reload. So does a bookmark, which
-// says what an embedded chat showed last. Scroll positions last only until the page is unloaded.
+// says what an embedded chat showed last, or what the inbox searched for. Scroll positions last only until the page is
+// unloaded.
 
 import { scopePath } from "./routes.js";
 import { store, storedEntries } from "./storage.js";
 
 const MAX_SCROLL_POSITIONS = 30;
 const PREFIX = "scoped-chat-memory ";
+const BOOKMARK_PREFIX = "scoped-chat ";
 
 /**
  * By storage key and in order of use, the least recently opened first.
  * @type {Map<string, Memory>}
  */
-const memories = new Map(
-  storedEntries()
-    .filter(([key]) => key.startsWith(PREFIX))
-    .map(([key, json]) => [key, revive(json)]),
-);
+const memories = new Map();
 
 /**
  * The memories that storage would not take. The browser asks before a reload loses them.
  * @type {Set<Memory>}
  */
 const unsaved = new Set();
+
+/** Take over what other pages of this tab have stored or removed. */
+function load() {
+  const stored = new Map(storedEntries());
+  for (const [key, memory] of memories) {
+    if (holdsWork(memory) && !unsaved.has(memory) && !stored.has(key)) memories.delete(key);
+  }
+  for (const [key, json] of stored) {
+    if (key.startsWith(PREFIX)) memories.set(key, Object.assign(memories.get(key) ?? {}, revive(json)));
+  }
+}
 
 /**
  * @param {string} json
@@ -108,18 +117,40 @@ function drop(memory) {
 }
 
 /**
+ * Forget all that the tab keeps of other users: memories, bookmarks and searches.
+ * @param {string | null} user Null forgets everyone.
+ */
+export function forgetAllBut(user) {
+  forget((memory) => memory.user !== user);
+  for (const [key] of storedEntries()) {
+    if (key.startsWith(BOOKMARK_PREFIX) && !(user && key.startsWith(`${BOOKMARK_PREFIX}${user} `))) store(key, null);
+  }
+}
+
+/**
+ * The key of one user's search at the current entry of the tab's history.
+ * The entry holds only a random id, because the browser keeps its address and its state for whoever comes next.
+ * @param {Context} context
+ */
+export function searchKey({ api }) {
+  const searchId = history.state?.searchId ?? Math.random();
+  history.replaceState({ ...history.state, searchId }, "", location.pathname);
+  return `${BOOKMARK_PREFIX}${api.session().user} search ${searchId}`;
+}
+
+/**
  * The key of one user's bookmark for one scope.
  * @param {Context} context
  * @param {string} kind
  * @param {string | number} scopeId
  */
 export function scopeKey({ api, base }, kind, scopeId) {
-  return `scoped-chat ${api.session().user} ${base}${scopePath(kind, scopeId)}`;
+  return `${BOOKMARK_PREFIX}${api.session().user} ${base}${scopePath(kind, scopeId)}`;
 }
 
 /**
  * @param {string} key
- * @returns {string | null} A conversation's id, "" for a new chat, or null if there is no bookmark.
+ * @returns {string | null} A search, a conversation's id, "" for a new chat, or null if there is no bookmark.
  */
 export function readBookmark(key) {
   return new Map(storedEntries()).get(key) ?? null;
@@ -127,12 +158,14 @@ export function readBookmark(key) {
 
 /**
  * @param {string} key
- * @param {string | null} bookmark A conversation's id, "" for a new chat, or null to remove the bookmark.
+ * @param {string | null} bookmark A search, a conversation's id, "" for a new chat, or null to remove the bookmark.
  */
 export function writeBookmark(key, bookmark) {
   store(key, bookmark);
 }
 
+load();
+addEventListener("pageshow", ({ persisted }) => persisted && load());
 addEventListener("beforeunload", (event) => {
   if (unsaved.size > 0) event.preventDefault();
 });

@@ -40,13 +40,12 @@ export function scopeLinkTarget({ url }) {
  * @param {string} base
  * @param {Route} route
  */
-export function addressOf(base, { kind, scopeId, conversationId, messageId, taskId, picksScope, search }) {
+export function addressOf(base, { kind, scopeId, conversationId, messageId, taskId, picksScope }) {
   if (taskId) return `${base}tasks/${taskId}`;
   if (conversationId && messageId) return `${base}conversations/${conversationId}?message=${messageId}`;
   if (conversationId) return `${base}conversations/${conversationId}`;
   if (kind && scopeId) return `${base}?${new URLSearchParams({ kind, scope: scopeId })}`;
-  if (picksScope) return `${base}?new`;
-  return search ? `${base}?${new URLSearchParams({ q: search })}` : base;
+  return picksScope ? `${base}?new` : base;
 }
 
 /**

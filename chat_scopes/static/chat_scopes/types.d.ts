@@ -66,6 +66,8 @@ interface Message {
   activity: string | null;
   /** The position of the last message that the model knew only from a summary. */
   summarisedThrough: number | null;
+  /** Whether those messages were left out, because no summary could be made. */
+  leftOut?: boolean;
   scheduled: boolean;
   feedback?: { rating: string; comment: string } | null;
   /** Added by `joinContinuations`: the last of the answers that are shown as this one. */

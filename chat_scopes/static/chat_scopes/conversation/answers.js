@@ -1,4 +1,6 @@
-// Questions about a transcript's answers: which read as one, which ran tools, and where a summary ends.
+// Questions about a transcript's answers: which read as one, which ran tools or wait, and where a summary ends.
+
+import { waitsForUser } from "./state.js";
 
 /**
  * The last join of each continuation. An answer that has not changed stays the same object, and so is not redrawn.
@@ -65,12 +67,21 @@ export function covers(message, position) {
 }
 
 /**
- * The position of the last message that the model knows only from a summary, or -1.
+ * The last answer that says up to which position the model has only a summary, or has had messages left out.
  * An answer whose process died does not say, so the one before it counts.
  * @param {Message[]} messages
  */
-export function summarisedThrough(messages) {
-  return messages.findLast((message) => typeof message.summarisedThrough === "number")?.summarisedThrough ?? -1;
+export function lastCompacted(messages) {
+  return messages.findLast((message) => typeof message.summarisedThrough === "number");
+}
+
+/**
+ * The approvals and questions that wait for the user. Queued prompts wait behind them.
+ * @param {Message[]} messages
+ */
+export function waitingCalls(messages) {
+  const parts = messages.findLast(({ status }) => status !== "queued")?.parts ?? [];
+  return parts.filter((part) => part.type === "tool").filter((call) => waitsForUser(call.state));
 }
 
 /**
@@ -96,5 +107,15 @@ export function toolsRunAfter(messages, position) {
 export function toolsLeftByRetry(messages) {
   const last = messages.at(-1);
   if (last?.role !== "assistant" || last.error) return [];
-  return toolsRunAfter(messages, messages.findLast(({ role }) => role === "user")?.position ?? -1);
+  return toolsRunAfter(messages, messages.slice(0, -1).findLast(isKeptByRetry)?.position ?? -1);
+}
+
+/**
+ * A retry starts after the last prompt, or after a later answer whose calls the user has all denied or answered.
+ * @param {Message} message
+ */
+function isKeptByRetry({ role, parts }) {
+  const calls = parts.filter((part) => part.type === "tool");
+  const hasReplies = calls.some((call) => call.isQuestion || call.state === "denied");
+  return role === "user" || (hasReplies && !calls.some((call) => call.approved));
 }

@@ -1,6 +1,6 @@
 // Joins conversations to their memories: keeps what is typed, delivers what waits, and forgets what is lost.
 
-import { allMemories, forget, save } from "../memory.js";
+import { allMemories, forget, forgetAllBut, save } from "../memory.js";
 import { isNotFound } from "../network/api.js";
 import { scopePath } from "../routes.js";
 import { openConversation } from "./conversation.js";
@@ -78,5 +78,5 @@ export async function forgetLost({ api }, lost) {
 /** After a sign-out: stop delivering, and forget everything. */
 export function forgetAll() {
   for (const background of open.values()) background?.abort();
-  forget(() => true);
+  forgetAllBut(null);
 }

@@ -1,7 +1,7 @@
 // How each socket frame and each action of the client changes a conversation's state. All functions here are pure.
 
 import { closeEdit, putEdit, settleEdits } from "./edits.js";
-import { initialState, mayChange } from "./state.js";
+import { firstAnswerId, initialState, mayChange } from "./state.js";
 
 /**
  * @param {State} state
@@ -154,7 +154,7 @@ function prependPage(state, { epoch, cursor, before, results }) {
   // A page that does not join the transcript is of another branch. The replay of that branch is on its way.
   const last = results.at(-1);
   const first = state.messages[0];
-  if (last?.position !== first.position - 1 || last.id > first.id) return state;
+  if (last?.position !== first.position - 1 || last.id > firstAnswerId(state.messages)) return state;
 
   /** @param {Message} message */
   const newestCopy = (message) => state.unloadedUpdates.find((update) => update.id === message.id) ?? message;

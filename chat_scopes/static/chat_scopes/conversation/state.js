@@ -49,6 +49,15 @@ export function mayChange({ status, parts }) {
 }
 
 /**
+ * An id that is higher than that of every message above these. A queued prompt's id will not do, because a later
+ * answer may go in front of it.
+ * @param {Message[]} messages
+ */
+export function firstAnswerId(messages) {
+  return messages.find(({ role }) => role === "assistant")?.id ?? Infinity;
+}
+
+/**
  * The `workflowId` of the running turn. Just after a replay, only its answer tells.
  * @param {State} state
  */

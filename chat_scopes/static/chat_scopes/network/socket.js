@@ -2,6 +2,7 @@
 
 import { pageLanguage } from "../strings.js";
 import { createBackoff } from "./backoff.js";
+import { openHttpSocket } from "./http-socket.js";
 import { parseJson } from "./json.js";
 
 const PING_INTERVAL_MS = 15_000;
@@ -52,17 +53,15 @@ export function keepConnected(path, api, signal, handlers) {
   async function open() {
     close();
     const ownGeneration = generation;
-    let fallback;
     try {
       await handlers.beforeOpen();
-      if (refusals >= MAX_REFUSALS) fallback = await import("../lazy/http-socket.js");
     } catch {
       if (ownGeneration === generation) reconnect();
       return;
     }
     if (ownGeneration !== generation) return;
 
-    socket = fallback ? fallback.openHttpSocket(url, api) : new WebSocket(url);
+    socket = refusals >= MAX_REFUSALS ? openHttpSocket(url, api) : new WebSocket(url);
     socket.onopen = handleOpen;
     socket.onmessage = handleMessage;
     socket.onclose = handleClose;

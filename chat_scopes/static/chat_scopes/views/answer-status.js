@@ -2,7 +2,7 @@
 
 import { h } from "../dom.js";
 import { explain, t } from "../strings.js";
-import { retry } from "./branching.js";
+import { goOn, retry } from "./branching.js";
 import { button, iconButton } from "./controls.js";
 import { icon } from "./icons.js";
 
@@ -35,18 +35,24 @@ export function statusNote({ status, error, cutShort }) {
  * @param {() => void} editLastPrompt
  * @returns {Child[]}
  */
-export function nextSteps({ dialog }, conversation, { message, isLast, isBeforeQueue }, editLastPrompt) {
-  const { role, error, cutShort } = message;
+export function nextSteps({ dialog }, conversation, { message, isLast, isBeforeQueue, isPaused }, editLastPrompt) {
+  const { role, status, error, cutShort } = message;
   const tryAgain = () => retry(dialog, conversation);
+  const continueButton = () => button("continue", () => goOn(dialog, conversation, "continue/"));
+  // With prompts queued, a retry answers those, so only Continue can finish the answer.
+  if (isBeforeQueue && (cutShort || status === "interrupted")) return [continueButton()];
   if (!isLast) return [isBeforeQueue && error && button("retry", tryAgain)];
-  if (role === "user") return [button("answerNow", tryAgain)];
+  if (role === "user") return [!isPaused && button("answerNow", tryAgain)];
 
   if (error?.reason === "too_long" || error?.reason === "refused") return [button("editPrompt", editLastPrompt)];
   if (error && error.reason !== "misconfigured") return [button("retry", tryAgain)];
-  return [iconButton("retry", "retry", tryAgain), cutShort && button("continue", () => conversation.act("continue/"))];
+  return [iconButton("retry", "retry", tryAgain), cutShort && continueButton()];
 }
 
-/** The line under the last message that the model knows only from a summary. */
-export function summaryDivider() {
-  return h("p", "note divider", h("span", {}, t("summarised")));
+/**
+ * The line under the last message that the model no longer sees whole.
+ * @param {string} key
+ */
+export function summaryDivider(key) {
+  return h("p", "note divider", h("span", {}, t(key)));
 }

@@ -10,7 +10,21 @@ import { formatList, t } from "../strings.js";
  */
 export function retry(dialog, conversation) {
   const tools = toolsLeftByRetry(conversation.state().messages);
-  return confirmLeaving(dialog, "retryAnyway", tools, () => conversation.act("retry/"));
+  return confirmLeaving(dialog, "retryAnyway", tools, () => goOn(dialog, conversation, "retry/"));
+}
+
+/**
+ * Ask for a retry or a continuation. If the server says that this would run tools again, the user decides.
+ * @param {Context["dialog"]} dialog
+ * @param {Conversation} conversation
+ * @param {string} subpath
+ */
+export async function goOn(dialog, conversation, subpath) {
+  await conversation.act(subpath);
+  const { notice } = conversation.state();
+  if (notice?.status !== "would_repeat") return;
+  conversation.dismissNotice();
+  dialog.confirm("runAgain", notice.message, () => conversation.act(`${subpath}?repeat=true`));
 }
 
 /**

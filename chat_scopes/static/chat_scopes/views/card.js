@@ -1,6 +1,7 @@
 // The place of a card: what the host's template made of a tool call. The code that draws it is loaded on first use.
 
 import { h } from "../dom.js";
+import { t } from "../strings.js";
 
 /**
  * @param {Context} context
@@ -11,6 +12,6 @@ export function createCard(context, conversation, onShown) {
   const element = h("div", { class: "tool-card", part: "card", hidden: true });
   const drawing = import("../lazy/card.js")
     .then((module) => module.attachCard(element, context, conversation, onShown))
-    .catch(console.error);
+    .catch(() => conversation.showError({ message: t("reloadNeeded") }));
   return { element, update: (/** @type {ToolPart} */ part) => drawing.then((draw) => draw?.(part)) };
 }

@@ -1,5 +1,6 @@
 // The field in which a new prompt is written, with its Send and Stop buttons.
 
+import { waitingCalls } from "../conversation/answers.js";
 import { isRunning } from "../conversation/state.js";
 import { h, morph } from "../dom.js";
 import { save } from "../memory.js";
@@ -29,8 +30,28 @@ export function createComposer(context, conversation, memory, { onInput, onSent 
     return field.value.trim() !== "" || attach.hasFiles();
   }
 
+  /** The question that the text answers, if one waits. An answer cannot have files, so with those it is a prompt. */
+  function waitingQuestion() {
+    return attach.hasFiles() ? undefined : waitingCalls(conversation.state().messages).find((call) => call.isQuestion);
+  }
+
   function send() {
-    if (hasContent()) attach.afterUploads(sendNow);
+    if (!hasContent()) return;
+    const question = waitingQuestion();
+    if (question) answer(question, field.value);
+    else attach.afterUploads(sendNow);
+  }
+
+  /**
+   * The text stays in the field until the server has it. What was typed meanwhile stays after that too.
+   * @param {ToolPart} question
+   * @param {string} text
+   */
+  async function answer({ toolCallId }, text) {
+    if (!(await conversation.act(`answers/${toolCallId}/`, { answer: text })) || context.signal.aborted) return;
+    if (field.value.startsWith(text)) setText(field, field.value.slice(text.length));
+    focus();
+    onSent();
   }
 
   function sendNow() {
@@ -68,6 +89,7 @@ export function createComposer(context, conversation, memory, { onInput, onSent 
    * @param {State} state
    */
   function draw(state) {
+    field.placeholder = t(waitingQuestion() ? "ownAnswer" : "placeholder");
     const showsStop = isRunning(state);
     const showsSend = hasContent() || !showsStop;
     morph(buttons, [showsStop && stopButton(state), showsSend && iconButton("send", "up", hasContent() ? send : null)]);
@@ -89,7 +111,6 @@ export function createComposer(context, conversation, memory, { onInput, onSent 
   }
 
   field.part = "input";
-  field.placeholder = t("placeholder");
   field.value = memory.draft;
   field.oninput = () => {
     save(memory, { draft: field.value });

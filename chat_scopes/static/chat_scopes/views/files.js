@@ -57,7 +57,7 @@ export function fileNotes(message) {
 
 /**
  * Give the composer or a prompt's editor its files. The work is in `lazy/attachments.js`, which only a kind that takes
- * files loads. It is not left until the first file, since by then the network may have gone or a deploy have moved it.
+ * files loads. It is not left until the first file, which may come by paste or by drop.
  * @param {Context} context
  * @param {Conversation} conversation
  * @param {Draft} draft

@@ -22,6 +22,8 @@ export function spokenText({ parts }) {
   const content = parse(html.slice(0, MAX_SPOKEN_HTML));
   // The bare text of a formula misleads: one half would be read as "12".
   for (const math of content.querySelectorAll("math")) math.replaceWith(math.getAttribute("alttext") ?? "");
+  // A list in an item follows the item's text with no white space, and "1" and "2" would be read as "12".
+  for (const list of content.querySelectorAll("li > :is(ul, ol)")) list.before(" ");
   const text = content.textContent.trim();
   return html.length > MAX_SPOKEN_HTML ? `${text}…` : text;
 }
@@ -45,7 +47,16 @@ export function buildNodes(html, base) {
   }
   for (const math of content.querySelectorAll("math")) {
     const mayBeWide = math.hasAttribute("display") || math.textContent.length > LONG_FORMULA;
+    // A selection copies the source in its place. The bare text of one half would be pasted as 1 and 2.
+    math.before(h("span", { class: "latex", "aria-hidden": true }, math.getAttribute("alttext")));
     if (mayBeWide) wrap(math, h("span", { class: "formula", dir: "ltr", tabindex: 0 }));
+  }
+  for (const list of content.querySelectorAll("ol")) {
+    const numbers = [list.start + list.children.length, ...[...list.querySelectorAll("li")].map((item) => item.value)];
+    list.classList.toggle(
+      "long-numbers",
+      numbers.some((number) => number > 100),
+    );
   }
   for (const pre of content.querySelectorAll("pre")) {
     prepareCodeBlock(pre);

@@ -1,6 +1,7 @@
 // The full page's first view: the user's conversations about all scopes, and one search through them.
 
 import { arrange, h } from "../dom.js";
+import { readBookmark, searchKey, writeBookmark } from "../memory.js";
 import { addressOf } from "../routes.js";
 import { t } from "../strings.js";
 import { conversationLink } from "./conversation-link.js";
@@ -12,14 +13,15 @@ import { allTasksButton } from "./task-list.js";
 
 /**
  * @param {Context} context
- * @param {string} firstSearch
+ * @param {string} linkedSearch What a link to the inbox asks for.
  */
-export function createInbox(context, firstSearch) {
+export function createInbox(context, linkedSearch) {
   const { base, lists, signal } = context;
+  const bookmarkKey = searchKey(context);
   const list = createSearchList(context, {
     label: t("searchConversations"),
     path: () => "conversations/",
-    firstSearch,
+    firstSearch: linkedSearch || (readBookmark(bookmarkKey) ?? ""),
     /** @param {InboxEntry} entry */
     link: (entry, search) => conversationLink(base, entry, { search, showsScope: true }),
     onLoad,
@@ -45,8 +47,8 @@ export function createInbox(context, firstSearch) {
     if (signal.aborted) return;
     const isNewcomer = isEmpty && !search;
     arrange(element, [isNewcomer ? (scopePage ??= createScopePage(context)) : inbox]);
-    // With the search in the address, Back from a hit returns to the hits.
-    history.replaceState(history.state, "", addressOf(base, { search }));
+    // Back from a hit returns to the hits.
+    writeBookmark(bookmarkKey, search || null);
   }
 
   lists.subscribe(list.refresh, signal);

@@ -19,9 +19,6 @@ export function createLayout(context) {
   let place = null;
   /** @type {ReturnType<typeof createConversationPicker> | null} */
   let picker = null;
-  let viewTitle = "";
-  /** How many conversations are unread or waiting, or "" if none is. */
-  let markedCount = "";
   /** What we last wrote to `document.title`. */
   let tabTitle = hostTitle;
 
@@ -75,14 +72,13 @@ export function createLayout(context) {
   }
 
   /**
-   * Show a title in the header, over the scope's name. The full page also puts it in the tab's title.
+   * Show a title in the header, over the scope's name. It stays out of the tab's title, which the browser's history
+   * keeps after a sign-out.
    * @param {string} title With "", the scope's name is the heading.
    */
   function setTitle(title) {
     const heading = h("h2", { dir: "auto" }, title || scopeName());
     morph(titles, [heading, title && h("p", { dir: "auto" }, scopeName())]);
-    viewTitle = title;
-    drawTabTitle();
   }
 
   /** The scope's name, as a link if the scope has a page. */
@@ -92,19 +88,13 @@ export function createLayout(context) {
     return href ? h("a", { href }, place.scope.title) : place.scope.title;
   }
 
-  /** @param {string} count */
+  /** @param {string} count How many conversations are unread or waiting, or "" if none is. */
   function setMarkedCount(count) {
-    markedCount = count;
     countBadge.textContent = count;
     countBadge.hidden = !count;
     drawerButton.classList.toggle("has-marks", Boolean(count));
-    drawTabTitle();
-  }
-
-  function drawTabTitle() {
     if (!isFullPage) return;
-    const title = viewTitle ? `${viewTitle} · ${hostTitle}` : hostTitle;
-    document.title = markedCount ? `(${markedCount}) ${title}` : title;
+    document.title = count ? `(${count}) ${hostTitle}` : hostTitle;
     tabTitle = document.title;
   }
 

@@ -4,7 +4,6 @@ import { h } from "../dom.js";
 import { isNotFound } from "../network/api.js";
 import { addressOf } from "../routes.js";
 import { pageLanguage, t } from "../strings.js";
-import { showActivity } from "./activity.js";
 import { button, onEscape } from "./controls.js";
 import { icon } from "./icons.js";
 import { showTasks } from "./task-list.js";
@@ -45,6 +44,13 @@ export function createMenu(context, conversation, startNewChat) {
     field.select();
   }
 
+  async function showActivity() {
+    const module = await import("../lazy/activity.js").catch(() =>
+      conversation.showError({ message: t("reloadNeeded") }),
+    );
+    if (!signal.aborted) module?.showActivity(context, conversation);
+  }
+
   function confirmClear() {
     dialog.confirm("clear", t("clearWarning"), () => request("POST", "clear/"));
   }
@@ -75,7 +81,7 @@ export function createMenu(context, conversation, startNewChat) {
 
   return createDropdown(t("options"), [
     button("rename", askForTitle),
-    button("activity", () => showActivity(context, conversation)),
+    button("activity", showActivity),
     button("tasks", () => showTasks(context, conversation)),
     exportLink(t("exportMarkdown"), "markdown"),
     exportLink(t("exportJson"), "json"),

@@ -32,7 +32,8 @@ const PART_VIEWS = { text: createMarkdown, tool: createToolCall, file: createFil
  * @property {boolean} canAct Whether the conversation is idle, so that it may be changed.
  * @property {boolean} isLast
  * @property {boolean} isBeforeQueue Whether only queued prompts follow it.
- * @property {boolean} endsSummary Whether it is the last that the model knows only from a summary.
+ * @property {boolean} isPaused Whether an approval or a question waits for the user.
+ * @property {string | false} divider If it is the last that the model no longer sees whole: the string that says why.
  */
 
 /**
@@ -102,7 +103,7 @@ export function createMessage(context, conversation, { addToDraft, editLastPromp
       element,
       editor
         ? [heading, editor.element]
-        : [heading, body, extras, actions, commentPlace, shown.endsSummary && summaryDivider()],
+        : [heading, body, extras, actions, commentPlace, shown.divider && summaryDivider(shown.divider)],
     );
   }
 

@@ -1,7 +1,7 @@
 // The scrolling list of messages, followed by the prompts that the server has not stored yet.
 
-import { covers, joinContinuations, summarisedThrough } from "../conversation/answers.js";
-import { isIdle, isRunning } from "../conversation/state.js";
+import { covers, joinContinuations, lastCompacted, waitingCalls } from "../conversation/answers.js";
+import { firstAnswerId, isIdle, isRunning } from "../conversation/state.js";
 import { arrange, h, morph } from "../dom.js";
 import { explain, t } from "../strings.js";
 import { button } from "./controls.js";
@@ -68,17 +68,17 @@ export function createTranscript(context, conversation, { scope, messageId, memo
   }
 
   /**
-   * Scroll to a message, or load the page above if it may be there. Ids rise along a transcript.
+   * Scroll to a message, or load the page above if it may be there.
    * @param {State} state
    * @param {number} id
    */
   function seek({ messages, before }, id) {
-    if (before && messages[0].id > id) {
+    const found = messages.find((message) => message.id === id);
+    if (!found && before && firstAnswerId(messages) > id) {
       loadEarlier();
       return;
     }
     soughtId = null;
-    const found = messages.find((message) => message.id === id);
     if (found) {
       const { position } = joinContinuations(messages).find((message) => covers(message, found.position)) ?? found;
       messageViews.get(position)?.element.toggleAttribute("data-found", true);
@@ -102,7 +102,9 @@ export function createTranscript(context, conversation, { scope, messageId, memo
     const canAct = isIdle(state);
     const messages = joinContinuations(state.messages);
     const lastSettled = messages.findLast((message) => message.status !== "queued");
-    const summaryEnd = summarisedThrough(state.messages);
+    const isPaused = waitingCalls(messages).length > 0;
+    const compacted = lastCompacted(state.messages);
+    const dividerKey = compacted?.leftOut ? "leftOut" : "summarised";
     const previousViews = messageViews;
     messageViews = new Map();
     const elements = [];
@@ -111,7 +113,8 @@ export function createTranscript(context, conversation, { scope, messageId, memo
         previousViews.get(message.position) ?? createMessage(context, conversation, { addToDraft, editLastPrompt });
       const isLast = message === messages.at(-1);
       const isBeforeQueue = message === lastSettled && !isLast;
-      view.update({ message, canAct, isLast, isBeforeQueue, endsSummary: covers(message, summaryEnd) });
+      const divider = covers(message, compacted?.summarisedThrough ?? -1) && dividerKey;
+      view.update({ message, canAct, isLast, isBeforeQueue, isPaused, divider });
       messageViews.set(message.position, view);
       elements.push(view.element);
     }

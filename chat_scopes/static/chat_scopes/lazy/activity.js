@@ -4,8 +4,8 @@ import { isFinished } from "../conversation/state.js";
 import { arrange, h } from "../dom.js";
 import { nextQuery } from "../network/api.js";
 import { explain, formatTimeOrDate, t } from "../strings.js";
-import { createCallRow } from "./call-row.js";
-import { button } from "./controls.js";
+import { createCallRow } from "../views/call-row.js";
+import { button } from "../views/controls.js";
 
 /** The frames that arrive within this time share one request. */
 const REFRESH_DELAY_MS = 300;
