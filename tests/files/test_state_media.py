@@ -78,11 +78,12 @@ def test_if_the_storage_fails_they_stay_in_the_row_as_in_earlier_releases(chat, 
     assert remembered(chat) == ALL
 
 
-def test_a_long_string_is_never_dropped_for_an_outage(chat, parrot, monkeypatch):
+def test_a_graphs_blocks_come_back_and_a_long_string_is_never_dropped_for_an_outage(chat, parrot, monkeypatch):
     chat.ask("hi")
     Turn.objects.update(status="running")
     monkeypatch.setattr(state_media, "LARGEST_STRING", 1000)
-    turn, state = Turn.objects.get(), State(format="graph", data={"values": "x" * 100_000})
+    block = {"type": "image_url", "image_url": {"url": "data:image/png;base64," + "A" * 100_000}}
+    turn, state = Turn.objects.get(), State(format="graph", data={"values": "x" * 100_000, "content": [block]})
     async_to_sync((keeper := state_media.StateKeeper(turn)).keep)(state)
     memory, restored = Memory(exchanges=[], prompt="", summarised_state=keeper.latest), state_media.restored
     assert len(keeper.latest) < 1000

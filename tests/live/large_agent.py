@@ -7,6 +7,9 @@ from django.contrib.auth.models import User
 from pydantic_ai import Agent, BinaryContent, ToolReturn
 
 from chat_scopes import service
+from chat_scopes.models import Turn
+from chat_scopes.store import leases
+from chat_scopes.store.database import with_connection
 from chat_scopes.testing import ScriptedModel, call
 from tests.site.workshop.models import Project
 
@@ -32,4 +35,14 @@ def main():
         where = {"conversation_id": service.send(user, prompt, **where).conversation_id}
         answers.append(service.wait(user, **where, timeout=25).status)
     images = sum(len(getattr(part, "files", ())) for message in model.requests[7] for part in message.parts)
-    print(json.dumps([answers, images]))
+    print(json.dumps([answers, images, beat(Turn.objects.filter(conversation__owner=user, status="completed"))]))
+
+
+def beat(turns):
+    """A heartbeat whose drafts fit a statement each, but not together. Returns the batch that is saved of each."""
+    keys = list(turns.values_list("pk", flat=True))
+    turns.update(status="running")
+    drafts = dict.fromkeys(keys, leases.Checkpoint(1000, ["x" * 9_000_000]))
+    pulses = with_connection(lambda: leases.beat(drafts))
+    Turn.objects.filter(pk__in=keys).update(status="completed", draft=[])
+    return [pulse.saved_seq for pulse in pulses.values()]
