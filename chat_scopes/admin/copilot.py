@@ -7,7 +7,7 @@ from django.http import HttpRequest
 from django.template.loader import render_to_string
 from django.template.response import SimpleTemplateResponse
 
-from chat_scopes.admin.safe_saving import SafeSavingMixin, shown_record
+from chat_scopes.admin.safe_saving import SafeSavingMixin
 from chat_scopes.policy.scopes import kind_of, kind_of_model
 from chat_scopes.web.element import launcher_context
 
@@ -20,17 +20,16 @@ class ChatAdminMixin(SafeSavingMixin):
     def render_change_form(self, request: HttpRequest, context: dict[str, Any], *args: Any, **kwargs: Any) -> Any:
         response = super().render_change_form(request, context, *args, **kwargs)
         obj = context.get("original")
-        if obj is None or not isinstance(response, SimpleTemplateResponse):
+        if obj is None or context.get("is_popup") or not isinstance(response, SimpleTemplateResponse):
             return response
-        launcher = not context.get("is_popup") and launcher_context(request, kind_of(obj, self.chat_kind), obj)
-        # Ours extends whichever template the admin chose, so a host's own change form keeps working.
-        response.context_data = {
-            **(response.context_data or {}),
-            "chat_parent": response.resolve_template(response.template_name),
-            "chat_launcher": render_to_string("chat_scopes/launcher.html", launcher) if launcher else "",
-            "chat_shown": shown_record(request, context),
-        }
-        response.template_name = "admin/chat_scopes/copilot.html"
+        if launcher := launcher_context(request, kind_of(obj, self.chat_kind), obj):
+            # Ours extends whichever template the admin chose, so a host's own change form keeps working.
+            response.context_data = {
+                **(response.context_data or {}),
+                "chat_parent": response.resolve_template(response.template_name),
+                "chat_launcher": render_to_string("chat_scopes/launcher.html", launcher),
+            }
+            response.template_name = "admin/chat_scopes/copilot.html"
         return response
 
     def check(self, **kwargs: Any) -> list[checks.CheckMessage]:

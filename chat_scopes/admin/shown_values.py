@@ -11,6 +11,7 @@ from typing import Any
 
 from django import forms
 from django.contrib.admin.widgets import ManyToManyRawIdWidget, RelatedFieldWidgetWrapper
+from django.db.models import Model
 from django.utils.crypto import salted_hmac
 
 Inputs = dict[str, list[str]]
@@ -46,8 +47,7 @@ def record(form: forms.BaseForm, inlines: Iterable[Inline]) -> Record:
         entries |= field_entries(field)
     for inline in inlines:
         for row in inline.formset.initial_forms:
-            stored = [column.value_to_string(row.instance) for column in row.instance._meta.concrete_fields]
-            entries[row.add_prefix(STATE)] = digests([repr(stored)])
+            entries[row.add_prefix(STATE)] = digests([_state(row.instance)])
             entries |= field_entries(key_field(row))
             for field in editable_fields(row) if inline.can_change else ():
                 entries |= field_entries(field)
@@ -96,6 +96,11 @@ def inputs_of(widget: Any, name: str, value: Any) -> Inputs | None:
     if isinstance(widget, forms.CheckboxInput):
         return {name: [shown or "on"] if widget.check_test(value) else []}
     return {name: [str(each) for each in shown] if isinstance(shown, list) else ["" if shown is None else str(shown)]}
+
+
+def _state(row: Model) -> str:
+    deferred = row.get_deferred_fields()
+    return repr([column.value_to_string(row) for column in row._meta.concrete_fields if column.attname not in deferred])
 
 
 def digests(values: Iterable[str]) -> list[str]:

@@ -1,5 +1,7 @@
 """With `ChatAdminMixin`, Save keeps what was changed since the page was loaded, or refuses."""
 
+import html
+import re
 from datetime import UTC, datetime
 from decimal import Decimal
 from html.parser import HTMLParser
@@ -50,13 +52,17 @@ class Page(HTMLParser):
 
     def save(self, **edits):
         """Returns the page that refuses, or `None`. `steps_0_text` stands for `steps-0-text`."""
-        edits = {name.replace("_", "-") if name.startswith("steps") else name: each for name, each in edits.items()}
+        edits = {
+            name.replace("_", "-") if name.startswith(("steps", "form")) else name: each for name, each in edits.items()
+        }
         response = self.client.post(self.response.request["PATH_INFO"], self.data | edits)
         return None if response.status_code == 302 else Page(self.client, response)
 
     @property
     def problems(self):
-        return " ".join(self.response.context["adminform"].form.non_field_errors())
+        return " ".join(
+            re.findall(r'<ul class="errorlist non(?:field|form)">(.*?)</ul>', html.unescape(self.response.text))
+        )
 
 
 @pytest.fixture
@@ -212,7 +218,7 @@ def test_a_row_that_was_changed_is_deleted_only_on_purpose(load, steps, project,
     step("b").delete()
     Step.objects.create(project=project, text="d")
     refusal = page.save(steps_0_DELETE="on")
-    assert refusal.problems.startswith("Step “a” has been changed since you opened this page. Nothing")
+    assert refusal.problems.startswith("<li>Step “a” has been changed since you opened this page.</li><li>Nothing")
     assert refusal.save() is None
     assert rows() == ["c", "d"]
 
@@ -268,3 +274,18 @@ def test_save_as_new_copies_what_the_form_shows(copilot, load, project):
     Project.objects.update(name="Agent's")
     assert page.save(_saveasnew="1") is None
     assert [each.name for each in Project.objects.order_by("pk")] == ["Agent's", "Lighthouse"]
+
+
+def test_an_editable_list_is_merged_too(copilot, admin_client, project):
+    copilot.list_display, copilot.list_editable = ["id", "name", "secret"], ["name", "secret"]
+    second, gone = (Project.objects.create(name=name) for name in ("Second", "Gone"))
+    page = Page(admin_client, admin_client.get("/admin/workshop/project/"))
+    gone.delete()
+    Project.objects.filter(pk=project.pk).update(name="Agent's")
+    Project.objects.filter(pk=second.pk).update(secret="Agent's")
+    Project.objects.create(name="Newest")
+    refusal = page.save(_save="1", form_1_name="Mine", form_2_name="Mine too")
+    assert "Name has been changed to “Agent's”" in refusal.problems and "Newest" not in refusal.response.text
+    assert refusal.save(_save="1") is None
+    saved = Project.objects.order_by("pk").values_list("name", "secret")
+    assert list(saved) == [("Mine too", "PROJECT-SECRET"), ("Mine", "Agent's"), ("Newest", "PROJECT-SECRET")]
