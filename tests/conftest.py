@@ -3,6 +3,7 @@
 import os
 
 import pytest
+from django.test import override_settings
 
 # Whatever a developer's shell says, no test sends traces to LangSmith.
 os.environ["LANGSMITH_TRACING_V2"] = "false"
@@ -22,6 +23,13 @@ def django_db_modify_db_settings(tmp_path_factory):
 
     for alias, database in settings.DATABASES.items():
         database.setdefault("TEST", {})["NAME"] = str(tmp_path_factory.mktemp("database") / f"{alias}.sqlite3")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def media_root(tmp_path_factory):
+    """Without it, a test that stores a file would put it into the checkout."""
+    with override_settings(MEDIA_ROOT=tmp_path_factory.mktemp("media")):
+        yield
 
 
 @pytest.fixture(scope="session")
