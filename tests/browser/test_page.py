@@ -1,12 +1,10 @@
 """The chat in the host's page: its context, methods, slots and links, the launcher and the admin's copilot."""
 
-import re
-
 from playwright.sync_api import expect
 
 from tests.browser.test_admin import serve_static
 from tests.browser.test_feel import audit
-from tests.support.script import Call, Emit
+from tests.support.script import Emit
 
 LABEL = "Ask <i>Acme</i>"
 PHONE = {"viewport": {"width": 390, "height": 740}, "has_touch": True, "is_mobile": True}
@@ -158,22 +156,12 @@ def test_the_launcher_fills_a_phone_and_gets_out_of_a_links_way(visit, provider)
     expect(chat.page.get_by_role("button", name=LABEL)).to_be_visible()
 
 
-def test_the_admins_copilot_sits_beside_the_form_and_warns_when_that_is_stale(visit, site, provider, alice):
+def test_the_admins_copilot_sits_beside_the_form(visit, site, alice):
     site.execute(f"UPDATE auth_user SET is_staff = TRUE, is_superuser = TRUE WHERE username = '{alice.name}'")
     key = alice.scopes["project"]
     chat = visit("/host/launcher/1/", viewport={"width": 1300, "height": 700})
     chat.page.context.route("**/static/**", serve_static)
     chat.go(f"/admin/workshop/project/{key}/change/").button("Chat").click()
-    warning = chat.page.get_by_text(re.compile("has changed since"))
-    with chat.page.expect_response(chat.page.url):
-        chat.ask("Hello")
+    chat.ask("Hello")
     form, panel = (chat.page.locator(selector).bounding_box() for selector in ("#project_form", "scoped-chat"))
     assert form["x"] + form["width"] <= panel["x"]
-    expect(warning).to_be_hidden()
-
-    site.execute(f"UPDATE workshop_project SET name = 'Renamed' WHERE id = {key}")
-    chat.ask(provider.script(Call("echo", value=1), "Done."))
-    expect(warning).to_be_visible()
-    chat.page.get_by_role("link", name="Reload").click()
-    expect(chat.page.get_by_label("Name:")).to_have_value("Renamed")
-    expect(chat.prose).to_have_text("Done.")

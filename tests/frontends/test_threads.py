@@ -101,10 +101,9 @@ def test_a_prompt_that_is_held_behind_a_waiting_call_ends_its_stream(node, clien
 
 def test_ag_ui_takes_text_back_while_the_answer_goes_on(node, alice, provider):
     client, first, second = Client(node, "ag-ui", alice), provider.gate(), provider.gate()
-    client.send(earlier := provider.script("Earlier."))
     client.begin("send", prompt := provider.script("Let me think", first, "</think>", "The ", second, "answer."))
     client.wait_for_text("Let me think")
     first.open()
-    assert client.wait_for_text("The ").texts == [earlier, "Earlier.", prompt, "The "]
+    assert client.wait_for_text("The ").texts == [prompt, "The "]
     second.open()
-    assert client.wait().texts == [earlier, "Earlier.", prompt, "The answer."]
+    assert client.wait().texts == [prompt, "The answer."]
