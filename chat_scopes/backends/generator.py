@@ -9,7 +9,7 @@ from typing import Any
 from chat_scopes.backends import compaction, events, generator_state, given_files, tool_results
 from chat_scopes.backends.base import Done, Emit, Outcome, Paused, Request, ResponseSize
 from chat_scopes.backends.events import CallEnded, CallStarted, FilesGiven, RequestDue, RequestEnded, RequestStarted
-from chat_scopes.backends.inline_reasoning import ReasoningFilter
+from chat_scopes.backends.inline_reasoning import ReasoningFilter, opens_tag
 from chat_scopes.conf import conf
 from chat_scopes.values.context import (
     ApprovalRequest,
@@ -50,7 +50,7 @@ class GeneratorBackend:
                 count += 1
                 if count % ITEMS_BETWEEN_PAUSES == 0:  # A generator that never awaits would block the loop, and Stop.
                     await asyncio.sleep(0)
-        await emit(*reader.reasoning.flush(), RequestEnded())
+        await emit(*reader.end_text(), RequestEnded())
         if files := request.memory.files:
             await emit(FilesGiven({file.id: _notice(file) for file in files}))
         return await reader.conclude()
@@ -63,7 +63,7 @@ class _Reader:
     """Turns the generator's items, other than text, into events."""
 
     def __init__(self, context: TurnContext, emit: Emit, repeats_calls: bool) -> None:
-        self.reasoning, self.response_size = ReasoningFilter(), ResponseSize()
+        self.reasoning, self.response_size = ReasoningFilter(opens_tag("", context.prompt)), ResponseSize()
         self._context, self._emit = context, emit
         self._open_calls: set[str] = set()
         self._last_usage = TokenUsage()
@@ -84,6 +84,12 @@ class _Reader:
         await self._emit(self._dump(self._waiting.calls))
         return self._waiting
 
+    def end_text(self) -> list[events.Event]:
+        """Give what the reasoning filter holds, and begin another text."""
+        held = self.reasoning.flush(whole=not isinstance(self._outcome, CutShort), model=self._last_usage.model)
+        self.reasoning = ReasoningFilter(opens_tag("", self._context.prompt))
+        return held
+
     def estimate(self) -> TokenUsage:
         """The input of a request that the generator has not reported. It holds all of the request before it."""
         last, texts = self._last_usage, [self._context.prompt, *(entry.text for entry in self._context.history)]
@@ -97,9 +103,9 @@ class _Reader:
             case ToolCall() | ToolResult() if item.id in self._waiting_ids():
                 raise ValueError(f"The call {item.id!r} waits for the user, so it cannot run in this turn.")
             case ToolCall():
-                await self._emit(*self.reasoning.flush())
+                await self._emit(*self.end_text())
                 await self._start_call(CallStarted(item.id, item.name, item.input))
-                self.reasoning, self.response_size = ReasoningFilter(), ResponseSize()
+                self.response_size = ResponseSize()
             case ToolResult() if item.id in self._open_calls:
                 self._open_calls.remove(item.id)
                 output, files = given_files.take(item.output)
@@ -115,8 +121,7 @@ class _Reader:
             case Source():
                 await self._emit(item)
             case File():
-                await self._emit(*self.reasoning.flush(), item)
-                self.reasoning = ReasoningFilter()
+                await self._emit(*self.end_text(), item)
             case CutShort():
                 self._outcome = item
             case ApprovalRequest() | Question() if item.id in self._waiting_ids() | self._approved_ids:

@@ -134,7 +134,7 @@ class Runner:
         try:
             ending = await running.run()
             if not (ending and await self._store_ending(turn, ending)) and running.jobs:
-                await through_outages(self._pools.in_store, usage.charge_if_deleted, turn, running.jobs)
+                await through_outages(self._pools.in_store, usage.charge_apart, turn, running.jobs)
         finally:
             self._unregister(running)
         if running.call.title_task:

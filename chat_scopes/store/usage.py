@@ -54,9 +54,6 @@ def charge_apart(turn: Turn, jobs: Sequence[Job]) -> None:
     return _charge_all(Conversation(account=conversation.account, kind=conversation.kind), jobs)
 
 
-charge_if_deleted = charge_apart
-
-
 def tokens_since(user_id: Any, start: datetime) -> int:
     rows = Usage.objects.filter(user_id=user_id, created_at__gte=start)
     return int(rows.aggregate(spent=Sum(F("input_tokens") + F("output_tokens"), default=0))["spent"])

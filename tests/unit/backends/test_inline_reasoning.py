@@ -2,6 +2,7 @@ import random
 
 import pytest
 
+from chat_scopes import CutShort, TokenUsage
 from chat_scopes.backends.events import TextWithdrawn
 from chat_scopes.backends.inline_reasoning import ReasoningFilter, opens_tag, without_reasoning
 
@@ -75,3 +76,14 @@ def test_a_generators_reasoning_is_not_stored(chat, configure):
 
     configure(agent=agent)
     assert [part["text"] for part in chat.ask("hi").parts] == ["Yes."]
+
+
+@pytest.mark.parametrize(("model", "kept"), [("deepseek-r1", ""), ("gpt-5.2", "One.\n</think>\nTwo")])
+def test_a_generators_usage_names_its_model(chat, configure, model, kept):
+    async def agent(context):
+        yield kept or "Let me see"
+        yield TokenUsage(model=model, input_tokens=1)
+        yield CutShort(reason="length")
+
+    configure(agent=agent)
+    assert chat.ask("hi").text == kept

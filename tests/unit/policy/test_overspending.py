@@ -197,3 +197,16 @@ def test_an_agent_that_outlives_its_turn_is_charged(threads, user, project, conf
     ended.set()
     eventually(tasks[0].done)
     assert tasks[0].exception() is None and charged() == 1
+
+
+def test_a_turn_that_is_abandoned_is_charged(threads, user, project, configure):
+    async def agent(context):
+        yield "x" * 400
+        await asyncio.Event().wait()
+
+    configure(agent=agent)
+    conversation = service.send(user, "hi", scope=project).conversation_id
+    eventually(lambda: service.replay(user, conversation).results[-1].text)
+    (running,) = threads.bus.writers.values()
+    running.abandon()
+    assert eventually(lambda: list(Usage.objects.values_list("output_tokens", flat=True))) == [100]
