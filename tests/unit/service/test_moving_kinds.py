@@ -45,9 +45,9 @@ def test_every_table_with_a_kind_is_moved(chat, user, project, rename):
 
 
 def test_a_client_that_makes_up_its_ids_finds_its_chat_and_its_prompts(threads, parrot, user, project, rename):
-    def send(kind):
+    def send(kind, prompt_id="first"):
         thread = Thread(Fresh(user), kind, str(project.pk), "main")
-        thread.send(Prompt(id="first", text="hi"))
+        thread.send(Prompt(id=prompt_id, text="hi"))
         service.wait(user, thread.conversation.uuid, timeout=30)
         return thread.conversation
 
@@ -57,7 +57,7 @@ def test_a_client_that_makes_up_its_ids_finds_its_chat_and_its_prompts(threads, 
         move(old, new)
         assert send(new) == first and len(parrot.contexts) == 1
     rename("deal", "project")  # The old name is free for a chat of its own.
-    assert send("project") != first
+    assert send("project", "second") != first
 
 
 @pytest.mark.parametrize(
