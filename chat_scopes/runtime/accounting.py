@@ -67,8 +67,9 @@ class ModelRequests:
         self._finished(_closed(job, usage, failure))
 
     def end_all(self, failure: Failure) -> None:
+        """A request with an id reports its own error. If it is still open, it was not turned down, and is charged."""
         for id in list(self._open):
-            self.end(None, failure, id)
+            self.end(None, "interrupted" if id is not None and failure == "error" else failure, id)
 
     def forget_tentative(self) -> None:
         if None in self._open and self._open[None].started.tentative:

@@ -90,6 +90,7 @@ def test_each_agent_that_a_tool_runs_is_charged_once(test_client, threads, user,
 
 def test_requests_of_other_agents_count_towards_the_turns_limit(chat, configure):
     model = Costly()
+    model.pause = asyncio.Event().wait  # Those that are still running at the limit are charged too.
     with_tool(configure, fan_out(model, 60), MAX_MODEL_REQUESTS=10)
     with pytest.raises(AssertionError, match="10 model requests"):
         chat.ask("hi")
