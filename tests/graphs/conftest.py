@@ -1,7 +1,8 @@
-"""Real graphs, with LangChain's own OpenAI and Anthropic models on the scripted provider."""
+"""Real graphs, with LangChain's own OpenAI, Anthropic and Gemini models on the scripted provider."""
 
 import pytest
 from langchain_anthropic import ChatAnthropic
+from langchain_google_genai import ChatGoogleGenerativeAI
 from langchain_openai import ChatOpenAI
 
 from chat_scopes import service
@@ -26,6 +27,8 @@ def rig(request):
 def model(rig):
     if rig.name == "anthropic":
         return ChatAnthropic(model="claude-test", base_url=rig.url, api_key="key", max_retries=0, max_tokens=1000)
+    if rig.name == "gemini":
+        return ChatGoogleGenerativeAI(model="gemini-2.5-flash", base_url=rig.url, api_key="key", max_retries=1)
     return ChatOpenAI(model="gpt-test", base_url=rig.url, api_key="key", max_retries=0, stream_usage=True)
 
 

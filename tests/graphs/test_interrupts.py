@@ -9,6 +9,7 @@ from langchain.agents import create_agent
 from langchain.agents.middleware import HumanInTheLoopMiddleware
 from langchain_core.messages import AIMessage
 from langgraph.channels import DeltaChannel
+from langgraph.channels.transcript import TranscriptChannel
 from langgraph.graph import START, MessagesState, StateGraph, add_messages
 from langgraph.types import interrupt
 
@@ -80,7 +81,7 @@ def test_a_tool_asks_a_question_and_then_for_approval(chat, configure, model, ri
     assert rows(chat) == [("refund", "done")] * 2 and rig.requests[-1].results == ["by Cash"]
 
     rig.script(Call("refund", order=8), "Not refunded.")
-    chat.retry()
+    chat.edit(chat.messages[0].id, "Refund the other")
     chat.answer("Card")
     chat.decide(False)
     assert rows(chat) == [("refund", "done"), ("refund", "denied")] and rig.requests[-1].results == ["declined"]
@@ -91,11 +92,16 @@ class WithDeltas(TypedDict):
     steps: Annotated[list, DeltaChannel(lambda old, writes: reduce(add, writes, old))]
 
 
+class WithTranscript(TypedDict):
+    messages: Annotated[list, TranscriptChannel(list)]
+    steps: Annotated[list, add]
+
+
 class Plain(MessagesState):
     steps: Annotated[list, add]
 
 
-@pytest.mark.parametrize("schema", [Plain, WithDeltas])
+@pytest.mark.parametrize("schema", [Plain, WithDeltas, WithTranscript])
 def test_nodes_ask_and_finished_nodes_do_not_run_again(chat, configure, schema):
     def draft(state):
         Entry.objects.create(process=0, text="drafted")

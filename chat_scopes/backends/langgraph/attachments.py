@@ -3,9 +3,11 @@
 An image is stored by reference, and read from the storage for each turn.
 """
 
+import asyncio
 import logging
 from base64 import b64encode
 from collections.abc import Sequence
+from itertools import accumulate
 from typing import Any
 from uuid import uuid4
 
@@ -16,6 +18,7 @@ from chat_scopes.backends.refusals import ABOUT_MEDIA
 from chat_scopes.conf import conf
 from chat_scopes.values.files import Attachment, FileNotice
 from chat_scopes.values.memory import Memory
+from chat_scopes.values.storage_threads import in_storage
 
 logger = logging.getLogger("chat_scopes")
 
@@ -23,7 +26,7 @@ IMAGE_IDS = "chat_scopes_images"  # A key of `response_metadata`, which no provi
 MAX_IMAGE_BYTES = 12_000_000  # For one request. As base64 that stays under Gemini's 20 MB, the lowest limit.
 
 
-def from_user(text: str, files: Sequence[Attachment] = ()) -> HumanMessage:
+def from_user(text: str, files: Sequence[Attachment] = (), id_prefix: str = "") -> HumanMessage:
     texts = [
         file.marked(note="An image. If none comes with this message, you cannot see it.")
         if file.is_image
@@ -32,13 +35,14 @@ def from_user(text: str, files: Sequence[Attachment] = ()) -> HumanMessage:
     ]
     image_ids = [file.id for file in files if file.is_image]
     metadata = {IMAGE_IDS: image_ids} if image_ids else {}
-    return HumanMessage("\n\n".join([*texts, text]), id=str(uuid4()), response_metadata=metadata)
+    return HumanMessage("\n\n".join([*texts, text]), id=f"{id_prefix}{uuid4()}", response_metadata=metadata)
 
 
-def without_images(message: BaseMessage) -> BaseMessage:
-    return (
+def without_images(messages: list[BaseMessage]) -> list[BaseMessage]:
+    return [
         message.model_copy(update={"content": str(message.text)}) if IMAGE_IDS in message.response_metadata else message
-    )
+        for message in messages
+    ]
 
 
 class Images:
@@ -48,26 +52,23 @@ class Images:
         self.withheld: list[str] = []
         self._blocks: dict[str, dict[str, Any]] = {}
 
-    def load(self, memory: Memory) -> None:
-        """It reads the storage. A prompt's own images are always tried, so that a retry can undo a refusal."""
+    async def load(self, memory: Memory) -> None:
+        """A prompt's own images are always tried, so that a retry can undo a refusal."""
         earlier = [file for exchange in memory.exchanges for file in exchange.files if not file.stored.refused_by]
         images = [file for file in reversed([*earlier, *memory.files]) if file.is_image and not self.withheld]
-        self._blocks, room = {}, MAX_IMAGE_BYTES
-        for file in images[: conf().CONTEXT_IMAGES]:
-            if (room := room - file.stored.sizes["image"]) < 0:
-                return
-            try:
-                data = b64encode(file.stored.read("image")).decode()
-            except Exception as error:  # Each storage has its own errors. A lost file must not end its conversation.
-                logger.error("a file could not be read from the storage: id=%s %r", file.id, error)
-            else:
-                self._blocks[file.id] = {"type": "image", "base64": data, "mime_type": file.stored.image_type}
+        newest = images[: conf().CONTEXT_IMAGES]
+        totals = accumulate(file.stored.sizes["image"] for file in newest)
+        chosen = [file for file, total in zip(newest, totals, strict=True) if total <= MAX_IMAGE_BYTES]
+        blocks = await asyncio.gather(*(in_storage(_block_of, file) for file in chosen))
+        self._blocks = {file.id: block for file, block in zip(chosen, blocks, strict=True) if block}
 
     def give_way(self, failed: Failed) -> bool:
         """After a refusal that the images may have caused: leave them out. False if that cannot help."""
+        had_images = bool(self._blocks)
         if failed.kind == "refused" or (failed.kind != "rate_limited" and ABOUT_MEDIA.search(str(failed.cause))):
-            self.withheld = list(self._blocks)
-        return bool(self.withheld)
+            self.withheld, self._blocks = [*self.withheld, *self._blocks], {}
+            return had_images
+        return False
 
     def refusals(self) -> dict[str, str]:
         """For a request that has worked. What was withheld from it was the trouble, and later turns leave it out."""
@@ -81,3 +82,12 @@ class Images:
 
     def notices(self, memory: Memory) -> dict[str, FileNotice | None]:
         return {file.id: None if file.id in self._blocks else file.notice for file in memory.files}
+
+
+def _block_of(file: Attachment) -> dict[str, Any] | None:
+    try:
+        data = b64encode(file.stored.read("image")).decode()
+    except Exception as error:  # Each storage has its own errors. A lost file must not end its conversation.
+        logger.error("a file could not be read from the storage: id=%s %r", file.id, error)
+        return None
+    return {"type": "image", "base64": data, "mime_type": file.stored.image_type}

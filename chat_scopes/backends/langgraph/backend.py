@@ -1,24 +1,26 @@
 """Answers a turn by running a compiled graph."""
 
 import asyncio
-from contextlib import aclosing
-from dataclasses import dataclass, replace
+from collections.abc import Callable
+from contextlib import AbstractContextManager, aclosing
+from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
-from asgiref.sync import sync_to_async
 from langchain_core.messages import BaseMessage
-from langchain_core.runnables import RunnableConfig
 
-from chat_scopes.backends import compaction, threads
+from chat_scopes.backends import refitting, threads
 from chat_scopes.backends.base import Emit, Failed, Outcome, PlainModel, Request
 from chat_scopes.backends.events import FilesGiven, FilesRefused
-from chat_scopes.backends.langgraph import faults, state
-from chat_scopes.backends.langgraph.attachments import Images
+from chat_scopes.backends.langgraph import faults, shrinking, state
+from chat_scopes.backends.langgraph.attachments import Images, without_images
 from chat_scopes.backends.langgraph.callbacks import Relay
-from chat_scopes.backends.langgraph.checkpoints import Checkpoints
+from chat_scopes.backends.langgraph.checkpoints import Checkpoints, Rewrite
 from chat_scopes.backends.langgraph.interrupts import resume_command
-from chat_scopes.backends.langgraph.reader import GraphReader
-from chat_scopes.backends.langgraph.replies import ResponseCutShort
+from chat_scopes.backends.langgraph.progress import skipping_calls
+from chat_scopes.backends.langgraph.reader import GraphReader, ResponseCutShort
+from chat_scopes.backends.langgraph.state import Start
+from chat_scopes.backends.langgraph.structure import Structure
 from chat_scopes.values.memory import Exchange, Memory
 
 
@@ -26,20 +28,15 @@ from chat_scopes.values.memory import Exchange, Memory
 class LangGraphBackend:
     graph: Any
     summary_model: PlainModel | None
+    # Counts the requests of other frameworks' agents that the graph runs.
+    metered: Callable[[Emit], AbstractContextManager[None]]
 
     async def run(self, request: Request, emit: Emit) -> Outcome:
         if problem := problem_with(self.graph):
             return Failed("misconfigured", TypeError(problem))
         images = Images()
-        outcome, has_acted = await self._attempt(request, images, emit)
-        if isinstance(outcome, Failed) and not has_acted and images.give_way(outcome):
-            outcome, has_acted = await self._attempt(request, images, emit)
-        if isinstance(outcome, Failed) and outcome.kind == "too_long" and not has_acted:
-            memory = await compaction.compact(request.memory, self.summary_model, self.retell, emit, overflowed=True)
-            if memory is None:
-                return Failed("summary_failed", outcome.cause)
-            if memory is not request.memory:
-                outcome, _ = await self._attempt(replace(request, memory=memory), images, emit)
+        attempt = partial(self._attempt, images=images, emit=emit)
+        outcome = await refitting.run(attempt, request, self.summary_model, self.retell, emit)
         if not isinstance(outcome, Failed) and (refusals := images.refusals()):
             await emit(FilesRefused(refusals))
         return outcome
@@ -48,28 +45,59 @@ class LangGraphBackend:
         return state.retell(exchange)
 
     async def _attempt(self, request: Request, images: Images, emit: Emit) -> tuple[Outcome, bool]:
-        """Run the graph once. Also returns whether it showed or did anything, after which it cannot start over."""
-        checkpoints = Checkpoints(self.graph, str(request.context.conversation_id))
+        """Also returns whether the graph showed or did anything, after which it cannot start over."""
         start = await asyncio.to_thread(state.start_of, request)
-        if start.pause:
-            checkpoints.restore(start.pause.checkpoints)
-            given: Any = resume_command(start.pause.waiting, request)
+        outcome, reader = await self._run_graph(request, start, images, emit)
+        if not isinstance(outcome, Failed) or reader.record.repeats_calls:
+            return outcome, True
+        rewrite: Rewrite | None = None
+        if outcome.kind == "too_long" and reader.has_acted:
+            rewrite = await shrinking.fitting(reader.messages(), request.memory, outcome, self.summary_model, emit)
+        elif not reader.has_answered and images.give_way(outcome):
+            rewrite = without_images
+        if rewrite is None:
+            return outcome, reader.has_acted
+        has_acted = reader.has_acted
+        start = await reader.start_again(rewrite) if has_acted else start
+        outcome, reader = await self._run_graph(request, start, images, emit)
+        return outcome, has_acted or reader.has_acted
+
+    async def _run_graph(
+        self, request: Request, start: Start, images: Images, emit: Emit
+    ) -> tuple[Outcome, GraphReader]:
+        position, structure = start.position, Structure(self.graph)
+        graph = skipping_calls(self.graph, position, start.unmerged) if position else self.graph
+        checkpoints = Checkpoints(graph, structure, str(request.context.conversation_id))
+        if position:
+            checkpoints.restore(position.checkpoints, start.added, start.rewrite)
+            if images.withheld:
+                await emit(FilesGiven(images.notices(request.memory)))
+            given: Any = resume_command(position.waiting, request)
         else:
             checkpoints.seed(start.values)
             given = {"messages": await _with_images([*start.earlier, *start.new], images, request.memory, emit)}
-        reader = GraphReader(request, emit, start, checkpoints)
+        reader = GraphReader(request, emit, start, checkpoints, structure)
         await reader.begin()
+        relay = Relay(reader)
+        if not structure.is_agent_loop:
+            checkpoints.saver.on_finished = partial(relay.post, reader.task_finished)
         try:
-            with threads.through_asgiref():
-                relay = Relay(reader)
-                await relay.read_until_done(_stream(checkpoints, given, request, relay))
-        except ResponseCutShort:
-            pass
-        except Exception as error:
-            if reason := faults.reason_of(error):
-                return Failed(reason, error), reader.has_acted
+            with threads.through_asgiref(), self.metered(emit):
+                error = await relay.read_until_done(_stream(checkpoints, given, request, relay))
+        except ResponseCutShort as cut:
+            error = cut
+        except Exception:
+            await reader.replies.abandon()
             raise
-        return await reader.conclude(), True
+        await reader.replies.abandon()
+        if isinstance(error, ResponseCutShort):
+            return await reader.conclude(error.reason), reader
+        if error is None:
+            return await reader.conclude(), reader
+        await reader.fail()
+        if reason := faults.reason_of(error, request.memory.tokens):
+            return Failed(reason, error), reader
+        raise error
 
 
 def problem_with(graph: Any) -> str | None:
@@ -84,26 +112,35 @@ def problem_with(graph: Any) -> str | None:
 async def _with_images(messages: list[BaseMessage], images: Images, memory: Memory, emit: Emit) -> list[BaseMessage]:
     if not (memory.files or any(exchange.files for exchange in memory.exchanges)):
         return messages
-    await sync_to_async(images.load)(memory)
+    await images.load(memory)
     await emit(FilesGiven(images.notices(memory)))
     return [images.put_in(message) for message in messages]
 
 
-async def _stream(checkpoints: Checkpoints, given: Any, request: Request, relay: Relay) -> None:
-    config: RunnableConfig = {**checkpoints.config, "callbacks": relay.handlers}
+async def _stream(checkpoints: Checkpoints, given: Any, request: Request, relay: Relay) -> Exception | None:
+    """Returns the graph's error, so that it cannot be taken for one of the reader's."""
     # Asking for "messages" makes the models stream. Their tokens come by callback, in order with the tool calls.
     parts = checkpoints.graph.astream(
         given,
-        config,
+        checkpoints.config,
         context=request.context,
-        stream_mode=["values", "custom", "messages"],
+        stream_mode=["values", "tasks", "custom", "messages"],
         subgraphs=True,
-        durability="exit",
+        # With "sync", LangGraph fails in any subgraph that has `checkpointer=False`.
+        durability="async" if checkpoints.saver.on_finished else "exit",
         version="v1",
     )
-    async with aclosing(parts):
-        async for subgraph, mode, data in parts:
-            if mode == "custom":
-                relay.post(relay.reader.written, data)
-            elif mode == "values" and not subgraph:
-                relay.post(relay.reader.stepped, data)
+    try:
+        async with aclosing(parts):
+            async for path, mode, data in parts:
+                if mode == "custom":
+                    relay.post(relay.reader.written, data)
+                elif mode == "values":
+                    relay.post(relay.reader.stepped, "|".join(path), data)
+                elif mode == "tasks":
+                    relay.post(relay.reader.task_reported, "|".join(path), data)
+    except Exception as error:
+        return error
+    await relay.catch_up()
+    await relay.reader.tools.wait_beside_interrupt()
+    return None

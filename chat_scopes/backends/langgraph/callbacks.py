@@ -3,47 +3,67 @@
 import asyncio
 import threading
 from collections.abc import Awaitable, Callable, Coroutine
-from concurrent.futures import Future
+from concurrent.futures import FIRST_COMPLETED, Future, wait
+from contextvars import ContextVar, copy_context
 from functools import partial
-from typing import Any
+from typing import Any, TypeVar
 from uuid import UUID
 
 from langchain_core.callbacks import BaseCallbackHandler
 from langchain_core.messages import AIMessageChunk, BaseMessage
 from langchain_core.outputs import ChatGeneration, LLMResult
+from langchain_core.runnables import ensure_config
+from langchain_core.tracers.context import register_configure_hook
 from langgraph.constants import TAG_NOSTREAM
 
 from chat_scopes.backends import threads
 from chat_scopes.backends.events import CallStarted
+from chat_scopes.backends.langgraph.answer import Passage
 from chat_scopes.backends.langgraph.reader import GraphReader
 from chat_scopes.backends.langgraph.replies import Reply
+
+T = TypeVar("T")
 
 
 class TurnEnded(BaseException):
     """Unwinds a thread of the graph whose turn is over. It is no `Exception`, which LangGraph would handle or retry."""
 
 
+# LangChain adds the handlers in these to every run, also to one whose config has callbacks of its own.
+_HANDLERS = [ContextVar[Any](f"chat_scopes_{name}", default=None) for name in ("reporter", "gate", "model_gate")]
+for _handler in _HANDLERS:
+    register_configure_hook(_handler, inheritable=True)
+
+
 class Relay:
     def __init__(self, reader: GraphReader) -> None:
         self.reader = reader
-        self.handlers: list[BaseCallbackHandler] = [_Reporter(self), _Gate(self), _ModelGate(self)]
         self._loop, self._loop_thread = asyncio.get_running_loop(), threading.current_thread()
         self._queue: asyncio.Queue[Callable[[], Awaitable[None]] | None] = asyncio.Queue()
         self._ended: Future[None] = Future()
+        self._held: set[asyncio.Task[None]] = set()
 
-    async def read_until_done(self, run_graph: Coroutine[Any, Any, None]) -> None:
-        """If the reader raises, as at a limit, or the turn is stopped, the graph is cancelled."""
-        graph = asyncio.create_task(run_graph, name="chat-scopes graph")
+    async def read_until_done(self, run_graph: Coroutine[Any, Any, T]) -> T:
+        """If the reader raises, as at a limit, or the turn is stopped, the graph is cancelled.
+
+        So the graph never sees that error, and none of its retries or fallbacks can swallow it.
+        """
+        context = copy_context()
+        for variable, handler in zip(_HANDLERS, [_Reporter(self), _Gate(self), _ModelGate(self)], strict=True):
+            context.run(variable.set, handler)
+        graph = asyncio.create_task(run_graph, name="chat-scopes graph", context=context)
         graph.add_done_callback(lambda _: self._queue.put_nowait(None))
         try:
             async with threads.apart_from_tools():
                 while read := await self._queue.get():
                     await read()
-            graph.result()
+            return graph.result()
         finally:
             self._ended.set_result(None)
-            graph.cancel()
-            await asyncio.gather(graph, return_exceptions=True)
+            tasks = [graph, *self._held]
+            for task in tasks:
+                task.cancel()
+            await asyncio.gather(*tasks, return_exceptions=True)
 
     def post(self, read: Callable[..., Awaitable[None]], *args: Any) -> None:
         if threading.current_thread() is self._loop_thread:
@@ -53,27 +73,45 @@ class Relay:
         else:
             self._loop.call_soon_threadsafe(self._queue.put_nowait, partial(read, *args))
 
-    async def catch_up(self) -> None:
-        """Wait until all that was posted has been recorded."""
-        if asyncio.get_running_loop() is self._loop:  # For a sync call, LangChain runs this on a loop of its own.
-            reached = asyncio.Event()
-            self.post(_signal, reached.set)
-            await reached.wait()
+    async def catch_up(self, request_id: UUID | None = None) -> None:
+        """Wait until all that was posted has been recorded, and then until this model request is admitted."""
+        if asyncio.get_running_loop() is not self._loop:  # For a sync call, LangChain runs this on a loop of its own.
+            return
+        if self._ended.done():
+            raise asyncio.CancelledError
+        held = asyncio.create_task(self._hold(request_id), name="chat-scopes gate")
+        self._held.add(held)
+        held.add_done_callback(self._held.discard)
+        await held
 
-    def catch_up_on_thread(self) -> None:
+    def catch_up_on_thread(self, request_id: UUID | None = None) -> None:
         """The same for a plain function, which runs on a thread."""
         if threading.current_thread() is self._loop_thread or threads.tools_share_the_stores_thread.get():
             return
-        woken = threading.Event()
-        self.post(_signal, woken.set)
-        self._ended.add_done_callback(lambda _: woken.set())
-        woken.wait()
+        caught_up = asyncio.run_coroutine_threadsafe(self.catch_up(request_id), self._loop)
+        wait([caught_up, self._ended], return_when=FIRST_COMPLETED)
         if self._ended.done():
             raise TurnEnded
+
+    async def _hold(self, request_id: UUID | None) -> None:
+        """Admission may wait for other requests to end, so it cannot be left to the reader, which must end them."""
+        reached = asyncio.Event()
+        self.post(_signal, reached.set)
+        await reached.wait()
+        try:
+            if request_id:
+                await self.reader.replies.admit(request_id, may_wait=True)
+        except Exception as error:
+            self.post(_raise, error)
+            await asyncio.Future()
 
 
 async def _signal(wake: Callable[[], None]) -> None:
     wake()
+
+
+async def _raise(error: Exception) -> None:
+    raise error
 
 
 class _Gate(BaseCallbackHandler):
@@ -98,8 +136,8 @@ class _ModelGate(BaseCallbackHandler):
     def __init__(self, relay: Relay) -> None:
         self._relay = relay
 
-    async def on_chat_model_start(self, *args: Any, **kwargs: Any) -> None:
-        await self._relay.catch_up()
+    async def on_chat_model_start(self, *args: Any, run_id: UUID, **kwargs: Any) -> None:
+        await self._relay.catch_up(run_id)
 
 
 class _Reporter(BaseCallbackHandler):
@@ -107,43 +145,55 @@ class _Reporter(BaseCallbackHandler):
 
     def __init__(self, relay: Relay) -> None:
         self._relay, self._replies, self._tools = relay, relay.reader.replies, relay.reader.tools
-        self._tool_runs: set[UUID | None] = set()  # The runs of tools, and all the runs within them.
+        self._tasks: dict[UUID | None, str] = {}  # The task of each run that is a part of the graph, outside its tools.
+        self._has_started = False
 
-    def on_chain_start(self, *args: Any, run_id: UUID, parent_run_id: UUID | None = None, **kwargs: Any) -> None:
-        if parent_run_id in self._tool_runs:
-            self._tool_runs.add(run_id)
+    def on_chain_start(self, *args: Any, run_id: UUID, **kwargs: Any) -> None:
+        task = self._task_of(kwargs) if self._has_started else ""
+        self._has_started = True
+        if task is not None:
+            self._tasks[run_id] = task
 
     def on_chat_model_start(
         self, serialized: dict[str, Any], messages: list[list[BaseMessage]], *, run_id: UUID, **kwargs: Any
     ) -> None:
         """A sub-agent's words and structured output are for the graph, not for the user."""
-        hidden = (
-            kwargs.get("parent_run_id") in self._tool_runs
+        task, about = self._task_of(kwargs), kwargs.get("metadata") or {}
+        is_hidden = (
+            task is None
             or TAG_NOSTREAM in (kwargs.get("tags") or ())
             or (kwargs.get("options") or {}).get("ls_structured_output_format")
         )
-        about = kwargs.get("metadata") or {}
-        model, provider = about.get("ls_model_name", ""), about.get("ls_provider", "")
-        reply = Reply(model=model, provider=provider, sent=messages[0], shown=not hidden)
-        self._relay.post(self._replies.started, run_id, reply)
-        self._relay.catch_up_on_thread()
+        reply = Reply(
+            model=about.get("ls_model_name") or "",
+            provider=about.get("ls_provider") or "",
+            sent=messages[0],
+            task=task or "",
+            in_tool=task is None,
+            passage=None if is_hidden else Passage(task=task),
+        )
+        self._relay.post(self._relay.reader.asking, run_id, reply)
+        self._relay.catch_up_on_thread(run_id)
 
     def on_llm_new_token(self, token: Any, *, chunk: Any = None, run_id: UUID, **kwargs: Any) -> None:
         if isinstance(message := getattr(chunk, "message", None), AIMessageChunk):
             self._relay.post(self._replies.streamed, run_id, message)
 
     def on_llm_end(self, response: LLMResult, *, run_id: UUID, **kwargs: Any) -> None:
+        """The reader gets a copy, since a guard may change the message before it is read."""
         if isinstance(first := response.generations[0][0], ChatGeneration):
-            self._relay.post(self._relay.reader.replied, run_id, first.message)
+            self._relay.post(self._relay.reader.replied, run_id, first.message.model_copy())
 
     def on_llm_error(self, error: BaseException, *, run_id: UUID, **kwargs: Any) -> None:
         self._relay.post(self._replies.failed, run_id)
 
     def on_tool_start(self, serialized: dict[str, Any], input_str: str, *, run_id: UUID, **kwargs: Any) -> None:
-        self._tool_runs.add(run_id)
         arguments = {"input": input_str} if kwargs.get("inputs") is None else kwargs["inputs"]
         call = CallStarted(kwargs.get("tool_call_id") or str(run_id), serialized["name"], arguments)
-        self._relay.post(self._tools.started, run_id, call)
+        # A node's own call counts for resuming, also if its config has cut it off from the node's run.
+        is_detached = kwargs.get("parent_run_id") is None
+        task = _task_in(ensure_config()) if is_detached else self._task_of(kwargs)
+        self._relay.post(self._relay.reader.tool_starting, run_id, call, task)
         self._relay.catch_up_on_thread()
 
     def on_tool_end(self, output: Any, *, run_id: UUID, **kwargs: Any) -> None:
@@ -151,3 +201,12 @@ class _Reporter(BaseCallbackHandler):
 
     def on_tool_error(self, error: BaseException, *, run_id: UUID, **kwargs: Any) -> None:
         self._relay.post(self._tools.raised, run_id, error)
+
+    def _task_of(self, run: dict[str, Any]) -> str | None:
+        """None inside a tool, and for a run that was given callbacks of its own, which has no parent."""
+        parents = self._tasks.get(run.get("parent_run_id"))
+        return None if parents is None else _task_in(run) or parents
+
+
+def _task_in(run: Any) -> str:
+    return str((run.get("metadata") or {}).get("langgraph_checkpoint_ns", ""))

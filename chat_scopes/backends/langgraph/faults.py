@@ -1,8 +1,11 @@
 """What a LangChain model's errors and finish reasons mean for a turn."""
 
-from langchain_core import exceptions as errors
-from langchain_core.messages import BaseMessage
+import re
 
+from langchain_core import exceptions as errors
+from langchain_core.messages import AIMessage
+
+from chat_scopes.backends import overflows
 from chat_scopes.backends.refusals import reason_for_rejection
 from chat_scopes.values.context import CutReason
 from chat_scopes.values.shapes import ErrorReason
@@ -16,23 +19,22 @@ REASONS: dict[type[Exception], ErrorReason] = {
     errors.ModelAPIError: "overloaded",
     errors.ModelConnectionError: "unreachable",
     errors.ModelTimeoutError: "unreachable",
+    errors.IncompleteStreamError: "unreachable",
     errors.ModelRefusalError: "refused",
 }
-# LangChain passes on each provider's own word for how a response ended.
-ENDINGS: dict[str, CutReason] = {
-    "length": "length",
-    "max_tokens": "length",
-    "max_output_tokens": "length",
-    "model_context_window_exceeded": "length",
-    "content_filter": "filtered",
-    "refusal": "filtered",
-    "safety": "filtered",
+# LangChain passes on each provider's own word for how a response ended, and some integrations add a common one.
+ENDING_KEYS = ("normalized_finish_reason", "finish_reason", "stop_reason", "stopReason", "done_reason")
+WHOLE = re.compile(r"stop(_sequence)?|end(_turn)?|eos(_token)?|completed?|(tool|function)_(calls?|use)")
+# Of the other words, these say why. Any that is left means that the response was dropped.
+CUT_REASONS: dict[CutReason, re.Pattern[str]] = {
+    "length": re.compile(r"length|max_\w*tokens|context"),
+    "filtered": re.compile(r"filter|refusal|safety|sensitive|guardrail|recitation|prohibited|blocklist|spii|toxic"),
 }
 
 
-def reason_of(error: Exception) -> ErrorReason | None:
-    """None means that it is no fault of the provider's."""
-    if isinstance(error, errors.ModelError) and _is_too_long(error):
+def reason_of(error: Exception, sent: int) -> ErrorReason | None:
+    """None means that it is no fault of the provider's. `sent` is an estimate of the request's tokens."""
+    if overflows.of_error(error, sent):
         return "too_long"
     for kind, reason in REASONS.items():
         if isinstance(error, kind):
@@ -40,13 +42,23 @@ def reason_of(error: Exception) -> ErrorReason | None:
     return reason_for_rejection(str(error)) if isinstance(error, errors.ModelInvalidRequestError) else None
 
 
-def _is_too_long(error: Exception) -> bool:
-    """LangChain knows an overflow by its wording. The provider's own error, which it extends, has a code."""
-    return getattr(error, "code", None) == "context_length_exceeded" or getattr(error, "status_code", None) == 413
-
-
-def cut_short(response: BaseMessage) -> CutReason | None:
+def cut_short(response: AIMessage, *, must_say: bool = False) -> CutReason | None:
+    """Why a response is not whole. With `must_say`, one that does not say how it ended was dropped."""
     details = response.response_metadata
-    incomplete = details.get("incomplete_details") or {}
-    ending = details.get("finish_reason") or details.get("stop_reason") or incomplete.get("reason")
-    return ENDINGS.get(str(ending).lower())
+    if any(block["type"] == "refusal" for block in response.content_blocks):
+        return "filtered"
+    if (details.get("prompt_feedback") or {}).get("block_reason"):  # Gemini refused the prompt.
+        return "filtered"
+    given = [*map(details.get, ENDING_KEYS), (details.get("incomplete_details") or {}).get("reason")]
+    words = [once(str(word).lower()) for word in given if word]
+    if not words:
+        return "dropped" if must_say else None
+    for reason, pattern in CUT_REASONS.items():
+        if any(map(pattern.search, words)):
+            return reason
+    return None if any(map(WHOLE.fullmatch, words)) else "dropped"
+
+
+def once(text: str) -> str:
+    """LangChain joins the metadata of a stream's chunks, so a word that several of them carry is repeated."""
+    return text[: (text + text).find(text, 1)] if text else text

@@ -47,19 +47,28 @@ def asked_by(interrupt: Interrupt, node: str, inside: CallStarted | None, unansw
     return [(Waiting("approval", interrupt.id, row_id, call_id, jsonable(shown)), CallStarted(row_id, name, shown))]
 
 
-def resume_command(waiting: list[Waiting], request: Request) -> Command[Any]:
+def is_declined(row: Waiting, request: Request) -> bool:
+    """Whether this is a question that the user wrote a new message instead of answering."""
+    return row.kind == "question" and row.row_id not in request.answers
+
+
+def resume_command(waiting: list[Waiting], request: Request) -> Command[Any] | None:
+    """A declined question gets no reply, since its node would take any value for the answer."""
     replies: dict[str, Any] = {}
     for row in waiting:
+        decision = request.decisions.get(row.row_id, Decision(approved=False))
+        if is_declined(row, request):
+            continue
         if row.kind == "question":
             replies[row.interrupt_id] = request.answers[row.row_id]
         elif row.kind == "approval":
-            replies[row.interrupt_id] = request.decisions[row.row_id].approved
+            replies[row.interrupt_id] = decision.approved
         elif row.kind == "review":
-            replies[row.interrupt_id] = _review(request.decisions[row.row_id])
+            replies[row.interrupt_id] = _review(decision)
         else:
             batch = replies.setdefault(row.interrupt_id, {"decisions": []})
-            batch["decisions"].append(_review(request.decisions[row.row_id]))
-    return Command(resume=replies)
+            batch["decisions"].append(_review(decision))
+    return Command(resume=replies) if replies else None
 
 
 def _row(kind: Literal["review", "batch"], interrupt: Interrupt, call: CallStarted) -> Asked:

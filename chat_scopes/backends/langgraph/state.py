@@ -3,9 +3,10 @@
 Each turn stores only the messages that it added, so a conversation's storage grows in step with its length.
 """
 
+import logging
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 from uuid import uuid4
 
@@ -20,21 +21,20 @@ from langchain_core.messages import (
 from langchain_core.messages.utils import count_tokens_approximately
 
 from chat_scopes.backends.base import Request
+from chat_scopes.backends.inline_reasoning import opens_tag, without_reasoning
+from chat_scopes.backends.langgraph import faults
 from chat_scopes.backends.langgraph.attachments import from_user, without_images
-from chat_scopes.backends.langgraph.interrupts import Waiting
+from chat_scopes.backends.langgraph.checkpoints import Dumped, Rewrite, Unreadable, is_whole
+from chat_scopes.backends.langgraph.progress import INTERRUPTED, Position
 from chat_scopes.values.memory import CONTINUE, SUMMARY_LEAD, Exchange, Memory, State, describe_call
 from chat_scopes.values.shapes import WAITING
 from chat_scopes.values.text import jsonable
 
+logger = logging.getLogger("chat_scopes")
+
 FORMAT = "langgraph/1"
 NOT_RUN = "This call was not carried out: the user wrote a new message instead of approving or answering it."
-INTERRUPTED = "This call has no result, because its turn ended early. It may or may not have taken effect."
-
-
-@dataclass(frozen=True, kw_only=True)
-class Pause:
-    checkpoints: str
-    waiting: list[Waiting]
+PROMPT_ID = "prompt-"  # How the id of a user's own message begins.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -44,59 +44,107 @@ class Record:
     replaces_earlier: bool = False
     # The replies and results of a step that has not finished, which the graph's state does not have yet.
     unmerged: list[BaseMessage] = field(default_factory=list)
-    values: str = ""  # The state's other keys, serialised.
-    pause: Pause | None = None
+    values: Dumped = ""  # The state's other keys.
+    position: Position | None = None  # Only while the graph has not finished.
+    repeats_calls: bool = False
+    has_open_part: bool = False  # The answer's last part is a text that is in none of these messages.
+    cut_text: str = ""  # What was shown of the last reply, if that was cut short.
 
     def dump(self, file_tokens: int) -> State:
         """The text of the prompt's files is in its message, but is counted with the files."""
-        messages = [without_images(message) for message in self.messages]
+        messages = without_images(self.messages)
         data = {
             "messages": jsonable([message_to_dict(message) for message in messages]),
             "replaces_earlier": self.replaces_earlier,
             "unmerged": jsonable([message_to_dict(message) for message in self.unmerged]),
             "values": self.values,
-            "pause": self.pause and asdict(self.pause),
+            "pause": self.position and asdict(self.position),
+            "has_open_part": self.has_open_part,
+            "cut_text": jsonable(self.cut_text),
         }
         tokens = count_tokens_approximately([*messages, *self.unmerged]) - file_tokens
-        return State(format=FORMAT, data=data, tokens=max(tokens, 0))
+        effects = {"repeats_calls": self.repeats_calls, "has_steps": self.position is not None}
+        return State(format=FORMAT, data=data, tokens=max(tokens, 0), **effects)
 
     @classmethod
     def load(cls, state: State | None) -> "Record | None":
         if state and state.format == FORMAT:
-            data, pause = state.data, state.data["pause"]
+            data = state.data
             with suppress(ValueError):  # A later LangChain may not read these messages. The transcript is used then.
                 return cls(
                     messages=messages_from_dict(data["messages"]),
                     replaces_earlier=data["replaces_earlier"],
                     unmerged=messages_from_dict(data["unmerged"]),
                     values=data["values"],
-                    pause=pause
-                    and Pause(checkpoints=pause["checkpoints"], waiting=[Waiting(**row) for row in pause["waiting"]]),
+                    position=data["pause"] and Position.load(data["pause"]),
+                    has_open_part=data.get("has_open_part", False),
+                    cut_text=data.get("cut_text", ""),
                 )
         return None
 
 
 @dataclass(frozen=True, kw_only=True)
 class Start:
-    """Where a turn begins: from a pause, or else with the `earlier` messages and the `new` prompt as its input."""
+    """Where a run begins: at a position, or else with the `earlier` messages and the `new` prompt as its input."""
 
-    values: str
+    values: Dumped
     earlier: list[BaseMessage] = field(default_factory=list)
     new: list[BaseMessage] = field(default_factory=list)
-    pause: Pause | None = None
+    position: Position | None = None
     unmerged: list[BaseMessage] = field(default_factory=list)
+    shown: tuple[str, ...] = ()  # Texts that the user has, and that may yet reach the root graph's messages.
+    # What to do to the position's messages. `added` is by namespace.
+    added: dict[str, list[BaseMessage]] = field(default_factory=dict)
+    rewrite: Rewrite | None = None
+    is_whole: bool = False  # The graph's messages differ from those of the branch, so the turn must store them all.
 
 
 def start_of(request: Request) -> Start:
     memory = request.memory
     if request.decisions or request.answers:
         paused = Record.load(memory.exchanges[-1].state)
-        if paused is None or paused.pause is None:
-            raise ValueError("The graph cannot resume: the checkpoint of its interrupt cannot be read.")
-        return Start(values=paused.values, pause=paused.pause, unmerged=paused.unmerged)
+        if paused is None or paused.position is None:
+            raise Unreadable("The graph cannot resume: the checkpoint of its interrupt cannot be read.")
+        shown = tuple(message.text.strip() for message in paused.unmerged)
+        return Start(values=paused.values, position=paused.position, unmerged=paused.unmerged, shown=shown)
+    if request.context.continues and (resumed := _after_break(memory)):
+        return resumed
     last = memory.last_state(FORMAT)
     values = last.data["values"] if last else ""
-    return Start(values=values, earlier=_history(memory), new=[from_user(request.context.prompt, memory.files)])
+    if values and not is_whole(values):
+        logger.error("a graph's state is lost, but for its messages: workflow_id=%s", request.context.workflow_id)
+        values = ""
+    prompt = from_user(request.context.prompt, memory.files, "" if request.context.continues else PROMPT_ID)
+    return Start(values=values, earlier=history(memory), new=[prompt])
+
+
+def _after_break(memory: Memory) -> Start | None:
+    """Go on from the latest position of the unfinished reply. A model that broke off is asked for the rest."""
+    exchanges = memory.by_prompt()[-1] if memory.exchanges else []
+    exchange = next((each for each in reversed(exchanges) if each.state), None)
+    record = Record.load(exchange.state) if exchange else None
+    if not (exchange and record and record.position):
+        return None
+    position, added = record.position, {}
+    text = record.cut_text or "".join(part["text"] for part in _unrecorded(exchange, record) if part["type"] == "text")
+    if text.strip() and position.writing_in is not None:
+        added[position.writing_in] = [AIMessage(text, id=str(uuid4())), from_user(CONTINUE)]
+    written = [part["text"] for each in exchanges for part in each.parts if part["type"] == "text"]
+    return Start(
+        values=record.values,
+        position=replace(position, waiting=[]),
+        unmerged=record.unmerged,
+        shown=tuple(each.strip() for each in [*written, *(message.text for message in record.unmerged)]),
+        added=added,
+        is_whole=True,
+    )
+
+
+def answer_in(message: BaseMessage) -> str:
+    """A reply's text, without the reasoning that some models write into it."""
+    opened = opens_tag(message.response_metadata.get("model_name", ""))
+    is_cut = opened and isinstance(message, AIMessage) and faults.cut_short(message)
+    return without_reasoning(str(message.text), opened, whole=not is_cut)
 
 
 def retell(exchange: Exchange) -> str:
@@ -104,7 +152,7 @@ def retell(exchange: Exchange) -> str:
     return get_buffer_string(list(messages), human_prefix="User", ai_prefix="Assistant")
 
 
-def _history(memory: Memory) -> list[BaseMessage]:
+def history(memory: Memory) -> list[BaseMessage]:
     messages: list[BaseMessage] = [from_user(f"{SUMMARY_LEAD}\n\n{memory.summary}")] if memory.summary else []
     following: list[Exchange | None] = [*memory.exchanges[1:], None]
     for exchange, after in zip(memory.exchanges, following, strict=False):
@@ -113,12 +161,12 @@ def _history(memory: Memory) -> list[BaseMessage]:
         resumed = after is not None and is_decided and after.state is not None
         if record and record.replaces_earlier:
             messages = []
-        messages += _messages(exchange, record, resumed=resumed)
+        messages += map(_without_reasoning, _messages(exchange, record, resumed=resumed))
         if exchange.turn_status in WAITING and not is_decided:
-            messages = _repaired(messages, NOT_RUN)
+            messages = repaired(messages, NOT_RUN)
         elif exchange.turn_status not in ("completed", *WAITING):
-            messages = _repaired(messages, INTERRUPTED)
-    return _repaired(messages, INTERRUPTED)
+            messages = repaired(messages, INTERRUPTED)
+    return repaired(messages, INTERRUPTED)
 
 
 def _messages(exchange: Exchange, record: Record | None, *, resumed: bool) -> Iterator[BaseMessage]:
@@ -127,29 +175,39 @@ def _messages(exchange: Exchange, record: Record | None, *, resumed: bool) -> It
         yield from record.messages
         yield from () if resumed else record.unmerged
     elif exchange.prompt or exchange.trigger == "continuation":
-        yield from_user(exchange.prompt or CONTINUE, exchange.files)
-    for part in exchange.parts[exchange.state.parts if record and exchange.state else 0 :]:
+        yield from_user(exchange.prompt or CONTINUE, exchange.files, PROMPT_ID if exchange.prompt else "")
+    for part in _unrecorded(exchange, record):
         if part["type"] == "text":
             yield AIMessage(part["text"], id=str(uuid4()))
         elif part["type"] == "tool" and not record:
             yield from_user(describe_call(part))
 
 
-def _repaired(messages: list[BaseMessage], missing_result: str) -> list[BaseMessage]:
+def _unrecorded(exchange: Exchange, record: Record | None) -> list[Any]:
+    """The answer's parts that came after its record."""
+    return exchange.parts[max(exchange.state.parts - record.has_open_part, 0) if record and exchange.state else 0 :]
+
+
+def _without_reasoning(message: BaseMessage) -> BaseMessage:
+    is_plain = isinstance(message, AIMessage) and isinstance(message.content, str)
+    return message.model_copy(update={"content": answer_in(message)}) if is_plain else message
+
+
+def repaired(messages: list[BaseMessage], missing_result: str) -> list[BaseMessage]:
     """A history that a strict provider accepts: no empty reply, and one result straight after each call."""
-    repaired: list[BaseMessage] = []
+    result: list[BaseMessage] = []
     open_calls: dict[Any, int] = {}  # Where each call's result goes.
     for message in messages:
         if isinstance(message, ToolMessage):
             if message.tool_call_id in open_calls:
-                repaired[open_calls.pop(message.tool_call_id)] = message
+                result[open_calls.pop(message.tool_call_id)] = message
         elif not isinstance(message, AIMessage):
-            repaired.append(message)
+            result.append(message)
         elif calls := [*message.tool_calls, *message.invalid_tool_calls]:
-            repaired.append(message)
+            result.append(message)
             for call in calls:
-                open_calls[call["id"]] = len(repaired)
-                repaired.append(ToolMessage(missing_result, tool_call_id=call["id"] or "", status="error"))
+                open_calls[call["id"]] = len(result)
+                result.append(ToolMessage(missing_result, tool_call_id=call["id"] or "", status="error"))
         elif message.text.strip():
-            repaired.append(message)
-    return repaired
+            result.append(message)
+    return result

@@ -1,5 +1,6 @@
 """Keeps the row of each of a graph's tool calls, from its start to its result or its interrupt."""
 
+import asyncio
 import json
 from collections.abc import Iterable
 from dataclasses import replace
@@ -29,6 +30,7 @@ class ToolRows:
         self._runs: dict[UUID, CallStarted] = {}
         self._interrupted: dict[str, CallStarted] = {}  # By the interrupt's id.
         self._resumed: list[Waiting] = []
+        self._run_ended = asyncio.Event()
 
     async def resume(self, waiting: list[Waiting], request: Request) -> None:
         """Take over the rows that the user has replied to."""
@@ -53,24 +55,30 @@ class ToolRows:
             self.count += 1
             await self._emit(replace(call, id=self._open_rows.setdefault(call.id, call.id)))
 
-    async def returned(self, run_id: UUID, output: Any) -> ToolMessage | None:
-        """Returns the message that the model will get, if the tool gave one."""
-        call = self._runs.pop(run_id)
+    async def returned(self, run_id: UUID, output: Any) -> tuple[str, ToolMessage | None]:
+        """Returns the call's id, and the message that the model will get, if the tool gave one."""
+        call = self._forget_run(run_id)
         message = _result_in(output, call.id)
         if message:
             await self._end(call.id, _shown(message), "error" if message.status == "error" else None)
         else:
             await self._end(call.id, None if isinstance(output, Command) else await tool_results.plain(output))
-        return message
+        return call.id, message
 
     async def raised(self, run_id: UUID, error: BaseException) -> None:
-        call = self._runs.pop(run_id)
+        call = self._forget_run(run_id)
         if isinstance(error, GraphInterrupt):  # The innermost tool reports it first.
             self._interrupted = {interrupt.id: call for interrupt in error.args[0]} | self._interrupted
         elif isinstance(error, ParentCommand):
             await self._end(call.id, None)
         elif isinstance(error, Exception):
             await self._end(call.id, None, "bad_arguments" if isinstance(error, ValidationError) else "error")
+
+    async def wait_beside_interrupt(self) -> None:
+        """A `ToolNode` ends as soon as one of its calls interrupts. The results of its other calls are needed too."""
+        while self._interrupted and self._runs:
+            self._run_ended.clear()
+            await self._run_ended.wait()
 
     async def added(self, result: ToolMessage) -> None:
         """A node put this result in the state. If no LangChain tool ran for it, its row is written now."""
@@ -86,10 +94,12 @@ class ToolRows:
             if row.call_id is None:
                 await self._end(row.row_id, None)
 
-    async def pause(self, tasks: Iterable[PregelTask]) -> tuple[Paused, list[Waiting]]:
+    async def pause(self, tasks: Iterable[PregelTask], declined: list[Waiting]) -> tuple[Paused, list[Waiting]]:
+        """The rows for the tasks' interrupts, other than those of questions that the user has declined."""
+        declined_ids = {row.interrupt_id for row in declined}
         outcome, waiting, unanswered = Paused(), [], list(self._proposed.values())
         for task in tasks:
-            for interrupt in task.interrupts:
+            for interrupt in (each for each in task.interrupts if each.id not in declined_ids):
                 inside = self._interrupted.get(interrupt.id)
                 for row, asked in asked_by(interrupt, task.name, inside, unanswered):
                     if any(row.call_id == earlier.call_id for earlier in self._resumed if earlier.call_id):
@@ -105,6 +115,10 @@ class ToolRows:
         places = {call_id: place for place, call_id in enumerate(self._proposed)}
         outcome.calls.sort(key=lambda call: places.get(call.id, len(places)))
         return outcome, waiting
+
+    def _forget_run(self, run_id: UUID) -> CallStarted:
+        self._run_ended.set()
+        return self._runs.pop(run_id)
 
     async def _end(self, call_id: str, output: Any, failure: Failure | None = None) -> None:
         self._settled.discard(call_id)

@@ -1,0 +1,151 @@
+"""Keeps track of where a graph can resume, and of the tool calls that it would then run again.
+
+LangGraph skips the tasks that have finished, and runs the others from their start. A `ToolNode` can be given the
+results that it already had. A call in any other unfinished node would be repeated.
+"""
+
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from langchain_core.messages import AIMessage, BaseMessage, ToolMessage
+from langchain_core.runnables import Runnable, RunnableConfig, RunnableLambda
+from langgraph.prebuilt import ToolNode
+from langgraph.types import interrupt
+
+from chat_scopes.backends.langgraph.checkpoints import Checkpoints, Dumped
+from chat_scopes.backends.langgraph.interrupts import Waiting
+from chat_scopes.backends.langgraph.structure import Structure, task_ids, wrapping_tool_nodes
+
+INTERRUPTED = "This call has no result, because its turn ended early. It may or may not have taken effect."
+
+
+@dataclass(frozen=True)
+class SkippableCall:
+    """A model's call that an unfinished `ToolNode` has started."""
+
+    id: str
+    task: str
+    replies: int = 0  # How many of its interrupts the user has replied to.
+
+
+@dataclass(frozen=True, kw_only=True)
+class Position:
+    """Where a graph resumes: at the interrupts of the `waiting` rows, or else after its last finished task."""
+
+    checkpoints: Dumped
+    waiting: list[Waiting] = field(default_factory=list)
+    calls: list[SkippableCall] = field(default_factory=list)
+    seen: int | None = None  # How many of the root graph's messages have been shown and recorded.
+    rejected_ids: list[str] = field(default_factory=list)  # Of messages that are still among those.
+    writing_in: str | None = None  # The namespace whose model is being asked.
+
+    @classmethod
+    def load(cls, data: dict[str, Any]) -> "Position":
+        waiting = [Waiting(**row) for row in data["waiting"]]
+        return replace(cls(**data), waiting=waiting, calls=[SkippableCall(**call) for call in data.get("calls", ())])
+
+
+class Progress:
+    def __init__(self, checkpoints: Checkpoints, structure: Structure, resumed: Position | None) -> None:
+        self.writing_in: str | None = None
+        self._checkpoints, self._structure = checkpoints, structure
+        self._has_work = resumed is not None
+        self.finished: set[str] = set()
+        self._skippable = {call.id: call for call in resumed.calls} if resumed else {}
+        self._repeatable: list[set[str]] = []  # For each other call, the tasks whose finishing puts it in the past.
+
+    @property
+    def repeats_calls(self) -> bool:
+        return bool(self._repeatable)
+
+    def replied_to(self, row: Waiting, *, approved: bool) -> None:
+        if call := self._skippable.get(row.call_id or ""):
+            self._skippable[call.id] = replace(call, replies=call.replies + 1)
+        elif approved and row.call_id is None:  # The node itself is what the user has approved.
+            self._repeatable.append(self._checkpoints.saver.tasks_by_interrupt.get(row.interrupt_id, set()))
+
+    def call_started(self, task: str, call_id: str | None, *, is_resumable: bool) -> None:
+        """`call_id` is the model's. A call is not `is_resumable` if the graph would resume before its task."""
+        self._has_work = True
+        if not (call_id and self._structure.is_tool_node(task) and (is_resumable or self._structure.is_agent_loop)):
+            self._repeatable.append(task_ids(task))
+        elif not self._structure.is_agent_loop:
+            self._skippable.setdefault(call_id, SkippableCall(call_id, task))
+
+    def call_changed_state(self, call_id: str) -> None:
+        """It returned a `Command`, which skipping it would lose."""
+        if call := self._skippable.pop(call_id, None):
+            self._repeatable.append(task_ids(call.task))
+
+    def task_finished(self, task_id: str) -> None:
+        self._has_work = True
+        self.finished.add(task_id)
+
+    def graph_finished(self) -> None:
+        self._repeatable = []
+
+    def advance(self) -> Position | None:
+        """The position as of now, or None if starting over does as well."""
+        if self._structure.is_agent_loop or not self._has_work:
+            return None
+        self._repeatable = [tasks for tasks in self._repeatable if not tasks & self.finished]
+        return self.position()
+
+    def position(self) -> Position:
+        self._skippable = {
+            key: call for key, call in self._skippable.items() if not task_ids(call.task) & self.finished
+        }
+        dumped = self._checkpoints.dump(self.finished)
+        return Position(checkpoints=dumped, calls=[*self._skippable.values()], writing_in=self.writing_in)
+
+
+def skipping_calls(graph: Any, position: Position, unmerged: list[BaseMessage]) -> Any:
+    """A copy of the graph whose unfinished `ToolNode`s do not run again what they have started."""
+    results = _results_in(unmerged)
+
+    def wrap(node: ToolNode) -> Runnable[Any, Any]:
+        async def run(given: Any, config: RunnableConfig) -> Any:
+            task = config["metadata"]["langgraph_checkpoint_ns"]
+            started = [call for call in position.calls if call.task == task]
+            finished = {call.id: results[call.id] for call in started if call.id in results}
+            if started and not position.waiting:
+                return {"messages": [finished.get(call["id"]) or _no_result(call) for call in _calls_in(given)]}
+            if not finished:
+                return await node.ainvoke(given, config)
+            # A task's interrupts get their replies in order, so those of the finished calls must be used up.
+            for _ in range(sum(call.replies for call in started if call.id in finished)):
+                interrupt(None)
+            rest = await node.ainvoke([call for call in _calls_in(given) if call["id"] not in finished], config)
+            if isinstance(rest, dict):
+                return {"messages": [*finished.values(), *rest["messages"]]}
+            return [{"messages": [*finished.values()]}, *rest]
+
+        return RunnableLambda(run, name=node.name)
+
+    return wrapping_tool_nodes(graph, wrap) if position.calls else graph
+
+
+def _results_in(messages: list[BaseMessage]) -> dict[Any, ToolMessage]:
+    """By the id of their call, which a provider may use again."""
+    results: dict[Any, ToolMessage] = {}
+    for message in messages:
+        if isinstance(message, ToolMessage):
+            results[message.tool_call_id] = message
+        elif isinstance(message, AIMessage):
+            for call in message.tool_calls:
+                results.pop(call["id"], None)
+    return results
+
+
+def _calls_in(given: Any) -> list[Any]:
+    """A `ToolNode` is sent its calls, or else takes those of the state's last reply."""
+    if isinstance(given, list) and isinstance(given[-1], dict):
+        return given
+    if isinstance(given, dict) and "tool_call" in given and "__type" in given:
+        return [given["tool_call"]]
+    messages = given["messages"] if isinstance(given, dict) else getattr(given, "messages", given)
+    return next(message.tool_calls for message in reversed(messages) if isinstance(message, AIMessage))
+
+
+def _no_result(call: dict[str, Any]) -> ToolMessage:
+    return ToolMessage(INTERRUPTED, tool_call_id=call["id"], name=call["name"], status="error")

@@ -1,0 +1,81 @@
+"""What a compiled graph's nodes tell of how it can be resumed, and of whether it checks its model's text.
+
+LangGraph names a task, one run of a node, by its path, such as `inner:<id>|tools:<id>`. What comes before the last `|`
+is the namespace of the graph that the node belongs to. The root graph's namespace is empty.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+from langchain_core.runnables import Runnable
+from langgraph.prebuilt import ToolNode
+from langgraph.pregel import Pregel
+
+# LangChain's own middleware that rejects no text after the model. `PIIMiddleware` hides the stream by itself.
+NOT_GUARDS = ("HumanInTheLoop", "ModelCallLimit", "ToolCallLimit", "TodoList", "ShellTool", "PIIMiddleware")
+
+
+def namespace_of(task: str) -> str:
+    return task.rpartition("|")[0]
+
+
+def is_within(path: str, namespace: str) -> bool:
+    return not namespace or f"{path}|".startswith(f"{namespace}|")
+
+
+def task_ids(path: str) -> set[str]:
+    """The ids of a task and of the tasks that it runs in."""
+    return {step.partition(":")[2] for step in path.split("|") if ":" in step}
+
+
+class Structure:
+    def __init__(self, graph: Any) -> None:
+        self.graphs: dict[str, Any] = {"": graph, **dict(graph.get_subgraphs(recurse=True))}
+        # A model that sees all of its calls and results needs nothing else to go on, so this needs no checkpoints.
+        self.is_agent_loop = _is_agent(graph) and not any(name.endswith(".before_agent") for name in graph.nodes)
+
+    def is_agents_model(self, task: str) -> bool:
+        """Whether this task is the model node of a graph from `create_agent`."""
+        return _names(task)[-1:] == ["model"] and _is_agent(self._graph_at(namespace_of(task)))
+
+    def is_guarded(self, namespace: str) -> bool:
+        """Whether this graph has middleware that may reject a reply once it is whole."""
+        hooks = (name.rpartition(".") for name in getattr(self._graph_at(namespace), "nodes", ()))
+        return any(hook in ("after_model", "after_agent") and not by.startswith(NOT_GUARDS) for by, _, hook in hooks)
+
+    def is_tool_node(self, task: str) -> bool:
+        """Whether `wrapping_tool_nodes` reaches this task's node."""
+        found = self.graphs[""]
+        for name in _names(task):
+            if not isinstance(found, Pregel) or found.checkpointer is False or name not in found.nodes:
+                return False
+            found = found.nodes[name].bound
+        return _is_tool_node(found)
+
+    def _graph_at(self, namespace: str) -> Any:
+        return self.graphs.get("|".join(_names(namespace)))
+
+
+def wrapping_tool_nodes(graph: Any, wrap: Callable[[ToolNode], Runnable[Any, Any]]) -> Any:
+    """A copy of the graph, and of the subgraphs that are its nodes."""
+    nodes = dict(graph.nodes)
+    for name, node in graph.nodes.items():
+        if isinstance(node.bound, Pregel):
+            nodes[name] = node.copy({"bound": wrapping_tool_nodes(node.bound, wrap)})
+        elif _is_tool_node(node.bound):
+            nodes[name] = node.copy({"bound": wrap(node.bound)})
+    return graph.copy({"nodes": nodes})
+
+
+def _names(path: str) -> list[str]:
+    return [step.partition(":")[0] for step in path.split("|") if ":" in step]
+
+
+def _is_agent(graph: Any) -> bool:
+    metadata = (getattr(graph, "config", None) or {}).get("metadata", {})
+    return bool(metadata.get("ls_integration") == "langchain_create_agent")
+
+
+def _is_tool_node(node: Any) -> bool:
+    """The key has no public name. Should this one go, a call in an unfinished node counts as one that would repeat."""
+    return isinstance(node, ToolNode) and getattr(node, "_messages_key", None) == "messages"
