@@ -20,7 +20,7 @@ def shout(server, prefix=PREFIX):
 
 
 def test_the_checks_pass_with_no_admin(portal):
-    assert "no issues (1 silenced)" in portal.run("-m", "django", "check", "--fail-level=WARNING")
+    assert "no issues (0 silenced)" in portal.run("-m", "django", "check", "--fail-level=WARNING")
 
 
 def test_the_migrations_do_not_depend_on_the_host(portal):
