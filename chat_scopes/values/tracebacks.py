@@ -10,7 +10,7 @@ def for_log(error: BaseException, *, about_settings: bool = False) -> str:
     The text of one that is `about_settings` is kept, as for a missing key, unless it comes from a provider's response.
     """
     chain = list(_chain(error, seen=set()))
-    with_text = about_settings and not any(map(_status, chain))
+    with_text = about_settings and not any(_status(each) or hasattr(each, "body") for each in chain)
     return "\n".join(_describe(each, with_text=with_text) for each in chain)
 
 

@@ -31,7 +31,7 @@ def test_a_retry_of_a_failed_retry_goes_on_from_its_calls(rig, chat):
     for _ in range(2):
         with pytest.raises(AssertionError):
             chat.retry()
-        assert chat.messages[-1].text == "First."
+        assert chat.messages[-1].status == "failed"
     assert chat.retry().text == "Second." and rig.requests[-1].results == ["recorded once"]
     assert [len(tools(message)) for message in chat.messages] == [0, 1, 0, 0]
 

@@ -1,7 +1,7 @@
 """The log of a failed turn says where it failed. What the exception quotes is only in the admin."""
 
 import pytest
-from pydantic_ai.exceptions import ModelHTTPError, UserError
+from pydantic_ai.exceptions import ModelAuthenticationError, ModelHTTPError, UserError
 
 from chat_scopes.models import Turn
 from chat_scopes.testing import ScriptedModel
@@ -19,7 +19,7 @@ def wrapped(error):
     ("error", "logged"),
     [
         (ModelHTTPError(400, "vllm", {"message": f"{{'input': [{{'content': '{QUOTE}'}}]}}"}), "HTTP 400"),
-        (ModelHTTPError(401, "vllm", {"message": f"no key for {QUOTE}"}), "reason=misconfigured"),
+        (ModelAuthenticationError("vllm", f"no key for {QUOTE}"), "reason=misconfigured"),
         (wrapped(KeyError(QUOTE)), "KeyError"),
         (ExceptionGroup(QUOTE, [ValueError(QUOTE), OSError(QUOTE)]), "OSError"),
     ],
