@@ -18,7 +18,7 @@ from langgraph.types import RetryPolicy
 from chat_scopes import service
 from chat_scopes.models import Message, Turn, Usage
 from chat_scopes.runtime.draft import Draft
-from tests.graphs.test_interrupts import note
+from tests.graphs.test_interrupts import entries, note
 from tests.graphs.test_resuming import inside, texts
 from tests.graphs.test_turns import graph_of
 from tests.providers.conftest import failure
@@ -110,6 +110,8 @@ def test_text_is_held_until_an_agents_guard_has_passed_it(chat, configure, model
     assert texts(answer) == ["Looking.", *expected]
     assert answer.parts[0]["type"] == "text" or (how, nested) == ("pii", True)
     assert CARD not in "".join(screen) + stored()
+    if how == "raises":  # The model is asked again. Its rejected reply is in no checkpoint.
+        assert chat.retry().text == "No." and entries() == ["a"]
 
 
 def test_held_text_waits_for_a_guard_that_runs_after_an_approval(chat, configure, model, rig, screen):

@@ -158,9 +158,9 @@ class _Reporter(BaseCallbackHandler):
         self, serialized: dict[str, Any], messages: list[list[BaseMessage]], *, run_id: UUID, **kwargs: Any
     ) -> None:
         """A sub-agent's words and structured output are for the graph, not for the user."""
-        task, about = self._task_of(kwargs), kwargs.get("metadata") or {}
+        task, about = self._caller_of(kwargs), kwargs.get("metadata") or {}
         is_hidden = (
-            task is None
+            self._task_of(kwargs) is None
             or TAG_NOSTREAM in (kwargs.get("tags") or ())
             or (kwargs.get("options") or {}).get("ls_structured_output_format")
         )
@@ -190,10 +190,7 @@ class _Reporter(BaseCallbackHandler):
     def on_tool_start(self, serialized: dict[str, Any], input_str: str, *, run_id: UUID, **kwargs: Any) -> None:
         arguments = {"input": input_str} if kwargs.get("inputs") is None else kwargs["inputs"]
         call = CallStarted(kwargs.get("tool_call_id") or str(run_id), serialized["name"], arguments)
-        # A node's own call counts for resuming, also if its config has cut it off from the node's run.
-        is_detached = kwargs.get("parent_run_id") is None
-        task = _task_in(ensure_config()) if is_detached else self._task_of(kwargs)
-        self._relay.post(self._relay.reader.tool_starting, run_id, call, task)
+        self._relay.post(self._relay.reader.tool_starting, run_id, call, self._caller_of(kwargs))
         self._relay.catch_up_on_thread()
 
     def on_tool_end(self, output: Any, *, run_id: UUID, **kwargs: Any) -> None:
@@ -201,6 +198,10 @@ class _Reporter(BaseCallbackHandler):
 
     def on_tool_error(self, error: BaseException, *, run_id: UUID, **kwargs: Any) -> None:
         self._relay.post(self._tools.raised, run_id, error)
+
+    def _caller_of(self, run: dict[str, Any]) -> str | None:
+        """Like `_task_of`, but a run that has no parent belongs to the task that is running."""
+        return self._task_of(run) if run.get("parent_run_id") else _task_in(ensure_config())
 
     def _task_of(self, run: dict[str, Any]) -> str | None:
         """None inside a tool, and for a run that was given callbacks of its own, which has no parent."""

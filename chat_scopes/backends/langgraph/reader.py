@@ -88,6 +88,9 @@ class GraphReader:
 
     async def asking(self, run_id: UUID, reply: Reply) -> None:
         self.replies.running[run_id], namespace = reply, namespace_of(reply.task)
+        if not reply.in_tool:
+            self._progress.writing_in = namespace
+            await self._save_position()
         if passage := reply.passage:
             await self._reject(self._review.asking_again(reply.task))
             self._review.watch(passage)
@@ -96,9 +99,6 @@ class GraphReader:
                 self._unchecked.setdefault(namespace, None)
             else:
                 await self._answer.add(passage)
-        if not reply.in_tool:
-            self._progress.writing_in = namespace
-            await self._save_position()
 
     async def replied(self, run_id: UUID, message: AIMessage) -> None:
         reply, cut_short = await self.replies.ended(run_id, message)
@@ -121,7 +121,6 @@ class GraphReader:
             self._progress.call_started(task, call_id, is_resumable=not self._must_stay)
             await self._advance()
         await self.tools.started(run_id, call)
-        await self._emit(SaveNow())
 
     async def tool_returned(self, run_id: UUID, output: Any) -> None:
         call_id, message = await self.tools.returned(run_id, output)
@@ -211,6 +210,7 @@ class GraphReader:
     async def _release(self, namespace: str) -> None:
         if namespace in self._unchecked and (values := self._unchecked.pop(namespace)):
             await self.stepped(namespace, values)
+            await self._save_position()
 
     async def _judge(self, namespace: str, values: dict[str, Any]) -> None:
         earlier_ids = {message.id for message in self._earlier} - {None}
@@ -285,8 +285,8 @@ class GraphReader:
 
     @property
     def _must_stay(self) -> bool:
-        """After a reply that was cut short, the position stays at its task, where Continue writes the rest."""
-        return self._last_was_cut or self._answer.cut_short is not None
+        """The position stays at the task of a reply that is held or was cut short, so that its model is asked again."""
+        return bool(self._unchecked or self._last_was_cut or self._answer.cut_short)
 
     async def _advance(self) -> bool:
         position = None if self._must_stay else self._progress.advance()

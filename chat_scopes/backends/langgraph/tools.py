@@ -14,7 +14,7 @@ from pydantic import ValidationError
 
 from chat_scopes.backends import tool_results
 from chat_scopes.backends.base import Emit, Paused, Request
-from chat_scopes.backends.events import CallEnded, CallStarted, Question
+from chat_scopes.backends.events import CallEnded, CallStarted, Question, SaveNow
 from chat_scopes.backends.langgraph.interrupts import Waiting, asked_by
 from chat_scopes.values.shapes import Failure
 
@@ -53,7 +53,7 @@ class ToolRows:
         self._proposed.pop(call.id, None)
         if call.id not in self._settled:
             self.count += 1
-            await self._emit(replace(call, id=self._open_rows.setdefault(call.id, call.id)))
+            await self._emit(SaveNow(), replace(call, id=self._open_rows.setdefault(call.id, call.id)))
 
     async def returned(self, run_id: UUID, output: Any) -> tuple[str, ToolMessage | None]:
         """Returns the call's id, and the message that the model will get, if the tool gave one."""
