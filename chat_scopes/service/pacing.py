@@ -99,11 +99,11 @@ def reading(user_id: Any) -> Iterator[None]:
         places.release()
 
 
-def page_by_page(user_id: Any, pages: Iterator[str]) -> Iterator[str]:
+def page_by_page(user_id: Any, pages: Iterator[str], messages_each: int) -> Iterator[str]:
     """Pace a response that reads each of its pages only when the client has taken the one before."""
     unnoted = 0
     for page in pages:
         REQUESTS.note_size(user_id, unnoted + len(page))
         unnoted = (unnoted + len(page)) % shares.BYTES_PER_READ
         yield page
-        RESPONSES.wait(user_id)
+        RESPONSES.wait(user_id, math.ceil(messages_each / transcript.PAGE))

@@ -104,4 +104,5 @@ def export_conversation(
 ) -> StreamingHttpResponse:
     """The current branch as a Markdown or JSON file."""
     file = export.export(user, conversation_id, query.format)
-    return export_response(request, replace(file, pieces=pacing.page_by_page(user.user.pk, file.pieces)))
+    pieces = pacing.page_by_page(user.user.pk, file.pieces, export.ROWS)
+    return export_response(request, replace(file, pieces=pieces))
