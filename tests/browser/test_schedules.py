@@ -23,13 +23,14 @@ def test_an_approval_reads_as_a_sentence_and_a_denial_takes_a_reason(chat, provi
     expect(chat.answers.first.locator("summary")).to_have_text("publishDenied")
 
 
-def test_an_approved_call_whose_sibling_was_superseded_says_that_it_did_not_run(chat, provider, alice):
+def test_an_approved_call_runs_when_a_message_declines_its_sibling(chat, provider, alice):
     chat.ask(provider.script(Call("publish", text="first"), Call("publish", text="second")), "awaiting_approval")
     chat.button("Approve").first.click()
     expect(chat.button("Approve")).to_have_count(1)
-    chat.ask("Never mind")
-    expect(chat.answers.first.locator("summary")).to_have_text(["publishApproved, but not run", "publishDenied"])
-    assert alice.entries() == []
+    chat.say(provider.script("Noted"))
+    expect(chat.prose).to_have_text("Noted")
+    expect(chat.answers.first.locator("summary")).to_have_text(["publishDone", "publishDenied"])
+    assert alice.entries() == ["first"]
 
 
 def test_a_schedule_is_approved_in_words_and_in_the_browsers_zone(visit, provider, alice):
