@@ -70,8 +70,8 @@ def test_it_all_fits_passes_axe_and_is_the_same_after_a_reload(visit, provider, 
 
 def test_numbers_are_shown_and_copied_as_they_were_written(visit, provider):
     chat = visit(host="127.0.0.1", permissions=["clipboard-read"], viewport={"width": 360, "height": 740})
-    text = "240*12*0.19 is $8; R$ 10, and $2^10$ is $1,024$ now.\n\n1. One\n5. Five\n\nYears:\n\n2019. Founded\n\n20240. Sold"
-    chat.ask(provider.script(text))
+    lists = "1. One\n5. Five\n\nYears:\n\n2019. Founded\n\n20240. Sold"
+    chat.ask(provider.script(f"240*12*0.19 is $8; R$ 10, and $2^10$ is $1,024$ now.\n\n{lists}"))
     expect(chat.prose.locator("li").nth(1)).to_have_js_property("value", 5)
     expect(chat.prose.locator("ol").last).to_have_css("list-style-position", "inside")
     chat.prose.locator("p").first.select_text()
