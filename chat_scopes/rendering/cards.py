@@ -13,6 +13,7 @@ from django.templatetags.static import static
 from chat_scopes.conf import ToolSettings, conf
 from chat_scopes.values.shapes import ChatMessage, Page, Part, ToolPart
 from chat_scopes.values.text import storable
+from chat_scopes.values.tracebacks import for_log
 
 logger = logging.getLogger("chat_scopes")
 
@@ -62,6 +63,6 @@ def _render(template: str, call: ToolPart) -> str | None:
     context: dict[str, Any] = {"input": call["input"], "output": call["output"], "state": call["state"]}
     try:
         return storable(render_to_string(template, context)).strip() or None
-    except Exception:
-        logger.exception("a tool's TEMPLATE failed: template=%s job_id=%s", template, call["jobId"])
+    except Exception as error:
+        logger.error("a tool's TEMPLATE failed: template=%s job_id=%s\n%s", template, call["jobId"], for_log(error))
         return None

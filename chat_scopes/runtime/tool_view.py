@@ -9,6 +9,7 @@ from chat_scopes.policy.hooks import await_hook, hook
 from chat_scopes.policy.scopes import get_kind
 from chat_scopes.values.context import TurnContext
 from chat_scopes.values.text import as_text, jsonable
+from chat_scopes.values.tracebacks import for_log
 
 logger = logging.getLogger("chat_scopes")
 
@@ -31,8 +32,8 @@ async def _viewed(context: TurnContext, job: Job, arguments: Any, output: Any) -
         shown_input, shown_output = jsonable(
             await await_hook(view, context, job.name, arguments, output) or (None, None)
         )
-    except Exception:
-        logger.exception("TOOL_VIEW failed, so the call is hidden: job_id=%s", job.uuid)
+    except Exception as error:
+        logger.error("TOOL_VIEW failed, so the call is hidden: job_id=%s\n%s", job.uuid, for_log(error))
         return None, None
     return shown_input, shown_output
 

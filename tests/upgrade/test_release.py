@@ -185,6 +185,7 @@ def test_a_queued_message_is_answered_and_a_repeated_one_is_known(owner, model):
     messages = owner.settled(IDS["queued"])
     assert outline(messages)[1:] == [
         ("assistant", "interrupted", "Once upon a time"),
+        ("assistant", "complete", "ok"),
         ("user", "complete", "And the moral?"),
         ("assistant", "complete", "ok"),
     ]
