@@ -16,6 +16,7 @@ from django.db.models.query import RawQuerySet
 from django.utils import timezone
 
 from chat_scopes.values.text import BYTES_PER_TOKEN, shorten, storable
+from chat_scopes.values.tracebacks import for_log
 
 logger = logging.getLogger("chat_scopes")
 
@@ -41,8 +42,8 @@ def read(scope: Model, names: Sequence[str], zone: tzinfo) -> dict[str, Any]:
             values[name] = _plain(display() if display else getattr(scope, name), zone)
         except ObjectDoesNotExist:  # As for the far side of a one-to-one field.
             values[name] = None
-        except Exception:
-            logger.exception("%s.%s, which is in FIELDS, could not be read", scope._meta.label, name)
+        except Exception as error:
+            logger.error("%s.%s, which is in FIELDS, could not be read\n%s", scope._meta.label, name, for_log(error))
             values[name] = UNREADABLE
     return values
 

@@ -8,6 +8,7 @@ import logging
 import re
 
 from ..conf import conf
+from ..values.tracebacks import for_log
 from .cache import HtmlCache
 from .document import MAX_FORMATTED, Document
 from .links import INTERNAL, safe_url
@@ -38,8 +39,8 @@ def render(text: str, base: str = "") -> str:
         source = normalise(text)
         try:
             result = _python_markdown(source) if settings.RENDERER == "python-markdown" else _commonmark(source)
-        except Exception:
-            logger.exception("Rendering failed; the text is shown as it was written.")
+        except Exception as error:
+            logger.error("Rendering failed; the text is shown as it was written.\n%s", for_log(error))
             return plain(source)
         _cache.put(text, variant, result)
     return _INTERNAL_LINK.sub(lambda link: link[0] + html.escape(base.rstrip("/")), result) if base else result

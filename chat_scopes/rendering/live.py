@@ -5,6 +5,7 @@ import re
 from typing import Any
 
 from ..conf import conf
+from ..values.tracebacks import for_log
 from .document import MAX_FORMATTED, WINDOW, Document
 from .markup import normalise
 from .steps import Pausable
@@ -76,8 +77,8 @@ class LiveText:
             return None
         try:
             patch = self._advance()
-        except Exception:
-            logger.exception("Live rendering failed; the rest of this text streams unformatted.")
+        except Exception as error:
+            logger.error("Live rendering failed; the rest of this text streams unformatted.\n%s", for_log(error))
             self.pending, self._broken = False, True
             return None
         if not self.pending:
