@@ -92,7 +92,7 @@ class Conversation(ChatModel):
     kind = KeyField(_("kind"), max_length=50)
     scope_key = KeyField(_("scope key"), max_length=255)
     # What `ACCOUNT` gave when the conversation began.
-    account = KeyField(_("account"), max_length=200, blank=True, default="", db_default="")
+    account = KeyField(_("account"), max_length=200, blank=True, default="")
     title = models.CharField(_("title"), max_length=200, blank=True)
     title_is_custom = models.BooleanField(default=False)
     created_at = models.DateTimeField(_("created"), default=timezone.now)
@@ -106,11 +106,11 @@ class Conversation(ChatModel):
     length = models.IntegerField(default=0)
     queued = models.IntegerField(default=0)
     # Set when an answer ends, and cleared when a client says that it has shown the conversation.
-    unread = models.BooleanField(default=False, db_default=False)
+    unread = models.BooleanField(default=False)
     # If a client made up its own id for the conversation: a digest of that id, the owner and the scope.
     thread_key = models.CharField(max_length=64, null=True)  # noqa: DJ001
     # If it has been moved to another kind: the kind that it began in, which is part of that digest.
-    first_kind = KeyField(max_length=50, blank=True, default="", db_default="")
+    first_kind = KeyField(max_length=50, blank=True, default="")
     # When upkeep first found that its object has no row.
     orphaned_at = models.DateTimeField(null=True, db_index=True)
     # What a provider's refusal for size has taught: `model`, `tokens`, and `until` in epoch milliseconds.
@@ -170,19 +170,19 @@ class Turn(ChatModel):
     # The checkpoint of a streaming answer: its parts as of the batch numbered `draft_seq`.
     draft = JSONText(default=list)
     draft_seq = models.IntegerField(default=0)
-    activity = models.CharField(max_length=20, blank=True, default="", db_default="")
+    activity = models.CharField(max_length=20, blank=True, default="")
     # The backend's own record of the turn: a `values.memory.State` as JSON.
     history = models.TextField(blank=True)
     error_code = models.CharField(max_length=20, blank=True)
     error_message = models.TextField(blank=True)
     error_cause = models.TextField(blank=True)
-    error_reason = models.CharField(max_length=20, blank=True, default="", db_default="")
+    error_reason = models.CharField(max_length=20, blank=True, default="")
     retry_at = models.BigIntegerField(null=True)  # Epoch milliseconds.
-    cut_short = models.CharField(max_length=20, blank=True, default="", db_default="")
+    cut_short = models.CharField(max_length=20, blank=True, default="")
     # The position of the last message of which the model was given only a summary.
     summarised_through = models.IntegerField(null=True)
     # No summary could be made, so most of those messages were left out.
-    left_out = models.BooleanField(default=False, db_default=False)
+    left_out = models.BooleanField(default=False)
     first_text_ms = models.IntegerField(null=True)  # From `created_at` to the answer's first text.
     created_at = models.DateTimeField(default=timezone.now)
     ended_at = models.DateTimeField(null=True)
@@ -213,7 +213,7 @@ class Task(ChatModel):
     pause_reason = models.TextField(_("pause reason"), blank=True)
     failures = models.IntegerField(_("failures in a row"), default=0)
     # The code of the refusal that put a due run off, and until when. It applies while `due_at` is still that time.
-    held_by = models.CharField(max_length=20, blank=True, default="", db_default="")
+    held_by = models.CharField(max_length=20, blank=True, default="")
     held_until = models.BigIntegerField(null=True)
     created_at = models.DateTimeField(_("created"), default=timezone.now)
 
@@ -231,10 +231,9 @@ class Message(ChatModel):
     role = models.CharField(max_length=10)
     status = models.CharField(max_length=20)
     parts = JSONText(default=list)
-    # The text parts, joined, and the same as `values.folding.fold` gives it, for search. That is null while an answer
-    # streams, and in the rows that a process of the first release wrote after the migration.
+    # The text parts, joined, and the same as `values.folding.fold` gives it, for search. Empty while an answer streams.
     text = models.TextField(blank=True)
-    folded_text = models.TextField(null=True)  # noqa: DJ001
+    folded_text = models.TextField(blank=True, default="")
     version = models.BigIntegerField()
     # Messages form a tree. `position` is the index on the current branch, or null on any other branch.
     # `left_version` is when the message left the current branch, which tells the sibling that was shown last.
@@ -249,12 +248,12 @@ class Message(ChatModel):
     run_key = models.CharField(max_length=64, null=True, unique=True)  # noqa: DJ001
     scheduled = models.BooleanField(default=False)
     # For a prompt: the IANA zone of the browser or the task that sent it.
-    time_zone = models.CharField(max_length=64, blank=True, default="", db_default="")
+    time_zone = models.CharField(max_length=64, blank=True, default="")
     # For a prompt: the `context` that the host's page sent with it.
     page = JSONText(null=True)
     # For an answer: its owner's feedback. `rating` is "up", "down" or empty.
-    rating = models.CharField(max_length=10, blank=True, default="", db_default="")
-    rating_comment = models.CharField(max_length=2000, blank=True, default="", db_default="")
+    rating = models.CharField(max_length=10, blank=True, default="")
+    rating_comment = models.CharField(max_length=2000, blank=True, default="")
     rated_at = models.DateTimeField(null=True, db_index=True)
     task = models.ForeignKey(Task, models.SET_NULL, null=True, related_name="messages")
     created_at = models.DateTimeField(default=timezone.now)
@@ -286,10 +285,10 @@ class Job(ChatModel):
     input = JSONText(null=True)
     output = JSONText(null=True)
     truncated = models.BooleanField(default=False)
-    shortened = models.BooleanField(default=False, db_default=False)  # The model got only a part of the result.
-    is_question = models.BooleanField(default=False, db_default=False)  # Its `output` is the user's answer.
+    shortened = models.BooleanField(default=False)  # The model got only a part of the result.
+    is_question = models.BooleanField(default=False)  # Its `output` is the user's answer.
     approved = models.BooleanField(null=True)
-    denial_reason = models.CharField(max_length=2000, blank=True, default="", db_default="")
+    denial_reason = models.CharField(max_length=2000, blank=True, default="")
     decided_by = models.ForeignKey(USER, models.SET_NULL, null=True, related_name="+")
     decided_at = models.DateTimeField(null=True)
     input_tokens = models.BigIntegerField(default=0)
@@ -317,8 +316,8 @@ class Summary(ChatModel):
     conversation = models.ForeignKey(Conversation, models.CASCADE, related_name="summaries", db_constraint=False)
     message = models.OneToOneField(Message, models.CASCADE, related_name="+")
     text = models.TextField()
-    # The positions of those messages whose files or state later turns still need. If null, a turn searches for them.
-    still_needed = JSONText(null=True)
+    # The positions of those messages whose files or state later turns still need.
+    still_needed = JSONText(default=list)
 
     def __str__(self) -> str:
         return f"summary {self.pk}"
@@ -328,9 +327,8 @@ class StoredFile(ChatModel):
     """A file that a user has uploaded or an agent has given. Messages show it as a part, and name it by `uuid`."""
 
     uuid = models.UUIDField(default=uuid4, unique=True)
-    # No constraints: the first release, which does not know this table, could then delete neither of these.
-    owner = models.ForeignKey(USER, cascade_in_batches, related_name="+", db_constraint=False)
-    conversation = models.ForeignKey(Conversation, models.CASCADE, null=True, related_name="files", db_constraint=False)
+    owner = models.ForeignKey(USER, cascade_in_batches, related_name="+")
+    conversation = models.ForeignKey(Conversation, models.CASCADE, null=True, related_name="files")
     # Set until a prompt takes the file, which then gets its conversation.
     unsent_since = models.DateTimeField(null=True, db_index=True)
     kind = KeyField(max_length=50)
@@ -363,7 +361,7 @@ class Discard(ChatModel):
     name = KeyField(max_length=255, db_index=True)
     due_at = models.BigIntegerField()  # Epoch milliseconds.
     # The key of the user whose bytes these are, so that an erasure can tell whether any are left.
-    owner_key = KeyField(max_length=255, blank=True, default="", db_default="")
+    owner_key = KeyField(max_length=255, blank=True, default="")
 
     def __str__(self) -> str:
         return self.name
@@ -383,7 +381,7 @@ class Usage(ChatModel):
 
     job_uuid = models.UUIDField(unique=True)
     user = models.ForeignKey(USER, models.SET_NULL, null=True, related_name="+", verbose_name=_("user"))
-    account = KeyField(_("account"), max_length=200, blank=True, default="", db_default="")
+    account = KeyField(_("account"), max_length=200, blank=True, default="")
     kind = KeyField(_("kind"), max_length=50)
     scope_key = KeyField(_("scope key"), max_length=255)
     type = models.CharField(_("type"), max_length=10)
@@ -391,8 +389,8 @@ class Usage(ChatModel):
     input_tokens = models.BigIntegerField(_("input tokens"))
     output_tokens = models.BigIntegerField(_("output tokens"))
     # Both are part of `input_tokens`.
-    cache_read_tokens = models.BigIntegerField(_("cache read tokens"), default=0, db_default=0)
-    cache_write_tokens = models.BigIntegerField(_("cache write tokens"), default=0, db_default=0)
+    cache_read_tokens = models.BigIntegerField(_("cache read tokens"), default=0)
+    cache_write_tokens = models.BigIntegerField(_("cache write tokens"), default=0)
     # In US dollars, and null where the price is unknown.
     cost = models.DecimalField(_("cost"), max_digits=18, decimal_places=10, null=True)
     estimated = models.BooleanField(_("estimated"), default=False)
@@ -428,12 +426,11 @@ class DayTotal(ChatModel):
 class SignOut(ChatModel):
     """Says for a few seconds that a user has signed out somewhere, so that their sockets are checked at once."""
 
-    # Not a foreign key: the first release, which does not know this table, could then not delete the user.
-    user_key = KeyField(max_length=255)
+    user = models.ForeignKey(USER, models.CASCADE, related_name="+")
     recent_until = models.DateTimeField()
 
     def __str__(self) -> str:
-        return f"sign-out of {self.user_key}"
+        return f"sign-out of {self.user_id}"
 
 
 class Probe(ChatModel):

@@ -16,7 +16,7 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from chat_scopes.models import StoredFile, Turn
-from chat_scopes.store import leases, storage
+from chat_scopes.store import files, storage
 from chat_scopes.store.database import OUTAGE, atomic
 from chat_scopes.values.errors import Refused, unavailable
 from chat_scopes.values.memory import Memory, State
@@ -124,7 +124,7 @@ def _save(turn: Turn, digest: str, data: bytes) -> bool:
         with TemporaryDirectory(prefix="chat-scopes-") as folder:
             (path := Path(folder, "state")).write_bytes(data)
             with storage.saving({"state": path}, conversation.owner_id) as saved, atomic():
-                leases.hold(turn)
+                files.hold_for_file(turn)
                 StoredFile.objects.create(
                     owner_id=conversation.owner_id,
                     kind=conversation.kind,

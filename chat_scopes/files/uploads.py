@@ -15,7 +15,7 @@ from chat_scopes.files.readers.formats import IMAGE
 from chat_scopes.files.readers.job import Facts
 from chat_scopes.files.reading import Readers
 from chat_scopes.models import StoredFile, Turn
-from chat_scopes.store import allowances, files, leases, storage
+from chat_scopes.store import allowances, files, storage
 from chat_scopes.values.errors import Refused
 from chat_scopes.values.files import FORMS, File, clean_name
 
@@ -54,7 +54,7 @@ def from_agent(readers: Readers, turn: Turn, given: File) -> StoredFile:
         if IMAGE.match(given.data) and has_readers():
             with suppress(Refused):  # It can still be downloaded.
                 facts = readers.read(folder, file.name, file.owner_id)
-        _store(file, folder, facts, fence=lambda: leases.hold(turn))
+        _store(file, folder, facts, fence=lambda: files.hold_for_file(turn))
     return file
 
 

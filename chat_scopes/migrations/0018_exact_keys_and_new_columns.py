@@ -25,7 +25,7 @@ class Migration(migrations.Migration):
         migrations.AddField(
             model_name="conversation",
             name="first_kind",
-            field=chat_scopes.models.KeyField(blank=True, db_default="", default="", max_length=50),
+            field=chat_scopes.models.KeyField(blank=True, default="", max_length=50),
         ),
         migrations.AddField(
             model_name="conversation",
@@ -40,7 +40,7 @@ class Migration(migrations.Migration):
         migrations.AddField(
             model_name="discard",
             name="owner_key",
-            field=chat_scopes.models.KeyField(blank=True, db_default="", default="", max_length=255),
+            field=chat_scopes.models.KeyField(blank=True, default="", max_length=255),
         ),
         migrations.AddField(
             model_name="message",
@@ -50,14 +50,12 @@ class Migration(migrations.Migration):
         migrations.AddField(
             model_name="turn",
             name="left_out",
-            field=models.BooleanField(db_default=False, default=False),
+            field=models.BooleanField(default=False),
         ),
         migrations.AlterField(
             model_name="conversation",
             name="account",
-            field=chat_scopes.models.KeyField(
-                blank=True, db_default="", default="", max_length=200, verbose_name="account"
-            ),
+            field=chat_scopes.models.KeyField(blank=True, default="", max_length=200, verbose_name="account"),
         ),
         migrations.AlterField(
             model_name="conversation",
@@ -102,9 +100,7 @@ class Migration(migrations.Migration):
         migrations.AlterField(
             model_name="usage",
             name="account",
-            field=chat_scopes.models.KeyField(
-                blank=True, db_default="", default="", max_length=200, verbose_name="account"
-            ),
+            field=chat_scopes.models.KeyField(blank=True, default="", max_length=200, verbose_name="account"),
         ),
         migrations.AlterField(
             model_name="usage",

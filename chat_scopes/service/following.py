@@ -115,7 +115,7 @@ async def latest_history(conversation: Conversation) -> History:
     return await through_outages(in_service, replies.history, conversation, page)
 
 
-async def recent_sign_outs() -> set[str]:
+async def recent_sign_outs() -> set[Any]:
     """The keys of the users who have just signed out, in any process, and so may have to stop following."""
     return await process.current().pools.in_store(sign_outs.recent)
 

@@ -45,7 +45,7 @@ OWNER_OF: dict[Table, str] = {
     StoredFile: "owner",
     Usage: "user",
     Allowance: "user",
-    SignOut: "user_key",
+    SignOut: "user",
 }
 IN_A_CONVERSATION: dict[str, Table] = {
     "messages": Message,

@@ -4,8 +4,7 @@ from collections.abc import Iterable, Mapping
 from datetime import timedelta
 from typing import Any
 
-from django.contrib.auth import get_user_model
-from django.db.models import Exists, OuterRef, Sum
+from django.db.models import F, Sum
 from django.urls import NoReverseMatch, get_script_prefix, reverse
 from django.utils import timezone
 
@@ -103,18 +102,20 @@ def discard_bytes(instance: StoredFile, **kwargs: Any) -> None:
     storage.discard([saved["name"] for saved in instance.forms.values()], instance.owner_id)
 
 
+def hold_for_file(turn: Turn) -> None:
+    """Call this before a runner adds a file. Raises `LeaseLost` if the turn has ended.
+
+    On MariaDB the new row locks its conversation, which everyone else locks before the turn. So lock it first.
+    """
+    Conversation.objects.filter(pk=turn.conversation_id).update(version=F("version"))
+    leases.hold(turn)
+
+
 def delete_abandoned() -> None:
-    """Delete uploads that were never sent, and files whose conversation or user an earlier release has deleted."""
-    files = StoredFile.objects.all()
-    conversation = Conversation.objects.filter(pk=OuterRef("conversation_id"))
-    owner = get_user_model()._base_manager.filter(pk=OuterRef("owner_id"))
-    for abandoned in (
-        files.filter(unsent_since__lt=timezone.now() - timedelta(hours=conf().UNSENT_FILE_HOURS)),
-        files.filter(~Exists(conversation), conversation__isnull=False),
-        files.filter(~Exists(owner), conversation=None),
-    ):
-        while keys := list(abandoned.values_list("pk", flat=True)[:BATCH]):
-            with atomic():
-                # This write locks the rows, so that no prompt takes a file between the check and its deletion.
-                abandoned.filter(pk__in=keys).update(size=0)
-                abandoned.filter(pk__in=keys).delete()
+    """Delete the uploads that were never sent."""
+    abandoned = StoredFile.objects.filter(unsent_since__lt=timezone.now() - timedelta(hours=conf().UNSENT_FILE_HOURS))
+    while keys := list(abandoned.values_list("pk", flat=True)[:BATCH]):
+        with atomic():
+            # This write locks the rows, so that no prompt takes a file between the check and its deletion.
+            abandoned.filter(pk__in=keys).update(size=0)
+            abandoned.filter(pk__in=keys).delete()

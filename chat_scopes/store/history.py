@@ -24,8 +24,6 @@ def recall(answer: Message) -> Memory:
     columns = summaries.order_by("-pk").values_list("text", "message__position", "still_needed")
     summary, covered, needed = (columns.first() if position > 1 else None) or ("", None, [])
     after = -1 if covered is None else covered
-    if needed is None:
-        needed = _still_needed(answer.conversation_id, after)
     rows = _rows(answer.conversation_id).filter(position__gt=after, position__lt=position)
     kept = _rows(answer.conversation_id).filter(position__in=needed) if needed else []
     summarised = [row.parts for row in kept if row.role == "user"]

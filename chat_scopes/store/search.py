@@ -3,8 +3,6 @@
 from collections import Counter, defaultdict
 from typing import Any
 
-from django.db.models import Case, Q, When
-
 from chat_scopes.models import Message
 from chat_scopes.values.folding import fold
 
@@ -27,16 +25,13 @@ def matches(conversations: list[Any], words: list[str]) -> dict[int, int | None]
 
 def _messages_with(word: str, conversation_ids: list[int]) -> dict[int, list[int]]:
     """The ids of the messages that hold the word, by conversation."""
-    # A process of the first release stores no folded text, so what it wrote during a deploy is read and folded here.
-    unfolded = Q(folded_text=None)
     # On MariaDB, `contains` compares bytes. `icontains` would follow the collation, and take all emoji for the same.
     rows = Message.objects.filter(
-        unfolded | Q(folded_text__contains=word), conversation_id__in=conversation_ids, position__isnull=False
+        folded_text__contains=word, conversation_id__in=conversation_ids, position__isnull=False
     )
     holders = defaultdict(list)
-    for conversation_id, pk, text in rows.values_list("conversation_id", "pk", Case(When(unfolded, "text"))):
-        if text is None or word in fold(text):
-            holders[conversation_id].append(pk)
+    for conversation_id, pk in rows.values_list("conversation_id", "pk"):
+        holders[conversation_id].append(pk)
     return holders
 
 

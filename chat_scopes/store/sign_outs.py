@@ -12,12 +12,12 @@ RECENT_SECONDS = 5
 
 def note(user_id: Any) -> None:
     with atomic():
-        SignOut.objects.create(user_key=str(user_id), recent_until=leases.renewed(RECENT_SECONDS))
+        SignOut.objects.create(user_id=user_id, recent_until=leases.renewed(RECENT_SECONDS))
     # In a transaction of its own: on MariaDB, two that each insert a row and then scan the table deadlock.
     with atomic():
         SignOut.objects.filter(recent_until__lt=leases.Now()).delete()
 
 
-def recent() -> set[str]:
-    """The primary keys of those users, as strings."""
-    return set(SignOut.objects.filter(recent_until__gte=leases.Now()).values_list("user_key", flat=True))
+def recent() -> set[Any]:
+    """The primary keys of those users."""
+    return set(SignOut.objects.filter(recent_until__gte=leases.Now()).values_list("user_id", flat=True))

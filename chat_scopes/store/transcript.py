@@ -10,7 +10,7 @@ from django.db.models.functions import Length
 from chat_scopes.models import Conversation, Job, Message, Turn, database_alias
 from chat_scopes.store.files import with_urls
 from chat_scopes.values.joining import with_joined
-from chat_scopes.values.shapes import ChatConversationInfo, ChatMessage, Feedback, JobInfo, Page, TurnError, known_parts
+from chat_scopes.values.shapes import ChatConversationInfo, ChatMessage, Feedback, JobInfo, Page, TurnError
 
 PAGE = 40
 PAGE_CHARACTERS = 1_000_000
@@ -112,7 +112,7 @@ def _shape(
         id=row.id,
         role=row.role,
         status=row.status,
-        parts=[with_urls(with_joined(part)) for part in known_parts(parts)],
+        parts=[with_urls(with_joined(part)) for part in parts],
         created_at=row.created_at,
         workflow_id=workflow_id,
         client_id=row.client_id or None,

@@ -15,8 +15,7 @@ from chat_scopes.streaming.news import News, decode, encode
 
 logger = logging.getLogger("chat_scopes")
 
-# The first release listens on "chat_scopes.<topic>" and fails on what it cannot read, so it must not hear this one.
-GROUP = "chat_scopes.news.{topic}"
+GROUP = "chat_scopes.{topic}"
 MAX_OUTBOX = 10_000
 TIMEOUT_SECONDS = 5
 RETRY_SECONDS = 1
@@ -132,6 +131,6 @@ class ChannelLayer:
     async def _listen(self) -> None:
         await self._has_channel.wait()
         message = await self._layer.receive(self._channel)
-        if message.get("from") != self._sender and (news := decode(message.get("body"))):
+        if message["from"] != self._sender:
             self._shared.add(message["topic"])
-            self._receive(news)
+            self._receive(decode(message["body"]))

@@ -10,7 +10,7 @@ from chat_scopes.store.leases import Checkpoint
 from chat_scopes.streaming.events import ActivityChanged, Event, PartSet, TextAdded
 from chat_scopes.streaming.live_part import LivePart
 from chat_scopes.streaming.news import Batch
-from chat_scopes.values.shapes import Part, known_parts
+from chat_scopes.values.shapes import Part
 
 RECENT_EVENTS = 64
 MAX_EARLY_BATCHES = 200
@@ -45,9 +45,7 @@ class LiveAnswer:
 
     def snapshot(self) -> list[Part]:
         texts = self._texts
-        return known_parts(
-            [texts[index].snapshot() if index in texts else part for index, part in enumerate(self._parts)]
-        )
+        return [texts[index].snapshot() if index in texts else part for index, part in enumerate(self._parts)]
 
     def add(self, batch: Batch) -> None:
         """Apply a batch. If one before it is missing, keep it until that one or a checkpoint arrives."""
@@ -101,7 +99,7 @@ class LiveAnswer:
     def _set_text(self, index: int, part: Any) -> None:
         """Open a text part, or start one over whose text was taken back."""
         if index in self._texts or not part["text"]:
-            self._emit(PartSet(**self._ids, index=self._shown_index(index), part={"type": "text", "text": ""}))
+            self._emit(PartSet(**self._ids, index=index, part={"type": "text", "text": ""}))
         self._start_text(index, part.get("lead", ""))
         self._add_text(index, part["text"])
 
@@ -112,8 +110,7 @@ class LiveAnswer:
         if index == len(self._parts) and part["type"] == "tool":  # A source, by contrast, may come in mid-sentence.
             self._finished_before = index
         self._parts[index : index + 1] = [part]
-        if known_parts([part]):
-            self._emit(PartSet(**self._ids, index=self._shown_index(index), part=part))
+        self._emit(PartSet(**self._ids, index=index, part=part))
 
     def _set_activity(self, activity: str) -> None:
         if activity != self.activity:
@@ -123,11 +120,7 @@ class LiveAnswer:
     def _emit_text(self, index: int, text: str) -> None:
         patch, joined = self._texts[index].add(text, time.monotonic(), finished=index < self._finished_before)
         if text or patch or joined:
-            self._emit(TextAdded(**self._ids, index=self._shown_index(index), text=text, render=patch, joined=joined))
-
-    def _shown_index(self, index: int) -> int:
-        """Readers do not get parts of an unknown type, so their indexes skip those."""
-        return len(known_parts(self._parts[:index]))
+            self._emit(TextAdded(**self._ids, index=index, text=text, render=patch, joined=joined))
 
     def _emit(self, event: Event) -> None:
         self._recent.append(event)

@@ -1,16 +1,10 @@
-"""The messages that travel on the bus, and their form between processes.
-
-Two releases run side by side in a rolling deploy. So a release may add fields that have a default, and whole types:
-readers ignore what they do not know. Any other change needs a new `VERSION`.
-"""
+"""The messages that travel on the bus, and their form between processes."""
 
 import json
 from dataclasses import dataclass
 from typing import Annotated, Any, Literal
 
 from pydantic import Field, TypeAdapter
-
-VERSION = 2
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -77,13 +71,8 @@ _adapter: TypeAdapter[News] = TypeAdapter(Annotated[News, Field(discriminator="t
 
 
 def encode(news: News) -> str:
-    return json.dumps({"version": VERSION, "news": _adapter.dump_python(news)})
+    return json.dumps(_adapter.dump_python(news))
 
 
-def decode(text: str) -> News | None:
-    """Return None for what this release cannot read. The hub's poll makes up for it, as for any lost news."""
-    try:
-        envelope = json.loads(text)
-        return _adapter.validate_python(envelope["news"]) if envelope["version"] == VERSION else None
-    except (KeyError, TypeError, ValueError):
-        return None
+def decode(text: str) -> News:
+    return _adapter.validate_python(json.loads(text))

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Iterator
-from typing import Annotated, Any, Literal
+from typing import Any, Literal
 from uuid import UUID
 
 from django.utils.translation import gettext as _
@@ -15,7 +15,6 @@ from chat_scopes.values.shapes import (
     ChatConversationInfo,
     ChatMessage,
     ErrorReason,
-    Extensible,
     JoinedStream,
     Part,
     RenderPatch,
@@ -66,19 +65,19 @@ class Progress(Frame):
 class Activity(Frame):
     type: Literal["activity"] = "activity"
     message_id: int
-    activity: Annotated[ActivityName, Extensible()] | None
+    activity: ActivityName | None
 
 
 class WorkflowComplete(Frame):
     type: Literal["workflow_complete"] = "workflow_complete"
-    status: Annotated[Literal["completed", "stopped", "awaiting_approval", "awaiting_answer"], Extensible()]
+    status: Literal["completed", "stopped", "awaiting_approval", "awaiting_answer"]
 
 
 class Error(Frame):
     type: Literal["error"] = "error"
-    status: RefusalCode | Annotated[TurnErrorCode, Extensible()]
+    status: RefusalCode | TurnErrorCode
     message: Sentence
-    reason: Annotated[ErrorReason, Extensible()] | None = None
+    reason: ErrorReason | None = None
     client_id: str | None = None
     retry_at: int | None = None
 

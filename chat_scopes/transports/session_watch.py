@@ -70,7 +70,7 @@ class SessionWatch:
     async def _check_sign_outs(self) -> None:
         """Check the sockets of those who have just signed out. Their logins in other browsers go on."""
         if leaving := await following.recent_sign_outs():
-            for sockets in batches([socket for socket in self._sockets if str(socket.user_id) in leaving]):
+            for sockets in batches([socket for socket in self._sockets if socket.user_id in leaving]):
                 await _check_logins(sockets)
 
 

@@ -44,23 +44,14 @@ class State:
     has_steps: bool = False
 
     def dumps(self) -> str:
-        about = {"format": self.format, "parts": self.parts, "tokens": self.tokens, "repeats_calls": self.repeats_calls}
-        return json.dumps({**about, "has_steps": self.has_steps, "messages": self.data})
+        return json.dumps(vars(self))
 
     @classmethod
     def loads(cls, stored: str) -> "State | None":
         """Return None if there is no record, or it cannot be read."""
         try:
-            found = json.loads(stored)
-            return cls(
-                format=found["format"],
-                data=found["messages"],
-                tokens=found["tokens"],
-                parts=found["parts"],
-                repeats_calls=found.get("repeats_calls", False),
-                has_steps=found.get("has_steps", False),
-            )
-        except (KeyError, TypeError, ValueError):
+            return cls(**json.loads(stored))
+        except (TypeError, ValueError):
             return None
 
 

@@ -1,7 +1,7 @@
 """The shapes of all that is sent to clients. Data without a field here, such as instructions, cannot be sent."""
 
 from datetime import datetime
-from typing import Annotated, Any, Generic, Literal, NotRequired, TypeVar, get_args
+from typing import Annotated, Any, Generic, Literal, NotRequired, TypeVar
 from uuid import UUID
 
 from django.urls import get_script_prefix
@@ -10,7 +10,6 @@ from pydantic import (
     BeforeValidator,
     ConfigDict,
     Field,
-    GetCoreSchemaHandler,
     PlainSerializer,
     StrictInt,
     StrictStr,
@@ -35,16 +34,6 @@ def epoch_ms(value: Any) -> Any:
 def wire_id(key: Any) -> int | str:
     """A primary key as a JSON value. JavaScript rounds integers past 2^53, so those become strings."""
     return key if isinstance(key, int) and abs(key) <= 2**53 else str(key)
-
-
-class Extensible:
-    """Marks a `Literal` that a later release may add values to, and store while this release is still running.
-
-    Such a value is passed on, and clients ignore it. The published schemas list the values that this release writes.
-    """
-
-    def __get_pydantic_core_schema__(self, literal: Any, handler: GetCoreSchemaHandler) -> Any:
-        return handler(Annotated[str, Field(json_schema_extra={"enum": list(get_args(literal))})])
 
 
 Time = Annotated[int, BeforeValidator(epoch_ms)]
@@ -163,10 +152,10 @@ class ToolPart(TypedDict):
     toolCallId: str
     jobId: str
     name: str
-    state: Annotated[JobState, Extensible()]
+    state: JobState
     input: Any
     output: Any
-    failure: Annotated[Failure, Extensible()] | None
+    failure: Failure | None
     attempts: int
     truncated: bool
     approved: bool | None
@@ -182,7 +171,7 @@ class SourcePart(TypedDict):
     type: Literal["source"]
     url: str
     title: str
-    provenance: Annotated[Provenance, Extensible()]
+    provenance: Provenance
 
 
 # Readers share what was read for them, so the prefix under which a reader reaches the site is added as it is encoded.
@@ -202,7 +191,7 @@ class FilePart(TypedDict):
     width: NotRequired[int]
     height: NotRequired[int]
     thumbnailUrl: NotRequired[SitePath]
-    notice: NotRequired[Annotated[FileNotice, Extensible()]]
+    notice: NotRequired[FileNotice]
 
 
 class FileInfo(Shape):
@@ -217,7 +206,6 @@ class FileInfo(Shape):
 
 
 Part = Annotated[TextPart | ToolPart | SourcePart | FilePart, Field(discriminator="type")]
-PART_TYPES = ("text", "tool", "source", "file")
 
 
 class RenderPatch(TypedDict):
@@ -239,9 +227,9 @@ Sentence = Annotated[str, PlainSerializer(translate)]
 
 
 class TurnError(Shape):
-    status: Annotated[TurnErrorCode, Extensible()]
+    status: TurnErrorCode
     message: Sentence
-    reason: Annotated[ErrorReason, Extensible()] = "error"
+    reason: ErrorReason = "error"
     retry_at: Time | None = None
 
     @property
@@ -250,14 +238,14 @@ class TurnError(Shape):
 
 
 class Feedback(Shape):
-    rating: Annotated[Rating, Extensible()]
+    rating: Rating
     comment: str
 
 
 class ChatMessage(Shape):
     id: int
-    role: Annotated[Literal["user", "assistant"], Extensible()]
-    status: Annotated[MessageStatus, Extensible()]
+    role: Literal["user", "assistant"]
+    status: MessageStatus
     parts: list[Part]
     created_at: Time
     workflow_id: UUID | None
@@ -266,9 +254,9 @@ class ChatMessage(Shape):
     versions: list[int]
     error: TurnError | None
     scheduled: bool
-    cut_short: Annotated[CutReason, Extensible()] | None = None
+    cut_short: CutReason | None = None
     continues: bool = False
-    activity: Annotated[ActivityName, Extensible()] | None = None
+    activity: ActivityName | None = None
     summarised_through: int | None = None
     left_out: bool = False
     feedback: Feedback | None = None
@@ -281,10 +269,10 @@ class ChatMessage(Shape):
 class JobInfo(Shape):
     job_id: UUID
     workflow_id: UUID
-    type: Annotated[Literal["model", "tool", "title", "summary"], Extensible()]
+    type: Literal["model", "tool", "title", "summary"]
     name: str
-    state: Annotated[JobState, Extensible()]
-    failure: Annotated[Failure, Extensible()] | None
+    state: JobState
+    failure: Failure | None
     attempts: int
     approved: bool | None
     input: Any
@@ -327,7 +315,7 @@ class SchedulePreview(Shape):
 class TaskRun(Shape):
     message_id: int
     workflow_id: UUID | None
-    status: Annotated[RunStatus, Extensible()]
+    status: RunStatus
     created_at: Time
 
 
@@ -342,11 +330,6 @@ class Page(Shape, Generic[T]):
 
     results: list[T]
     next: str | None
-
-
-def known_parts(parts: list[Any]) -> list[Part]:
-    """Leave out the parts that a later release wrote and this one has no shape for."""
-    return [part for part in parts if part["type"] in PART_TYPES]
 
 
 def text_of(parts: list[Part]) -> str:

@@ -16,7 +16,6 @@ parser.add_argument("--turns", type=int, default=1000, help="go on, in whole rou
 parser.add_argument("--seed", type=int, default=1)
 parser.add_argument("--faults", nargs="+", choices=FAULTS, default=list(FAULTS))
 parser.add_argument("--gap", type=float, default=3, help="about how many seconds pass between two faults")
-parser.add_argument("--rolling", action="store_true", help="run the first release in one of the web processes")
 parser.add_argument("--soak", action="store_true", help="cause no faults, and check that nothing grows")
 parser.add_argument("--without", choices=["fence", "repair"], help="take out a safeguard, to see the drill fail")
 parser.add_argument("--logs", help="a folder in which to keep the servers' logs")

@@ -7,8 +7,17 @@ import uuid
 from tests.support.provider import Provider, content, fault_in
 from tests.support.script import Call, Fail, Pause
 
-PLANS = {"talk": 8, "ramble": 3, "tool": 5, "approval": 3, "schedule": 2, "fail": 1, "overload": 1, "drop": 1}
-LATER_PLANS = {"question": 2}  # The first release cannot read what these store.
+PLANS = {
+    "talk": 8,
+    "ramble": 3,
+    "tool": 5,
+    "approval": 3,
+    "schedule": 2,
+    "fail": 1,
+    "overload": 1,
+    "drop": 1,
+    "question": 2,
+}
 PROMPT = re.compile(r"(user-\w+) (\d+) ([a-z]+)")
 
 

@@ -12,7 +12,7 @@ from tests.drill.report import Report
 from tests.drill.soak import Soak
 from tests.drill.user import User
 from tests.drill.world import deployed
-from tests.support.transcript import essence, outline
+from tests.support.transcript import essence
 from tests.support.waiting import eventually
 
 USERS = 10
@@ -31,7 +31,6 @@ def drill(
     seed=1,
     faults=tuple(FAULTS),
     gap=3,
-    rolling=False,
     soak=False,
     without=None,
     logs=None,
@@ -41,7 +40,7 @@ def drill(
     report, chance = Report(), random.Random(seed)
     faults = [name for name in faults if runner == "celery" or "worker" not in name]
     faults = ["none"] if soak else [name for name in faults if (database, name) != ("sqlite", "database")]
-    with deployed(runner, database, rolling, without, logs) as world:
+    with deployed(runner, database, without, logs) as world:
         gauges = Soak(world) if soak else None
         for number in range(turns + SPARE_ROUNDS):
             # Each fault in turn comes last, so that no later reconnect can hide what it did.
@@ -124,11 +123,9 @@ def calm(world, users, report):
 
 
 def differences(user):
-    # The first release's messages have fewer keys.
-    compared = outline if user.world.rolling else essence
-    stored = compared(user.person.stored(user.conversation))
+    stored = essence(user.person.stored(user.conversation))
     for tab in (browser.tab for browser in user.browsers):
-        shown = compared(tab.messages) if tab else []
+        shown = essence(tab.messages) if tab else []
         # A tab loads one page, and does not fetch an older message when a withdrawal shortens that.
         expected = stored[-max(len(shown), PAGE - len(user.withdrawals)) :]
         if not shown or tab.turn or shown != expected:

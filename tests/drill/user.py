@@ -6,7 +6,7 @@ from contextlib import suppress
 from http.client import HTTPException
 
 from tests.drill.browser import Browser
-from tests.drill.model import LATER_PLANS, PLANS
+from tests.drill.model import PLANS
 from tests.support.events import Events
 from tests.support.person import Person
 from tests.support.transcript import parts_of, text_of
@@ -23,7 +23,6 @@ class User:
         self.unsettled, self.acknowledged, self.decisions, self.tasks = {}, {}, {}, set()
         self.answers, self.files, self.over_http = {}, {}, set()
         self.withdrawals = {}  # By client id: the message's text, once its withdrawal was confirmed.
-        self.plans = PLANS if world.rolling else PLANS | LATER_PLANS
         self.scope = f"project/scopes/{self.person.scopes['project']}/"
 
     def pump(self):
@@ -37,8 +36,7 @@ class User:
 
     def work_until(self, finished):
         actions = {self.send: 10, self.repeat: 2, self.stop: 2.5, self.retry: 2, self.cut: 2}
-        if not self.world.rolling:
-            actions |= {self.send_over_http: 3, self.withdraw: 4, self.attach: 0.3}
+        actions |= {self.send_over_http: 3, self.withdraw: 4, self.attach: 0.3}
         while not finished.is_set():
             self.pump()
             if not self.conversation:
@@ -57,7 +55,7 @@ class User:
 
     def compose(self, plan=None):
         """A new prompt, and its client id."""
-        key, plan = str(next(self.numbers)), plan or self.chance.choices(*zip(*self.plans.items(), strict=True))[0]
+        key, plan = str(next(self.numbers)), plan or self.chance.choices(*zip(*PLANS.items(), strict=True))[0]
         return key, f"{self.person.name} {key} {plan}"
 
     def send(self, browser, plan=None):

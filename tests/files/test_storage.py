@@ -13,7 +13,7 @@ from django.utils import timezone
 from PIL import Image
 
 from chat_scopes import File, checks, service
-from chat_scopes.models import Conversation, Discard, StoredFile
+from chat_scopes.models import Discard, StoredFile
 from chat_scopes.service.files import discard
 from tests.files.conftest import files_of
 from tests.support.documents import image
@@ -87,16 +87,11 @@ def test_files_go_after_commit(chat, parrot, upload, bucket, committing, delete,
     assert not Discard.objects.exists()
 
 
-def test_upkeep_deletes_what_was_never_sent_or_was_left_behind(chat, parrot, upload, disk):
+def test_upkeep_deletes_what_was_never_sent(chat, parrot, upload, disk):
     chat.ask("kept", files=[File(name="kept", data="a")])
-    chat.conversation_id = None
-    chat.ask("orphaned", files=[File(name="orphan", data="a")])
-    for name in ("fresh", "stale", "ownerless"):
+    for name in ("fresh", "stale"):
         upload(name=name)
     StoredFile.objects.filter(name="stale").update(unsent_since=timezone.now() - timedelta(hours=73))
-    # What the first release leaves when it deletes a conversation or a user.
-    StoredFile.objects.filter(name="orphan").update(conversation_id=Conversation.objects.latest("pk").pk + 1)
-    StoredFile.objects.filter(name="ownerless").update(owner_id=chat.user.pk + 1)
     upkeep()
     assert {file.name for file in StoredFile.objects.all()} == {"kept", "fresh"} and len(disk()) == 4
 

@@ -227,9 +227,9 @@ def test_an_interrupt_that_an_earlier_release_stored_resumes(chat, configure):
     configure(agent=graph_of(mail, send))
     chat.ask("Go")
     stored = json.loads(Turn.objects.get().history)
-    data = {key: stored["messages"][key] for key in ("messages", "replaces_earlier", "unmerged", "values")}
-    data["pause"] = {key: stored["messages"]["pause"][key] for key in ("checkpoints", "waiting")}
-    Turn.objects.update(history=json.dumps(stored | {"messages": data}))
+    data = {key: stored["data"][key] for key in ("messages", "replaces_earlier", "unmerged", "values")}
+    data["pause"] = {key: stored["data"]["pause"][key] for key in ("checkpoints", "waiting")}
+    Turn.objects.update(history=json.dumps(stored | {"data": data}))
     assert chat.decide(True).text == "Sent: True" and entries() == ["mail"]
 
 

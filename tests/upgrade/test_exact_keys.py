@@ -54,7 +54,7 @@ for table in (Conversation, StoredFile):
 KEY_COLUMNS = """
 SELECT DISTINCT collation_name FROM information_schema.columns
 WHERE table_schema = DATABASE() AND table_name LIKE 'chat_scopes%'
-AND column_name IN ('kind', 'first_kind', 'scope_key', 'account', 'user_key', 'owner_key', 'model')
+AND column_name IN ('kind', 'first_kind', 'scope_key', 'account', 'owner_key', 'model')
 """
 
 

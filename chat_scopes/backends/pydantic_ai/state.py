@@ -106,19 +106,12 @@ def _load(stored: State | None) -> tuple[list[ModelMessage], int]:
 
 
 def _acceptable_parts(response: ModelResponse) -> list[Any]:
-    """Without blank text, and without a second call under one id, which the first release stored and never ran."""
+    """Without blank text, or none if nothing else is said or called."""
+    filled = [part for part in response.parts if not (isinstance(part, TextPart) and not part.content.strip())]
+    if not any(isinstance(part, TextPart | BaseToolCallPart) for part in filled):
+        return []
     # A response with reasoning must go back exactly as it came, blank text included.
-    keep_blanks = any(isinstance(part, ThinkingPart) for part in response.parts)
-    parts, call_ids, has_content = [], set(), False
-    for part in response.parts:
-        is_blank = isinstance(part, TextPart) and not part.content.strip()
-        if (is_blank and not keep_blanks) or (isinstance(part, ToolCallPart) and part.tool_call_id in call_ids):
-            continue
-        if isinstance(part, ToolCallPart):
-            call_ids.add(part.tool_call_id)
-        has_content |= isinstance(part, TextPart | BaseToolCallPart) and not is_blank
-        parts.append(part)
-    return parts if has_content else []
+    return list(response.parts) if any(isinstance(part, ThinkingPart) for part in filled) else filled
 
 
 def _with_answers(messages: list[ModelMessage], exchange: Exchange) -> list[ModelMessage]:

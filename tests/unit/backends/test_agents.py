@@ -69,7 +69,7 @@ def test_a_tool_that_raises_fails_the_turn_and_the_next_prompt_works(chat):
     ]
 
 
-@pytest.mark.parametrize("stored", ["", "{", '{"format": "other/9"}', '{"format": "pydantic-ai/1", "messages": 3}'])
+@pytest.mark.parametrize("stored", ["", "{", '{"format": "other/9"}', '{"format": "pydantic-ai/1", "data": 3}'])
 def test_an_unreadable_history_is_rebuilt_from_the_transcript(stored, chat):
     chat.model = ScriptedModel(call("echo", value="ping"), "Done.", "Again.")
     chat.ask("first")

@@ -69,14 +69,11 @@ def test_state_follows_the_branch(chat, contexts):
     assert contexts[-1].state == ["note 1", "note 2"]
 
 
-@pytest.mark.parametrize("first_release", [False, True])
-def test_state_outlasts_the_summary_of_its_turn(chat, contexts, configure, first_release):
+def test_state_outlasts_the_summary_of_its_turn(chat, contexts, configure):
     configure(CONTEXT_MESSAGES=4)
     chat.ask("note 1")
     for _ in range(8):
         chat.ask("plain")
-        if first_release:
-            Summary.objects.update(still_needed=None)
     assert Summary.objects.count() > 1
     assert [context.state for context in contexts[1:]] == [["note 1"]] * 8
 

@@ -1,9 +1,4 @@
-from importlib import import_module
-from types import SimpleNamespace
-
 import pytest
-from django.apps import apps
-from django.db import connection
 from django.utils import timezone
 
 from chat_scopes import service
@@ -114,25 +109,6 @@ def test_a_hit_is_the_message_with_most_words_on_the_current_branch(user, talk):
 def test_a_snippet_is_plain_text_that_shows_the_word(user, talk, answer, expected):
     talk("hi", answer)
     assert [entry.snippet for entry in inbox.entries(user, query="STRASSE").results] == [expected]
-
-
-def test_what_the_first_release_writes_beside_us_is_found(user, talk):
-    chat = talk("Hello", "Die Straße")
-    Message.objects.update(folded_text=None)
-    Conversation.objects.update(title="Größe")
-    assert found(user, "STRASSE GRÖSSE") == [chat.conversation_id] and found(user, "weg") == []
-
-
-def test_the_migration_folds_all_but_a_streaming_answer(user, talk, monkeypatch):
-    migration = import_module("chat_scopes.migrations.0004_fold_messages")
-    monkeypatch.setattr(migration, "BATCH", 2)
-    chat = talk("Eins", "Straße")
-    chat.ask("ÄRGER")
-    Message.objects.update(folded_text=None)
-    Message.objects.filter(position=3).update(status="streaming")
-    migration.fold_messages(apps, SimpleNamespace(connection=connection))
-    folded = Message.objects.order_by("position").values_list("folded_text", flat=True)
-    assert list(folded) == ["eins", "strasse", "ärger", None]
 
 
 @pytest.mark.parametrize("fields", [["name"], []])
