@@ -65,7 +65,7 @@ def watch_all_deletes(*, setting: str, **kwargs: Any) -> None:
 def watch_deletes(sender: type[Model], **kwargs: Any) -> None:
     """Listen for users and wired models only. Any receiver makes Django load rows before it deletes them."""
     from chat_scopes.policy.scopes import kinds_of
-    from chat_scopes.service.cascades import forget_owner, forget_scope, note_scope
+    from chat_scopes.upkeep.cascades import forget_owner, forget_scope, note_scope
 
     if sender._meta.concrete_model is get_user_model()._meta.concrete_model:
         pre_delete.connect(forget_owner, sender=sender)

@@ -9,8 +9,8 @@ from django.urls import URLPattern, re_path
 
 from chat_scopes.conf import conf
 from chat_scopes.runtime import hang_ups, process
-from chat_scopes.service import maintenance
 from chat_scopes.transports.websocket import ChatConsumer
+from chat_scopes.upkeep import rounds
 from chat_scopes.values import refusals
 
 __all__ = ["websocket_urlpatterns", "with_chat"]
@@ -26,7 +26,7 @@ def __getattr__(name: str) -> list[URLPattern]:
     """A host with its own router calls nothing of ours, and daphne has no start-up event. This is our only cue."""
     if name != "websocket_urlpatterns":
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    maintenance.start()
+    rounds.start()
     return _patterns
 
 
@@ -42,13 +42,13 @@ def with_chat(application: Any) -> Any:
         if not has_served:
             process.current().pause_upkeep()
 
-    maintenance.start()
+    rounds.start()
     os.register_at_fork(before=before_fork)
 
     async def route(scope: dict[str, Any], receive: Any, send: Any) -> None:
         nonlocal has_served
         has_served = True
-        maintenance.start()  # A worker that was forked has no thread yet.
+        rounds.start()  # A worker that was forked has no thread yet.
         if scope["type"] == "lifespan":
             await _lifespan(application, scope, receive, send)
             return

@@ -6,8 +6,8 @@ from typing import Any
 from chat_scopes.conf import conf
 from chat_scopes.models import Probe
 from chat_scopes.runtime import process
-from chat_scopes.service import maintenance
 from chat_scopes.store import probes
+from chat_scopes.upkeep import rounds
 
 
 def run_turn(turn_id: int | None) -> None:
@@ -19,13 +19,13 @@ def run_turn(turn_id: int | None) -> None:
 
 
 def run_upkeep() -> None:
-    maintenance.run()
-    maintenance.clean_up()
+    rounds.run()
+    rounds.clean_up()
 
 
 def start_upkeep(**kwargs: Any) -> None:
     if conf().RUNNER == "celery":
-        maintenance.start()
+        rounds.start()
 
 
 def start_upkeep_unless_forking(sender: Any, **kwargs: Any) -> None:

@@ -2,7 +2,7 @@
 
 If one of them is in an account that this member of staff may not see, the deletion is refused.
 
-Django does not find them, since `service.cascades` deletes them. An object or a user may go by a cascade from any
+Django does not find them, since `upkeep.cascades` deletes them. An object or a user may go by a cascade from any
 model, and the admin has no site-wide hook for this page, so `ModelAdmin.get_deleted_objects` itself is wrapped.
 """
 

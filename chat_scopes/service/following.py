@@ -10,9 +10,9 @@ from chat_scopes.models import Conversation, Message
 from chat_scopes.policy import users
 from chat_scopes.policy.scopes import get_kind, is_objectless, reach
 from chat_scopes.rendering.cards import tools_of
-from chat_scopes.runtime import process
+from chat_scopes.runtime import pacing, process
 from chat_scopes.runtime.pools import through_outages
-from chat_scopes.service import access, pacing
+from chat_scopes.service import access
 from chat_scopes.service.access import ConversationId
 from chat_scopes.store import changes, replies, sign_outs
 from chat_scopes.store.changes import Cursor

@@ -1,7 +1,9 @@
-"""Scheduled tasks: prompts that a conversation's owner is to send later."""
+"""Scheduled tasks: prompts that a conversation's owner is to send later. Upkeep calls `fire` when one is due."""
 
+import json
 from collections.abc import Iterator
 from contextlib import contextmanager
+from hashlib import sha256
 from typing import Any
 from uuid import UUID
 
@@ -10,23 +12,28 @@ from django.core.exceptions import ValidationError
 from django.db.models import QuerySet
 from django.utils import timezone
 from django.utils.translation import gettext as _
+from django.utils.translation import gettext_noop
 
 from chat_scopes.conf import conf
 from chat_scopes.models import Message, Task, Turn
 from chat_scopes.policy import limits, scopes, users
-from chat_scopes.service import access, firing, prompts, task_info
+from chat_scopes.service import access, prompts, sending
 from chat_scopes.service.access import ConversationId
 from chat_scopes.service.paging import page_by_id
-from chat_scopes.service.starting import starting
-from chat_scopes.store import allowances, locking, withdrawals
+from chat_scopes.service.starting import Start, starting
+from chat_scopes.store import allowances, branches, jobs, locking, turns, withdrawals
 from chat_scopes.values import timing, zones
 from chat_scopes.values.errors import Refused, denied
 from chat_scopes.values.grants import Cause
 from chat_scopes.values.schedule_words import in_words
+from chat_scopes.values.sentences import translate
 from chat_scopes.values.shapes import WAITING, OwnTask, Page, SchedulePreview, TaskInfo, TaskRun
-from chat_scopes.values.timing import Schedule, now_ms
+from chat_scopes.values.timing import MINUTE, Schedule, now_ms
 
 PAGE = 50
+RUNS_SHOWN = 5
+# Refusals that pass with time. They put a run off, and any other pauses the task.
+PASSING = ("conflict", "rate_limited", "quota_exceeded")
 
 
 def create_task(
@@ -47,15 +54,15 @@ def create_task(
             raise Refused("conflict", _("A scheduled run cannot create tasks."))
         _check_count(task, lost)
         task.save()
-    return task_info.describe(task)
+    return describe(task)
 
 
 def get_task(user: Any, task_id: UUID | str) -> TaskInfo:
-    return task_info.describe(_readable(user, task_id))
+    return describe(_readable(user, task_id))
 
 
 def list_tasks(user: Any, conversation_id: ConversationId, *, before: str | None = None) -> Page[TaskInfo]:
-    return page_by_id(access.readable(user, conversation_id).tasks.all(), before, PAGE, task_info.describe)
+    return page_by_id(access.readable(user, conversation_id).tasks.all(), before, PAGE, describe)
 
 
 def list_own_tasks(user: Any, *, before: str | None = None) -> Page[OwnTask]:
@@ -68,7 +75,7 @@ def list_own_tasks(user: Any, *, before: str | None = None) -> Page[OwnTask]:
         except Refused:
             return OwnTask(id=task.uuid, scope_title=None, task=None)
         title = scopes.get_kind(task.conversation.kind).describe(scope, owner).title
-        return OwnTask(id=task.uuid, scope_title=title, task=task_info.describe(task))
+        return OwnTask(id=task.uuid, scope_title=title, task=describe(task))
 
     tasks = Task.objects.filter(conversation__owner_id=owner.pk).select_related("conversation")
     return page_by_id(tasks, before, PAGE, shape)
@@ -79,7 +86,7 @@ def update_task(user: Any, task_id: UUID | str, *, revision: str | None = None, 
     found = _readable(user, task_id)
     lost = _lost(found.conversation.owner)
     with _editing(found) as task:
-        if revision not in (None, task_info.revision(task)):
+        if revision not in (None, _revision(task)):
             raise Refused("conflict", _("This task was changed elsewhere. Save again to replace that change."))
         if "prompt" in changes:
             task.prompt = _prompt(changes["prompt"])
@@ -87,7 +94,7 @@ def update_task(user: Any, task_id: UUID | str, *, revision: str | None = None, 
             task.paused, task.pause_reason, task.failures = changes["paused"], "", 0
             # A one-time task that was paused before it fired is due again, even if its time has passed.
             fired = not task.cron and task.messages.exists() and (task.run_at or 0) <= now_ms()
-            task.due_at = None if task.paused or fired else task.run_at or firing.next_run(task)
+            task.due_at = None if task.paused or fired else task.run_at or _next_run(task)
         zone, cron, run_at = changes.get("time_zone", task.time_zone), task.cron, task.run_at
         if changes.keys() & {"cron", "run_at"}:
             cron, run_at = changes.get("cron", ""), changes.get("run_at")
@@ -95,7 +102,7 @@ def update_task(user: Any, task_id: UUID | str, *, revision: str | None = None, 
             _schedule(task, parse_schedule(zone, cron, run_at, task.time_zone))
         _check_count(task, lost)
         task.save()
-    return task_info.describe(task)
+    return describe(task)
 
 
 def delete_task(user: Any, task_id: UUID | str) -> None:
@@ -109,7 +116,36 @@ def run_task(user: Any, task_id: UUID | str) -> UUID | None:
     """Run it now. Its schedule stays as it is."""
     task = _owned(user, task_id)
     with starting(task.conversation, Cause.SEND) as start:
-        return firing.run_now(_reread(task), start)
+        task = _reread(task)
+        _check_no_call_waits(start)
+        live = turns.live(start.conversation)
+        if live and (_is_queued(task, start) or task.messages.filter(turn_id=live.origin_id or live.pk).exists()):
+            raise Refused("conflict", _("This task is already running."))
+        return _send(task, start)
+
+
+def fire(task: Task) -> None:
+    """Start a due task's turn. Several processes may find it due: the one that moves its due time fires it."""
+    still_due = Task.objects.filter(pk=task.pk, due_at=task.due_at)
+    try:
+        task.conversation.owner = users.read(task.conversation.owner_id).user
+        with starting(task.conversation, Cause.SCHEDULE) as start:
+            _check_no_call_waits(start)
+            # The next run counts from now, so that downtime leaves no backlog.
+            if still_due.update(due_at=_next_run(task)):
+                _send(task, start)
+    except Refused as refusal:
+        if refusal.status in PASSING:
+            later = refusal.retry_at or now_ms() + MINUTE
+            still_due.update(due_at=later, held_until=later, held_by=refusal.status)
+        else:
+            # Its owner can read this only once their access is back, hence the past tense.
+            lost = gettext_noop("Paused because you had no access when it was due.")
+            pause(task, lost if refusal.status == "access_denied" else refusal.untranslated)
+
+
+def pause(task: Task, reason: str) -> None:
+    Task.objects.filter(pk=task.pk, due_at=task.due_at).update(paused=True, pause_reason=reason, due_at=None)
 
 
 def task_runs(user: Any, task_id: UUID | str, *, before: str | None = None) -> Page[TaskRun]:
@@ -132,7 +168,7 @@ def preview(
     asked = access.readable(user, conversation_id).messages.filter(role="user", position__isnull=False)
     last_zone = asked.order_by("-position").values_list("time_zone", flat=True).first()
     schedule = parse_schedule(time_zone or last_zone or timezone.get_current_timezone_name(), cron, run_at)
-    next_runs = schedule.runs_after(now_ms(), task_info.RUNS_SHOWN)
+    next_runs = schedule.runs_after(now_ms(), RUNS_SHOWN)
     return SchedulePreview(time_zone=schedule.time_zone, schedule=in_words(schedule), next_runs=next_runs)
 
 
@@ -141,6 +177,42 @@ def parse_schedule(time_zone: str, cron: str | None, run_at: int | str | None, s
     is_settled = time_zone and time_zone in (settings.TIME_ZONE, stored_zone)
     zone = time_zone if is_settled else zones.find(time_zone)
     return timing.parse(zone, cron, run_at, now_ms(), conf().MIN_TASK_INTERVAL_SECONDS)
+
+
+def describe(task: Task) -> TaskInfo:
+    schedule = Schedule(task.time_zone, task.cron, task.run_at)
+    return TaskInfo(
+        id=task.uuid,
+        conversation_id=task.conversation.uuid,
+        prompt=task.prompt,
+        time_zone=task.time_zone,
+        cron=task.cron or None,
+        run_at=task.run_at,
+        schedule=in_words(schedule),
+        next_runs=[task.due_at, *schedule.runs_after(task.due_at, RUNS_SHOWN - 1)] if task.due_at else [],
+        paused=task.paused,
+        pause_reason=translate(task.pause_reason) or None,
+        hold_reason=_hold_reason(task),
+        revision=_revision(task),
+    )
+
+
+def _revision(task: Task) -> str:
+    """A digest of the prompt and the schedule, by which a save tells that another has come between."""
+    return sha256(json.dumps([task.prompt, task.time_zone, task.cron, task.run_at]).encode()).hexdigest()[:16]
+
+
+def _hold_reason(task: Task) -> str | None:
+    """Why a run that was due has not started."""
+    if task.due_at is None or task.due_at != task.held_until:
+        return None
+    if task.held_by == "quota_exceeded":
+        return _("A run is held up because you have used your budget. It starts when that lifts.")
+    if task.held_by == "rate_limited":
+        return _("A run is held up because you have too many answers running or queued.")
+    if jobs.awaits_decision(task.conversation):
+        return _("A run is held up until you give the approval or answer that the conversation is waiting for.")
+    return None
 
 
 @contextmanager
@@ -210,4 +282,27 @@ def _check_count(task: Task, lost: list[int]) -> None:
 
 def _schedule(task: Task, schedule: Schedule) -> None:
     task.time_zone, task.cron, task.run_at = schedule.time_zone, schedule.cron, schedule.run_at
-    task.due_at = None if task.paused else task.run_at or firing.next_run(task)
+    task.due_at = None if task.paused else task.run_at or _next_run(task)
+
+
+def _next_run(task: Task) -> int | None:
+    """When its rule next comes due. None for a one-time task."""
+    return next(iter(Schedule(task.time_zone, task.cron, None).runs_after(now_ms(), 1)), None)
+
+
+def _check_no_call_waits(start: Start) -> None:
+    """Only a person declines a call, so a run waits behind it."""
+    if jobs.awaits_decision(start.conversation):
+        raise Refused("conflict", _("The conversation is waiting for your approval or answer. Give that first."))
+
+
+def _send(task: Task, start: Start) -> UUID | None:
+    """If the last run's prompt is still queued, no second one is added, so that runs do not pile up."""
+    if not _is_queued(task, start):
+        fields = prompts.text_fields(task.prompt, task) | prompts.zone_fields(task.time_zone)
+        return sending.add_prompt(start, fields).receipt.workflow_id
+    return (turns.live(start.conversation) or start.begin(Turn.Trigger.MESSAGE).turn).uuid
+
+
+def _is_queued(task: Task, start: Start) -> bool:
+    return branches.queued(start.conversation).filter(task=task).exists()

@@ -22,7 +22,8 @@ from chat_scopes.conf import conf
 from chat_scopes.models import Conversation, Job, Message
 from chat_scopes.policy import scopes
 from chat_scopes.policy.users import Fresh
-from chat_scopes.service import approvals, branching, files, pacing, paging, prompts, sending, stopping
+from chat_scopes.runtime import pacing
+from chat_scopes.service import approvals, branching, files, paging, prompts, sending, stopping
 from chat_scopes.service.access import ScopeRef
 from chat_scopes.store import branches, replies, turns
 from chat_scopes.store.files import attachments, ids_in

@@ -16,8 +16,8 @@ from rest_framework.exceptions import APIException
 
 from chat_scopes.models import Conversation
 from chat_scopes.policy.users import Fresh
-from chat_scopes.runtime import private_apis, process
-from chat_scopes.service import following, pacing
+from chat_scopes.runtime import pacing, private_apis, process
+from chat_scopes.service import following
 from chat_scopes.service.access import ScopeRef
 from chat_scopes.store.changes import Cursor
 from chat_scopes.streaming import events

@@ -20,8 +20,8 @@ from chat_scopes.models import Conversation
 from chat_scopes.policy import limits
 from chat_scopes.policy.scopes import is_objectless
 from chat_scopes.policy.users import Fresh
-from chat_scopes.runtime import process
-from chat_scopes.service import access, following, lists, pacing, prompts, sending, stopping
+from chat_scopes.runtime import pacing, process
+from chat_scopes.service import access, following, lists, prompts, sending, stopping
 from chat_scopes.service.access import ScopeRef
 from chat_scopes.store.changes import Cursor
 from chat_scopes.store.database import OUTAGE

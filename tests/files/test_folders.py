@@ -7,8 +7,8 @@ from django.core.management import CommandError, call_command
 
 from chat_scopes import File
 from chat_scopes.models import Discard, FileFolder
-from chat_scopes.service import maintenance
 from chat_scopes.store import storage
+from chat_scopes.upkeep import rounds
 from tests.files.conftest import files_of
 
 pytestmark = pytest.mark.django_db(transaction=True)
@@ -51,7 +51,7 @@ def test_an_earlier_releases_files_are_found(upload, work_in, stored, settings, 
     upload()
     FileFolder.objects.all().delete()
     if found_by == "upkeep":
-        maintenance.delete_files()
+        rounds.delete_files()
     else:
         settings.BASE_DIR = tmp_path / "web"
     work_in("operator")
@@ -71,14 +71,14 @@ def test_an_erasure_fails_for_as_long_as_it_cannot_see_the_files(
             erase()
     assert len(stored()) == 2
     work_in("web")
-    maintenance.delete_files()
+    rounds.delete_files()
     work_in("operator")
     assert "Erased" in erase() and stored() == []
 
 
 def test_upkeep_gives_up_on_a_lost_file_after_a_week(user, work_in, caplog):
     storage.discard(["chat-files/lost"], user.pk)
-    maintenance.delete_files()
+    rounds.delete_files()
     assert Discard.objects.update(due_at=0) == 1
-    maintenance.delete_files()
+    rounds.delete_files()
     assert not Discard.objects.exists() and "not been found in a week" in caplog.text

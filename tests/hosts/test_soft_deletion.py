@@ -30,7 +30,7 @@ STORY = """
 from datetime import timedelta
 from django.core.management import call_command
 from chat_scopes import Refused, service
-from chat_scopes.service import orphans
+from chat_scopes.upkeep import orphans
 from chat_scopes.testing import ChatClient, ScriptedModel
 
 call_command("makemigrations", "desk", verbosity=0)

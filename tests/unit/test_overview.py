@@ -14,8 +14,8 @@ from django.utils import timezone
 
 from chat_scopes import TokenUsage, service
 from chat_scopes.models import DayTotal, Turn, Usage
-from chat_scopes.service import maintenance
 from chat_scopes.store import figures
+from chat_scopes.upkeep import rounds
 
 PAGE = "/admin/chat_scopes/usage/overview/"
 
@@ -87,8 +87,8 @@ def test_a_day_that_is_over_is_read_once_and_again_after_a_backfill(user, projec
     noon = timezone.make_aware(datetime.combine(day, time(12)))
     spend(1, noon)
     spend(2, noon, account="", user=user, kind="project", scope_key=project.pk)
-    maintenance._sum_up.cache_clear()
-    maintenance.run()
+    rounds._sum_up.cache_clear()
+    rounds.run()
     assert DayTotal.objects.count() == 3
     with CaptureQueriesContext(connection) as queries:
         assert column(exported(admin_client, "account", f"start={day}&end={day}"), "account") == ["", "acme"]

@@ -4,7 +4,7 @@ from typing import Any
 from django.core.management.base import BaseCommand, CommandError
 
 from chat_scopes.conf import conf
-from chat_scopes.service import backfill
+from chat_scopes.management import backfill
 
 
 class Command(BaseCommand):

@@ -3,7 +3,7 @@ from typing import Any
 
 from django.core.management.base import BaseCommand, CommandError
 
-from chat_scopes.service import kinds
+from chat_scopes.management import kind_moves
 
 
 class Command(BaseCommand):
@@ -15,8 +15,8 @@ class Command(BaseCommand):
 
     def handle(self, *args: Any, old: str, new: str, **options: Any) -> None:
         try:
-            moved = kinds.move(old, new)
-        except kinds.CannotMove as error:
+            moved = kind_moves.move(old, new)
+        except kind_moves.CannotMove as error:
             raise CommandError(error) from None
         if options["verbosity"]:
             counts = f"Conversations: {moved.conversations}. Files: {moved.files}. Usage rows: {moved.usage_rows}."

@@ -3,8 +3,8 @@ from typing import Any
 
 from django.core.management.base import BaseCommand, CommandError
 
+from chat_scopes.management import smoke_test
 from chat_scopes.management.arguments import find_user
-from chat_scopes.service import smoke_test
 
 
 class Command(BaseCommand):

@@ -3,7 +3,7 @@ from typing import Any
 
 from django.core.management.base import BaseCommand, CommandError
 
-from chat_scopes.service import maintenance
+from chat_scopes.upkeep import rounds
 
 
 class Command(BaseCommand):
@@ -15,8 +15,8 @@ class Command(BaseCommand):
     def handle(self, *args: Any, prune_days: int | None, **options: Any) -> None:
         if prune_days is not None and not 1 <= prune_days <= 36_500:
             raise CommandError("--prune-days takes a number from 1 to 36500.")
-        turns, tasks = maintenance.run()
-        pruned = maintenance.prune(prune_days) if prune_days else 0
-        pruned += maintenance.clean_up()
+        turns, tasks = rounds.run()
+        pruned = rounds.prune(prune_days) if prune_days else 0
+        pruned += rounds.clean_up()
         if options["verbosity"]:
             self.stdout.write(f"Turns recovered: {turns}. Tasks due: {tasks}. Conversations pruned: {pruned}.")

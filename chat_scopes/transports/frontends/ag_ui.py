@@ -9,7 +9,8 @@ from django.http import HttpResponse
 from django.utils.translation import gettext as _
 from pydantic import Field, StrictBool, TypeAdapter, ValidationError, field_validator
 
-from chat_scopes.service import following, pacing
+from chat_scopes.runtime import pacing
+from chat_scopes.service import following
 from chat_scopes.service.threads import Prompt, Response, Thread
 from chat_scopes.store.replies import History, Reply
 from chat_scopes.streaming import events

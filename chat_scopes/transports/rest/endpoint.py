@@ -31,7 +31,7 @@ from rest_framework.views import APIView
 from chat_scopes.conf import conf
 from chat_scopes.files.refusals import too_large
 from chat_scopes.policy.users import Fresh
-from chat_scopes.service import pacing
+from chat_scopes.runtime import pacing
 from chat_scopes.store import database
 from chat_scopes.transports import auth, language
 from chat_scopes.values import refusals

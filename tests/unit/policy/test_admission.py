@@ -9,8 +9,9 @@ from django.utils import timezone
 from chat_scopes import Refused, service
 from chat_scopes.models import Allowance, Conversation, Task, Turn
 from chat_scopes.policy import admission
-from chat_scopes.service import maintenance, schedules
+from chat_scopes.service import schedules
 from chat_scopes.testing import ScriptedModel, call
+from chat_scopes.upkeep import rounds
 from chat_scopes.values.grants import Cause
 from tests.unit.conftest import refusal, tools
 
@@ -48,9 +49,9 @@ def starts(chat):
         Cause.EDIT: (None, lambda: service.edit(user, uuid, prompt, "hello")),
         Cause.APPROVAL: (None, lambda: service.decide(user, uuid, call_id, True)),
         Cause.DENIAL: (None, lambda: service.decide(user, uuid, call_id, False)),
-        Cause.SCHEDULE: (due, maintenance.run),
-        Cause.QUEUE: (queued, maintenance.run),
-        Cause.RECOVERY: (dead, maintenance.run),
+        Cause.SCHEDULE: (due, rounds.run),
+        Cause.QUEUE: (queued, rounds.run),
+        Cause.RECOVERY: (dead, rounds.run),
     }
 
 

@@ -206,7 +206,7 @@ def backfill(*flags):
 
 
 def test_older_rows_get_their_account_and_cost(chat, configure, monkeypatch):
-    monkeypatch.setattr("chat_scopes.service.backfill.BATCH", 2)
+    monkeypatch.setattr("chat_scopes.management.backfill.BATCH", 2)
     configure(agent=reporting(model="m", input_tokens=1_000_000))
     gone = Project.objects.create(name="Gone")
     gone.members.add(chat.user)

@@ -19,9 +19,10 @@ from pydantic_ai.models.function import FunctionModel
 
 from chat_scopes import File, TokenUsage, service
 from chat_scopes.models import Conversation, StoredFile, Task, Turn, Usage
-from chat_scopes.service import maintenance, personal_data, schedules
+from chat_scopes.service import personal_data, schedules
 from chat_scopes.store import database, sign_outs
 from chat_scopes.testing import ChatClient
+from chat_scopes.upkeep import rounds
 from tests.site.workshop.models import Project
 from tests.support.waiting import eventually
 from tests.unit.conftest import ask, refusal
@@ -128,7 +129,7 @@ def test_a_storage_that_fails_is_never_taken_for_success(history, user, settings
         assert not (tmp_path / "b.zip").exists()
         with pytest.raises(CommandError, match="yet to delete: 4"):
             call_command("chat_scopes_erase_user", "--pk", str(user.pk), "--noinput", verbosity=0)
-    maintenance.clean_up()
+    rounds.clean_up()
     assert {path.read_bytes() for path in media()} == {b"For bruno"}
 
 
@@ -191,12 +192,12 @@ def test_retention_deletes_idle_conversations_a_bounded_number_at_a_time(user, p
     lease = timezone.now() + timedelta(hours=1)
     Turn.objects.create(conversation=running, live_for=running, opened_version=1, lease_until=lease)
     monkeypatch.setattr(database, "BATCH", 2)
-    monkeypatch.setattr(maintenance, "RETENTION_PER_ROUND", 3)
-    maintenance.clean_up()
+    monkeypatch.setattr(rounds, "RETENTION_PER_ROUND", 3)
+    rounds.clean_up()
     assert Conversation.objects.count() == 8
 
     configure(RETENTION_DAYS=30)
-    maintenance.clean_up()
+    rounds.clean_up()
     assert set(Conversation.objects.all()) == {recent, scheduled, running, *old[3:]}
     call_command("chat_scopes_upkeep", stdout=(output := StringIO()))
     assert set(Conversation.objects.all()) == {recent, scheduled, running} and "pruned: 2" in output.getvalue()

@@ -5,8 +5,9 @@ import pytest
 
 from chat_scopes import Refused, service
 from chat_scopes.models import Task
-from chat_scopes.service import maintenance, schedules
+from chat_scopes.service import schedules
 from chat_scopes.testing import ChatClient, ScriptedModel, call
+from chat_scopes.upkeep import rounds
 from tests.site.workshop.models import Project
 from tests.unit.conftest import refusal, texts, tools
 
@@ -20,7 +21,7 @@ def ms(text):
 def fire(chat):
     """Let the task come due, as after a long downtime."""
     Task.objects.filter(paused=False).update(due_at=1)
-    return chat._answer(lambda: (maintenance.run(), maintenance.run()))
+    return chat._answer(lambda: (rounds.run(), rounds.run()))
 
 
 @pytest.fixture
@@ -47,7 +48,7 @@ def test_a_one_time_task_is_spent_and_stays_so(chat, task):
 def test_lost_access_pauses_a_task_with_its_reason(chat, project, task):
     project.members.clear()
     Task.objects.update(due_at=1)
-    maintenance.run()
+    rounds.run()
     project.members.add(chat.user)
     paused = service.get_task(chat.user, task.id)
     assert paused.paused and "access" in paused.pause_reason and len(chat.messages) == 2
@@ -118,7 +119,7 @@ def test_the_toolset_checks_first_asks_for_approval_and_cannot_multiply(chat):
 def test_a_run_that_a_stop_left_in_the_queue_is_answered_when_the_task_is_next_due(chat, task):
     service.send(chat.user, "busy", conversation_id=chat.conversation_id)
     Task.objects.update(due_at=1)
-    maintenance.run()
+    rounds.run()
     service.force_unlock(chat.user, chat.conversation_id)
     assert chat.messages[-1].status == "queued"
     assert fire(chat).text == "check #2" and texts(chat).count("check") == 1

@@ -9,8 +9,9 @@ from django.test.utils import CaptureQueriesContext
 from chat_scopes import service
 from chat_scopes.checks import check_database
 from chat_scopes.models import Conversation, Message, Turn
-from chat_scopes.service import export, inbox, maintenance, schedules
+from chat_scopes.service import export, inbox, schedules
 from chat_scopes.testing import ChatClient, ScriptedModel, call
+from chat_scopes.upkeep import rounds
 from tests.site.workshop.models import Entry, Topic
 from tests.unit.conftest import ask, texts
 
@@ -75,7 +76,7 @@ def test_nothing_of_the_chat_is_read_from_a_replica(chat, settings):
         assert chat._answer(lambda: schedules.run_task(chat.user, task.id)).text == "Checked."
         assert inbox.about(chat.user, "project", chat.scope.pk, query="again").results
         assert "Checked." in "".join(export.export(chat.user, chat.conversation_id, "json").pieces)
-        assert maintenance.run() == (0, 0)
+        assert rounds.run() == (0, 0)
         service.delete(chat.user, chat.conversation_id)
     assert (replica.captured_queries, Entry.objects.count(), check_database()) == ([], 1, [])
 

@@ -10,7 +10,7 @@ from asgiref.sync import async_to_sync
 from chat_scopes import Refused, service
 from chat_scopes.policy import hooks
 from chat_scopes.policy.shares import Shares
-from chat_scopes.service import pacing
+from chat_scopes.runtime import pacing
 from chat_scopes.transports import frames
 from tests.support.waiting import PATIENCE, eventually
 from tests.unit.conftest import ask

@@ -6,7 +6,7 @@ import pytest
 from asgiref.sync import async_to_sync
 
 from chat_scopes.models import Conversation
-from chat_scopes.service import pacing
+from chat_scopes.runtime import pacing
 from chat_scopes.store import replies, transcript
 from tests.unit.conftest import ask
 

@@ -4,7 +4,8 @@ import pytest
 from django.utils import translation
 
 from chat_scopes.models import Task, Turn
-from chat_scopes.service import maintenance, task_info
+from chat_scopes.service import schedules
+from chat_scopes.upkeep import rounds
 from chat_scopes.values.sentences import translate
 from tests.unit.conftest import ask
 
@@ -40,6 +41,6 @@ def test_a_task_that_upkeep_paused_tells_each_reader_why(parrot, chat, project):
     Task.objects.create(conversation=Turn.objects.get().conversation, prompt="x", time_zone="UTC", run_at=1, due_at=1)
     project.members.clear()
     with translation.override("de"):
-        maintenance.run()
-        assert task_info.describe(Task.objects.get()).pause_reason.startswith("Pausiert, weil")
-    assert task_info.describe(Task.objects.get()).pause_reason.startswith("Paused because")
+        rounds.run()
+        assert schedules.describe(Task.objects.get()).pause_reason.startswith("Pausiert, weil")
+    assert schedules.describe(Task.objects.get()).pause_reason.startswith("Paused because")

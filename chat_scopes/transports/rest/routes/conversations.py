@@ -8,7 +8,8 @@ from django.http import HttpRequest, StreamingHttpResponse
 from pydantic import Field
 
 from chat_scopes.policy.users import Fresh
-from chat_scopes.service import access, conversations, export, following, inbox, pacing
+from chat_scopes.runtime import pacing
+from chat_scopes.service import access, conversations, export, following, inbox
 from chat_scopes.transports import sse
 from chat_scopes.transports.exports import export_response
 from chat_scopes.transports.rest.endpoint import Operations

@@ -8,9 +8,10 @@ from django.core.management import CommandError, call_command
 from django.db import connection
 from django.db.migrations.recorder import MigrationRecorder
 
+from chat_scopes.management import smoke_test
 from chat_scopes.models import Probe
-from chat_scopes.service import maintenance, smoke_test
 from chat_scopes.testing import ScriptedModel
+from chat_scopes.upkeep import rounds
 from tests.support.process import Port
 from tests.support.script import Fail
 
@@ -35,7 +36,7 @@ def dead_port():
 
 def test_a_small_site_passes_and_says_what_it_left_out(threads, local_provider, configure):
     configure(UPKEEP=True)
-    maintenance.start()
+    rounds.start()
     lines, error = report()
     verdicts = {part: line.split()[0] for part, line in lines.items()}
     assert error is None and verdicts["model of project"] == verdicts["upkeep"] == "ok"

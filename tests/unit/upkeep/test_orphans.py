@@ -10,9 +10,9 @@ from django.db.models import F, Manager
 from django.test.utils import CaptureQueriesContext
 
 from chat_scopes.models import Conversation, Message
-from chat_scopes.service import orphans
+from chat_scopes.upkeep import orphans
 from tests.site.workshop.models import Project
-from tests.unit.service.test_cascades import fill
+from tests.unit.upkeep.test_cascades import fill
 
 
 def upkeep(days_later=0):

@@ -13,7 +13,7 @@ from django.utils.translation import gettext_noop
 from chat_scopes.conf import conf
 from chat_scopes.models import Allowance, Conversation, Task, Turn
 from chat_scopes.runtime import process
-from chat_scopes.service import firing
+from chat_scopes.service import schedules
 from chat_scopes.store.database import OUTAGE, unlocked
 from chat_scopes.values.timing import now_ms
 
@@ -69,13 +69,13 @@ def _fire(key: int, due_at: int | None) -> None:
     if task is None or _is_locked(task):
         return
     try:
-        firing.fire(task)
+        schedules.fire(task)
     except OUTAGE:  # It may be this task's alone, such as a timeout in `ACCESS`. So the others now go before it.
         Task.objects.filter(pk=key, due_at=due_at).update(due_at=now_ms())
         raise
     except Exception:
         logger.exception("upkeep failed for task %s", task.uuid)
-        firing.pause(task, gettext_noop("Paused because it could not be started."))
+        schedules.pause(task, gettext_noop("Paused because it could not be started."))
 
 
 def _is_locked(task: Task) -> bool:

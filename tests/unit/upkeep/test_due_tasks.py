@@ -12,8 +12,8 @@ from chat_scopes import service
 from chat_scopes.conf import conf
 from chat_scopes.models import Conversation, Task, Turn
 from chat_scopes.runtime import process
-from chat_scopes.service import due_tasks, maintenance
 from chat_scopes.store import leases
+from chat_scopes.upkeep import due_tasks, rounds
 from tests.site.workshop.models import Project
 from tests.support.waiting import PATIENCE, eventually
 
@@ -74,7 +74,7 @@ def test_a_dead_turn_is_recovered_while_a_task_is_being_fired(threads, due, conf
     conversation = service.send(user, "hi", scope=project).conversation_id
     service.wait(user, conversation)
     due(stranger, 1)
-    maintenance.start()
+    rounds.start()
     try:
         assert firing.wait(PATIENCE)
         dead = Turn.objects.get()
@@ -110,7 +110,7 @@ def test_the_command_comes_back_for_the_tasks_that_had_to_wait(threads, due, con
 
     configure(agent=agent, MAX_RUNNING_TURNS=2)
     due(user, 4)
-    assert maintenance.run() == (0, 4)
+    assert rounds.run() == (0, 4)
     assert Turn.objects.count() == 4
 
 

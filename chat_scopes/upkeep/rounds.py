@@ -13,10 +13,10 @@ from chat_scopes.conf import conf
 from chat_scopes.models import Conversation, Probe, Turn
 from chat_scopes.runtime import process
 from chat_scopes.runtime.failures import timed_out
-from chat_scopes.service import due_tasks, orphans
 from chat_scopes.store import deletion, figures, files, leases, probes, storage
 from chat_scopes.store.database import OUTAGE, key_batches, unlocked, with_connection
 from chat_scopes.store.endings import Ending
+from chat_scopes.upkeep import due_tasks, orphans
 
 logger = logging.getLogger("chat_scopes")
 

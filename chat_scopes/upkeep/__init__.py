@@ -1,0 +1,1 @@
+"""The work that no request asks for: recovering turns, firing due tasks and deleting what is no longer needed."""
