@@ -16,7 +16,7 @@ from pydantic_ai.models.function import AgentInfo, DeltaToolCall, FunctionModel
 from pydantic_ai.models.test import TestModel
 
 from chat_scopes import service
-from chat_scopes.backends import threads
+from chat_scopes.backends import executors
 from chat_scopes.models import Turn
 from chat_scopes.policy.scopes import kind_of
 from chat_scopes.runtime import process
@@ -172,8 +172,8 @@ class _CallingThread(Pools):
 
     @asynccontextmanager
     async def for_agent_of(self, user_id: Any) -> AsyncIterator[None]:
-        threads.tools_share_the_stores_thread.set(True)  # For the agent's task alone.
-        with threads.through_asgiref():
+        executors.tools_share_the_stores_thread.set(True)  # For the agent's task alone.
+        with executors.through_asgiref():
             yield
 
 

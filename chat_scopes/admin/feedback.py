@@ -9,7 +9,7 @@ from django.utils.translation import gettext_lazy as _
 
 from chat_scopes.models import Conversation
 from chat_scopes.service import feedback
-from chat_scopes.transports.exports import export_response
+from chat_scopes.transports.downloads import export_response
 
 
 class FeedbackFilter(admin.SimpleListFilter):

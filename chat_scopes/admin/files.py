@@ -10,7 +10,7 @@ from django.urls import URLPattern, path
 
 from chat_scopes.admin.base import ReadOnly
 from chat_scopes.service import files
-from chat_scopes.transports.rest.downloads import file_response
+from chat_scopes.transports.downloads import file_response
 from chat_scopes.values.errors import Refused
 
 

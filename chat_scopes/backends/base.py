@@ -96,7 +96,7 @@ class AgentBackend(Protocol):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Reply:
+class PlainReply:
     text: str
     usage: TokenUsage
     whole: bool  # False if the provider cut it short or filtered it.
@@ -118,4 +118,4 @@ class PlainModel(Protocol):
     def context_window(self) -> int | None:
         """In tokens, if it is known. This may block."""
 
-    async def ask(self, prompt: str) -> Reply: ...
+    async def ask(self, prompt: str) -> PlainReply: ...

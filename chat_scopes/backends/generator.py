@@ -6,7 +6,7 @@ from contextlib import aclosing
 from dataclasses import dataclass
 from typing import Any
 
-from chat_scopes.backends import compaction, events, generator_state, given_files, tool_results
+from chat_scopes.backends import compaction, events, generator_state, tool_results
 from chat_scopes.backends.base import Done, Emit, Outcome, Paused, Request, ResponseSize
 from chat_scopes.backends.events import CallEnded, CallStarted, FilesGiven, RequestDue, RequestEnded, RequestStarted
 from chat_scopes.backends.inline_reasoning import ReasoningFilter, opens_tag
@@ -108,7 +108,7 @@ class _Reader:
                 self.response_size = ResponseSize()
             case ToolResult() if item.id in self._open_calls:
                 self._open_calls.remove(item.id)
-                output, files = given_files.take(item.output)
+                output, files = tool_results.take_files(item.output)
                 output = await tool_results.plain(output)
                 await self._emit(CallEnded(item.id, output, "error" if item.failed else None), *files)
                 if not self._open_calls:  # The generator will now give the results to its model.

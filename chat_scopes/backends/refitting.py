@@ -3,7 +3,7 @@
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, replace
 
-from chat_scopes.backends import compaction, events, overflows
+from chat_scopes.backends import compaction, events, provider_errors
 from chat_scopes.backends.base import AgentBackend, Emit, Failed, Outcome, PlainModel, Request
 from chat_scopes.files import fitting
 from chat_scopes.values import context_window
@@ -23,7 +23,7 @@ async def run(
         outcome, has_acted = await attempt(request)
         if not (isinstance(outcome, Failed) and outcome.kind == "too_long"):
             return outcome
-        memory, overflow = request.memory, overflows.sizes_in(outcome.cause)
+        memory, overflow = request.memory, provider_errors.sizes_in(outcome.cause)
         window.narrow(overflow, memory.tokens)
         if overflow.rules_out(memory.prompt):
             break
@@ -65,7 +65,7 @@ class Refitting:
         try:
             return await self.backend.run(request, watch), has_acted
         except Exception as error:
-            if overflows.of_error(error, request.memory.tokens) is None:
+            if provider_errors.overflow_of(error, request.memory.tokens) is None:
                 raise
             await emit(events.RequestEnded(failure="error"))
             return Failed("too_long", error), has_acted

@@ -1,4 +1,4 @@
-"""Turns what Django developers return from tools (querysets, instances, lazy strings) into what a model can be sent."""
+"""Turns a tool's result into what a model can be sent: Django's objects become plain data, and files are taken out."""
 
 from dataclasses import fields, is_dataclass
 from typing import Any
@@ -8,6 +8,8 @@ from django.db.models import Manager, Model, QuerySet
 from django.db.models.query import RawQuerySet
 from django.utils.functional import Promise
 from pydantic import BaseModel
+
+from chat_scopes.values.files import File, clean_name
 
 MAX_ROWS = 100
 DJANGO_TYPES = (Model, Manager, QuerySet, RawQuerySet, Promise)
@@ -50,3 +52,27 @@ def _items(value: Any) -> dict[Any, Any] | list[Any]:
     if is_dataclass(value) and not isinstance(value, type):
         return {field.name: getattr(value, field.name) for field in fields(value)}
     return list(value) if isinstance(value, list | tuple | set | frozenset) else []
+
+
+def describe_file(name: str, size: int) -> str:
+    return f"[The user has been given the file {name} ({size} bytes), and can download it from your answer.]"
+
+
+def take_files(value: Any) -> tuple[Any, list[File]]:
+    """The value with a description in place of each file, and those files."""
+    found: list[File] = []
+
+    def without(item: Any) -> Any:
+        before = len(found)
+        if isinstance(item, File):
+            found.append(item)
+            return describe_file(clean_name(item.name), len(item.data))
+        if isinstance(item, list | tuple):
+            copy: Any = [without(each) for each in item]
+        elif isinstance(item, dict | BaseModel):
+            copy = {key: without(each) for key, each in dict(item).items()}
+        elif is_dataclass(item):
+            copy = {field.name: without(getattr(item, field.name, None)) for field in fields(item)}
+        return copy if len(found) > before else item
+
+    return without(value), found

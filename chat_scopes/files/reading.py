@@ -16,7 +16,7 @@ from subprocess import DEVNULL, PIPE
 from typing import Any
 
 from chat_scopes.conf import conf
-from chat_scopes.files import refusals
+from chat_scopes.files import rejections
 from chat_scopes.files.readers.job import Facts, Job
 from chat_scopes.store.database import before_waiting
 from chat_scopes.values.errors import unavailable
@@ -55,7 +55,7 @@ class Readers:
         with self._place(user_id, name, abandoned):
             answer = _run(job, abandoned)
         if "cause" in answer:
-            raise refusals.unusable(name, answer["cause"])
+            raise rejections.unusable(name, answer["cause"])
         return Facts(**answer)
 
     @contextmanager
@@ -64,15 +64,15 @@ class Readers:
             own = sum(whose == user_id for whose, _ticket in self._waiting)
             # The second half of the line is kept for users who have nothing in it.
             if own >= conf().MAX_FILES_PER_MESSAGE or len(self._waiting) >= (MAX_WAITING // 2 if own else MAX_WAITING):
-                raise refusals.busy(name)
+                raise rejections.busy(name)
             self._waiting.append(entry := (user_id, object()))
             deadline = time.monotonic() + 2 * conf().MAX_READER_SECONDS
             try:
                 while self._next() is not entry:
                     if abandoned():
-                        raise refusals.abandoned()
+                        raise rejections.abandoned()
                     if time.monotonic() > deadline:
-                        raise refusals.busy(name)
+                        raise rejections.busy(name)
                     self._changed.wait(CHECK_SECONDS)
                 self._reading.add(user_id)
             finally:
@@ -105,7 +105,7 @@ def _run(job: Job, abandoned: Callable[[], bool]) -> dict[str, Any]:
         try:
             while complaint is None:
                 if abandoned():
-                    raise refusals.abandoned()
+                    raise rejections.abandoned()
                 if (left := deadline - time.monotonic()) <= 0:
                     return {"cause": "slow"}
                 with suppress(subprocess.TimeoutExpired):

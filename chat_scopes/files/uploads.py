@@ -10,7 +10,7 @@ from tempfile import TemporaryDirectory
 from typing import IO
 
 from chat_scopes.conf import conf
-from chat_scopes.files import fitting, refusals
+from chat_scopes.files import fitting, rejections
 from chat_scopes.files.readers.formats import IMAGE
 from chat_scopes.files.readers.job import Facts
 from chat_scopes.files.reading import Readers
@@ -32,7 +32,7 @@ def from_user(readers: Readers, file: StoredFile, content: IO[bytes], abandoned:
     file.name = clean_name(file.name)
     with _received(file, content) as folder:
         if not file.size:
-            raise refusals.unusable(file.name, "blank")
+            raise rejections.unusable(file.name, "blank")
         facts = readers.read(folder, file.name, file.owner_id, abandoned)
         _copy_start(folder)
         _store(file, folder, facts)
@@ -66,7 +66,7 @@ def _received(file: StoredFile, content: IO[bytes]) -> Iterator[Path]:
             while chunk := content.read(CHUNK_BYTES):
                 original.write(chunk)
                 if original.tell() > conf().MAX_FILE_BYTES:
-                    raise refusals.too_large(file.name)
+                    raise rejections.too_large(file.name)
             file.size = file.counted_size = original.tell()
         _check_room(file)
         yield Path(folder)
@@ -96,4 +96,4 @@ def _store(file: StoredFile, folder: Path, facts: Facts, fence: Callable[[], obj
 
 def _check_room(file: StoredFile) -> None:
     if files.stored_bytes(file.owner_id) + file.counted_size > conf().MAX_STORED_BYTES:
-        raise refusals.no_room(file.name)
+        raise rejections.no_room(file.name)

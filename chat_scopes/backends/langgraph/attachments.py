@@ -14,7 +14,7 @@ from uuid import uuid4
 from langchain_core.messages import BaseMessage, HumanMessage
 
 from chat_scopes.backends.base import Failed
-from chat_scopes.backends.refusals import ABOUT_MEDIA
+from chat_scopes.backends.provider_errors import ABOUT_MEDIA
 from chat_scopes.conf import conf
 from chat_scopes.values.files import Attachment, FileNotice
 from chat_scopes.values.memory import Memory

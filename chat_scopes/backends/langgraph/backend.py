@@ -9,7 +9,7 @@ from typing import Any
 
 from langchain_core.messages import BaseMessage
 
-from chat_scopes.backends import refitting, threads
+from chat_scopes.backends import executors, refitting
 from chat_scopes.backends.base import Emit, Failed, Outcome, PlainModel, Request
 from chat_scopes.backends.events import FilesGiven, FilesRefused
 from chat_scopes.backends.langgraph import faults, shrinking, state
@@ -82,7 +82,7 @@ class LangGraphBackend:
         if not structure.is_agent_loop:
             checkpoints.saver.on_finished = partial(relay.post, reader.task_finished)
         try:
-            with threads.through_asgiref(), self.metered(emit):
+            with executors.through_asgiref(), self.metered(emit):
                 error = await relay.read_until_done(_stream(checkpoints, given, request, relay))
         except ResponseCutShort as cut:
             error = cut

@@ -16,11 +16,11 @@ from langchain_core.runnables import ensure_config
 from langchain_core.tracers.context import register_configure_hook
 from langgraph.constants import TAG_NOSTREAM
 
-from chat_scopes.backends import threads
+from chat_scopes.backends import executors
 from chat_scopes.backends.events import CallStarted
 from chat_scopes.backends.langgraph.answer import Passage
 from chat_scopes.backends.langgraph.reader import GraphReader
-from chat_scopes.backends.langgraph.replies import Reply
+from chat_scopes.backends.langgraph.replies import ModelReply
 
 T = TypeVar("T")
 
@@ -54,7 +54,7 @@ class Relay:
         graph = asyncio.create_task(run_graph, name="chat-scopes graph", context=context)
         graph.add_done_callback(lambda _: self._queue.put_nowait(None))
         try:
-            async with threads.apart_from_tools():
+            async with executors.apart_from_tools():
                 while read := await self._queue.get():
                     await read()
             return graph.result()
@@ -86,7 +86,7 @@ class Relay:
 
     def catch_up_on_thread(self, request_id: UUID | None = None) -> None:
         """The same for a plain function, which runs on a thread."""
-        if threading.current_thread() is self._loop_thread or threads.tools_share_the_stores_thread.get():
+        if threading.current_thread() is self._loop_thread or executors.tools_share_the_stores_thread.get():
             return
         caught_up = asyncio.run_coroutine_threadsafe(self.catch_up(request_id), self._loop)
         wait([caught_up, self._ended], return_when=FIRST_COMPLETED)
@@ -164,7 +164,7 @@ class _Reporter(BaseCallbackHandler):
             or TAG_NOSTREAM in (kwargs.get("tags") or ())
             or (kwargs.get("options") or {}).get("ls_structured_output_format")
         )
-        reply = Reply(
+        reply = ModelReply(
             model=about.get("ls_model_name") or "",
             provider=about.get("ls_provider") or "",
             sent=messages[0],

@@ -5,8 +5,7 @@ import re
 from langchain_core import exceptions as errors
 from langchain_core.messages import AIMessage
 
-from chat_scopes.backends import overflows
-from chat_scopes.backends.refusals import reason_for_rejection
+from chat_scopes.backends import provider_errors
 from chat_scopes.values.context import CutReason
 from chat_scopes.values.shapes import ErrorReason
 
@@ -34,12 +33,14 @@ CUT_REASONS: dict[CutReason, re.Pattern[str]] = {
 
 def reason_of(error: Exception, sent: int) -> ErrorReason | None:
     """None means that it is no fault of the provider's. `sent` is an estimate of the request's tokens."""
-    if overflows.of_error(error, sent):
+    if provider_errors.overflow_of(error, sent):
         return "too_long"
     for kind, reason in REASONS.items():
         if isinstance(error, kind):
             return reason
-    return reason_for_rejection(str(error)) if isinstance(error, errors.ModelInvalidRequestError) else None
+    return (
+        provider_errors.reason_for_rejection(str(error)) if isinstance(error, errors.ModelInvalidRequestError) else None
+    )
 
 
 def cut_short(response: AIMessage, *, must_say: bool = False) -> CutReason | None:

@@ -14,7 +14,7 @@ from chat_scopes.backends.langgraph.answer import Answer, Passage
 from chat_scopes.backends.langgraph.checkpoints import Checkpoints, Rewrite
 from chat_scopes.backends.langgraph.interrupts import Waiting, is_declined
 from chat_scopes.backends.langgraph.progress import INTERRUPTED, Position, Progress
-from chat_scopes.backends.langgraph.replies import Replies, Reply
+from chat_scopes.backends.langgraph.replies import ModelReply, Replies
 from chat_scopes.backends.langgraph.review import Review
 from chat_scopes.backends.langgraph.state import NOT_RUN, Record, Start, answer_in, repaired
 from chat_scopes.backends.langgraph.structure import Structure, is_within, namespace_of
@@ -86,7 +86,7 @@ class GraphReader:
         await self._update(position=self._position(self._progress.advance()))
         await self.tools.resume(waiting, self._request)
 
-    async def asking(self, run_id: UUID, reply: Reply) -> None:
+    async def asking(self, run_id: UUID, reply: ModelReply) -> None:
         self.replies.running[run_id], namespace = reply, namespace_of(reply.task)
         if not reply.in_tool:
             self._progress.writing_in = namespace

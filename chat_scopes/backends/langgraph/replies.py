@@ -25,7 +25,7 @@ ALWAYS_SAY_ENDING = ("openai", "azure", "anthropic", "google_genai")
 
 
 @dataclass(kw_only=True)
-class Reply:
+class ModelReply:
     """One model request."""
 
     model: str
@@ -66,7 +66,7 @@ class Reply:
 
 class Replies:
     def __init__(self, emit: Emit, answer: Answer) -> None:
-        self.running: dict[UUID, Reply] = {}
+        self.running: dict[UUID, ModelReply] = {}
         self._emit, self._answer = emit, answer
 
     async def admit(self, run_id: UUID, *, may_wait: bool = False) -> None:
@@ -92,7 +92,7 @@ class Replies:
         is_held = reply.passage is not None and reply.passage.is_held
         await self._emit(events.Activity("thinking") if is_reasoning or is_held else events.StillWorking())
 
-    async def ended(self, run_id: UUID, message: AIMessage) -> tuple[Reply, CutReason | None]:
+    async def ended(self, run_id: UUID, message: AIMessage) -> tuple[ModelReply, CutReason | None]:
         reply = await self._admitted(run_id)
         cut_short = faults.cut_short(message, must_say=reply.must_say_ending)
         reply.model = faults.once(message.response_metadata.get("model_name") or reply.model)
@@ -114,7 +114,7 @@ class Replies:
         for run_id in self.running:
             await self._emit(events.RequestEnded(failure="interrupted", id=run_id))
 
-    async def _admitted(self, run_id: UUID) -> Reply:
+    async def _admitted(self, run_id: UUID) -> ModelReply:
         await self.admit(run_id)
         return self.running[run_id]
 
@@ -127,7 +127,7 @@ class Replies:
         await self._answer.write()
 
 
-def _usage(message: AIMessage, reply: Reply) -> TokenUsage:
+def _usage(message: AIMessage, reply: ModelReply) -> TokenUsage:
     """A count of zero is replaced by the recorder with an estimate."""
     used = message.usage_metadata
     # LangChain adds up the counts of the chunks. If the input is counted again and again, they are running totals.

@@ -5,7 +5,7 @@ from dataclasses import replace
 from langchain_core.messages import BaseMessage, ToolMessage
 from langchain_core.messages.utils import count_tokens_approximately
 
-from chat_scopes.backends import compaction, overflows
+from chat_scopes.backends import compaction, provider_errors
 from chat_scopes.backends.base import Emit, Failed, PlainModel
 from chat_scopes.backends.events import ResultShortened
 from chat_scopes.backends.langgraph import state
@@ -24,7 +24,7 @@ async def fitting(
     """What puts a summary in place of the earlier turns, and cuts this turn's tool results. None if neither helps."""
     window = context_window.current()
     own = _since_prompt(messages) or messages
-    window.narrow(overflows.sizes_in(refusal.cause), count_tokens_approximately(messages))
+    window.narrow(provider_errors.sizes_in(refusal.cause), count_tokens_approximately(messages))
     results = [message for message in own if isinstance(message, ToolMessage)]
     room = min(count_tokens_approximately(own), window.tokens) // 8
     share = max(room // max(len(results), 1), SMALLEST_RESULT_TOKENS)

@@ -13,10 +13,10 @@ from pydantic_ai.models import Model, ModelRequestContext
 
 from chat_scopes.backends import events
 from chat_scopes.backends.base import Emit
+from chat_scopes.backends.provider_errors import ABOUT_MEDIA
 from chat_scopes.backends.pydantic_ai import attachment_tool
 from chat_scopes.backends.pydantic_ai.faults import Fault
 from chat_scopes.backends.pydantic_ai.models import name_of, underlying
-from chat_scopes.backends.refusals import ABOUT_MEDIA
 from chat_scopes.conf import conf
 from chat_scopes.files import fitting
 from chat_scopes.values.files import Attachment, Form

@@ -8,9 +8,8 @@ from pydantic_ai import exceptions as errors
 from pydantic_ai.messages import ModelResponse, ToolCallPart
 from pydantic_ai.models import Model
 
-from chat_scopes.backends import overflows
+from chat_scopes.backends import provider_errors
 from chat_scopes.backends.pydantic_ai.models import underlying
-from chat_scopes.backends.refusals import reason_for_rejection
 from chat_scopes.values.context import CutReason
 from chat_scopes.values.context_window import Overflow
 from chat_scopes.values.shapes import ErrorReason
@@ -61,7 +60,7 @@ def of_error(error: BaseException) -> Fault | None:
         return None
     match error:
         case errors.ModelRequestRejectedError():
-            return Fault(reason_for_rejection(str(error.body)))
+            return Fault(provider_errors.reason_for_rejection(str(error.body)))
         case errors.ModelRateLimitError():
             return Fault("rate_limited", passing=True, retry_after=error.retry_after)
         case errors.ModelUnavailableError() | errors.ModelServerError():
@@ -76,8 +75,8 @@ def overflow_of(error: BaseException, sent: int = 0) -> Overflow | None:
     if isinstance(error, errors.FallbackExceptionGroup):
         return next(filter(None, (overflow_of(each, sent) for each in error.exceptions)), None)
     if isinstance(error, errors.ModelContextWindowExceededError):
-        return overflows.sizes_in(error)
-    return overflows.of_error(error, sent)
+        return provider_errors.sizes_in(error)
+    return provider_errors.overflow_of(error, sent)
 
 
 def cut_short(response: ModelResponse, model: Model | None) -> CutReason | None:

@@ -13,7 +13,7 @@ from pydantic_ai.messages import ModelRequest
 from pydantic_ai.models import Model, infer_model
 from pydantic_ai.usage import RunUsage
 
-from chat_scopes.backends.base import PromptTooLong, Reply
+from chat_scopes.backends.base import PlainReply, PromptTooLong
 from chat_scopes.backends.pydantic_ai import faults
 from chat_scopes.backends.pydantic_ai.models import name_of, own_model, provider_of
 from chat_scopes.backends.pydantic_ai.spending import usage_of
@@ -47,7 +47,7 @@ class PydanticPlainModel:
         except UserError:  # Such as a missing key, which the turn's request will report.
             return None
 
-    async def ask(self, prompt: str) -> Reply:
+    async def ask(self, prompt: str) -> PlainReply:
         model = await asyncio.to_thread(_named, self.model) if isinstance(self.model, str) else self.model
         try:
             request = ModelRequest.user_text_prompt(prompt)
@@ -56,7 +56,7 @@ class PydanticPlainModel:
             if faults.overflow_of(error, tokens_in(prompt)):
                 raise PromptTooLong from error
             raise
-        return Reply(
+        return PlainReply(
             text=response.text or "",
             usage=usage_of(response, name_of(model, response.model_name)),
             whole=response.finish_reason not in ("length", "content_filter", "error") and response.state == "complete",

@@ -16,7 +16,7 @@ from pydantic_ai.models import CompletedStreamedResponse, Model, ModelRequestCon
 from pydantic_ai.models.fallback import FallbackModel
 from pydantic_ai.models.wrapper import WrapperModel
 
-from chat_scopes.backends import threads
+from chat_scopes.backends import executors
 from chat_scopes.backends.base import Emit
 from chat_scopes.backends.events import Event, RequestDue, RequestEnded, RequestStarted
 from chat_scopes.backends.pydantic_ai import faults, library_internals, sizes
@@ -167,7 +167,7 @@ class Meter(AbstractCapability[Any]):
             await self.emit(*events)
             return
         # A plain tool is running the agent on a loop of its own.
-        if threads.tools_share_the_stores_thread.get():
+        if executors.tools_share_the_stores_thread.get():
             events = tuple(event for event in events if not isinstance(event, RequestDue))
         await asyncio.wrap_future(asyncio.run_coroutine_threadsafe(self.emit(*events), self.loop))
 

@@ -12,7 +12,7 @@ from pydantic_ai.capabilities import AbstractCapability
 from pydantic_ai.exceptions import CallDeferred, ToolRetryError
 from pydantic_ai.messages import BaseToolCallPart, ToolCallPart, ToolReturn, ToolReturnPart
 
-from chat_scopes.backends import given_files, tool_results
+from chat_scopes.backends import tool_results
 from chat_scopes.backends.base import Emit, Paused
 from chat_scopes.backends.events import CallEnded, CallRaised, CallStarted, Event, Question, ResultShortened
 from chat_scopes.backends.pydantic_ai import sizes, sources
@@ -77,7 +77,7 @@ class RecordTools(AbstractCapability[Any]):
         details = self._details[call.tool_call_id] = []
         cited, result = (result.sources, result.value) if isinstance(result, Cited) else (None, result)
         rich = result if isinstance(result, ToolReturn) else ToolReturn(result)
-        (value, content), files = given_files.take([rich.return_value, rich.content])
+        (value, content), files = tool_results.take_files([rich.return_value, rich.content])
         if files:
             await self.emit(*files)
         value = storable_values(await tool_results.plain(value))

@@ -11,11 +11,11 @@ from pydantic import Field, StrictBool, TypeAdapter, ValidationError, field_vali
 
 from chat_scopes.runtime import pacing
 from chat_scopes.service import following
-from chat_scopes.service.threads import Prompt, Response, Thread
+from chat_scopes.service.client_threads import Prompt, Response, Thread
 from chat_scopes.store.replies import History, Reply
 from chat_scopes.streaming import events
 from chat_scopes.transports import sse
-from chat_scopes.transports.frontends import files
+from chat_scopes.transports.frontends import file_parts
 from chat_scopes.transports.frontends.encoder import (
     Chunk,
     Encoder,
@@ -58,7 +58,7 @@ class ContentPart(Shape):
 
     def file(self) -> File | str:
         name = self.metadata.get("filename") if isinstance(self.metadata, dict) else None
-        read = files.from_base64 if self.source.type == "data" else files.from_url
+        read = file_parts.from_base64 if self.source.type == "data" else file_parts.from_url
         return read(storable(name) if isinstance(name, str) else None, self.source.value)
 
 
@@ -232,7 +232,7 @@ def _messages(piece: Piece) -> Iterator[Chunk]:
 
 def _activity(part: Any) -> Chunk:
     """An assistant message holds only text and calls, so a source or a file is an activity."""
-    return {"activityType": part["type"], "content": files.described(part) if part["type"] == "file" else part}
+    return {"activityType": part["type"], "content": file_parts.described(part) if part["type"] == "file" else part}
 
 
 def _content(prompt: ChatMessage) -> str | list[Chunk]:
@@ -242,7 +242,7 @@ def _content(prompt: ChatMessage) -> str | list[Chunk]:
             "source": {"type": "url", "value": file["url"], "mimeType": file["mediaType"]},
             "metadata": {"filename": file["name"]},
         }
-        for file in (files.described(part) for part in prompt.parts if part["type"] == "file")
+        for file in (file_parts.described(part) for part in prompt.parts if part["type"] == "file")
     ]
     return [{"type": "text", "text": prompt.text}, *attached] if attached else prompt.text
 

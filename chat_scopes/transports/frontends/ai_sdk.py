@@ -7,12 +7,12 @@ from django.utils.translation import gettext as _
 from pydantic import Field, RootModel, StrictBool, model_validator
 
 from chat_scopes.models import Conversation
-from chat_scopes.service.threads import Prompt, Response, Thread, nothing_to_do
+from chat_scopes.service.client_threads import Prompt, Response, Thread, nothing_to_do
 from chat_scopes.store.replies import Reply
 from chat_scopes.streaming import events
 from chat_scopes.streaming.subscription import Subscription
 from chat_scopes.transports import sse
-from chat_scopes.transports.frontends import files
+from chat_scopes.transports.frontends import file_parts
 from chat_scopes.transports.frontends.encoder import (
     Chunk,
     Encoder,
@@ -87,7 +87,7 @@ def submit(follower: sse.Follower, thread: Thread, body: ChatRequest) -> sse.Eve
     (message,) = body.messages
     if message.role == "user":
         text = "\n\n".join(part.text for part in message.parts if part.type == "text")
-        sent = [files.from_url(part.filename, part.url) for part in message.parts if part.type == "file"]
+        sent = [file_parts.from_url(part.filename, part.url) for part in message.parts if part.type == "file"]
         prompt = Prompt(id=message.id, text=text, files=sent, time_zone=body.time_zone, context=body.context)
         if body.trigger == "regenerate-message":
             return stream(follower, thread.regenerate(prompt, body.message_id))
@@ -154,7 +154,7 @@ def _ui_part(piece: Piece) -> Chunk:
         case "source":
             return {"type": "source-url", "sourceId": piece.id, "url": part["url"], "title": part["title"]}
         case "file":
-            file = files.described(part)
+            file = file_parts.described(part)
             return {"type": "file", "url": file["url"], "mediaType": file["mediaType"], "filename": file["name"]}
     # `providerExecuted` tells a client that the call is not its to run. A question is: it answers with the output.
     call = {"toolCallId": piece.id, "input": part["input"], "providerExecuted": part["state"] != "awaiting_answer"}

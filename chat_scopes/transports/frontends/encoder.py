@@ -12,7 +12,7 @@ from pydantic import BeforeValidator
 from pydantic_core import to_json
 
 from chat_scopes.service import following
-from chat_scopes.service.threads import ID_PREFIX
+from chat_scopes.service.client_threads import ID_PREFIX
 from chat_scopes.store.replies import Reply
 from chat_scopes.streaming import events
 from chat_scopes.streaming.subscription import Subscription

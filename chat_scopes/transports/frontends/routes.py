@@ -3,7 +3,7 @@
 from django.http import HttpRequest, HttpResponse
 
 from chat_scopes.policy.users import Fresh
-from chat_scopes.service.threads import Thread
+from chat_scopes.service.client_threads import Thread
 from chat_scopes.transports import sse
 from chat_scopes.transports.frontends import ag_ui, ai_sdk
 from chat_scopes.transports.rest.endpoint import Operations

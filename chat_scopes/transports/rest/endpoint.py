@@ -29,7 +29,7 @@ from rest_framework.utils.urls import replace_query_param
 from rest_framework.views import APIView
 
 from chat_scopes.conf import conf
-from chat_scopes.files.refusals import too_large
+from chat_scopes.files.rejections import too_large
 from chat_scopes.policy.users import Fresh
 from chat_scopes.runtime import pacing
 from chat_scopes.store import database

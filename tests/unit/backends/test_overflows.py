@@ -4,7 +4,7 @@ import pytest
 from botocore.exceptions import ClientError
 from pydantic_ai.exceptions import ModelHTTPError
 
-from chat_scopes.backends import overflows
+from chat_scopes.backends import provider_errors
 from chat_scopes.values.context_window import Overflow
 
 ANTHROPIC_RATE = "This request would exceed the rate limit for your organization of 20,000 input tokens per minute."
@@ -41,7 +41,7 @@ def error(status, message):
     ],
 )
 def test_a_refusal_for_size_is_read_with_its_numbers(status, message, limit, counted):
-    assert overflows.of_error(error(status, message)) == Overflow(limit, counted)
+    assert provider_errors.overflow_of(error(status, message)) == Overflow(limit, counted)
 
 
 def test_bedrocks_own_error_is_read():
@@ -49,7 +49,7 @@ def test_bedrocks_own_error_is_read():
         "Error": {"Message": "Input is too long for requested model."},
         "ResponseMetadata": {"HTTPStatusCode": 400},
     }
-    assert overflows.of_error(ClientError(reply, "ConverseStream")) == Overflow()
+    assert provider_errors.overflow_of(ClientError(reply, "ConverseStream")) == Overflow()
 
 
 @pytest.mark.parametrize(
@@ -63,10 +63,10 @@ def test_bedrocks_own_error_is_read():
     ],
 )
 def test_other_errors_are_not_taken_for_one(other):
-    assert overflows.of_error(other, sent=5000) is None
+    assert provider_errors.overflow_of(other, sent=5000) is None
 
 
 @pytest.mark.parametrize("message", [ANTHROPIC_RATE, GEMINI_RATE])
 def test_a_rate_limit_is_one_if_no_wait_would_let_the_request_pass(message):
-    assert overflows.of_error(error(429, message), sent=19_000) is None
-    assert overflows.of_error(error(429, message), sent=21_000) == Overflow(20_000)
+    assert provider_errors.overflow_of(error(429, message), sent=19_000) is None
+    assert provider_errors.overflow_of(error(429, message), sent=21_000) == Overflow(20_000)

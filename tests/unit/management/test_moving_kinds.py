@@ -10,7 +10,7 @@ from chat_scopes import service
 from chat_scopes.models import Conversation, StoredFile, Usage
 from chat_scopes.policy.users import Fresh
 from chat_scopes.service import inbox
-from chat_scopes.service.threads import Prompt, Thread
+from chat_scopes.service.client_threads import Prompt, Thread
 from chat_scopes.testing import ScriptedModel
 
 

@@ -22,7 +22,7 @@ class Again(Shape):
     repeat: bool = False
 
 
-class Decision(Shape):
+class Approval(Shape):
     approved: StrictBool
     reason: str | None = None
 
@@ -50,7 +50,7 @@ def continue_answer(user: Fresh, conversation_id: UUID, query: Again) -> Started
 
 
 @route("POST", CONVERSATION + "approvals/<str:tool_call_id>/", 202)
-def decide(user: Fresh, conversation_id: UUID, tool_call_id: str, body: Decision) -> Started:
+def decide(user: Fresh, conversation_id: UUID, tool_call_id: str, body: Approval) -> Started:
     """Approve or deny a waiting tool call. `workflowId` is null while other calls still wait."""
     return Started(
         workflow_id=approvals.decide(user, conversation_id, tool_call_id, body.approved, reason=body.reason or "")

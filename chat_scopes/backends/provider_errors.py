@@ -1,6 +1,7 @@
-"""Recognises a provider's refusal of a request for its size, in the error of any framework or SDK."""
+"""Tells why a provider rejected a request, from any SDK's error: its size, its media or the site's settings."""
 
 import re
+from typing import Literal
 
 from chat_scopes.values.context_window import Overflow
 
@@ -28,6 +29,12 @@ COUNTED = re.compile(
 # Anthropic and Gemini word a request that can never pass just as they word one that must wait.
 PER_MINUTE = re.compile(rf"{NUMBER} input tokens per minute|input_token_count\W+limit\W+{NUMBER}")
 LONGEST_WORDING = 2000  # An error may go on to quote the whole request.
+# A 400 that is about the site's model settings or tools, not about the conversation. Only OpenAI has codes for it.
+ABOUT_SETTINGS = re.compile(
+    r"(unsupported|unknown)_(parameter|value)|invalid_function_parameters|function_declarations|input_schema"
+    r"|temperature|top_[pk]|max_(output_|completion_)?tokens|budget_tokens|thinking_(budget|level)|tool_choice"
+)
+ABOUT_MEDIA = re.compile(r"image|\bvision|multi-?modal|\bpdf\b", re.IGNORECASE)
 
 
 def of_error(error: BaseException, sent: int = 0) -> Overflow | None:
@@ -67,3 +74,7 @@ def _words(error: BaseException) -> str:
 def _number(pattern: re.Pattern[str], words: str) -> int | None:
     found = pattern.search(words)
     return int(found[found.lastindex or 0]) if found else None
+
+
+def reason_for_rejection(providers_words: str) -> Literal["misconfigured", "refused"]:
+    return "misconfigured" if ABOUT_SETTINGS.search(providers_words) else "refused"
