@@ -10,6 +10,7 @@ from django.db import models, router
 from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 
+from chat_scopes.values import error_texts
 from chat_scopes.values.context import TokenUsage
 
 USER = settings.AUTH_USER_MODEL
@@ -36,6 +37,16 @@ class JSONText(models.Field):
         return json.dumps(self.value_from_object(obj))
 
 
+class ErrorTextField(models.TextField):
+    """Stores an `ErrorText` as its code and values, and any other text as it is."""
+
+    def from_db_value(self, value: str | None, *args: Any) -> str | None:
+        return value and error_texts.loads(value)
+
+    def get_prep_value(self, value: Any) -> Any:
+        return value and error_texts.dumps(value)
+
+
 class KeyField(models.CharField):
     """Text that identifies something. By default MariaDB and MySQL ignore its case, accents and trailing spaces."""
 
@@ -60,7 +71,7 @@ def database_alias() -> str:
 
 
 def cascade_in_batches(collector: Any, field: Any, rows: Any, using: str) -> None:
-    """An `on_delete` that leaves the rows to `service.cascades.forget_owner`. Django would load them all at once.
+    """An `on_delete` that leaves the rows to `upkeep.cascades.forget_owner`. Django would load them all at once.
 
     That receiver does not act for a migration's models, nor for a copy in another database.
     """
@@ -105,6 +116,10 @@ class Conversation(ChatModel):
     head_id = models.BigIntegerField(null=True)
     length = models.IntegerField(default=0)
     queued = models.IntegerField(default=0)
+    # These spare the start of a turn three queries. The last two may be true when there is nothing to find.
+    has_live_turn = models.BooleanField(default=False)
+    may_have_waiting_calls = models.BooleanField(default=False)
+    may_have_summary = models.BooleanField(default=False)
     # Set when an answer ends, and cleared when a client says that it has shown the conversation.
     unread = models.BooleanField(default=False)
     # If a client made up its own id for the conversation: a digest of that id, the owner and the scope.
@@ -151,9 +166,10 @@ class Turn(ChatModel):
 
     uuid = models.UUIDField(default=uuid4, unique=True)
     conversation = models.ForeignKey(Conversation, models.CASCADE, related_name="turns")
-    # Both are null once the turn has ended. `live_for` is unique, so a conversation has at most one live turn.
+    # As whom the agent acts, and who pays.
+    actor = models.ForeignKey(USER, cascade_in_batches, related_name="+", db_index=False)
+    # Null once the turn has ended. It is unique, so a conversation has at most one live turn.
     live_for = models.OneToOneField(Conversation, models.DO_NOTHING, null=True, related_name="live_turn")
-    live_owner = models.ForeignKey(USER, models.DO_NOTHING, null=True, related_name="+")
     status = models.CharField(max_length=20, choices=Status, default=Status.PENDING)
     trigger = models.CharField(max_length=20, choices=Trigger)
     scheduled = models.BooleanField(default=False)
@@ -174,7 +190,7 @@ class Turn(ChatModel):
     # The backend's own record of the turn: a `values.memory.State` as JSON.
     history = models.TextField(blank=True)
     error_code = models.CharField(max_length=20, blank=True)
-    error_message = models.TextField(blank=True)
+    error_message = ErrorTextField(blank=True)
     error_cause = models.TextField(blank=True)
     error_reason = models.CharField(max_length=20, blank=True, default="")
     retry_at = models.BigIntegerField(null=True)  # Epoch milliseconds.
@@ -193,7 +209,8 @@ class Turn(ChatModel):
             models.Index(
                 fields=["ended_at", "error_code", "error_reason", "first_text_ms", "conversation"],
                 name="chat_scopes_endings",
-            )
+            ),
+            models.Index(fields=["actor", "live_for"], name="chat_scopes_running"),
         ]
 
     def __str__(self) -> str:
@@ -203,6 +220,8 @@ class Turn(ChatModel):
 class Task(ChatModel):
     uuid = models.UUIDField("UUID", default=uuid4, unique=True)
     conversation = models.ForeignKey(Conversation, models.CASCADE, related_name="tasks")
+    # Its runs are this user's prompts.
+    owner = models.ForeignKey(USER, cascade_in_batches, related_name="+", verbose_name=_("owner"))
     prompt = models.TextField(_("prompt"))
     time_zone = models.CharField(_("time zone"), max_length=64)
     cron = models.CharField(max_length=200, blank=True)
@@ -210,7 +229,7 @@ class Task(ChatModel):
     run_at = models.BigIntegerField(null=True)
     due_at = models.BigIntegerField(null=True, db_index=True)
     paused = models.BooleanField(_("paused"), default=False)
-    pause_reason = models.TextField(_("pause reason"), blank=True)
+    pause_reason = ErrorTextField(_("pause reason"), blank=True)
     failures = models.IntegerField(_("failures in a row"), default=0)
     # The code of the refusal that put a due run off, and until when. It applies while `due_at` is still that time.
     held_by = models.CharField(max_length=20, blank=True, default="")
@@ -229,6 +248,7 @@ class Message(ChatModel):
     conversation = models.ForeignKey(Conversation, models.CASCADE, related_name="messages", db_index=False)
     turn = models.ForeignKey(Turn, models.CASCADE, null=True, related_name="messages")
     role = models.CharField(max_length=10)
+    author = models.ForeignKey(USER, cascade_in_batches, null=True, related_name="+")  # Null for the agent's.
     status = models.CharField(max_length=20)
     parts = JSONText(default=list)
     # The text parts, joined, and the same as `values.folding.fold` gives it, for search. Empty while an answer streams.
@@ -242,7 +262,7 @@ class Message(ChatModel):
     left_version = models.BigIntegerField(default=0)
     siblings = JSONText(default=list)
     client_id = models.CharField(max_length=64, blank=True)
-    # A digest of the owner and `client_id`, which is unique whatever the database's collation.
+    # A digest of the author and `client_id`, which is unique whatever the database's collation.
     client_key = models.CharField(max_length=64, null=True, unique=True)  # noqa: DJ001
     # For a message that an AG-UI run added: a digest of the thread and the `runId`, so that the run is done only once.
     run_key = models.CharField(max_length=64, null=True, unique=True)  # noqa: DJ001
@@ -353,6 +373,16 @@ class StoredFile(ChatModel):
 
     def __str__(self) -> str:
         return str(self.uuid)
+
+
+class MessageFile(ChatModel):
+    """Says that a message has this file among its parts. The versions of an edited prompt can share one."""
+
+    message = models.ForeignKey(Message, models.CASCADE, related_name="file_links")
+    file = models.ForeignKey(StoredFile, models.CASCADE, related_name="message_links")
+
+    def __str__(self) -> str:
+        return f"file {self.file_id} of message {self.message_id}"
 
 
 class Discard(ChatModel):

@@ -58,7 +58,7 @@ def add_conversations(owners: list[int], lengths: dict[int, int]) -> None:
         for position in range(length):
             if position % 2 == 0:
                 ended = {"status": "completed", "trigger": "message", "lease_until": now, "ended_at": now}
-                turns.append(Turn(pk=len(turns) + 1, conversation_id=pk, opened_version=1, **ended))
+                turns.append(Turn(pk=len(turns) + 1, conversation_id=pk, actor_id=owner, opened_version=1, **ended))
             said = {"text": f"{position} {text}", "parts": [{"type": "text", "text": f"{position} {text}"}]}
             said["folded_text"] = fold(f"{position} {text}")
             place = {"conversation_id": pk, "turn_id": len(turns), "parent_id": head, "position": position}

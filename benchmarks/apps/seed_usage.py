@@ -70,7 +70,7 @@ def fill(requests: int, days: int) -> None:
         ((index + 1, f"{index:032x}", index % USERS + 1, account) for index, account in enumerate(accounts)),
     )
     insert(
-        Turn(status="completed", trigger="message", opened_version=1, lease_until=now),
+        Turn(actor_id=1, status="completed", trigger="message", opened_version=1, lease_until=now),
         ("id", "uuid", "conversation_id", "ended_at", "first_text_ms", "error_code", "error_reason"),
         map(turn_row, range(turns)),
     )

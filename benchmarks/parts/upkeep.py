@@ -45,8 +45,10 @@ async def fire_tasks(server: Server, query: Query) -> tuple[float, float]:
     """The tasks fired in a second, and a person's wait for their first text meanwhile."""
     query(
         "INSERT INTO chat_scopes_task "
-        "(uuid, conversation_id, prompt, time_zone, cron, run_at, due_at, paused, pause_reason, failures, created_at) "
-        f"SELECT gen_random_uuid(), id, 'Check.', 'UTC', '', 1, 1, false, '', 0, now() FROM chat_scopes_conversation "
+        "(uuid, conversation_id, prompt, time_zone, cron, run_at, due_at, paused, pause_reason, failures, created_at, "
+        "owner_id, held_by) "
+        f"SELECT gen_random_uuid(), id, 'Check.', 'UTC', '', 1, 1, false, '', 0, now(), owner_id, '' "
+        "FROM chat_scopes_conversation "
         f"ORDER BY id LIMIT {TASKS}"
     )
     began, waits = time.monotonic(), []

@@ -6,17 +6,17 @@ from django.utils.translation import gettext_lazy as _
 from chat_scopes.admin.accounts import AccountFilter
 from chat_scopes.admin.base import USERNAME, ReadOnly
 from chat_scopes.models import Task
+from chat_scopes.values.error_texts import translate
 from chat_scopes.values.schedule_words import in_words
-from chat_scopes.values.sentences import translate
 from chat_scopes.values.timing import Schedule
 
 
 @admin.register(Task)
 class TaskAdmin(ReadOnly):
-    list_display = ("__str__", "conversation__owner", "conversation", "schedule", "paused", "reason", "failures")
+    list_display = ("__str__", "owner", "conversation", "schedule", "paused", "reason", "failures")
     list_filter = (AccountFilter, "paused")
-    list_select_related = ("conversation__owner",)
-    search_fields = ("prompt", f"conversation__owner__{USERNAME}")
+    list_select_related = ("owner", "conversation")
+    search_fields = ("prompt", f"owner__{USERNAME}")
     fields = ("uuid", "conversation", "prompt", "schedule", "paused", "reason", "failures", "created_at")
     readonly_fields = fields
 

@@ -123,10 +123,10 @@ def _save(turn: Turn, digest: str, data: bytes) -> bool:
             return True
         with TemporaryDirectory(prefix="chat-scopes-") as folder:
             (path := Path(folder, "state")).write_bytes(data)
-            with storage.saving({"state": path}, conversation.owner_id) as saved, atomic():
+            with storage.saving({"state": path}, turn.actor_id) as saved, atomic():
                 files.hold_for_file(turn)
                 StoredFile.objects.create(
-                    owner_id=conversation.owner_id,
+                    owner_id=turn.actor_id,
                     kind=conversation.kind,
                     scope_key=conversation.scope_key,
                     conversation=conversation,

@@ -14,7 +14,7 @@ from chat_scopes.files import fitting, rejections
 from chat_scopes.files.readers.formats import IMAGE
 from chat_scopes.files.readers.job import Facts
 from chat_scopes.files.reading import Readers
-from chat_scopes.models import StoredFile, Turn
+from chat_scopes.models import MessageFile, StoredFile, Turn
 from chat_scopes.store import allowances, files, storage
 from chat_scopes.values.errors import Refused
 from chat_scopes.values.files import FORMS, File, clean_name
@@ -38,11 +38,11 @@ def from_user(readers: Readers, file: StoredFile, content: IO[bytes], abandoned:
         _store(file, folder, facts)
 
 
-def from_agent(readers: Readers, turn: Turn, given: File) -> StoredFile:
+def from_agent(readers: Readers, turn: Turn, answer_id: int, given: File) -> StoredFile:
     """Any content is taken, since no model has to read it. Only an image is read, so that the answer can show it."""
     conversation = turn.conversation
     file = StoredFile(
-        owner_id=conversation.owner_id,
+        owner_id=turn.actor_id,
         kind=conversation.kind,
         scope_key=conversation.scope_key,
         conversation=conversation,
@@ -54,7 +54,7 @@ def from_agent(readers: Readers, turn: Turn, given: File) -> StoredFile:
         if IMAGE.match(given.data) and has_readers():
             with suppress(Refused):  # It can still be downloaded.
                 facts = readers.read(folder, file.name, file.owner_id)
-        _store(file, folder, facts, fence=lambda: files.hold_for_file(turn))
+        _store(file, folder, facts, (turn, answer_id))
     return file
 
 
@@ -80,17 +80,21 @@ def _copy_start(folder: Path) -> None:
             (folder / "start").write_bytes(whole.read(size))
 
 
-def _store(file: StoredFile, folder: Path, facts: Facts, fence: Callable[[], object] = lambda: None) -> None:
+def _store(file: StoredFile, folder: Path, facts: Facts, given_in: tuple[Turn, int] | None = None) -> None:
+    """`given_in` is the turn and the id of its answer, for an agent's file."""
     paths = {form: folder / form for form in FORMS if (folder / form).exists()}
     file.media_type, file.image_type = facts.media_type, facts.image_type
     file.width, file.height, file.pages = facts.width, facts.height, facts.pages
     # A small workbook can hold far more text than its size suggests.
     file.counted_size = max(file.size, sum(path.stat().st_size for path in paths.values()) // 2)
     with storage.saving(paths, file.owner_id) as saved, allowances.locked(file.owner_id):
-        fence()
+        if given_in:
+            files.hold_for_file(given_in[0])
         _check_room(file)  # Again under the lock, since other uploads may have ended meanwhile.
         file.forms = {form: {"name": saved[form], "size": path.stat().st_size} for form, path in paths.items()}
         file.save(force_insert=True)
+        if given_in:
+            MessageFile.objects.create(message_id=given_in[1], file=file)
         storage.keep(saved.values())
 
 

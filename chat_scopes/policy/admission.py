@@ -3,14 +3,14 @@
 from typing import Any, NamedTuple
 
 from chat_scopes.conf import conf
-from chat_scopes.models import Conversation
-from chat_scopes.policy import accounts, budgets, limits, scopes, users
+from chat_scopes.models import Conversation, Turn
+from chat_scopes.policy import accounts, budgets, limits, roles, scopes, users
 from chat_scopes.values.errors import denied
 from chat_scopes.values.grants import Cause, Grant
 
 
 class Checks(NamedTuple):
-    """What applies besides an active owner with access to the scope, which every cause needs."""
+    """What applies besides an active user with a role, and with access to the scope, which every cause needs."""
 
     budget: bool
     messages_per_minute: bool
@@ -36,7 +36,7 @@ CHECKS = {
 def admit(user: Any, conversation: Conversation, cause: Cause) -> Grant:
     """Return the grant for a turn in this conversation, which may be unsaved, or raise `Refused`."""
     user, checks = users.actor(user), CHECKS[cause]
-    if user.pk != conversation.owner_id:
+    if roles.role_in(user, conversation) is None:
         raise denied()
     scope = scopes.reach(user, conversation.kind, conversation.scope_key)
     account = conversation.account or accounts.name_for(user, scope)
@@ -53,16 +53,16 @@ def admit(user: Any, conversation: Conversation, cause: Cause) -> Grant:
     )
 
 
-def admit_owner(conversation: Conversation, cause: Cause) -> Grant:
-    """Admit a turn that no request asked for, on behalf of the conversation's owner."""
-    return admit(users.read(conversation.owner_id), conversation, cause)
+def admit_actor(turn: Turn, cause: Cause) -> Grant:
+    """Admit a turn that no request asked for, or the one that follows it, on behalf of its actor."""
+    return admit(users.read(turn.actor_id), turn.conversation, cause)
 
 
-def log_details(conversation: Conversation, cause: Cause) -> dict[str, Any]:
+def log_details(user_id: Any, conversation: Conversation, cause: Cause) -> dict[str, Any]:
     """What the log says of a turn that is refused. An unsaved conversation's kind is still only the client's word."""
     return {
         "trigger": cause.name.lower(),
-        "user_id": conversation.owner_id,
+        "user_id": user_id,
         "kind": conversation.kind if conversation.kind in conf().SCOPES else None,
         "conversation_id": conversation.uuid if conversation.pk else None,
     }

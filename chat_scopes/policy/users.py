@@ -16,13 +16,18 @@ class Fresh:
     user: Any
 
 
-def actor(user: Any) -> Any:
-    """Return an up-to-date object for a user or a `Fresh`. Refuses one who is anonymous or inactive."""
+def fresh(user: Any) -> Fresh:
+    """Read a user again, unless they are a `Fresh` already. Refuses one who is anonymous or inactive."""
     if isinstance(user, Fresh):
-        return user.user
+        return user
     if not user.is_authenticated:
         raise denied("the user is anonymous")
-    return read(user.pk).user
+    return read(user.pk)
+
+
+def actor(user: Any) -> Any:
+    """The user object of `fresh`."""
+    return fresh(user).user
 
 
 def read(user_id: Any) -> Fresh:

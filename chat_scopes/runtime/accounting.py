@@ -10,7 +10,6 @@ from chat_scopes.models import Job
 from chat_scopes.runtime.draft import Draft
 from chat_scopes.runtime.failures import LimitReached
 from chat_scopes.store import jobs
-from chat_scopes.values import sentences
 from chat_scopes.values.context import TokenUsage
 from chat_scopes.values.shapes import Failure, text_of
 from chat_scopes.values.text import tokens_in
@@ -82,7 +81,7 @@ class ModelRequests:
     def _count_one(self) -> None:
         self._count += 1
         if self._count > (limit := conf().MAX_MODEL_REQUESTS):
-            raise LimitReached(sentences.TOO_MANY_REQUESTS % {"count": limit})
+            raise LimitReached("too_many_requests", limit)
 
 
 def side_job(request: SideRequest) -> Job:

@@ -25,6 +25,7 @@ from chat_scopes.values.context_window import ContextWindow
 from chat_scopes.values.errors import Refused
 from chat_scopes.values.grants import Cause, Grant
 from chat_scopes.values.memory import CONTINUE, Memory
+from chat_scopes.values.text import as_text
 
 # A turn that ended in one of these ways may not have got as far as asking for a title.
 UNFINISHED = (Turn.Status.STOPPED, Turn.Status.INTERRUPTED, Turn.Status.FAILED)
@@ -49,9 +50,9 @@ class AgentCall:
         self._announced = False
 
     async def run(self) -> Outcome:
-        owner_id = self.turn.conversation.owner_id
-        async with self._pools.for_agent_of(owner_id):
-            in_service = self._pools.service_of(BACKGROUND if self.turn.scheduled else owner_id)
+        actor_id = self.turn.actor_id
+        async with self._pools.for_agent_of(actor_id):
+            in_service = self._pools.service_of(BACKGROUND if self.turn.scheduled else actor_id)
             prepared = await through_outages(in_service, self._prepare)
             with prepared.window.applied():
                 outcome = await self._answer(prepared)
@@ -91,14 +92,17 @@ class AgentCall:
             turns.send_signal(signals.turn_started, self.turn)
         grant = live.grant
         if grant is None or not grant.budget_checked:
-            grant = admission.admit_owner(conversation, Cause.PICK_UP)
+            grant = admission.admit_actor(self.turn, Cause.PICK_UP)
         # A conversation's first message has no history to read.
         if live.prompt and live.prompt.position == 0 and not files.ids_in(live.prompt.parts):
             memory = Memory(
                 exchanges=[], prompt=live.prompt.text, time_zone=live.prompt.time_zone, page=live.prompt.page or {}
             )
         else:
-            memory = history.recall(live.answer)
+            memory = history.recall(conversation, live.answer)
+        if self.turn.trigger == Turn.Trigger.RETRY:
+            denials = map(_describe_denial, history.denied_in_other_versions(live.answer))
+            memory = replace(memory, prompt="\n\n".join([*denials, memory.prompt]))
         context = self._context(grant, memory)
         after_pause = self.turn.trigger == Turn.Trigger.APPROVAL
         asked = memory.exchanges[-1].questions if after_pause else {}
@@ -141,6 +145,11 @@ class AgentCall:
         title, request = await titles.make_title(model, prompt)
         requests = [side_job(request)] if request else []
         await through_outages(self._pools.in_store, _save_title, self.turn, title, requests)
+
+
+def _describe_denial(call: Job) -> str:
+    reason = f" Their reason: {call.denial_reason}" if call.denial_reason else ""
+    return f"[In an earlier try, the user did not approve your call of {call.name} with {as_text(call.input)}.{reason}]"
 
 
 def _name(model: PlainModel | None) -> str:

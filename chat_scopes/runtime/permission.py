@@ -5,7 +5,7 @@ import time
 from collections.abc import Awaitable, Callable
 
 from chat_scopes.conf import conf
-from chat_scopes.models import Conversation
+from chat_scopes.models import Turn
 from chat_scopes.policy import budgets, scopes, users
 from chat_scopes.runtime.accounting import ModelRequests
 from chat_scopes.runtime.pools import Pools, through_outages
@@ -24,14 +24,14 @@ class Permission:
     context: TurnContext
 
     def __init__(
-        self, conversation: Conversation, pools: Pools, requests: ModelRequests, charge: Callable[[], Awaitable[None]]
+        self, turn: Turn, pools: Pools, requests: ModelRequests, charge: Callable[[], Awaitable[None]]
     ) -> None:
         """`charge` stores the usage of the requests that have ended, so that the budgets count it."""
-        self._conversation, self._in_service = conversation, pools.service_of(conversation.owner_id)
+        self._conversation, self._in_service = turn.conversation, pools.service_of(turn.actor_id)
         self._requests, self._charge = requests, charge
         self._admitting, self._closed = asyncio.Lock(), asyncio.Event()
         self._access_checked_at = time.monotonic()
-        self._just_admitted = True  # `ACCESS` was asked as the turn began, which covers its first request.
+        self._just_admitted = True  # The turn's admission covers its first request.
         self._overdrawn: Refused | None = None
         self._watch: asyncio.Task[None] | None = None
 
@@ -43,12 +43,14 @@ class Permission:
         """Raise if no request may be made. Start it before any other `await`, so that the next check sees it."""
         while True:
             async with self._admitting:
+                if self._just_admitted:
+                    self._just_admitted = False
+                    return
                 running = self._requests.running if may_wait else []
                 await self._charge()
                 if await self._check_budgets(len(running)):
-                    if not self._just_admitted:
-                        await self.check_access()
-                    self._just_admitted, self._overdrawn = False, None
+                    await self.check_access()
+                    self._overdrawn = None
                     return
             await running[0].ended.wait()
 
@@ -102,4 +104,4 @@ class Permission:
 
     def _reach(self) -> None:
         conversation = self._conversation
-        scopes.reach(users.read(conversation.owner_id).user, conversation.kind, conversation.scope_key)
+        scopes.reach(users.read(self.context.user.pk).user, conversation.kind, conversation.scope_key)

@@ -26,7 +26,6 @@ from chat_scopes.runtime.permission import Permission
 from chat_scopes.runtime.pools import Pools, through_outages
 from chat_scopes.store import files, history, jobs, leases, usage
 from chat_scopes.store.turns import LiveTurn
-from chat_scopes.values import sentences
 from chat_scopes.values.context import Source, TokenUsage, TurnContext
 from chat_scopes.values.files import File
 from chat_scopes.values.memory import State
@@ -50,7 +49,7 @@ class Recorder:
         self._unsaved: dict[UUID, Job] = {}
         self._saving, self._starting_call = asyncio.Lock(), asyncio.Lock()
         self._requests = ModelRequests(draft, self._keep)
-        self.permission = Permission(live.turn.conversation, pools, self._requests, self._save_usage)
+        self.permission = Permission(live.turn, pools, self._requests, self._save_usage)
         # The open tool calls with their real arguments, by the backend's id.
         self._calls: dict[str, tuple[Job, Any]] = {}
         self._part_indexes: dict[UUID | str, int] = {}  # By job id, or by a source's URL.
@@ -187,7 +186,7 @@ class Recorder:
         if call.id not in self._calls:
             self._call_count += 1
             if self._call_count > (limit := conf().MAX_TOOL_CALLS):
-                raise LimitReached(sentences.TOO_MANY_CALLS % {"count": limit})
+                raise LimitReached("too_many_calls", limit)
             job = Job(type="tool", name=jobs.name(call.name), call_id=storable(call.id), message_id=self._answer_id)
             job.attempts = self._failures_in_a_row[job.name] + 1
             self._calls[call.id] = (job, call.arguments)
@@ -223,7 +222,7 @@ class Recorder:
                 await self._in_store(jobs.mark_shortened, job)
 
     async def _give(self, file: File) -> None:
-        stored = await in_storage(uploads.from_agent, self._pools.readers, self._turn, file)
+        stored = await in_storage(uploads.from_agent, self._pools.readers, self._turn, self._answer_id, file)
         self._draft.end_text()
         self._draft.put(files.as_part(stored))
 

@@ -74,7 +74,7 @@ class Runner:
             await self._run(self._register(live, asyncio.get_running_loop()))
 
     def end(self, turn: Turn, ending: Ending, *, if_expired: bool = False) -> None:
-        """End a turn, wherever it runs, and start the one that follows it, if its owner may still have one."""
+        """End a turn, wherever it runs, and start the one that follows it, if its actor may still have one."""
         grant = _admit_next(turn, Cause.RECOVERY if ending.status == Turn.Status.INTERRUPTED else Cause.QUEUE)
         with suppress(Refused):  # The conversation was deleted, and the turn with it.
             if following := endings.end(turn, ending, grant, if_expired=if_expired):
@@ -153,8 +153,8 @@ class Runner:
             with suppress(Refused):
                 return await through_outages(self._pools.in_store, endings.end_unless_queued, turn, ending)
         except endings.HasQueuedMessages:  # Admitting the next turn calls `ACCESS`, which belongs on other threads.
-            await through_outages(self._pools.service_of(turn.conversation.owner_id), self.end, turn, ending)
-        return False
+            await through_outages(self._pools.service_of(turn.actor_id), self.end, turn, ending)
+        return False  # It may have, but charging twice for a job changes nothing.
 
 
 def uses_workers() -> bool:
@@ -168,12 +168,12 @@ def uses_workers() -> bool:
 
 def _admit_next(turn: Turn, cause: Cause) -> Grant | None:
     try:
-        return admission.admit_owner(turn.conversation, cause)
+        return admission.admit_actor(turn, cause)
     except Conversation.DoesNotExist:
         return None
     except Refused as refusal:
         if cause is Cause.RECOVERY or Conversation.objects.filter(pk=turn.conversation_id, queued__gt=0).exists():
-            refusals.log_once("turn", refusal, **admission.log_details(turn.conversation, cause))
+            refusals.log_once("turn", refusal, **admission.log_details(turn.actor_id, turn.conversation, cause))
         return None
     except database.OUTAGE:
         raise

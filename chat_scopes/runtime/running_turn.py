@@ -101,7 +101,7 @@ class RunningTurn:
         conversation = self.turn.conversation
         if isinstance(failed.cause, Refused):  # Access or the budget ran out after the turn had begun.
             ids = {"conversation_id": conversation.uuid, "workflow_id": self.turn.uuid}
-            refusals.log_once("turn", failed.cause, user_id=conversation.owner_id, kind=conversation.kind, **ids)
+            refusals.log_once("turn", failed.cause, user_id=self.turn.actor_id, kind=conversation.kind, **ids)
         else:
             line = "turn failed conversation_id=%s workflow_id=%s reason=%s\n%s"
             cause = tracebacks.for_log(failed.cause, about_settings=failed.kind == "misconfigured")

@@ -2,20 +2,18 @@
 
 from asgiref.sync import sync_to_async
 
+from chat_scopes.service.access import check_access
 from chat_scopes.service.approvals import answer, decide
-from chat_scopes.service.branching import edit, retry
+from chat_scopes.service.branching import continue_answer, edit, retry
 from chat_scopes.service.conversations import clear, delete, describe, rename, replay, select
 from chat_scopes.service.feedback import rate
 from chat_scopes.service.files import upload
 from chat_scopes.service.following import follow
 from chat_scopes.service.inbox import list_conversations
 from chat_scopes.service.personal_data import Erased, Exported, erase_user, export_user
-from chat_scopes.service.resuming import continue_answer
 from chat_scopes.service.schedules import get_task as get_task
-from chat_scopes.service.sending import Receipt, send
+from chat_scopes.service.sending import Receipt, send, withdraw
 from chat_scopes.service.stopping import aforce_unlock, await_turn, force_unlock, owning_turn, wait
-from chat_scopes.service.tool_access import check_access
-from chat_scopes.service.withdrawing import withdraw
 from chat_scopes.streaming import events
 from chat_scopes.values.shapes import ChatMessage, ConversationDetail, InboxEntry, Page
 

@@ -7,7 +7,8 @@ from uuid import UUID
 from django.core.exceptions import ValidationError
 
 from chat_scopes.models import Conversation
-from chat_scopes.policy import scopes, users
+from chat_scopes.policy import roles, scopes, users
+from chat_scopes.values.context import TurnContext
 from chat_scopes.values.errors import denied
 
 ConversationId = UUID | str
@@ -31,20 +32,27 @@ class ScopeRef:
 
 
 def owned(user: Any, conversation_id: ConversationId, about: ScopeRef | None = None) -> Conversation:
-    """Return the conversation if it is this user's. Its `owner` has just been read, and is active."""
-    owner = users.actor(user)
+    """Return the conversation if this user is active and has a role in it."""
+    user = users.actor(user)
     try:
-        conversation = Conversation.objects.get(uuid=conversation_id, owner_id=owner.pk)
+        conversation = roles.conversations_of(user).get(uuid=conversation_id)
     except (Conversation.DoesNotExist, ValidationError):
         raise denied("the user has no such conversation") from None
     if about not in (None, ScopeRef.of(conversation)):
         raise denied("the conversation is about another object")
-    conversation.owner = owner
+    if conversation.owner_id == user.pk:  # This spares a query for the owner's name.
+        conversation.owner = user
     return conversation
 
 
 def readable(user: Any, conversation_id: ConversationId, about: ScopeRef | None = None) -> Conversation:
     """Like `owned`, but the user must also still have access to the scope."""
-    conversation = owned(user, conversation_id, about)
-    scopes.reach(conversation.owner, conversation.kind, conversation.scope_key)
+    reader = users.fresh(user)
+    conversation = owned(reader, conversation_id, about)
+    scopes.reach(reader.user, conversation.kind, conversation.scope_key)
     return conversation
+
+
+def check_access(context: TurnContext) -> Any:
+    """For a tool: return the turn's scope as it is now, or raise `Refused` if its user can no longer reach it."""
+    return scopes.reach(users.read(context.user.pk).user, context.kind, scopes.key_of(context.scope))

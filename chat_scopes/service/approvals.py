@@ -1,4 +1,4 @@
-"""The owner's replies to what waits for them: a decision on a tool call, or an answer to a question."""
+"""A user's replies to what waits for them: a decision on a tool call, or an answer to a question."""
 
 from typing import Any
 from uuid import UUID
@@ -9,9 +9,8 @@ from django.utils.translation import gettext as _
 
 from chat_scopes.conf import conf
 from chat_scopes.models import Conversation, Job, Turn
-from chat_scopes.service import access
 from chat_scopes.service.access import ConversationId
-from chat_scopes.service.starting import Start, starting
+from chat_scopes.service.starting import Start, starting_in
 from chat_scopes.store import branches, jobs
 from chat_scopes.values.errors import Refused, denied
 from chat_scopes.values.grants import Cause
@@ -30,12 +29,12 @@ def decide(
     if len(reason) > MAX_REASON:
         sentence = _("A reason can have at most %(count)d characters.") % {"count": MAX_REASON}
         raise Refused("too_large", sentence, field="reason")
-    with starting(access.owned(user, conversation_id), Cause.APPROVAL if approved else Cause.DENIAL) as start:
+    with starting_in(user, conversation_id, Cause.APPROVAL if approved else Cause.DENIAL) as start:
         conversation = start.conversation
         job = _find_waiting(conversation, tool_call_id, "awaiting_approval")
         if job is None:
             raise Refused("conflict", _("This call is not waiting for a decision."))
-        _record_decision(conversation, job, approved, reason)
+        _record_decision(start, job, approved, reason)
         return _resume_unless_waiting(start, job.turn)
 
 
@@ -46,7 +45,7 @@ def answer(user: Any, conversation_id: ConversationId, tool_call_id: UUID | str,
         raise Refused("too_large", sentence, field="answer")
     if not text.strip():
         raise Refused("invalid_message", _("An answer cannot be blank."), field="answer")
-    with starting(access.owned(user, conversation_id), Cause.APPROVAL) as start:
+    with starting_in(user, conversation_id, Cause.APPROVAL) as start:
         job = _find_waiting(start.conversation, tool_call_id, "awaiting_answer")
         if job is None:
             raise Refused("conflict", _("This question is not waiting for an answer."))
@@ -55,7 +54,7 @@ def answer(user: Any, conversation_id: ConversationId, tool_call_id: UUID | str,
 
 
 def act_on_replies_so_far(start: Start) -> Turn | None:
-    """The owner moves on while calls wait. If they have replied to some, decline the rest and start the turn for that.
+    """The user moves on while calls wait. If they have replied to some, decline the rest and start the turn for that.
 
     Returns None if there is nothing that they approved or told the agent.
     """
@@ -68,12 +67,13 @@ def act_on_replies_so_far(start: Start) -> Turn | None:
     jobs.decline(conversation, [job for job in calls if job.is_question])
     for job in calls:
         if not (job.approved or job.is_question):
-            _record_decision(conversation, job, approved=False, reason="")
+            _record_decision(start, job, approved=False, reason="")
     return _resume(start, calls[0].turn, approved)
 
 
-def _record_decision(conversation: Conversation, job: Job, approved: bool, reason: str) -> None:
-    job.approved, job.decided_by_id, job.decided_at = approved, conversation.owner_id, timezone.now()
+def _record_decision(start: Start, job: Job, approved: bool, reason: str) -> None:
+    conversation = start.conversation
+    job.approved, job.decided_by_id, job.decided_at = approved, start.grant.user.pk, timezone.now()
     job.denial_reason = "" if approved else storable(reason).strip()
     job.save(update_fields=["approved", "decided_by", "decided_at", "denial_reason"])
     if approved:

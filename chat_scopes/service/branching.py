@@ -1,4 +1,4 @@
-"""Turns that start a new branch: a retry and an edit."""
+"""Turns that answer an earlier prompt again: a retry, a continuation and an edit."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -8,16 +8,19 @@ from django.db import IntegrityError
 from django.utils.translation import gettext as _
 
 from chat_scopes.models import Conversation, Message, Turn
+from chat_scopes.policy import users
+from chat_scopes.policy.users import Fresh
 from chat_scopes.service import access, prompts
 from chat_scopes.service.access import ConversationId
 from chat_scopes.service.approvals import act_on_replies_so_far
 from chat_scopes.service.files import FileId, attach
-from chat_scopes.service.resuming import resume_after_calls
-from chat_scopes.service.starting import Start, check_idle, starting
-from chat_scopes.store import branches, jobs
+from chat_scopes.service.starting import Start, check_idle, starting, starting_in
+from chat_scopes.store import branches, effects, jobs
 from chat_scopes.store.files import ids_in
 from chat_scopes.values.errors import Refused, denied
 from chat_scopes.values.grants import Cause
+
+BROKEN = (Turn.Status.FAILED, Turn.Status.INTERRUPTED)
 
 
 def retry(user: Any, conversation_id: ConversationId, *, repeat: bool = False, run_key: str | None = None) -> UUID:
@@ -25,7 +28,7 @@ def retry(user: Any, conversation_id: ConversationId, *, repeat: bool = False, r
 
     `repeat` is as for `continue_answer`. A `run_key` that was used before raises `IntegrityError`, and starts nothing.
     """
-    with starting(access.owned(user, conversation_id), Cause.RETRY) as start:
+    with starting_in(user, conversation_id, Cause.RETRY) as start:
         check_idle(start.conversation)
         if start.conversation.queued:
             workflow_id = (act_on_replies_so_far(start) or start.begin(Turn.Trigger.MESSAGE).turn).uuid
@@ -44,7 +47,7 @@ def _answer_again(start: Start, *, repeat: bool) -> UUID:
         raise Refused("conflict", _("There is no message to answer."))
     kept = _last_declined_or_answered(conversation, prompt.position) or prompt
     position = (kept.position or 0) + 1
-    if resumed := resume_after_calls(start, position, repeat=repeat):
+    if resumed := _resume_after_calls(start, position, repeat=repeat):
         return resumed
     replaced = branches.since(conversation, position).values_list("pk", flat=True).first()
     if replaced:
@@ -52,7 +55,7 @@ def _answer_again(start: Start, *, repeat: bool) -> UUID:
     if kept is prompt:
         live = start.begin(Turn.Trigger.RETRY, replaces_id=replaced, scheduled=prompt.scheduled)
     else:
-        jobs.decline(conversation, jobs.waiting(conversation))
+        jobs.decline_all(conversation)
         live = start.begin(Turn.Trigger.APPROVAL, replaces_id=replaced, follows=kept.turn)
     branches.link_siblings(conversation, kept.pk)
     return live.turn.uuid
@@ -68,6 +71,43 @@ def _last_declined_or_answered(conversation: Conversation, prompt_position: int)
     return None
 
 
+def continue_answer(user: Any, conversation_id: ConversationId, *, repeat: bool = False) -> UUID:
+    """Write the rest of the last answer, if it was cut short, stopped, interrupted or failed. The queue follows it.
+
+    An agent that cannot resume past its tool calls is refused as `would_repeat`, unless `repeat` allows them again.
+    """
+    with starting_in(user, conversation_id, Cause.RETRY) as start:
+        conversation = start.conversation
+        check_idle(conversation)
+        last = _last_turn(conversation)
+        unfinished = last and (last.cut_short or last.status in (*BROKEN, Turn.Status.STOPPED))
+        # If the first queued prompt has other versions, the conversation has gone on from this answer before.
+        if not (last and unfinished) or any(branches.queued(conversation).values_list("siblings", flat=True)[:1]):
+            raise Refused("conflict", _("There is no unfinished answer to continue."))
+        return _carry_on(start, last, Turn.Trigger.CONTINUATION, repeat=repeat)
+
+
+def _resume_after_calls(start: Start, position: int, *, repeat: bool) -> UUID | None:
+    """If the answers from this position on ran tools and then broke, go on from there, so that none runs again."""
+    last = _last_turn(start.conversation)
+    broke = last and (last.status in BROKEN or last.cut_short == "dropped")
+    if last and broke and effects.acted_since(start.conversation, position):
+        return _carry_on(start, last, Turn.Trigger.RESUME, repeat=repeat)
+    return None
+
+
+def _carry_on(start: Start, last: Turn, trigger: Turn.Trigger, *, repeat: bool) -> UUID:
+    if not repeat and effects.would_repeat_calls(start.conversation):
+        sentence = _("This agent cannot pick up where it stopped, so it may do again what its tools have already done.")
+        raise Refused("would_repeat", sentence)
+    return start.begin(trigger, follows=last).turn.uuid
+
+
+def _last_turn(conversation: Conversation) -> Turn | None:
+    found = Turn.objects.filter(messages__pk=branches.last_taken_id(conversation) or 0, messages__role="assistant")
+    return next(iter(found.defer("draft", "history")), None)
+
+
 def edit(
     user: Any,
     conversation_id: ConversationId,
@@ -79,19 +119,22 @@ def edit(
     run_key: str | None = None,
 ) -> UUID | None:
     """Answer a new version of an earlier prompt, on a new branch. Without `files`, it keeps the old one's."""
-    owned = access.owned(user, conversation_id)
+    author = users.fresh(user)
+    owned = access.owned(author, conversation_id)
     if files is None:
         files = ids_in(owned.messages.filter(pk=message_id).values_list("parts", flat=True).first() or [])
-    fields = prompts.text_fields(content, has_files=bool(files)) | prompts.client_fields(owned.owner, client_id)
+    fields = prompts.text_fields(content, has_files=bool(files)) | prompts.client_fields(author.user, client_id)
     try:
-        return _branch_off(owned, message_id, fields | {"run_key": run_key}, files)
+        return _branch_off(author, owned, message_id, fields | {"run_key": run_key}, files)
     except (IntegrityError, Refused) as error:
-        original = prompts.original_or_raise(error, owned, fields)
+        original = prompts.original_or_raise(error, author.user, owned, fields)
         return original.turn.uuid if original.turn else None
 
 
-def _branch_off(owned: Conversation, message_id: int, fields: dict[str, Any], files: Sequence[FileId]) -> UUID:
-    with starting(owned, Cause.EDIT) as start:
+def _branch_off(
+    author: Fresh, owned: Conversation, message_id: int, fields: dict[str, Any], files: Sequence[FileId]
+) -> UUID:
+    with starting(author, owned, Cause.EDIT) as start:
         conversation = start.conversation
         check_idle(conversation)
         old = Message.objects.filter(conversation=conversation, pk=message_id, role="user").first()
@@ -99,7 +142,9 @@ def _branch_off(owned: Conversation, message_id: int, fields: dict[str, Any], fi
             raise denied()
         if old.position is None:
             raise Refused("conflict", _("That message is not on the current branch."))
-        fields = attach(conversation, fields, files)
+        if old.status == "queued" and jobs.awaits_decision(conversation):  # Its turn would decline what waits.
+            raise Refused("conflict", _("The conversation is waiting for your approval or answer. Give that first."))
+        fields = attach(start, fields, files)
         branches.cut(conversation, old.position)
         live = start.begin(Turn.Trigger.MESSAGE, prompt={**fields, "time_zone": old.time_zone, "page": old.page})
         branches.link_siblings(conversation, old.parent_id)

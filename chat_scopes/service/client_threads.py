@@ -20,7 +20,7 @@ from django.utils.translation import gettext as _
 
 from chat_scopes.conf import conf
 from chat_scopes.models import Conversation, Job, Message
-from chat_scopes.policy import scopes
+from chat_scopes.policy import roles, scopes
 from chat_scopes.policy.users import Fresh
 from chat_scopes.runtime import pacing
 from chat_scopes.service import approvals, branching, files, paging, prompts, sending, stopping
@@ -190,7 +190,7 @@ class Thread:
         return _digest(str(self._user.user.pk), kind, self._about.key, self._name)
 
     def _find(self) -> Conversation | None:
-        own = Conversation.objects.filter(owner=self._user.user, kind=self._about.kind)
+        own = roles.conversations_of(self._user.user).filter(kind=self._about.kind)
         # A conversation that was moved from another kind keeps the key that it got there.
         moved_from = own.filter(scope_key=self._about.key).exclude(first_kind="").values_list("first_kind", flat=True)
         named = Q(thread_key__in=[self._key_in(kind) for kind in (self._about.kind, *moved_from.distinct())])

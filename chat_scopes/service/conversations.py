@@ -5,6 +5,7 @@ from typing import Any
 from django.utils.translation import gettext as _
 
 from chat_scopes.models import Conversation, Job, Message
+from chat_scopes.policy import users
 from chat_scopes.policy.scopes import get_kind
 from chat_scopes.rendering.cards import page_with_cards, tools_of
 from chat_scopes.rendering.messages import page_with_html
@@ -29,9 +30,10 @@ def describe(user: Any, conversation_id: ConversationId) -> ConversationDetail:
 
 def replay(user: Any, conversation_id: ConversationId, *, before: str | None = None) -> Page[ChatMessage]:
     """The latest page of the current branch, oldest first. Pass a page's `next` as `before` to go back."""
-    conversation = access.readable(user, conversation_id)
+    reader = users.fresh(user)
+    conversation = access.readable(reader, conversation_id)
     page = transcript.page(conversation, number(before))
-    with process.current().shares.rendering(conversation.owner_id):
+    with process.current().shares.rendering(reader.user.pk):
         page = page_with_html(page)
     return page_with_cards(page, tools_of(conversation.kind))
 
@@ -78,7 +80,7 @@ def clear(user: Any, conversation_id: ConversationId) -> None:
         deletion.empty([conversation.pk])
         conversation.head_id, conversation.length, conversation.queued = None, 0, 0
         conversation.epoch += 1
-        conversation.unread = False
+        conversation.unread = conversation.has_live_turn = False
         conversation.title = conversation.title if conversation.title_is_custom else ""
 
 

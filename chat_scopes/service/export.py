@@ -12,7 +12,7 @@ from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 
 from chat_scopes.models import Conversation
-from chat_scopes.policy import scopes
+from chat_scopes.policy import scopes, users
 from chat_scopes.service import access
 from chat_scopes.service.access import ConversationId
 from chat_scopes.store import transcript
@@ -48,9 +48,10 @@ class Export:
 
 
 def export(user: Any, conversation_id: ConversationId, format: Literal["markdown", "json"]) -> Export:
-    conversation = access.owned(user, conversation_id)
-    scope = scopes.reach(conversation.owner, conversation.kind, conversation.scope_key)
-    about = scopes.get_kind(conversation.kind).describe(scope, conversation.owner)
+    reader = users.fresh(user)
+    conversation = access.owned(reader, conversation_id)
+    scope = scopes.reach(reader.user, conversation.kind, conversation.scope_key)
+    about = scopes.get_kind(conversation.kind).describe(scope, reader.user)
     name = _file_name(conversation.title) or _file_name(about.title) or "conversation"
     if format == "json":
         return Export(filename=f"{name}.json", content_type="application/json", pieces=_json(conversation, about))

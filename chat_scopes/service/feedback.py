@@ -11,6 +11,7 @@ from django.utils.translation import gettext as _
 
 from chat_scopes import signals
 from chat_scopes.models import Conversation, Job, Message
+from chat_scopes.policy import users
 from chat_scopes.service import access
 from chat_scopes.service.access import ConversationId
 from chat_scopes.service.export import Export
@@ -34,7 +35,8 @@ def rate(
         sentence = _("A comment can have at most %(count)d characters.") % {"count": MAX_COMMENT}
         raise Refused("too_large", sentence, field="comment")
     comment = storable(comment).strip() if rating else ""
-    owned = access.readable(user, conversation_id)
+    rater = users.fresh(user)
+    owned = access.readable(rater, conversation_id)
     with locking.changing(owned.pk) as conversation:
         row = Message.objects.filter(conversation=conversation, pk=message_id)
         answer = row.select_related("turn").defer("parts", "text", "folded_text", "turn__history").first()
@@ -47,7 +49,7 @@ def rate(
         rated_at = timezone.now() if rating else None
         row.update(rating=rating or "", rating_comment=comment, rated_at=rated_at, version=conversation.version)
         answer.turn.conversation = conversation
-        details = {"message_id": answer.pk, "user": owned.owner, "rating": rating, "comment": comment}
+        details = {"message_id": answer.pk, "user": rater.user, "rating": rating, "comment": comment}
         turns.send_signal(signals.feedback_changed, answer.turn, **details)
 
 

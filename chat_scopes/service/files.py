@@ -13,10 +13,11 @@ from django.utils.translation import gettext as _
 
 from chat_scopes.conf import conf
 from chat_scopes.files import uploads
-from chat_scopes.models import Conversation, StoredFile
+from chat_scopes.models import StoredFile
 from chat_scopes.policy import scopes, users
 from chat_scopes.runtime import process
 from chat_scopes.service.access import ScopeRef
+from chat_scopes.service.starting import Start
 from chat_scopes.store import database, files, storage
 from chat_scopes.values.errors import Refused, denied, unavailable
 from chat_scopes.values.files import Form
@@ -103,16 +104,17 @@ def discard(user: Any, file_id: FileId) -> None:
         unsent.delete()
 
 
-def attach(conversation: Conversation, fields: dict[str, Any], file_ids: Sequence[FileId]) -> dict[str, Any]:
-    """Bind files to a locked conversation, and return the prompt's fields with a part for each."""
+def attach(start: Start, fields: dict[str, Any], file_ids: Sequence[FileId]) -> dict[str, Any]:
+    """Bind the actor's files to the conversation, and return the prompt's fields with a part for each."""
     if not file_ids:
         return fields
     if len(file_ids) > conf().MAX_FILES_PER_MESSAGE:
         raise too_many()
+    conversation = start.conversation
     ids = list(dict.fromkeys(map(_uuid, file_ids)))
     own = StoredFile.objects.filter(
         uuid__in=ids,
-        owner_id=conversation.owner_id,
+        owner_id=start.grant.user.pk,
         kind=conversation.kind,
         scope_key=conversation.scope_key,
         from_agent=False,

@@ -12,7 +12,7 @@ from django.db.models import Exists, Model, OuterRef, Q, QuerySet
 from django.utils.translation import gettext as _
 
 from chat_scopes.models import Conversation, Job, Message
-from chat_scopes.policy import users
+from chat_scopes.policy import roles, users
 from chat_scopes.policy.scopes import all_kinds, get_kind, key_of, kind_of, reach
 from chat_scopes.rendering.snippets import snippet
 from chat_scopes.service import access
@@ -96,7 +96,7 @@ def mark_read(user: Any, conversation_id: ConversationId) -> None:
 
 
 def _select(user: Any, kind: str | None, scope_id: Any, *, marked: bool = False) -> Selection:
-    rows = Conversation.objects.filter(owner_id=user.pk)
+    rows = roles.conversations_of(user)
     if marked:
         rows = rows.filter(Q(unread=True) | Exists(Job.objects.filter(WAITING, conversation=OuterRef("pk"))))
     if kind is not None:

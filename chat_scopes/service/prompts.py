@@ -50,14 +50,14 @@ def context_fields(context: dict[str, Any] | None) -> dict[str, Any]:
     return {"page": page}
 
 
-def client_fields(owner: Any, client_id: str | None) -> dict[str, Any]:
+def client_fields(author: Any, client_id: str | None) -> dict[str, Any]:
     """The fields that make a prompt safe to send twice: the second copy breaks a unique key."""
     if not client_id:
         return {}
     if len(client_id) > MAX_CLIENT_ID:
         raise Refused("invalid_message", _("A clientId can have at most 64 characters."), field="clientId")
     client_id = storable(client_id)
-    return {"client_id": client_id, "client_key": sha256(f"{owner.pk}\0{client_id}".encode()).hexdigest()}
+    return {"client_id": client_id, "client_key": sha256(f"{author.pk}\0{client_id}".encode()).hexdigest()}
 
 
 def find(fields: dict[str, Any]) -> Message | None:
@@ -66,7 +66,9 @@ def find(fields: dict[str, Any]) -> Message | None:
     return next(iter(Message.objects.filter(client_key=fields["client_key"])), None)
 
 
-def original_or_raise(error: IntegrityError | Refused, conversation: Conversation, fields: dict[str, Any]) -> Message:
+def original_or_raise(
+    error: IntegrityError | Refused, author: Any, conversation: Conversation, fields: dict[str, Any]
+) -> Message:
     """After a prompt could not be stored: return its earlier copy if it is a repeat, else raise the error.
 
     A repeat usually breaks the unique key, but a limit or a budget may have refused it first.
@@ -74,7 +76,7 @@ def original_or_raise(error: IntegrityError | Refused, conversation: Conversatio
     original = find(fields)
     if original is None:
         raise error
-    scope = scopes.reach(conversation.owner, conversation.kind, conversation.scope_key)
+    scope = scopes.reach(author, conversation.kind, conversation.scope_key)
     if (original.conversation.kind, original.conversation.scope_key) != (conversation.kind, scopes.key_of(scope)):
         raise denied()
     return original

@@ -1,4 +1,4 @@
-"""Scheduled tasks: prompts that a conversation's owner is to send later. Upkeep calls `fire` when one is due."""
+"""Scheduled tasks: prompts that their owner is to send later. Upkeep calls `fire` when one is due."""
 
 import json
 from collections.abc import Iterator
@@ -12,7 +12,6 @@ from django.core.exceptions import ValidationError
 from django.db.models import QuerySet
 from django.utils import timezone
 from django.utils.translation import gettext as _
-from django.utils.translation import gettext_noop
 
 from chat_scopes.conf import conf
 from chat_scopes.models import Message, Task, Turn
@@ -23,10 +22,10 @@ from chat_scopes.service.paging import page_by_id
 from chat_scopes.service.starting import Start, starting
 from chat_scopes.store import allowances, branches, jobs, locking, turns, withdrawals
 from chat_scopes.values import timing, zones
+from chat_scopes.values.error_texts import ErrorText, translate
 from chat_scopes.values.errors import Refused, denied
 from chat_scopes.values.grants import Cause
 from chat_scopes.values.schedule_words import in_words
-from chat_scopes.values.sentences import translate
 from chat_scopes.values.shapes import WAITING, OwnTask, Page, SchedulePreview, TaskInfo, TaskRun
 from chat_scopes.values.timing import MINUTE, Schedule, now_ms
 
@@ -45,11 +44,12 @@ def create_task(
     run_at: int | str | None = None,
     time_zone: str | None = None,
 ) -> TaskInfo:
-    conversation = access.readable(user, conversation_id)
-    task = Task(conversation=conversation, prompt=_prompt(prompt))
+    owner = users.fresh(user)
+    conversation = access.readable(owner, conversation_id)
+    task = Task(conversation=conversation, owner=owner.user, prompt=_prompt(prompt))
     _schedule(task, parse_schedule(time_zone or settings.TIME_ZONE, cron, run_at))
-    lost = _lost(conversation.owner)
-    with allowances.locked(conversation.owner_id):
+    lost = _lost(task.owner)
+    with allowances.locked(task.owner_id):
         if Turn.objects.filter(live_for=conversation, scheduled=True).exists():
             raise Refused("conflict", _("A scheduled run cannot create tasks."))
         _check_count(task, lost)
@@ -77,14 +77,14 @@ def list_own_tasks(user: Any, *, before: str | None = None) -> Page[OwnTask]:
         title = scopes.get_kind(task.conversation.kind).describe(scope, owner).title
         return OwnTask(id=task.uuid, scope_title=title, task=describe(task))
 
-    tasks = Task.objects.filter(conversation__owner_id=owner.pk).select_related("conversation")
+    tasks = Task.objects.filter(owner_id=owner.pk).select_related("conversation")
     return page_by_id(tasks, before, PAGE, shape)
 
 
 def update_task(user: Any, task_id: UUID | str, *, revision: str | None = None, **changes: Any) -> TaskInfo:
     """Takes any of `prompt`, `time_zone`, `cron`, `run_at` and `paused`. With `revision`, only if that is current."""
     found = _readable(user, task_id)
-    lost = _lost(found.conversation.owner)
+    lost = _lost(found.owner)
     with _editing(found) as task:
         if revision not in (None, _revision(task)):
             raise Refused("conflict", _("This task was changed elsewhere. Save again to replace that change."))
@@ -115,7 +115,7 @@ def delete_task(user: Any, task_id: UUID | str) -> None:
 def run_task(user: Any, task_id: UUID | str) -> UUID | None:
     """Run it now. Its schedule stays as it is."""
     task = _owned(user, task_id)
-    with starting(task.conversation, Cause.SEND) as start:
+    with starting(users.Fresh(task.owner), task.conversation, Cause.SEND) as start:
         task = _reread(task)
         _check_no_call_waits(start)
         live = turns.live(start.conversation)
@@ -128,8 +128,7 @@ def fire(task: Task) -> None:
     """Start a due task's turn. Several processes may find it due: the one that moves its due time fires it."""
     still_due = Task.objects.filter(pk=task.pk, due_at=task.due_at)
     try:
-        task.conversation.owner = users.read(task.conversation.owner_id).user
-        with starting(task.conversation, Cause.SCHEDULE) as start:
+        with starting(users.read(task.owner_id), task.conversation, Cause.SCHEDULE) as start:
             _check_no_call_waits(start)
             # The next run counts from now, so that downtime leaves no backlog.
             if still_due.update(due_at=_next_run(task)):
@@ -140,7 +139,7 @@ def fire(task: Task) -> None:
             still_due.update(due_at=later, held_until=later, held_by=refusal.status)
         else:
             # Its owner can read this only once their access is back, hence the past tense.
-            lost = gettext_noop("Paused because you had no access when it was due.")
+            lost = ErrorText("task_lost_access")
             pause(task, lost if refusal.status == "access_denied" else refusal.untranslated)
 
 
@@ -218,7 +217,7 @@ def _hold_reason(task: Task) -> str | None:
 @contextmanager
 def _editing(task: Task) -> Iterator[Task]:
     """Hold the owner's lock, which firing takes too."""
-    with allowances.locked(task.conversation.owner_id):
+    with allowances.locked(task.owner_id):
         yield _reread(task)
 
 
@@ -226,23 +225,23 @@ def _reread(task: Task) -> Task:
     current = Task.objects.filter(pk=task.pk).first()
     if current is None:
         raise denied()
-    current.conversation = task.conversation
+    current.conversation, current.owner = task.conversation, task.owner
     return current
 
 
 def _owned(user: Any, task_id: UUID | str) -> Task:
     owner = users.actor(user)
     try:
-        task = Task.objects.select_related("conversation").get(uuid=task_id, conversation__owner_id=owner.pk)
+        task = Task.objects.select_related("conversation").get(uuid=task_id, owner_id=owner.pk)
     except (Task.DoesNotExist, ValidationError):
         raise denied() from None
-    task.conversation.owner = owner
+    task.owner = owner
     return task
 
 
 def _readable(user: Any, task_id: UUID | str) -> Task:
     task = _owned(user, task_id)
-    scopes.reach(task.conversation.owner, task.conversation.kind, task.conversation.scope_key)
+    scopes.reach(task.owner, task.conversation.kind, task.conversation.scope_key)
     return task
 
 
@@ -255,7 +254,7 @@ def _prompt(prompt: str) -> str:
 
 def _counted(owner: Any) -> QuerySet[Task]:
     """The tasks that use the owner's quota. A one-time task that has fired no longer does."""
-    return Task.objects.filter(conversation__owner_id=owner.pk).exclude(due_at=None, paused=False)
+    return Task.objects.filter(owner_id=owner.pk).exclude(due_at=None, paused=False)
 
 
 def _lost(owner: Any) -> list[int]:
@@ -275,7 +274,7 @@ def _is_lost(task: Task, owner: Any) -> bool:
 
 
 def _check_count(task: Task, lost: list[int]) -> None:
-    mine = _counted(task.conversation.owner)
+    mine = _counted(task.owner)
     if (task.due_at or task.paused) and not mine.filter(pk=task.pk).exists():
         limits.tasks().check(mine.exclude(pk__in=lost).count())
 

@@ -1,4 +1,4 @@
-"""Stores a message exactly once, and starts its turn or queues it behind the running one."""
+"""Stores a message exactly once, and starts its turn or queues it, from where it can be taken back."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -13,12 +13,11 @@ from chat_scopes.backends import wiring
 from chat_scopes.models import Conversation, Message, Turn
 from chat_scopes.policy import users
 from chat_scopes.policy.scopes import get_kind, is_objectless, key_of, kind_of
-from chat_scopes.policy.users import Fresh
 from chat_scopes.service import access, approvals, prompts
 from chat_scopes.service.access import ConversationId, ScopeRef
 from chat_scopes.service.files import FileId, attach
 from chat_scopes.service.starting import Start, starting
-from chat_scopes.store import changes, transcript, turns
+from chat_scopes.store import changes, locking, transcript, turns, withdrawals
 from chat_scopes.store.changes import Cursor
 from chat_scopes.values.errors import Refused, denied
 from chat_scopes.values.grants import Cause
@@ -90,27 +89,27 @@ def post(
         | prompts.zone_fields(time_zone)
         | prompts.context_fields(context)
     )
-    owner = users.actor(user)
-    fields |= prompts.client_fields(owner, client_id) | {"run_key": run_key}
+    author = users.fresh(user)
+    fields |= prompts.client_fields(author.user, client_id) | {"run_key": run_key}
     if conversation_id is not None:
-        conversation = access.owned(Fresh(owner), conversation_id, about)
+        conversation = access.owned(author, conversation_id, about)
     elif about is not None:
-        conversation = _new_conversation(owner, about, fields["text"])
+        conversation = _new_conversation(author.user, about, fields["text"])
         conversation.thread_key = thread_key
     else:
         raise Refused("scope_required", _("Say which object or conversation this is about."))
     try:
-        with starting(conversation, Cause.SEND) as start:
-            return add_prompt(start, attach(start.conversation, fields, files))
+        with starting(author, conversation, Cause.SEND) as start:
+            return add_prompt(start, attach(start, fields, files))
     except (IntegrityError, Refused) as error:
-        return _repeated(prompts.original_or_raise(error, conversation, fields))
+        return _repeated(prompts.original_or_raise(error, author.user, conversation, fields))
 
 
 def add_prompt(start: Start, fields: dict[str, Any]) -> Posted:
     conversation = start.conversation
-    turn = turns.live(conversation) if conversation.length else None
+    turn = turns.live(conversation) if conversation.has_live_turn else None
     cursor = changes.cursor_before(conversation, turn, conversation.version - 1)
-    if not turn and conversation.length:
+    if not turn:
         turn = approvals.act_on_replies_so_far(start)
     if turn:
         message = turns.enqueue(conversation, start.grant, fields)
@@ -125,12 +124,23 @@ def add_prompt(start: Start, fields: dict[str, Any]) -> Posted:
 
 
 def find_sent(user: Any, client_id: str) -> Receipt:
-    owner = users.actor(user)
-    message = prompts.find(prompts.client_fields(owner, client_id))
+    author = users.fresh(user)
+    message = prompts.find(prompts.client_fields(author.user, client_id))
     if message is None:
         raise denied()
-    access.readable(Fresh(owner), message.conversation.uuid)
+    access.readable(author, message.conversation.uuid)
     return _repeated(message).receipt
+
+
+def withdraw(user: Any, conversation_id: ConversationId, message_id: int) -> None:
+    """Erase a queued message, so that no turn answers it. Like stopping and deleting, it needs only ownership."""
+    with locking.changing(access.owned(user, conversation_id).pk) as conversation:
+        message = Message.objects.filter(conversation=conversation, pk=message_id).first()
+        if message is None:
+            raise denied()
+        if message.status != "queued" or message.position is None:
+            raise Refused("conflict", _("That message is no longer queued, so it cannot be taken back."))
+        withdrawals.withdraw(conversation, message)
 
 
 def _new_conversation(owner: Any, about: ScopeRef, prompt: str) -> Conversation:

@@ -8,10 +8,13 @@ from typing import Any
 from django.utils.translation import gettext as _
 
 from chat_scopes.models import Conversation, Turn
+from chat_scopes.policy import users
 from chat_scopes.policy.admission import admit, log_details
 from chat_scopes.policy.scopes import key_of
 from chat_scopes.policy.users import Fresh
 from chat_scopes.runtime import process
+from chat_scopes.service import access
+from chat_scopes.service.access import ConversationId
 from chat_scopes.store import allowances, jobs, locking, turns
 from chat_scopes.store.turns import LiveTurn
 from chat_scopes.values import refusals
@@ -25,40 +28,53 @@ class Start:
 
     conversation: Conversation
     grant: Grant
+    cause: Cause
+    live_turns: int  # The actor's, in all conversations.
     claim: bool  # Whether this process will run the turn, and so claims it in the same transaction.
-
-    by_person: bool
 
     def begin(self, trigger: Turn.Trigger, **fields: Any) -> LiveTurn:
         """A person who starts any other turn than the one that acts on their decisions declines the calls that wait."""
-        is_new = not (self.conversation.length or self.conversation.epoch)
-        if self.by_person and trigger != Turn.Trigger.APPROVAL and not is_new:
-            jobs.decline(self.conversation, jobs.waiting(self.conversation))
-        live = turns.begin(self.conversation, self.grant, trigger, claim=self.claim, **fields)
+        if self.grant.running_turns:
+            self.grant.running_turns.check(self.live_turns)
+        if self.cause is not Cause.SCHEDULE and trigger != Turn.Trigger.APPROVAL:
+            jobs.decline_all(self.conversation)
+        live = turns.begin_turn(self.conversation, self.grant, trigger, claim=self.claim, **fields)
         process.current().runner.hand_over(live)
         return live
 
 
 @contextmanager
-def starting(conversation: Conversation, cause: Cause) -> Iterator[Start]:
-    """One transaction, for a conversation whose `owner` has just been read. An unsaved conversation is created."""
-    with refusals.logging_as("turn", **log_details(conversation, cause)):
-        grant = admit(Fresh(conversation.owner), conversation, cause)
+def starting(actor: Fresh, conversation: Conversation, cause: Cause) -> Iterator[Start]:
+    """One transaction. An unsaved conversation is created."""
+    actor_id = actor.user.pk
+    with refusals.logging_as("turn", **log_details(actor_id, conversation, cause)):
+        grant = admit(actor, conversation, cause)
         claim = process.current().runner.can_claim()
-        with allowances.locked(conversation.owner_id, grant.messages_per_minute):
-            locked = locking.lock(conversation.pk) if conversation.pk else _create(conversation, grant)
-            with locking.tracking(locked):
-                yield Start(conversation=locked, grant=grant, claim=claim, by_person=cause is not Cause.SCHEDULE)
+        with allowances.locked(actor_id, grant.messages_per_minute):
+            if not conversation.pk:
+                _create(conversation, grant)
+            locked = locking.lock_and_read(conversation.pk, live_turns=turns.live_count(actor_id))
+            if locked.owner_id == actor_id:  # This spares a query for the owner's name.
+                locked.owner = actor.user
+            with locking.tracking(locked, raise_version=True):
+                yield Start(
+                    conversation=locked, grant=grant, cause=cause, live_turns=vars(locked)["live_turns"], claim=claim
+                )
+
+
+@contextmanager
+def starting_in(user: Any, conversation_id: ConversationId, cause: Cause) -> Iterator[Start]:
+    actor = users.fresh(user)
+    with starting(actor, access.owned(actor, conversation_id), cause) as start:
+        yield start
 
 
 def check_idle(conversation: Conversation) -> None:
-    if turns.live(conversation):
+    if conversation.has_live_turn:
         raise Refused("conflict", _("An answer is being written. Wait for it, or stop it."))
 
 
-def _create(unsaved: Conversation, grant: Grant) -> Conversation:
+def _create(unsaved: Conversation, grant: Grant) -> None:
     # Store the key as the scope spells it. MariaDB finds a scope by a key in another case too.
-    unsaved.scope_key, unsaved.version = key_of(grant.scope), 1
-    unsaved.account = grant.account
+    unsaved.scope_key, unsaved.account = key_of(grant.scope), grant.account
     unsaved.save(force_insert=True)
-    return unsaved

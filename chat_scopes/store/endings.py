@@ -12,7 +12,7 @@ from chat_scopes.conf import conf
 from chat_scopes.models import Conversation, Job, Message, Task, Turn
 from chat_scopes.store import branches, effects, jobs, leases, turns
 from chat_scopes.store.locking import changing
-from chat_scopes.values import sentences
+from chat_scopes.values.error_texts import ErrorText
 from chat_scopes.values.folding import fold
 from chat_scopes.values.grants import Grant
 from chat_scopes.values.shapes import WAITING, Part, TurnErrorCode, text_of
@@ -64,11 +64,11 @@ def end(turn: Turn, ending: Ending, grant: Grant | None, *, if_expired: bool = F
         if ended is None:
             return None
         if grant and _should_continue(conversation, ended):
-            fields: dict[str, Any] = {"crashes": ended.crashes + 1, "replaces_id": ended.replaces_id}
-            return turns.begin(conversation, grant, Trigger.CONTINUATION, claim=False, follows=ended, **fields).turn
+            fields: dict[str, Any] = {"follows": ended, "crashes": ended.crashes + 1, "replaces_id": ended.replaces_id}
+            return turns.begin_turn(conversation, grant, Trigger.CONTINUATION, claim=False, **fields).turn
         _settle(conversation, ended)
         if grant and _should_answer_queue(conversation, ended):
-            return turns.begin(conversation, grant, Trigger.MESSAGE, claim=False).turn
+            return turns.begin_turn(conversation, grant, Trigger.MESSAGE, claim=False).turn
         return None
 
 
@@ -89,7 +89,6 @@ def _close(conversation: Conversation, turn: Turn, ending: Ending, row: QuerySet
     now = timezone.now()
     if not row.update(
         live_for=None,
-        live_owner=None,
         status=ending.status,
         draft=[],
         ended_at=now,
@@ -113,7 +112,8 @@ def _close(conversation: Conversation, turn: Turn, ending: Ending, row: QuerySet
     answer = Message.objects.filter(turn=turn, role="assistant")
     text = text_of(parts)
     answer.update(status=status, parts=parts, text=text, folded_text=fold(text), version=conversation.version)
-    conversation.unread = True
+    conversation.unread, conversation.has_live_turn = True, False
+    conversation.may_have_waiting_calls |= ending.status in WAITING
     turns.send_signal(signals.turn_ended, turn, status=str(ending.status), error=ending.error_code)
     return turn
 
@@ -142,8 +142,11 @@ def _should_continue(conversation: Conversation, ended: Turn) -> bool:
 
 
 def _should_answer_queue(conversation: Conversation, ended: Turn) -> bool:
-    """The queue waits behind an approval or a question. After a Stop it waits for a message sent later than that."""
-    if not conversation.queued or ended.status in WAITING:
+    """The queue waits behind an approval, a question, and an answer that a crash has left for the user to continue.
+
+    After a Stop it waits for a message sent later than that.
+    """
+    if not conversation.queued or ended.status in (*WAITING, Status.INTERRUPTED):
         return False
     return ended.stop_version is None or branches.queued(conversation).filter(version__gt=ended.stop_version).exists()
 
@@ -163,5 +166,5 @@ def _settle(conversation: Conversation, ended: Turn) -> None:
         fired = Message.objects.filter(turn_id=ended.origin_id or ended.pk).values_list("task_id", flat=True)
         tasks = Task.objects.filter(pk__in=[pk for pk in fired if pk])
         tasks.update(failures=F("failures") + 1 if failed else 0)
-        reason = sentences.KEEPS_FAILING % {"count": conf().MAX_TASK_FAILURES}
+        reason = ErrorText("task_keeps_failing", count=conf().MAX_TASK_FAILURES)
         tasks.filter(failures__gte=conf().MAX_TASK_FAILURES).update(paused=True, pause_reason=reason, due_at=None)

@@ -9,14 +9,13 @@ from django.urls import NoReverseMatch, get_script_prefix, reverse
 from django.utils import timezone
 
 from chat_scopes.conf import conf
-from chat_scopes.models import Conversation, Message, StoredFile, Turn
+from chat_scopes.models import Conversation, Message, MessageFile, StoredFile, Turn
 from chat_scopes.store import leases, locking, storage
 from chat_scopes.store.database import atomic
 from chat_scopes.values.files import Attachment, FileNotice, Stored
 from chat_scopes.values.shapes import FilePart
 
 BATCH = 100
-IN_PARTS = '"type": "file"'  # The stored parts of a message hold this if one is a file. In a text, quotes are escaped.
 
 
 def as_part(file: StoredFile) -> FilePart:
@@ -62,18 +61,26 @@ def stored_bytes(user_id: Any) -> int:
     return StoredFile.objects.filter(owner_id=user_id).aggregate(total=Sum("counted_size"))["total"] or 0
 
 
+def link(message: Message) -> None:
+    """Relate a new prompt to the files among its parts."""
+    if ids := ids_in(message.parts):
+        keys = StoredFile.objects.filter(uuid__in=ids).values_list("pk", flat=True)
+        MessageFile.objects.bulk_create(MessageFile(message=message, file_id=key) for key in keys)
+
+
 def release(prompt: Message) -> None:
     """Make a withdrawn prompt's files unsent again, so that it can be sent anew. Other prompts keep theirs."""
-    others = Message.objects.filter(conversation_id=prompt.conversation_id, role="user").exclude(pk=prompt.pk)
-    for file_id in ids_in(prompt.parts):
-        if not others.filter(parts__contains=f'"id": "{file_id}"').exists():
-            StoredFile.objects.filter(uuid=file_id).update(conversation=None, unsent_since=timezone.now())
+    links = MessageFile.objects.filter(message=prompt)
+    if keys := set(links.values_list("file_id", flat=True)):
+        links.delete()
+        keys -= set(MessageFile.objects.filter(file_id__in=keys).values_list("file_id", flat=True))
+        StoredFile.objects.filter(pk__in=keys).update(conversation=None, unsent_since=timezone.now())
 
 
 def set_notices(turn: Turn, notices: Mapping[str, FileNotice | None]) -> None:
     """Note on the prompts that a turn answers what the model did not get of their files."""
-    branch = Message.objects.filter(conversation_id=turn.conversation_id, position__isnull=False)
-    prompts = branch.filter(role="user", status="complete", parts__contains=IN_PARTS).only("parts")
+    linked = MessageFile.objects.filter(file__conversation_id=turn.conversation_id, file__uuid__in=list(notices))
+    prompts = Message.objects.filter(pk__in=linked.values("message"), status="complete", position__gte=0).only("parts")
     waiting, changed = dict(notices), []
     for prompt in prompts.order_by("-position"):  # A file that was sent twice is noted on the later prompt.
         parts = [_noted(part, waiting.pop(part["id"])) if part.get("id") in waiting else part for part in prompt.parts]

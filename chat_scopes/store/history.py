@@ -3,9 +3,9 @@
 from collections.abc import Mapping
 from typing import Any
 
-from django.db.models import Case, F, QuerySet, When
+from django.db.models import Case, F, Q, QuerySet, When
 
-from chat_scopes.models import Conversation, Job, Message, Summary, Turn
+from chat_scopes.models import Conversation, Job, Message, MessageFile, Summary, Turn
 from chat_scopes.store import files, leases
 from chat_scopes.store.database import atomic
 from chat_scopes.values.files import Attachment, names_as_prompt
@@ -17,12 +17,12 @@ TURN_FIELDS = ("turn__trigger", "turn__status", "turn__error_reason", "turn__cut
 LEARNT_FOR_MS = 24 * 3600 * 1000  # A provider may raise a limit, and a guess may have been too low.
 
 
-def recall(answer: Message) -> Memory:
+def recall(conversation: Conversation, answer: Message) -> Memory:
     """The branch that leads up to this answer."""
     position = answer.position or 0
     summaries = Summary.objects.filter(conversation_id=answer.conversation_id, message__position__lt=position)
     columns = summaries.order_by("-pk").values_list("text", "message__position", "still_needed")
-    summary, covered, needed = (columns.first() if position > 1 else None) or ("", None, [])
+    summary, covered, needed = (columns.first() if conversation.may_have_summary else None) or ("", None, [])
     after = -1 if covered is None else covered
     rows = _rows(answer.conversation_id).filter(position__gt=after, position__lt=position)
     kept = _rows(answer.conversation_id).filter(position__in=needed) if needed else []
@@ -62,11 +62,12 @@ def _rows(conversation_id: int) -> QuerySet[Any]:
 
 
 def _still_needed(conversation_id: int, through: int) -> list[Any]:
-    """The positions of the prompts with files, and of the last answer with a state. This reads all up to `through`."""
+    """The positions of the prompts with files, and of the last answer with a state."""
     covered = Message.objects.filter(conversation_id=conversation_id, position__lte=through)
     positions = covered.order_by("-position").values_list("position", flat=True)
     with_state = positions.filter(role="assistant").exclude(turn__history="")[:1]
-    return [*positions.filter(role="user", parts__contains=files.IN_PARTS), *with_state]
+    with_files = MessageFile.objects.filter(file__conversation_id=conversation_id).values("message")
+    return [*positions.filter(role="user", pk__in=with_files), *with_state]
 
 
 def _text(prompts: list[list[Any]]) -> str:
@@ -107,6 +108,7 @@ def _questions(parts: list[Any]) -> dict[str, str | None]:
 def save_summary(turn: Turn, answer_id: int, position: int, text: str) -> None:
     needed = _still_needed(turn.conversation_id, position)
     with atomic():
+        Conversation.objects.filter(pk=turn.conversation_id).update(may_have_summary=True)
         leases.hold(turn)
         Summary.objects.filter(message_id=answer_id).delete()
         Summary.objects.create(
@@ -129,7 +131,14 @@ def learn_window(conversation: Conversation, model: str, tokens: int) -> None:
     Conversation.objects.filter(pk=conversation.pk).update(learnt_window=learnt)
 
 
+def denied_in_other_versions(answer: Message) -> list[Job]:
+    """The calls that the user has denied in the earlier tries at this answer's prompt."""
+    tries = Message.objects.filter(conversation_id=answer.conversation_id, parent_id=answer.parent_id).values("turn")
+    denied = Job.objects.filter(conversation_id=answer.conversation_id, approved=False)
+    return list(denied.filter(Q(turn__in=tries) | Q(turn__origin_id__in=tries)).order_by("pk"))
+
+
 def decided_calls(memory: Memory) -> list[Job]:
-    """The calls of the last answer that its owner has approved or denied."""
+    """The calls of the last answer that the user has approved or denied."""
     calls = Job.objects.filter(uuid__in=[p["jobId"] for p in memory.exchanges[-1].parts if p["type"] == "tool"])
     return [job for job in calls if job.approved is not None]

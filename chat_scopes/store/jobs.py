@@ -60,7 +60,7 @@ def save(turn: Turn, jobs: Iterable[Job]) -> None:
             job.pk, job.turn_id, job.conversation_id = None, turn.pk, turn.conversation_id
             Job.objects.bulk_create([job], ignore_conflicts=job.type != "tool")
         if job.state not in OPEN:
-            usage.charge(turn.conversation, job)
+            usage.charge(turn.actor_id, turn.conversation, job)
             ids: dict[str, Any] = {"conversation_id": turn.conversation.uuid, "workflow_id": turn.uuid}
             after_commit(
                 partial(signals.job_ended.send_robust, Job, **ids, job_id=job.uuid, type=job.type, state=job.state)
@@ -84,13 +84,20 @@ def show(conversation: Conversation, jobs: list[Job]) -> None:
 
 
 def waiting(conversation: Conversation) -> list[Job]:
-    return list(Job.objects.filter(conversation=conversation, state__in=WAITING).prefetch_related("turn"))
+    calls = Job.objects.filter(conversation=conversation, state__in=WAITING).prefetch_related("turn")
+    return list(calls) if conversation.may_have_waiting_calls else []
 
 
 def awaits_decision(conversation: Conversation) -> bool:
-    """Whether the last answer has a call that waits for its owner."""
+    """Whether the last answer has a call that waits for the user."""
     waits = Job.objects.filter(conversation=conversation, state__in=WAITING)
     return waits.filter(message_id=branches.last_taken_id(conversation) or 0).exists()
+
+
+def decline_all(conversation: Conversation) -> None:
+    """On any branch of a locked conversation."""
+    decline(conversation, waiting(conversation))
+    conversation.may_have_waiting_calls = False
 
 
 def decline(conversation: Conversation, jobs: list[Job]) -> None:

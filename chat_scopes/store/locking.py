@@ -3,16 +3,29 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
+from typing import Any
 from uuid import UUID
 
 from django.db.models import F
 from django.dispatch import Signal
 
 from chat_scopes.models import Conversation
-from chat_scopes.store.database import after_commit, atomic
+from chat_scopes.store.database import after_commit, atomic, connection
 from chat_scopes.values.errors import denied
 
-TRACKED = ("title", "title_is_custom", "updated_at", "version", "epoch", "head_id", "length", "queued", "unread")
+TRACKED = (
+    "title",
+    "title_is_custom",
+    "updated_at",
+    "version",
+    "epoch",
+    "head_id",
+    "length",
+    "queued",
+    "unread",
+    "has_live_turn",
+    "may_have_waiting_calls",
+)
 # The version of a deleted conversation. It is higher than any that a reader has seen.
 DELETED = 2**62
 
@@ -24,17 +37,22 @@ def announce(conversation_id: UUID, version: int) -> None:
     after_commit(partial(changed.send, Conversation, conversation_id=conversation_id, version=version))
 
 
-def lock(conversation_id: int) -> Conversation:
-    """Raise the conversation's version, which locks its row until the transaction ends."""
-    if not Conversation.objects.filter(pk=conversation_id).update(version=F("version") + 1):
+def lock_and_read(conversation_id: int, **annotations: Any) -> Conversation:
+    """Lock a conversation until the transaction ends, with one statement. SQLite needs a write before this read."""
+    no_key = connection().features.has_select_for_no_key_update  # It lets rows that refer to this one be added.
+    locked = Conversation.objects.select_for_update(no_key=no_key).annotate(**annotations).filter(pk=conversation_id)
+    conversation: Conversation | None = next(iter(locked), None)
+    if conversation is None:
         raise denied()
-    return Conversation.objects.get(pk=conversation_id)
+    return conversation
 
 
 @contextmanager
-def tracking(conversation: Conversation) -> Iterator[Conversation]:
+def tracking(conversation: Conversation, *, raise_version: bool) -> Iterator[Conversation]:
     """Save the fields that the block changes on a locked conversation, and announce its new version."""
     before = {name: getattr(conversation, name) for name in TRACKED}
+    if raise_version:
+        conversation.version += 1
     yield conversation
     if edited := {name: now for name in TRACKED if (now := getattr(conversation, name)) != before[name]}:
         Conversation.objects.filter(pk=conversation.pk).update(**edited)
@@ -44,5 +62,9 @@ def tracking(conversation: Conversation) -> Iterator[Conversation]:
 @contextmanager
 def changing(conversation_id: int) -> Iterator[Conversation]:
     """A transaction that locks and tracks one conversation."""
-    with atomic(), tracking(lock(conversation_id)) as conversation:
-        yield conversation
+    with atomic():
+        row = Conversation.objects.filter(pk=conversation_id)
+        if not row.update(version=F("version") + 1):
+            raise denied()
+        with tracking(row.get(), raise_version=False) as conversation:
+            yield conversation

@@ -5,10 +5,11 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
+from django.db.models import Func, IntegerField, Subquery
 from django.dispatch import Signal
 
 from chat_scopes.models import Conversation, Message, Turn
-from chat_scopes.store import branches, leases
+from chat_scopes.store import branches, files, leases
 from chat_scopes.store.database import after_commit
 from chat_scopes.values.grants import Grant
 
@@ -30,7 +31,13 @@ def live(conversation: Conversation) -> Turn | None:
     return next(iter(Turn.objects.filter(live_for=conversation).defer("draft", "history")), None)
 
 
-def begin(
+def live_count(actor_id: Any) -> Subquery:
+    """How many turns are live for this user, as an expression."""
+    turns = Turn.objects.filter(actor_id=actor_id, live_for__gt=0)
+    return Subquery(turns.values(count=Func("pk", function="COUNT", output_field=IntegerField())))
+
+
+def begin_turn(
     conversation: Conversation,
     grant: Grant,
     trigger: Turn.Trigger,
@@ -46,8 +53,6 @@ def begin(
     that turn's work instead, ahead of the queue. With `claim` it is running from the start, and the caller must run it.
     Otherwise it is pending.
     """
-    if grant.running_turns:
-        grant.running_turns.check(Turn.objects.filter(live_owner_id=conversation.owner_id).count())
     if grant.account and not conversation.account:  # It began before `ACCOUNT` was set.
         conversation.account = grant.account
         conversation.save(update_fields=["account"])
@@ -57,10 +62,11 @@ def begin(
         fields["scheduled"] = bool(prompt and prompt["scheduled"]) or _has_scheduled_prompt(conversation)
     # A new version lets subscriptions tell this turn's start from earlier changes of the same transaction.
     conversation.version += 1
+    conversation.has_live_turn = True
     turn = Turn.objects.create(
         conversation=conversation,
         live_for=conversation,
-        live_owner_id=conversation.owner_id,
+        actor_id=grant.user.pk,
         status=Status.RUNNING if claim else Status.PENDING,
         trigger=trigger,
         opened_version=conversation.version,
@@ -69,7 +75,7 @@ def begin(
     )
     if conversation.queued and not follows:
         branches.queued(conversation).update(status="complete", turn=turn, version=conversation.version)
-    message = branches.append(conversation, role="user", status="complete", turn=turn, **prompt) if prompt else None
+    message = _add_prompt(conversation, grant, status="complete", turn=turn, **prompt) if prompt else None
     with branches.ahead_of_queue(conversation) if follows else nullcontext():
         answer = branches.append(conversation, role="assistant", status="streaming", turn=turn)
     return LiveTurn(turn=turn, answer=answer, prompt=message, grant=grant)
@@ -78,7 +84,13 @@ def begin(
 def enqueue(conversation: Conversation, grant: Grant, prompt: dict[str, Any]) -> Message:
     """Store a prompt behind the live turn of a locked conversation."""
     grant.queued_messages.check(conversation.queued)
-    return branches.append(conversation, role="user", status="queued", **prompt)
+    return _add_prompt(conversation, grant, status="queued", **prompt)
+
+
+def _add_prompt(conversation: Conversation, grant: Grant, **fields: Any) -> Message:
+    prompt = branches.append(conversation, role="user", author_id=grant.user.pk, **fields)
+    files.link(prompt)
+    return prompt
 
 
 def claim_pending(turn_id: int) -> LiveTurn | None:

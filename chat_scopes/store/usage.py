@@ -19,13 +19,13 @@ from chat_scopes.store.database import atomic
 logger = logging.getLogger("chat_scopes")
 
 
-def charge(conversation: Conversation, job: Job) -> None:
+def charge(payer_id: Any, conversation: Conversation, job: Job) -> None:
     """Charging the same job again changes nothing."""
     used = job.used
     if used and (used.input_tokens or used.output_tokens or used.cost):
         usage = Usage(
             job_uuid=job.uuid,
-            user_id=conversation.owner_id,
+            user_id=payer_id,
             account=conversation.account,
             kind=conversation.kind,
             scope_key=conversation.scope_key,
@@ -47,11 +47,11 @@ def charge_apart(turn: Turn, jobs: Sequence[Job]) -> None:
     """Charge for jobs that may never be saved, since their turn was ended or deleted. Their tokens were still spent."""
     conversation = turn.conversation
     with suppress(IntegrityError), atomic():  # The user may be deleted at this very moment.
-        # Whoever has begun a turn has an allowance, until they are deleted or erased. The write holds off an erasure.
-        if Allowance.objects.filter(pk=conversation.owner_id).update(used=F("used")):
-            return _charge_all(conversation, jobs)
+        # Lock the user's allowance row, so that they cannot be erased while we charge them. No row means they are gone.
+        if Allowance.objects.filter(pk=turn.actor_id).update(used=F("used")):
+            return _charge_all(turn.actor_id, conversation, jobs)
     # The user is gone too, and their account still pays.
-    return _charge_all(Conversation(account=conversation.account, kind=conversation.kind), jobs)
+    return _charge_all(None, Conversation(account=conversation.account, kind=conversation.kind), jobs)
 
 
 def tokens_since(user_id: Any, start: datetime) -> int:
@@ -65,10 +65,10 @@ def cost_since(start: datetime, **whose: Any) -> Decimal:
     return Decimal(rows.aggregate(spent=Sum("cost", default=0))["spent"])
 
 
-def _charge_all(conversation: Conversation, jobs: Sequence[Job]) -> None:
+def _charge_all(payer_id: Any, conversation: Conversation, jobs: Sequence[Job]) -> None:
     with atomic():
         for job in jobs:
-            charge(conversation, job)
+            charge(payer_id, conversation, job)
 
 
 @cache

@@ -8,13 +8,13 @@ from typing import Any
 
 from django.db.models import Q
 from django.utils import timezone
-from django.utils.translation import gettext_noop
 
 from chat_scopes.conf import conf
 from chat_scopes.models import Allowance, Conversation, Task, Turn
 from chat_scopes.runtime import process
 from chat_scopes.service import schedules
 from chat_scopes.store.database import OUTAGE, unlocked
+from chat_scopes.values.error_texts import ErrorText
 from chat_scopes.values.timing import now_ms
 
 logger = logging.getLogger("chat_scopes")
@@ -37,7 +37,7 @@ def fire_all(seconds: float) -> int:
     """Fire tasks for at most this long, and return how many were due. Those that are left stay due."""
     due = Task.objects.filter(due_at__lte=now_ms()).order_by("due_at")[:TASKS_PER_ROUND]
     # Each process takes the tasks of one moment in an order of its own, so that they seldom want the same one.
-    tasks = sorted(due.values_list("pk", "due_at", "conversation__owner"), key=lambda task: (task[1], random.random()))
+    tasks = sorted(due.values_list("pk", "due_at", "owner"), key=lambda task: (task[1], random.random()))
     runner, deadline, running = process.current().runner, time.monotonic() + seconds, None
     for key, due_at, owner in tasks:
         if runner.stopping:
@@ -55,7 +55,7 @@ def _wait_for_room(deadline: float) -> list[Any] | None:
     while time.monotonic() < deadline:
         waits = Q(status=Turn.Status.PENDING, created_at__lt=timezone.now() - PENDING)
         live = Turn.objects.filter(Q(scheduled=True) | waits, live_for__gt=0)
-        turns = list(live.values_list("scheduled", "live_owner"))
+        turns = list(live.values_list("scheduled", "actor"))
         if not all(scheduled for scheduled, _owner in turns):  # A person is waiting, and goes first.
             return None
         if len(turns) < conf().MAX_RUNNING_TASKS:
@@ -75,11 +75,11 @@ def _fire(key: int, due_at: int | None) -> None:
         raise
     except Exception:
         logger.exception("upkeep failed for task %s", task.uuid)
-        schedules.pause(task, gettext_noop("Paused because it could not be started."))
+        schedules.pause(task, ErrorText("task_not_started"))
 
 
 def _is_locked(task: Task) -> bool:
     """Such a task is skipped, so that a frozen process holds up no other. The next round tries again."""
-    owner = task.conversation.owner_id
+    owner = task.owner_id
     owner_is_locked = not unlocked(Allowance, owner) and Allowance.objects.filter(pk=owner).exists()
     return owner_is_locked or not (unlocked(Conversation, task.conversation_id) and unlocked(Task, task.pk))

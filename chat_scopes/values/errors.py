@@ -2,10 +2,9 @@
 
 from typing import Literal
 
-from django.utils.translation import gettext_noop
 from pydantic import ValidationError
 
-from chat_scopes.values.sentences import translate
+from chat_scopes.values.error_texts import ErrorText, translate
 
 RefusalCode = Literal[
     "invalid_message",
@@ -50,11 +49,11 @@ class Refused(Exception):
 
 def denied(cause: str | None = None) -> Refused:
     """The same refusal for what does not exist and what is someone else's, so that it reveals neither."""
-    return Refused("access_denied", gettext_noop("This does not exist, or you have no access to it."), cause=cause)
+    return Refused("access_denied", ErrorText("denied"), cause=cause)
 
 
 def unavailable() -> Refused:
-    return Refused("unavailable", gettext_noop("The server could not handle that. Try again."))
+    return Refused("unavailable", ErrorText("unavailable"))
 
 
 def invalid(error: ValidationError) -> Refused:

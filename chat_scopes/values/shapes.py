@@ -11,6 +11,7 @@ from pydantic import (
     ConfigDict,
     Field,
     PlainSerializer,
+    SkipValidation,
     StrictInt,
     StrictStr,
     model_validator,
@@ -20,8 +21,8 @@ from pydantic.alias_generators import to_camel
 from typing_extensions import TypedDict
 
 from chat_scopes.values.context import CutReason, Provenance
+from chat_scopes.values.error_texts import translate
 from chat_scopes.values.files import FileNotice
-from chat_scopes.values.sentences import translate
 from chat_scopes.values.text import storable
 
 T = TypeVar("T")
@@ -222,8 +223,8 @@ class JoinedStream(TypedDict):
     render: RenderPatch | None
 
 
-# Readers share the shapes that were read for them, so a stored sentence is translated only as it is encoded.
-Sentence = Annotated[str, PlainSerializer(translate)]
+# Readers share the shapes that were read for them, so an `ErrorText` is kept as one, and translated as it is encoded.
+Sentence = Annotated[SkipValidation[str], PlainSerializer(translate)]
 
 
 class TurnError(Shape):

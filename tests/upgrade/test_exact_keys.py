@@ -11,7 +11,8 @@ STORY = """
 from django.core.management import call_command
 from django.db import connection
 from django.db.migrations.loader import MigrationLoader
-from chat_scopes.service import inbox, orphans
+from chat_scopes.service import inbox
+from chat_scopes.upkeep import orphans
 
 def listed(key):
     return [row.title for row in inbox.about(user, "topic", key).results]

@@ -36,7 +36,11 @@ def seed(request):
     key, count = (json.loads(request.body)[name] for name in ("key", "count"))
     conversation = Conversation.objects.create(owner=request.user, kind="project", scope_key=key, title="Seeded")
     turn = Turn.objects.create(
-        conversation=conversation, status="completed", opened_version=0, lease_until=conversation.created_at
+        conversation=conversation,
+        actor=request.user,
+        status="completed",
+        opened_version=0,
+        lease_until=conversation.created_at,
     )
     rows = [
         Message(conversation=conversation, turn=turn, status="complete", version=0, position=position)

@@ -12,6 +12,10 @@ from tests.site.workshop.models import Entry
 from tests.unit.conftest import texts
 
 
+def recall(answer):
+    return history.recall(answer.conversation, answer)
+
+
 def too_long():
     return ModelContextWindowExceededError("scripted", "too long")
 
@@ -51,7 +55,7 @@ def test_the_rows_read_stop_growing(chat, configure, parrot):
     configure(CONTEXT_MESSAGES=8)
     held = []
     for number in range(30):
-        held.append(len(history.recall(Message.objects.get(pk=chat.ask(f"p{number}").id)).exchanges))
+        held.append(len(recall(Message.objects.get(pk=chat.ask(f"p{number}").id)).exchanges))
     assert max(held) == 4
 
 
@@ -60,7 +64,7 @@ def test_a_turn_does_not_search_the_summarised_messages(chat, configure, parrot,
     for number in range(7):
         answer = Message.objects.get(pk=chat.ask(f"p{number}").id)
     with django_assert_num_queries(2):  # The summary, and the messages after it.
-        assert history.recall(answer).summary
+        assert recall(answer).summary
 
 
 def test_tool_results_are_cut_alone_and_together(chat, configure):

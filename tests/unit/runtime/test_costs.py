@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import threading
 from contextlib import contextmanager
 from unittest import mock
 
@@ -22,7 +23,7 @@ from chat_scopes.store import leases
 from chat_scopes.store.leases import Checkpoint
 from chat_scopes.streaming import hub
 from tests.site.workshop.models import Project
-from tests.support.waiting import eventually
+from tests.support.waiting import PATIENCE, eventually
 
 
 @pytest.fixture
@@ -121,6 +122,27 @@ def test_an_inline_turn_starts_with_one_commit_and_one_access_check(action, thre
         start()
         eventually(lambda: len(before_text) == 2)
     assert before_text[1] == (1, 1)
+
+
+@pytest.mark.parametrize("is_first", [True, False])
+def test_nine_statements_on_our_tables_come_before_the_model(is_first, threads, user, project, configure, counted):
+    called, answer = threading.Event(), threading.Event()
+
+    async def agent(context):
+        called.set()
+        await asyncio.to_thread(answer.wait, PATIENCE)
+        yield "Hello."
+
+    configure(agent=agent)
+    answer.set()
+    first = service.send(user, "hi", scope=project).conversation_id
+    service.wait(user, first)
+    called.clear(), answer.clear()
+    with counted() as statements:
+        service.send(user, "hi", scope=project, conversation_id=None if is_first else first)
+        assert called.wait(PATIENCE)
+    answer.set()
+    assert len([sql for sql in statements if "chat_scopes_" in sql]) <= 9
 
 
 def test_a_prompt_is_stored_without_waiting_for_the_agent_to_be_built(user, project, configure):

@@ -150,3 +150,20 @@ def test_over_budget_a_call_can_be_denied_but_not_approved(chat, configure):
     with pytest.raises(AssertionError, match="budget"):
         chat.decide(False)
     assert tools(chat.messages[1])[0]["state"] == "denied" and len(chat.model.requests) == 1
+
+
+def test_a_retry_from_the_start_tells_the_model_what_was_denied(chat):
+    chat.model = ScriptedModel([call("publish", text="a"), call("publish", text="b")], "Only a.", "Nothing new.")
+    chat.ask("hi")
+    chat.decide(True)
+    chat.decide(False, "Never publish b")
+    assert chat.retry().text == "Nothing new." and "Never publish b" in str(chat.model.requests[-1])
+
+
+def test_editing_a_queued_prompt_declines_nothing(chat):
+    chat.model = ScriptedModel("Hello.", call("publish", text="a"))
+    chat.ask("hi")
+    chat._answer(lambda: [service.send(chat.user, text, conversation_id=chat.conversation_id) for text in "xy"])
+    with pytest.raises(Refused, match="waiting for your approval"):
+        chat.edit(chat.messages[-1].id, "z")
+    assert Job.objects.get(name="publish").state == "awaiting_approval"

@@ -188,9 +188,9 @@ def test_retention_deletes_idle_conversations_a_bounded_number_at_a_time(user, p
         return Conversation.objects.create(owner=user, kind="project", scope_key=project.pk, updated_at=when)
 
     recent, scheduled, running, *old = (idle(days) for days in (29, 99, 98, 31, 32, 33, 34, 35))
-    Task.objects.create(conversation=scheduled, prompt="x", time_zone="UTC", due_at=2**50)
+    Task.objects.create(conversation=scheduled, owner=user, prompt="x", time_zone="UTC", due_at=2**50)
     lease = timezone.now() + timedelta(hours=1)
-    Turn.objects.create(conversation=running, live_for=running, opened_version=1, lease_until=lease)
+    Turn.objects.create(conversation=running, actor=user, live_for=running, opened_version=1, lease_until=lease)
     monkeypatch.setattr(database, "BATCH", 2)
     monkeypatch.setattr(rounds, "RETENTION_PER_ROUND", 3)
     rounds.clean_up()

@@ -97,6 +97,8 @@ def check_tree():
     assert taken[-1].role == "assistant" or conversation.queued, "a prompt has no answer"
     assert not [m for m in taken[:-1] if m.status in ("streaming", *WAITING)]
     assert (taken[-1].status == "streaming") == Turn.objects.filter(live_for=conversation).exists()
+    assert (taken[-1].status == "streaming") == conversation.has_live_turn
+    assert conversation.may_have_waiting_calls or not Job.objects.filter(state__in=WAITING).exists()
     assert not [m for m in everything if m.parent_id == conversation.head_id], "a version cannot be reached"
     for message in everything:
         versions = [m for m in everything if m.parent_id == message.parent_id]

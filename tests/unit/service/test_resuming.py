@@ -143,3 +143,19 @@ def test_only_an_unfinished_last_answer_is_continued(chat, scripted, client):
 def test_an_unknown_reason_is_refused():
     with pytest.raises(ValueError, match="'length'"):
         CutShort(reason="tired")
+
+
+def test_a_retry_after_a_dropped_stream_goes_on_from_its_calls(chat, scripted):
+    scripted([*REFUND, "I have ref", CutShort(reason="dropped")])
+    chat.ask("Refund it")
+    assert refusal(chat.retry) == "would_repeat"
+
+
+def test_the_queue_waits_behind_a_crashed_answer_that_is_not_continued(chat, scripted, configure):
+    configure(MAX_CONTINUATIONS=0)
+    scripted(["Hello."], ["The rest."], ["Second."])
+    chat.ask("hi")
+    send = partial(service.send, chat.user, conversation_id=chat.conversation_id)
+    assert chat._answer(lambda: [send("first"), send("second"), crash(chat)]).status == "interrupted"
+    chat.continue_answer()
+    assert texts(chat)[2:] == ["first", "", "The rest.", "second", "Second."]

@@ -21,7 +21,7 @@ def fill(user, projects, messages=2):
         Conversation(owner=user, kind="project", scope_key=project.pk) for project in made
     )
     turns = Turn.objects.bulk_create(
-        Turn(conversation=conversation, opened_version=1, lease_until=timezone.now())
+        Turn(conversation=conversation, actor=user, opened_version=1, lease_until=timezone.now())
         for conversation in conversations
         for _ in range(messages // 2)
     )

@@ -26,7 +26,9 @@ def due(configure, project, parrot):
     def due(owner, number):
         for _ in range(number):
             conversation = Conversation.objects.create(owner=owner, kind="project", scope_key=project.pk)
-            Task.objects.create(conversation=conversation, prompt="check", time_zone="UTC", run_at=1, due_at=1)
+            Task.objects.create(
+                conversation=conversation, owner=owner, prompt="check", time_zone="UTC", run_at=1, due_at=1
+            )
 
     return due
 
@@ -40,7 +42,7 @@ def test_no_more_run_at_once_than_the_setting_says_and_the_rest_follow(due, conf
     due(user, 2), due(stranger, 3)
     eventually(lambda: due_tasks.fire_all(0.2) and running().count() >= 3)
     assert (due_tasks.fire_all(0.2), running().count()) == (2, 3)
-    running().update(live_for=None, live_owner=None)
+    running().update(live_for=None)
     due_tasks.fire_all(PATIENCE)
     assert Turn.objects.count() == 5 and not Task.objects.filter(due_at__isnull=False).exists()
 
@@ -48,7 +50,7 @@ def test_no_more_run_at_once_than_the_setting_says_and_the_rest_follow(due, conf
 def test_a_users_tasks_leave_room_for_their_own_turns_and_for_others_tasks(due, user, stranger, project):
     due(user, 20), due(stranger, 1)
     due_tasks.fire_all(PATIENCE)
-    assert [running().filter(live_owner=owner).count() for owner in (user, stranger)] == [5, 1]
+    assert [running().filter(actor=owner).count() for owner in (user, stranger)] == [5, 1]
     assert service.send(user, "hi", scope=project).workflow_id
 
 
@@ -99,7 +101,7 @@ def test_a_task_whose_access_fails_in_the_database_holds_up_no_other(due, config
     for _round in range(2):
         with pytest.raises(OperationalError):
             due_tasks.fire_all(PATIENCE)
-    assert running().get().live_owner == stranger
+    assert running().get().actor == stranger
     assert not Task.objects.filter(paused=True).exists()
 
 

@@ -4,7 +4,7 @@ from typing import Any
 from uuid import UUID
 
 from chat_scopes.policy.users import Fresh
-from chat_scopes.service import branching, conversations, feedback, following, sending, withdrawing
+from chat_scopes.service import branching, conversations, feedback, following, sending
 from chat_scopes.service.access import ScopeRef
 from chat_scopes.transports.rest.endpoint import Operations
 from chat_scopes.transports.rest.routes.common import CONVERSATION, SCOPE, Paging, Started
@@ -77,7 +77,7 @@ def list_messages(user: Fresh, conversation_id: UUID, query: Paging) -> Page[Cha
 @route("DELETE", CONVERSATION + "messages/<int:message_id>/", 204)
 def withdraw_message(user: Fresh, conversation_id: UUID, message_id: int) -> None:
     """Take back a queued message."""
-    withdrawing.withdraw(user, conversation_id, message_id)
+    sending.withdraw(user, conversation_id, message_id)
 
 
 @route("POST", CONVERSATION + "messages/<int:message_id>/edit/", 202)

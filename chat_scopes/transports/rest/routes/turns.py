@@ -5,7 +5,7 @@ from uuid import UUID
 from pydantic import StrictBool
 
 from chat_scopes.policy.users import Fresh
-from chat_scopes.service import approvals, branching, resuming, stopping
+from chat_scopes.service import approvals, branching, stopping
 from chat_scopes.transports.rest.endpoint import Operations
 from chat_scopes.transports.rest.routes.common import CONVERSATION, Started
 from chat_scopes.values.shapes import Shape, Stopped
@@ -46,7 +46,7 @@ def retry(user: Fresh, conversation_id: UUID, query: Again) -> Started:
 @route("POST", CONVERSATION + "continue/", 202)
 def continue_answer(user: Fresh, conversation_id: UUID, query: Again) -> Started:
     """Write the rest of an unfinished answer."""
-    return Started(workflow_id=resuming.continue_answer(user, conversation_id, repeat=query.repeat))
+    return Started(workflow_id=branching.continue_answer(user, conversation_id, repeat=query.repeat))
 
 
 @route("POST", CONVERSATION + "approvals/<str:tool_call_id>/", 202)

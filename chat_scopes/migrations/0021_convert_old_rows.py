@@ -4,7 +4,8 @@ Each batch is a transaction of its own, so a run that was cut off goes on from t
 """
 
 import json
-from collections.abc import Callable
+import re
+from collections.abc import Callable, Iterator
 from functools import partial
 from time import time
 from typing import Any
@@ -13,8 +14,9 @@ from django.apps.registry import Apps
 from django.conf import settings
 from django.db import migrations, transaction
 from django.db.backends.base.schema import BaseDatabaseSchemaEditor
-from django.db.models import Exists, OuterRef, Q, QuerySet
+from django.db.models import Exists, OuterRef, Q, QuerySet, Subquery
 
+from chat_scopes.values.error_texts import TEXTS
 from chat_scopes.values.folding import fold
 
 BATCH = 200
@@ -24,14 +26,81 @@ def table(apps: Apps, schema_editor: BaseDatabaseSchemaEditor, label: str) -> Qu
     return QuerySet(apps.get_model(label), using=schema_editor.connection.alias)
 
 
-def convert_each(rows: QuerySet[Any], convert: Callable[[QuerySet[Any]], object]) -> None:
-    """`convert` gets one row at a time, as a queryset, since a row can be megabytes."""
+def batches(rows: QuerySet[Any]) -> Iterator[list[int]]:
     last = 0
     while keys := list(rows.filter(pk__gt=last).order_by("pk").values_list("pk", flat=True)[:BATCH]):
+        yield keys
+        last = keys[-1]
+
+
+def convert_each(rows: QuerySet[Any], convert: Callable[[QuerySet[Any]], object]) -> None:
+    """`convert` gets one row at a time, as a queryset, since a row can be megabytes."""
+    for keys in batches(rows):
         with transaction.atomic(using=rows.db):
             for key in keys:
-                convert(rows.filter(pk=key))
-        last = keys[-1]
+                convert(QuerySet(rows.model, using=rows.db).filter(pk=key))
+
+
+def name_the_owner(apps: Apps, schema_editor: BaseDatabaseSchemaEditor) -> None:
+    """A conversation's owner has been the actor of all its turns, the author of its prompts and its tasks' owner."""
+    conversation = table(apps, schema_editor, "chat_scopes.Conversation").filter(pk=OuterRef("conversation_id"))
+    for name, column, only in (("Turn", "actor", Q()), ("Message", "author", Q(role="user")), ("Task", "owner", Q())):
+        rows = table(apps, schema_editor, f"chat_scopes.{name}")
+        for keys in batches(rows.filter(only, **{column: None})):
+            rows.filter(pk__in=keys).update(**{column: Subquery(conversation.values("owner"))})
+
+
+def flag_conversations(apps: Apps, schema_editor: BaseDatabaseSchemaEditor) -> None:
+    def has(name: str, *conditions: Q) -> Exists:
+        rows = table(apps, schema_editor, f"chat_scopes.{name}")
+        return Exists(rows.filter(*conditions, conversation=OuterRef("pk")))
+
+    conversations = table(apps, schema_editor, "chat_scopes.Conversation")
+    for keys in batches(conversations):
+        conversations.filter(pk__in=keys).update(
+            has_live_turn=has("Turn", Q(live_for__isnull=False)),
+            may_have_waiting_calls=has("Job", Q(state__in=("awaiting_approval", "awaiting_answer"))),
+            may_have_summary=has("Summary"),
+        )
+
+
+def link_files(apps: Apps, schema_editor: BaseDatabaseSchemaEditor) -> None:
+    links = table(apps, schema_editor, "chat_scopes.MessageFile")
+
+    def link(row: QuerySet[Any]) -> None:
+        message_id, parts = row.values_list("pk", "parts").get()
+        ids = [part["id"] for part in parts if part["type"] == "file"]
+        for file in table(apps, schema_editor, "chat_scopes.StoredFile").filter(uuid__in=ids):
+            links.get_or_create(message_id=message_id, file=file)
+
+    convert_each(table(apps, schema_editor, "chat_scopes.Message").filter(parts__contains='"type": "file"'), link)
+
+
+def convert_errors(convert: Callable[[str], str], apps: Apps, schema_editor: BaseDatabaseSchemaEditor) -> None:
+    def convert_column(column: str, row: QuerySet[Any]) -> None:
+        row.update(**{column: convert(row.values_list(column, flat=True).get())})
+
+    for name, column in (("Turn", "error_message"), ("Task", "pause_reason")):
+        rows = table(apps, schema_editor, f"chat_scopes.{name}").exclude(**{column: ""})
+        convert_each(rows, partial(convert_column, column))
+
+
+def as_code(english: str) -> str:
+    """A sentence that has no code is kept as it was."""
+    if english.startswith(('{"code": ', '{"text": ')):  # An earlier run has converted it.
+        return english
+    for code, text in TEXTS.items():
+        # Splitting on a group gives the text and the placeholders' names by turns.
+        pieces = re.split(r"%\((\w+)\)s", text)
+        pattern = "".join(f"(?P<{piece}>.+)" if index % 2 else re.escape(piece) for index, piece in enumerate(pieces))
+        if found := re.fullmatch(pattern, english):
+            return json.dumps({"code": code, **found.groupdict()})
+    return json.dumps({"text": english})
+
+
+def as_english(stored: str) -> str:
+    values = json.loads(stored)
+    return str(TEXTS[values["code"]] % values if "code" in values else values["text"])
 
 
 def fold_texts(apps: Apps, schema_editor: BaseDatabaseSchemaEditor) -> None:
@@ -106,14 +175,18 @@ class Migration(migrations.Migration):
     atomic = False
 
     dependencies = [
-        ("chat_scopes", "0019_respell_scope_keys"),
+        ("chat_scopes", "0020_actors_and_file_links"),
         migrations.swappable_dependency(settings.AUTH_USER_MODEL),
     ]
 
     operations = [
+        migrations.RunPython(name_the_owner, migrations.RunPython.noop, elidable=True),
+        migrations.RunPython(flag_conversations, migrations.RunPython.noop, elidable=True),
+        migrations.RunPython(partial(convert_errors, as_code), partial(convert_errors, as_english), elidable=True),
         migrations.RunPython(fold_texts, migrations.RunPython.noop, elidable=True),
         migrations.RunPython(list_what_summaries_keep, migrations.RunPython.noop, elidable=True),
         migrations.RunPython(delete_stray_files, migrations.RunPython.noop, elidable=True),
+        migrations.RunPython(link_files, migrations.RunPython.noop, elidable=True),
         migrations.RunPython(
             partial(move_states, "messages", "data"), partial(move_states, "data", "messages"), elidable=True
         ),

@@ -1,4 +1,6 @@
-"""Stored sentences are English, whatever language their writer was in, and are translated for their reader."""
+"""An error is stored as a code, whatever language its writer was in, and is translated for its reader."""
+
+from importlib import import_module
 
 import pytest
 from django.utils import translation
@@ -6,7 +8,7 @@ from django.utils import translation
 from chat_scopes.models import Task, Turn
 from chat_scopes.service import schedules
 from chat_scopes.upkeep import rounds
-from chat_scopes.values.sentences import translate
+from chat_scopes.values.error_texts import dumps, loads, translate
 from tests.unit.conftest import ask
 
 
@@ -21,24 +23,28 @@ from tests.unit.conftest import ask
             "Sie haben Ihr Budget von 10 Tokens pro Tag verbraucht. Ab 2030-01-31 00:00 UTC geht es weiter.",
         ),
         ("100% %(unknown)s words", "100% %(unknown)s words"),
-        ("", ""),
     ],
 )
-def test_a_stored_sentence_is_translated_with_its_values(stored, german):
-    assert translate(stored) == stored
+def test_a_migrated_sentence_is_translated_with_its_values(stored, german):
+    migration = import_module("chat_scopes.migrations.0021_convert_old_rows")
+    converted = migration.as_code(stored)
+    assert migration.as_code(converted) == converted == dumps(loads(converted))
+    assert translate(loads(converted)) == migration.as_english(converted) == stored
     with translation.override("de"):
-        assert translate(stored) == german
+        assert translate(loads(converted)) == german
 
 
-def test_a_turn_on_a_german_site_stores_english(threads, parrot, settings, user, project):
+def test_a_turn_on_a_german_site_stores_the_code(threads, parrot, settings, user, project):
     settings.LANGUAGE_CODE, parrot.fails = "de", True
     ask(user, project)
-    assert Turn.objects.get().error_message == "The answer failed. Try again."
+    assert Turn.objects.get().error_message.code == "error"
 
 
 def test_a_task_that_upkeep_paused_tells_each_reader_why(parrot, chat, project):
     chat.ask("hi")
-    Task.objects.create(conversation=Turn.objects.get().conversation, prompt="x", time_zone="UTC", run_at=1, due_at=1)
+    Task.objects.create(
+        conversation=Turn.objects.get().conversation, owner=chat.user, prompt="x", time_zone="UTC", run_at=1, due_at=1
+    )
     project.members.clear()
     with translation.override("de"):
         rounds.run()

@@ -7,11 +7,40 @@ import chat_scopes.models
 
 class Migration(migrations.Migration):
     dependencies = [
-        ("chat_scopes", "0020_convert_old_rows"),
+        ("chat_scopes", "0021_convert_old_rows"),
         migrations.swappable_dependency(settings.AUTH_USER_MODEL),
     ]
 
     operations = [
+        migrations.RemoveField(model_name="turn", name="live_owner"),
+        migrations.AlterField(
+            model_name="turn",
+            name="actor",
+            field=models.ForeignKey(
+                db_index=False,
+                on_delete=chat_scopes.models.cascade_in_batches,
+                related_name="+",
+                to=settings.AUTH_USER_MODEL,
+            ),
+        ),
+        migrations.AlterField(
+            model_name="task",
+            name="owner",
+            field=models.ForeignKey(
+                on_delete=chat_scopes.models.cascade_in_batches,
+                related_name="+",
+                to=settings.AUTH_USER_MODEL,
+                verbose_name="owner",
+            ),
+        ),
+        migrations.AlterField(
+            model_name="turn", name="error_message", field=chat_scopes.models.ErrorTextField(blank=True)
+        ),
+        migrations.AlterField(
+            model_name="task",
+            name="pause_reason",
+            field=chat_scopes.models.ErrorTextField(blank=True, verbose_name="pause reason"),
+        ),
         # A sign-out matters for seconds, so none is kept.
         migrations.DeleteModel(name="SignOut"),
         migrations.CreateModel(
