@@ -37,7 +37,7 @@ ABOUT_SETTINGS = re.compile(
 ABOUT_MEDIA = re.compile(r"image|\bvision|multi-?modal|\bpdf\b", re.IGNORECASE)
 
 
-def of_error(error: BaseException, sent: int = 0) -> Overflow | None:
+def overflow_of(error: BaseException, sent: int = 0) -> Overflow | None:
     """None if the error is about something else. `sent` is an estimate of the request's tokens, if there is one."""
     status = _status(error)
     if status is None and not hasattr(error, "body"):  # It is not a server's reply.
