@@ -162,7 +162,7 @@ class _TestRuntime(process.Runtime):
 
     def __init__(self, model: Any) -> None:
         super().__init__()
-        self.bus, self.pools = process.current().bus, _CallingThread()
+        self.bus, self.pools = process.current().bus, _CallingThread(self.limiter)
         self.runner = _ManualRunner(self, model)
 
 

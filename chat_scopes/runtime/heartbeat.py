@@ -4,7 +4,7 @@ import time
 from functools import partial
 
 from chat_scopes.conf import conf
-from chat_scopes.runtime.repeater import Repeater
+from chat_scopes.runtime.background import Repeater
 from chat_scopes.runtime.running_turn import RunningTurn
 from chat_scopes.store import leases
 from chat_scopes.store.database import with_connection

@@ -7,9 +7,8 @@ from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager, contextmanager
 from dataclasses import dataclass
 from typing import Any
-from weakref import WeakValueDictionary
 
-from chat_scopes.policy import limits, shares
+from chat_scopes.policy import limits
 from chat_scopes.runtime import process
 from chat_scopes.store import database, transcript
 from chat_scopes.store.replies import Span
@@ -17,7 +16,7 @@ from chat_scopes.values.errors import Refused
 
 READING_PATIENCE_SECONDS = 10
 REFUSAL_SECONDS = 1
-LOADING_SHARE = 1 / 3  # Of the time, for the sockets of one user.
+LOADING_SHARE = 1 / 3  # The part of the time that one user's sockets may spend on loading.
 MAX_LOADING_SECONDS = 0.4
 
 
@@ -44,51 +43,47 @@ class Pace:
             raise
 
     def note_size(self, user_id: Any, size: int) -> None:
-        process.current().shares.note_size((self, user_id), size)
+        process.current().limiter.note_size((self, user_id), size)
 
     def _book(self, user_id: Any, reads: int) -> float:
-        return process.current().shares.book_read((self, user_id), self.patience, self.burst, reads)
+        return process.current().limiter.book_read((self, user_id), self.patience, self.burst, reads)
 
 
-# A request holds a thread while it waits.
+# A request holds a thread while it waits, so it may wait only briefly.
 REQUESTS = Pace(patience=0.3, burst=2)
-# A socket holds none, but its pings wait too, and the element gives one up after eight seconds.
+# A socket holds no thread, but its pings wait behind the read, and the element reconnects after eight seconds.
 SOCKETS = Pace(patience=5, burst=0.1)
 # A response that has begun cannot be refused any more.
 RESPONSES = Pace(patience=math.inf, burst=0.5)
 
 
-class Loads:
-    """Lets a user's sockets load one at a time, with a rest after each. A costly load earns a longer one."""
-
-    def __init__(self) -> None:
-        self._locks: WeakValueDictionary[Any, asyncio.Lock] = WeakValueDictionary()
-
-    @asynccontextmanager
-    async def turn(self, user_id: Any) -> AsyncIterator[None]:
-        await SOCKETS.await_turn(user_id)
-        lock, loop = self._locks.setdefault(user_id, asyncio.Lock()), asyncio.get_running_loop()
-        await lock.acquire()
-        start = loop.time()
-        # A socket that has stopped reading must not hold up its user's others.
-        latest = loop.call_later(MAX_LOADING_SECONDS, lock.release)
-        try:
-            yield
-        finally:
-            if (rested := start + (loop.time() - start) / LOADING_SHARE) < latest.when():
-                latest.cancel()
-                loop.call_at(rested, lock.release)
+@asynccontextmanager
+async def loading(user_id: Any) -> AsyncIterator[None]:
+    """Let a user's sockets load one at a time. After each load comes a rest, in proportion to the time that it took."""
+    await SOCKETS.await_turn(user_id)
+    loop = asyncio.get_running_loop()
+    lock = process.current().limiter.share(user_id, ("loading", loop), asyncio.Lock)
+    await lock.acquire()
+    start = loop.time()
+    # The lock is released by then at the latest, so that a socket that has stopped reading holds up no other.
+    latest = loop.call_later(MAX_LOADING_SECONDS, lock.release)
+    try:
+        yield
+    finally:
+        if (rested := start + (loop.time() - start) / LOADING_SHARE) < latest.when():
+            latest.cancel()
+            loop.call_at(rested, lock.release)
 
 
 def reads_in(page: Span) -> int:
     """How many reads a long page counts as, on top of the one that its request has booked."""
-    return max((page.messages - 1) // transcript.PAGE, page.characters // shares.BYTES_PER_READ)
+    return max((page.messages - 1) // transcript.PAGE, page.characters // limits.BYTES_PER_READ)
 
 
 @contextmanager
 def reading(user_id: Any) -> Iterator[None]:
     """Hold one of the few places in which a user's requests read. A request waits for one without a connection."""
-    places = process.current().shares.reading_places(user_id)
+    places = process.current().limiter.reading_places(user_id)
     if not places.acquire(blocking=False):
         database.before_waiting()
         if not places.acquire(timeout=READING_PATIENCE_SECONDS):
@@ -104,6 +99,6 @@ def page_by_page(user_id: Any, pages: Iterator[str], messages_each: int) -> Iter
     unnoted = 0
     for page in pages:
         REQUESTS.note_size(user_id, unnoted + len(page))
-        unnoted = (unnoted + len(page)) % shares.BYTES_PER_READ
+        unnoted = (unnoted + len(page)) % limits.BYTES_PER_READ
         yield page
         RESPONSES.wait(user_id, math.ceil(messages_each / transcript.PAGE))

@@ -1,13 +1,22 @@
-"""The threads on which queries, hooks, tools, the storage and rendering run. Each pool is bounded."""
+"""A process's three thread pools, and the lanes that divide them.
+
+- The store pool runs our own queries, so that they never wait behind the host's code.
+- The service pool has a lane for the service and the host's short hooks, and one for handshakes.
+- The blocking pool has a lane each for tools, the file storage and rendering. Its threads keep no database connection.
+
+A pool has as many threads as its lanes together, so a full lane holds up no other. Within a lane, each user has a
+narrower lane of their own, which the limiter keeps.
+"""
 
 import asyncio
+import threading
 import time
+from collections import deque
 from collections.abc import AsyncIterator, Awaitable, Callable
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from contextlib import asynccontextmanager
 from functools import cached_property, partial
-from typing import Any, ParamSpec, TypeVar, cast
-from weakref import WeakValueDictionary
+from typing import Any, NamedTuple, ParamSpec, TypeVar, cast
 
 from asgiref.sync import ThreadSensitiveContext, sync_to_async
 from django.db import connections
@@ -15,7 +24,7 @@ from django.db.backends.base.base import BaseDatabaseWrapper
 
 from chat_scopes.conf import conf
 from chat_scopes.files.reading import Readers
-from chat_scopes.runtime.lane import Lane
+from chat_scopes.policy.limits import Limiter
 from chat_scopes.store import database
 from chat_scopes.values import storage_threads
 
@@ -29,39 +38,93 @@ STORE_THREADS = 3
 RENDER_THREADS = 4
 STORAGE_THREADS = 32
 RETRY_SECONDS = 0.25
-# Work that no person waits for shares one lane, so that people's own goes first.
+# Stands in for a user's key. All work that no person waits for gets one user's share.
 BACKGROUND = object()
 
 
+class Lane(Executor):
+    """Uses at most `threads` threads of a pool or of a wider lane. More work waits here, in nobody else's way."""
+
+    def __init__(self, pool: Executor, threads: int, afterwards: Callable[[], None] | None = None) -> None:
+        """A lane has at least one thread. `afterwards` runs on the thread after each piece of work."""
+        self._pool, self._afterwards = pool, afterwards
+        self._lock = threading.Lock()
+        self.threads = self._free = max(1, threads)
+        self._waiting: deque[tuple[Future[Any], Callable[[], Any]]] = deque()
+
+    def submit(self, fn: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> Future[T]:
+        future: Future[T] = Future()
+        with self._lock:
+            self._waiting.append((future, partial(fn, *args, **kwargs)))
+            self._start_next()
+        return future
+
+    def _start_next(self) -> None:
+        if self._free and self._waiting:
+            self._free -= 1
+            future, work = self._waiting.popleft()
+            self._pool.submit(self._run, future, work)
+
+    def _run(self, future: Future[T], work: Callable[[], T]) -> None:
+        try:
+            if future.set_running_or_notify_cancel():
+                future.set_result(work())
+        except BaseException as error:
+            future.set_exception(error)
+        try:
+            if self._afterwards:
+                self._afterwards()
+        finally:
+            with self._lock:
+                self._free += 1
+                self._start_next()
+
+
+class Lanes(NamedTuple):
+    hooks: Lane
+    handshakes: Lane
+    tools: Lane
+    storage: Lane
+    rendering: Lane
+
+
 class Pools:
-    def __init__(self) -> None:
+    def __init__(self, limiter: Limiter) -> None:
+        self._limiter = limiter
         self._connections: list[BaseDatabaseWrapper] = []
-        self._render = ThreadPoolExecutor(RENDER_THREADS, "chat-scopes-render")
-        self._pools: list[Executor] = [self._render]
-        self._store = self._pool("store", STORE_THREADS)
-        self.broker = ThreadPoolExecutor(1, "chat-scopes-broker")
-        self._storage = ThreadPoolExecutor(STORAGE_THREADS, "chat-scopes-storage")
+        self._store = ThreadPoolExecutor(STORE_THREADS, "chat-scopes-store", self._note_connection)
+        self.broker = ThreadPoolExecutor(1, "chat-scopes-broker")  # One thread sends turns to Celery, in order.
+        self._awaited_at_stop = [self._store, self.broker]
         self.readers = Readers()
-        self._service_lanes: WeakValueDictionary[Any, Lane] = WeakValueDictionary()
-        self._tool_lanes: WeakValueDictionary[Any, Lane] = WeakValueDictionary()
-        self._storage_lanes: WeakValueDictionary[Any, Lane] = WeakValueDictionary()
-        self._render_lanes: WeakValueDictionary[Any, Lane] = WeakValueDictionary()
+
+    @cached_property
+    def _lanes(self) -> Lanes:
+        """Made at first use, since the settings may not be loaded when this module is imported."""
+        hooks, tools = conf().SERVICE_THREADS, conf().TOOL_THREADS
+        service = ThreadPoolExecutor(2 * hooks, "chat-scopes-service", self._note_connection)
+        blocking = ThreadPoolExecutor(tools + STORAGE_THREADS + RENDER_THREADS, "chat-scopes-blocking")
+        self._awaited_at_stop.append(service)
+        return Lanes(
+            hooks=Lane(service, hooks),
+            handshakes=Lane(service, hooks),
+            tools=Lane(blocking, tools, afterwards=connections.close_all),
+            storage=Lane(blocking, STORAGE_THREADS, afterwards=connections.close_all),
+            rendering=Lane(blocking, RENDER_THREADS, afterwards=connections.close_all),
+        )
+
+    async def in_store(self, work: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
+        return await self.run(self._store, partial(work, *args, **kwargs))
 
     async def in_service(self, whose: Any, work: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
         """For work that calls the host's short hooks, such as `ACCESS`. `whose` is a user's key, or `BACKGROUND`."""
-        lane = self._service_lanes.setdefault(whose, Lane(self._service, conf().SERVICE_THREADS // 2))
-        return await self.run(lane, partial(work, *args, **kwargs))
+        return await self.run(self._share(whose, self._lanes.hooks, 2), partial(work, *args, **kwargs))
 
     def service_of(self, whose: Any) -> Run:
         return partial(self.in_service, whose)
 
     async def in_login(self, work: Callable[[], T]) -> T:
         """For a handshake, which must not wait behind the work of sockets that are open already."""
-        return await self.run(self._login, work)
-
-    async def in_store(self, work: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
-        """For our own queries, which must not wait behind the host's code."""
-        return await self.run(self._store, partial(work, *args, **kwargs))
+        return await self.run(self._lanes.handshakes, work)
 
     async def run(self, pool: Executor, work: Callable[[], T]) -> T:
         return await asyncio.get_running_loop().run_in_executor(pool, database.with_connection, work)
@@ -73,48 +136,33 @@ class Pools:
         For the rest of the calling task, `in_storage` runs on their share of the storage threads.
         """
         storage_threads.runner.set(partial(self._in_storage, user_id))
-        lane = Lane(self._tools, conf().TOOL_THREADS // 3, afterwards=connections.close_all)
-        async with ThreadSensitiveContext(executor=self._tool_lanes.setdefault(user_id, lane)):
+        async with ThreadSensitiveContext(executor=self._share(user_id, self._lanes.tools, 3)):
             yield
-
-    async def _in_storage(self, user_id: Any, work: Callable[[], T]) -> T:
-        """Through asgiref, so that a storage sees the context variables that `TURN_WRAPPER` has set."""
-        lane = Lane(self._storage, STORAGE_THREADS // 4, afterwards=connections.close_all)
-        lane = self._storage_lanes.setdefault(user_id, lane)
-        owning = database.owning_connections()(work)
-        return await sync_to_async(owning, thread_sensitive=False, executor=cast(ThreadPoolExecutor, lane))()
 
     def render_for(self, user_id: Any, work: Callable[..., T], *args: Any) -> Future[T]:
         """For making HTML of ended answers. A long one can take a second, so each user has one thread."""
-        return self._render_lanes.setdefault(user_id, Lane(self._render, 1)).submit(work, *args)
+        return self._share(user_id, self._lanes.rendering, RENDER_THREADS).submit(work, *args)
 
     def finish_sending(self) -> None:
-        """Wait until the broker's one thread has done what it was given."""
+        """Wait until every turn that was given to the broker's thread has been sent."""
         self.broker.submit(lambda: None).result()
 
     def stop(self, *, wait: bool) -> None:
-        """A server does not wait: a hook or a query may hang. Nobody waits for the tool or storage threads."""
-        for pool in (*self._pools, self.broker):
+        """A server does not wait, since a hook or a query may hang. Nobody waits for the blocking pool."""
+        for pool in self._awaited_at_stop:
             pool.shutdown(wait, cancel_futures=not wait)
         for connection in self._connections if wait else ():
             connection.inc_thread_sharing()
             connection.close()
 
-    @cached_property
-    def _service(self) -> Executor:
-        return self._pool("service", conf().SERVICE_THREADS)
+    async def _in_storage(self, user_id: Any, work: Callable[[], T]) -> T:
+        """This goes through asgiref, so that a storage sees the context variables that `TURN_WRAPPER` has set."""
+        lane = cast(ThreadPoolExecutor, self._share(user_id, self._lanes.storage, 4))
+        return await sync_to_async(database.owning_connections()(work), thread_sensitive=False, executor=lane)()
 
-    @cached_property
-    def _login(self) -> Executor:
-        return self._pool("login", conf().SERVICE_THREADS)
-
-    @cached_property
-    def _tools(self) -> Executor:
-        return ThreadPoolExecutor(conf().TOOL_THREADS, "chat-scopes-tools")
-
-    def _pool(self, name: str, threads: int) -> Executor:
-        self._pools.append(pool := ThreadPoolExecutor(threads, f"chat-scopes-{name}", self._note_connection))
-        return pool
+    def _share(self, user_id: Any, lane: Lane, parts: int) -> Lane:
+        """The user's own lane, which takes one of this many equal parts of `lane`."""
+        return self._limiter.share(user_id, lane, lambda: Lane(lane, lane.threads // parts))
 
     def _note_connection(self) -> None:
         self._connections.append(database.connection())

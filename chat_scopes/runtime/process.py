@@ -12,11 +12,10 @@ from weakref import WeakKeyDictionary
 from django.dispatch import receiver
 
 from chat_scopes.conf import conf
-from chat_scopes.policy.shares import Shares
+from chat_scopes.policy.limits import Limiter
 from chat_scopes.runtime import private_apis
-from chat_scopes.runtime.loop import BackgroundLoop
+from chat_scopes.runtime.background import BackgroundLoop, Repeater
 from chat_scopes.runtime.pools import Pools
-from chat_scopes.runtime.repeater import Repeater
 from chat_scopes.runtime.runner import Runner
 from chat_scopes.store import database, locking
 from chat_scopes.streaming.bus import Bus
@@ -34,15 +33,15 @@ class Runtime:
     def __init__(self, *, is_server: bool = False) -> None:
         self.is_server = is_server
         self.loop = BackgroundLoop()
-        self.pools = Pools()
+        self.limiter = Limiter()
+        self.pools = Pools(self.limiter)
         self.bus = Bus(self.loop.call)
         self.runner = Runner(self.loop, self.pools, self.bus)
-        self.shares = Shares()
         self._upkeep = _upkeep_threads()
         self._by_loop: WeakKeyDictionary[asyncio.AbstractEventLoop, dict[type, Any]] = WeakKeyDictionary()
 
     def start(self, **jobs: Callable[[], object]) -> None:
-        """Make this process a server, which repeats these jobs of upkeep. Calling it again does nothing."""
+        """Mark this process as a server, and repeat these jobs of upkeep in it. Calling it again does nothing."""
         self.is_server = True
         for name, job in jobs.items() if conf().UPKEEP else ():
             self._upkeep[name].start(job)

@@ -16,9 +16,9 @@ from chat_scopes.policy.hooks import call_hook, hook
 from chat_scopes.policy.scopes import get_kind
 from chat_scopes.runtime import failures
 from chat_scopes.runtime.agent_call import AgentCall
+from chat_scopes.runtime.background import BackgroundLoop
 from chat_scopes.runtime.draft import Draft, Ticker
 from chat_scopes.runtime.heartbeat import Heartbeat
-from chat_scopes.runtime.loop import BackgroundLoop
 from chat_scopes.runtime.pools import Pools, through_outages
 from chat_scopes.runtime.running_turn import RunningTurn
 from chat_scopes.store import database, endings, leases, turns, usage

@@ -33,7 +33,7 @@ def replay(user: Any, conversation_id: ConversationId, *, before: str | None = N
     reader = users.fresh(user)
     conversation = access.readable(reader, conversation_id)
     page = transcript.page(conversation, number(before))
-    with process.current().shares.rendering(reader.user.pk):
+    with process.current().limiter.rendering(reader.user.pk):
         page = page_with_html(page)
     return page_with_cards(page, tools_of(conversation.kind))
 

@@ -86,10 +86,14 @@ def key_batches(rows: QuerySet[Any], size: int = BATCH) -> Iterator[list[Any]]:
         rest = rows.filter(pk__gt=keys[-1])
 
 
-def with_connection(work: Callable[[], T]) -> T:
-    """Run work on one of our threads as Django runs a request: on a live connection that is given back afterwards."""
+def with_connection(work: Callable[[], T], *, ping: bool = True) -> T:
+    """Run work on one of our threads as Django runs a request: on a live connection that is given back afterwards.
+
+    Without `ping`, the connection is not tried first, and the work fails if it is dead.
+    """
     try:
-        _skip_dead_connections(connection())
+        if ping:
+            _skip_dead_connections(connection())
         wrappers = connection().execute_wrappers
         if connection().vendor == "mysql" and _check_size not in wrappers:
             wrappers.append(_check_size)

@@ -20,7 +20,7 @@ def asking(target: Probe.Target) -> Iterator[Callable[[], bool]]:
 
 
 def answer(target: Probe.Target) -> None:
-    """Reads first, since upkeep calls this every second and a write would take SQLite's lock."""
+    """Reads first, since there is seldom a probe and a write would take SQLite's lock."""
     if waiting := list(Probe.objects.filter(target=target).values_list("pk", flat=True)):
         with atomic():
             Probe.objects.filter(pk__in=waiting).delete()

@@ -10,7 +10,8 @@ from collections import deque
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from typing import Any
-from weakref import WeakValueDictionary
+
+from chat_scopes.policy.limits import Limiter
 
 MAX_FRAMES = 1000  # Of one socket.
 MAX_BYTES = 4 * 1024 * 1024  # Of all sockets of one user.
@@ -29,8 +30,8 @@ class Waiting:
 class Backlog:
     """Handles frames one at a time and in order, in a task that exists only while there are any."""
 
-    def __init__(self, handle: Handle, waiting: Waiting) -> None:
-        self._handle, self._waiting = handle, waiting
+    def __init__(self, handle: Handle, limiter: Limiter, user_id: Any) -> None:
+        self._handle, self._waiting = handle, limiter.share(user_id, "backlog", Waiting)
         self._frames: deque[str] = deque()
         self._task: asyncio.Task[None] | None = None
 
@@ -61,13 +62,3 @@ class Backlog:
 
     def _drop_first(self) -> None:
         self._waiting.bytes -= sys.getsizeof(self._frames.popleft())
-
-
-class Backlogs:
-    """Makes the backlogs of one event loop, so that those of one user share their room."""
-
-    def __init__(self) -> None:
-        self._by_user: WeakValueDictionary[Any, Waiting] = WeakValueDictionary()
-
-    def new(self, user_id: Any, handle: Handle) -> Backlog:
-        return Backlog(handle, self._by_user.setdefault(user_id, Waiting()))

@@ -72,10 +72,10 @@ class Follower:
             raise NeedsASGI
         self.scope: Any = request.scope
         self.user_id: Any = user.user.pk
-        shares = process.current().shares
-        shares.open_socket(self.user_id)
+        limiter = process.current().limiter
+        limiter.open_socket(self.user_id)
         # It acts at its first call. The collector makes that call if the server has killed the request.
-        self._uncount = _request.uncount = weakref.finalize(self, shares.close_socket, self.user_id)
+        self._uncount = _request.uncount = weakref.finalize(self, limiter.close_socket, self.user_id)
 
     def __enter__(self) -> Self:
         return self

@@ -28,7 +28,7 @@ from chat_scopes.store.database import OUTAGE
 from chat_scopes.streaming.events import Event, Replay
 from chat_scopes.streaming.subscription import Subscription
 from chat_scopes.transports import auth, frames, language
-from chat_scopes.transports.backlog import Backlog, Backlogs
+from chat_scopes.transports.backlog import Backlog
 from chat_scopes.transports.session_watch import NOT_FOUND, SIGNED_OUT, SessionWatch
 from chat_scopes.values import refusals
 from chat_scopes.values.errors import Refused, invalid, unavailable
@@ -81,7 +81,7 @@ class ChatConsumer(AsyncJsonWebsocketConsumer):  # type: ignore[misc]
             self._wind_down()
             self.runtime.for_this_loop(SessionWatch).discard(self)
             if self.backlog:
-                self.runtime.shares.close_socket(self.user_id)
+                self.runtime.limiter.close_socket(self.user_id)
 
     async def connect(self) -> None:
         request = auth.socket_request(self.scope)
@@ -104,11 +104,11 @@ class ChatConsumer(AsyncJsonWebsocketConsumer):  # type: ignore[misc]
             refusals.log("handshake", "SCOPES has no such kind", user_id=self.user_id, kind=self.kind)
             return await self.close(NOT_FOUND)
         try:
-            self.runtime.shares.open_socket(self.user_id)
+            self.runtime.limiter.open_socket(self.user_id)
         except Refused as refusal:
             refusals.log_once("handshake", refusal, user_id=self.user_id)
             return await self.close(TOO_MANY_SOCKETS)
-        self.backlog = self.runtime.for_this_loop(Backlogs).new(self.user_id, self._handle)
+        self.backlog = Backlog(self._handle, self.runtime.limiter, self.user_id)
         return self.runtime.for_this_loop(SessionWatch).add(self)
 
     async def close(self, code: Any = None, reason: str | None = None) -> None:
@@ -202,7 +202,7 @@ class ChatConsumer(AsyncJsonWebsocketConsumer):  # type: ignore[misc]
         return None
 
     async def _replay(self, about: ScopeRef, conversation_id: UUID) -> None:
-        async with self.runtime.for_this_loop(pacing.Loads).turn(self.user_id):
+        async with pacing.loading(self.user_id):
             conversation = await self._as_user(lambda user: access.readable(user, conversation_id, about))
             await self._attach(conversation, None).catch_up(conversation.version)
 

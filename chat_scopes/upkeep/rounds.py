@@ -6,7 +6,6 @@ from datetime import date, timedelta
 from functools import cache, lru_cache, partial
 
 from django.utils import timezone
-from django.utils.translation import gettext_noop
 
 from chat_scopes.backends import wiring
 from chat_scopes.conf import conf
@@ -17,6 +16,8 @@ from chat_scopes.store import deletion, figures, files, leases, probes, storage
 from chat_scopes.store.database import OUTAGE, key_batches, unlocked, with_connection
 from chat_scopes.store.endings import Ending
 from chat_scopes.upkeep import due_tasks, orphans
+from chat_scopes.upkeep.lookout import DUE_TASK, EXPIRED_TURN, PROBE, Lookout
+from chat_scopes.values.error_texts import ErrorText
 
 logger = logging.getLogger("chat_scopes")
 
@@ -27,9 +28,10 @@ COMMAND_SECONDS = 55  # How long `run` goes on firing tasks. It is meant to be c
 
 def start() -> None:
     """Start upkeep in this process. A server calls this as it loads, since upkeep must not wait for a request."""
+    lookout = Lookout()
     process.current().start(
-        recovery=_recovery_round,
-        tasks=partial(with_connection, _tasks_round),
+        recovery=partial(_recovery_round, lookout),
+        tasks=partial(_tasks_round, lookout),
         cleanup=partial(with_connection, _cleanup_round),
     )
 
@@ -70,14 +72,17 @@ def prune(days: int, at_most: int | None = None) -> int:
     return pruned
 
 
-def _recovery_round() -> None:
+def _recovery_round(lookout: Lookout) -> None:
     _import_agents()
-    with_connection(_recover_all)
+    if lookout.sees(EXPIRED_TURN):
+        with_connection(_recover_all)
 
 
-def _tasks_round() -> None:
-    due_tasks.fire_all(process.TASKS_SECONDS)
-    probes.answer(Probe.Target.UPKEEP)
+def _tasks_round(lookout: Lookout) -> None:
+    if lookout.sees(DUE_TASK):
+        with_connection(partial(due_tasks.fire_all, process.TASKS_SECONDS))
+    if lookout.sees(PROBE):
+        with_connection(partial(probes.answer, Probe.Target.UPKEEP))
 
 
 def _cleanup_round() -> None:
@@ -120,7 +125,7 @@ def _recover(turn: Turn) -> None:
         interrupted = Ending(
             status=Turn.Status.INTERRUPTED,
             error_code="turn_interrupted",
-            error_message=gettext_noop("The answer was interrupted by a restart."),
+            error_message=ErrorText("interrupted"),
             error_cause="The runner's lease ran out.",
         )
         runner.end(turn, interrupted, if_expired=True)

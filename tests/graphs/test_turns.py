@@ -93,7 +93,7 @@ def test_a_plain_tool_runs_on_a_tool_thread_after_its_row_is_stored(live, config
     configure(TOOL_THREADS=3, tool_view=lambda context, name, input, output: (Entry.objects.count(), output))
     configure(agent=create_agent(model, [look]), TURN_WRAPPER=in_paris)
     rig.script(Call("look"), "Seen.")
-    assert tools(live.ask("Look"))[0]["output"] == [1, "Europe/Paris", "chat-scopes-tools"]
+    assert tools(live.ask("Look"))[0]["output"] == [1, "Europe/Paris", "chat-scopes-blocking"]
 
 
 def test_limits_end_a_loop_before_the_next_tool_or_request(live, configure, model, rig):

@@ -72,7 +72,7 @@ def test_host_code_runs_on_the_tool_threads_and_leaves_no_connection(threads, us
 
     configure(agent=agent)
     assert ask(user, project).status == "complete"
-    assert len(seen) == 3 and all(name.startswith("chat-scopes-tools") for name, _ in seen)
+    assert len(seen) == 3 and all(name.startswith("chat-scopes-blocking") for name, _ in seen)
     eventually(lambda: all(database.connection is None for _, database in seen))
 
 

@@ -3,7 +3,7 @@ from queue import SimpleQueue
 
 from channels.layers import get_channel_layer
 
-from chat_scopes.runtime.loop import BackgroundLoop
+from chat_scopes.runtime.background import BackgroundLoop
 from chat_scopes.streaming.channel_layer import ChannelLayer
 from chat_scopes.streaming.news import Changed
 from tests.support.waiting import PATIENCE, eventually

@@ -79,7 +79,7 @@ def test_a_send_holds_its_place_from_before_it_is_stored_and_frees_it_if_refused
 ):
     def projects_for(user):
         with pytest.raises(Refused, match="at most 1 chats"):
-            threads.shares.open_socket(user.pk)
+            threads.limiter.open_socket(user.pk)
         checked.append(user)
         return Project.objects.none()
 

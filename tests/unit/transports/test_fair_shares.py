@@ -9,7 +9,7 @@ from asgiref.sync import async_to_sync
 
 from chat_scopes import Refused, service
 from chat_scopes.policy import hooks
-from chat_scopes.policy.shares import Shares
+from chat_scopes.policy.limits import Limiter
 from chat_scopes.runtime import pacing
 from chat_scopes.transports import frames
 from tests.support.waiting import PATIENCE, eventually
@@ -84,10 +84,10 @@ def test_one_users_long_answers_take_one_rendering_thread(
 def test_a_users_sockets_load_one_at_a_time(threads, configure, monkeypatch):
     configure(MAX_READS_PER_SECOND=10_000)
     monkeypatch.setattr(pacing, "MAX_LOADING_SECONDS", PATIENCE)
-    loads, log = pacing.Loads(), []
+    log = []
 
     async def load(user):
-        async with loads.turn(user):
+        async with pacing.loading(user):
             log.append(f"{user} begins")
             await asyncio.sleep(0)
             log.append(f"{user} ends")
@@ -102,7 +102,7 @@ def test_a_users_sockets_load_one_at_a_time(threads, configure, monkeypatch):
 
 def test_a_users_requests_render_one_page_at_a_time(threads, chat, parrot, stranger, monkeypatch):
     def render(text):
-        held.append([threads.shares.rendering(user.pk).locked() for user in (chat.user, stranger)])
+        held.append([threads.limiter.rendering(user.pk).locked() for user in (chat.user, stranger)])
         return text
 
     held = []
@@ -196,13 +196,13 @@ def test_a_slow_hook_is_logged_by_name_once_a_minute(threads, access, parrot, us
 
 def test_reads_beyond_the_burst_wait_their_turn_and_then_are_refused(configure, monkeypatch):
     configure(MAX_READS_PER_SECOND=4)
-    monkeypatch.setattr("chat_scopes.policy.shares.time", type("Clock", (), {"monotonic": lambda: 100.0}))
-    shares = Shares()
-    assert [shares.book_read("busy", patience=0.5) for _ in range(11)] == [0] * 9 + [0.25, 0.5]
+    monkeypatch.setattr("chat_scopes.policy.limits.time", type("Clock", (), {"monotonic": lambda: 100.0}))
+    limiter = Limiter()
+    assert [limiter.book_read("busy", patience=0.5) for _ in range(11)] == [0] * 9 + [0.25, 0.5]
     with pytest.raises(Refused, match="at most 4") as refused:
-        shares.book_read("busy", patience=0.5)
+        limiter.book_read("busy", patience=0.5)
     assert refused.value.status == "rate_limited" and refused.value.retry_at
-    assert shares.book_read("bystander", patience=0) == 0
+    assert limiter.book_read("bystander", patience=0) == 0
 
 
 @pytest.mark.parametrize("resource", ["messages", "events", "export"])
@@ -218,7 +218,7 @@ def test_a_large_read_counts_as_several(threads, chat, parrot, async_client, con
     chat.ask("hi")
     async_client.force_login(chat.user)
     configure(MAX_READS_PER_SECOND=1)
-    monkeypatch.setattr("chat_scopes.policy.shares.BYTES_PER_READ", 1)
+    monkeypatch.setattr("chat_scopes.policy.limits.BYTES_PER_READ", 1)
     assert [async_to_sync(status)() for _ in range(2)] == [200, 429]
 
 
@@ -226,7 +226,7 @@ def test_tabs_that_wait_to_load_do_not_keep_their_user_from_http(threads, chat, 
     chat.ask("hi")
     client.force_login(chat.user)
     for _ in range(1000):
-        threads.shares.book_read((pacing.SOCKETS, chat.user.pk), patience=60)
+        threads.limiter.book_read((pacing.SOCKETS, chat.user.pk), patience=60)
     assert client.get(f"/chat/api/conversations/{chat.conversation_id}/messages/").status_code == 200
 
 
@@ -234,7 +234,7 @@ def test_reads_over_http_count_too(threads, chat, parrot, client):
     chat.ask("hi")
     client.force_login(chat.user)
     for _ in range(1000):
-        threads.shares.book_read((pacing.REQUESTS, chat.user.pk), patience=60)
+        threads.limiter.book_read((pacing.REQUESTS, chat.user.pk), patience=60)
     route = f"/chat/api/conversations/{chat.conversation_id}/"
     assert client.get(f"{route}messages/").json()["status"] == "rate_limited"
     assert client.get("/chat/api/project/scopes/?q=a").json()["status"] == "rate_limited"

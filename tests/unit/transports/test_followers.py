@@ -172,7 +172,7 @@ def test_a_client_that_hangs_up_while_the_view_runs_frees_its_place_at_once(
             await request.send_input({"type": "http.disconnect"})
             await request.receive_nothing()
             access.opened.set()
-        threads.shares.open_socket(user.pk)
+        threads.limiter.open_socket(user.pk)
 
     gc.disable()
     try:
@@ -191,7 +191,7 @@ def test_a_users_requests_read_two_at_a_time(threads, http, access, user, projec
     @run
     async def scene():
         reads = asyncio.gather(*(read() for _ in range(6)))
-        places = threads.shares.reading_places(user.pk)
+        places = threads.limiter.reading_places(user.pk)
         await asyncio.to_thread(eventually, lambda: (len(access.calls), len(places._cond._waiters)) == (2, 4))
         access.opened.set()
         assert await reads == [200] * 6

@@ -79,7 +79,7 @@ def test_a_client_that_is_up_to_date_keeps_its_older_messages(ag_ui):
 def test_a_long_page_is_paid_for_before_it_is_read(threads, ai_sdk, configure, user, monkeypatch):
     configure(MAX_READS_PER_SECOND=1)
     monkeypatch.setattr(transcript, "PAGE", 1)
-    monkeypatch.setattr("chat_scopes.policy.shares.time", type("Clock", (), {"monotonic": lambda: 100.0}))
+    monkeypatch.setattr("chat_scopes.policy.limits.time", type("Clock", (), {"monotonic": lambda: 100.0}))
     read = []
     monkeypatch.setattr(replies, "history", lambda *page: read.append(page))
     pacing.REQUESTS.wait(user.pk, reads=2)  # This leaves one for the request, and none for its page.
