@@ -10,7 +10,6 @@ from django.core.signals import setting_changed
 from django.db import connections
 from django.db.models import Model
 from django.db.models.signals import class_prepared, post_delete, pre_delete
-from django.utils.autoreload import autoreload_started
 from django.utils.translation import gettext_lazy as _
 
 
@@ -21,14 +20,12 @@ class ChatScopesConfig(AppConfig):
 
     def ready(self) -> None:
         from chat_scopes.checks import check_database, check_server, check_settings
-        from chat_scopes.runtime.private_apis import steady_reloader
         from chat_scopes.store.files import discard_bytes
 
         checks.register(check_settings, "chat_scopes")
         checks.register(check_server, "chat_scopes")
         checks.register(check_database, "chat_scopes")
         share_sqlite()
-        autoreload_started.connect(steady_reloader)
         post_delete.connect(discard_bytes, sender=self.get_model("StoredFile"))
         user_logged_out.connect(note_sign_out)
         class_prepared.connect(watch_deletes)  # A proxy may be defined later, such as in an admin.py.
@@ -64,12 +61,15 @@ def watch_all_deletes(*, setting: str, **kwargs: Any) -> None:
 
 def watch_deletes(sender: type[Model], **kwargs: Any) -> None:
     """Listen for users and wired models only. Any receiver makes Django load rows before it deletes them."""
+    from chat_scopes.middleware import refuse_other_accounts
     from chat_scopes.policy.scopes import kinds_of
     from chat_scopes.upkeep.cascades import forget_owner, forget_scope, note_scope
 
     if sender._meta.concrete_model is get_user_model()._meta.concrete_model:
+        pre_delete.connect(refuse_other_accounts, sender=sender)
         pre_delete.connect(forget_owner, sender=sender)
     with suppress(LookupError, ValueError):  # The system checks say what is wrong.
         if kinds_of(sender):
+            pre_delete.connect(refuse_other_accounts, sender=sender)
             pre_delete.connect(note_scope, sender=sender)
             post_delete.connect(forget_scope, sender=sender)

@@ -5,7 +5,7 @@ from benchmarks.apps.settings import CHAT_SCOPES, INSTALLED_APPS, MIDDLEWARE
 
 ROOT_URLCONF = "benchmarks.apps.admin_site"
 INSTALLED_APPS += ["django.contrib.admin", "django.contrib.messages"]
-MIDDLEWARE += ["django.contrib.messages.middleware.MessageMiddleware"]
+MIDDLEWARE += ["django.contrib.messages.middleware.MessageMiddleware", "chat_scopes.middleware.admin_accounts"]
 PROCESSORS = ["django.template.context_processors.request", "django.contrib.auth.context_processors.auth"]
 TEMPLATES = [
     {

@@ -4,13 +4,13 @@ from typing import TYPE_CHECKING, Any
 
 from django.contrib import admin
 from django.contrib.auth import get_permission_codename, get_user_model
-from django.db.models import QuerySet
 from django.http import HttpRequest
 from django.utils.translation import gettext_lazy as _
 
-from chat_scopes.admin.accounts import narrowed
 from chat_scopes.conf import conf
-from chat_scopes.policy.scopes import all_kinds, label_of
+from chat_scopes.policy import accounts
+from chat_scopes.policy.scopes import label_of
+from chat_scopes.store.figures import of_accounts
 
 USERNAME = getattr(get_user_model(), "USERNAME_FIELD", "pk")
 
@@ -23,7 +23,7 @@ class ReadOnly(ModelAdmin):  # type: ignore[valid-type,misc]
     show_full_result_count = False
 
     def get_queryset(self, request: HttpRequest) -> Any:
-        return narrowed(super().get_queryset(request), request)
+        return of_accounts(super().get_queryset(request), accounts.visible_to(request))
 
     def get_list_display(self, request: HttpRequest) -> Any:
         return [name for name in super().get_list_display(request) if name != "account" or conf().ACCOUNT]
@@ -45,21 +45,10 @@ class ReadOnly(ModelAdmin):  # type: ignore[valid-type,misc]
         return False
 
     def has_delete_permission(self, request: HttpRequest, obj: Any = None) -> bool:
-        """These pages delete nothing. Other admins ask this before a delete that cascades here, and may go on."""
+        """False on the Chat section's own pages. True when another page asks because its deletion cascades here."""
         return obj is not None and not is_chat_page(request)
 
 
 def is_chat_page(request: HttpRequest) -> bool:
     page = request.resolver_match and request.resolver_match.url_name
     return (page or "").startswith("chat_scopes_")
-
-
-class KindFilter(admin.SimpleListFilter):
-    title = _("kind")
-    parameter_name = "kind"
-
-    def lookups(self, request: HttpRequest, model_admin: Any) -> list[tuple[str, Any]]:
-        return [(kind.name, kind.label) for kind in all_kinds()]
-
-    def queryset(self, request: HttpRequest, queryset: QuerySet[Any]) -> QuerySet[Any]:
-        return queryset.filter(**{self.parameter_name: self.value()}) if self.value() else queryset

@@ -1,51 +1,37 @@
-"""Conversations, each with its transcript and turns."""
+"""Conversations, each with its transcript, turns and files."""
 
 import re
 from typing import Any
+from uuid import UUID
 
-from django.contrib import admin
+from django.contrib import admin, messages
+from django.core.exceptions import PermissionDenied
 from django.db.models import OuterRef, QuerySet, Subquery, Sum
-from django.http import HttpRequest
-from django.urls import reverse
+from django.http import Http404, HttpRequest, HttpResponse, HttpResponseBase, StreamingHttpResponse
+from django.shortcuts import get_object_or_404
+from django.urls import URLPattern, path, reverse
 from django.utils.safestring import mark_safe
 from django.utils.translation import gettext_lazy as _
 from django.utils.translation import ngettext
 
-from chat_scopes.admin.accounts import AccountFilter
-from chat_scopes.admin.base import USERNAME, KindFilter, is_chat_page
-from chat_scopes.admin.feedback import FeedbackFilter, export_feedback
-from chat_scopes.admin.files import ServesFiles
+from chat_scopes.admin.base import USERNAME, ReadOnly, is_chat_page
+from chat_scopes.admin.filters import AccountFilter, FeedbackFilter, KindFilter, StateFilter, ratings_for
 from chat_scopes.models import Conversation, Message, Task
 from chat_scopes.rendering import cards, render
-from chat_scopes.service import stopping
+from chat_scopes.service import feedback, files, stopping
 from chat_scopes.store import deletion, transcript
+from chat_scopes.transports.downloads import export_response, file_response
+from chat_scopes.values.errors import Refused
 from chat_scopes.values.file_notices import notice_of
 from chat_scopes.web import assets
 
 TURNS_SHOWN = 100
-# Anything shorter, such as the scope key 11, is part of most UUIDs.
+# Ids are searched only for 8 hex digits or more. A shorter query, such as the scope key 11, would match most UUIDs.
 PART_OF_A_UUID = re.compile("[0-9a-f]{8}", re.IGNORECASE)
 
 
-class StateFilter(KindFilter):
-    title = _("state")
-    parameter_name = "state"
-    labels = {
-        "streaming": _("Running"),
-        "awaiting_approval": _("Awaiting approval"),
-        "awaiting_answer": _("Awaiting an answer"),
-        "complete": _("Idle"),
-        "stopped": _("Stopped"),
-        "failed": _("Failed"),
-        "interrupted": _("Interrupted"),
-    }
-
-    def lookups(self, request: HttpRequest, model_admin: Any) -> list[tuple[str, Any]]:
-        return list(self.labels.items())
-
-
 @admin.register(Conversation)
-class ConversationAdmin(ServesFiles):
+class ConversationAdmin(ReadOnly):
     list_display = ("name", "owner", "account", "kind_label", "scope_key", "state", "updated_at")
     list_filter = (AccountFilter, KindFilter, StateFilter, FeedbackFilter)
     list_select_related = ("owner",)
@@ -53,7 +39,7 @@ class ConversationAdmin(ServesFiles):
     ordering = ("-pk",)
     fields = ("uuid", "title", "owner", "account", "kind_label", "scope_key", "state", "created_at", "updated_at")
     readonly_fields = fields
-    actions = ("force_unlock", export_feedback)
+    actions = ("force_unlock", "export_feedback")
 
     class Media:
         css = {"all": ["chat_scopes_admin/conversation.css"]}
@@ -106,6 +92,34 @@ class ConversationAdmin(ServesFiles):
         for conversation in stopped:
             self.log_change(request, conversation, "Force unlock.")
         self.message_user(request, ngettext("%d turn stopped.", "%d turns stopped.", len(stopped)) % len(stopped))
+
+    @admin.action(description=_("Export rated answers as JSON Lines"), permissions=["view"])
+    def export_feedback(self, request: HttpRequest, queryset: QuerySet[Conversation]) -> StreamingHttpResponse | None:
+        """While the list is filtered by one rating, only the answers with that rating are exported."""
+        ratings = ratings_for(request.GET.get(FeedbackFilter.parameter_name))
+        if not feedback.with_rating(queryset, ratings).exists():
+            self.message_user(request, _("None of these conversations has a rated answer."), messages.WARNING)
+            return None
+        return export_response(request, feedback.export_rated(queryset, ratings))
+
+    def get_urls(self) -> list[Any]:
+        view = self.admin_site.admin_view(self.file_view)
+        route: URLPattern = path("<int:pk>/files/<uuid:file_id>/", view, name="chat_scopes_conversation_file")
+        return [route, *super().get_urls()]
+
+    def file_view(self, request: HttpRequest, pk: int, file_id: UUID) -> HttpResponseBase:
+        """Serve a file of this conversation to staff. The file's own address serves only its owner."""
+        conversation = self.get_object(request, str(pk))
+        if not self.has_view_permission(request, conversation):
+            raise PermissionDenied
+        if conversation is None:
+            raise Http404
+        file = get_object_or_404(conversation.files, uuid=file_id)
+        try:
+            return file_response(request, files.open_stored(file, thumbnail="thumbnail" in request.GET))
+        except Refused as refusal:
+            status = 503 if refusal.status == "unavailable" else 404
+            return HttpResponse(refusal.message, content_type="text/plain; charset=utf-8", status=status)
 
     def render_change_form(self, request: HttpRequest, context: dict[str, Any], **kwargs: Any) -> Any:
         conversation, before = kwargs["obj"], request.GET.get("before", "")

@@ -1,18 +1,21 @@
 """The overview: charts by day and the top accounts and models, as a page and as CSV."""
 
+import csv
+import re
+from collections.abc import Iterable
 from datetime import date, timedelta
 from decimal import Decimal
 from typing import Any, Literal
 
 from django import forms
-from django.http import HttpRequest
+from django.http import HttpRequest, HttpResponse
 from django.utils.formats import number_format
 from django.utils.http import urlencode
 from django.utils.translation import gettext_lazy as _
 
-from chat_scopes.admin import accounts
 from chat_scopes.admin.charts import Chart, chart
 from chat_scopes.conf import conf
+from chat_scopes.policy import accounts
 from chat_scopes.store import figures
 from chat_scopes.store.figures import Period
 from chat_scopes.values.figures import TOKENS, Figures, Grouping, Spending
@@ -23,6 +26,8 @@ TOP = 10
 SPENDING_COLUMNS = ("cost_usd", "requests", "requests_without_price", *TOKENS)
 DAY_COLUMNS = ("turns", "median_first_text_ms", "rated_up", "rated_down")
 RATINGS = {"up": _("Good answer"), "down": _("Bad answer")}
+# Where a formula could begin. In some countries spreadsheets split lines at semicolons, and so start cells there too.
+_FORMULA = re.compile(r"""(?:^|(?<=[;\t\r\n]))(?=[\s"]*[-+=@－＋＝＠])""")
 
 
 class PeriodForm(forms.Form):
@@ -43,7 +48,7 @@ class PeriodForm(forms.Form):
 
     def period(self, request: HttpRequest) -> Period:
         """The chosen days and account, within what this member of staff may see."""
-        chosen, visible = self.cleaned_data, accounts.visible_accounts(request)
+        chosen, visible = self.cleaned_data, accounts.visible_to(request)
         if name := chosen["account"]:
             visible = [name] if visible is None or name in visible else []
         return Period(chosen["start"], chosen["end"], visible)
@@ -136,3 +141,18 @@ def _count(number: float) -> str:
 
 def _seconds(milliseconds: float | None) -> str:
     return "–" if milliseconds is None else f"{number_format(round(milliseconds / 1000, 2), 2)} s"
+
+
+def csv_response(name: str, rows: Iterable[Iterable[Any]]) -> HttpResponse:
+    headers = {"Content-Disposition": f'attachment; filename="{name}.csv"', "X-Content-Type-Options": "nosniff"}
+    response = HttpResponse(content_type="text/csv; charset=utf-8", headers=headers)
+    response.write("\N{BYTE ORDER MARK}")  # Without it, Excel does not read UTF-8.
+    csv.writer(response).writerows(map(_cell, row) for row in rows)
+    return response
+
+
+def _cell(value: Any) -> Any:
+    """Put an apostrophe before anything that a spreadsheet would run as a formula."""
+    if isinstance(value, Decimal):
+        return f"{value:.10f}"
+    return _FORMULA.sub("'", value) if isinstance(value, str) else value

@@ -3,8 +3,8 @@
 from django.contrib import admin
 from django.utils.translation import gettext_lazy as _
 
-from chat_scopes.admin.accounts import AccountFilter
 from chat_scopes.admin.base import USERNAME, ReadOnly
+from chat_scopes.admin.filters import AccountFilter
 from chat_scopes.models import Task
 from chat_scopes.values.error_texts import translate
 from chat_scopes.values.schedule_words import in_words

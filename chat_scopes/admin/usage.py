@@ -11,9 +11,9 @@ from django.template.response import TemplateResponse
 from django.urls import URLPattern, path, re_path
 from django.utils.translation import gettext_lazy as _
 
-from chat_scopes.admin import accounts, overview
-from chat_scopes.admin.base import USERNAME, KindFilter, ReadOnly
-from chat_scopes.admin.spreadsheets import csv_response
+from chat_scopes.admin import overview
+from chat_scopes.admin.base import USERNAME, ReadOnly
+from chat_scopes.admin.filters import AccountFilter, KindFilter, account_choices
 from chat_scopes.conf import conf
 from chat_scopes.models import Usage
 
@@ -27,7 +27,7 @@ class UsageAdmin(ReadOnly):
         *("created_at", "user", "account", "kind_label", "type", "model"),
         *("input_tokens", "cache_read_tokens", "output_tokens", "price", "count"),
     )
-    list_filter = (accounts.AccountFilter, KindFilter, ("created_at", admin.DateFieldListFilter))
+    list_filter = (AccountFilter, KindFilter, ("created_at", admin.DateFieldListFilter))
     list_select_related = ("user",)
     ordering = ("-created_at",)
     search_fields = (f"user__{USERNAME}", "model", "=account")
@@ -62,14 +62,14 @@ class UsageAdmin(ReadOnly):
         form = overview.PeriodForm(request.GET)
         if by and form.is_valid():
             period = form.period(request)
-            return csv_response(f"chat-by-{by}-{period.first}-to-{period.last}", overview.table(period, by))
+            return overview.csv_response(f"chat-by-{by}-{period.first}-to-{period.last}", overview.table(period, by))
         request.current_app = self.admin_site.name
         context = {
             **self.admin_site.each_context(request),
             "title": _("Overview"),
             "opts": self.opts,
             "has_accounts": bool(conf().ACCOUNT),
-            "account_choices": accounts.choices(request),
+            "account_choices": account_choices(request),
             **(overview.page(form, request) if form.is_valid() else {"form": form}),
         }
         template = "admin/chat_scopes/overview.html"

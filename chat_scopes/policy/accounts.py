@@ -1,13 +1,17 @@
 """An account is one of the host's customers. Conversations and usage belong to it."""
 
+from collections.abc import Iterable
 from typing import Any
 from uuid import UUID
 
+from django.contrib.auth import get_user_model
+from django.db.models import Model, QuerySet
 from django.http import HttpRequest
 
 from chat_scopes.conf import conf
 from chat_scopes.models import Conversation
 from chat_scopes.policy.hooks import call_hook, hook
+from chat_scopes.policy.scopes import model_kinds
 from chat_scopes.values.text import UNSTORABLE
 
 EVERY_ACCOUNT = "__all__"
@@ -20,8 +24,29 @@ def name_for(user: Any, scope: Any) -> str:
     return _checked(call_hook(account, user, scope), "ACCOUNT") if account else ""
 
 
-def visible_to(request: HttpRequest) -> list[str] | None:
-    """The accounts that this member of staff may see, or None for all. A hook that returns nothing allows none."""
+def visible_to(request: Any) -> list[str] | None:
+    """The accounts that this member of staff may see, or None for all. The hook is called once for each request."""
+    if not hasattr(request, "chat_scopes_accounts"):
+        request.chat_scopes_accounts = _ask_admin_accounts(request)
+    return request.chat_scopes_accounts  # type: ignore[no-any-return]
+
+
+def hides_any(request: HttpRequest, *conversations: QuerySet[Conversation]) -> bool:
+    """Whether any of these conversations is in an account that this member of staff may not see."""
+    visible = visible_to(request)
+    return visible is not None and any(rows.exclude(account__in=visible).exists() for rows in conversations)
+
+
+def deleted_with(model: type[Model], rows: Iterable[Model]) -> tuple[QuerySet[Conversation], QuerySet[Conversation]]:
+    """The conversations that are about these rows, and, if the rows are users, the conversations that they own."""
+    table = model._meta.concrete_model
+    keys = [model._meta.pk.to_python(row.pk) for row in rows]
+    kinds = [kind.name for kind in model_kinds() if kind.model._meta.concrete_model is table]
+    about = Conversation.objects.filter(kind__in=kinds, scope_key__in=[str(key) for key in keys])
+    return about, Conversation.objects.filter(owner__in=keys if table is get_user_model()._meta.concrete_model else [])
+
+
+def _ask_admin_accounts(request: HttpRequest) -> list[str] | None:
     admin_accounts = hook(conf().ADMIN_ACCOUNTS)
     given = call_hook(admin_accounts, request) if admin_accounts else EVERY_ACCOUNT
     if given == EVERY_ACCOUNT:

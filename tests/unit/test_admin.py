@@ -8,6 +8,7 @@ from django.test.utils import CaptureQueriesContext
 from django.utils import timezone
 
 from chat_scopes import service
+from chat_scopes.admin import ChatAdminMixin
 from chat_scopes.models import Conversation, Turn
 from chat_scopes.service import schedules
 from chat_scopes.testing import ChatClient, ScriptedModel, call
@@ -67,12 +68,13 @@ def test_deleting_a_conversation_needs_the_permission(in_bulk, chat, parrot, sta
     assert not Conversation.objects.exists() and not Turn.objects.exists()
 
 
-def test_deleting_an_object_says_that_its_conversations_go_too(chat, parrot, project, rf, admin_user):
+def test_only_the_mixin_counts_the_conversations_that_go_with_an_object(chat, parrot, project, rf, admin_user):
     chat.ask("hi")
     service.send(chat.user, "another", scope=project)
     request = rf.get("/")
     request.user = admin_user
-    model_admin = admin.ModelAdmin(Project, admin.site)
+    assert "chat" not in str(admin.ModelAdmin(Project, admin.site).get_deleted_objects([project], request)[1])
+    model_admin = type("Copilot", (ChatAdminMixin, admin.ModelAdmin), {})(Project, admin.site)
     counts = model_admin.get_deleted_objects([project], request)[1]
     assert counts["related chat conversations, with their scheduled tasks"] == 2
     assert list(model_admin.get_deleted_objects([Project.objects.create(name="New")], request)[1]) == ["projects"]
@@ -84,7 +86,7 @@ def test_titles_are_shown_only_to_staff_who_may_view_conversations(chat, parrot,
     schedules.create_task(chat.user, chat.conversation_id, "check", cron="0 9 * * *")
     client = staff("delete_user", "view_task")
     deletion, tasks = f"/admin/auth/user/{chat.user.pk}/delete/", "/admin/chat_scopes/task/"
-    for page, shown in ((deletion, "Chat messages: 2"), (tasks, str(chat.conversation_id))):
+    for page, shown in ((deletion, "Are you sure"), (tasks, str(chat.conversation_id))):
         html = client.get(page).content.decode()
         assert shown in html and "SECRET" not in html
     assert b"SECRET" in staff("view_conversation").get(LIST).content

@@ -10,17 +10,21 @@ from itertools import product
 from urllib.parse import unquote
 
 import pytest
+from asgiref.sync import async_to_sync
 from django.apps import apps
 from django.contrib import admin
 from django.contrib.auth.models import Group, Permission, User
 from django.contrib.contenttypes.models import ContentType
 from django.core.files.uploadedfile import SimpleUploadedFile
 from django.core.handlers.wsgi import WSGIRequest
+from django.db import transaction
 from django.db.models import Q
-from django.urls import URLResolver, get_resolver
+from django.http import HttpResponse
+from django.urls import URLResolver, get_resolver, path
 from django.utils import timezone
 
 from chat_scopes import service
+from chat_scopes.admin import ChatAdminMixin
 from chat_scopes.models import Conversation, Job, StoredFile, Task, Usage
 from chat_scopes.service import schedules
 from chat_scopes.testing import ChatClient, ScriptedModel, call
@@ -201,16 +205,46 @@ def test_no_action_reaches_another_account(theirs, ours, client):
     assert not Conversation.objects.filter(account="Mill").exists()
 
 
-def test_staff_cannot_delete_what_holds_another_accounts_conversations(theirs, ours, client, rf):
+def test_the_mixins_confirmation_names_the_obstacle(theirs, ours, rf):
     request = rf.get("/")
     request.user = ours.user
-    ours.user.user_permissions.add(Permission.objects.get(codename="delete_project"))
-    pages = admin.ModelAdmin(Project, admin.site)
+    pages = type("Copilot", (ChatAdminMixin, admin.ModelAdmin), {})(Project, admin.site)
     obstacle = "chat conversations of other accounts"
     assert pages.get_deleted_objects([theirs.project], request) == ([], {}, {obstacle}, [])
     assert obstacle not in pages.get_deleted_objects([ours.project], request)[2]
-    assert client.post(f"/admin/auth/user/{theirs.user.pk}/delete/", {"post": "yes"}).status_code == 403
-    assert client.post(f"/admin/auth/user/{ours.user.pk}/delete/", {"post": "yes"}).status_code == 302
+
+
+@pytest.mark.parametrize("asgi", [False, True])
+@pytest.mark.parametrize(("page", "row"), [("workshop/project", "project"), ("auth/user", "user")])
+def test_staff_cannot_delete_what_holds_another_accounts_conversations(
+    theirs, ours, client, async_client, settings, page, row, asgi
+):
+    site = admin.AdminSite(name="staff")  # The host's own site, with plain admin classes and no Chat section.
+    site.register([Project, User])
+    settings.ROOT_URLCONF = type("Urls", (), {"urlpatterns": [path("staff/", site.urls)]})
+    ours.user.user_permissions.add(*Permission.objects.filter(codename__in=["view_project", "delete_project"]))
+    async_client.force_login(ours.user)
+    post = async_to_sync(async_client.post) if asgi else client.post
+    own, other = getattr(ours, row).pk, getattr(theirs, row).pk
+
+    both = {"action": "delete_selected", "_selected_action": [own, other], "post": "yes"}
+    assert post(f"/staff/{page}/", {**both, "post": ""}).status_code == 200
+    with transaction.atomic():  # The deletion's own transaction makes no savepoint within a test's.
+        assert post(f"/staff/{page}/", both).status_code == 403
+    assert post(f"/staff/{page}/{other}/delete/", {"post": "yes"}).status_code == 403
+    assert Conversation.objects.filter(account="Mill").count() == 2
+    assert post(f"/staff/{page}/{own}/delete/", {"post": "yes"}).status_code == 302
+    assert not Conversation.objects.filter(account="Mill").exists()
+
+
+def test_the_hosts_own_views_may_delete_any_object(theirs, client, settings):
+    def remove(request):
+        theirs.project.delete()
+        return HttpResponse()
+
+    settings.ROOT_URLCONF = type("Urls", (), {"urlpatterns": [path("remove/", remove)]})
+    assert client.post("/remove/").status_code == 200
+    assert not Conversation.objects.exists()
 
 
 def test_only_the_word_for_all_opens_every_account(theirs, configure, admin_client):
