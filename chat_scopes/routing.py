@@ -8,7 +8,8 @@ from django.core.handlers.asgi import ASGIHandler
 from django.urls import URLPattern, re_path
 
 from chat_scopes.conf import conf
-from chat_scopes.runtime import hang_ups, process
+from chat_scopes.runtime import process
+from chat_scopes.transports import hang_ups
 from chat_scopes.transports.websocket import ChatConsumer
 from chat_scopes.upkeep import rounds
 from chat_scopes.values import refusals

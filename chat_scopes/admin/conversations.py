@@ -20,6 +20,7 @@ from chat_scopes.models import Conversation, Message, Task
 from chat_scopes.rendering import cards, render
 from chat_scopes.service import feedback, files, stopping
 from chat_scopes.store import deletion, transcript
+from chat_scopes.store.ratings import with_rating
 from chat_scopes.transports.downloads import export_response, file_response
 from chat_scopes.values.errors import Refused
 from chat_scopes.values.file_notices import notice_of
@@ -97,7 +98,7 @@ class ConversationAdmin(ReadOnly):
     def export_feedback(self, request: HttpRequest, queryset: QuerySet[Conversation]) -> StreamingHttpResponse | None:
         """While the list is filtered by one rating, only the answers with that rating are exported."""
         ratings = ratings_for(request.GET.get(FeedbackFilter.parameter_name))
-        if not feedback.with_rating(queryset, ratings).exists():
+        if not with_rating(queryset, ratings).exists():
             self.message_user(request, _("None of these conversations has a rated answer."), messages.WARNING)
             return None
         return export_response(request, feedback.export_rated(queryset, ratings))

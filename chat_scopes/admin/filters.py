@@ -13,6 +13,7 @@ from chat_scopes.policy import accounts
 from chat_scopes.policy.scopes import all_kinds
 from chat_scopes.service import feedback
 from chat_scopes.store.figures import of_accounts
+from chat_scopes.store.ratings import with_rating
 
 MOST_CHOICES = 50
 
@@ -72,7 +73,7 @@ class FeedbackFilter(admin.SimpleListFilter):
         return [("any", _("Any rating")), ("up", _("Good answer")), ("down", _("Bad answer"))]
 
     def queryset(self, request: HttpRequest, queryset: QuerySet[Any]) -> QuerySet[Any]:
-        return feedback.with_rating(queryset, ratings_for(self.value())) if self.value() else queryset
+        return with_rating(queryset, ratings_for(self.value())) if self.value() else queryset
 
 
 def ratings_for(chosen: str | None) -> tuple[str, ...]:

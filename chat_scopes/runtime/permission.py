@@ -40,7 +40,10 @@ class Permission:
         return self._closed.is_set()
 
     async def admit_request(self, *, may_wait: bool) -> None:
-        """Raise if no request may be made. Start it before any other `await`, so that the next check sees it."""
+        """Raise if no model request may be made.
+
+        The caller must record the request's start before it awaits anything else, so that the next check counts it.
+        """
         while True:
             async with self._admitting:
                 if self._just_admitted:
@@ -55,7 +58,7 @@ class Permission:
             await running[0].ended.wait()
 
     async def after_unannounced_request(self) -> None:
-        """A generator does not say whether another request will follow, so a spent budget ends it at the next one."""
+        """Note a spent budget, which ends a generator only if it makes another request. It may be about to finish."""
         await self._charge()
         if self._overdrawn:
             raise self._overdrawn
@@ -66,7 +69,7 @@ class Permission:
             self._overdrawn = refusal
 
     async def admit_title(self) -> bool:
-        """Whether the budgets allow a request for a title. Near the end of one, this waits for the turn's bill."""
+        """Whether the budgets allow a request for a title. If one is nearly spent, this waits for the turn to end."""
         try:
             if not await self._check_budgets(running=1):
                 await self._closed.wait()

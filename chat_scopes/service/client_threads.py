@@ -15,17 +15,17 @@ from typing import Any
 from uuid import UUID
 
 from django.db import IntegrityError
-from django.db.models import F, Q
+from django.db.models import Q
 from django.utils.translation import gettext as _
 
 from chat_scopes.conf import conf
-from chat_scopes.models import Conversation, Job, Message
+from chat_scopes.models import Conversation, Message
 from chat_scopes.policy import roles, scopes
 from chat_scopes.policy.users import Fresh
 from chat_scopes.runtime import pacing
 from chat_scopes.service import approvals, branching, files, paging, prompts, sending, stopping
 from chat_scopes.service.access import ScopeRef
-from chat_scopes.store import branches, replies, turns
+from chat_scopes.store import client_prompts, replies, turns
 from chat_scopes.store.files import attachments, ids_in
 from chat_scopes.store.replies import History, Reply
 from chat_scopes.values.errors import Refused, denied
@@ -62,6 +62,7 @@ class Thread:
 
     def __init__(self, user: Fresh, kind: str, scope_id: str, name: str) -> None:
         self._user, self._name = user, name
+        self.user_id = user.user.pk
         self._about = ScopeRef.named(kind, scope_id)
         self.conversation = self._find()
         self._key = self._key_in((self.conversation and self.conversation.first_kind) or kind)
@@ -81,7 +82,7 @@ class Thread:
             return History([], None)
         page = replies.span(self.conversation, paging.number(before))
         if reads := pacing.reads_in(page):
-            pacing.REQUESTS.wait(self._user.user.pk, reads)
+            pacing.REQUESTS.wait(self.user_id, reads)
         return replies.history(self.conversation, page)
 
     def running(self) -> Reply | None:
@@ -110,7 +111,7 @@ class Thread:
     def edit(self, prompt: Prompt) -> Reply:
         """Like `send`, but a stored prompt with other text or files gets a new version."""
         stored = self._stored(prompt)
-        if stored is None or (_is_same(stored, prompt) and self._is_last(stored)):
+        if stored is None or (_is_same(stored, prompt) and client_prompts.is_last(stored)):
             return self.send(prompt)
         return self._branch_off(stored, prompt)
 
@@ -122,9 +123,10 @@ class Thread:
         stored = self._stored(prompt)
         if stored is None:  # The request that should have stored it was refused, or never arrived.
             return self.send(prompt)
-        if not (_is_same(stored, prompt) and self._is_last(stored)):
+        if not (_is_same(stored, prompt) and client_prompts.is_last(stored)):
             return self._branch_off(stored, prompt)
-        if turns.live(stored.conversation) or self._is_replaced(stored, replacing):
+        replaced = STORED_ID.fullmatch(replacing or "")
+        if turns.live(stored.conversation) or (replaced and client_prompts.is_replaced(stored, int(replaced[1]))):
             return replies.to_prompt(stored.conversation, stored.pk)
         workflow_id = branching.retry(self._user, stored.conversation.uuid, run_key=self._run_key(prompt))
         return replies.of_turn(stored.conversation, workflow_id)
@@ -146,8 +148,7 @@ class Thread:
         """The reply of the run with this prompt's `run_id`, if there was one. Refuses a new prompt under an old id."""
         if not (self.conversation and prompt.run_id):
             return None
-        own = Message.objects.filter(conversation=self.conversation)
-        added = own.filter(run_key=self._run_key(prompt)).annotate(workflow_id=F("turn__uuid")).first()
+        added = client_prompts.added_by_run(self.conversation, self._run_key(prompt))
         if added is None:
             return None
         stored = self._stored(prompt)
@@ -161,7 +162,7 @@ class Thread:
         """Pass on the responses that are not stored yet. Returns the reply that made the calls."""
         if self.conversation is None:
             raise denied()
-        calls = [self._call(response.tool_call_id) for response in responses]
+        calls = [client_prompts.tool_call(self.conversation, response.tool_call_id) for response in responses]
         for call, response in zip(calls, responses, strict=True):
             if response.answer is not None:
                 if call.state != "done":
@@ -179,7 +180,7 @@ class Thread:
         if stored and not _is_same(stored, prompt):
             return self._branch_off(stored, prompt)
         reply = self.send(prompt)
-        if stored and reply.answers and reply.answers[-1].error and self._is_last(stored):
+        if stored and reply.answers and reply.answers[-1].error and client_prompts.is_last(stored):
             return self.regenerate(prompt)
         return reply
 
@@ -187,7 +188,7 @@ class Thread:
         return _digest(self._key, "run", prompt.run_id) if prompt.run_id else None
 
     def _key_in(self, kind: str) -> str:
-        return _digest(str(self._user.user.pk), kind, self._about.key, self._name)
+        return _digest(str(self.user_id), kind, self._about.key, self._name)
 
     def _find(self) -> Conversation | None:
         own = roles.conversations_of(self._user.user).filter(kind=self._about.kind)
@@ -233,28 +234,10 @@ class Thread:
         """The current version of the prompt with this id. A client keeps the id when it edits a prompt."""
         if self.conversation is None:
             return None
-        own = Message.objects.filter(conversation=self.conversation, role="user").select_related("conversation")
         if ours := STORED_ID.fullmatch(prompt.id):
-            first = own.filter(pk=int(ours[1])).first()
-        else:
-            key = prompts.client_fields(self._user.user, self.client_id(prompt.id))["client_key"]
-            first = own.filter(client_key=key).first()
-        if first is None or first.position is not None:
-            return first
-        return own.filter(parent_id=first.parent_id, position__isnull=False).first() or first
-
-    def _is_last(self, stored: Message) -> bool:
-        if stored.position is None:
-            return False
-        return not branches.since(stored.conversation, stored.position + 1).filter(role="user").exists()
-
-    def _is_replaced(self, stored: Message, reply_id: str | None) -> bool:
-        ours = STORED_ID.fullmatch(reply_id or "")
-        if ours is None:
-            return False
-        versions = Message.objects.filter(conversation=stored.conversation, parent_id=stored.pk, role="assistant")
-        newer = versions.filter(pk__gt=int(ours[1]), position__isnull=False)
-        return newer.exists() and versions.filter(pk=int(ours[1])).exists()
+            return client_prompts.current_version(self.conversation, pk=int(ours[1]))
+        key = prompts.client_fields(self._user.user, self.client_id(prompt.id))["client_key"]
+        return client_prompts.current_version(self.conversation, client_key=key)
 
     def _branch_off(self, stored: Message, prompt: Prompt) -> Reply:
         with self._uploaded(prompt) as file_ids:
@@ -268,13 +251,6 @@ class Thread:
             )
         assert workflow_id  # Only an edit with a clientId may be a repeat, which starts no turn.
         return replies.of_turn(stored.conversation, workflow_id)
-
-    def _call(self, tool_call_id: str) -> Job:
-        calls = Job.objects.filter(conversation=self.conversation, type="tool").select_related("turn")
-        try:
-            return calls.defer("turn__history", "turn__draft").get(uuid=UUID(tool_call_id))
-        except (ValueError, Job.DoesNotExist):
-            raise denied() from None
 
 
 def nothing_to_do() -> Refused:

@@ -66,20 +66,10 @@ def _file_name(title: str) -> str:
     return name.encode()[:NAME_BYTES].decode(errors="ignore").strip("- ")
 
 
-def _pages(conversation: Conversation) -> Iterator[list[ChatMessage]]:
-    end = 0
-    while (start := end) < conversation.length:
-        end = transcript.page_end(conversation, start, ROWS)
-        rows = list(transcript.messages(conversation.pk).filter(position__gte=start, position__lt=end))
-        if not Conversation.objects.filter(pk=conversation.pk, epoch=conversation.epoch).exists():
-            raise RuntimeError("The branch changed during its export.")  # Better to fail than to mix branches.
-        yield [transcript.shape(row) for row in sorted(rows, key=lambda row: row.id)]
-
-
 def _json(conversation: Conversation, about: ChatScopeInfo) -> Iterator[str]:
     scope = json.dumps({"kind": conversation.kind, "id": about.id, "title": about.title}, ensure_ascii=False)
     yield f'{{"conversation": {transcript.info(conversation).model_dump_json()}, "scope": {scope}, "messages": ['
-    for index, page in enumerate(_pages(conversation)):
+    for index, page in enumerate(transcript.pages(conversation, ROWS)):
         yield (",\n" if index else "\n") + ",\n".join(message.model_dump_json() for message in page)
     yield "\n]}\n"
 
@@ -89,7 +79,7 @@ def _markdown(conversation: Conversation, about: ChatScopeInfo) -> Iterator[str]
     yield f"# {_literal(title)}\n\n"
     yield _("About: %(object)s") % {"object": _literal(about.title)} + "\n"
     last: list[ChatMessage] = []  # A page's last message, which the next page may continue.
-    for page in _pages(conversation):
+    for page in transcript.pages(conversation, ROWS):
         *whole, final = _joined([*last, *page])
         last = [final]
         if whole:

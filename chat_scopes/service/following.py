@@ -40,13 +40,13 @@ def cursor_named(conversation: Conversation, name: str) -> Cursor | None:
     return changes.cursor_at(conversation, *map(int, name.split(".")))
 
 
-def subscribe(conversation: Conversation, cursor: Cursor | None = None) -> Subscription:
+def subscribe(reader_id: Any, conversation: Conversation, cursor: Cursor | None = None) -> Subscription:
     """For a conversation that the caller has found through `access`. Without a cursor, it starts with a replay."""
     kind = conversation.kind
     scope_id = None if is_objectless(kind) else get_kind(kind).scope_id(conversation.scope_key)
     runtime, tools = process.current(), tools_of(kind)
-    cards = Cards(tools, runtime.pools.service_of(conversation.owner_id)) if tools else None
-    render = partial(runtime.pools.render_for, conversation.owner_id)
+    cards = Cards(tools, runtime.pools.service_of(reader_id)) if tools else None
+    render = partial(runtime.pools.render_for, reader_id)
     return Subscription(runtime.hub(), conversation.pk, conversation.uuid, scope_id, cursor, render, cards)
 
 
@@ -57,11 +57,12 @@ async def follow(user: Any, conversation_id: ConversationId, *, reply_to: int | 
     Raises `Refused` at the start, and later if the user loses access.
     """
     pools = process.current().pools
-    in_service = pools.service_of(await pools.in_login(lambda: user.pk))  # `request.user` is read at its first use.
+    reader_id = await pools.in_login(lambda: user.pk)  # `request.user` is read at its first use.
+    in_service = pools.service_of(reader_id)
     checked_at = time.monotonic()
     conversation = await in_service(access.readable, user, conversation_id)
     reply = None if reply_to is None else await pools.in_store(_reply_to, conversation, reply_to)
-    with closing(subscribe(conversation, reply.cursor if reply else None)) as subscription:
+    with closing(subscribe(reader_id, conversation, reply.cursor if reply else None)) as subscription:
         subscription.tick_every(TURN_CHECK_SECONDS / 3)
         async for event in reply_events(reply, subscription) if reply else subscription:
             is_tick = isinstance(event, events.Tick)
@@ -106,12 +107,12 @@ async def reply_events(reply: Reply, subscription: Subscription) -> AsyncIterato
         yield event
 
 
-async def latest_history(conversation: Conversation) -> History:
-    """The latest page, for a stream that has begun. It waits for its owner's turn, and takes their share of threads."""
-    in_service = process.current().pools.service_of(conversation.owner_id)
+async def latest_history(reader_id: Any, conversation: Conversation) -> History:
+    """The latest page, for a stream that has begun. It is paced, and read on the reader's share of threads."""
+    in_service = process.current().pools.service_of(reader_id)
     page = await through_outages(in_service, replies.span, conversation, None)
     if reads := pacing.reads_in(page):
-        await pacing.RESPONSES.await_turn(conversation.owner_id, reads)
+        await pacing.RESPONSES.await_turn(reader_id, reads)
     return await through_outages(in_service, replies.history, conversation, page)
 
 

@@ -8,27 +8,22 @@ from itertools import islice
 from typing import Any
 
 from django.conf import settings
-from django.db.models import Exists, Model, OuterRef, Q, QuerySet
+from django.db.models import Model, QuerySet
 from django.utils.translation import gettext as _
 
-from chat_scopes.models import Conversation, Job, Message
+from chat_scopes.models import Conversation
 from chat_scopes.policy import roles, users
 from chat_scopes.policy.scopes import all_kinds, get_kind, key_of, kind_of, reach
 from chat_scopes.rendering.snippets import snippet
 from chat_scopes.service import access
 from chat_scopes.service.access import ConversationId
 from chat_scopes.service.paging import bad_cursor, number
-from chat_scopes.store import search
-from chat_scopes.values import shapes
+from chat_scopes.store import listing
 from chat_scopes.values.errors import Refused
 from chat_scopes.values.folding import folded_words
 from chat_scopes.values.shapes import ChatConversationInfo, InboxEntry, Page
 
 PAGE = 50
-# How many conversations are read and searched at once, after a first batch of one page.
-BATCH = 500
-COLUMNS = ("id", "uuid", "kind", "scope_key", "title", "updated_at", "unread")
-WAITING = Q(state__in=shapes.WAITING)
 
 # By kind and key.
 Scopes = dict[tuple[str, str], Any]
@@ -44,7 +39,7 @@ class Selection:
 
 @dataclass(frozen=True)
 class Found:
-    """A conversation's `COLUMNS`, its scope, and the message that matches the search best."""
+    """A conversation's `listing.COLUMNS`, its scope, and the message that matches the search best."""
 
     row: Any
     scope: Any
@@ -63,9 +58,7 @@ def entries(
     """`kind` and `scope_id` narrow the list to one kind or one object, and `marked` to what is unread or waiting."""
     user, words = users.actor(user), folded_words(query)
     found, cursor = _page(_select(user, kind, scope_id, marked=marked), words, before)
-
-    calls = Job.objects.filter(WAITING, conversation_id__in=[item.row.id for item in found])
-    waiting = set(calls.values_list("conversation_id", flat=True))
+    waiting = listing.waiting([item.row.id for item in found])
     snippets = _snippets([item.message_id for item in found if item.message_id], words)
     results = [_entry(user, item, item.row.id in waiting, snippets) for item in found]
     return Page(results=results, next=cursor)
@@ -98,7 +91,7 @@ def mark_read(user: Any, conversation_id: ConversationId) -> None:
 def _select(user: Any, kind: str | None, scope_id: Any, *, marked: bool = False) -> Selection:
     rows = roles.conversations_of(user)
     if marked:
-        rows = rows.filter(Q(unread=True) | Exists(Job.objects.filter(WAITING, conversation=OuterRef("pk"))))
+        rows = listing.marked(rows)
     if kind is not None:
         rows = rows.filter(kind=get_kind(kind).name)
     if scope_id is None:
@@ -121,27 +114,13 @@ def _page(selection: Selection, words: list[str], before: str | None) -> tuple[l
 
 def _walk(selection: Selection, words: list[str], after: tuple[int, datetime] | None) -> Iterator[Found]:
     """Yield the conversations that match and whose scope the user can reach. Only as many are read as are asked for."""
-    for batch in _batches(selection.rows, after):
-        matches = search.matches(batch, words)
+    for batch in listing.latest_first(selection.rows, after, PAGE + 1):
+        matches = listing.matches(batch, words)
         matching = [row for row in batch if row.id in matches]
         scopes = selection.scopes_of(matching)
         for row in matching:
             if (row.kind, row.scope_key) in scopes:
                 yield Found(row, scopes[row.kind, row.scope_key], matches[row.id])
-
-
-def _batches(rows: QuerySet[Conversation], after: tuple[int, datetime] | None) -> Iterator[list[Any]]:
-    size = PAGE + 1
-    while True:
-        rest = rows
-        if after:
-            pk, updated_at = after
-            rest = rows.filter(updated_at__lte=updated_at).exclude(updated_at=updated_at, pk__gte=pk)
-        batch = list(rest.order_by("-updated_at", "-pk").values_list(*COLUMNS, named=True)[:size])
-        yield batch
-        if len(batch) < size:
-            return
-        after, size = (batch[-1].id, batch[-1].updated_at), BATCH
 
 
 def _reachable(user: Any, rows: list[Any]) -> Scopes:
@@ -154,7 +133,7 @@ def _reachable(user: Any, rows: list[Any]) -> Scopes:
 
 
 def _snippets(message_ids: list[int], words: list[str]) -> dict[int | None, str]:
-    messages = Message.objects.filter(pk__in=message_ids).values_list("pk", "role", "text")
+    messages = listing.texts(message_ids)
     return {pk: snippet(text, words, is_markdown=role == "assistant") for pk, role, text in messages}
 
 

@@ -1,10 +1,8 @@
 """What the picker shows: the scopes that a user may reach."""
 
 import logging
-import re
 from typing import Any
 
-from django.db import connections
 from django.db.models import Model, Q
 from django.utils.module_loading import import_string
 
@@ -13,6 +11,7 @@ from chat_scopes.policy import users
 from chat_scopes.policy.hooks import call_hook
 from chat_scopes.policy.scopes import NO_OBJECT, Kind, ModelKind, get_kind, reach
 from chat_scopes.service.paging import number
+from chat_scopes.store import scope_rows
 from chat_scopes.values.folding import fold, query_words
 from chat_scopes.values.shapes import ChatScopeInfo, Page, ScopeDetail
 
@@ -38,16 +37,12 @@ def scopes(user: Any, kind: str, *, query: str = "", before: str | None = None) 
     allowed, start = wired.accessible(user), number(before) or 0
     matching = allowed
     for word in words if wired.settings.SEARCH else ():
-        in_fields = _containing(word, allowed.db, *wired.settings.SEARCH)
+        in_fields = scope_rows.containing(word, allowed.db, *wired.settings.SEARCH)
         matching = matching.filter(in_fields | Q(pk__in=_key_named(word, wired, user)))
     scan = bool(words) and not wired.settings.SEARCH
     size = SCOPES_SCANNED if scan else PAGE
-    # The host's joins may repeat rows. So choose the page's keys first, then read those with the host's annotations.
-    once = wired.model._base_manager.filter(pk__in=matching.values("pk"))
-    keys = list(
-        once.order_by(*wired.model._meta.ordering or (), "-pk").values_list("pk", flat=True)[start : start + size + 1]
-    )
-    objects = {row.pk: row for row in allowed.filter(pk__in=keys[:size])}
+    keys = scope_rows.ordered_keys(wired.model, matching, start, size + 1)
+    objects = {row.pk: row for row in allowed.filter(pk__in=keys[:size])}  # With the host's annotations.
     found: list[ChatScopeInfo] = []
     for offset, key in enumerate(keys):
         if len(found) == PAGE or offset == size:
@@ -90,13 +85,3 @@ def _key_named(word: str, wired: ModelKind, user: Any) -> list[Any]:
     """The key of the object that a word such as "11" or "#11" names, in a list that is empty if it names none."""
     named = wired.find(user, word.removeprefix("#"))
     return [] if named is None else [named.pk]
-
-
-def _containing(word: str, alias: str, *fields: str) -> Q:
-    vendor = connections[alias].vendor
-    lookup, value = "icontains", word
-    if vendor == "sqlite" and not word.isascii():  # Its LIKE ignores case in ASCII only.
-        lookup, value = "iregex", re.escape(word)
-    elif vendor == "mysql" and max(word) >= "\ufffd":  # Its usual collation equates this and all emoji.
-        lookup = "contains"
-    return Q(*((f"{field}__{lookup}", value) for field in fields), _connector=Q.OR)

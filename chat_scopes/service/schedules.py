@@ -8,25 +8,24 @@ from typing import Any
 from uuid import UUID
 
 from django.conf import settings
-from django.core.exceptions import ValidationError
 from django.db.models import QuerySet
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
 from chat_scopes.conf import conf
-from chat_scopes.models import Message, Task, Turn
+from chat_scopes.models import Task, Turn
 from chat_scopes.policy import limits, scopes, users
 from chat_scopes.service import access, prompts, sending
 from chat_scopes.service.access import ConversationId
 from chat_scopes.service.paging import page_by_id
 from chat_scopes.service.starting import Start, starting
-from chat_scopes.store import allowances, branches, jobs, locking, turns, withdrawals
+from chat_scopes.store import allowances, branches, jobs, locking, task_rows, turns, withdrawals
 from chat_scopes.values import timing, zones
 from chat_scopes.values.error_texts import ErrorText, translate
-from chat_scopes.values.errors import Refused, denied
+from chat_scopes.values.errors import Refused
 from chat_scopes.values.grants import Cause
 from chat_scopes.values.schedule_words import in_words
-from chat_scopes.values.shapes import WAITING, OwnTask, Page, SchedulePreview, TaskInfo, TaskRun
+from chat_scopes.values.shapes import OwnTask, Page, SchedulePreview, TaskInfo, TaskRun
 from chat_scopes.values.timing import MINUTE, Schedule, now_ms
 
 PAGE = 50
@@ -77,8 +76,7 @@ def list_own_tasks(user: Any, *, before: str | None = None) -> Page[OwnTask]:
         title = scopes.get_kind(task.conversation.kind).describe(scope, owner).title
         return OwnTask(id=task.uuid, scope_title=title, task=describe(task))
 
-    tasks = Task.objects.filter(owner_id=owner.pk).select_related("conversation")
-    return page_by_id(tasks, before, PAGE, shape)
+    return page_by_id(task_rows.of(owner), before, PAGE, shape)
 
 
 def update_task(user: Any, task_id: UUID | str, *, revision: str | None = None, **changes: Any) -> TaskInfo:
@@ -107,16 +105,17 @@ def update_task(user: Any, task_id: UUID | str, *, revision: str | None = None, 
 
 def delete_task(user: Any, task_id: UUID | str) -> None:
     """Delete a task, and withdraw a run of it that is still queued."""
-    with _editing(_owned(user, task_id)) as task, locking.changing(task.conversation_id) as conversation:
+    found = task_rows.get(users.actor(user), task_id)
+    with _editing(found) as task, locking.changing(task.conversation_id) as conversation:
         withdrawals.withdraw_runs(conversation, task)
         task.delete()
 
 
 def run_task(user: Any, task_id: UUID | str) -> UUID | None:
     """Run it now. Its schedule stays as it is."""
-    task = _owned(user, task_id)
+    task = task_rows.get(users.actor(user), task_id)
     with starting(users.Fresh(task.owner), task.conversation, Cause.SEND) as start:
-        task = _reread(task)
+        task = task_rows.reread(task)
         _check_no_call_waits(start)
         live = turns.live(start.conversation)
         if live and (_is_queued(task, start) or task.messages.filter(turn_id=live.origin_id or live.pk).exists()):
@@ -126,46 +125,31 @@ def run_task(user: Any, task_id: UUID | str) -> UUID | None:
 
 def fire(task: Task) -> None:
     """Start a due task's turn. Several processes may find it due: the one that moves its due time fires it."""
-    still_due = Task.objects.filter(pk=task.pk, due_at=task.due_at)
     try:
         with starting(users.read(task.owner_id), task.conversation, Cause.SCHEDULE) as start:
             _check_no_call_waits(start)
             # The next run counts from now, so that downtime leaves no backlog.
-            if still_due.update(due_at=_next_run(task)):
+            if task_rows.move(task, _next_run(task)):
                 _send(task, start)
     except Refused as refusal:
         if refusal.status in PASSING:
             later = refusal.retry_at or now_ms() + MINUTE
-            still_due.update(due_at=later, held_until=later, held_by=refusal.status)
+            task_rows.move(task, later, held_until=later, held_by=refusal.status)
         else:
             # Its owner can read this only once their access is back, hence the past tense.
             lost = ErrorText("task_lost_access")
-            pause(task, lost if refusal.status == "access_denied" else refusal.untranslated)
-
-
-def pause(task: Task, reason: str) -> None:
-    Task.objects.filter(pk=task.pk, due_at=task.due_at).update(paused=True, pause_reason=reason, due_at=None)
+            task_rows.pause(task, lost if refusal.status == "access_denied" else refusal.untranslated)
 
 
 def task_runs(user: Any, task_id: UUID | str, *, before: str | None = None) -> Page[TaskRun]:
-    def shape(message: Message) -> TaskRun:
-        turn = message.turn
-        if turn and turn.status in (Turn.Status.INTERRUPTED, *WAITING):
-            turn = Turn.objects.filter(conversation_id=turn.conversation_id, origin_id=turn.pk).last() or turn
-        status = "queued" if turn is None else "running" if turn.status == Turn.Status.PENDING else turn.status
-        workflow_id = turn.uuid if turn else None
-        return TaskRun(message_id=message.pk, workflow_id=workflow_id, status=status, created_at=message.created_at)
-
-    runs = _readable(user, task_id).messages.select_related("turn").defer("turn__history")
-    return page_by_id(runs, before, PAGE, shape)
+    return page_by_id(task_rows.runs(_readable(user, task_id)), before, PAGE, task_rows.run_shape)
 
 
 def preview(
     user: Any, conversation_id: ConversationId, cron: str | None, run_at: str | None, time_zone: str | None
 ) -> SchedulePreview:
     """Check a schedule and put it in words. Without a zone it has the last prompt's, as in `schedule_task`."""
-    asked = access.readable(user, conversation_id).messages.filter(role="user", position__isnull=False)
-    last_zone = asked.order_by("-position").values_list("time_zone", flat=True).first()
+    last_zone = task_rows.last_time_zone(access.readable(user, conversation_id))
     schedule = parse_schedule(time_zone or last_zone or timezone.get_current_timezone_name(), cron, run_at)
     next_runs = schedule.runs_after(now_ms(), RUNS_SHOWN)
     return SchedulePreview(time_zone=schedule.time_zone, schedule=in_words(schedule), next_runs=next_runs)
@@ -218,29 +202,11 @@ def _hold_reason(task: Task) -> str | None:
 def _editing(task: Task) -> Iterator[Task]:
     """Hold the owner's lock, which firing takes too."""
     with allowances.locked(task.owner_id):
-        yield _reread(task)
-
-
-def _reread(task: Task) -> Task:
-    current = Task.objects.filter(pk=task.pk).first()
-    if current is None:
-        raise denied()
-    current.conversation, current.owner = task.conversation, task.owner
-    return current
-
-
-def _owned(user: Any, task_id: UUID | str) -> Task:
-    owner = users.actor(user)
-    try:
-        task = Task.objects.select_related("conversation").get(uuid=task_id, owner_id=owner.pk)
-    except (Task.DoesNotExist, ValidationError):
-        raise denied() from None
-    task.owner = owner
-    return task
+        yield task_rows.reread(task)
 
 
 def _readable(user: Any, task_id: UUID | str) -> Task:
-    task = _owned(user, task_id)
+    task = task_rows.get(users.actor(user), task_id)
     scopes.reach(task.owner, task.conversation.kind, task.conversation.scope_key)
     return task
 
@@ -254,12 +220,12 @@ def _prompt(prompt: str) -> str:
 
 def _counted(owner: Any) -> QuerySet[Task]:
     """The tasks that use the owner's quota. A one-time task that has fired no longer does."""
-    return Task.objects.filter(owner_id=owner.pk).exclude(due_at=None, paused=False)
+    return task_rows.of(owner).exclude(due_at=None, paused=False)
 
 
 def _lost(owner: Any) -> list[int]:
     """The owner's tasks that are exempt from the quota, because their scope is lost and they cannot run."""
-    tasks = list(_counted(owner).select_related("conversation"))
+    tasks = list(_counted(owner))
     if len(tasks) < conf().MAX_TASKS:  # There is room anyway, so `ACCESS` need not be asked.
         return []
     return [task.pk for task in tasks if _is_lost(task, owner)]

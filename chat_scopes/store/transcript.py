@@ -1,5 +1,6 @@
 """Reads rows into the shapes that clients get. HTML is added later, by `rendering.messages`."""
 
+from collections.abc import Iterator
 from functools import cache
 from typing import Any
 from uuid import UUID
@@ -63,7 +64,18 @@ def _page_start(conversation: Conversation, end: int, at_least: int) -> int:
     return end - PAGE
 
 
-def page_end(conversation: Conversation, start: int, at_most: int) -> int:
+def pages(conversation: Conversation, size: int) -> Iterator[list[ChatMessage]]:
+    """The whole current branch from its start. Each page is read only when it is asked for."""
+    end = 0
+    while (start := end) < conversation.length:
+        end = _page_end(conversation, start, size)
+        rows = list(messages(conversation.pk).filter(position__gte=start, position__lt=end))
+        if not Conversation.objects.filter(pk=conversation.pk, epoch=conversation.epoch).exists():
+            raise RuntimeError("The branch changed during its export.")  # Better to fail than to mix branches.
+        yield [shape(row) for row in sorted(rows, key=lambda row: row.id)]
+
+
+def _page_end(conversation: Conversation, start: int, at_most: int) -> int:
     """For reading forward. Like `page`, it ends early if its messages are large, but it has at least one."""
     candidates = Message.objects.filter(conversation=conversation, position__gte=start, position__lt=start + at_most)
     total = 0

@@ -96,7 +96,7 @@ class Follower:
         self, conversation: Conversation, cursor: Cursor | None, encode: Encode, language: str | None
     ) -> AsyncIterator[bytes]:
         await private_apis.release_request_thread()
-        subscription = self.subscription = following.subscribe(conversation, cursor)
+        subscription = self.subscription = following.subscribe(self.user_id, conversation, cursor)
         subscription.tick_every(KEEP_ALIVE_SECONDS)
         watch = process.current().for_this_loop(SessionWatch)
         watch.add(self)

@@ -242,7 +242,8 @@ class ChatConsumer(AsyncJsonWebsocketConsumer):  # type: ignore[misc]
         return current if current and not current.closed and current.conversation_id == conversation_id else None
 
     def _attach(self, conversation: Conversation, cursor: Cursor | None) -> Subscription:
-        subscription = following.subscribe(conversation, cursor)  # First, so that a feed in use by both is kept.
+        # Subscribe before the old subscription is closed, so that a feed that both use is kept.
+        subscription = following.subscribe(self.user_id, conversation, cursor)
         self._detach()
         self.about, self.conversation_id = ScopeRef.of(conversation), conversation.uuid
         self.subscription = subscription

@@ -13,6 +13,7 @@ from chat_scopes.conf import conf
 from chat_scopes.models import Allowance, Conversation, Task, Turn
 from chat_scopes.runtime import process
 from chat_scopes.service import schedules
+from chat_scopes.store import task_rows
 from chat_scopes.store.database import OUTAGE, unlocked
 from chat_scopes.values.error_texts import ErrorText
 from chat_scopes.values.timing import now_ms
@@ -44,7 +45,7 @@ def fire_all(seconds: float) -> int:
             break
         if running is None and (running := _wait_for_room(deadline)) is None:
             break
-        if running.count(owner) < max(1, conf().MAX_RUNNING_TURNS // 2):  # The other half is for what they ask.
+        if running.count(owner) < max(1, conf().MAX_RUNNING_TURNS // 2):  # Half is kept for their own prompts.
             _fire(key, due_at)
             running = None
     return len(tasks)
@@ -70,12 +71,12 @@ def _fire(key: int, due_at: int | None) -> None:
         return
     try:
         schedules.fire(task)
-    except OUTAGE:  # It may be this task's alone, such as a timeout in `ACCESS`. So the others now go before it.
-        Task.objects.filter(pk=key, due_at=due_at).update(due_at=now_ms())
+    except OUTAGE:  # The fault may be this task's own, such as a timeout in `ACCESS`, so let the others go first.
+        task_rows.move(task, now_ms())
         raise
     except Exception:
         logger.exception("upkeep failed for task %s", task.uuid)
-        schedules.pause(task, ErrorText("task_not_started"))
+        task_rows.pause(task, ErrorText("task_not_started"))
 
 
 def _is_locked(task: Task) -> bool:

@@ -77,7 +77,10 @@ def test_each_reader_of_a_streaming_answer_gets_cards_in_their_language(threads,
         yield ToolResult(id="1", output="b")
 
     async def read(conversation, language):
-        with translation.override(language), closing(following.subscribe(conversation)) as subscription:
+        with (
+            translation.override(language),
+            closing(following.subscribe(conversation.owner_id, conversation)) as subscription,
+        ):
             async for event in subscription:
                 match event:
                     case events.PartSet(part={"state": "running"} as part):

@@ -305,6 +305,7 @@ class HeldMessages:
 class RunEncoder(Encoder):
     def __init__(self, reply: Reply, thread: Thread, body: RunAgentInput) -> None:
         super().__init__(reply)
+        self._user_id = thread.user_id
         self.history: History | None = None  # To send first, to a client that joins a running reply.
         self._started, self._body = _started(thread, body), body
         self._held = HeldMessages(thread, body)
@@ -342,11 +343,11 @@ class RunEncoder(Encoder):
         return {"type": "TEXT_MESSAGE_END", "messageId": piece_id}
 
     async def take_back(self) -> Iterable[Chunk]:
-        pieces, history = self.pieces(), await following.latest_history(self.reply.conversation)
+        pieces, history = self.pieces(), await following.latest_history(self._user_id, self.reply.conversation)
         return list(self._held.replace(_up_to(min(self._answers), history), pieces))
 
     async def ending(self, event: events.TurnEnded | events.TurnFailed) -> Iterable[Chunk]:
-        history = await following.latest_history(self.reply.conversation)
+        history = await following.latest_history(self._user_id, self.reply.conversation)
         # A snapshot drops whatever it lacks. So a client that is up to date with a long chat keeps its older messages.
         is_current = history.before and not self.revised and self._held.ends_with(history)
         snapshot = [] if is_current else list(self._held.replace(history))

@@ -45,7 +45,7 @@ def test_all_kinds_are_listed_but_no_lost_scope(user, stranger, project, talk):
 
 
 def test_pages_are_full_however_many_conversations_are_passed_over(user, project, monkeypatch):
-    monkeypatch.setattr(inbox, "BATCH", 40)
+    monkeypatch.setattr("chat_scopes.store.listing.BATCH", 40)
     lost, now = Project.objects.create(name="Lost"), timezone.now()
     rows = Conversation.objects.bulk_create(
         Conversation(owner=user, kind="project", scope_key=scope.pk, title=title, updated_at=now)

@@ -19,8 +19,8 @@ from pydantic_ai.models.function import FunctionModel
 
 from chat_scopes import File, TokenUsage, service
 from chat_scopes.models import Conversation, StoredFile, Task, Turn, Usage
-from chat_scopes.service import personal_data, schedules
-from chat_scopes.store import database, sign_outs
+from chat_scopes.service import schedules
+from chat_scopes.store import database, sign_outs, user_rows
 from chat_scopes.testing import ChatClient
 from chat_scopes.upkeep import rounds
 from tests.site.workshop.models import Project
@@ -74,23 +74,23 @@ def unpacked(source):
 
 def test_every_table_is_exported_or_named_as_holding_nothing_personal():
     tables = {model.__name__ for model in apps.get_app_config("chat_scopes").get_models()}
-    assert tables - NOTHING_PERSONAL.keys() == {table.__name__ for table in personal_data.OWNER_OF}
+    assert tables - NOTHING_PERSONAL.keys() == {table.__name__ for table in user_rows.OWNER_OF}
 
 
 def test_the_export_has_every_row_of_every_such_table_and_erasure_leaves_none(history, user):
     def rows(table):
-        return table.objects.filter(**{personal_data.OWNER_OF[table]: user.pk})
+        return table.objects.filter(**{user_rows.OWNER_OF[table]: user.pk})
 
     service.export_user(user, target := BytesIO(), internal=True)
     exported = []
     for name, content in unpacked(target).items():
         for document in {"json": [content], "jsonl": content.splitlines()}.get(name.rpartition(".")[2], []):
             json.loads(document, object_hook=lambda row: exported.append(row))
-    for table in personal_data.OWNER_OF:
+    for table in user_rows.OWNER_OF:
         columns = {field.attname for field in table._meta.concrete_fields} - {"folded_text", "forms"}
         assert sum(columns <= row.keys() for row in exported) == rows(table).count() > 0, table
     service.erase_user(user)
-    assert not [table for table in personal_data.OWNER_OF if rows(table).exists()]
+    assert not [table for table in user_rows.OWNER_OF if rows(table).exists()]
 
 
 def test_an_inactive_user_without_access_gets_every_branch_and_nothing_private(history, user, project, tmp_path):

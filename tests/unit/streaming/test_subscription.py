@@ -25,7 +25,7 @@ class Reader(Transcript):
     def __init__(self, conversation, allowed):
         super().__init__()
         self.loads_asked, self.allowed, self.faults, self.moved = 1, allowed, [], asyncio.Condition()
-        self.subscription = following.subscribe(conversation)
+        self.subscription = following.subscribe(conversation.owner_id, conversation)
         self.reading = asyncio.ensure_future(self.read())
         self.asked = [asyncio.ensure_future(self.subscription.catch_up(0))]
 
@@ -203,7 +203,7 @@ def test_readers_get_typed_events_and_share_the_encoding_of_streamed_text(staged
 
     async def play():
         async with staged() as stage:
-            readers = {following.subscribe(stage.conversation): [] for _ in range(3)}
+            readers = {following.subscribe(stage.conversation.owner_id, stage.conversation): [] for _ in range(3)}
             reading = asyncio.gather(*(read(*reader) for reader in readers.items()))
             for step in (stage.send, stage.speak, stage.finish):
                 await asyncio.gather(*(subscription.catch_up() for subscription in readers))

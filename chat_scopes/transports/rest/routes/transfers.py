@@ -6,9 +6,9 @@ from uuid import UUID
 from django.http import FileResponse, HttpRequest
 
 from chat_scopes.policy.users import Fresh
-from chat_scopes.runtime import hang_ups
 from chat_scopes.service import files
 from chat_scopes.service.access import ScopeRef
+from chat_scopes.transports import hang_ups
 from chat_scopes.transports.downloads import file_response
 from chat_scopes.transports.rest.endpoint import Operations, Upload
 from chat_scopes.transports.rest.routes.common import SCOPE

@@ -1,0 +1,77 @@
+"""Reads conversations for a list, latest first, and finds those that hold every word of a query."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from datetime import datetime
+from typing import Any
+
+from django.db.models import Exists, OuterRef, Q, QuerySet
+
+from chat_scopes.models import Conversation, Job, Message
+from chat_scopes.values.folding import fold
+from chat_scopes.values.shapes import WAITING
+
+BATCH = 500
+COLUMNS = ("id", "uuid", "kind", "scope_key", "title", "updated_at", "unread")
+
+
+def marked(rows: QuerySet[Conversation]) -> QuerySet[Conversation]:
+    """Those that are unread, or in which a call waits for the user."""
+    return rows.filter(Q(unread=True) | Exists(Job.objects.filter(state__in=WAITING, conversation=OuterRef("pk"))))
+
+
+def waiting(conversation_ids: list[int]) -> set[int]:
+    """Those in which a call waits for the user."""
+    calls = Job.objects.filter(state__in=WAITING, conversation_id__in=conversation_ids)
+    return set(calls.values_list("conversation_id", flat=True))
+
+
+def latest_first(rows: QuerySet[Conversation], after: tuple[int, datetime] | None, size: int) -> Iterator[list[Any]]:
+    """Yield their `COLUMNS`: `size` rows, and then `BATCH` at a time. `after` is the id and time of an earlier row."""
+    while True:
+        rest = rows
+        if after:
+            pk, updated_at = after
+            rest = rows.filter(updated_at__lte=updated_at).exclude(updated_at=updated_at, pk__gte=pk)
+        batch = list(rest.order_by("-updated_at", "-pk").values_list(*COLUMNS, named=True)[:size])
+        yield batch
+        if len(batch) < size:
+            return
+        after, size = (batch[-1].id, batch[-1].updated_at), BATCH
+
+
+def texts(message_ids: list[int]) -> list[tuple[int, str, str]]:
+    """The id, role and text of each message."""
+    return list(Message.objects.filter(pk__in=message_ids).values_list("pk", "role", "text"))
+
+
+def matches(conversations: list[Any], words: list[str]) -> dict[int, int | None]:
+    """Map the id of each conversation that matches to that of its best message, or to None if only its title does.
+
+    Only the current branch is searched. The words are folded already. The best message is the first with the most.
+    """
+    # A title is short and has been read anyway, so it is folded now and no folded copy can go stale.
+    titles = {conversation.id: fold(conversation.title) for conversation in conversations}
+    scores: dict[int, Counter[int]] = defaultdict(Counter)
+    for word in words:
+        holders = _messages_with(word, list(titles))
+        titles = {pk: title for pk, title in titles.items() if pk in holders or word in title}
+        for pk, message_ids in holders.items():
+            scores[pk].update(message_ids)
+    return {pk: _best(scores[pk]) for pk in titles}
+
+
+def _messages_with(word: str, conversation_ids: list[int]) -> dict[int, list[int]]:
+    """The ids of the messages that hold the word, by conversation."""
+    # On MariaDB, `contains` compares bytes. `icontains` would follow the collation, and take all emoji for the same.
+    rows = Message.objects.filter(
+        folded_text__contains=word, conversation_id__in=conversation_ids, position__isnull=False
+    )
+    holders = defaultdict(list)
+    for conversation_id, pk in rows.values_list("conversation_id", "pk"):
+        holders[conversation_id].append(pk)
+    return holders
+
+
+def _best(scores: Counter[int]) -> int | None:
+    return max(sorted(scores), key=lambda pk: scores[pk], default=None)
