@@ -20,7 +20,8 @@ from django.utils.translation import gettext as _
 from chat_scopes.admin import shown_values
 from chat_scopes.admin.shown_values import STATE, Inline, Inputs, Record, digests
 
-# In a record, in place of digests: we do not know what the user saw; the user has been told, and their value wins.
+# Markers that a record holds in place of digests. UNKNOWN: we cannot tell what the user saw. OVERRIDDEN: the user was
+# told of the conflict, so their value wins.
 UNKNOWN, OVERRIDDEN = ["unknown"], ["overridden"]
 # What follows "steps-2-" in the name of a row's input. A second inline of the same relation has the prefix "steps-2".
 FIELD_NAME = r"(?!\d+-|__prefix__-|[A-Z_]+_FORMS$).+"
@@ -73,7 +74,8 @@ class Merge:
                 self.current |= {name: OVERRIDDEN for name in entries if self.shown[name] == OVERRIDDEN}
             elif not self._merge_field(field):
                 self.conflicts.append(_changed(title + str(field.label), field))
-                if field.name not in form.initial:  # It is no column, and may be new on each page, as the time is.
+                # Not a model field. Its initial value, such as the time, may differ on each page.
+                if field.name not in form.initial:
                     self.current |= dict.fromkeys(entries, OVERRIDDEN)
 
     def _merge_field(self, field: forms.BoundField) -> bool:

@@ -44,7 +44,7 @@ class ChatAdminMixin(SafeSavingMixin):
         cascade: Any = NestedObjects(using=router.db_for_write(self.model))
         cascade.collect(objs)
         added: Counter[str] = Counter()
-        # A proxy and its model are one table.
+        # Rows may be collected both as a proxy and as its model. Count them once.
         tables: defaultdict[Any, set[Any]] = defaultdict(set)
         for model, rows in cascade.model_objs.items():
             tables[model._meta.concrete_model] |= rows

@@ -19,7 +19,7 @@ Record = dict[str, list[str]]
 
 # Ends the name of an entry that stands for no input: the state of a whole inline row, or of a field such as a file's.
 STATE = "*"
-# How the widgets that we can speak for read their values. Other widgets may use any names and formats.
+# The `value_from_datadict` methods whose input names and formats we know. Other widgets may use any.
 KNOWN_READERS = {
     widget.value_from_datadict
     for widget in (
@@ -104,6 +104,6 @@ def _state(row: Model) -> str:
 
 
 def digests(values: Iterable[str]) -> list[str]:
-    """They ignore what a browser changes by itself. They are keyed, so they tell nothing of columns that are hidden."""
+    """Hash inputs' values, ignoring what a browser changes by itself. The key keeps hidden columns secret."""
     texts = {re.sub(r"\r\n?", "\n", value) for value in values if value}
     return sorted(salted_hmac(__name__, text, algorithm="sha256").hexdigest()[:16] for text in texts)

@@ -48,7 +48,7 @@ class AnswerTooLong(Exception):
 class ResponseSize:
     """Counts what a model streams in one response. A backend holds all of that, also reasoning and tools' arguments."""
 
-    UNSHOWN = 2_000_000  # The room that those have besides `MAX_ANSWER_CHARACTERS`.
+    UNSHOWN = 2_000_000  # Characters allowed for reasoning and arguments, on top of `MAX_ANSWER_CHARACTERS`.
 
     def __init__(self) -> None:
         self._room = conf().MAX_ANSWER_CHARACTERS + self.UNSHOWN

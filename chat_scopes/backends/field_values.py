@@ -123,7 +123,7 @@ def _first(rows: list[Any], tokens: int) -> list[Any]:
 
 
 def _tokens(value: Any) -> int:
-    """With the comma that follows it."""
+    """A value's size in tokens, counting the comma that follows it."""
     return len(_json(value).encode(errors="replace")) // BYTES_PER_TOKEN + 1
 
 

@@ -13,7 +13,7 @@ FORMAT = "generator/1"
 
 
 def encode(state: Any) -> str:
-    """As text, it is safe from what the generator later does to the value."""
+    """Serialise the state now, so that the generator's later changes to the value are not stored."""
     try:
         return json.dumps(state)
     except (TypeError, ValueError) as error:

@@ -5,7 +5,8 @@ from typing import Literal
 
 from chat_scopes.values.context_window import Overflow
 
-# Few providers have a code for it, and the status may be 400, 413, 422, 429 or 500.
+# How providers say that a request is too large. Few have an error code, and the status may be 400, 413, 422, 429 or
+# 500.
 WORDINGS = re.compile(
     r"context_length_exceeded|exceed_context_size|request_too_large|string_above_max_length"
     r"|max(imum)? (context|prompt|model|input|sequence) length"  # OpenAI, vLLM, Mistral, xAI, Ollama
@@ -26,7 +27,7 @@ COUNTED = re.compile(
     rf"(?:requested(?: about)?|resulted in|contains|request has|too long|token count(?: of)?|request|n_prompt_tokens)"
     rf"\W{{1,3}}{NUMBER}"
 )
-# Anthropic and Gemini word a request that can never pass just as they word one that must wait.
+# A limit on tokens per minute. Anthropic and Gemini use the same words whether the request must wait or can never fit.
 PER_MINUTE = re.compile(rf"{NUMBER} input tokens per minute|input_token_count\W+limit\W+{NUMBER}")
 LONGEST_WORDING = 2000  # An error may go on to quote the whole request.
 # A 400 that is about the site's model settings or tools, not about the conversation. Only OpenAI has codes for it.
@@ -50,7 +51,7 @@ def overflow_of(error: BaseException, sent: int = 0) -> Overflow | None:
 
 
 def sizes_in(error: BaseException) -> Overflow:
-    """For an error that is known to be a refusal for size."""
+    """The limit and the request's size, as far as a refusal for size states them."""
     words = _words(error)
     limit, counted = _number(LIMIT, words) or _number(PER_MINUTE, words), _number(COUNTED, words)
     return Overflow(limit, counted if limit and counted and counted > limit else None)

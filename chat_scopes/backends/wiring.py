@@ -76,7 +76,7 @@ def problem_with_graph(agent: Any) -> str | None:
 
 
 def _metered(emit: Emit) -> AbstractContextManager[None]:
-    """If a graph runs Pydantic AI agents, the host has imported it."""
+    """Count the requests of Pydantic AI agents inside a graph. There are none unless that library is imported."""
     if "pydantic_ai" not in sys.modules:
         return nullcontext()
     from chat_scopes.backends.pydantic_ai.spending import metered

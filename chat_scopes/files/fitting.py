@@ -45,7 +45,7 @@ async def with_text(memory: Memory) -> Memory:
 
 
 def fit(files: Sequence[Attachment], budget: int) -> tuple[Attachment, ...]:
-    """Share a budget evenly. Small files come first, so that the large ones get what those leave."""
+    """Share a budget evenly. Small files come first, so that what they do not need goes to the large ones."""
     fitted = {}
     for done, file in enumerate(sorted(files, key=_text_tokens)):
         fitted[file.id] = _within(file, max(budget // (len(files) - done), SMALLEST_EXCERPT))

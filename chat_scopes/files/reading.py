@@ -62,7 +62,7 @@ class Readers:
     def _place(self, user_id: Any, name: str, abandoned: Callable[[], bool]) -> Iterator[None]:
         with self._changed:
             own = sum(whose == user_id for whose, _ticket in self._waiting)
-            # The second half of the line is kept for users who have nothing in it.
+            # Half of the queue is reserved for users who have no file waiting yet.
             if own >= conf().MAX_FILES_PER_MESSAGE or len(self._waiting) >= (MAX_WAITING // 2 if own else MAX_WAITING):
                 raise rejections.busy(name)
             self._waiting.append(entry := (user_id, object()))

@@ -29,7 +29,7 @@ def busy(name: str) -> Refused:
 
 
 def abandoned() -> Refused:
-    """Nobody reads its sentence."""
+    """For an upload whose client has disconnected, so its message is never shown."""
     return Refused("conflict", unavailable().untranslated, cause="the client has gone")
 
 

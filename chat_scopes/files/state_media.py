@@ -83,7 +83,7 @@ async def restored(memory: Memory, conversation_id: int) -> Memory:
 
 
 def _without_pieces(value: Any, place: Place, found: list[tuple[Place, bytes]]) -> Any:
-    """A copy with stand-ins. What they stand for is added to `found`."""
+    """A copy with placeholders for large strings and media. Each replaced piece is added to `found`, with its path."""
     if isinstance(value, str) and len(value) > LARGEST_STRING:
         found.append((place, json.dumps(value).encode()))
         return ""
@@ -104,7 +104,8 @@ def _with_pieces(record: dict[str, Any], pieces: dict[str, Any]) -> str:
         if not isinstance(piece, Exception):
             holder[last] = piece
         elif holder[last] == "" and not isinstance(piece, FileNotFoundError):
-            # No note can stand for this piece, and the turn would store its state without it. Wait for the storage.
+            # The storage is down, and this string has no placeholder text. Going on would store the state without it,
+            # so fail.
             raise unavailable() from piece
     return json.dumps(record)
 

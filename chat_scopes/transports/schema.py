@@ -11,7 +11,8 @@ from pydantic.alias_generators import to_camel
 from pydantic.json_schema import JsonSchemaMode
 
 from chat_scopes.transports.frames import ServerFrame
-from chat_scopes.transports.rest.endpoint import Operation, Problem
+from chat_scopes.transports.rest.endpoint import Problem
+from chat_scopes.transports.rest.operations import Operation
 from chat_scopes.transports.rest.routes import operations
 from chat_scopes.transports.sse import EventStream
 from chat_scopes.values.shapes import ScopedChatMessage

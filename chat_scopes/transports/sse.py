@@ -74,7 +74,7 @@ class Follower:
         self.user_id: Any = user.user.pk
         limiter = process.current().limiter
         limiter.open_socket(self.user_id)
-        # It acts at its first call. The collector makes that call if the server has killed the request.
+        # Frees the user's socket slot, once. If the server kills the request, garbage collection calls it.
         self._uncount = _request.uncount = weakref.finalize(self, limiter.close_socket, self.user_id)
 
     def __enter__(self) -> Self:

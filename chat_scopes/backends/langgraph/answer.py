@@ -14,7 +14,7 @@ class Passage:
     """The text of one model reply, or of one message that a node added."""
 
     task: str | None = None  # The task that asked the model.
-    is_held: bool = False  # A guard has yet to pass it.
+    is_held: bool = False  # Hidden until the graph's checking middleware has accepted it.
     has_ended: bool = False
     message: AIMessage | None = None  # None until it is whole, and if its request failed.
     cut_short: CutReason | None = None
@@ -31,7 +31,8 @@ class Answer:
     def __init__(self, emit: Emit) -> None:
         self.passages: list[Passage] = []  # In the order in which they are shown. Held ones are not among them.
         self._emit = emit
-        self._ended_count = 0  # Parallel nodes stream at once. The next passage writes, and those after it wait.
+        # How many passages are finished. Parallel nodes stream at once, but only the next passage in order may write.
+        self._ended_count = 0
         self._has_empty_part = False
 
     @property
@@ -63,7 +64,7 @@ class Answer:
                 if isinstance(event, str) and event:
                     passage.written.append(event)
                     self._has_empty_part = False
-                elif isinstance(event, events.TextWithdrawn):  # It was reasoning.
+                elif isinstance(event, events.TextWithdrawn):  # Text that was already shown turned out to be reasoning.
                     passage.written = []
             due, passage.unwritten = [*due, *passage.unwritten], []
             if not passage.has_ended:

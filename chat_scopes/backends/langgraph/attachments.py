@@ -53,7 +53,7 @@ class Images:
         self._blocks: dict[str, dict[str, Any]] = {}
 
     async def load(self, memory: Memory) -> None:
-        """A prompt's own images are always tried, so that a retry can undo a refusal."""
+        """Load the images. The current prompt's are sent even if refused before, so that Retry tries them again."""
         earlier = [file for exchange in memory.exchanges for file in exchange.files if not file.stored.refused_by]
         images = [file for file in reversed([*earlier, *memory.files]) if file.is_image and not self.withheld]
         newest = images[: conf().CONTEXT_IMAGES]
@@ -63,7 +63,7 @@ class Images:
         self._blocks = {file.id: block for file, block in zip(chosen, blocks, strict=True) if block}
 
     def give_way(self, failed: Failed) -> bool:
-        """After a refusal that the images may have caused: leave them out. False if that cannot help."""
+        """Leave the images out if they may have caused this failure. Returns whether another try makes sense."""
         had_images = bool(self._blocks)
         if failed.kind == "refused" or (failed.kind != "rate_limited" and ABOUT_MEDIA.search(str(failed.cause))):
             self.withheld, self._blocks = [*self.withheld, *self._blocks], {}
@@ -71,7 +71,10 @@ class Images:
         return False
 
     def refusals(self) -> dict[str, str]:
-        """For a request that has worked. What was withheld from it was the trouble, and later turns leave it out."""
+        """After a successful request: by each image's id, "" if it was sent, or "graph" if it had to be left out.
+
+        Later turns do not send an image that had to be left out.
+        """
         return dict.fromkeys(self._blocks, "") | dict.fromkeys(self.withheld, "graph")
 
     def put_in(self, message: BaseMessage) -> BaseMessage:

@@ -118,7 +118,7 @@ async def _with_images(messages: list[BaseMessage], images: Images, memory: Memo
 
 
 async def _stream(checkpoints: Checkpoints, given: Any, request: Request, relay: Relay) -> Exception | None:
-    """Returns the graph's error, so that it cannot be taken for one of the reader's."""
+    """Run the graph. Its error is returned, not raised, to tell it apart from an error in our reader."""
     # Asking for "messages" makes the models stream. Their tokens come by callback, in order with the tool calls.
     parts = checkpoints.graph.astream(
         given,

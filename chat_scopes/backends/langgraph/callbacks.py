@@ -29,7 +29,7 @@ class TurnEnded(BaseException):
     """Unwinds a thread of the graph whose turn is over. It is no `Exception`, which LangGraph would handle or retry."""
 
 
-# LangChain adds the handlers in these to every run, also to one whose config has callbacks of its own.
+# LangChain adds the handlers in these context variables to every run, even one with its own callbacks.
 _HANDLERS = [ContextVar[Any](f"chat_scopes_{name}", default=None) for name in ("reporter", "gate", "model_gate")]
 for _handler in _HANDLERS:
     register_configure_hook(_handler, inheritable=True)
@@ -94,7 +94,7 @@ class Relay:
             raise TurnEnded
 
     async def _hold(self, request_id: UUID | None) -> None:
-        """Admission may wait for other requests to end, so it cannot be left to the reader, which must end them."""
+        """Admit a request outside the reader: admission may wait for other requests, which only the reader can end."""
         reached = asyncio.Event()
         self.post(_signal, reached.set)
         await reached.wait()
@@ -157,7 +157,7 @@ class _Reporter(BaseCallbackHandler):
     def on_chat_model_start(
         self, serialized: dict[str, Any], messages: list[list[BaseMessage]], *, run_id: UUID, **kwargs: Any
     ) -> None:
-        """A sub-agent's words and structured output are for the graph, not for the user."""
+        """Report a model request. A sub-agent's text and structured output are not shown to the user."""
         task, about = self._caller_of(kwargs), kwargs.get("metadata") or {}
         is_hidden = (
             self._task_of(kwargs) is None

@@ -41,7 +41,7 @@ class Checkpoints:
         self._thread_id = thread_id
 
     def dump_values(self, values: dict[str, Any]) -> Dumped:
-        """The keys of the graph's state that last, other than its messages."""
+        """Serialise the graph's state, without its messages and its temporary channels."""
         lasting = {
             key: value
             for key, value in values.items()
@@ -93,7 +93,10 @@ class Checkpoints:
             raise Unreadable(f"The graph cannot resume, because it no longer has these nodes: {sorted(gone)}")
 
     def _row(self, namespace: str, saved: CheckpointTuple) -> list[Any]:
-        """Without the writes of a task that failed. If its edge raised, LangGraph would take it for finished."""
+        """One checkpoint as it is stored, without the writes of failed tasks.
+
+        If a task's outgoing edge raised, its writes would make LangGraph treat the task as finished.
+        """
         writes = saved.pending_writes or []
         failed = {task_id for task_id, channel, _value in writes if channel == ERROR}
         writes = [write for write in writes if write[0] not in failed or write[1] in (INTERRUPT, RESUME)]
@@ -129,7 +132,7 @@ class Checkpoints:
 
 
 def is_whole(dumped: Dumped) -> bool:
-    """The runtime puts an empty string or a note in the place of what the storage has lost."""
+    """False if the file storage has lost a piece, which the runtime replaces with an empty string or a note."""
     pieces = [dumped] if isinstance(dumped, str) else dumped
     return all(piece and (isinstance(piece, str) or "base64" in piece) for piece in pieces)
 

@@ -24,7 +24,7 @@ REASONS: dict[type[Exception], ErrorReason] = {
 # LangChain passes on each provider's own word for how a response ended, and some integrations add a common one.
 ENDING_KEYS = ("normalized_finish_reason", "finish_reason", "stop_reason", "stopReason", "done_reason")
 WHOLE = re.compile(r"stop(_sequence)?|end(_turn)?|eos(_token)?|completed?|(tool|function)_(calls?|use)")
-# Of the other words, these say why. Any that is left means that the response was dropped.
+# Finish reasons that mean a response was cut short. A reason that matches neither these nor `WHOLE` counts as dropped.
 CUT_REASONS: dict[CutReason, re.Pattern[str]] = {
     "length": re.compile(r"length|max_\w*tokens|context"),
     "filtered": re.compile(r"filter|refusal|safety|sensitive|guardrail|recitation|prohibited|blocklist|spii|toxic"),
@@ -38,9 +38,9 @@ def reason_of(error: Exception, sent: int) -> ErrorReason | None:
     for kind, reason in REASONS.items():
         if isinstance(error, kind):
             return reason
-    return (
-        provider_errors.reason_for_rejection(str(error)) if isinstance(error, errors.ModelInvalidRequestError) else None
-    )
+    if isinstance(error, errors.ModelInvalidRequestError):
+        return provider_errors.reason_for_rejection(str(error))
+    return None
 
 
 def cut_short(response: AIMessage, *, must_say: bool = False) -> CutReason | None:
@@ -61,5 +61,5 @@ def cut_short(response: AIMessage, *, must_say: bool = False) -> CutReason | Non
 
 
 def once(text: str) -> str:
-    """LangChain joins the metadata of a stream's chunks, so a word that several of them carry is repeated."""
+    """Undo a repetition such as "stopstop", which arises when LangChain joins the metadata of a stream's chunks."""
     return text[: (text + text).find(text, 1)] if text else text

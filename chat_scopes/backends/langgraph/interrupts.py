@@ -38,7 +38,7 @@ def asked_by(interrupt: Interrupt, node: str, inside: CallStarted | None, unansw
         return [_row("review", interrupt, CallStarted(fields["tool_call_id"], fields["name"], fields["args"]))]
     row_id, name, call_id = (inside.id, inside.name, inside.id) if inside else (interrupt.id, node, None)
     schema = interrupt.response_schema if isinstance(interrupt.response_schema, dict) else {}
-    # Only a graph that says it expects text gets text: to one that tests the result, "no" would be true.
+    # Ask for free text only if the graph expects it. A graph that tests `if result:` would take "no" for approval.
     if schema.get("type") == "string" or ("question" in fields and "options" in fields):
         options = fields.get("options") or schema.get("enum") or ()
         question = Question(row_id, str(fields.get("question", value)), options, name)

@@ -36,7 +36,8 @@ class Position:
     waiting: list[Waiting] = field(default_factory=list)
     calls: list[SkippableCall] = field(default_factory=list)
     seen: int | None = None  # How many of the root graph's messages have been shown and recorded.
-    rejected_ids: list[str] = field(default_factory=list)  # Of messages that are still among those.
+    # The ids of rejected replies that are still among the graph's messages.
+    rejected_ids: list[str] = field(default_factory=list)
     writing_in: str | None = None  # The namespace whose model is being asked.
 
     @classmethod
@@ -52,7 +53,9 @@ class Progress:
         self._has_work = resumed is not None
         self.finished: set[str] = set()
         self._skippable = {call.id: call for call in resumed.calls} if resumed else {}
-        self._repeatable: list[set[str]] = []  # For each other call, the tasks whose finishing puts it in the past.
+        # For each call that resuming would repeat: the tasks that it runs in. Once one of them finishes, the call is
+        # safe.
+        self._repeatable: list[set[str]] = []
 
     @property
     def repeats_calls(self) -> bool:
@@ -73,7 +76,7 @@ class Progress:
             self._skippable.setdefault(call_id, SkippableCall(call_id, task))
 
     def call_changed_state(self, call_id: str) -> None:
-        """It returned a `Command`, which skipping it would lose."""
+        """Mark a call that returned a `Command` as one that would repeat. Skipping it would lose its state update."""
         if call := self._skippable.pop(call_id, None):
             self._repeatable.append(task_ids(call.task))
 
@@ -85,7 +88,7 @@ class Progress:
         self._repeatable = []
 
     def advance(self) -> Position | None:
-        """The position as of now, or None if starting over does as well."""
+        """Where the graph could resume now, or None if running it from the start would do the same."""
         if self._structure.is_agent_loop or not self._has_work:
             return None
         self._repeatable = [tasks for tasks in self._repeatable if not tasks & self.finished]
@@ -126,7 +129,7 @@ def skipping_calls(graph: Any, position: Position, unmerged: list[BaseMessage]) 
 
 
 def _results_in(messages: list[BaseMessage]) -> dict[Any, ToolMessage]:
-    """By the id of their call, which a provider may use again."""
+    """Tool results by call id. Providers reuse ids, so a new call discards the earlier result with its id."""
     results: dict[Any, ToolMessage] = {}
     for message in messages:
         if isinstance(message, ToolMessage):

@@ -114,7 +114,10 @@ class GraphReader:
             await self._update(unmerged=[*self.record.unmerged, recorded])
 
     async def tool_starting(self, run_id: UUID, call: CallStarted, task: str | None) -> None:
-        """`task` is None inside another tool. The state says what the call means for resuming before its row does."""
+        """Record a tool call. `task` is None for a call inside another tool.
+
+        The resume position is emitted first, so that a stored call never lacks the note that resuming would repeat it.
+        """
         if task is not None:
             self._review.tool_started()
             call_id = None if call.id == str(run_id) else call.id
@@ -143,7 +146,7 @@ class GraphReader:
             await self._reject(self._review.task_wrote_nothing(path))
 
     async def written(self, item: Any) -> None:
-        """What a node or a tool gave its stream writer. Anything else that it writes is meant for other clients."""
+        """Pass on a source or a file from the graph's stream writer. Other items are meant for other clients."""
         if isinstance(item, Source | File):
             await self._emit(item)
 
@@ -198,7 +201,7 @@ class GraphReader:
         return CutShort(reason=cut_short)
 
     def _starts_with_news(self, values: dict[str, Any]) -> bool:
-        """Take in the root graph's first values. A checkpoint may hold messages that were held, or not yet read."""
+        """Note the root graph's first values, and return whether they hold messages that we have yet to record."""
         messages, position = convert_to_messages(values.get("messages", ())), self._start.position
         self._latest = messages[: position.seen] if position else messages
         self._earlier = self._latest if position else messages[: len(self._start.earlier)]
@@ -258,7 +261,7 @@ class GraphReader:
                 await self._answer.add(passage)
 
     async def _reject(self, passages: Iterable[Passage]) -> None:
-        """The state that no longer has a text is emitted first, since withdrawing the text saves both."""
+        """Remove these passages. The state is updated first, because withdrawing a text also saves the state."""
         for passage in passages:
             withdrawn, message = self._answer.remove(passage), passage.message
             gone = {message.id} - {None} if message is not None else set()
@@ -272,7 +275,7 @@ class GraphReader:
             await self._answer.write()
 
     async def _leave_unanswered(self, values: dict[str, Any], resumed: list[Waiting]) -> None:
-        """The step that holds a declined question never ends. Keep what its other tasks have done."""
+        """Record what the step's other tasks have done. A step with a declined question never finishes by itself."""
         unmerged = self.record.unmerged
         await self._merge(values)
         merged_ids = {message.id for message in self.record.messages} - {None}
@@ -285,7 +288,7 @@ class GraphReader:
 
     @property
     def _must_stay(self) -> bool:
-        """The position stays at the task of a reply that is held or was cut short, so that its model is asked again."""
+        """Whether the resume position must stay, so that a reply that is unchecked or cut short is asked for again."""
         return bool(self._unchecked or self._last_was_cut or self._answer.cut_short)
 
     async def _advance(self) -> bool:

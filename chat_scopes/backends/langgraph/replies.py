@@ -26,7 +26,7 @@ ALWAYS_SAY_ENDING = ("openai", "azure", "anthropic", "google_genai")
 
 @dataclass(kw_only=True)
 class ModelReply:
-    """One model request."""
+    """The reply to one model request, as far as it has come."""
 
     model: str
     provider: str
@@ -37,8 +37,9 @@ class ModelReply:
     is_admitted: bool = False
     has_streamed_text: bool = False
     received_bytes: int = 0
-    counts: list[UsageMetadata] = field(default_factory=list)  # Those of its chunks.
-    arguments: dict[int | None, list[str]] = field(default_factory=dict)  # The pieces of each call's, as streamed.
+    counts: list[UsageMetadata] = field(default_factory=list)  # The usage that each chunk reported.
+    # The streamed pieces of each tool call's arguments.
+    arguments: dict[int | None, list[str]] = field(default_factory=dict)
     size: ResponseSize = field(default_factory=ResponseSize)
 
     def __post_init__(self) -> None:
@@ -47,7 +48,10 @@ class ModelReply:
 
     @property
     def must_say_ending(self) -> bool:
-        """Some servers that imitate OpenAI never say it. Calls with whole arguments show that nothing is missing."""
+        """Whether a missing finish reason means that the stream was dropped.
+
+        Some OpenAI-compatible servers never send one, so tool calls with complete arguments count as a whole reply.
+        """
         try:
             has_whole_calls = bool([json.loads("".join(pieces)) for pieces in self.arguments.values()])
         except ValueError:
@@ -59,7 +63,7 @@ class ModelReply:
             self.passage.unwritten += self.reasoning.feed(text)
 
     def estimate(self) -> TokenUsage:
-        """For a request that ends without a count."""
+        """Estimate the usage of a request whose provider reported none."""
         sent, received = count_tokens_approximately(self.sent), -(-self.received_bytes // BYTES_PER_TOKEN)
         return TokenUsage(model=self.model, provider=self.provider, input_tokens=sent, output_tokens=received)
 

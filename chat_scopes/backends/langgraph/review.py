@@ -28,7 +28,7 @@ class _Step:
 
 
 class Review:
-    """Watches each passage until the graph has rejected it or has gone on from it. The methods return the rejected."""
+    """Watches each passage until the graph rejects or accepts it. Methods return the passages that were rejected."""
 
     def __init__(self, structure: Structure, rejected_ids: list[str]) -> None:
         # An agent that was sent back to its model keeps the rejected reply among its messages.
@@ -86,22 +86,22 @@ class Review:
         return self._forget(rejected)
 
     def task_wrote_nothing(self, task: str) -> list[Passage]:
-        """Its whole replies were only meant to be shown."""
+        """A task ended without changing the state. Its complete replies stay shown; broken ones are rejected."""
         own = [each for each in self._ended() if each.task == task]
         return [passage for passage in self._forget(own) if passage.message is None]
 
     def tool_started(self) -> None:
-        """The words that led up to a call stay, whatever the graph later does to its messages."""
+        """Accept the text that came with a tool call, whatever the graph later does to its messages."""
         self._forget([each for each in self._ended() if not each.passage.is_held and _has_calls(each.passage)])
 
     def graph_failed(self, finished: set[str]) -> list[Passage]:
-        """The whole replies of the tasks that raised, and what is still held. Text that broke off stays."""
+        """Reject held replies, and the complete replies of tasks that raised. Text that broke off stays shown."""
         whole = [each for each in self._ended() if each.passage.message is not None]
         raised = [each for each in whole if each.is_new and each.task.rpartition(":")[2] not in finished]
         return self._forget([each for each in whole if each.passage.is_held or each in raised])
 
     def graph_went_on(self) -> list[Passage]:
-        """The replies that broke off, since the graph has handled their errors or is about to ask again."""
+        """Reject the replies that broke off, since the graph has handled their errors or is about to ask again."""
         return self._forget([each for each in self._ended() if each.passage.message is None])
 
     def _is_same_agent(self, first: str, second: str) -> bool:
@@ -122,7 +122,7 @@ def _has_calls(passage: Passage) -> bool:
 
 
 def _first_id(messages: Any) -> str | None:
-    """Trimming removes the oldest messages, and a guard the newest."""
+    """The oldest message's id. It changes when history is trimmed, but not when a guard removes a reply."""
     return next((getattr(each, "id", None) for each in messages if not isinstance(each, SystemMessage)), None)
 
 

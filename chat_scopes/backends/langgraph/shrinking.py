@@ -21,7 +21,7 @@ FILES_LEFT_OUT = "[The files in this result are left out, because they do not fi
 async def fitting(
     messages: list[BaseMessage], memory: Memory, refusal: Failed, summary_model: PlainModel | None, emit: Emit
 ) -> Rewrite | None:
-    """What puts a summary in place of the earlier turns, and cuts this turn's tool results. None if neither helps."""
+    """A function that summarises earlier turns and cuts this turn's tool results. None if neither helps."""
     window = context_window.current()
     own = _since_prompt(messages) or messages
     window.narrow(provider_errors.sizes_in(refusal.cause), count_tokens_approximately(messages))

@@ -77,5 +77,9 @@ def _is_agent(graph: Any) -> bool:
 
 
 def _is_tool_node(node: Any) -> bool:
-    """The key has no public name. Should this one go, a call in an unfinished node counts as one that would repeat."""
+    """Whether this is a `ToolNode` that works on the state's "messages".
+
+    LangGraph has no public name for that key. If the private one goes, we take the safe side: resuming an unfinished
+    node counts as repeating its calls.
+    """
     return isinstance(node, ToolNode) and getattr(node, "_messages_key", None) == "messages"

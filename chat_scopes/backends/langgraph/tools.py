@@ -103,7 +103,8 @@ class ToolRows:
                 inside = self._interrupted.get(interrupt.id)
                 for row, asked in asked_by(interrupt, task.name, inside, unanswered):
                     if any(row.call_id == earlier.call_id for earlier in self._resumed if earlier.call_id):
-                        # This call waits a second time. A row is decided once, so it gets another.
+                        # This call waits for the user a second time. A row can be decided only once, so it gets a new
+                        # row.
                         await self._end(row.row_id, None)
                         row = replace(row, row_id=interrupt.id)
                     waiting.append(row)

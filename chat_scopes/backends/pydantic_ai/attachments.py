@@ -137,7 +137,7 @@ class TurnFiles:
         ]
 
     async def accepted(self) -> None:
-        """A request has worked, so what was withheld from it was the trouble. Later turns do not try that again."""
+        """After a successful request, note the files that had to be left out, so that later turns do not send them."""
         taken = {key: "" for key in self._sent if self._files[key].stored.refused_by}
         if changes := dict.fromkeys(self._withheld, self._model) | taken:
             await self._report(events.FilesRefused(changes))
@@ -187,7 +187,7 @@ class TurnFiles:
         return bool(group)
 
     async def _report(self, event: events.Event) -> None:
-        """Each step of a turn makes a request, and most have nothing new to say."""
+        """Emit what the model was given of the files, but only if that has changed since the last request."""
         if event != self._reported.get(type(event)):
             self._reported[type(event)] = event
             await self._emit(event)

@@ -76,7 +76,7 @@ class Attempt:
                 run = await self._start(stack, prompt, [*earlier, *state.pruned(self._carried)], results)
                 if outcome := await self._steps(run, sizes.of_messages(earlier) + self._files.tokens):
                     return outcome
-            assert run.result  # Only now has every hook had its say.
+            assert run.result  # The result is final only here, after every hook has run.
             return await self._conclude(run, run.result)
         except OutputRetriesExceeded as error:
             last = self._reader.response
@@ -138,7 +138,9 @@ class Attempt:
 
         A response that is not whole stays out of the state, so none of its calls runs. Its text is in the transcript.
         """
-        if self._unchecked:  # The run goes on after a text that passed only if a message was queued behind it.
+        # The previous text was usually rejected by a check. But the run also goes on if it passed and a message was
+        # queued.
+        if self._unchecked:
             await (self._accept(self._unchecked) if self._text_passed else self._reject())
         self._update(run, *([] if node.is_resuming_without_prompt else [node.request]))
         if len(self.messages) > 1 and not self._reader.is_continuing:

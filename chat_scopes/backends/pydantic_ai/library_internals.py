@@ -11,10 +11,10 @@ from pydantic_ai.usage import RequestUsage
 
 
 def recognise_running_totals(stream: StreamedResponse) -> None:
-    """Pydantic AI adds up the usage in a stream's chunks, though some servers send the total so far in each.
+    """Keep Pydantic AI from adding up usage when a server sends the running total in each chunk.
 
-    A request's input is counted once, so a chunk that counts it holds a total. The public setting for this would also
-    be sent to the server, and OpenAI refuses it.
+    A chunk that counts the input again holds a total. The profile's `openai_chat_streaming_repeats_usage_totals` cannot
+    replace this: it must be known in advance, and undercounts a server that sends increments.
     """
     add = stream._add_usage
 

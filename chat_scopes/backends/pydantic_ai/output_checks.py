@@ -37,7 +37,7 @@ CHECKING_HOOKS = (
 
 
 def takes_any_text(output_type: Any) -> bool:
-    """Otherwise text is parsed, given to a function, or sent back with a demand for structured output."""
+    """Whether any text is a valid output. If not, text is parsed, passed to a function, or sent back to the model."""
     if get_origin(output_type) in (Union, UnionType):
         return any(map(takes_any_text, get_args(output_type)))
     return any(map(takes_any_text, output_type)) if isinstance(output_type, list | tuple) else output_type is str
@@ -65,7 +65,7 @@ def without_rejected(messages: list[ModelMessage], rejected: Collection[datetime
 
 
 def was_rewritten(response: ModelResponse, output: str) -> bool:
-    """Unless a check has changed it, the output is the response's text after any tool that the provider ran."""
+    """Whether a check changed the output, which otherwise is the response's text after its last hosted tool call."""
     texts: list[str] = []
     for part in response.parts:
         if isinstance(part, NativeToolCallPart):

@@ -121,7 +121,7 @@ class Meter(AbstractCapability[Any]):
 
     emit: Emit
     loop: asyncio.AbstractEventLoop  # The turn's.
-    outer: "Meter | None" = None  # That of the run in which this one was started.
+    outer: "Meter | None" = None  # The meter of the run that started this one.
     stopped: bool = False
     _open: set[_Request] = field(default_factory=set)
 
@@ -198,7 +198,8 @@ class _MeteredModel(WrapperModel):
                 library_internals.recognise_running_totals(stream)
                 request.stream = stream
                 yield stream
-        elif library_internals.judges_responses(self.wrapped):  # It would let a streamed response pass unjudged.
+        # `FallbackModel` does not judge a streamed response, so ask for a whole one.
+        elif library_internals.judges_responses(self.wrapped):
             response = await self.request(*asked)
             yield CompletedStreamedResponse(
                 response, model_request_parameters=model_request_parameters, replay_events=True

@@ -156,7 +156,7 @@ def _ui_part(piece: Piece) -> Chunk:
         case "file":
             file = file_parts.described(part)
             return {"type": "file", "url": file["url"], "mediaType": file["mediaType"], "filename": file["name"]}
-    # `providerExecuted` tells a client that the call is not its to run. A question is: it answers with the output.
+    # `providerExecuted` tells a client not to run a call. It is false for a question, which the client answers.
     call = {"toolCallId": piece.id, "input": part["input"], "providerExecuted": part["state"] != "awaiting_answer"}
     return {"type": f"tool-{part['name']}", **call, **_call_state(piece)}
 

@@ -6,8 +6,7 @@ from chat_scopes.policy.users import Fresh
 from chat_scopes.service.client_threads import Thread
 from chat_scopes.transports import sse
 from chat_scopes.transports.frontends import ag_ui, ai_sdk
-from chat_scopes.transports.rest.endpoint import Operations
-from chat_scopes.transports.rest.routes.common import SCOPE, Paging
+from chat_scopes.transports.rest.operations import SCOPE, Operations, Paging
 from chat_scopes.values.shapes import Stopped
 
 operations = Operations()

@@ -1,12 +1,10 @@
-"""A route is a function with typed input and output. The same declaration serves it and describes it in OpenAPI."""
+"""Serves the REST routes: login, CSRF, parsing, pacing and errors, whatever the host's DRF defaults are."""
 
 import logging
 from collections.abc import AsyncIterator, Callable
 from contextlib import nullcontext
-from dataclasses import dataclass
-from functools import cached_property
 from io import BytesIO
-from typing import IO, Any, get_type_hints
+from typing import Any
 
 from asgiref.sync import sync_to_async
 from django.conf import settings
@@ -34,6 +32,7 @@ from chat_scopes.policy.users import Fresh
 from chat_scopes.runtime import pacing
 from chat_scopes.store import database
 from chat_scopes.transports import auth, language
+from chat_scopes.transports.rest.operations import Operation, Operations, Upload
 from chat_scopes.values import refusals
 from chat_scopes.values.errors import Refused, invalid, unavailable
 from chat_scopes.values.shapes import Page, Shape
@@ -62,42 +61,10 @@ class Problem(Shape):
     retry_at: int | None = None
 
 
-@dataclass(frozen=True)
-class Upload:
-    name: str
-    content: IO[bytes]
-
-
-@dataclass(frozen=True)
-class Operation:
-    """Its function takes `user`, the route's values, and any that it names of `request`, `query`, `body`, `upload`."""
-
-    method: str
-    route: str
-    status: int
-    function: Callable[..., Any]
-    large_body: bool = False  # Its clients send a whole chat with its files, so `MAX_REQUEST_BYTES` is the limit.
-    paced: bool = False  # It reads many rows, so it counts toward `MAX_READS_PER_SECOND`.
-
-    @cached_property
-    def types(self) -> dict[str, Any]:
-        return get_type_hints(self.function)
-
-
-class Operations(list[Operation]):
-    def route(
-        self, method: str, pattern: str, status: int = 200, *, large_body: bool = False, paced: bool = False
-    ) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
-        def register(function: Callable[..., Any]) -> Callable[..., Any]:
-            self.append(Operation(method, pattern, status, function, large_body, paced))
-            return function
-
-        return register
-
-
 class Login(SessionAuthentication):
     def authenticate(self, request: Request) -> tuple[Any, None] | None:
-        user = auth.authenticate(request._request)
+        http_request = (request.parser_context or {})["view"].http_request
+        user = auth.authenticate(http_request)
         if user is None:
             return None
         if _takes_upload(request):  # Under WSGI, its body has yet to come from the client.
@@ -106,16 +73,16 @@ class Login(SessionAuthentication):
         request.META.setdefault(settings.CSRF_HEADER_NAME, request.headers.get("X-CSRFToken", ""))
         try:
             # Given DRF's request, the check would parse a JSON body, before `_body` has applied the route's limit.
-            self.enforce_csrf(request if _takes_upload(request) else request._request)  # type: ignore[arg-type]
+            self.enforce_csrf(request if _takes_upload(request) else http_request)
         except exceptions.PermissionDenied as error:
-            if not auth.needs_no_cookies(request._request, user):
+            if not auth.needs_no_cookies(http_request, user):
                 refusals.log("login", "the CSRF check failed", user_id=user.pk, reason=error.detail)
                 raise
         return user, None
 
 
 class AlwaysJSON(BaseContentNegotiation):
-    """Apart from the body of an upload."""
+    """Parse and render JSON, whatever the client asks for. Only an upload is parsed as multipart."""
 
     def select_parser(self, request: Request, parsers: Any) -> Any:
         return MultiPartParser() if _takes_upload(request) else JSONParser()
@@ -138,6 +105,7 @@ class Endpoint(APIView):
     schema = None
 
     def dispatch(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponseBase:
+        self.http_request = request  # DRF replaces `self.request` with a wrapper, and keeps the original private.
         with translation.override(language.of_request(request)), database.owning_connections():
             response = super().dispatch(request, *args, **kwargs)
         if not isinstance(request, ASGIRequest):
@@ -170,12 +138,12 @@ class Endpoint(APIView):
     def call(self, operation: Operation, request: Request, arguments: dict[str, Any]) -> HttpResponseBase:
         types = operation.types
         if "request" in types:
-            arguments["request"] = request._request
+            arguments["request"] = self.http_request
         if "query" in types:
             arguments["query"] = _validated(types["query"], request.query_params.dict())
         if "body" in types:
             with pacing.reading(request.user.pk) if operation.large_body else nullcontext():
-                arguments["body"] = _validated(types["body"], _body(request._request, operation))
+                arguments["body"] = _validated(types["body"], _body(self.http_request, operation))
         if "upload" in types:
             arguments["upload"] = _upload(request)
         result = operation.function(Fresh(request.user), **arguments)
@@ -205,10 +173,10 @@ class Endpoint(APIView):
         raise exc
 
     def _log_refusal(self, error: Exception) -> None:
-        """`Login` logs its own. The route stands in for the path, which may hold the user's input."""
+        """Log a refusal, unless `Login` has. The line names the route, since the path may hold the user's input."""
         if isinstance(error, exceptions.NotAuthenticated | exceptions.PermissionDenied):
             return
-        request = self.request._request
+        request = self.http_request
         route = f"{request.method} {request.resolver_match.route}" if request.resolver_match else None
         details = {"user_id": getattr(getattr(request, "user", None), "pk", None), "route": route}
         if isinstance(error, Refused):

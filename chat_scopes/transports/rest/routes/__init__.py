@@ -1,10 +1,10 @@
 """The routes, by resource. Each hands its values to the service and holds no rule."""
 
 from chat_scopes.transports.frontends import routes as frontends
-from chat_scopes.transports.rest.endpoint import Operations
+from chat_scopes.transports.rest.operations import Operations
 from chat_scopes.transports.rest.routes import conversations, messages, scopes, session, tasks, transfers, turns
 
-# An object's key may hold slashes, so a route that ends in one would match the longer ones too, and comes after them.
+# Order matters: an object's key may hold slashes, so `scopes`, whose route ends in a key, would match the others too.
 operations = Operations(
     operation
     for module in (frontends, session, conversations, messages, turns, tasks, transfers, scopes)

@@ -12,8 +12,7 @@ from chat_scopes.runtime import pacing
 from chat_scopes.service import access, conversations, export, following, inbox
 from chat_scopes.transports import sse
 from chat_scopes.transports.downloads import export_response
-from chat_scopes.transports.rest.endpoint import Operations
-from chat_scopes.transports.rest.routes.common import CONVERSATION, SCOPE, Paging, Search
+from chat_scopes.transports.rest.operations import CONVERSATION, SCOPE, Operations, Paging, Search
 from chat_scopes.values.shapes import ChatConversationInfo, ConversationDetail, InboxEntry, JobInfo, Page, Shape
 
 operations = Operations()

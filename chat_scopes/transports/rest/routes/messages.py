@@ -6,8 +6,7 @@ from uuid import UUID
 from chat_scopes.policy.users import Fresh
 from chat_scopes.service import branching, conversations, feedback, following, sending
 from chat_scopes.service.access import ScopeRef
-from chat_scopes.transports.rest.endpoint import Operations
-from chat_scopes.transports.rest.routes.common import CONVERSATION, SCOPE, Paging, Started
+from chat_scopes.transports.rest.operations import CONVERSATION, SCOPE, Operations, Paging, Started
 from chat_scopes.values.shapes import ChatMessage, ClientId, Page, Rating, Shape
 
 operations = Operations()

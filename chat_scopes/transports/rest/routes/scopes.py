@@ -2,8 +2,7 @@
 
 from chat_scopes.policy.users import Fresh
 from chat_scopes.service import lists
-from chat_scopes.transports.rest.endpoint import Operations
-from chat_scopes.transports.rest.routes.common import SCOPE, Search
+from chat_scopes.transports.rest.operations import SCOPE, Operations, Search
 from chat_scopes.values.shapes import ChatScopeInfo, Page, ScopeDetail
 
 operations = Operations()

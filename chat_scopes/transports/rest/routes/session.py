@@ -6,7 +6,7 @@ from django.middleware.csrf import get_token
 from chat_scopes.conf import conf
 from chat_scopes.policy.scopes import all_kinds
 from chat_scopes.policy.users import Fresh
-from chat_scopes.transports.rest.endpoint import Operations
+from chat_scopes.transports.rest.operations import Operations
 from chat_scopes.values.shapes import Label, Shape
 
 operations = Operations()

@@ -7,8 +7,7 @@ from pydantic import StrictBool, StrictInt
 
 from chat_scopes.policy.users import Fresh
 from chat_scopes.service import schedules
-from chat_scopes.transports.rest.endpoint import Operations
-from chat_scopes.transports.rest.routes.common import CONVERSATION, Paging, Started
+from chat_scopes.transports.rest.operations import CONVERSATION, Operations, Paging, Started
 from chat_scopes.values.shapes import OwnTask, Page, SchedulePreview, Shape, TaskInfo, TaskRun
 
 operations = Operations()

@@ -10,8 +10,7 @@ from chat_scopes.service import files
 from chat_scopes.service.access import ScopeRef
 from chat_scopes.transports import hang_ups
 from chat_scopes.transports.downloads import file_response
-from chat_scopes.transports.rest.endpoint import Operations, Upload
-from chat_scopes.transports.rest.routes.common import SCOPE
+from chat_scopes.transports.rest.operations import SCOPE, Operations, Upload
 from chat_scopes.values.shapes import FileInfo, Shape
 
 operations = Operations()

@@ -6,8 +6,7 @@ from pydantic import StrictBool
 
 from chat_scopes.policy.users import Fresh
 from chat_scopes.service import approvals, branching, stopping
-from chat_scopes.transports.rest.endpoint import Operations
-from chat_scopes.transports.rest.routes.common import CONVERSATION, Started
+from chat_scopes.transports.rest.operations import CONVERSATION, Operations, Started
 from chat_scopes.values.shapes import Shape, Stopped
 
 operations = Operations()
