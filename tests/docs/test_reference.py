@@ -12,7 +12,7 @@ import pytest
 from django.core.management import get_commands
 
 from chat_scopes import TurnContext, checks
-from chat_scopes.admin import copilot
+from chat_scopes.admin import mixin
 from chat_scopes.backends.pydantic_ai.state import FORMAT
 from chat_scopes.conf import KindSettings, Settings
 from chat_scopes.models import Usage
@@ -40,7 +40,7 @@ def test_every_setting_is_listed_once_with_its_default(model, headings):
 
 
 def test_every_system_check_is_listed():
-    ids = set(re.findall(r"chat_scopes\.([EW]\d{3})", inspect.getsource(checks) + inspect.getsource(copilot)))
+    ids = set(re.findall(r"chat_scopes\.([EW]\d{3})", inspect.getsource(checks) + inspect.getsource(mixin)))
     assert first_column("settings.md", "System checks") == sorted(ids)
 
 
