@@ -37,13 +37,15 @@ OWNER_OF: dict[Table, str] = {
     Allowance: "user",
     SignOut: "user",
 }
-IN_A_CONVERSATION: dict[str, Table] = {
-    "messages": Message,
-    "turns": Turn,
-    "jobs": Job,
-    "tasks": Task,
-    "summaries": Summary,
-}
+# What is exported with a conversation: its name there, its table, and the lookup that leads to the conversation.
+IN_A_CONVERSATION: list[tuple[str, Table, str]] = [
+    ("messages", Message, "conversation"),
+    ("message_files", MessageFile, "message__conversation"),
+    ("turns", Turn, "conversation"),
+    ("jobs", Job, "conversation"),
+    ("tasks", Task, "conversation"),
+    ("summaries", Summary, "conversation"),
+]
 # Columns that are exported only on request. They may hold the site's instructions, and what TOOL_VIEW hides.
 INTERNAL: dict[Table, set[str]] = {Turn: {"history", "error_cause"}, Summary: {"text"}}
 # Never exported: it is a copy of the text, for search.
@@ -67,8 +69,8 @@ def exported(rows: QuerySet[Any], *, internal: bool = False) -> Iterator[dict[st
 
 def in_conversation(conversation_id: int, *, internal: bool) -> dict[str, list[dict[str, Any]]]:
     return {
-        name: list(exported(table.objects.filter(conversation=conversation_id), internal=internal))  # type: ignore[misc]
-        for name, table in IN_A_CONVERSATION.items()
+        name: list(exported(table.objects.filter(**{lookup: conversation_id}), internal=internal))
+        for name, table, lookup in IN_A_CONVERSATION
     }
 
 
