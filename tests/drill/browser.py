@@ -6,6 +6,8 @@ from contextlib import suppress
 
 from websockets.exceptions import WebSocketException
 
+from tests.support.transcript import PAGE
+
 NETWORK_FAULTS = (OSError, WebSocketException)
 
 
@@ -62,6 +64,8 @@ class Browser:
             user.report.violation("foreign frame", frame)
         if frame["type"] in ("message", "history_message"):
             user.acknowledge(frame["data"]["clientId"])
+        elif frame["type"] == "history_complete" and frame["before"] and len(self.tab.messages) != PAGE:
+            user.report.violation("short page", f"{user.conversation} replayed {len(self.tab.messages)} messages")
         elif frame["type"] == "error" and not frame["workflowId"]:
             user.report.count(f"refusals ({frame['status']})")
             if frame["status"] == "unavailable":

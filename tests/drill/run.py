@@ -16,7 +16,6 @@ from tests.support.transcript import essence
 from tests.support.waiting import eventually
 
 USERS = 10
-PAGE = 40
 SPARE_ROUNDS = 2
 REST_SECONDS = 90
 CATCH_UP_SECONDS = 10
@@ -126,8 +125,7 @@ def differences(user):
     stored = essence(user.person.stored(user.conversation))
     for tab in (browser.tab for browser in user.browsers):
         shown = essence(tab.messages) if tab else []
-        # A tab loads one page, and does not fetch an older message when a withdrawal shortens that.
-        expected = stored[-max(len(shown), PAGE - len(user.withdrawals)) :]
+        expected = stored[tab.first_position if tab else 0 :]
         if not shown or tab.turn or shown != expected:
             wrong = [message for message in shown if message not in stored]
             missing = [message for message in expected if message not in shown]

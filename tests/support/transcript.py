@@ -2,6 +2,7 @@
 
 import copy
 
+PAGE = 40
 MESSAGE_KEYS = {"id", "role", "status", "parts", "createdAt", "workflowId", "clientId", "position"}
 INFO_KEYS = {"id", "conversationId", "title", "owner", "lastUpdated"}
 PART_KEYS = {
@@ -59,6 +60,7 @@ class Transcript:
         self.held, self.endings = {}, {}
         self.replaying = self.replayed = False
         self.loads_asked = 0
+        self.first_position = 0  # Where the last replay began. The client holds every message from there on.
         self.cleared = set()  # Answers whose turn ended with no final form. A replay without them must come next.
 
     @property
@@ -179,7 +181,7 @@ class Transcript:
 
     def on_history_message(self, frame):
         self.check_attached(frame)
-        assert self.replaying and len(self.held) < 40, "history outside a replay, or more than a page"
+        assert self.replaying and len(self.held) < PAGE, "history outside a replay, or more than a page"
         assert all(held["position"] < frame["data"]["position"] for held in self.held.values()), "history out of order"
         self.keep(frame["data"])
 
@@ -188,6 +190,7 @@ class Transcript:
         assert self.replaying and "before" in frame, "the end of no replay"
         assert not self.cleared & self.held.keys(), "the turn ended with an answer still streaming"
         self.replaying, self.cleared = False, set()
+        self.first_position = self.messages[0]["position"] if frame["before"] else 0
 
     def on_info(self, frame):
         self.check_attached(frame)
