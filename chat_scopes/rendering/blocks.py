@@ -9,10 +9,9 @@ from markdown_it.token import Token
 
 from . import code
 from .direction import direction
-from .inline import render_inline
+from .inline import References, render_inline
 from .markers import FOOTNOTE_DEFINITION, TASK, checkbox, footnote_label
 from .markup import escape
-from .references import References
 from .steps import Pausable
 from .window import Window
 

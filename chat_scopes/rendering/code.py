@@ -12,7 +12,7 @@ from pygments.lexers import get_lexer_by_name
 from pygments.token import STANDARD_TYPES, Token
 
 from ..conf import conf
-from .cache import HtmlCache
+from .cache import fragments
 from .markup import allowed, escape
 from .steps import Pausable
 
@@ -33,7 +33,6 @@ LANGUAGES = {alias: names.split()[0] for names in _NAMES.split(",") for alias in
 
 CLOSING = "</code></pre>\n"
 
-_cache = HtmlCache(2_000_000)
 _name, _text = itemgetter(0), itemgetter(1)
 
 
@@ -50,9 +49,9 @@ def code_block(code: str, info: str, *, closed: bool) -> Pausable[str]:
         return opening(info) + escape(code) + CLOSING
     parts = []
     for chunk in _split(code):
-        if (html := _cache.get(chunk, language)) is None:
+        if (html := fragments.get(chunk, ("code", language))) is None:
             html = _highlight(chunk, language)
-            _cache.put(chunk, language, html)
+            fragments.put(chunk, ("code", language), html)
             yield 2 * len(chunk)
         parts.append(html)
     return opening(info) + "".join(parts) + CLOSING

@@ -10,8 +10,8 @@ from itertools import pairwise
 from markdown_it.token import Token
 
 from .blocks import Block
+from .inline import References
 from .markup import plain
-from .references import References
 from .steps import Pausable
 from .window import Window, context_of, starts_block
 

@@ -2,31 +2,65 @@
 
 import html
 import re
+from typing import Any
 
 from markdown_it.rules_inline import StateInline
 from markdown_it.token import Token
 
 from ..conf import conf
-from .cache import HtmlCache
+from .cache import fragments
 from .dialect import Dialect
 from .formulas import formula_at
-from .latex import MAX_FORMULA_CHARACTERS
 from .links import BARE_URL, bare_target
 from .markers import FIRST_CITATION, FOOTNOTE_REFERENCE, bracket_citations, footnote_reference, is_footnote
 from .markup import escape, sanitise, with_breaks
-from .mathml import formula_html
-from .references import References
+from .mathml import MAX_FORMULA_CHARACTERS, formula_html
 from .steps import Budget, OverBudget
 
 MAX_STEPS = 4000
 MAX_STEPS_PER_CHARACTER = 4
+MAX_REFERENCE_CHARACTERS = 1_000_000
 
 # Finds the next place where a rule can match: a syntax character, "![", "http://", "https://" or "www.".
 # It starts with one character class, instead of alternatives, because `re` scans for that much faster.
 _SYNTAX = re.compile(r"[\n\\`*_~\[\]<&$!hHw](?:(?<![!hHw])|(?<=!)\[|(?<=[hH])(?i:ttps?://)|(?<=w)ww\.)")
 _BREAK = re.compile(r"<br ?/?>", re.IGNORECASE)
 
-_cache = HtmlCache(4_000_000)
+
+class Links(dict[str, Any]):
+    """Link definitions (`[label]: url`), in the form that markdown-it looks them up.
+
+    Each `[a]` copies a URL of any length into the HTML, so lookups fail once they have returned too much in total.
+    """
+
+    used = 0
+
+    def get(self, label: str, default: Any = None) -> Any:
+        if found := super().get(label):
+            self.used += len(found["href"]) + len(found["title"])
+        return found if found and self.used <= MAX_REFERENCE_CHARACTERS else default
+
+
+class References:
+    """What a text defines in one place and uses in another: link definitions and named footnotes."""
+
+    def __init__(self) -> None:
+        self.links = Links()
+        self.footnotes: set[str] = set()  # without the numbered ones, which are drawn whether or not they are defined
+
+    def __bool__(self) -> bool:
+        return bool(self.links or self.footnotes)
+
+    def collect(self, tokens: list[Token]) -> None:
+        for token in tokens:
+            if token.type == "definition":
+                self.links.setdefault(token.meta["id"], {"href": token.meta["url"], "title": token.meta["title"]})
+            elif token.type == "paragraph_open" and not token.meta.get("footnote", "0").isdecimal():
+                self.footnotes.add(token.meta["footnote"])
+
+    def update(self, other: "References") -> None:
+        self.links.update(other.links)
+        self.footnotes.update(other.footnotes)
 
 
 def _text(state: StateInline, silent: bool) -> bool:
@@ -123,9 +157,10 @@ def render_inline(text: str, references: References, *, cell: bool, growing: boo
     """
     if not _SYNTAX.search(text):
         return escape(text), 1
-    cacheable = not (references and "[" in text)  # definitions differ from one answer to the next
-    variant = (cell, growing, *conf().LINK_PREFIXES)
-    if cacheable and (cached := _cache.get(text, variant)) is not None:
+    # A growing text seldom comes twice, and link definitions differ from one answer to the next.
+    cacheable = not growing and not (references and "[" in text)
+    variant = ("inline", cell, *conf().LINK_PREFIXES)
+    if cacheable and (cached := fragments.get(text, variant)) is not None:
         return cached, 1
     budget = Budget(min(MAX_STEPS, 100 + MAX_STEPS_PER_CHARACTER * len(text)))
     env = {
@@ -142,7 +177,7 @@ def render_inline(text: str, references: References, *, cell: bool, growing: boo
     if "<a " in result:  # only a link puts the model's text in an attribute; formulas are already sanitised
         result = bracket_citations(sanitise(result))
     if cacheable:
-        _cache.put(text, variant, result)
+        fragments.put(text, variant, result)
     return result, 5 + 2 * min(budget.spent, budget.limit)  # writing and sanitising cost about as much as parsing
 
 

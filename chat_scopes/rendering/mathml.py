@@ -1,7 +1,8 @@
 """Writes a formula as sanitised MathML.
 
-latex2mathml writes MathML 3, but Chromium draws only MathML Core, which has no font variants and is strict about what
-is an operator. So the tree is adjusted on the way out.
+latex2mathml guesses where it should fail, and does not know some LaTeX that models often write. So the source is first
+checked, and rewritten into the part of LaTeX that the library knows. The library writes MathML 3, but Chromium draws
+only MathML Core, which has no font variants and is strict about what is an operator. So the result is adjusted too.
 """
 
 import html
@@ -10,14 +11,42 @@ import unicodedata
 from itertools import pairwise
 from xml.etree.ElementTree import Element, tostring
 
+from latex2mathml.converter import convert_to_element
 from latex2mathml.symbols_parser import convert_symbol
 
-from .cache import HtmlCache
+from .cache import fragments
 from .formulas import Formula
-from .latex import TIGHT_COMMA, Unreadable, parse
 from .markup import sanitise, with_breaks
 
 MAX_DEPTH = 50
+MAX_FORMULA_CHARACTERS = 3000
+# Stands for a comma inside a number. The library would put a space after it, and 1,250 would read as two numbers.
+TIGHT_COMMA = "\ue000"
+
+# Macros and \sideset can double the output with each use. The others would lose their text, or what follows them.
+_REFUSED = re.compile(
+    r"\\(?:def|newcommand|newenvironment|DeclareMathOperator|sideset|genfrac|href|style|class|unicode)(?![A-Za-z])"
+    r"|\\[dtc]?frac\s*\d(?:\s*[\d.]){2}"  # without braces, it is not clear which digits are above the line
+)
+_REWRITES = [
+    (re.compile(pattern), replacement)
+    for pattern, replacement in {
+        r"(\\\\)\[[-\d. ]+[a-z]{2}\]": r"\1",  # extra space between rows
+        r"(\\.)|%": lambda match: match[1] or r"\%",  # a model means per cent, not a comment
+        r"\\(?:begin|end)\{(?:equation\*?|displaymath)\}|\\label\{[^{}]*\}": "",
+        r"\\(begin|end)\{(?:aligned|align|eqnarray\*?)\}": r"\\\1{align*}",
+        r"\\(begin|end)\{(?:gathered|gather\*?|multline\*?)\}": r"\\\1{matrix}",
+        r"\\(begin|end)\{dcases\}": r"\\\1{cases}",
+        r"\\mathrm\{([A-Za-z])\}": r"\\mathrm{{\1}}",  # the library leaves a single letter in italics
+        r"\\(arg|lg)(?![A-Za-z])": r"\\operatorname{\1}",
+        r"\\bm(?![A-Za-z])": r"\\boldsymbol",
+        # TeX raises only the 1 of 2^10, and closes the gap in "2 3". Digits stay together or apart as they were typed.
+        r"(?<!\\)([_^])\s*([-+]?\d+(?:,\d{3})*(?:\.\d+)?)": r"\1{\2}",
+        r"(\\[dtc]?frac|\\binom)\s*(\d+)\s+(\d+)": r"\1{\2}{\3}",
+        r"(?<=\d)(?:\s|\\hspace\{[^{}]*\})++(?=\.?\d)": r"\\ ",
+        r"(?<=\d)(?:,|\{,\})(?=\d)": TIGHT_COMMA,
+    }.items()
+]
 
 _CHILDREN = {"mfrac": 2, "mroot": 2, "msub": 2, "msup": 2, "munder": 2, "mover": 2, "msubsup": 3, "munderover": 3}
 _LIMITS = {"lim", "max", "min", "sup", "inf"}
@@ -25,23 +54,47 @@ _OPERATORS = set("±∓:;⟨⟩⌊⌋⌈⌉⟹⟸⟺⟶⟵⟼⩽⩾")  # the lib
 _IDENTIFIERS = set("∞∂∇∅∀∃∠./")  # and these as operators, with too much
 _THIN_SPACE = "0.167em"
 
-_cache = HtmlCache(2_000_000)
+
+class Unreadable(Exception):
+    """The formula cannot be drawn faithfully, so its source is shown."""
 
 
 def formula_html(formula: Formula) -> str:
     """Return MathML, or the source as typed if the formula is unfinished or cannot be read."""
     if not formula.closed:
         return with_breaks(formula.source)
-    if (result := _cache.get(formula.source, None)) is None:
+    if (result := fragments.get(formula.source, "formula")) is None:
         try:
-            math = parse(formula.latex, display=formula.display)
+            math = _parse(formula.latex, display=formula.display)
             _adjust(math, formula.display)
             math.set("alttext", " ".join(formula.latex.split()))
             result = sanitise(tostring(math, encoding="unicode", short_empty_elements=False))
         except Unreadable:
             result = with_breaks(formula.source)
-        _cache.put(formula.source, None, result)
+        fragments.put(formula.source, "formula", result)
     return result
+
+
+def _parse(latex: str, *, display: bool) -> Element:
+    if len(latex) > MAX_FORMULA_CHARACTERS or _REFUSED.search(latex):
+        raise Unreadable
+    for pattern, replacement in _REWRITES:
+        latex = pattern.sub(replacement, latex)  # type: ignore[call-overload]
+    unescaped = re.sub(r"\\.", "", latex)
+    if unescaped.count("{") != unescaped.count("}"):
+        raise Unreadable
+    tree = _convert(latex, display)
+    if tree.find(".//mspace[@linebreak]") is not None:  # browsers break lines only between a table's rows
+        rows = "align*" if "&" in unescaped else "matrix"
+        tree = _convert(rf"\begin{{{rows}}}{{}}{latex}\end{{{rows}}}", display)
+    return tree
+
+
+def _convert(latex: str, display: bool) -> Element:
+    try:
+        return convert_to_element(latex, display="block" if display else "inline")
+    except Exception as error:  # its own errors have no common base, and bad input also raises IndexError and others
+        raise Unreadable from error
 
 
 def _adjust(element: Element, display: bool, depth: int = 0) -> None:

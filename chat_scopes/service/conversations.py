@@ -7,8 +7,8 @@ from django.utils.translation import gettext as _
 from chat_scopes.models import Conversation, Job, Message
 from chat_scopes.policy import users
 from chat_scopes.policy.scopes import get_kind
+from chat_scopes.rendering import page_with_html
 from chat_scopes.rendering.cards import page_with_cards, tools_of
-from chat_scopes.rendering.messages import page_with_html
 from chat_scopes.runtime import process
 from chat_scopes.service import access
 from chat_scopes.service.access import ConversationId

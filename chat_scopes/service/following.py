@@ -18,9 +18,8 @@ from chat_scopes.store import changes, replies, sign_outs
 from chat_scopes.store.changes import Cursor
 from chat_scopes.store.replies import History, Reply
 from chat_scopes.streaming import events
-from chat_scopes.streaming.cards import Cards
 from chat_scopes.streaming.events import Event
-from chat_scopes.streaming.subscription import Subscription
+from chat_scopes.streaming.subscription import CardRenderer, Subscription
 from chat_scopes.values.errors import denied
 from chat_scopes.values.shapes import ChatMessage
 
@@ -45,7 +44,7 @@ def subscribe(reader_id: Any, conversation: Conversation, cursor: Cursor | None 
     kind = conversation.kind
     scope_id = None if is_objectless(kind) else get_kind(kind).scope_id(conversation.scope_key)
     runtime, tools = process.current(), tools_of(kind)
-    cards = Cards(tools, runtime.pools.service_of(reader_id)) if tools else None
+    cards = CardRenderer(tools, runtime.pools.service_of(reader_id)) if tools else None
     render = partial(runtime.pools.render_for, reader_id)
     return Subscription(runtime.hub(), conversation.pk, conversation.uuid, scope_id, cursor, render, cards)
 

@@ -11,8 +11,8 @@ from asgiref.sync import sync_to_async
 from django.db.transaction import TransactionManagementError
 
 from chat_scopes.models import Conversation, Turn
+from chat_scopes.rendering import with_html
 from chat_scopes.rendering.cards import tools_of, with_cards
-from chat_scopes.rendering.messages import with_html
 from chat_scopes.runtime import process
 from chat_scopes.service import access
 from chat_scopes.service.access import ConversationId

@@ -1,4 +1,4 @@
-"""Reads rows into the shapes that clients get. HTML is added later, by `rendering.messages`."""
+"""Reads rows into the shapes that clients get. HTML is added later, by `rendering.with_html`."""
 
 from collections.abc import Iterator
 from functools import cache

@@ -14,7 +14,7 @@ from chat_scopes.store.leases import Checkpoint
 from chat_scopes.streaming.channel_layer import ChannelLayer
 from chat_scopes.streaming.news import Batch, Changed, News, Snapshot, SnapshotWanted, StopWanted
 
-# Each conversation is a topic, named by its UUID. This one more is heard by every process that runs turns.
+# The topic for requests to stop. Every process that runs turns subscribes to it. Other topics are conversations' UUIDs.
 STOPS = "stops"
 
 
@@ -46,7 +46,7 @@ class Bus:
         self.layer.send([(batch.conversation, batch) for batch in batches], on_demand=True)
 
     def request_snapshot(self, wanted: SnapshotWanted) -> None:
-        """Ask another process for an answer's text so far. It then sends the batches that follow too."""
+        """Ask another process for an answer's text so far. That process then also sends the later batches."""
         if wanted.workflow not in self.writers:
             self.layer.send([(wanted.conversation, wanted)])
 

@@ -49,7 +49,7 @@ class ChannelLayer:
         return configured and not isinstance(get_channel_layer(), InMemoryChannelLayer)
 
     def send(self, items: list[tuple[str, News]], *, on_demand: bool = False) -> None:
-        """Send news by topic. `on_demand` skips a topic on which this process listens and has heard no other."""
+        """Send news by topic. With `on_demand`, only to topics that another process may be reading."""
         if self.enabled:
             self._call_on_loop(self._enqueue, items, on_demand)
 
@@ -70,7 +70,8 @@ class ChannelLayer:
     def _enqueue(self, items: list[tuple[str, News]], on_demand: bool) -> None:
         self._start()
         for topic, news in items:
-            if topic not in self._subscribers and on_demand:  # A process that asks for it would not be heard.
+            # Without a subscription to the topic, this process cannot learn who reads it. So assume that another does.
+            if topic not in self._subscribers and on_demand:
                 self._shared.add(topic)
             if topic in self._shared or not on_demand:
                 self._outbox.append((topic, news))

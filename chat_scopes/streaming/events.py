@@ -27,7 +27,7 @@ class Event:
     def encoded(self, encode: Callable[["Event"], T]) -> T:
         """Return `encode(self)`. All readers of a streaming answer get the same events, so each is encoded once.
 
-        Those hold no sentence of ours. Every other event has one reader, and is encoded in that reader's language.
+        Shared events hold no translated text. Every other event has one reader, and is encoded in their language.
         """
         if encode not in self._encoded:
             self._encoded[encode] = encode(self)

@@ -3,17 +3,55 @@
 import time
 from collections import deque
 from itertools import islice
-from typing import Any
+from typing import Any, cast
 from uuid import UUID
 
+from chat_scopes.rendering import LiveText
 from chat_scopes.store.leases import Checkpoint
 from chat_scopes.streaming.events import ActivityChanged, Event, PartSet, TextAdded
-from chat_scopes.streaming.live_part import LivePart
 from chat_scopes.streaming.news import Batch
-from chat_scopes.values.shapes import Part
+from chat_scopes.values.joining import Joiner
+from chat_scopes.values.shapes import JoinedStream, Part, RenderPatch, TextPart
 
 RECENT_EVENTS = 64
 MAX_EARLY_BATCHES = 200
+
+
+class LivePart:
+    """One text part of a streaming answer, with its HTML so far.
+
+    `lead` is the text of an earlier answer that was cut off and that this part continues. The two are also rendered as
+    one text, so that a code block or a list carries on across them.
+    """
+
+    def __init__(self, lead: str = "") -> None:
+        self.text = ""
+        self._html = LiveText()
+        self._joiner = Joiner(lead) if lead else None
+        self._joined = LivePart() if lead else None
+        self._unsent_lead = lead
+
+    @property
+    def needs_rendering(self) -> bool:
+        return self._html.pending or bool(self._joined and self._joined.needs_rendering)
+
+    def add(self, text: str, now: float, finished: bool) -> tuple[RenderPatch | None, JoinedStream | None]:
+        """Append text, which may be empty, and render what is due."""
+        self.text += text
+        self._html.feed(text)
+        joined: JoinedStream | None = None
+        if self._joined and self._joiner:
+            content, self._unsent_lead = self._unsent_lead + self._joiner.feed(text), ""
+            patch, _ = self._joined.add(content, now, finished)
+            joined = {"content": content, "render": patch} if content or patch else None
+        return cast(RenderPatch | None, self._html.patch(now, finished)), joined
+
+    def snapshot(self) -> TextPart:
+        joined: Any = {"joined": self._joined._fields()} if self._joined else {}
+        return cast(TextPart, {"type": "text", **self._fields(), **joined})
+
+    def _fields(self) -> dict[str, Any]:
+        return {"text": self.text, "blocks": list(self._html.blocks), "upto": self._html.upto}
 
 
 class LiveAnswer:
@@ -48,7 +86,7 @@ class LiveAnswer:
         return [texts[index].snapshot() if index in texts else part for index, part in enumerate(self._parts)]
 
     def add(self, batch: Batch) -> None:
-        """Apply a batch. If one before it is missing, keep it until that one or a checkpoint arrives."""
+        """Apply a batch. If an earlier batch is missing, hold this one until that batch or a checkpoint arrives."""
         self.heard_at = time.monotonic()
         if batch.seq > self.seq:
             self._early[batch.seq] = batch
@@ -71,7 +109,7 @@ class LiveAnswer:
         self._apply_next_batches()
 
     def render(self) -> None:
-        """Render the text whose HTML was put off while more kept coming."""
+        """Render the text that has arrived since the last HTML patch."""
         for index, text in self._texts.items():
             if text.needs_rendering:
                 self._emit_text(index, "")
@@ -97,7 +135,7 @@ class LiveAnswer:
         self._texts[index], self._finished_before = LivePart(lead), max(self._finished_before, index)
 
     def _set_text(self, index: int, part: Any) -> None:
-        """Open a text part, or start one over whose text was taken back."""
+        """Open a text part, or replace a text part after the backend has withdrawn some of its text."""
         if index in self._texts or not part["text"]:
             self._emit(PartSet(**self._ids, index=index, part={"type": "text", "text": ""}))
         self._start_text(index, part.get("lead", ""))
@@ -107,7 +145,8 @@ class LiveAnswer:
         if part["type"] == "text":
             self._set_text(index, part)
             return
-        if index == len(self._parts) and part["type"] == "tool":  # A source, by contrast, may come in mid-sentence.
+        # A new tool call ends the text before it. A source does not, since it may come in mid-sentence.
+        if index == len(self._parts) and part["type"] == "tool":
             self._finished_before = index
         self._parts[index : index + 1] = [part]
         self._emit(PartSet(**self._ids, index=index, part=part))

@@ -5,24 +5,49 @@ Nothing is queued for a reader. A slow one simply gets fewer, larger steps: a sn
 
 import asyncio
 import logging
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
+from dataclasses import dataclass, replace
 from typing import Any
 from uuid import UUID
 
 from django.db import Error as DatabaseError
+from django.utils import translation
 
+from chat_scopes.rendering.cards import Tools, calls_any, page_with_cards, with_card, with_cards
 from chat_scopes.store import changes
 from chat_scopes.store.changes import ChangedMessage, Changes, Cursor
 from chat_scopes.store.locking import DELETED
 from chat_scopes.streaming import events
-from chat_scopes.streaming.cards import Cards
 from chat_scopes.streaming.events import Event
-from chat_scopes.streaming.feed import Render
-from chat_scopes.streaming.hub import Hub
+from chat_scopes.streaming.hub import Hub, Render
 from chat_scopes.streaming.live_answer import LiveAnswer
 from chat_scopes.values.shapes import ChatConversationInfo, ChatMessage, Page
 
 logger = logging.getLogger("chat_scopes")
+
+
+@dataclass(frozen=True)
+class CardRenderer:
+    """Adds labels and cards to the tool calls in one reader's events."""
+
+    tools: Tools
+    # Runs a function on a thread. A template is the host's code, and may use the database.
+    in_service: Callable[..., Awaitable[Any]]
+
+    async def add_to(self, event: Event) -> Event:
+        """A copy of the event with its cards, in the active language. Other readers may share the original."""
+        match event:
+            case events.PartSet() if calls_any([event.part], self.tools):
+                return replace(event, part=await self._render(with_card, event.part))
+            case events.MessageSet() | events.AnswerStored() if calls_any(event.message.parts, self.tools):
+                return replace(event, message=await self._render(with_cards, event.message))
+            case events.Replay() if any(calls_any(message.parts, self.tools) for message in event.page.results):
+                return replace(event, page=await self._render(page_with_cards, event.page))
+        return event
+
+    async def _render(self, add_cards: Callable[[Any, Tools], Any], value: Any) -> Any:
+        in_language = translation.override(translation.get_language())
+        return await self.in_service(in_language(add_cards), value, self.tools)
 
 
 class Subscription:
@@ -34,7 +59,7 @@ class Subscription:
         scope_id: int | str | None,
         cursor: Cursor | None,
         render: Render,
-        cards: Cards | None = None,
+        cards: CardRenderer | None = None,
     ) -> None:
         """Without a cursor, the first event is a replay. Call `close` when done."""
         self.conversation_id = uuid
@@ -146,14 +171,14 @@ class Subscription:
         return [self._message_set(self._answer)] if recent is None else recent
 
     async def _stored(self) -> Iterator[Event]:
-        """The events for what is new in the database or, failing that, the next echo."""
+        """The events for what is new in the database. If nothing is, the next prompt that is to be repeated."""
         if self._has_changes():
             found = await self._feed.changes_after(self._cursor)
             return self._apply(found) if found else self._deleted()
         return iter(await self._echo(self._echoes[0]) if self._echoes else ())
 
     async def _echo(self, prompt_id: int) -> list[Event]:
-        """Yield a prompt again, but only once this reader has reached its version, so that it fits what they hold."""
+        """The event that repeats a prompt. It waits until this reader has all earlier changes, to stay in order."""
         assert self._cursor
         version, prompt = await self._hub.in_store(changes.prompt, self._feed.pk, prompt_id)
         if version > self._cursor.version:
@@ -181,7 +206,7 @@ class Subscription:
             yield self._replay(found.info, found.replay)
             # The replay holds the messages. What remains is to open and end the turns that the reader has not seen.
             answers = [m for m in messages if m.message.role == "assistant" and m.opened_version > found.since]
-            # If it shows a running answer, the turns before that one are left out: they would end out of order.
+            # If the replay has a running answer, skip the earlier turns, which would seem to end after it began.
             messages = [m for m in answers if m.message.status == "streaming"] or answers
         for changed in messages:
             yield from self._apply_message(changed, found.since)

@@ -1,14 +1,13 @@
 import pytest
 
-from chat_scopes import rendering
-from chat_scopes.rendering import code, inline, mathml
+from chat_scopes.rendering import cache
 
 
 @pytest.fixture(autouse=True)
 def empty_caches():
     """A result that another test cached would hide the work that this one checks."""
-    for module in (rendering, code, inline, mathml):
-        module._cache.clear()
+    cache.texts.clear()
+    cache.fragments.clear()
 
 
 @pytest.fixture(autouse=True)

@@ -77,7 +77,7 @@ def test_one_users_long_answers_take_one_rendering_thread(
 
     access.calls.clear()
     monkeypatch.setattr(pacing, "MAX_LOADING_SECONDS", 0.01)
-    monkeypatch.setattr("chat_scopes.rendering.messages.render", render)
+    monkeypatch.setattr("chat_scopes.rendering.render", render)
     scene()
 
 
@@ -107,7 +107,7 @@ def test_a_users_requests_render_one_page_at_a_time(threads, chat, parrot, stran
 
     held = []
     chat.ask("hi")
-    monkeypatch.setattr("chat_scopes.rendering.messages.render", render)
+    monkeypatch.setattr("chat_scopes.rendering.render", render)
     service.replay(chat.user, chat.conversation_id)
     assert held == [[True, False]]
 
