@@ -50,10 +50,9 @@ class ReasoningFilter:
 
     def feed(self, text: str) -> list[Event]:
         self._fed.append(text)
-        if self._place is Place.ANSWER:
-            return self._counted([text])
-        if self._place is Place.UNTAGGED and not self._held and "<" not in text:
-            return self._counted([text])
+        if (self._place is Place.UNTAGGED and not self._held and "<" not in text) or self._place is Place.ANSWER:
+            self._shown.append(text)
+            return [text]
         self._held += text
         return self._counted(self._advance(at_end=False))
 

@@ -61,18 +61,18 @@ def describe_file(name: str, size: int) -> str:
 def take_files(value: Any) -> tuple[Any, list[File]]:
     """The value with a description in place of each file, and those files."""
     found: list[File] = []
+    return _without_files(value, found), found
 
-    def without(item: Any) -> Any:
-        before = len(found)
-        if isinstance(item, File):
-            found.append(item)
-            return describe_file(clean_name(item.name), len(item.data))
-        if isinstance(item, list | tuple):
-            copy: Any = [without(each) for each in item]
-        elif isinstance(item, dict | BaseModel):
-            copy = {key: without(each) for key, each in dict(item).items()}
-        elif is_dataclass(item):
-            copy = {field.name: without(getattr(item, field.name, None)) for field in fields(item)}
-        return copy if len(found) > before else item
 
-    return without(value), found
+def _without_files(item: Any, found: list[File]) -> Any:
+    before = len(found)
+    if isinstance(item, File):
+        found.append(item)
+        return describe_file(clean_name(item.name), len(item.data))
+    if isinstance(item, list | tuple):
+        copy: Any = [_without_files(each, found) for each in item]
+    elif isinstance(item, dict | BaseModel):
+        copy = {key: _without_files(each, found) for key, each in dict(item).items()}
+    elif is_dataclass(item):
+        copy = {field.name: _without_files(getattr(item, field.name, None), found) for field in fields(item)}
+    return copy if len(found) > before else item

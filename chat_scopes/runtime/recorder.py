@@ -16,7 +16,7 @@ from chat_scopes.backends.base import AnswerTooLong, Paused
 from chat_scopes.conf import conf
 from chat_scopes.files import uploads
 from chat_scopes.files.state_media import StateKeeper
-from chat_scopes.models import Job
+from chat_scopes.models import Job, Turn
 from chat_scopes.rendering import safe_url
 from chat_scopes.runtime import tool_view
 from chat_scopes.runtime.accounting import ModelRequests, side_job
@@ -38,6 +38,42 @@ MAX_SOURCE_TITLE = 300
 STREAMING = (str, events.StillWorking, events.Activity)
 
 
+class Saver:
+    """Saves a running turn's draft, its backend's state and the jobs that have changed."""
+
+    def __init__(self, turn: Turn, draft: Draft, pools: Pools) -> None:
+        self.states = StateKeeper(turn)
+        self.unsaved: dict[UUID, Job] = {}
+        self.is_due = False  # Whether to save even if no job has changed.
+        self.turn_has_ended = False
+        self._turn, self._draft, self._pools = turn, draft, pools
+        self._saving = asyncio.Lock()
+
+    def keep(self, job: Job) -> None:
+        self.unsaved[job.uuid] = job
+
+    async def save(self) -> None:
+        """Raises `LeaseLost` if the turn has ended, so that no tool runs for a turn that is over."""
+        async with self._saving:
+            saving = {key: copy(job) for key, job in self.unsaved.items()}
+            if saving or self.is_due:
+                self.is_due = False
+                await self.write(leases.save_step, self._draft.checkpoint, self.states.latest, [*saving.values()])
+                # A job that a parallel call has changed meanwhile stays unsaved.
+                self.unsaved = {
+                    key: job for key, job in self.unsaved.items() if key not in saving or job.state != saving[key].state
+                }
+
+    async def save_usage(self) -> None:
+        if self.turn_has_ended:
+            await self.write(usage.charge_apart, [copy(job) for job in self.unsaved.values()])
+        else:
+            await self.save()
+
+    async def write(self, store_function: Any, *args: Any) -> None:
+        await through_outages(self._pools.in_store, store_function, self._turn, *args)
+
+
 class Recorder:
     _context: TurnContext
 
@@ -45,11 +81,10 @@ class Recorder:
         self.summarised_through: int | None = None
         self.first_text_ms: int | None = None
         self._turn, self._answer_id, self._draft, self._pools = live.turn, live.answer.pk, draft, pools
-        self._states = StateKeeper(live.turn)
-        self._unsaved: dict[UUID, Job] = {}
-        self._saving, self._starting_call = asyncio.Lock(), asyncio.Lock()
-        self._requests = ModelRequests(draft, self._keep)
-        self.permission = Permission(live.turn, pools, self._requests, self._save_usage)
+        self._saver = Saver(live.turn, draft, pools)
+        self._starting_call = asyncio.Lock()
+        self._requests = ModelRequests(draft, self._saver.keep)
+        self.permission = Permission(live.turn, pools, self._requests, self._saver.save_usage)
         # The open tool calls with their real arguments, by the backend's id.
         self._calls: dict[str, tuple[Job, Any]] = {}
         self._part_indexes: dict[UUID | str, int] = {}  # By job id, or by a source's URL.
@@ -57,11 +92,10 @@ class Recorder:
         self._ended_calls: dict[str, Job] = {}
         self._call_count = 0
         self._room = conf().MAX_ANSWER_CHARACTERS
-        self._save_is_due = False
 
     @property
     def state(self) -> str | None:
-        return self._states.latest
+        return self._saver.states.latest
 
     def begin(self, context: TurnContext, approved: list[Job]) -> None:
         """Call this before the backend runs. `approved` are the calls of an earlier answer that this turn will run."""
@@ -69,14 +103,17 @@ class Recorder:
         self._calls = {job.call_id: (job, None) for job in approved}
 
     async def emit(self, *new: events.Event) -> None:
-        if new and isinstance(new[-1], events.CallStarted):  # A tool is about to run.
+        last = new[-1] if new else None
+        if isinstance(last, STREAMING):
+            self.permission.watch_access()
+        if isinstance(last, str) and len(new) == 1 and not self._saver.is_due:  # Nearly every call is one delta.
+            self._write(last)
+        elif isinstance(last, events.CallStarted):  # A tool is about to run.
             async with self._starting_call:  # One at a time, so that parallel calls show in the model's order.
                 await self.permission.check_access()
                 await self._record_all(new)
-            return
-        if new and isinstance(new[-1], STREAMING):
-            self.permission.watch_access()
-        await self._record_all(new)
+        else:
+            await self._record_all(new)
 
     async def pause(self, paused: Paused) -> None:
         """Mark what waits for the user. Readers see that once the turn has ended, when they can reply."""
@@ -84,7 +121,7 @@ class Recorder:
             job = await self._start_call(call)
             await tool_view.apply(self._context, job, call.arguments, None, whole_input=True)
             job.state, job.failure = "awaiting_approval", ""
-            self._keep(job)
+            self._saver.keep(job)
         for question in paused.questions:
             options = dict.fromkeys(filter(None, (str(option).strip() for option in question.options)))
             asked = storable_values({"question": str(question.text), "options": list(options)})
@@ -92,20 +129,21 @@ class Recorder:
             # A question is written for the user, so `TOOL_VIEW` does not hide it and no limit cuts it.
             job.input, job.output, job.truncated, job.is_question = asked, None, False, True
             job.state, job.failure = "awaiting_answer", ""
-            self._keep(job)
+            self._saver.keep(job)
 
     def close(self, failure: Failure) -> list[Job]:
         """End the open requests with this failure, and return the jobs that have yet to be saved."""
         self._draft.close()
         self.permission.close()
+        self._saver.turn_has_ended = True
         if self._calls:  # The agent was running a tool, not asking the model.
             self._requests.forget_tentative()
         self._requests.end_all(failure)
         for job, _arguments in self._calls.values():
             if job.state == "running" and job.failure:
                 jobs.close(job, "error")
-                self._keep(job)
-        return [copy(job) for job in self._unsaved.values()]
+                self._saver.keep(job)
+        return [copy(job) for job in self._saver.unsaved.values()]
 
     async def _record_all(self, new: Sequence[events.Event]) -> None:
         must_save = False
@@ -115,8 +153,8 @@ class Recorder:
             else:
                 await self._record(event)
                 must_save |= isinstance(event, events.CallStarted | events.CallEnded)
-        if must_save or self._save_is_due:
-            await self._save()
+        if must_save or self._saver.is_due:
+            await self._saver.save()
 
     def _write(self, text: str) -> None:
         self._draft.write(text[: self._room])
@@ -140,13 +178,13 @@ class Recorder:
             case File():
                 await self._give(event)
             case events.FilesGiven():
-                await self._in_store(files.set_notices, event.notices)
+                await self._saver.write(files.set_notices, event.notices)
             case events.FilesRefused():
-                await self._in_store(files.set_refused, event.models)
+                await self._saver.write(files.set_refused, event.models)
             case events.TextWithdrawn():
                 self._draft.withdraw(event.characters)
                 self._room += event.characters
-                self._save_is_due = True
+                self._saver.is_due = True
             case events.Activity():
                 self._draft.set_activity(event.what)
             case events.RequestDue():
@@ -157,7 +195,7 @@ class Recorder:
                 self._draft.set_activity("")
                 self._requests.end(event.usage, event.failure, event.id)
                 if self.permission.is_closed:  # A tool has left an agent running in the background.
-                    await self._save_usage()
+                    await self._saver.save_usage()
             case TokenUsage():
                 self._requests.report(event)
                 await self.permission.after_unannounced_request()
@@ -170,17 +208,17 @@ class Recorder:
             case events.ResultShortened():
                 await self._mark_shortened(event.id)
             case events.SideRequest():
-                self._keep(side_job(event))
+                self._saver.keep(side_job(event))
             case events.Summarised():
-                await self._in_store(history.save_summary, event.answer_id, event.position, event.text)
+                await self._saver.write(history.save_summary, event.answer_id, event.position, event.text)
                 self.summarised_through = event.position
             case events.LeftOut():
-                await self._in_store(history.mark_left_out, event.position)
+                await self._saver.write(history.mark_left_out, event.position)
                 self.summarised_through = event.position
             case events.SaveNow():
-                self._save_is_due = True
+                self._saver.is_due = True
             case State():
-                await self._states.keep(replace(event, parts=len(self._draft.parts)))
+                await self._saver.states.keep(replace(event, parts=len(self._draft.parts)))
 
     async def _start_call(self, call: events.CallStarted) -> Job:
         if call.id not in self._calls:
@@ -194,12 +232,13 @@ class Recorder:
             self._draft.end_text()
             self._draft.set_activity("")
             self._draft.lead = ""
-            self._keep(job)
+            self._saver.keep(job)
             self._show(job)
         job, arguments = self._calls[call.id]
         if job.approved and arguments is None:
             # Its row exists already. Saving it again before the tool runs checks that this turn is still live.
-            self._calls[call.id], self._unsaved[job.uuid] = (job, call.arguments), job
+            self._calls[call.id] = (job, call.arguments)
+            self._saver.keep(job)
         return job
 
     async def _end_call(self, ended: events.CallEnded) -> None:
@@ -211,15 +250,15 @@ class Recorder:
         failures[job.name] = max(failures[job.name], job.attempts) if ended.failure else 0
         jobs.close(job, ended.failure)
         self._ended_calls[ended.id] = job
-        self._keep(job)
+        self._saver.keep(job)
         self._show(job)
 
     async def _mark_shortened(self, call_id: str) -> None:
         if job := self._ended_calls.get(call_id):
             job.shortened = True
             self._show(job)
-            if job.uuid not in self._unsaved:
-                await self._in_store(jobs.mark_shortened, job)
+            if job.uuid not in self._saver.unsaved:
+                await self._saver.write(jobs.mark_shortened, job)
 
     async def _give(self, file: File) -> None:
         stored = await in_storage(uploads.from_agent, self._pools.readers, self._turn, self._answer_id, file)
@@ -240,32 +279,6 @@ class Recorder:
         self._take_room(len(url) + len(title))
         part: SourcePart = {"type": "source", "url": url, "title": title, "provenance": source.provenance}
         self._part_indexes[url] = self._draft.put(part, index)
-
-    async def _save(self) -> None:
-        """Raises `LeaseLost` if the turn has ended, so that no tool runs for a turn that is over."""
-        async with self._saving:
-            saving = {key: copy(job) for key, job in self._unsaved.items()}
-            if saving or self._save_is_due:
-                self._save_is_due = False
-                await self._in_store(leases.save_step, self._draft.checkpoint, self.state, [*saving.values()])
-                # A parallel call may have changed a job meanwhile. That one stays unsaved.
-                self._unsaved = {
-                    key: job
-                    for key, job in self._unsaved.items()
-                    if key not in saving or job.state != saving[key].state
-                }
-
-    async def _save_usage(self) -> None:
-        if self.permission.is_closed:
-            await self._in_store(usage.charge_apart, [copy(job) for job in self._unsaved.values()])
-        else:
-            await self._save()
-
-    async def _in_store(self, write: Any, *args: Any) -> None:
-        await through_outages(self._pools.in_store, write, self._turn, *args)
-
-    def _keep(self, job: Job) -> None:
-        self._unsaved[job.uuid] = job
 
     def _show(self, job: Job) -> None:
         if job.message_id == self._answer_id:  # An approved call's part is in an earlier answer; saving updates it.

@@ -65,7 +65,7 @@ def begin_turn(
     conversation.has_live_turn = True
     turn = Turn.objects.create(
         conversation=conversation,
-        live_for=conversation,
+        live_for_id=conversation.pk,  # Assigning the object would make the two refer to each other.
         actor_id=grant.user.pk,
         status=Status.RUNNING if claim else Status.PENDING,
         trigger=trigger,

@@ -56,7 +56,7 @@ def charge_apart(turn: Turn, jobs: Sequence[Job]) -> None:
 
 def tokens_since(user_id: Any, start: datetime) -> int:
     rows = Usage.objects.filter(user_id=user_id, created_at__gte=start)
-    return int(rows.aggregate(spent=Sum(F("input_tokens") + F("output_tokens"), default=0))["spent"])
+    return int(rows.aggregate(spent=Sum(F("input_tokens") + F("output_tokens")))["spent"] or 0)
 
 
 def cost_since(start: datetime, **whose: Any) -> Decimal:

@@ -82,6 +82,8 @@ class ChatConsumer(AsyncJsonWebsocketConsumer):  # type: ignore[misc]
             self.runtime.for_this_loop(SessionWatch).discard(self)
             if self.backlog:
                 self.runtime.limiter.close_socket(self.user_id)
+            # These refer back to the consumer, which would then stay in memory until a full garbage collection.
+            self.backlog = self.task = self.loading = None
 
     async def connect(self) -> None:
         request = auth.socket_request(self.scope)

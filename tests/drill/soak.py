@@ -13,7 +13,7 @@ class Soak:
         self.world, self.warm = world, None
 
     def measure(self, person, report):
-        blocks = sum(person.lever("release_memory", server=web) for web in self.world.webs)
+        blocks = sum(person.lever("allocated_blocks", server=web) for web in self.world.webs)
         processes = [Path(f"/proc/{process.pid}") for process in self.world.site.processes]
         site, page = self.world.site, os.sysconf("SC_PAGE_SIZE")
         held = {

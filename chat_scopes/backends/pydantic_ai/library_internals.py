@@ -1,5 +1,6 @@
 """The private names of Pydantic AI that we need. A test fails if one goes or changes its meaning."""
 
+import weakref
 from collections.abc import Callable
 from typing import Any
 
@@ -16,10 +17,11 @@ def recognise_running_totals(stream: StreamedResponse) -> None:
     A chunk that counts the input again holds a total. The profile's `openai_chat_streaming_repeats_usage_totals` cannot
     replace this: it must be known in advance, and undercounts a server that sends increments.
     """
-    add = stream._add_usage
+    # A strong reference would be a cycle, which keeps the stream and its HTTP response until a full garbage collection.
+    add, weak_stream = type(stream)._add_usage, weakref.proxy(stream)
 
     def add_or_replace(usage: RequestUsage, *, cumulative: bool = False, **options: Any) -> None:
-        add(usage, cumulative=cumulative or usage.input_tokens > 0, **options)
+        add(weak_stream, usage, cumulative=cumulative or usage.input_tokens > 0, **options)
 
     stream._add_usage = add_or_replace  # type: ignore[method-assign]
 

@@ -1,7 +1,5 @@
 """Views through which a test changes the host's world. Each takes its arguments as a JSON object."""
 
-import ctypes
-import gc
 import json
 import sys
 
@@ -42,10 +40,7 @@ def join(request, name, superuser=False):
 
 
 @lever
-def release_memory(request):
-    """Give back what only waits for the collector or lies free in glibc's heaps, and count Python's blocks."""
-    gc.collect()
-    ctypes.CDLL(None).malloc_trim(0)
+def allocated_blocks(request):
     return sys.getallocatedblocks()
 
 
