@@ -30,6 +30,6 @@ async def run(lab: Lab, report: Report) -> None:
         for name in EVERY
     ]
     report.table("Send to first text", ("Server", "One user, ms", "50 at once, p95, ms", "Over Chainlit's"), rows)
-    for peer, whose, limit in ((PEER, "Chainlit's", 2), (STORED_PEER, "Chainlit's with storage", 1)):
+    for peer, whose, limit in ((PEER, "Chainlit's", 1.5), (STORED_PEER, "Chainlit's with storage", 1)):
         what = f"Send to first text, 50 at once, over {whose}"
         report.targets.append(Target(what, ratios(together[OURS], together[peer]), limit))
