@@ -15,7 +15,7 @@ from chat_scopes.values.context import (
     TurnContext,
 )
 from chat_scopes.values.errors import Refused
-from chat_scopes.values.files import Attachment, File
+from chat_scopes.values.file_contents import Attachment, File
 from chat_scopes.values.shapes import ChatConversationInfo, ChatScopeInfo, ScopedChatMessage
 from chat_scopes.values.titles import ConversationTitle
 

@@ -24,7 +24,7 @@ from chat_scopes.runtime.pools import Pools
 from chat_scopes.runtime.runner import Runner
 from chat_scopes.service.files import download
 from chat_scopes.values.context import ToolCall, TurnContext
-from chat_scopes.values.files import File
+from chat_scopes.values.file_contents import File
 from chat_scopes.values.shapes import ChatMessage, FilePart
 
 __all__ = ["ChatClient", "ScriptedModel", "call"]

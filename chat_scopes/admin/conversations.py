@@ -23,7 +23,7 @@ from chat_scopes.store import deletion, transcript
 from chat_scopes.store.ratings import with_rating
 from chat_scopes.transports.downloads import export_response, file_response
 from chat_scopes.values.errors import Refused
-from chat_scopes.values.file_notices import notice_of
+from chat_scopes.values.file_contents import notice_of
 from chat_scopes.web import assets
 
 TURNS_SHOWN = 100

@@ -12,7 +12,9 @@ from chat_scopes.values.shapes import ErrorReason
 
 
 @dataclass(frozen=True)
-class Decision:
+class Verdict:
+    """The user's approval or denial of one tool call."""
+
     approved: bool
     reason: str = ""  # What the user gave for a denial.
 
@@ -26,7 +28,7 @@ class Request:
     # Earlier turns, each with the `State` that its backend recorded.
     memory: Memory
     # After a `Paused` turn: the decision on each call, by the backend's id for it.
-    decisions: Mapping[str, Decision] = field(default_factory=dict)
+    decisions: Mapping[str, Verdict] = field(default_factory=dict)
     # Likewise the answer to each question. Its call has ended already, so emit no events for it.
     answers: Mapping[str, str] = field(default_factory=dict)
     # The turn before this one failed after it had run tools, and this one is to go on from there.

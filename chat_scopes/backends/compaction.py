@@ -13,7 +13,7 @@ from chat_scopes.backends.events import LeftOut, RequestDue, RequestEnded, Reque
 from chat_scopes.conf import conf
 from chat_scopes.values import context_window
 from chat_scopes.values.context import TokenUsage
-from chat_scopes.values.files import Attachment
+from chat_scopes.values.file_contents import Attachment
 from chat_scopes.values.memory import EXCERPT_LEAD, Exchange, Memory, describe_call
 from chat_scopes.values.text import shorten, split, tokens_in
 

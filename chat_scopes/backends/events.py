@@ -6,7 +6,7 @@ from datetime import datetime
 from typing import Any, Literal
 
 from chat_scopes.values.context import Source, TokenUsage
-from chat_scopes.values.files import File, FileNotice
+from chat_scopes.values.file_contents import File, FileNotice
 from chat_scopes.values.memory import State
 from chat_scopes.values.shapes import ActivityName, Failure
 

@@ -22,7 +22,7 @@ from chat_scopes.values.context import (
     ToolResult,
     TurnContext,
 )
-from chat_scopes.values.files import Attachment, File, FileNotice
+from chat_scopes.values.file_contents import Attachment, File, FileNotice
 from chat_scopes.values.memory import Exchange, State
 from chat_scopes.values.text import jsonable, tokens_in
 

@@ -8,7 +8,7 @@ from chat_scopes.backends.base import AgentBackend, Emit, Failed, Outcome, Plain
 from chat_scopes.files import fitting
 from chat_scopes.values import context_window
 from chat_scopes.values.context import Source
-from chat_scopes.values.files import File
+from chat_scopes.values.file_contents import File
 from chat_scopes.values.memory import Exchange, State
 
 # Runs the agent once. It also returns whether the agent showed or did anything, after which it cannot start over.

@@ -9,7 +9,7 @@ from django.db.models.query import RawQuerySet
 from django.utils.functional import Promise
 from pydantic import BaseModel
 
-from chat_scopes.values.files import File, clean_name
+from chat_scopes.values.file_contents import File, clean_name
 
 MAX_ROWS = 100
 DJANGO_TYPES = (Model, Manager, QuerySet, RawQuerySet, Promise)

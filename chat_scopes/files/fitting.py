@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from chat_scopes.conf import conf
 from chat_scopes.values import context_window
-from chat_scopes.values.files import Attachment, Form
+from chat_scopes.values.file_contents import Attachment, Form
 from chat_scopes.values.memory import Memory
 from chat_scopes.values.storage_threads import in_storage
 from chat_scopes.values.text import BYTES_PER_TOKEN, split

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from chat_scopes.values.files import Attachment
+from chat_scopes.values.file_contents import Attachment
 from chat_scopes.values.text import split
 
 AROUND = 150  # Characters that are shown on each side of a match.

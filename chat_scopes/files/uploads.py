@@ -17,7 +17,7 @@ from chat_scopes.files.reading import Readers
 from chat_scopes.models import MessageFile, StoredFile, Turn
 from chat_scopes.store import allowances, files, storage
 from chat_scopes.values.errors import Refused
-from chat_scopes.values.files import FORMS, File, clean_name
+from chat_scopes.values.file_contents import FORMS, File, clean_name
 
 LIBRARIES = ("chardet", "docx", "openpyxl", "PIL", "pillow_heif", "pptx", "pypdfium2", "xlrd")
 CHUNK_BYTES = 256 * 1024

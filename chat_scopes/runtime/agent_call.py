@@ -6,8 +6,8 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from chat_scopes import signals
-from chat_scopes.backends import compaction, titles
-from chat_scopes.backends.base import Decision, Outcome, Paused, PlainModel, Request
+from chat_scopes.backends import compaction, side_requests
+from chat_scopes.backends.base import Outcome, Paused, PlainModel, Request, Verdict
 from chat_scopes.backends.wiring import Wiring
 from chat_scopes.conf import conf
 from chat_scopes.files import fitting, state_media
@@ -71,7 +71,7 @@ class AgentCall:
         context = replace(prepared.context, history=memory.entries(), files=memory.files)
         self.draft.lead = _unfinished_text(memory) if context.continues else ""
         recorder.begin(context, approved=[job for job in prepared.decided_calls if job.approved])
-        decisions = {job.call_id: Decision(bool(job.approved), job.denial_reason) for job in prepared.decided_calls}
+        decisions = {job.call_id: Verdict(bool(job.approved), job.denial_reason) for job in prepared.decided_calls}
         async with wrapped(context):
             request = Request(
                 context=context,
@@ -142,7 +142,7 @@ class AgentCall:
     async def _give_title(self, model: PlainModel | None, prompt: str) -> None:
         if model and not await self.recorder.permission.admit_title():
             model = None
-        title, request = await titles.make_title(model, prompt)
+        title, request = await side_requests.make_title(model, prompt)
         requests = [side_job(request)] if request else []
         await through_outages(self._pools.in_store, _save_title, self.turn, title, requests)
 

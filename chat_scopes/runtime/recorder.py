@@ -27,7 +27,7 @@ from chat_scopes.runtime.pools import Pools, through_outages
 from chat_scopes.store import files, history, jobs, leases, usage
 from chat_scopes.store.turns import LiveTurn
 from chat_scopes.values.context import Source, TokenUsage, TurnContext
-from chat_scopes.values.files import File
+from chat_scopes.values.file_contents import File
 from chat_scopes.values.memory import State
 from chat_scopes.values.shapes import Failure, SourcePart, epoch_ms
 from chat_scopes.values.storage_threads import in_storage

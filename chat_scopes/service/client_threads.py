@@ -29,7 +29,7 @@ from chat_scopes.store import client_prompts, replies, turns
 from chat_scopes.store.files import attachments, ids_in
 from chat_scopes.store.replies import History, Reply
 from chat_scopes.values.errors import Refused, denied
-from chat_scopes.values.files import Attachment, File
+from chat_scopes.values.file_contents import Attachment, File
 from chat_scopes.values.text import storable
 
 # How stored messages are named to such clients. The prefix keeps these ids apart from those that a client makes up.

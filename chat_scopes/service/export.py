@@ -16,7 +16,7 @@ from chat_scopes.policy import scopes, users
 from chat_scopes.service import access
 from chat_scopes.service.access import ConversationId
 from chat_scopes.store import transcript
-from chat_scopes.values.file_notices import notice_of
+from chat_scopes.values.file_contents import notice_of
 from chat_scopes.values.joining import merged, open_fence
 from chat_scopes.values.shapes import ChatMessage, ChatScopeInfo, FilePart, Part
 

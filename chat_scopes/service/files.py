@@ -20,7 +20,7 @@ from chat_scopes.service.access import ScopeRef
 from chat_scopes.service.starting import Start
 from chat_scopes.store import database, files, storage
 from chat_scopes.values.errors import Refused, denied, unavailable
-from chat_scopes.values.files import Form
+from chat_scopes.values.file_contents import Form
 from chat_scopes.values.shapes import FileInfo
 
 logger = logging.getLogger("chat_scopes")

@@ -12,7 +12,7 @@ from chat_scopes.conf import conf
 from chat_scopes.models import Conversation, Message, MessageFile, StoredFile, Turn
 from chat_scopes.store import leases, locking, storage
 from chat_scopes.store.database import atomic
-from chat_scopes.values.files import Attachment, FileNotice, Stored
+from chat_scopes.values.file_contents import Attachment, FileNotice, Stored
 from chat_scopes.values.shapes import FilePart
 
 BATCH = 100

@@ -8,7 +8,7 @@ from django.db.models import Case, F, Q, QuerySet, When
 from chat_scopes.models import Conversation, Job, Message, MessageFile, Summary, Turn
 from chat_scopes.store import files, leases
 from chat_scopes.store.database import atomic
-from chat_scopes.values.files import Attachment, names_as_prompt
+from chat_scopes.values.file_contents import Attachment, names_as_prompt
 from chat_scopes.values.memory import Exchange, Memory
 from chat_scopes.values.shapes import text_of
 from chat_scopes.values.timing import now_ms

@@ -17,7 +17,7 @@ from chat_scopes.models import Discard
 from chat_scopes.store import folders
 from chat_scopes.store.database import after_commit, atomic, before_waiting, key_batches
 from chat_scopes.values.errors import unavailable
-from chat_scopes.values.files import Form
+from chat_scopes.values.file_contents import Form
 from chat_scopes.values.timing import MINUTE, now_ms
 
 logger = logging.getLogger("chat_scopes")

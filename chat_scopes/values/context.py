@@ -6,7 +6,7 @@ from decimal import Decimal
 from typing import Any, Literal, get_args
 from uuid import UUID
 
-from chat_scopes.values.files import Attachment
+from chat_scopes.values.file_contents import Attachment
 
 Provenance = Literal["search", "page", "browser"]
 CutReason = Literal["length", "filtered", "dropped"]

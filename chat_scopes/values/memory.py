@@ -8,7 +8,7 @@ from itertools import chain
 from typing import Any
 
 from chat_scopes.values.context import HistoryEntry
-from chat_scopes.values.files import Attachment
+from chat_scopes.values.file_contents import Attachment
 from chat_scopes.values.joining import merged
 from chat_scopes.values.shapes import Part, ToolPart, text_of
 from chat_scopes.values.text import as_text, tokens_in

@@ -22,7 +22,7 @@ from typing_extensions import TypedDict
 
 from chat_scopes.values.context import CutReason, Provenance
 from chat_scopes.values.error_texts import translate
-from chat_scopes.values.files import FileNotice
+from chat_scopes.values.file_contents import FileNotice
 from chat_scopes.values.text import storable
 
 T = TypeVar("T")

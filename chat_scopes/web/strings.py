@@ -2,7 +2,7 @@
 
 from django.utils.translation import gettext_lazy as _
 
-from chat_scopes.values.file_notices import NOTICES
+from chat_scopes.values.file_contents import NOTICES
 
 STRINGS = {
     # Finding a conversation

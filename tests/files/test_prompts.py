@@ -12,7 +12,7 @@ from chat_scopes.files import lookup
 from chat_scopes.models import StoredFile, Turn
 from chat_scopes.service.files import download
 from chat_scopes.testing import ScriptedModel, call
-from chat_scopes.values import files as file_values
+from chat_scopes.values import file_contents as file_values
 from tests.files.conftest import files_of, notices
 from tests.support.documents import image
 from tests.unit.conftest import refusal, tools

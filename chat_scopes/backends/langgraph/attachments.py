@@ -16,7 +16,7 @@ from langchain_core.messages import BaseMessage, HumanMessage
 from chat_scopes.backends.base import Failed
 from chat_scopes.backends.provider_errors import ABOUT_MEDIA
 from chat_scopes.conf import conf
-from chat_scopes.values.files import Attachment, FileNotice
+from chat_scopes.values.file_contents import Attachment, FileNotice
 from chat_scopes.values.memory import Memory
 from chat_scopes.values.storage_threads import in_storage
 

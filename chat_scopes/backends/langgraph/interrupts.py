@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 from langgraph.types import Command, Interrupt
 
-from chat_scopes.backends.base import Decision, Request
+from chat_scopes.backends.base import Request, Verdict
 from chat_scopes.backends.events import CallStarted, Question
 from chat_scopes.values.text import jsonable
 
@@ -56,7 +56,7 @@ def resume_command(waiting: list[Waiting], request: Request) -> Command[Any] | N
     """A declined question gets no reply, since its node would take any value for the answer."""
     replies: dict[str, Any] = {}
     for row in waiting:
-        decision = request.decisions.get(row.row_id, Decision(approved=False))
+        decision = request.decisions.get(row.row_id, Verdict(approved=False))
         if is_declined(row, request):
             continue
         if row.kind == "question":
@@ -85,7 +85,7 @@ def _matching(interrupt: Interrupt, unanswered: list[CallStarted]) -> Iterator[C
         yield call or CallStarted(f"{interrupt.id}-{index}", name, arguments)
 
 
-def _review(decision: Decision) -> dict[str, str]:
+def _review(decision: Verdict) -> dict[str, str]:
     if decision.approved:
         return {"type": "approve"}
     return {"type": "reject"} | ({"message": decision.reason} if decision.reason else {})

@@ -20,7 +20,7 @@ from chat_scopes.backends.langgraph.state import NOT_RUN, Record, Start, answer_
 from chat_scopes.backends.langgraph.structure import Structure, is_within, namespace_of
 from chat_scopes.backends.langgraph.tools import ToolRows
 from chat_scopes.values.context import CutReason, CutShort, Source
-from chat_scopes.values.files import File
+from chat_scopes.values.file_contents import File
 from chat_scopes.values.text import tokens_in
 
 

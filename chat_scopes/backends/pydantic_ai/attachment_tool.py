@@ -7,7 +7,7 @@ from typing import Any
 from pydantic_ai import FunctionToolset
 
 from chat_scopes.files import lookup
-from chat_scopes.values.files import Attachment
+from chat_scopes.values.file_contents import Attachment
 from chat_scopes.values.storage_threads import in_storage
 
 logger = logging.getLogger("chat_scopes")

@@ -19,7 +19,7 @@ from chat_scopes.backends.pydantic_ai.faults import Fault
 from chat_scopes.backends.pydantic_ai.models import name_of, underlying
 from chat_scopes.conf import conf
 from chat_scopes.files import fitting
-from chat_scopes.values.files import Attachment, Form
+from chat_scopes.values.file_contents import Attachment, Form
 from chat_scopes.values.memory import Memory
 from chat_scopes.values.storage_threads import in_storage
 

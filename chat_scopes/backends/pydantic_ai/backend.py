@@ -11,7 +11,7 @@ from pydantic_ai.exceptions import FallbackExceptionGroup, UserError
 from pydantic_ai.messages import ModelMessage, ModelRequest, ModelResponse, TextPart
 
 from chat_scopes.backends import compaction, events
-from chat_scopes.backends.base import Decision, Emit, Failed, Outcome, PlainModel, Request
+from chat_scopes.backends.base import Emit, Failed, Outcome, PlainModel, Request, Verdict
 from chat_scopes.backends.pydantic_ai import faults, sizes, state
 from chat_scopes.backends.pydantic_ai.attachments import TurnFiles, with_references
 from chat_scopes.backends.pydantic_ai.attempt import Attempt, RequestFailed
@@ -147,6 +147,6 @@ class Attempts:
             self._earlier = await to_thread(state.history, memory, deciding=bool(self._request.decisions))
 
 
-def _approval(decision: Decision) -> Any:
+def _approval(decision: Verdict) -> Any:
     reason = f" Their reason: {decision.reason}" if decision.reason else ""
     return decision.approved or ToolDenied(state.DECLINED + reason)

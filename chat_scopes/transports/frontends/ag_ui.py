@@ -28,7 +28,7 @@ from chat_scopes.transports.frontends.encoder import (
     stored_pieces,
 )
 from chat_scopes.values.errors import Refused, invalid
-from chat_scopes.values.files import File
+from chat_scopes.values.file_contents import File
 from chat_scopes.values.shapes import ChatMessage, Shape
 from chat_scopes.values.text import as_text, storable
 

@@ -7,7 +7,7 @@ from typing import Any
 from django.utils.translation import gettext as _
 
 from chat_scopes.values.errors import Refused
-from chat_scopes.values.files import File
+from chat_scopes.values.file_contents import File
 from chat_scopes.values.shapes import FileInfo
 
 DATA_URL = re.compile(r"data:[^,]*;base64,")

@@ -1,4 +1,4 @@
-"""A file that an agent gives the user, and one that the user has attached to a prompt."""
+"""A file that an agent gives the user, one that the user has attached, and the notice if a model saw only part."""
 
 import codecs
 import json
@@ -6,7 +6,9 @@ import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
-from typing import IO, Literal, get_args
+from typing import IO, Any, Literal, get_args
+
+from django.utils.translation import gettext_lazy as _
 
 from chat_scopes.values.storage_threads import in_storage
 from chat_scopes.values.text import storable
@@ -24,6 +26,11 @@ PDF = "application/pdf"
 # Control characters, and the marks that reverse the direction of text, with which a name can fake its extension.
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
 _TAG = re.compile("<(?=/?attachment)", re.IGNORECASE)
+NOTICES = {
+    "not_seen": _("The model could not see “%(name)s”."),
+    "shortened": _("“%(name)s” is long, so the model was given only its start."),
+    "no_text": _("“%(name)s” has no text, and the model could not see its pages. It may be a scan."),
+}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -148,3 +155,8 @@ def clean_name(name: str) -> str:
 def names_as_prompt(names: Sequence[str]) -> str:
     """What stands for the text of a prompt that has only files. Providers refuse an empty one."""
     return f"Attached: {', '.join(names)}"
+
+
+def notice_of(file: Mapping[str, Any]) -> str:
+    """The sentence for a file part that the model did not get whole, or an empty string."""
+    return NOTICES.get(file.get("notice", ""), "") % {"name": file["name"]}
