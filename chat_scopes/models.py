@@ -358,7 +358,7 @@ class StoredFile(ChatModel):
     media_type = models.CharField(max_length=100)
     size = models.BigIntegerField()
     counted_size = models.BigIntegerField(default=0)  # Toward `MAX_STORED_BYTES`.
-    # For each `values.files.Form` that it has: `name` in the storage, and `size`.
+    # For each `values.file_contents.Form` that it has: `name` in the storage, and `size`.
     forms = JSONText(default=dict)
     # What its reader found, as `files.readers.job.Facts` has it.
     width = models.IntegerField(null=True)
