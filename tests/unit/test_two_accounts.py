@@ -205,6 +205,12 @@ def test_no_action_reaches_another_account(theirs, ours, client):
     assert not Conversation.objects.filter(account="Mill").exists()
 
 
+def test_staff_can_open_a_file_of_their_own_account(ours, client):
+    file = StoredFile.objects.get(owner=ours.user)
+    response = client.get(f"/admin/chat_scopes/conversation/{file.conversation_id}/files/{file.uuid}/")
+    assert response.getvalue() == b"words-of-lliM"
+
+
 def test_the_mixins_confirmation_names_the_obstacle(theirs, ours, rf):
     request = rf.get("/")
     request.user = ours.user
