@@ -1,4 +1,4 @@
-"""Copies the first release's rows from the SQLite database "release" into an empty default database.
+"""Copies a release's rows from the SQLite database "release" into an empty default database.
 
 That one is first given exactly the migrations that the release had, so it is what the release would have left.
 """

@@ -1,4 +1,4 @@
-"""The first release's rows are migrated on each database, and then get accounts and costs."""
+"""Each release's rows are migrated on each database, open whole and carry on."""
 
 import csv
 import json
@@ -6,15 +6,16 @@ import os
 import sqlite3
 import subprocess
 import sys
-from contextlib import closing
+from contextlib import closing, contextmanager
 from decimal import Decimal
+from importlib import import_module
 
 import pytest
 
 from tests.support.person import Person
 from tests.support.site import ROOT, Site
 from tests.support.waiting import eventually
-from tests.upgrade.test_release import HERE, IDS, RELEASE, Listener, limited_to
+from tests.upgrade.test_release import HERE, IDS, RELEASE, Listener, limited_to, shown_by
 
 HOOKS = "tests.site.workshop.access"
 CHAT = {
@@ -24,16 +25,30 @@ CHAT = {
     "PRICES": {model: {"INPUT": 1000, "OUTPUT": 1000} for model in ("agent", "scripted")},
     "MAX_ACCOUNT_COST_PER_MONTH": 100,
 }
-# A process of the first release names only the columns that it knows.
-OLD_INSERT = """
+
+UNPRICED_USAGE = """
 INSERT INTO chat_scopes_usage
 (job_uuid, kind, scope_key, type, model, input_tokens, output_tokens, estimated, created_at)
-VALUES ('00000000000000000000000000000001', 'project', '1', 'model', 'agent', 7, 3, FALSE, '2026-12-26 23:21:00')
+VALUES ('00000000000000000000000000000001', 'project', '1', 'model', 'agent', 7, 3, FALSE, '2026-12-26 23:21:00');
+"""
+KEPT_BY_SUMMARIES_OF_FILES = """
+SELECT still_needed FROM chat_scopes_summary
+WHERE conversation_id IN (SELECT conversation_id FROM chat_scopes_storedfile)
+"""
+# What the first release could leave while it ran beside the second.
+LEFT_BEHIND = """
+UPDATE chat_scopes_message SET folded_text = NULL;
+UPDATE chat_scopes_summary SET still_needed = NULL;
+INSERT INTO chat_scopes_storedfile
+(uuid, owner_id, conversation_id, kind, scope_key, from_agent, name, media_type, size, counted_size, forms,
+ image_type, refused_by)
+VALUES ('00000000000000000000000000000002', 1, 999, 'project', '1', 0, 'stray', 'text/plain', 1, 1,
+        '{"original": {"name": "chat-files/stray", "size": 1}}', '', '');
 """
 
 
 class Released:
-    """A database server whose new databases are as the first release left them."""
+    """A database server whose new databases are as a release left them."""
 
     def __init__(self, server, source):
         self.server, self.source, self.query = server, source, server.query
@@ -46,14 +61,37 @@ class Released:
         return database
 
 
-@pytest.fixture(params=["sqlite", "postgresql", "mariadb"])
-def upgraded(request, tmp_path):
-    source = {"ENGINE": "django.db.backends.sqlite3", "NAME": str(tmp_path / "site.sqlite3")}
+@contextmanager
+def migrated(commit, server, folder, staging=""):
+    """A site on that release's rows, in SQLite or in a database of this server."""
+    source = {"ENGINE": "django.db.backends.sqlite3", "NAME": str(folder / "site.sqlite3")}
     with closing(sqlite3.connect(source["NAME"])) as connection:
-        connection.executescript((HERE / "release.sql").read_text("utf-8"))
-    database = None if request.param == "sqlite" else Released(request.getfixturevalue(request.param), source)
-    with Listener() as model, Site(tmp_path, model, database=database, chat=CHAT) as site:
+        connection.executescript((HERE / f"{commit}.sql").read_text("utf-8") + staging)
+    with Listener() as model, Site(folder, model, database=server and Released(server, source), chat=CHAT) as site:
+        yield site, model
+
+
+@pytest.fixture(params=["sqlite", "postgresql", "mariadb"])
+def server(request):
+    return None if request.param == "sqlite" else request.getfixturevalue(request.param)
+
+
+@pytest.fixture
+def upgraded(server, tmp_path):
+    with migrated("6934839", server, tmp_path, UNPRICED_USAGE) as (site, _model):
         yield site
+
+
+def sign_in(person, release):
+    person.name, person.scopes = release["user"], release["scopes"]
+    person.csrf = person.lever("login", name=person.name)
+
+
+def check_reads_as_it_did(person, release):
+    for old in release["conversations"].values():
+        route = f"conversations/{old['conversation']['conversationId']}/"
+        new = {part: person.get(f"{route}{part}/")["results"] for part in ("messages", "activity", "tasks")}
+        assert limited_to(old, {**new, "conversation": person.get(route)}) == old
 
 
 def costs(person, query=""):
@@ -66,13 +104,9 @@ def costs(person, query=""):
 def test_old_rows_open_whole_and_are_billed(upgraded):
     site, name = upgraded, RELEASE["user"]
     project = f"Project of {name}"
-    site.execute(OLD_INSERT)
     with Person(site.server()) as person:
-        person.name, person.scopes, person.csrf = name, RELEASE["scopes"], person.lever("login", name=name)
-        for title, old in RELEASE["conversations"].items():
-            route = f"conversations/{IDS[title]}/"
-            new = {part: person.get(f"{route}{part}/")["results"] for part in ("messages", "activity", "tasks")}
-            assert limited_to(old, {**new, "conversation": person.get(route)}) == old
+        sign_in(person, RELEASE)
+        check_reads_as_it_did(person, RELEASE)
         assert [hit["conversationId"] for hit in person.get("conversations/?q=L%C3%81MPA")["results"]] == [IDS["tools"]]
 
         site.execute(f"UPDATE auth_user SET is_staff = TRUE, is_superuser = TRUE WHERE username = '{name}'")
@@ -93,3 +127,43 @@ def test_old_rows_open_whole_and_are_billed(upgraded):
         assert person.tab().load(IDS["tools"]).ask("Carry on.") == "ok"
         newest = "SELECT account, cost > 0 FROM chat_scopes_usage WHERE id > 29"
         assert eventually(lambda: site.execute(newest)) == [(project, True)]
+
+
+def test_the_second_releases_rows_open_whole_and_carry_on(server, tmp_path):
+    release = shown_by("8d18956")
+    ids = {name: shown["conversation"]["conversationId"] for name, shown in release["conversations"].items()}
+    (tmp_path / "chat-files").mkdir()
+    for name, text in release["files"].items():
+        (tmp_path / "chat-files" / name).write_text(text)
+    with migrated("8d18956", server, tmp_path, LEFT_BEHIND) as (site, model), Person(site.server()) as person:
+        sign_in(person, release)
+        check_reads_as_it_did(person, release)
+        assert [hit["conversationId"] for hit in person.get("conversations/?q=L%C3%81MPA")["results"]] == [ids["tools"]]
+        assert site.execute("SELECT name FROM chat_scopes_discard") == [("chat-files/stray",)]
+        assert site.execute("SELECT count(*) FROM chat_scopes_messagefile") == [(2,)]
+        assert not site.execute("SELECT id FROM chat_scopes_message WHERE role = 'user' AND author_id IS NULL")
+        assert ('{"code": "error"}',) in site.execute("SELECT error_message FROM chat_scopes_turn")
+
+        upload = release["conversations"]["files"]["messages"][0]["parts"][1]
+        assert person.request("GET", upload["url"]).body == b"High water 06:10"
+        assert person.tab().load(ids["files"]).ask("And the tides?") == "ok"
+        assert "Summary of our conversation" in str(model.history_with("And the tides?"))
+        assert all(0 in json.loads(kept) for (kept,) in site.execute(KEPT_BY_SUMMARIES_OF_FILES))
+
+        assert person.tab().load(ids["denial"]).ask("Why not?") == "ok"
+        assert "Not yet" in str(model.history_with("Why not?"))
+
+        tab = person.tab().load(ids["question"])
+        (question,) = tab.answer["parts"]
+        assert person.post(tab.conversation, f"answers/{question['toolCallId']}", {"answer": "Blue"}).status == 202
+        assert tab.ending() == "completed" and model.history_with("Ask me.")[-1]["content"] == "Blue"
+
+        assert person.tab().load(ids["approval"]).ask("Never mind.") == "ok"
+        assert person.stored(ids["approval"])[1]["parts"][0]["state"] == "denied"
+
+
+def test_a_second_call_under_one_id_is_dropped():
+    migration = import_module("chat_scopes.migrations.0021_convert_old_rows")
+    first, second, other = ({"part_kind": "tool-call", "tool_call_id": key, "args": key} for key in "aab")
+    text = {"part_kind": "text"}
+    assert migration.without_repeated_calls([text, first, second | {"args": "x"}, other]) == [text, first, other]

@@ -1,6 +1,6 @@
 """A database written by the first release is migrated, and everything in it opens and carries on.
 
-`write_release.py` made the two `release` files, and shows what was said in each conversation.
+`write_release.py` made each release's two files, and shows what was said in each conversation.
 """
 
 import json
@@ -19,10 +19,16 @@ from tests.support.waiting import eventually
 HERE = Path(__file__).parent
 # These are worked out at each reading, by today's renderer and from today's date.
 NOT_STORED = {"html", "nextRuns"}
-RELEASE = json.loads(
-    (HERE / "release.json").read_text("utf-8"),
-    object_pairs_hook=lambda pairs: {key: value for key, value in pairs if key not in NOT_STORED},
-)
+
+
+def shown_by(commit):
+    return json.loads(
+        (HERE / f"{commit}.json").read_text("utf-8"),
+        object_pairs_hook=lambda pairs: {key: value for key, value in pairs if key not in NOT_STORED},
+    )
+
+
+RELEASE = shown_by("6934839")
 IDS = {name: shown["conversation"]["conversationId"] for name, shown in RELEASE["conversations"].items()}
 
 # Make the downtime one minute long, whatever today's date is, and have the task fall due in it.
@@ -58,7 +64,7 @@ def texts(history):
 def upgraded(folder, model, *, staging="", **chat):
     """Migrate a copy of the old database, serve it, and sign in as its user."""
     with closing(sqlite3.connect(folder / "site.sqlite3")) as connection:
-        connection.executescript((HERE / "release.sql").read_text("utf-8") + staging)
+        connection.executescript((HERE / "6934839.sql").read_text("utf-8") + staging)
     with Site(folder, model, chat=chat) as site, Person(site.server()) as person:
         person.name, person.scopes = RELEASE["user"], RELEASE["scopes"]
         person.csrf = person.lever("login", name=person.name)

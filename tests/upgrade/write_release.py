@@ -1,14 +1,15 @@
-"""Writes `release.sql`, a database made by commit 6934839, and `release.json`, what that commit's REST API shows of it.
+"""Writes `COMMIT.sql`, a database made by a release, and `COMMIT.json`, what its REST API shows of it.
 
 It runs against that commit's package and test site, not today's. From the root of a full clone:
 
-    git worktree add ../release 6934839
-    PYTHONPATH=../release python tests/upgrade/write_release.py
+    git worktree add ../release 8d18956
+    PYTHONPATH=../release python tests/upgrade/write_release.py 8d18956
 """
 
 import json
 import re
 import sqlite3
+import sys
 import tempfile
 from contextlib import closing
 from pathlib import Path
@@ -21,6 +22,8 @@ from tests.support.transcript import text_of
 from tests.support.waiting import eventually
 
 HERE = Path(__file__).parent
+COMMIT = sys.argv[1]
+LATER_SETTINGS = {} if COMMIT == "6934839" else {"SCOPES": {"project": {"ATTACHMENTS": True}}}
 NEVER = Gate()
 ANSWERS = {
     "Note the lamp and find its manual.": [
@@ -37,6 +40,8 @@ ANSWERS = {
     ],
     "Publish the notice.": [Call("publish", text="notice")],
     "Check the lamp yearly.": [Call("schedule_task", prompt="Check the lamp.", cron="0 9 1 1 *", time_zone="UTC")],
+    "Ask me.": [Call("ask_user", question="Which lamp?", options=["Red", "Green"])],
+    "Give me the log.": [Call("give", name="log.txt", data="bG9n"), "Here it is."],
     "Fail.": ["Half", Fail()],
     "Tell a long story.": ["Once upon a time", NEVER],
     "Ring the bell.": ["Ringing.", Call("record", text="bell", gate=NEVER)],
@@ -101,6 +106,27 @@ def converse(person):
     return tabs
 
 
+def use_later_features(person):
+    """What the first release lacks: files, questions, a denial's reason, feedback and withdrawals."""
+    tabs = {name: person.tab() for name in ["files", "question", "denial"]}
+    tab = tabs["files"]
+    tab.ask("Read this.", files=[person.upload("tides.txt", b"High water 06:10").json["id"]])
+    tab.ask("Give me the log.")
+    for number in range(1, 5):
+        tab.ask(f"Count {number}.")
+    rating = {"rating": "down", "comment": "Too terse"}
+    person.api("PUT", f"conversations/{tab.conversation}/messages/{tab.answer['id']}/feedback/", rating)
+
+    tabs["question"].say("Ask me.").ending()
+
+    tab = tabs["denial"]
+    tab.say("Publish the notice.").ending()
+    denial = {"approved": False, "reason": "Not yet"}
+    person.post(tab.conversation, f"approvals/{tab.answer['parts'][0]['toolCallId']}", denial)
+    tab.ending()
+    return tabs
+
+
 def shown(person, conversation):
     route = f"conversations/{conversation}/"
     lists = {name: person.get(f"{route}{name}/")["results"] for name in ("messages", "activity", "tasks")}
@@ -117,9 +143,9 @@ def dump(site):
 
 with tempfile.TemporaryDirectory() as folder, Model() as model:
     model.gates[NEVER.name] = NEVER
-    with Site(folder, model, chat={"CONTEXT_MESSAGES": 8, "UPKEEP": False}) as site:
+    with Site(folder, model, chat={"CONTEXT_MESSAGES": 8, "UPKEEP": False, **LATER_SETTINGS}) as site:
         with site.server() as server, Person(server) as person:
-            tabs = converse(person)
+            tabs = (use_later_features(person) if LATER_SETTINGS else {}) | converse(person)
             server.kill()
         # With a broker that no worker reads, a turn stays pending.
         with site.server(chat={"RUNNER": "celery"}, settings={"CELERY_BROKER_URL": "memory://"}) as person.server:
@@ -127,6 +153,7 @@ with tempfile.TemporaryDirectory() as folder, Model() as model:
             tabs["pending"].expect("connected")
             conversations = {name: shown(person, tab.conversation) for name, tab in tabs.items()}
             tabs["pending"].close()
-        (HERE / "release.sql").write_text(dump(site) + "\n")
+        (HERE / f"{COMMIT}.sql").write_text(dump(site) + "\n")
         release = {"user": person.name, "scopes": person.scopes, "conversations": conversations}
-        (HERE / "release.json").write_text(json.dumps(release, indent=1, ensure_ascii=False) + "\n")
+        release["files"] = {path.name: path.read_text() for path in site.folder.glob("chat-files/*")}
+        (HERE / f"{COMMIT}.json").write_text(json.dumps(release, indent=1, ensure_ascii=False) + "\n")
