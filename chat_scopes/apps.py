@@ -3,6 +3,7 @@ from functools import partial
 from typing import Any
 
 from django.apps import AppConfig, apps
+from django.conf import settings
 from django.contrib.auth import get_user_model
 from django.contrib.auth.signals import user_logged_out
 from django.core import checks
@@ -10,7 +11,12 @@ from django.core.signals import setting_changed
 from django.db import connections
 from django.db.models import Model
 from django.db.models.signals import class_prepared, post_delete, pre_delete
+from django.utils.autoreload import autoreload_started
 from django.utils.translation import gettext_lazy as _
+
+from chat_scopes.conf import conf
+
+ADMIN_MIDDLEWARE = "chat_scopes.middleware.admin_accounts"
 
 
 class ChatScopesConfig(AppConfig):
@@ -29,8 +35,9 @@ class ChatScopesConfig(AppConfig):
         post_delete.connect(discard_bytes, sender=self.get_model("StoredFile"))
         user_logged_out.connect(note_sign_out)
         class_prepared.connect(watch_deletes)  # A proxy may be defined later, such as in an admin.py.
-        setting_changed.connect(watch_all_deletes)
-        watch_all_deletes(setting="CHAT_SCOPES")
+        autoreload_started.connect(import_agents)
+        setting_changed.connect(apply_settings)
+        apply_settings(setting="CHAT_SCOPES")
 
 
 def share_sqlite() -> None:
@@ -54,9 +61,22 @@ def note_sign_out(user: Any, **kwargs: Any) -> None:
         database.after_commit(partial(sign_outs.note, user.pk))
 
 
-def watch_all_deletes(*, setting: str, **kwargs: Any) -> None:
-    for model in apps.get_models() if setting == "CHAT_SCOPES" else ():
+def import_agents(**kwargs: Any) -> None:
+    """Before `runserver` watches files. Its reloader crashes if an optional import fails on another thread."""
+    from chat_scopes.upkeep import rounds
+
+    with suppress(ValueError):  # The system checks say what is wrong.
+        rounds.import_agents()
+
+
+def apply_settings(*, setting: str, **kwargs: Any) -> None:
+    if setting != "CHAT_SCOPES":
+        return
+    for model in apps.get_models():
         watch_deletes(model)
+    with suppress(ValueError):  # The system checks say what is wrong.
+        if conf().ADMIN_ACCOUNTS and ADMIN_MIDDLEWARE not in settings.MIDDLEWARE:
+            settings.MIDDLEWARE = [*settings.MIDDLEWARE, ADMIN_MIDDLEWARE]
 
 
 def watch_deletes(sender: type[Model], **kwargs: Any) -> None:

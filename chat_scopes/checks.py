@@ -31,7 +31,6 @@ ACCESS_HINT = (
     "Name a function (user) -> QuerySet of the objects that the user may chat about, or (user) -> bool in a kind "
     "without MODEL. There is no open default."
 )
-ADMIN_MIDDLEWARE = "chat_scopes.middleware.admin_accounts"
 EXTRAS = {("RUNNER", "celery"): ["celery"], ("RENDERER", "python-markdown"): ["markdown", "bleach"]}
 
 
@@ -49,9 +48,6 @@ def check_settings(**kwargs: Any) -> list[CheckMessage]:
     if options.limits_account_cost and not options.ACCOUNT:
         hint = "A limit for accounts needs a function (user, scope) -> str that names the account."
         found.append(Error("CHAT_SCOPES['ACCOUNT'] is missing.", hint, id="chat_scopes.E002"))
-    if options.ADMIN_ACCOUNTS and ADMIN_MIDDLEWARE not in settings.MIDDLEWARE:
-        problem = "One account's staff could delete another's conversations, by deleting a user or an object."
-        found.append(Error(problem, f"Add {ADMIN_MIDDLEWARE!r} to MIDDLEWARE.", id="chat_scopes.E013"))
     for kind in all_kinds():
         found.extend(_kind(kind))
     for prefix in options.LINK_PREFIXES:

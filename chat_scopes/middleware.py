@@ -1,7 +1,7 @@
 """Keeps one account's staff from deleting another account's conversations through the host's own admin pages.
 
 Django's deletion signals cover every cascade, but carry no request. So the middleware remembers the request, and
-`refuse_other_accounts`, which `apps.py` connects to `pre_delete`, asks `ADMIN_ACCOUNTS` about it.
+`refuse_other_accounts` asks `ADMIN_ACCOUNTS` about it. `apps.py` installs both.
 """
 
 from collections.abc import Callable, Iterator

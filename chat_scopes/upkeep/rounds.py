@@ -1,6 +1,7 @@
 """Upkeep: recovers the turns of dead processes, fires due tasks, and deletes what is no longer needed."""
 
 import logging
+import threading
 from contextlib import suppress
 from datetime import date, timedelta
 from functools import cache, lru_cache, partial
@@ -24,6 +25,8 @@ logger = logging.getLogger("chat_scopes")
 RETENTION_PER_ROUND = 1000
 RETENTION_BATCH = 25  # Conversations in one transaction. On SQLite, every other writer waits for it.
 COMMAND_SECONDS = 55  # How long `run` goes on firing tasks. It is meant to be called every minute.
+
+_importing = threading.Lock()
 
 
 def start() -> None:
@@ -73,7 +76,7 @@ def prune(days: int, at_most: int | None = None) -> int:
 
 
 def _recovery_round(lookout: Lookout) -> None:
-    _import_agents()
+    import_agents()
     if lookout.sees(EXPIRED_TURN):
         with_connection(_recover_all)
 
@@ -91,11 +94,12 @@ def _cleanup_round() -> None:
 
 
 @cache
-def _import_agents() -> None:
+def import_agents() -> None:
     """Importing agents takes seconds, which the first turn after a deploy should not have to wait."""
-    for settings in conf().SCOPES.values():
-        with suppress(Exception):  # The kind's first turn will report it.
-            wiring.wire(settings)
+    with _importing:  # Two threads that import one package can each see half of it.
+        for settings in conf().SCOPES.values():
+            with suppress(Exception):  # The kind's first turn will report it.
+                wiring.wire(settings)
 
 
 @lru_cache(maxsize=1)

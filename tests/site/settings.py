@@ -33,7 +33,6 @@ MIDDLEWARE = [
     "django.middleware.csrf.CsrfViewMiddleware",
     "django.contrib.auth.middleware.AuthenticationMiddleware",
     "django.contrib.messages.middleware.MessageMiddleware",
-    "chat_scopes.middleware.admin_accounts",
 ]
 TEMPLATES = [
     {

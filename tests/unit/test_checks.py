@@ -81,10 +81,3 @@ def test_a_missing_extra_is_named(settings, monkeypatch):
 def test_another_task_queue_can_import_our_tasks_without_celery(monkeypatch):
     monkeypatch.setitem(sys.modules, "celery", None)
     assert "shared_task" not in runpy.run_path(find_spec("chat_scopes.tasks").origin)
-
-
-def test_admin_accounts_needs_its_middleware(settings):
-    settings.CHAT_SCOPES = wired() | {"ADMIN_ACCOUNTS": "tests.site.workshop.access.admin_accounts"}
-    assert check_settings() == []
-    settings.MIDDLEWARE = [name for name in settings.MIDDLEWARE if not name.startswith("chat_scopes")]
-    assert [error.id for error in check_settings()] == ["chat_scopes.E013"]
