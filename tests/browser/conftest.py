@@ -1,6 +1,8 @@
 """Every test here runs on plain HTTP under `default-src 'self'`, through a proxy, and fails on any script error,
 policy violation or request to another site."""
 
+from collections import defaultdict
+
 import pytest
 from playwright.sync_api import expect
 
@@ -29,9 +31,15 @@ def server(site):
     return site.server()
 
 
+@pytest.fixture(scope="package")
+def asset_caches():
+    """By server. Every test has a new profile, and sixty files through Django would cost more than most tests."""
+    return defaultdict(dict)
+
+
 @pytest.fixture
-def proxy(server):
-    with Proxy(server.port) as proxy:
+def proxy(server, asset_caches):
+    with Proxy(server.port, asset_caches[server]) as proxy:
         yield proxy
 
 

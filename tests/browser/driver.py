@@ -9,6 +9,8 @@ from playwright.sync_api import expect, sync_playwright
 from tests.support.process import find_program
 from tests.support.waiting import PATIENCE
 
+# The headless shell is Chromium without its windows and toolbars, which makes a new profile much cheaper.
+PROGRAMS = ["chromium-headless-shell", "chromium", "chromium-browser", "google-chrome"]
 # Browsers trust 127.0.0.1 as if it were HTTPS. Under this name the site is plain HTTP, and no other name resolves.
 HOST = "chat.test"
 FLAGS = [
@@ -35,7 +37,7 @@ document.addEventListener("securitypolicyviolation", (event) => reportError(new 
 
 @contextmanager
 def chromium():
-    program = shutil.which("chromium-browser") or shutil.which("google-chrome") or find_program("chromium", "chromium")
+    program = next(filter(None, map(shutil.which, PROGRAMS)), None) or find_program(PROGRAMS[0], PROGRAMS[0])
     expect.set_options(timeout=PATIENCE * 1000)
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(

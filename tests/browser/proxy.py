@@ -9,6 +9,8 @@ from dataclasses import dataclass, field
 from tests.support.waiting import eventually
 
 REQUEST_LINE = re.compile(rb"(?:GET|POST|PATCH|DELETE) \S+(?= HTTP/1\.1\r\n)")
+ASSET_REQUEST = re.compile(rb"GET \S*/chat/assets/.*\r\n\r\n", re.DOTALL)
+CLOSE = b"Connection: close\r\n"
 
 
 @dataclass
@@ -41,8 +43,10 @@ class Link:
 
 
 class Proxy:
-    def __init__(self, port):
-        self.target = port
+    """Given a dict as `cache`, it keeps the element's immutable files there, as a CDN would."""
+
+    def __init__(self, port, cache=None):
+        self.target, self.cache = port, cache
         self.listener = socket.create_server(("127.0.0.1", 0))
         self.port = self.listener.getsockname()[1]
         self.links, self.holds, self.requests = set(), [], []
@@ -100,17 +104,34 @@ class Proxy:
     def pump(self, link, source, sink, direction):
         with suppress(OSError):
             while data := source.recv(65536):
-                if direction == "down":
-                    self.received += len(data)
-                elif line := REQUEST_LINE.match(data):
+                if direction == "up" and (line := REQUEST_LINE.match(data)):
                     link.request = line[0].decode()
                     self.requests.append(link.request)
-                if self.refusing or (self.refusing_sockets and "/ws/" in link.request):
-                    break
-                for hold in self.holds:
-                    if hold.direction == direction and re.search(hold.pattern, link.request):
-                        hold.caught = True
-                        hold.released.wait()
-                sink.sendall(data)
-                link.answered |= direction == "down"
+                self.admit(link, direction)
+                if self.cache is not None and direction == "up" and ASSET_REQUEST.fullmatch(data):
+                    response = self.cache.get(link.request) or self.fetch(link, data)
+                    self.admit(link, "down")
+                    source.sendall(response)
+                else:
+                    self.received += len(data) if direction == "down" else 0
+                    sink.sendall(data)
+                    link.answered |= direction == "down"
         link.cut()
+
+    def admit(self, link, direction):
+        """Wait while the link is held, or raise if it is refused."""
+        if self.refusing or (self.refusing_sockets and "/ws/" in link.request):
+            raise ConnectionRefusedError
+        for hold in self.holds:
+            if hold.direction == direction and re.search(hold.pattern, link.request):
+                hold.caught = True
+                hold.released.wait()
+
+    def fetch(self, link, request):
+        """The server's whole response, on a connection of its own, whose end marks the end of the response."""
+        with socket.create_connection(("127.0.0.1", self.target)) as server, server.makefile("rb") as stream:
+            server.sendall(request.replace(b"Connection: keep-alive\r\n", CLOSE))
+            response = stream.read().replace(CLOSE, b"", 1)
+        if b"immutable" in response.partition(b"\r\n\r\n")[0]:
+            self.cache[link.request] = response
+        return response
