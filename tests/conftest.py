@@ -10,10 +10,27 @@ os.environ["LANGSMITH_TRACING_V2"] = "false"
 
 pytest.register_assert_rewrite("tests.support")
 
+from tests.support import preloaded, templates  # noqa: E402
 from tests.support.person import Person  # noqa: E402
 from tests.support.provider import Provider  # noqa: E402
 from tests.support.services import MariaDB, PostgreSQL, Redis  # noqa: E402
 from tests.support.site import Site  # noqa: E402
+
+# Folders with long tests start first, so that no process is left with one at the end. The others follow as collected.
+LONGEST_FIRST = ["live", "hosts", "drill", "browser", "firefox", "docs", "demo", "upgrade", "frontends"]
+
+
+@pytest.hookimpl(trylast=True)
+def pytest_collection_modifyitems(items):
+    ranks = {f"tests/{folder}": rank for rank, folder in enumerate(LONGEST_FIRST)}
+    items.sort(key=lambda item: ranks.get(item.nodeid.partition("::")[0].rpartition("/")[0], len(ranks)))
+
+
+@pytest.hookimpl(optionalhook=True)
+def pytest_xdist_make_scheduler(config, log):
+    from tests.support.scheduling import Scheduling  # The version tests run without xdist.
+
+    return Scheduling(config, log) if config.getvalue("dist") == "loadfile" else None
 
 
 @pytest.fixture(scope="session")
@@ -23,12 +40,22 @@ def django_db_modify_db_settings(tmp_path_factory):
 
     for alias, database in settings.DATABASES.items():
         database.setdefault("TEST", {})["NAME"] = str(tmp_path_factory.mktemp("database") / f"{alias}.sqlite3")
+        database["TEST"]["MIGRATE"] = alias == "default"  # The others get their tables from the models, which is quick.
 
 
 @pytest.fixture(scope="session", autouse=True)
 def media_root(tmp_path_factory):
     """Without it, a test that stores a file would put it into the checkout."""
     with override_settings(MEDIA_ROOT=tmp_path_factory.mktemp("media")):
+        yield
+
+
+@pytest.fixture(scope="session", autouse=True)
+def quick_starts(tmp_path_factory, request):
+    run = tmp_path_factory.getbasetemp()
+    if hasattr(request.config, "workerinput"):  # Each of xdist's workers has a folder in that of the run.
+        run = run.parent
+    with preloaded.enabled(), templates.kept_in(run / "templates"):
         yield
 
 

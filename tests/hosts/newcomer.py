@@ -2,8 +2,13 @@
 
 import shutil
 import sys
+import sysconfig
+from pathlib import Path
+
+from uv import find_uv_bin
 
 from tests.hosts.project import ROOT, Project, Visitor, run, samples
+from tests.support.templates import copy_template
 
 INSTALL, WIRING = samples("README.md", "Add it to your site")
 
@@ -30,12 +35,21 @@ Ticket.objects.create(owner=eve, title="Salary question", description="Private")
 
 
 def uv(*arguments, cwd=None):
-    return run(sys.executable, "-m", "uv", "--no-python-downloads", "--color=never", *arguments, cwd=cwd)
+    return run(find_uv_bin(), "--no-python-downloads", "--color=never", *arguments, cwd=cwd)
 
 
 def new_environment(folder, python=sys.executable):
     uv("venv", "--python", python, folder / "env")
     return folder / "env/bin/python"
+
+
+def lend_bytecode(python):
+    """Spare a new environment from compiling what this one has compiled. Python checks each file against its source."""
+    ours = Path(sysconfig.get_path("purelib"))
+    theirs = python.parents[1] / ours.relative_to(sys.prefix)
+    for cache in ours.rglob("__pycache__"):
+        if (package := theirs / cache.parent.relative_to(ours)).is_dir():
+            shutil.copytree(cache, package / cache.name, dirs_exist_ok=True)
 
 
 def copy_of_the_repository(folder):
@@ -54,6 +68,14 @@ def commit(folder):
 
 def start_project(folder, provider, python=sys.executable, **env):
     project = Project(folder, provider, python, **env)
+    if python == sys.executable:
+        copy_template("readme", folder, lambda draft: follow_the_readme(Project(draft, provider, PYTHONPATH=str(ROOT))))
+    else:
+        follow_the_readme(project)
+    return project
+
+
+def follow_the_readme(project):
     project.run("-m", "django", "startproject", "mysite", ".")
     project.manage("startapp", "desk")
     project.append(BEFORE_THE_CHAT)
@@ -61,7 +83,6 @@ def start_project(folder, provider, python=sys.executable, **env):
     project.append(WIRING)
     project.manage("migrate")
     project.shell(SAMPLE_DATA)
-    return project
 
 
 def ada_at(server):

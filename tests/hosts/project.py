@@ -2,12 +2,11 @@
 
 import os
 import re
-import subprocess
 import sys
 from pathlib import Path
 
 from tests.support.person import Person
-from tests.support.process import Port, Process
+from tests.support.process import Port, Process, output_of
 
 ROOT = Path(__file__).parents[2]
 RUNSERVER = "manage.py runserver --noreload 127.0.0.1:{port}"
@@ -21,9 +20,7 @@ def environment(**changes):
 
 
 def run(*command, cwd=None, env=None):
-    result = subprocess.run(command, cwd=cwd, env=env or environment(), capture_output=True, text=True, timeout=900)
-    assert result.returncode == 0, f"{command}\n{result.stdout[-8000:]}\n{result.stderr[-8000:]}"
-    return result.stdout
+    return output_of(command, 900, cwd=cwd or Path.cwd(), env=env or environment())
 
 
 def samples(page, heading):

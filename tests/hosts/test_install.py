@@ -13,6 +13,7 @@ from tests.hosts.newcomer import (
     ada_at,
     commit,
     copy_of_the_repository,
+    lend_bytecode,
     new_environment,
     start_project,
     uv,
@@ -44,23 +45,13 @@ def test_the_wiring_fits_in_twenty_lines():
     assert len(WIRING.splitlines()) <= 20
 
 
-def test_the_wheel_holds_the_whole_app_and_nothing_else(wheel):
+def test_the_wheel_holds_the_whole_app_and_nothing_else(wheel, tmp_path):
     with zipfile.ZipFile(wheel) as archive:
         packed = {name for name in archive.namelist() if ".dist-info/" not in name}
     files = (path for path in (ROOT / "chat_scopes").rglob("*") if path.is_file() and path.suffix != ".pyc")
     assert packed == {path.relative_to(ROOT).as_posix() for path in files}
     assert {name.rpartition(".")[2] for name in packed} >= {"py", "html", "js", "css", "typed", "pot", "po", "mo"}
-
-
-def test_a_new_project_streams_an_answer_from_the_wheel(wheel, tmp_path, provider, page):
-    python = new_environment(tmp_path)
-    uv("pip", "install", "--python", python, f"{wheel}[openai]")
-    project = start_project(tmp_path, provider, python)
-    project.manage("check", "chat_scopes", "--fail-level=WARNING")
-    project.manage("makemigrations", "--check", "--dry-run")
-    with project.server() as server:
-        ada_at(server).lend_cookies(page)
-        chat_about_the_ticket(page, server, provider)
+    uv("pip", "install", "--python", new_environment(tmp_path), f"{wheel}[openai]")
 
 
 def test_the_readmes_line_works_with_the_pip_that_comes_with_python_3_11(tmp_path):
@@ -80,7 +71,11 @@ def test_an_install_from_git_works_and_its_upgrade_beats_a_warm_browser_cache(tm
     python = new_environment(tmp_path)
     install = [*shlex.split(INSTALL.replace("/path/to/clone", str(clone))), "--python", python]
     uv(*install)
-    with start_project(tmp_path, provider, python).server() as server:
+    lend_bytecode(python)
+    project = start_project(tmp_path, provider, python)
+    project.manage("check", "chat_scopes", "--fail-level=WARNING")
+    project.manage("makemigrations", "--check", "--dry-run")
+    with project.server() as server:
         ada_at(server).lend_cookies(page)
         chat_about_the_ticket(page, server, provider)
         old = modules_in(page)

@@ -8,7 +8,7 @@ from pathlib import Path
 from packaging.requirements import Requirement
 from packaging.version import Version
 
-from tests.hosts.newcomer import ada_at, new_environment, start_project, uv
+from tests.hosts.newcomer import ada_at, lend_bytecode, new_environment, start_project, uv
 from tests.hosts.project import ROOT, run
 from tests.support.process import missing
 
@@ -37,6 +37,7 @@ def install(folder, interpreter, resolution):
     extras = [f"--extra={extra}" for extra in EXTRAS]
     uv("pip", "install", "--python", python, f"--resolution={resolution}", "-r", ROOT / "pyproject.toml", *extras)
     uv("pip", "install", "--python", python, ROOT, "--reinstall-package", PROJECT["name"], *TOOLS)
+    lend_bytecode(python)
     return python
 
 

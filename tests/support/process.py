@@ -6,10 +6,12 @@ import signal
 import socket
 import subprocess
 import sys
+import tempfile
 from pathlib import Path
 
 import pytest
 
+from tests.support.preloaded import spawn
 from tests.support.waiting import eventually
 
 
@@ -22,6 +24,31 @@ def find_program(name, package, *folders):
 
 def missing(sentence):
     (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(sentence)
+
+
+def output_of(command, timeout, **options):
+    """Run a command that must succeed, and return what it printed."""
+    with tempfile.TemporaryFile("w+") as stdout, tempfile.TemporaryFile("w+") as stderr:
+        child = spawn([str(word) for word in command], stdout=stdout, stderr=stderr, **options)
+        try:
+            child.wait(timeout)
+        finally:
+            child.kill()
+        stdout.seek(0)
+        stderr.seek(0)
+        printed = stdout.read()
+        assert child.returncode == 0, f"{command}\n{printed[-8000:]}\n{stderr.read()[-8000:]}"
+        return printed
+
+
+def is_paused(pid):
+    """Whether every thread has stopped. Only Linux lists the threads."""
+    if sys.platform != "linux":
+        return subprocess.check_output(["ps", "-o", "state=", "-p", str(pid)]).startswith(b"T")
+    try:
+        return all(stat.read_text().rpartition(") ")[2][0] == "T" for stat in Path(f"/proc/{pid}").glob("task/*/stat"))
+    except OSError:  # A thread ended meanwhile.
+        return False
 
 
 class Port:
@@ -68,9 +95,7 @@ class Process:
     def launch(self):
         """Start without waiting, so that several processes can load side by side."""
         with self.log_file.open("ab") as log:
-            self.child = subprocess.Popen(
-                self.command, stdin=subprocess.DEVNULL, stdout=log, stderr=log, **self.options
-            )
+            self.child = spawn(self.command, stdout=log, stderr=log, **self.options)
         return self
 
     def start(self):
@@ -98,8 +123,7 @@ class Process:
 
     def pause(self):
         self.child.send_signal(signal.SIGSTOP)
-        if self.child.returncode is None:
-            os.waitid(os.P_PID, self.pid, os.WSTOPPED | os.WEXITED | os.WNOWAIT)
+        eventually(lambda: not self.running or is_paused(self.pid))
 
     def resume(self):
         self.child.send_signal(signal.SIGCONT)

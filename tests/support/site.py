@@ -4,13 +4,13 @@ import json
 import os
 import signal
 import sqlite3
-import subprocess
 import sys
 from contextlib import closing, contextmanager, nullcontext
 from pathlib import Path
 
 from tests.site import settings as defaults
-from tests.support.process import Port, Process
+from tests.support.process import Port, Process, output_of
+from tests.support.templates import copy_template
 
 ROOT = Path(__file__).parents[2]
 SERVERS = {
@@ -84,7 +84,13 @@ class Site:
             self.settings["CELERY_BROKER_URL"] = broker.url
             self.settings["CHAT_SCOPES"]["RUNNER"] = "celery"
         self.settings = self.changed(chat, settings)
-        self.manage("migrate", "--skip-checks", "-v0")
+        if database or Path(self.database_name).exists():
+            self.migrate()
+        else:  # Every site has the same tables.
+            copy_template("site", self.folder, lambda folder: self.migrate(NAME=str(folder / "site.sqlite3")))
+
+    def migrate(self, **database):
+        self.manage("migrate", "--skip-checks", "-v0", settings={"DATABASES": {"default": database}})
 
     @property
     def database_name(self):
@@ -107,10 +113,7 @@ class Site:
         return {"env": env, "cwd": self.folder}
 
     def manage(self, *arguments, chat=None, settings=None):
-        command = [sys.executable, "-m", "django", *arguments]
-        result = subprocess.run(command, capture_output=True, text=True, timeout=180, **self.options(chat, settings))
-        assert result.returncode == 0, result.stdout + result.stderr
-        return result.stdout
+        return output_of([sys.executable, "-m", "django", *arguments], 180, **self.options(chat, settings))
 
     def execute(self, sql):
         if self.database:

@@ -6,9 +6,9 @@ PATIENCE = 30
 
 def eventually(check, timeout=PATIENCE):
     """Poll until `check()` is true, and return its value."""
-    deadline = time.monotonic() + timeout
+    deadline, pause = time.monotonic() + timeout, 0.005
     while not (value := check()):
         if time.monotonic() > deadline:
             raise TimeoutError(f"still {value!r} after {timeout} s")
-        time.sleep(0.05)
+        time.sleep(pause := min(pause * 2, 0.05))
     return value
