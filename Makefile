@@ -14,7 +14,7 @@ NODE := $(if $(shell command -v npm),node_modules/.package-lock.json)
 DEMO := $(VENV)/.demo $(if $(CHAT_MODEL),$(VENV)/.providers) $(if $(DATABASE_URL)$(REDIS_URL),$(VENV)/.servers $(MYSQL))
 DEV := $(VENV)/.dev $(MYSQL)
 
-.PHONY: demo worker quick test lint messages bench drill
+.PHONY: demo worker quick test lint lint-python messages bench drill
 
 demo: $(DEMO)
 	$(BIN)/python manage.py migrate --verbosity 0
@@ -24,18 +24,20 @@ demo: $(DEMO)
 worker: $(DEMO)
 	$(BIN)/celery --app project_settings.celery worker --pool threads --concurrency 50
 
-quick: lint
-	$(BIN)/python -m pytest -n 2 tests/unit tests/rendering tests/js tests/languages $(ARGS)
+quick: lint-python
+	$(BIN)/python -m pytest -n 2 tests/unit $(ARGS)
 
 test: $(DEV) $(NODE)
 	$(BIN)/python -m pytest -n 3 --dist loadfile --no-loadscope-reorder -m 'not slow' $(ARGS)
 
-lint: $(DEV) $(NODE)
+lint: lint-python $(NODE)
+	npm run lint
+
+lint-python: $(DEV)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
-	npm run lint
 
 messages: $(DEV)
 	$(BIN)/python -m tests.languages.catalogues
