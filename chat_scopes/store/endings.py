@@ -142,11 +142,13 @@ def _should_continue(conversation: Conversation, ended: Turn) -> bool:
 
 
 def _should_answer_queue(conversation: Conversation, ended: Turn) -> bool:
-    """The queue waits behind an approval, a question, and an answer that a crash has left for the user to continue.
+    """The queue waits behind an approval, a question, and a crashed answer that only the user may continue.
 
     After a Stop it waits for a message sent later than that.
     """
-    if not conversation.queued or ended.status in (*WAITING, Status.INTERRUPTED):
+    if not conversation.queued or ended.status in WAITING:
+        return False
+    if ended.status == Status.INTERRUPTED and effects.would_repeat_calls(conversation):
         return False
     return ended.stop_version is None or branches.queued(conversation).filter(version__gt=ended.stop_version).exists()
 

@@ -45,7 +45,7 @@ PROMISES = {
     # A withdrawn message has no text.
     "left in the queue": """
         SELECT m.id FROM chat_scopes_message m WHERE status = 'queued' AND text <> '' AND (position IS NULL OR (
-            SELECT stop_version IS NULL AND t.status NOT IN ('awaiting_approval', 'awaiting_answer', 'interrupted')
+            SELECT stop_version IS NULL AND t.status NOT IN ('awaiting_approval', 'awaiting_answer')
             FROM chat_scopes_turn t WHERE t.conversation_id = m.conversation_id ORDER BY id DESC LIMIT 1))""",
     "tool ran twice": "SELECT text FROM workshop_entry GROUP BY text HAVING count(*) > 1",
     "task fired twice": """

@@ -151,11 +151,16 @@ def test_a_retry_after_a_dropped_stream_goes_on_from_its_calls(chat, scripted):
     assert refusal(chat.retry) == "would_repeat"
 
 
-def test_the_queue_waits_behind_a_crashed_answer_that_is_not_continued(chat, scripted, configure):
-    configure(MAX_CONTINUATIONS=0)
-    scripted(["Hello."], ["The rest."], ["Second."])
-    chat.ask("hi")
-    send = partial(service.send, chat.user, conversation_id=chat.conversation_id)
-    assert chat._answer(lambda: [send("first"), send("second"), crash(chat)]).status == "interrupted"
-    chat.continue_answer()
-    assert texts(chat)[2:] == ["first", "", "The rest.", "second", "Second."]
+def test_the_queue_waits_behind_a_crashed_answer_that_would_repeat_a_call(chat, configure):
+    async def agent(context):
+        if context.prompt == "Refund it":
+            for step in REFUND:
+                yield step
+            await service.asend(chat.user, "second", conversation_id=context.conversation_id)
+            await sync_to_async(crash)(chat)
+        yield "The rest." if context.continues else "Second."
+
+    configure(agent=agent)
+    assert chat.ask("Refund it").status == "interrupted" and chat.messages[-1].status == "queued"
+    chat.continue_answer(repeat=True)
+    assert texts(chat)[2:] == ["The rest.", "second", "Second."]
