@@ -1,6 +1,7 @@
 """Turns Markdown into safe HTML: `render` for a whole text, `LiveText` for one that is still streaming.
 
-docs/rendering.md describes the dialect and the limits, and has a map of this package.
+docs/rendering.md describes the dialect and the limits.
+`render` and `LiveText` both feed a `Document`, which parses a `Window` of source at a time.
 """
 
 import html
