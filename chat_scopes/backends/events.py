@@ -43,10 +43,16 @@ class RequestDue:
     """A model request is about to be made. Emitting this raises if access is lost or a budget is spent.
 
     If it `may_wait`, and the turn's open requests could spend what is left of a budget, emitting this waits until they
-    have ended. Another task must be able to end them meanwhile.
+    have ended or stalled. It never waits while one that it is `inside` is open, as when its caller reads that stream.
     """
 
     may_wait: bool = False
+    inside: tuple[Hashable, ...] = ()  # The ids of requests.
+
+
+@dataclass(frozen=True)
+class CallDue:
+    """A tool that gets no row, such as a sub-agent's, is about to run. Emitting this raises if access is lost."""
 
 
 @dataclass(frozen=True)
@@ -172,6 +178,7 @@ Event = (
     | RequestStarted
     | RequestEnded
     | TokenUsage
+    | CallDue
     | CallStarted
     | CallRaised
     | CallEnded

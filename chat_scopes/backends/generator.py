@@ -2,11 +2,11 @@
 
 import asyncio
 from collections.abc import AsyncGenerator, Callable
-from contextlib import aclosing
+from contextlib import ExitStack, aclosing
 from dataclasses import dataclass
 from typing import Any
 
-from chat_scopes.backends import compaction, events, generator_state, tool_results
+from chat_scopes.backends import compaction, events, generator_state, metering, tool_results
 from chat_scopes.backends.base import Done, Emit, Outcome, Paused, Request, ResponseSize
 from chat_scopes.backends.events import CallEnded, CallStarted, FilesGiven, RequestDue, RequestEnded, RequestStarted
 from chat_scopes.backends.inline_reasoning import ReasoningFilter, opens_tag
@@ -39,17 +39,18 @@ class GeneratorBackend:
         await emit(RequestDue())
         if conf().has_budget:  # Reporting no usage must not escape a budget.
             await emit(RequestStarted(reader.estimate))
-        await reader.start_approved_calls()
-        async with aclosing(self.agent(context)) as items:
-            async for item in items:
-                if isinstance(item, str):
-                    await emit(*reader.reasoning.feed(item))
-                    reader.response_size.add(len(item))
-                else:
-                    await reader.take(item)
-                count += 1
-                if count % ITEMS_BETWEEN_PAUSES == 0:  # A generator that never awaits would block the loop, and Stop.
-                    await asyncio.sleep(0)
+        with reader.tool_requests.counting:
+            await reader.start_approved_calls()
+            async with aclosing(self.agent(context)) as items:
+                async for item in items:
+                    if isinstance(item, str):
+                        await emit(*reader.reasoning.feed(item))
+                        reader.response_size.add(len(item))
+                    else:
+                        await reader.take(item)
+                    count += 1
+                    if count % ITEMS_BETWEEN_PAUSES == 0:  # A generator that never awaits would block Stop.
+                        await asyncio.sleep(0)
         await emit(*reader.end_text(), RequestEnded())
         if files := request.memory.files:
             await emit(FilesGiven({file.id: _notice(file) for file in files}))
@@ -59,12 +60,45 @@ class GeneratorBackend:
         return compaction.retell_transcript(exchange)
 
 
+class _ToolRequests:
+    """Counts the requests of agents and models that run while a call is open. The generator may report them too."""
+
+    def __init__(self, emit: Emit) -> None:
+        self.counting = ExitStack()
+        self._emit = emit
+        self._each: set[tuple[int, int]] = set()  # The input and output tokens of each request.
+        self._input = self._output = 0  # Of all that the generator has not reported.
+
+    def start(self) -> None:
+        self._each, self._input, self._output = set(), 0, 0
+        self.counting.enter_context(metering.all_requests(self._record))
+
+    def were_reported_as(self, usage: TokenUsage, *, in_call: bool) -> bool:
+        """During the calls any share of their tokens is theirs. Later it must be one request's, or all that is left."""
+        tokens = usage.input_tokens, usage.output_tokens
+        fits = any(tokens) and usage.input_tokens <= self._input and usage.output_tokens <= self._output
+        if not (fits and (in_call or tokens in self._each or tokens == (self._input, self._output))):
+            return False
+        self._input -= usage.input_tokens
+        self._output -= usage.output_tokens
+        return True
+
+    async def _record(self, *new: events.Event) -> None:
+        for event in new:
+            if isinstance(event, RequestEnded) and (used := event.usage):
+                self._each.add((used.input_tokens, used.output_tokens))
+                self._input += used.input_tokens
+                self._output += used.output_tokens
+        await self._emit(*new)
+
+
 class _Reader:
     """Turns the generator's items, other than text, into events."""
 
     def __init__(self, context: TurnContext, emit: Emit, repeats_calls: bool) -> None:
         self.reasoning, self.response_size = ReasoningFilter(opens_tag("", context.prompt)), ResponseSize()
         self._context, self._emit = context, emit
+        self.tool_requests = _ToolRequests(emit)
         self._open_calls: set[str] = set()
         self._last_usage = TokenUsage()
         self._outcome: Outcome = Done()
@@ -112,9 +146,12 @@ class _Reader:
                 output = await tool_results.plain(output)
                 await self._emit(CallEnded(item.id, output, "error" if item.failed else None), *files)
                 if not self._open_calls:  # The generator will now give the results to its model.
+                    self.tool_requests.counting.close()
                     await self._emit(RequestDue())
             case ToolResult():
                 raise ValueError(f"The agent yielded a ToolResult for {item.id!r}, which is no open ToolCall.")
+            case TokenUsage() if self.tool_requests.were_reported_as(item, in_call=bool(self._open_calls)):
+                await self._emit(RequestStarted(self.estimate, tentative=True))
             case TokenUsage():  # Another request may follow, and be stopped before it is reported.
                 self._last_usage = item
                 await self._emit(item, RequestStarted(self.estimate, tentative=True))
@@ -144,6 +181,8 @@ class _Reader:
 
     async def _start_call(self, call: CallStarted) -> None:
         """A generator can only be run from its start, so the call is stored with a state that says it would repeat."""
+        if not self._open_calls:
+            self.tool_requests.start()
         self._open_calls.add(call.id)
         self._repeats_calls = True
         await self._emit(self._dump([]), call)

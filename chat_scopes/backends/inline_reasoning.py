@@ -5,6 +5,7 @@ is known of the model decides. Where nothing is, the text is shown, and taken ba
 """
 
 import re
+from collections import deque
 from enum import Enum, auto
 
 from chat_scopes.backends.events import Activity, Event, TextWithdrawn
@@ -14,19 +15,60 @@ OPEN, CLOSE = "<think>", "</think>"
 # What comes before a real closing tag: the end of a line or a sentence, or a word with no space after it.
 _END_OF_THOUGHT = re.compile(r"(?:\A|[\n.!?。！？][ \t]*|[^\W_])\Z")
 _LEAD_IN = re.compile(r"[:：]\s*\Z")
-# Models whose own template opens the tag, and those that never write their reasoning into their text.
-_OPENS = re.compile(r"deepseek.?r1|r1.distill|qwq|qwen3.*thinking|olmo.*think|minimax.?m2|exaone.?deep", re.IGNORECASE)
-_NEVER_OPENS = re.compile(r"(?:\A|[/.:])(?:gpt-\d|o\d(?:-|\Z)|claude-|gemini-|grok-)", re.IGNORECASE)
+# Models whose own template opens the tag.
+_OPENS = re.compile(
+    r"deepseek.?r1|r1.distill|qwq|qwen3.*thinking|qwen3\.[5-9]|olmo.*think|minimax.?m2|exaone.?deep"
+    r"|glm.?(?:4\.7|5)|kimi.*thinking|kimi.?k2\.[5-9]|nemotron.?3",
+    re.IGNORECASE,
+)
+# Models that never write their reasoning into their text.
+_NEVER_OPENS = re.compile(r"(?:\A|[/.:])(?:gpt-(?:\d|oss)|o\d(?:-|\Z)|claude-|gemini-|grok-)", re.IGNORECASE)
+# Open models that do not reason, unless their name says that they were tuned to.
+_PLAIN = re.compile(
+    r"llama.?[234]|gemma|mi[sx]tral|ministral|codestral|devstral|qwen2|qwen3.*(?:instruct|coder)|phi.?[34]|command.?[ra]"
+    r"|kimi.?k2.instruct",
+    re.IGNORECASE,
+)
+_TUNED_TO_REASON = re.compile(r"think|reason|nemotron|r1", re.IGNORECASE)
+
+# By a model's name: whether each of its latest answers in this process began as reasoning.
+_learnt: dict[str, deque[bool]] = {}
+ANSWERS_REMEMBERED = 8
+MODELS_REMEMBERED = 1000
 
 
 def opens_tag(model: str, prompt: str = "") -> bool | None:
     """Whether the text of a model of this name begins as reasoning, or None if that is not known.
 
-    An unknown model that is asked about the tag will quote it.
+    Its family and its latest answers decide. If they disagree, as when its thinking is switched on and off,
+    nothing is known. An unknown model that is asked about the tag will quote it.
     """
+    if never_opens_tag(model):
+        return False
+    seen = {*_learnt.get(model, ()), *([True] if _OPENS.search(model) else [])}
+    if len(seen) == 1:
+        return seen.pop()
+    return False if CLOSE in prompt else None
+
+
+def never_opens_tag(model: str) -> bool:
     if _OPENS.search(model):
-        return True
-    return False if _NEVER_OPENS.search(model) or CLOSE in prompt else None
+        return False
+    return bool(_NEVER_OPENS.search(model) or (_PLAIN.search(model) and not _TUNED_TO_REASON.search(model)))
+
+
+def began_as_reasoning(text: str) -> bool:
+    """Whether a text has a closing tag that ends a thought, and no opening tag."""
+    return CLOSE in text and not text.lstrip().startswith(OPEN) and without_reasoning(text) != text
+
+
+def learn(model: str, opened: bool) -> None:
+    if model in _learnt or (model and len(_learnt) < MODELS_REMEMBERED):
+        _learnt.setdefault(model, deque(maxlen=ANSWERS_REMEMBERED)).append(opened)
+
+
+def forget_models() -> None:
+    _learnt.clear()
 
 
 class Place(Enum):

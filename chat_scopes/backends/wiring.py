@@ -4,7 +4,6 @@ Importing Pydantic AI takes seconds, so it is imported only once a kind needs it
 """
 
 import sys
-from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from functools import partial
 from inspect import isasyncgenfunction
@@ -12,7 +11,7 @@ from typing import Any
 
 from django.utils.module_loading import import_string
 
-from chat_scopes.backends.base import AgentBackend, Emit, PlainModel
+from chat_scopes.backends.base import AgentBackend, PlainModel
 from chat_scopes.backends.generator import GeneratorBackend
 from chat_scopes.backends.refitting import Refitting
 from chat_scopes.conf import KindSettings, conf
@@ -37,7 +36,7 @@ def wire(settings: KindSettings, chosen_model: Any = None, context: TurnContext 
         from chat_scopes.backends.langgraph.backend import LangGraphBackend
 
         plain = _plain(chosen_model or conf().TITLE_LLM, None, context)
-        return Wiring(backend=LangGraphBackend(agent, plain, _metered), title_model=plain, summary_model=plain)
+        return Wiring(backend=LangGraphBackend(agent, plain), title_model=plain, summary_model=plain)
 
     from chat_scopes.backends.pydantic_ai.backend import PydanticBackend
     from chat_scopes.backends.pydantic_ai.field_agent import FieldBackend, field_agent
@@ -73,15 +72,6 @@ def problem_with_graph(agent: Any) -> str | None:
     from chat_scopes.backends.langgraph.backend import problem_with
 
     return problem_with(agent)
-
-
-def _metered(emit: Emit) -> AbstractContextManager[None]:
-    """Count the requests of Pydantic AI agents inside a graph. There are none unless that library is imported."""
-    if "pydantic_ai" not in sys.modules:
-        return nullcontext()
-    from chat_scopes.backends.pydantic_ai.spending import metered
-
-    return metered(emit)
 
 
 def _plain(model: Any, agent: Any, context: TurnContext | None) -> PlainModel | None:

@@ -1,7 +1,7 @@
 """Counts a turn's model requests, and records the tokens of each in a `Job` row."""
 
 import asyncio
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass, field, replace
 
 from chat_scopes.backends.events import RequestStarted, SideRequest
@@ -35,6 +35,9 @@ class ModelRequests:
     def running(self) -> list[OpenRequest]:
         """The open requests that have an id. Only those are sure to be under way."""
         return [request for key, request in self._open.items() if key is not None]
+
+    def any_is_open(self, ids: Iterable[Hashable]) -> bool:
+        return any(id in self._open for id in ids)
 
     def start(self, started: RequestStarted) -> None:
         if not started.tentative:

@@ -99,7 +99,8 @@ class Recorder:
 
     def begin(self, context: TurnContext, approved: list[Job]) -> None:
         """Call this before the backend runs. `approved` are the calls of an earlier answer that this turn will run."""
-        self._context = self.permission.context = context
+        self._context = context
+        self.permission.begin(context)
         self._calls = {job.call_id: (job, None) for job in approved}
 
     async def emit(self, *new: events.Event) -> None:
@@ -188,7 +189,9 @@ class Recorder:
             case events.Activity():
                 self._draft.set_activity(event.what)
             case events.RequestDue():
-                await self.permission.admit_request(may_wait=event.may_wait)
+                await self.permission.admit_request(event)
+            case events.CallDue():
+                await self.permission.check_access()
             case events.RequestStarted():
                 self._requests.start(event)
             case events.RequestEnded():

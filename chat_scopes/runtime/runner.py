@@ -25,7 +25,7 @@ from chat_scopes.store import database, endings, leases, turns, usage
 from chat_scopes.store.endings import Ending
 from chat_scopes.store.turns import LiveTurn
 from chat_scopes.streaming.bus import STOPS, Bus
-from chat_scopes.values import refusals
+from chat_scopes.values import refusals, tracebacks
 from chat_scopes.values.context import TurnContext
 from chat_scopes.values.errors import Refused
 from chat_scopes.values.grants import Cause, Grant
@@ -177,16 +177,16 @@ def _admit_next(turn: Turn, cause: Cause) -> Grant | None:
         return None
     except database.OUTAGE:
         raise
-    except Exception:
-        logger.exception("ACCESS failed after workflow_id=%s", turn.uuid)
+    except Exception as error:
+        logger.error("ACCESS failed after workflow_id=%s\n%s", turn.uuid, tracebacks.for_log(error))
         return None
 
 
 async def _logging_failure(work: Awaitable[None]) -> None:
     try:
         await work
-    except Exception:
-        logger.exception("a turn's runner failed")
+    except Exception as error:
+        logger.error("a turn's runner failed\n%s", tracebacks.for_log(error))
 
 
 def _send_to_celery(turn_id: int) -> None:

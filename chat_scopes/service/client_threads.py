@@ -45,6 +45,7 @@ class Prompt:
     time_zone: str | None = None
     context: dict[str, Any] | None = None
     run_id: str = ""  # The client's name for this request, if it has one.
+    repeat: bool = False  # Whether answering it again may run finished tool calls again.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -128,7 +129,9 @@ class Thread:
         replaced = STORED_ID.fullmatch(replacing or "")
         if turns.live(stored.conversation) or (replaced and client_prompts.is_replaced(stored, int(replaced[1]))):
             return replies.to_prompt(stored.conversation, stored.pk)
-        workflow_id = branching.retry(self._user, stored.conversation.uuid, run_key=self._run_key(prompt))
+        workflow_id = branching.retry(
+            self._user, stored.conversation.uuid, repeat=prompt.repeat, run_key=self._run_key(prompt)
+        )
         return replies.of_turn(stored.conversation, workflow_id)
 
     def run(self, prompt: Prompt, *, regenerate: bool) -> Reply:

@@ -30,7 +30,7 @@ from chat_scopes.streaming.subscription import Subscription
 from chat_scopes.transports import auth, frames, language
 from chat_scopes.transports.backlog import Backlog
 from chat_scopes.transports.session_watch import NOT_FOUND, SIGNED_OUT, SessionWatch
-from chat_scopes.values import refusals
+from chat_scopes.values import refusals, tracebacks
 from chat_scopes.values.errors import Refused, invalid, unavailable
 from chat_scopes.values.shapes import ScopedChatMessage
 from chat_scopes.values.text import storable
@@ -147,8 +147,8 @@ class ChatConsumer(AsyncJsonWebsocketConsumer):  # type: ignore[misc]
         except OUTAGE as error:
             logger.warning("a frame could not reach the database: %r", error)
             await self._refuse(unavailable(), content)
-        except Exception:
-            logger.exception("a frame could not be handled")
+        except Exception as error:
+            logger.error("a frame could not be handled\n%s", tracebacks.for_log(error))
             await self._refuse(unavailable(), content)
 
     async def receive_json(self, content: Any, **kwargs: Any) -> None:
@@ -262,8 +262,9 @@ class ChatConsumer(AsyncJsonWebsocketConsumer):  # type: ignore[misc]
             async for event in subscription:
                 await self._send_event(event)
                 del event  # An idle socket would keep it, and it may be a whole page.
-        except Exception:  # The client will reconnect and load the conversation again.
-            logger.exception("an event could not be sent: conversation_id=%s", subscription.conversation_id)
+        except Exception as error:  # The client will reconnect and load the conversation again.
+            cause = tracebacks.for_log(error)
+            logger.error("an event could not be sent: conversation_id=%s\n%s", subscription.conversation_id, cause)
             subscription.close()
             await self.close()
 

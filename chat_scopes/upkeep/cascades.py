@@ -13,7 +13,7 @@ from typing import Any
 from django.db import router, transaction
 from django.db.models import Model
 
-from chat_scopes.models import Conversation, StoredFile, database_alias
+from chat_scopes.models import Conversation, StoredFile, Usage, database_alias
 from chat_scopes.policy.scopes import model_kinds
 from chat_scopes.store import deletion, scope_rows
 from chat_scopes.store.database import batches
@@ -66,6 +66,7 @@ def forget_owner(instance: Model, using: str | None = None, **kwargs: Any) -> No
     if "origin" in kwargs and using == database_alias():
         deletion.remove(Conversation.objects.filter(owner=instance.pk))
         deletion.delete_rows(StoredFile.objects.filter(owner=instance.pk))
+        Usage.objects.filter(user=instance.pk).update(scope_key="")  # It may name the person, as their profile's does.
 
 
 def _key(instance: Model) -> str:

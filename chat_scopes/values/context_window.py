@@ -33,13 +33,18 @@ class ContextWindow:
         return self.tokens < self._at_start
 
     def narrow(self, overflow: Overflow, sent: int) -> None:
-        """`sent` is our own estimate of the refused request."""
+        """`sent` is our own estimate of the refused request.
+
+        Each refusal takes at least a third off, so that a few tries are enough even if our estimate is far out.
+        """
         limit, counted = overflow.limit, overflow.counted
         if limit:
             self._certain = min(self._certain, max(limit, SMALLEST))
-        if limit and counted:  # The provider counts in its own way, and also counts what we cannot see.
+        if limit and counted:
+            # Scale its limit to our way of counting. It also counts what we cannot see or shorten, which could scale
+            # the window to nothing, so a quarter of the limit is the least.
             guess = max(limit * sent // counted, limit // 4)
-        else:
+        else:  # Take the limit if it explains the refusal, or else try two thirds of what was refused.
             guess = limit if limit and limit < sent else sent * 2 // 3
         if sent > SMALLEST:
             self.tokens = min(self.tokens, max(min(guess, self.tokens * 2 // 3), SMALLEST))

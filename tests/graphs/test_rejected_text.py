@@ -11,18 +11,21 @@ from langchain.agents.middleware import (
     after_model,
     wrap_model_call,
 )
-from langchain_core.messages import AIMessage, HumanMessage, RemoveMessage
+from langchain_core.messages import AIMessage, AIMessageChunk, HumanMessage, RemoveMessage
 from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.types import RetryPolicy
 
 from chat_scopes import service
+from chat_scopes.backends.langgraph.answer import Passage
+from chat_scopes.backends.langgraph.replies import ModelReply
+from chat_scopes.backends.langgraph.state import answer_in
 from chat_scopes.models import Message, Turn, Usage
 from chat_scopes.runtime.draft import Draft
 from tests.graphs.test_interrupts import entries, note
 from tests.graphs.test_resuming import inside, texts
 from tests.graphs.test_turns import graph_of
 from tests.providers.conftest import failure
-from tests.providers.rig import Call, End, Fail
+from tests.providers.rig import Call, End, Fail, Think
 from tests.support.waiting import eventually
 
 CARD = "4111 1111 1111 1111"
@@ -172,3 +175,38 @@ def test_reasoning_that_is_cut_off_is_no_answer(chat, configure, model, rig):
     rig.script(["PRIVATE thoughts", End("length")], ["PRIVATE</think>", "Yes."])
     assert failure(chat, "Well?", must_fail=False).text == ""
     assert chat.ask("Well?").text == "Yes." and "PRIVATE" not in str(rig.requests[-1].answers)
+
+
+def test_a_cut_answer_is_kept_if_its_reasoning_came_apart(chat, configure, model, rig):
+    configure(agent=create_agent(model.model_copy(update={"model_name": "deepseek-r1"})))
+    rig.script([Think("Hm."), "Part one.", " More", End("length")], "Yes.")
+    answer = chat.ask("Well?")
+    assert (answer.text, answer.cut_short) == ("Part one. More", "length")
+    assert chat.ask("And?").text == "Yes." and rig.requests[-1].answers == ["Part one. More"]
+
+
+@pytest.mark.parametrize(
+    "before",
+    [
+        [AIMessageChunk(""), AIMessageChunk("")],
+        [AIMessageChunk("", additional_kwargs={"reasoning_content": "Hm."})],
+        [AIMessageChunk([{"type": "reasoning", "reasoning": "Hm."}])],
+    ],
+)
+def test_and_it_streams(before):
+    reply = ModelReply(model="deepseek-r1", provider="", sent=[], inside=(), passage=Passage())
+    for chunk in before:
+        reply.look_for_reasoning(chunk)
+    reply.add("Part one.")
+    assert reply.passage.unwritten == ["Part one."]
+
+
+@pytest.mark.parametrize(("reasoning_tokens", "kept"), [(5, "Part one"), (9, "")])
+def test_usage_can_show_that_the_reasoning_had_ended(reasoning_tokens, kept):
+    counts = {"input_tokens": 1, "output_tokens": 9, "total_tokens": 10}
+    message = AIMessage(
+        "Part one",
+        usage_metadata=counts | {"output_token_details": {"reasoning": reasoning_tokens}},
+        response_metadata={"model_name": "qwq", "finish_reason": "length"},
+    )
+    assert answer_in(message) == kept

@@ -2,7 +2,7 @@
 
 import pytest
 
-from chat_scopes.models import Message, Turn
+from chat_scopes.models import Conversation, Message, Turn
 from tests.providers.rig import End, Named, Think
 
 pytestmark = pytest.mark.parametrize("rig", ["openai-chat"], indirect=True)
@@ -53,3 +53,15 @@ def test_an_answer_that_quotes_the_closing_tag_loses_nothing(rig, chat, earlier,
     assert chat.ask(prompt).text == "".join(QUOTE)
     chat.ask("more")
     assert rig.requests[-1].answers[-1].endswith("".join(QUOTE))
+
+
+def test_what_one_conversation_shows_of_a_model_holds_for_the_next(rig, chat):
+    rig.script(
+        [Named("a"), "So.\n</think>\n\nYes."], [Named("b"), "Hello."], [Named("a"), *CUT_OFF], [Named("b"), *QUOTE]
+    )
+    texts = []
+    for _ in range(4):
+        chat.conversation_id = None
+        texts.append(chat.ask("hi").text)
+    assert texts == ["Yes.", "Hello.", "", "".join(QUOTE)]
+    assert Conversation.objects.count() == 4

@@ -4,6 +4,7 @@ import json
 import time
 from contextlib import suppress
 from http.server import BaseHTTPRequestHandler
+from uuid import uuid4
 
 from tests.support.script import Call, Emit, Fail, Gate, Pause, Think
 
@@ -32,7 +33,10 @@ class Playback(BaseHTTPRequestHandler):
             return
         request = json.loads(body)
         self.streaming, self.text, self.calls = request.get("stream"), "", 0
-        for step in self.server.steps_for(request):
+        steps, self.envelope = self.server.steps_for(request), ENVELOPE
+        if any(isinstance(step, str) and "</think>" in step for step in steps):
+            self.envelope = ENVELOPE | {"model": f"new-{uuid4().hex}"}  # A site remembers how each model reasons.
+        for step in steps:
             if isinstance(step, Fail):
                 self.fail(step)
                 return
@@ -81,7 +85,7 @@ class Playback(BaseHTTPRequestHandler):
         if self.streaming:
             choice = {"index": 0, "delta": delta, "finish_reason": reason}
             usage = USAGE if reason else None
-            self.event({**ENVELOPE, "object": "chat.completion.chunk", "choices": [choice], "usage": usage})
+            self.event({**self.envelope, "object": "chat.completion.chunk", "choices": [choice], "usage": usage})
 
     def fail(self, step):
         error = {"error": {"message": step.message, "code": step.code}}
@@ -96,4 +100,4 @@ class Playback(BaseHTTPRequestHandler):
             self.wfile.write(b"data: [DONE]\n\n")
         else:
             choice = {"index": 0, "message": {"role": "assistant", "content": self.text}, "finish_reason": "stop"}
-            self.document(200, {**ENVELOPE, "object": "chat.completion", "choices": [choice], "usage": USAGE})
+            self.document(200, {**self.envelope, "object": "chat.completion", "choices": [choice], "usage": USAGE})

@@ -1,15 +1,14 @@
 """Answers a turn by running a compiled graph."""
 
 import asyncio
-from collections.abc import Callable
-from contextlib import AbstractContextManager, aclosing
+from contextlib import aclosing
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
 from langchain_core.messages import BaseMessage
 
-from chat_scopes.backends import executors, refitting
+from chat_scopes.backends import executors, metering, refitting
 from chat_scopes.backends.base import Emit, Failed, Outcome, PlainModel, Request
 from chat_scopes.backends.events import FilesGiven, FilesRefused
 from chat_scopes.backends.langgraph import faults, shrinking, state
@@ -28,8 +27,6 @@ from chat_scopes.values.memory import Exchange, Memory
 class LangGraphBackend:
     graph: Any
     summary_model: PlainModel | None
-    # Counts the requests of other frameworks' agents that the graph runs.
-    metered: Callable[[Emit], AbstractContextManager[None]]
 
     async def run(self, request: Request, emit: Emit) -> Outcome:
         if problem := problem_with(self.graph):
@@ -82,7 +79,7 @@ class LangGraphBackend:
         if not structure.is_agent_loop:
             checkpoints.saver.on_finished = partial(relay.post, reader.task_finished)
         try:
-            with executors.through_asgiref(), self.metered(emit):
+            with executors.through_asgiref(), metering.pydantic_ai_requests(emit):
                 error = await relay.read_until_done(_stream(checkpoints, given, request, relay))
         except ResponseCutShort as cut:
             error = cut

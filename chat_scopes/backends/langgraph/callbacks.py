@@ -1,6 +1,8 @@
 """Carries what happens in a graph, on any thread, to its reader: in order, and one thing at a time."""
 
 import asyncio
+import logging
+import re
 import threading
 from collections.abc import Awaitable, Callable, Coroutine
 from concurrent.futures import FIRST_COMPLETED, Future, wait
@@ -10,19 +12,25 @@ from typing import Any, TypeVar
 from uuid import UUID
 
 from langchain_core.callbacks import BaseCallbackHandler
-from langchain_core.messages import AIMessageChunk, BaseMessage
+from langchain_core.messages import AIMessageChunk, BaseMessage, ToolMessage
 from langchain_core.outputs import ChatGeneration, LLMResult
 from langchain_core.runnables import ensure_config
 from langchain_core.tracers.context import register_configure_hook
 from langgraph.constants import TAG_NOSTREAM
 
-from chat_scopes.backends import executors
+from chat_scopes.backends import executors, metering
 from chat_scopes.backends.events import CallStarted
 from chat_scopes.backends.langgraph.answer import Passage
 from chat_scopes.backends.langgraph.reader import GraphReader
 from chat_scopes.backends.langgraph.replies import ModelReply
 
+logger = logging.getLogger("chat_scopes")
+
 T = TypeVar("T")
+
+# What LangChain makes of a `File` in a tool's result, before any callback can see it.
+_FILE_AS_TEXT = re.compile(r"""\bFile\(name=(?:'[^\n]{0,300}?'|"[^\n]{0,300}?"), media_type=(?:None|'[\w.+/-]+')\)""")
+FILE_NOT_GIVEN = "Error: the tool made a file but could not give it to the user, who has no download."
 
 
 class TurnEnded(BaseException):
@@ -168,6 +176,7 @@ class _Reporter(BaseCallbackHandler):
             model=about.get("ls_model_name") or "",
             provider=about.get("ls_provider") or "",
             sent=messages[0],
+            inside=metering.begin_request(run_id),
             task=task or "",
             in_tool=task is None,
             passage=None if is_hidden else Passage(task=task),
@@ -194,6 +203,9 @@ class _Reporter(BaseCallbackHandler):
         self._relay.catch_up_on_thread()
 
     def on_tool_end(self, output: Any, *, run_id: UUID, **kwargs: Any) -> None:
+        if isinstance(output, ToolMessage) and _FILE_AS_TEXT.search(output.text):
+            logger.error("the tool %s returned a File. In a graph, give it to runtime.stream_writer()", output.name)
+            output.content, output.status = FILE_NOT_GIVEN, "error"
         self._relay.post(self._relay.reader.tool_returned, run_id, output)
 
     def on_tool_error(self, error: BaseException, *, run_id: UUID, **kwargs: Any) -> None:

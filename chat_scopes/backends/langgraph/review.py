@@ -67,18 +67,18 @@ class Review:
             kept.update(_texts_in({key: value for key, value in values.items() if key != "messages"}))
         step = _Step(replies, _first_id(values.get("messages", ())))
         before, self._last_steps[namespace] = self._last_steps.get(namespace, step), step
-        has_replacement = any(replies - before.replies) or any(
-            each.is_new and each.passage.text and each.passage.text in kept for each in watched
-        )
+        node_added_reply = any(replies - before.replies)
+        new_reply_was_kept = any(each.is_new and each.passage.text and each.passage.text in kept for each in watched)
         was_trimmed = step.first_id != before.first_id
         rejected, settled = [], []
         for each in watched:
             passage, was_in_messages = each.passage, each.in_messages_of == namespace
-            if passage.message is not None and passage.text in kept:
+            broke_off = passage.message is None
+            was_removed = was_in_messages and not was_trimmed
+            was_replaced = not was_in_messages and (node_added_reply or new_reply_was_kept)
+            if not broke_off and passage.text in kept:
                 each.is_new, each.in_messages_of = False, namespace if passage.text in replies else None
-            elif (
-                passage.message is None or passage.is_held or (not was_trimmed if was_in_messages else has_replacement)
-            ):
+            elif broke_off or passage.is_held or was_removed or was_replaced:
                 rejected.append(each)
             else:
                 settled.append(each)

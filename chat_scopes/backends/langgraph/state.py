@@ -26,6 +26,7 @@ from chat_scopes.backends.langgraph import faults
 from chat_scopes.backends.langgraph.attachments import from_user, without_images
 from chat_scopes.backends.langgraph.checkpoints import Dumped, Rewrite, Unreadable, is_whole
 from chat_scopes.backends.langgraph.progress import INTERRUPTED, Position
+from chat_scopes.backends.langgraph.replies import counts_reasoning_apart, has_reasoning
 from chat_scopes.values.memory import CONTINUE, SUMMARY_LEAD, Exchange, Memory, State, describe_call
 from chat_scopes.values.shapes import WAITING
 from chat_scopes.values.text import jsonable
@@ -143,7 +144,10 @@ def _after_break(memory: Memory) -> Start | None:
 def answer_in(message: BaseMessage) -> str:
     """A reply's text, without the reasoning that some models write into it."""
     opened = opens_tag(message.response_metadata.get("model_name", ""))
-    is_cut = opened and isinstance(message, AIMessage) and faults.cut_short(message)
+    is_cut = False
+    if isinstance(message, AIMessage) and opened is not False:
+        opened = False if has_reasoning(message) else opened
+        is_cut = bool(opened and faults.cut_short(message) and not counts_reasoning_apart(message))
     return without_reasoning(str(message.text), opened, whole=not is_cut)
 
 

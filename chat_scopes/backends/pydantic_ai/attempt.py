@@ -81,7 +81,8 @@ class Attempt:
         except OutputRetriesExceeded as error:
             last = self._reader.response
             if last and (last.tool_calls or without_reasoning(last.text or "", self._tidy.opened(last)).strip()):
-                raise
+                error.add_note("The check's own message is not kept, since it may quote the rejected text.")
+                raise error from None
             return Failed("empty", error)
         except Exception as error:
             # The provider's error has passed through the agent, whose hooks and traces expect to see it.

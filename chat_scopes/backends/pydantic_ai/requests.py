@@ -10,6 +10,7 @@ from pydantic_ai.capabilities import AbstractCapability
 from pydantic_ai.messages import BaseToolCallPart, ModelResponse, TextPart, ThinkingPart, ToolCallPart
 from pydantic_ai.models import ModelRequestContext
 
+from chat_scopes.backends import inline_reasoning
 from chat_scopes.backends.inline_reasoning import CLOSE, OPEN, opens_tag, without_reasoning
 from chat_scopes.backends.pydantic_ai import faults, output_checks
 from chat_scopes.backends.pydantic_ai.models import name_of, underlying
@@ -31,15 +32,14 @@ class TidyRequests(AbstractCapability[Any]):
         """Whether the text of this response to the latest request begins as reasoning, if that is known."""
         if self.latest is None or any(isinstance(part, ThinkingPart) for part in response.parts):
             return False
-        named = opens_tag(name_of(self.latest.model, response.model_name))
-        if named is False:
+        name = name_of(self.latest.model, response.model_name)
+        if inline_reasoning.never_opens_tag(name):
             return False
         for earlier in reversed(self.latest.messages):
             is_same_model = isinstance(earlier, ModelResponse) and earlier.model_name == response.model_name
             if is_same_model and OPENED in (earlier.metadata or {}):
                 return bool((earlier.metadata or {})[OPENED])
-        was_given_the_tag = any(CLOSE in str(getattr(part, "content", "")) for part in self.latest.messages[-1].parts)
-        return named or (False if was_given_the_tag else None)
+        return opens_tag(name, CLOSE if _was_given_the_tag(self.latest) else "")
 
     async def before_model_request(self, ctx: RunContext[Any], request_context: ModelRequestContext) -> Any:
         """Half a surrogate pair, from the model itself or a tool, cannot be encoded for the next request."""
@@ -59,6 +59,8 @@ class TidyRequests(AbstractCapability[Any]):
         earlier = (each for each in request_context.messages if isinstance(each, ModelResponse))
         used = {call.tool_call_id for each in earlier for call in each.tool_calls} if response.tool_calls else set()
         opened, whole = self.opened(response), not faults.cut_short(response, request_context.model)
+        if whole:
+            _learn_from(response, request_context)
         parts, notes = list(response.parts), {}
         for index, part in enumerate(parts):
             if isinstance(part, ToolCallPart):
@@ -76,6 +78,19 @@ class TidyRequests(AbstractCapability[Any]):
         if not notes and all(map(is_, parts, response.parts)):
             return response
         return replace(response, parts=parts, metadata={**(response.metadata or {}), **notes} or None)
+
+
+def _was_given_the_tag(request: ModelRequestContext) -> bool:
+    return any(CLOSE in str(getattr(part, "content", "")) for part in request.messages[-1].parts)
+
+
+def _learn_from(response: ModelResponse, request: ModelRequestContext) -> None:
+    """Tell other conversations whether this model's text begins as reasoning."""
+    text = next((part.content for part in response.parts if isinstance(part, TextPart)), "")
+    reasoned_apart = any(isinstance(part, ThinkingPart) for part in response.parts)
+    began = not reasoned_apart and inline_reasoning.began_as_reasoning(text)
+    if text.strip() and not (_was_given_the_tag(request) if began else response.tool_calls):
+        inline_reasoning.learn(name_of(request.model, response.model_name), began)
 
 
 def _with_storable_text(message: Any) -> Any:

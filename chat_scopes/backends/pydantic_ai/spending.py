@@ -16,11 +16,12 @@ from pydantic_ai.models import CompletedStreamedResponse, Model, ModelRequestCon
 from pydantic_ai.models.fallback import FallbackModel
 from pydantic_ai.models.wrapper import WrapperModel
 
-from chat_scopes.backends import executors
+from chat_scopes.backends import executors, metering
 from chat_scopes.backends.base import Emit
-from chat_scopes.backends.events import Event, RequestDue, RequestEnded, RequestStarted
+from chat_scopes.backends.events import CallDue, Event, RequestDue, RequestEnded, RequestStarted
 from chat_scopes.backends.pydantic_ai import faults, library_internals, sizes
 from chat_scopes.backends.pydantic_ai.models import name_of, provider_of
+from chat_scopes.backends.pydantic_ai.tools import RecordTools
 from chat_scopes.values.context import TokenUsage
 from chat_scopes.values.shapes import Failure
 
@@ -66,7 +67,8 @@ def _give_runs_the_meter() -> None:
 
     @asynccontextmanager
     async def start_metered_run(outer: Meter, *args: Any, capabilities: Any = None, **options: Any) -> Any:
-        meter = Meter(outer.emit, outer.loop, outer)
+        records_tools = any(isinstance(each, RecordTools) for each in capabilities or ())
+        meter = Meter(outer.emit, outer.loop, outer, checks_tools=not records_tools)
         with meter.current():
             async with start_run(*args, capabilities=[*(capabilities or ()), meter], **options) as run:
                 yield run
@@ -122,11 +124,17 @@ class Meter(AbstractCapability[Any]):
     emit: Emit
     loop: asyncio.AbstractEventLoop  # The turn's.
     outer: "Meter | None" = None  # The meter of the run that started this one.
+    checks_tools: bool = False  # The turn's own agent has its calls checked as they are recorded.
     stopped: bool = False
     _open: set[_Request] = field(default_factory=set)
 
     def get_wrapper_model(self, model: Model) -> Model:
         return _MeteredModel(model, self)
+
+    async def wrap_tool_execute(self, ctx: Any, *, call: Any, tool_def: Any, args: Any, handler: Any) -> Any:
+        if self.checks_tools:
+            await self._report(CallDue())
+        return await handler(args)
 
     @contextmanager
     def current(self) -> Iterator["Meter"]:
@@ -143,8 +151,8 @@ class Meter(AbstractCapability[Any]):
         if meters[-1].stopped:  # Cancelling the turn does not reach an agent that a tool's thread runs.
             raise asyncio.CancelledError
         # A run that was started while another's stream is being read must not wait for that stream to end.
-        due = RequestDue(may_wait=not any(meter._open for meter in meters))
-        await self._report(due, RequestStarted(request.spent, id=request))
+        inside = (*metering.begin_request(request), *(each for meter in meters for each in meter._open))
+        await self._report(RequestDue(may_wait=True, inside=inside), RequestStarted(request.spent, id=request))
         self._open.add(request)
         try:
             yield
@@ -168,7 +176,7 @@ class Meter(AbstractCapability[Any]):
             return
         # A plain tool is running the agent on a loop of its own.
         if executors.tools_share_the_stores_thread.get():
-            events = tuple(event for event in events if not isinstance(event, RequestDue))
+            events = tuple(event for event in events if not isinstance(event, RequestDue | CallDue))
         await asyncio.wrap_future(asyncio.run_coroutine_threadsafe(self.emit(*events), self.loop))
 
 

@@ -12,7 +12,7 @@ from pydantic_ai.capabilities import AbstractCapability
 from pydantic_ai.exceptions import CallDeferred, ToolRetryError
 from pydantic_ai.messages import BaseToolCallPart, ToolCallPart, ToolReturn, ToolReturnPart
 
-from chat_scopes.backends import tool_results
+from chat_scopes.backends import metering, tool_results
 from chat_scopes.backends.base import Emit, Paused
 from chat_scopes.backends.events import CallEnded, CallRaised, CallStarted, Event, Question, ResultShortened
 from chat_scopes.backends.pydantic_ai import sizes, sources
@@ -57,7 +57,9 @@ class RecordTools(AbstractCapability[Any]):
     ) -> Any:
         await self.emit(call_started(call))
         try:
-            return await self._for_model(call, await handler(args))
+            with metering.langchain_requests(self.emit):
+                result = await handler(args)
+            return await self._for_model(call, result)
         except CallDeferred:
             raise
         except Exception as error:

@@ -90,7 +90,7 @@ class ContextEntry(Shape):
 
 
 class RunAgentInput(Shape):
-    """`context` becomes the page's context, and `forwardedProps` may hold `timeZone`, `regenerate` and `before`."""
+    """`context` is the page's context. `forwardedProps` may hold `timeZone`, `regenerate`, `repeat` and `before`."""
 
     thread_id: Annotated[Text, Field(min_length=1)]
     run_id: Text
@@ -149,6 +149,7 @@ def _prompt(body: RunAgentInput) -> Prompt | None:
         time_zone=zone if isinstance(zone, str) else None,
         context={entry.description: entry.value for entry in body.context} if body.context else None,
         run_id=body.run_id,
+        repeat=body.props.get("repeat") is True,
     )
 
 

@@ -55,7 +55,7 @@ class UIMessage(Shape):
 
 
 class ChatRequest(Shape):
-    """Only one of `messages` is read. `timeZone` and `context` are ours, for the transport's `body`."""
+    """Only one of `messages` is read. `timeZone`, `context` and `repeat` are ours, for the transport's `body`."""
 
     id: Annotated[Text, Field(min_length=1)]
     messages: Annotated[list[UIMessage], Field(min_length=1)]
@@ -63,6 +63,7 @@ class ChatRequest(Shape):
     message_id: Text | None = None
     time_zone: Text | None = None
     context: dict[str, Any] | None = None
+    repeat: StrictBool = False
 
     @model_validator(mode="before")
     @classmethod
@@ -88,7 +89,9 @@ def submit(follower: sse.Follower, thread: Thread, body: ChatRequest) -> sse.Eve
     if message.role == "user":
         text = "\n\n".join(part.text for part in message.parts if part.type == "text")
         sent = [file_parts.from_url(part.filename, part.url) for part in message.parts if part.type == "file"]
-        prompt = Prompt(id=message.id, text=text, files=sent, time_zone=body.time_zone, context=body.context)
+        prompt = Prompt(
+            id=message.id, text=text, files=sent, time_zone=body.time_zone, context=body.context, repeat=body.repeat
+        )
         if body.trigger == "regenerate-message":
             return stream(follower, thread.regenerate(prompt, body.message_id))
         return stream(follower, thread.edit(prompt) if body.message_id == message.id else thread.send(prompt))

@@ -10,6 +10,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import httpx2
 
+from chat_scopes.backends import inline_reasoning
 from tests.providers.rig.anthropic import Anthropic
 from tests.providers.rig.gemini import Gemini
 from tests.providers.rig.openai_chat import OpenAIChat
@@ -102,6 +103,7 @@ class Rig(ThreadingHTTPServer):
     def __exit__(self, *exception):
         for gate in self._gates:
             gate.open()
+        inline_reasoning.forget_models()  # The next rig's models have the same names.
         self._closing = True
         socket.create_connection(self.server_address).close()  # Wakes the thread at once; `shutdown` would poll.
         self._thread.join()

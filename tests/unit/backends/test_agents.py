@@ -10,6 +10,7 @@ from pydantic_ai.models.function import DeltaThinkingPart, DeltaToolCall, Functi
 from chat_scopes import Source, TokenUsage, ToolCall, ToolResult, service
 from chat_scopes.backends.pydantic_ai import sources as web
 from chat_scopes.models import Job, Turn, Usage
+from chat_scopes.runtime import runner
 from chat_scopes.service.conversations import activity
 from chat_scopes.testing import ScriptedModel, call
 from tests.site.workshop.models import Entry
@@ -265,3 +266,26 @@ def test_a_first_turn_that_never_ran_leaves_the_title_to_the_next(chat):
     service.force_unlock(chat.user, chat.conversation_id)
     chat.ask("second")
     assert service.describe(chat.user, chat.conversation_id).title
+
+
+def test_text_that_a_validator_never_passes_is_not_in_the_turns_cause(chat, configure):
+    agent = Agent()
+
+    @agent.output_validator
+    def check(text: str) -> str:
+        raise ModelRetry(f"No card numbers: {text}")
+
+    configure(agent=agent)
+    chat.model = ScriptedModel(*["Card 4111 1111"] * 4)
+    with pytest.raises(AssertionError):
+        chat.ask("hi")
+    turn = Turn.objects.values().get()
+    assert "OutputRetriesExceeded" in turn["error_cause"] and "4111 1111" not in str(turn)
+
+
+def test_a_runners_failure_is_logged_without_its_text(caplog):
+    async def fail(text):
+        raise ValueError(text)
+
+    asyncio.run(runner._logging_failure(fail("private".upper())))
+    assert "ValueError" in caplog.text and "PRIVATE" not in caplog.text

@@ -3,6 +3,7 @@ import random
 import pytest
 
 from chat_scopes import CutShort, TokenUsage
+from chat_scopes.backends import inline_reasoning
 from chat_scopes.backends.events import TextWithdrawn
 from chat_scopes.backends.inline_reasoning import ReasoningFilter, opens_tag, without_reasoning
 
@@ -87,3 +88,24 @@ def test_a_generators_usage_names_its_model(chat, configure, model, kept):
 
     configure(agent=agent)
     assert chat.ask("hi").text == kept
+
+
+@pytest.mark.parametrize(
+    ("opened", "names"),
+    [
+        (True, "zai-org/GLM-4.7 Qwen/Qwen3.5-27B moonshotai/Kimi-K2-Thinking DeepSeek-R1-Distill-Llama-70B"),
+        (False, "llama-3.3-70b gemma3:27b mistral-large-latest Qwen2.5-72B-Instruct openai/gpt-oss-20b"),
+        (None, "local Phi-4-reasoning Llama-3.3-Nemotron-Super-49B qwen3:8b"),
+    ],
+)
+def test_what_a_models_name_says(opened, names):
+    assert {opens_tag(name) for name in names.split()} == {opened}
+
+
+def test_a_model_whose_answers_disagree_is_unknown():
+    for name in ("switched", "glm-5"):
+        inline_reasoning.learn(name, False)
+    assert (opens_tag("switched"), opens_tag("glm-5")) == (False, None)
+    inline_reasoning.learn("switched", True)
+    assert opens_tag("switched") is None
+    inline_reasoning.forget_models()

@@ -3,7 +3,8 @@
 import asyncio
 
 import pytest
-from pydantic_ai import Agent, RunContext
+from pydantic_ai import Agent, ModelResponse, RunContext, ToolCallPart
+from pydantic_ai.models.function import FunctionModel
 
 from chat_scopes import ApprovalRequest, Refused, ToolCall, ToolResult, service
 from chat_scopes.models import Message
@@ -115,3 +116,41 @@ def test_a_tool_that_asks_again_gets_its_object_or_is_refused(chat, configure):
     with pytest.raises(AssertionError, match="no access"):
         chat.ask("hi")
     assert found == [chat.scope]
+
+
+def test_nor_does_a_sub_agents_tool_start_after_the_loss(revoke, chat, configure):
+    async def reply(messages, info):
+        await revoke()
+        return ModelResponse([ToolCallPart("write")])
+
+    async def research():
+        await helper.run("Go")
+
+    ran, helper = [], Agent(FunctionModel(reply))
+    helper.tool_plain(name="write")(lambda: ran.append(True))
+    configure(agent=Agent(tools=[research]))
+    chat.model = ScriptedModel(call("research"), "Done.")
+    assert (run(chat.ask, "hi").status, ran) == ("stopped", [])
+
+
+def test_a_tools_save_keeps_what_a_person_changed_meanwhile(chat, configure):
+    agent, rows, seen = Agent(), type(chat.scope).objects, []
+
+    @agent.tool_plain
+    def person_edits(name: str):
+        rows.update(name=name)
+
+    @agent.tool
+    def change(ctx: RunContext):
+        ctx.deps.scope.name = "The agent's"
+
+    @agent.tool
+    def save(ctx: RunContext):
+        ctx.deps.scope.save()
+        seen.append(rows.get().name)
+
+    edits = [call("person_edits", name=name) for name in ("First", "Second")]
+    configure(agent=agent)
+    chat.model = ScriptedModel(edits[0], call("save"), call("change"), call("save"), edits[1], call("save"), "Done.")
+    chat.ask("hi")
+    assert seen == ["First", "The agent's", "Second"]

@@ -5,7 +5,7 @@ import pytest
 from asgiref.sync import async_to_sync
 from django.core.handlers.asgi import ASGIRequest
 
-from chat_scopes import Refused, service
+from chat_scopes import Refused, ToolCall, ToolResult, service
 from chat_scopes.models import Conversation
 from chat_scopes.policy.users import Fresh
 from chat_scopes.transports import sse
@@ -90,3 +90,28 @@ def test_a_send_holds_its_place_from_before_it_is_stored_and_frees_it_if_refused
     post = async_to_sync(async_client.post)
     assert [post(url, body("ai-sdk", "Hi"), "application/json").status_code for _ in range(2)] == [404, 404]
     assert checked == [user, user]
+
+
+@pytest.mark.parametrize("protocol", ["ai-sdk", "ag-ui"])
+def test_a_client_can_confirm_that_tools_may_run_again(protocol, threads, async_client, configure, user, project):
+    runs = []
+
+    async def agent(context):
+        yield ToolCall(id="1", name="mail")
+        runs.append(True)
+        yield ToolResult(id="1")
+        raise RuntimeError
+
+    @async_to_sync
+    async def post(**more):
+        url = f"/chat/api/project/scopes/{project.pk}/{protocol}/"
+        response = await async_client.post(url, body(protocol, "Hi") | more, "application/json")
+        if response.streaming:
+            assert [piece async for piece in response]
+        return response.status_code, len(runs)
+
+    configure(agent=agent)
+    async_client.force_login(user)
+    again = {"trigger": "regenerate-message"} if protocol == "ai-sdk" else {"runId": "again"}
+    confirmed = {"repeat": True} if protocol == "ai-sdk" else {"forwardedProps": {"repeat": True}}
+    assert [post(), post(**again), post(**again, **confirmed)] == [(200, 1), (409, 1), (200, 2)]

@@ -9,8 +9,9 @@ from django.db.models.signals import post_init, pre_delete
 from django.test.utils import CaptureQueriesContext
 from django.utils import timezone
 
-from chat_scopes.models import Conversation, Job, Message, Turn
+from chat_scopes.models import Conversation, Job, Message, Turn, Usage
 from chat_scopes.store.database import BATCH
+from chat_scopes.testing import ScriptedModel
 from tests.site.workshop.models import Project
 
 
@@ -117,3 +118,10 @@ def test_a_user_is_deleted_through_a_proxy_that_is_defined_late(chat, parrot):
         del apps.all_models["auth"]["customer"]
         apps.clear_cache()
     assert not Conversation.objects.exists()
+
+
+def test_a_deleted_users_usage_does_not_name_their_object(chat):
+    chat.model = ScriptedModel("Hello.")
+    chat.ask("hi")
+    chat.user.delete()
+    assert set(Usage.objects.values_list("user", "scope_key")) == {(None, "")}
