@@ -22,7 +22,7 @@ from chat_scopes.policy.scopes import kind_of
 from chat_scopes.runtime import process
 from chat_scopes.runtime.pools import Pools
 from chat_scopes.runtime.runner import Runner
-from chat_scopes.service.files import download
+from chat_scopes.service.file_transfers import download
 from chat_scopes.values.context import ToolCall, TurnContext
 from chat_scopes.values.file_contents import File
 from chat_scopes.values.shapes import ChatMessage, FilePart

@@ -18,7 +18,7 @@ from chat_scopes.admin.base import USERNAME, ReadOnly, is_chat_page
 from chat_scopes.admin.filters import AccountFilter, FeedbackFilter, KindFilter, StateFilter, ratings_for
 from chat_scopes.models import Conversation, Message, Task
 from chat_scopes.rendering import cards, render
-from chat_scopes.service import feedback, files, stopping
+from chat_scopes.service import feedback, file_transfers, stopping
 from chat_scopes.store import deletion, transcript
 from chat_scopes.store.ratings import with_rating
 from chat_scopes.transports.downloads import export_response, file_response
@@ -117,7 +117,7 @@ class ConversationAdmin(ReadOnly):
             raise Http404
         file = get_object_or_404(conversation.files, uuid=file_id)
         try:
-            return file_response(request, files.open_stored(file, thumbnail="thumbnail" in request.GET))
+            return file_response(request, file_transfers.open_stored(file, thumbnail="thumbnail" in request.GET))
         except Refused as refusal:
             status = 503 if refusal.status == "unavailable" else 404
             return HttpResponse(refusal.message, content_type="text/plain; charset=utf-8", status=status)

@@ -10,15 +10,15 @@ from chat_scopes.values.errors import denied
 
 
 @dataclass(frozen=True)
-class Fresh:
-    """Wraps an active user who was read for the current call, so that `actor` does not read them again."""
+class CheckedUser:
+    """Wraps an active user who was read for the current call, so that `checked` does not read them again."""
 
     user: Any
 
 
-def fresh(user: Any) -> Fresh:
-    """Read a user again, unless they are a `Fresh` already. Refuses one who is anonymous or inactive."""
-    if isinstance(user, Fresh):
+def checked(user: Any) -> CheckedUser:
+    """Read a user again, unless they are a `CheckedUser` already. Refuses one who is anonymous or inactive."""
+    if isinstance(user, CheckedUser):
         return user
     if not user.is_authenticated:
         raise denied("the user is anonymous")
@@ -26,13 +26,13 @@ def fresh(user: Any) -> Fresh:
 
 
 def actor(user: Any) -> Any:
-    """The user object of `fresh`."""
-    return fresh(user).user
+    """The user object of `checked`."""
+    return checked(user).user
 
 
-def read(user_id: Any) -> Fresh:
+def read(user_id: Any) -> CheckedUser:
     users = get_user_model()._default_manager.using(database_alias())
     user = next(iter(users.filter(pk=user_id)), None)
     if user is None or not user.is_active:
         raise denied("the user is inactive or deleted")
-    return Fresh(user)
+    return CheckedUser(user)

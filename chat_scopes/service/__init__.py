@@ -7,7 +7,7 @@ from chat_scopes.service.approvals import answer, decide
 from chat_scopes.service.branching import continue_answer, edit, retry
 from chat_scopes.service.conversations import clear, delete, describe, rename, replay, select
 from chat_scopes.service.feedback import rate
-from chat_scopes.service.files import upload
+from chat_scopes.service.file_transfers import upload
 from chat_scopes.service.following import follow
 from chat_scopes.service.inbox import list_conversations
 from chat_scopes.service.personal_data import Erased, Exported, erase_user, export_user

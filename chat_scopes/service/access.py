@@ -47,7 +47,7 @@ def owned(user: Any, conversation_id: ConversationId, about: ScopeRef | None = N
 
 def readable(user: Any, conversation_id: ConversationId, about: ScopeRef | None = None) -> Conversation:
     """Like `owned`, but the user must also still have access to the scope."""
-    reader = users.fresh(user)
+    reader = users.checked(user)
     conversation = owned(reader, conversation_id, about)
     scopes.reach(reader.user, conversation.kind, conversation.scope_key)
     return conversation

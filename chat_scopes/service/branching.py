@@ -9,11 +9,11 @@ from django.utils.translation import gettext as _
 
 from chat_scopes.models import Conversation, Message, Turn
 from chat_scopes.policy import users
-from chat_scopes.policy.users import Fresh
+from chat_scopes.policy.users import CheckedUser
 from chat_scopes.service import access, prompts
 from chat_scopes.service.access import ConversationId
 from chat_scopes.service.approvals import act_on_replies_so_far
-from chat_scopes.service.files import FileId, attach
+from chat_scopes.service.file_transfers import FileId, attach
 from chat_scopes.service.starting import Start, check_idle, starting, starting_in
 from chat_scopes.store import branches, effects, jobs
 from chat_scopes.store.files import ids_in
@@ -119,7 +119,7 @@ def edit(
     run_key: str | None = None,
 ) -> UUID | None:
     """Answer a new version of an earlier prompt, on a new branch. Without `files`, it keeps the old one's."""
-    author = users.fresh(user)
+    author = users.checked(user)
     owned = access.owned(author, conversation_id)
     if files is None:
         files = ids_in(owned.messages.filter(pk=message_id).values_list("parts", flat=True).first() or [])
@@ -132,7 +132,7 @@ def edit(
 
 
 def _branch_off(
-    author: Fresh, owned: Conversation, message_id: int, fields: dict[str, Any], files: Sequence[FileId]
+    author: CheckedUser, owned: Conversation, message_id: int, fields: dict[str, Any], files: Sequence[FileId]
 ) -> UUID:
     with starting(author, owned, Cause.EDIT) as start:
         conversation = start.conversation

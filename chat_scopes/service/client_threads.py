@@ -21,9 +21,9 @@ from django.utils.translation import gettext as _
 from chat_scopes.conf import conf
 from chat_scopes.models import Conversation, Message
 from chat_scopes.policy import roles, scopes
-from chat_scopes.policy.users import Fresh
+from chat_scopes.policy.users import CheckedUser
 from chat_scopes.runtime import pacing
-from chat_scopes.service import approvals, branching, files, paging, prompts, sending, stopping
+from chat_scopes.service import approvals, branching, file_transfers, paging, prompts, sending, stopping
 from chat_scopes.service.access import ScopeRef
 from chat_scopes.store import client_prompts, replies, turns
 from chat_scopes.store.files import attachments, ids_in
@@ -61,7 +61,7 @@ class Response:
 class Thread:
     """The chat that a user calls `name`. It has no `conversation` until its first prompt is stored."""
 
-    def __init__(self, user: Fresh, kind: str, scope_id: str, name: str) -> None:
+    def __init__(self, user: CheckedUser, kind: str, scope_id: str, name: str) -> None:
         self._user, self._name = user, name
         self.user_id = user.user.pk
         self._about = ScopeRef.named(kind, scope_id)
@@ -206,18 +206,18 @@ class Thread:
     def _uploaded(self, prompt: Prompt) -> Iterator[list[str]]:
         """The ids of the prompt's files. New ones that the block does not send are deleted again."""
         if len(prompt.files) > conf().MAX_FILES_PER_MESSAGE:
-            raise files.too_many()
+            raise file_transfers.too_many()
         file_ids, new_ids = [], []
         try:
             for file in prompt.files:
                 if isinstance(file, File):
-                    new_ids.append(files.receive(self._user, self._about, file.name, BytesIO(file.data)).id)
+                    new_ids.append(file_transfers.receive(self._user, self._about, file.name, BytesIO(file.data)).id)
                 file_ids.append(new_ids[-1] if isinstance(file, File) else file)
             yield file_ids
         finally:
             for file_id in new_ids:
                 with suppress(Refused):  # It was sent.
-                    files.discard(self._user, file_id)
+                    file_transfers.discard(self._user, file_id)
 
     def _post(self, prompt: Prompt, file_ids: list[str]) -> sending.Posted:
         return sending.post(

@@ -30,7 +30,7 @@ def describe(user: Any, conversation_id: ConversationId) -> ConversationDetail:
 
 def replay(user: Any, conversation_id: ConversationId, *, before: str | None = None) -> Page[ChatMessage]:
     """The latest page of the current branch, oldest first. Pass a page's `next` as `before` to go back."""
-    reader = users.fresh(user)
+    reader = users.checked(user)
     conversation = access.readable(reader, conversation_id)
     page = transcript.page(conversation, number(before))
     with process.current().limiter.rendering(reader.user.pk):

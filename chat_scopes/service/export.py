@@ -48,7 +48,7 @@ class Export:
 
 
 def export(user: Any, conversation_id: ConversationId, format: Literal["markdown", "json"]) -> Export:
-    reader = users.fresh(user)
+    reader = users.checked(user)
     conversation = access.owned(reader, conversation_id)
     scope = scopes.reach(reader.user, conversation.kind, conversation.scope_key)
     about = scopes.get_kind(conversation.kind).describe(scope, reader.user)

@@ -34,7 +34,7 @@ def rate(
         sentence = _("A comment can have at most %(count)d characters.") % {"count": MAX_COMMENT}
         raise Refused("too_large", sentence, field="comment")
     comment = storable(comment).strip() if rating else ""
-    rater = users.fresh(user)
+    rater = users.checked(user)
     owned = access.readable(rater, conversation_id)
     with locking.changing(owned.pk) as conversation:
         row = Message.objects.filter(conversation=conversation, pk=message_id)

@@ -43,7 +43,7 @@ def create_task(
     run_at: int | str | None = None,
     time_zone: str | None = None,
 ) -> TaskInfo:
-    owner = users.fresh(user)
+    owner = users.checked(user)
     conversation = access.readable(owner, conversation_id)
     task = Task(conversation=conversation, owner=owner.user, prompt=_prompt(prompt))
     _schedule(task, parse_schedule(time_zone or settings.TIME_ZONE, cron, run_at))
@@ -114,7 +114,7 @@ def delete_task(user: Any, task_id: UUID | str) -> None:
 def run_task(user: Any, task_id: UUID | str) -> UUID | None:
     """Run it now. Its schedule stays as it is."""
     task = task_rows.get(users.actor(user), task_id)
-    with starting(users.Fresh(task.owner), task.conversation, Cause.SEND) as start:
+    with starting(users.CheckedUser(task.owner), task.conversation, Cause.SEND) as start:
         task = task_rows.reread(task)
         _check_no_call_waits(start)
         live = turns.live(start.conversation)

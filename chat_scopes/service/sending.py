@@ -15,7 +15,7 @@ from chat_scopes.policy import users
 from chat_scopes.policy.scopes import get_kind, is_objectless, key_of, kind_of
 from chat_scopes.service import access, approvals, prompts
 from chat_scopes.service.access import ConversationId, ScopeRef
-from chat_scopes.service.files import FileId, attach
+from chat_scopes.service.file_transfers import FileId, attach
 from chat_scopes.service.starting import Start, starting
 from chat_scopes.store import changes, locking, transcript, turns, withdrawals
 from chat_scopes.store.changes import Cursor
@@ -89,7 +89,7 @@ def post(
         | prompts.zone_fields(time_zone)
         | prompts.context_fields(context)
     )
-    author = users.fresh(user)
+    author = users.checked(user)
     fields |= prompts.client_fields(author.user, client_id) | {"run_key": run_key}
     if conversation_id is not None:
         conversation = access.owned(author, conversation_id, about)
@@ -124,7 +124,7 @@ def add_prompt(start: Start, fields: dict[str, Any]) -> Posted:
 
 
 def find_sent(user: Any, client_id: str) -> Receipt:
-    author = users.fresh(user)
+    author = users.checked(user)
     message = prompts.find(prompts.client_fields(author.user, client_id))
     if message is None:
         raise denied()

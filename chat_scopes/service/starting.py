@@ -11,7 +11,7 @@ from chat_scopes.models import Conversation, Turn
 from chat_scopes.policy import users
 from chat_scopes.policy.admission import admit, log_details
 from chat_scopes.policy.scopes import key_of
-from chat_scopes.policy.users import Fresh
+from chat_scopes.policy.users import CheckedUser
 from chat_scopes.runtime import process
 from chat_scopes.service import access
 from chat_scopes.service.access import ConversationId
@@ -44,7 +44,7 @@ class Start:
 
 
 @contextmanager
-def starting(actor: Fresh, conversation: Conversation, cause: Cause) -> Iterator[Start]:
+def starting(actor: CheckedUser, conversation: Conversation, cause: Cause) -> Iterator[Start]:
     """One transaction. An unsaved conversation is created."""
     actor_id = actor.user.pk
     with refusals.logging_as("turn", **log_details(actor_id, conversation, cause)):
@@ -64,7 +64,7 @@ def starting(actor: Fresh, conversation: Conversation, cause: Cause) -> Iterator
 
 @contextmanager
 def starting_in(user: Any, conversation_id: ConversationId, cause: Cause) -> Iterator[Start]:
-    actor = users.fresh(user)
+    actor = users.checked(user)
     with starting(actor, access.owned(actor, conversation_id), cause) as start:
         yield start
 

@@ -9,7 +9,7 @@ from django.http import FileResponse, HttpRequest, StreamingHttpResponse
 from django.utils.http import content_disposition_header
 
 from chat_scopes.service.export import Export
-from chat_scopes.service.files import Download
+from chat_scopes.service.file_transfers import Download
 from chat_scopes.store import database
 from chat_scopes.transports import language
 

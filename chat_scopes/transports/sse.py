@@ -15,7 +15,7 @@ from django.utils.translation import gettext_lazy as _
 from rest_framework.exceptions import APIException
 
 from chat_scopes.models import Conversation
-from chat_scopes.policy.users import Fresh
+from chat_scopes.policy.users import CheckedUser
 from chat_scopes.runtime import pacing, private_apis, process
 from chat_scopes.service import following
 from chat_scopes.service.access import ScopeRef
@@ -67,7 +67,7 @@ class Follower:
     about: ScopeRef | None = None
     subscription: Subscription | None = None
 
-    def __init__(self, request: HttpRequest, user: Fresh) -> None:
+    def __init__(self, request: HttpRequest, user: CheckedUser) -> None:
         if not isinstance(request, ASGIRequest):  # Under WSGI, Django would collect the whole stream before sending.
             raise NeedsASGI
         self.scope: Any = request.scope

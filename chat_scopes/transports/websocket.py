@@ -19,7 +19,7 @@ from chat_scopes.conf import conf
 from chat_scopes.models import Conversation
 from chat_scopes.policy import limits
 from chat_scopes.policy.scopes import is_objectless
-from chat_scopes.policy.users import Fresh
+from chat_scopes.policy.users import CheckedUser
 from chat_scopes.runtime import pacing, process
 from chat_scopes.service import access, following, lists, prompts, sending, stopping
 from chat_scopes.service.access import ScopeRef
@@ -224,7 +224,7 @@ class ChatConsumer(AsyncJsonWebsocketConsumer):  # type: ignore[misc]
         notice = frames.Notice(type="unlocked", conversation_id=conversation_id, status=status, message=sentence)
         await self._send(notice.encode())
 
-    async def _as_user(self, call: Callable[[Fresh], T]) -> T:
+    async def _as_user(self, call: Callable[[CheckedUser], T]) -> T:
         """Check the login again, and call the service on a thread."""
 
         def authenticated() -> T:
@@ -235,7 +235,7 @@ class ChatConsumer(AsyncJsonWebsocketConsumer):  # type: ignore[misc]
                 refusals.log("login", "the socket's login is now another user's", user_id=self.user_id)
                 raise SignedOut
             with translation.override(self.language):
-                return call(Fresh(user))
+                return call(CheckedUser(user))
 
         return await self.runtime.pools.in_service(self.user_id, authenticated)
 

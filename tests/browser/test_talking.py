@@ -292,8 +292,8 @@ def test_clear_empties_every_tab_and_keeps_the_id(chat, visit, provider):
         expect(tab.messages).to_have_count(0)
         expect(tab.button("Stop")).to_be_hidden()
     expect(chat.dialog).to_be_hidden()
-    chat.ask(fresh := provider.script("Fresh"))
-    expect(other.prose).to_have_text("Fresh")
+    chat.ask(fresh := provider.script("CheckedUser"))
+    expect(other.prose).to_have_text("CheckedUser")
     assert chat.conversation == conversation
     assert forgotten not in str(provider.requests(fresh))
 

@@ -10,7 +10,7 @@ from pydantic_ai.messages import BinaryContent, ToolReturnPart, UserPromptPart
 from chat_scopes import File, ToolCall, ToolResult, service
 from chat_scopes.files import lookup
 from chat_scopes.models import StoredFile, Turn
-from chat_scopes.service.files import download
+from chat_scopes.service.file_transfers import download
 from chat_scopes.testing import ScriptedModel, call
 from chat_scopes.values import file_contents as file_values
 from tests.files.conftest import files_of, notices

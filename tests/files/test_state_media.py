@@ -13,7 +13,7 @@ from pydantic_ai import Agent, BinaryContent, ToolReturn
 from chat_scopes import service
 from chat_scopes.files import state_media
 from chat_scopes.models import StoredFile, Turn
-from chat_scopes.service.files import download
+from chat_scopes.service.file_transfers import download
 from chat_scopes.testing import ScriptedModel, call
 from chat_scopes.values.memory import Memory, State
 from tests.unit.conftest import refusal

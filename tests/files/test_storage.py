@@ -14,7 +14,7 @@ from PIL import Image
 
 from chat_scopes import File, checks, service
 from chat_scopes.models import Discard, StoredFile
-from chat_scopes.service.files import discard
+from chat_scopes.service.file_transfers import discard
 from tests.files.conftest import files_of
 from tests.support.documents import image
 from tests.unit.conftest import refusal

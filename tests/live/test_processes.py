@@ -32,10 +32,10 @@ def test_a_far_stop_keeps_all_that_either_tab_was_shown(carla, pair, provider):
     near.wait_for_text("5 ")
     far = carla.tab(pair.far).load(near.conversation)
     far.wait_for_text("30 ")
-    far.stop().say(provider.script("Fresh."))
+    far.stop().say(provider.script("CheckedUser."))
     for tab in (near, far):
         assert [tab.ending(), tab.ending()] == ["stopped", "completed"]
-        assert essence(tab.messages) == carla.stored(near.conversation) and tab.text == "Fresh."
+        assert essence(tab.messages) == carla.stored(near.conversation) and tab.text == "CheckedUser."
 
 
 def test_an_idle_far_tab_sees_every_kind_of_change(carla, pair, provider):

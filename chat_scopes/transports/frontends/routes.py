@@ -2,7 +2,7 @@
 
 from django.http import HttpRequest, HttpResponse
 
-from chat_scopes.policy.users import Fresh
+from chat_scopes.policy.users import CheckedUser
 from chat_scopes.service.client_threads import Thread
 from chat_scopes.transports import sse
 from chat_scopes.transports.frontends import ag_ui, ai_sdk
@@ -19,7 +19,7 @@ STOP_REASON = "Stopped by the user"
 
 @route("POST", AI_SDK, large_body=True, paced=True)
 def submit_ai_sdk(
-    user: Fresh, kind: str, scope_id: str, request: HttpRequest, body: ai_sdk.ChatRequest
+    user: CheckedUser, kind: str, scope_id: str, request: HttpRequest, body: ai_sdk.ChatRequest
 ) -> sse.EventStream:
     """Send, edit, regenerate or respond to calls, and get the reply as the AI SDK's UI message stream."""
     with sse.Follower(request, user) as follower:
@@ -27,7 +27,9 @@ def submit_ai_sdk(
 
 
 @route("GET", AI_SDK + "<path:chat_id>/stream", paced=True)
-def resume_ai_sdk(user: Fresh, kind: str, scope_id: str, chat_id: str, request: HttpRequest) -> sse.EventStream | None:
+def resume_ai_sdk(
+    user: CheckedUser, kind: str, scope_id: str, chat_id: str, request: HttpRequest
+) -> sse.EventStream | None:
     """The running reply from its start, or 204."""
     with sse.Follower(request, user) as follower:
         reply = Thread(user, kind, scope_id, chat_id).readable().running()
@@ -35,20 +37,20 @@ def resume_ai_sdk(user: Fresh, kind: str, scope_id: str, chat_id: str, request: 
 
 
 @route("POST", AI_SDK + "<path:chat_id>/stop/")
-def stop_ai_sdk(user: Fresh, kind: str, scope_id: str, chat_id: str) -> Stopped:
+def stop_ai_sdk(user: CheckedUser, kind: str, scope_id: str, chat_id: str) -> Stopped:
     """Stop the chat's running turn. Closing its stream does not."""
     return Stopped(stopped=Thread(user, kind, scope_id, chat_id).stop(STOP_REASON))
 
 
 @route("GET", AI_SDK + "<path:chat_id>/", paced=True)
-def list_ai_sdk_messages(user: Fresh, kind: str, scope_id: str, chat_id: str, query: Paging) -> ai_sdk.UIMessages:
+def list_ai_sdk_messages(user: CheckedUser, kind: str, scope_id: str, chat_id: str, query: Paging) -> ai_sdk.UIMessages:
     """The latest page of the current branch. If there are earlier messages, its first has `metadata.before`."""
     return ai_sdk.stored_messages(Thread(user, kind, scope_id, chat_id).readable(), query.before)
 
 
 @route("POST", AG_UI, large_body=True, paced=True)
 def run_ag_ui(
-    user: Fresh, kind: str, scope_id: str, request: HttpRequest, body: ag_ui.RunAgentInput
+    user: CheckedUser, kind: str, scope_id: str, request: HttpRequest, body: ag_ui.RunAgentInput
 ) -> sse.EventStream | HttpResponse:
     """An AG-UI run: for a new prompt, for `resume`, or else to catch up with the thread."""
     with sse.Follower(request, user) as follower:
@@ -56,6 +58,6 @@ def run_ag_ui(
 
 
 @route("POST", AG_UI + "<path:thread_id>/stop/")
-def stop_ag_ui(user: Fresh, kind: str, scope_id: str, thread_id: str) -> Stopped:
+def stop_ag_ui(user: CheckedUser, kind: str, scope_id: str, thread_id: str) -> Stopped:
     """Stop the thread's running turn. Closing its stream does not."""
     return Stopped(stopped=Thread(user, kind, scope_id, thread_id).stop(STOP_REASON))

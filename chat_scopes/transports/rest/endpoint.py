@@ -28,7 +28,7 @@ from rest_framework.views import APIView
 
 from chat_scopes.conf import conf
 from chat_scopes.files.rejections import too_large
-from chat_scopes.policy.users import Fresh
+from chat_scopes.policy.users import CheckedUser
 from chat_scopes.runtime import pacing
 from chat_scopes.store import database
 from chat_scopes.transports import auth, language
@@ -146,7 +146,7 @@ class Endpoint(APIView):
                 arguments["body"] = _validated(types["body"], _body(self.http_request, operation))
         if "upload" in types:
             arguments["upload"] = _upload(request)
-        result = operation.function(Fresh(request.user), **arguments)
+        result = operation.function(CheckedUser(request.user), **arguments)
         if isinstance(result, HttpResponseBase):
             return result
         if isinstance(result, Page) and result.next:

@@ -63,8 +63,9 @@ def test_a_turn_does_not_search_the_summarised_messages(chat, configure, parrot,
     configure(CONTEXT_MESSAGES=8)
     for number in range(7):
         answer = Message.objects.get(pk=chat.ask(f"p{number}").id)
+    conversation = answer.conversation
     with django_assert_num_queries(2):  # The summary, and the messages after it.
-        assert recall(answer).summary
+        assert history.recall(conversation, answer).summary
 
 
 def test_tool_results_are_cut_alone_and_together(chat, configure):

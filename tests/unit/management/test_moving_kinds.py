@@ -8,7 +8,7 @@ from django.core.management import CommandError, call_command
 
 from chat_scopes import service
 from chat_scopes.models import Conversation, StoredFile, Usage
-from chat_scopes.policy.users import Fresh
+from chat_scopes.policy.users import CheckedUser
 from chat_scopes.service import inbox
 from chat_scopes.service.client_threads import Prompt, Thread
 from chat_scopes.testing import ScriptedModel
@@ -46,7 +46,7 @@ def test_every_table_with_a_kind_is_moved(chat, user, project, rename):
 
 def test_a_client_that_makes_up_its_ids_finds_its_chat_and_its_prompts(threads, parrot, user, project, rename):
     def send(kind, prompt_id="first"):
-        thread = Thread(Fresh(user), kind, str(project.pk), "main")
+        thread = Thread(CheckedUser(user), kind, str(project.pk), "main")
         thread.send(Prompt(id=prompt_id, text="hi"))
         service.wait(user, thread.conversation.uuid, timeout=30)
         return thread.conversation

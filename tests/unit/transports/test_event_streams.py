@@ -7,7 +7,7 @@ from django.core.handlers.asgi import ASGIRequest
 
 from chat_scopes import Refused, ToolCall, ToolResult, service
 from chat_scopes.models import Conversation
-from chat_scopes.policy.users import Fresh
+from chat_scopes.policy.users import CheckedUser
 from chat_scopes.transports import sse
 from tests.frontends.test_streams import body
 from tests.site.workshop.models import Project
@@ -62,7 +62,7 @@ def test_a_stream_counts_toward_the_limit_before_it_is_read_and_until_it_is_drop
     request = ASGIRequest({"type": "http", "method": "GET", "path": "/"}, BytesIO())
 
     def stream():
-        with sse.Follower(request, Fresh(user)) as follower:
+        with sse.Follower(request, CheckedUser(user)) as follower:
             return follower.stream(Conversation.objects.get(), None, sse.socket_frames)
 
     held = [stream(), stream()]

@@ -82,15 +82,14 @@ def test_a_deletion_inside_another_leaves_none_behind(user, receive):
     assert left() == [0] * 4
 
 
-def test_the_admin_counts_a_users_rows_and_deletes_them_a_batch_at_a_time(user, stranger, admin_client, receive):
+def test_the_admin_deletes_a_users_rows_a_batch_at_a_time(user, stranger, admin_client, receive):
     fill(user, 2, messages=2000)
     fill(stranger, 1)
     loaded, most = [], []
     for table in (Conversation, Turn, Message):
         receive(post_init, lambda **kwargs: loaded.append(1), table)
     url = f"/admin/auth/user/{user.pk}/delete/"
-    page = admin_client.get(url).content.decode()
-    assert "Chat messages: 4000" in page and "scheduled tasks: 2" in page and not loaded
+    assert admin_client.get(url).status_code == 200 and not loaded
 
     def between_statements(execute, *arguments):
         most.append(len(loaded))

@@ -7,7 +7,7 @@ from uuid import UUID
 from django.http import HttpRequest, StreamingHttpResponse
 from pydantic import Field
 
-from chat_scopes.policy.users import Fresh
+from chat_scopes.policy.users import CheckedUser
 from chat_scopes.runtime import pacing
 from chat_scopes.service import access, conversations, export, following, inbox
 from chat_scopes.transports import sse
@@ -38,7 +38,7 @@ class ExportQuery(Shape):
 
 
 @route("GET", "conversations/", paced=True)
-def list_inbox(user: Fresh, query: InboxQuery) -> Page[InboxEntry]:
+def list_inbox(user: CheckedUser, query: InboxQuery) -> Page[InboxEntry]:
     """The user's conversations about all objects, newest first. `q` searches titles and text."""
     return inbox.entries(
         user, query=query.q, kind=query.kind, scope_id=query.scope_id, marked=query.marked, before=query.before
@@ -46,50 +46,50 @@ def list_inbox(user: Fresh, query: InboxQuery) -> Page[InboxEntry]:
 
 
 @route("GET", SCOPE + "conversations/", paced=True)
-def list_conversations(user: Fresh, kind: str, scope_id: str, query: Search) -> Page[ChatConversationInfo]:
+def list_conversations(user: CheckedUser, kind: str, scope_id: str, query: Search) -> Page[ChatConversationInfo]:
     """The user's conversations about one object, newest first. `q` searches titles and text."""
     return inbox.about(user, kind, scope_id, query=query.q, before=query.before)
 
 
 @route("POST", CONVERSATION + "read/", 204)
-def mark_read(user: Fresh, conversation_id: UUID) -> None:
+def mark_read(user: CheckedUser, conversation_id: UUID) -> None:
     """Take off the mark that an ended answer left."""
     inbox.mark_read(user, conversation_id)
 
 
 @route("GET", CONVERSATION)
-def get_conversation(user: Fresh, conversation_id: UUID) -> ConversationDetail:
+def get_conversation(user: CheckedUser, conversation_id: UUID) -> ConversationDetail:
     """One conversation."""
     return conversations.describe(user, conversation_id)
 
 
 @route("PATCH", CONVERSATION)
-def rename_conversation(user: Fresh, conversation_id: UUID, body: Rename) -> ConversationDetail:
+def rename_conversation(user: CheckedUser, conversation_id: UUID, body: Rename) -> ConversationDetail:
     """Set the title."""
     return conversations.rename(user, conversation_id, body.title)
 
 
 @route("DELETE", CONVERSATION, 204)
-def delete_conversation(user: Fresh, conversation_id: UUID) -> None:
+def delete_conversation(user: CheckedUser, conversation_id: UUID) -> None:
     """Stop a running turn and delete the conversation."""
     conversations.delete(user, conversation_id)
 
 
 @route("POST", CONVERSATION + "clear/", 204)
-def clear_conversation(user: Fresh, conversation_id: UUID) -> None:
+def clear_conversation(user: CheckedUser, conversation_id: UUID) -> None:
     """Stop a running turn and empty the conversation."""
     conversations.clear(user, conversation_id)
 
 
 @route("GET", CONVERSATION + "activity/", paced=True)
-def list_activity(user: Fresh, conversation_id: UUID, query: Paging) -> Page[JobInfo]:
+def list_activity(user: CheckedUser, conversation_id: UUID, query: Paging) -> Page[JobInfo]:
     """Model requests and tool calls, newest first, 100 a page."""
     return conversations.activity(user, conversation_id, before=query.before)
 
 
 @route("GET", CONVERSATION + "events/", paced=True)
 def follow_conversation(
-    user: Fresh, conversation_id: UUID, request: HttpRequest, query: EventsQuery
+    user: CheckedUser, conversation_id: UUID, request: HttpRequest, query: EventsQuery
 ) -> sse.EventStream:
     """The socket's frames as server-sent events: a replay or what came `after` a send, and then each change."""
     with sse.Follower(request, user) as follower:
@@ -100,7 +100,7 @@ def follow_conversation(
 
 @route("GET", CONVERSATION + "export/", paced=True)
 def export_conversation(
-    user: Fresh, conversation_id: UUID, request: HttpRequest, query: ExportQuery
+    user: CheckedUser, conversation_id: UUID, request: HttpRequest, query: ExportQuery
 ) -> StreamingHttpResponse:
     """The current branch as a Markdown or JSON file."""
     file = export.export(user, conversation_id, query.format)

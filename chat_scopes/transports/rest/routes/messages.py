@@ -3,7 +3,7 @@
 from typing import Any
 from uuid import UUID
 
-from chat_scopes.policy.users import Fresh
+from chat_scopes.policy.users import CheckedUser
 from chat_scopes.service import branching, conversations, feedback, following, sending
 from chat_scopes.service.access import ScopeRef
 from chat_scopes.transports.rest.operations import CONVERSATION, SCOPE, Operations, Paging, Started
@@ -51,7 +51,7 @@ class NewFeedback(Shape):
 
 
 @route("POST", SCOPE + "messages/", 202)
-def send_message(user: Fresh, kind: str, scope_id: str, body: NewMessage) -> Accepted:
+def send_message(user: CheckedUser, kind: str, scope_id: str, body: NewMessage) -> Accepted:
     """Store a prompt, and start its turn or queue it. Without `conversationId`, it opens a conversation."""
     about = ScopeRef.named(kind, scope_id)
     posted = sending.post(
@@ -61,26 +61,26 @@ def send_message(user: Fresh, kind: str, scope_id: str, body: NewMessage) -> Acc
 
 
 @route("GET", "sent/")
-def find_sent(user: Fresh, query: SentQuery) -> Sent:
+def find_sent(user: CheckedUser, query: SentQuery) -> Sent:
     """The message that was stored under a clientId. 404 if none was."""
     receipt = sending.find_sent(user, query.client_id)
     return Sent(conversation_id=receipt.conversation_id, message=receipt.message)
 
 
 @route("GET", CONVERSATION + "messages/", paced=True)
-def list_messages(user: Fresh, conversation_id: UUID, query: Paging) -> Page[ChatMessage]:
+def list_messages(user: CheckedUser, conversation_id: UUID, query: Paging) -> Page[ChatMessage]:
     """The latest page of the current branch, oldest first; `next` goes back in time."""
     return conversations.replay(user, conversation_id, before=query.before)
 
 
 @route("DELETE", CONVERSATION + "messages/<int:message_id>/", 204)
-def withdraw_message(user: Fresh, conversation_id: UUID, message_id: int) -> None:
+def withdraw_message(user: CheckedUser, conversation_id: UUID, message_id: int) -> None:
     """Take back a queued message."""
     sending.withdraw(user, conversation_id, message_id)
 
 
 @route("POST", CONVERSATION + "messages/<int:message_id>/edit/", 202)
-def edit_message(user: Fresh, conversation_id: UUID, message_id: int, body: Edit) -> Started:
+def edit_message(user: CheckedUser, conversation_id: UUID, message_id: int, body: Edit) -> Started:
     """Answer a new version of a prompt on a new branch."""
     return Started(
         workflow_id=branching.edit(
@@ -90,18 +90,18 @@ def edit_message(user: Fresh, conversation_id: UUID, message_id: int, body: Edit
 
 
 @route("POST", CONVERSATION + "messages/<int:message_id>/select/", 204)
-def select_message(user: Fresh, conversation_id: UUID, message_id: int) -> None:
+def select_message(user: CheckedUser, conversation_id: UUID, message_id: int) -> None:
     """Make this version of a prompt or an answer the current one."""
     conversations.select(user, conversation_id, message_id)
 
 
 @route("PUT", CONVERSATION + "messages/<int:message_id>/feedback/", 204)
-def give_feedback(user: Fresh, conversation_id: UUID, message_id: int, body: NewFeedback) -> None:
+def give_feedback(user: CheckedUser, conversation_id: UUID, message_id: int, body: NewFeedback) -> None:
     """Rate an answer that has ended. This replaces its earlier rating and comment."""
     feedback.rate(user, conversation_id, message_id, body.rating, comment=body.comment or "")
 
 
 @route("DELETE", CONVERSATION + "messages/<int:message_id>/feedback/", 204)
-def remove_feedback(user: Fresh, conversation_id: UUID, message_id: int) -> None:
+def remove_feedback(user: CheckedUser, conversation_id: UUID, message_id: int) -> None:
     """Take back an answer's rating and comment."""
     feedback.rate(user, conversation_id, message_id, None)

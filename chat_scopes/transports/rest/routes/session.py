@@ -5,7 +5,7 @@ from django.middleware.csrf import get_token
 
 from chat_scopes.conf import conf
 from chat_scopes.policy.scopes import all_kinds
-from chat_scopes.policy.users import Fresh
+from chat_scopes.policy.users import CheckedUser
 from chat_scopes.transports.rest.operations import Operations
 from chat_scopes.values.shapes import Label, Shape
 
@@ -29,7 +29,7 @@ class Session(Shape):
 
 
 @route("GET", "session/")
-def get_session(user: Fresh, request: HttpRequest) -> Session:
+def get_session(user: CheckedUser, request: HttpRequest) -> Session:
     """Who is signed in, and what a client needs before it opens a socket."""
     return Session(
         user=user.user.get_username(),

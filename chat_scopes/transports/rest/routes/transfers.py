@@ -5,8 +5,8 @@ from uuid import UUID
 
 from django.http import FileResponse, HttpRequest
 
-from chat_scopes.policy.users import Fresh
-from chat_scopes.service import files
+from chat_scopes.policy.users import CheckedUser
+from chat_scopes.service import file_transfers
 from chat_scopes.service.access import ScopeRef
 from chat_scopes.transports import hang_ups
 from chat_scopes.transports.downloads import file_response
@@ -22,19 +22,19 @@ class FileQuery(Shape):
 
 
 @route("POST", SCOPE + "files/", 201)
-def upload_file(user: Fresh, kind: str, scope_id: str, request: HttpRequest, upload: Upload) -> FileInfo:
+def upload_file(user: CheckedUser, kind: str, scope_id: str, request: HttpRequest, upload: Upload) -> FileInfo:
     """Check and store a file. A prompt about this object can then name its id."""
     about = ScopeRef.named(kind, scope_id)
-    return files.receive(user, about, upload.name, upload.content, partial(hang_ups.has_gone, request))
+    return file_transfers.receive(user, about, upload.name, upload.content, partial(hang_ups.has_gone, request))
 
 
 @route("GET", "files/<uuid:file_id>/")
-def download_file(user: Fresh, file_id: UUID, request: HttpRequest, query: FileQuery) -> FileResponse:
+def download_file(user: CheckedUser, file_id: UUID, request: HttpRequest, query: FileQuery) -> FileResponse:
     """A file's bytes, or an image's thumbnail. Only raster images are served inline."""
-    return file_response(request, files.download(user, file_id, thumbnail=query.thumbnail))
+    return file_response(request, file_transfers.download(user, file_id, thumbnail=query.thumbnail))
 
 
 @route("DELETE", "files/<uuid:file_id>/", 204)
-def discard_file(user: Fresh, file_id: UUID) -> None:
+def discard_file(user: CheckedUser, file_id: UUID) -> None:
     """Delete an upload that was not sent."""
-    files.discard(user, file_id)
+    file_transfers.discard(user, file_id)

@@ -4,7 +4,7 @@ from uuid import UUID
 
 from pydantic import StrictBool
 
-from chat_scopes.policy.users import Fresh
+from chat_scopes.policy.users import CheckedUser
 from chat_scopes.service import approvals, branching, stopping
 from chat_scopes.transports.rest.operations import CONVERSATION, Operations, Started
 from chat_scopes.values.shapes import Shape, Stopped
@@ -31,25 +31,25 @@ class Answer(Shape):
 
 
 @route("POST", CONVERSATION + "stop/")
-def stop_turn(user: Fresh, conversation_id: UUID, body: Stop) -> Stopped:
+def stop_turn(user: CheckedUser, conversation_id: UUID, body: Stop) -> Stopped:
     """End the running turn, and keep its partial answer."""
     return Stopped(stopped=stopping.force_unlock(user, conversation_id, reason=body.reason or ""))
 
 
 @route("POST", CONVERSATION + "retry/", 202)
-def retry(user: Fresh, conversation_id: UUID, query: Again) -> Started:
+def retry(user: CheckedUser, conversation_id: UUID, query: Again) -> Started:
     """Answer the last prompt again on a new branch, answer what is queued, or go on from the calls of a failed turn."""
     return Started(workflow_id=branching.retry(user, conversation_id, repeat=query.repeat))
 
 
 @route("POST", CONVERSATION + "continue/", 202)
-def continue_answer(user: Fresh, conversation_id: UUID, query: Again) -> Started:
+def continue_answer(user: CheckedUser, conversation_id: UUID, query: Again) -> Started:
     """Write the rest of an unfinished answer."""
     return Started(workflow_id=branching.continue_answer(user, conversation_id, repeat=query.repeat))
 
 
 @route("POST", CONVERSATION + "approvals/<str:tool_call_id>/", 202)
-def decide(user: Fresh, conversation_id: UUID, tool_call_id: str, body: Approval) -> Started:
+def decide(user: CheckedUser, conversation_id: UUID, tool_call_id: str, body: Approval) -> Started:
     """Approve or deny a waiting tool call. `workflowId` is null while other calls still wait."""
     return Started(
         workflow_id=approvals.decide(user, conversation_id, tool_call_id, body.approved, reason=body.reason or "")
@@ -57,6 +57,6 @@ def decide(user: Fresh, conversation_id: UUID, tool_call_id: str, body: Approval
 
 
 @route("POST", CONVERSATION + "answers/<str:tool_call_id>/", 202)
-def answer_question(user: Fresh, conversation_id: UUID, tool_call_id: str, body: Answer) -> Started:
+def answer_question(user: CheckedUser, conversation_id: UUID, tool_call_id: str, body: Answer) -> Started:
     """Answer a waiting question with any text. `workflowId` is null while other calls still wait."""
     return Started(workflow_id=approvals.answer(user, conversation_id, tool_call_id, body.answer))
