@@ -48,8 +48,9 @@ def lend_bytecode(python):
     ours = Path(sysconfig.get_path("purelib"))
     theirs = python.parents[1] / ours.relative_to(sys.prefix)
     for cache in ours.rglob("__pycache__"):
-        if (package := theirs / cache.parent.relative_to(ours)).is_dir():
-            shutil.copytree(cache, package / cache.name, dirs_exist_ok=True)
+        target = theirs / cache.relative_to(ours)
+        if target.parent.is_dir() and not target.exists():  # A few wheels bring their own.
+            shutil.copytree(cache, target)
 
 
 def copy_of_the_repository(folder):
