@@ -29,7 +29,7 @@ def test_chat_model_names_the_model(desk, provider):
 
 
 def test_a_small_budget_runs_out(desk):
-    with desk.server(CHAT_SCOPES_MAX_TOKENS_PER_DAY="400") as server, sign_in(server, "bob") as bob:
+    with desk.server(CHAT_SCOPES_MAX_TOKENS_PER_DAY="300") as server, sign_in(server, "bob") as bob:
         tab = bob.tab(kind="ticket")
         tab.ask("Summarise this ticket")
         refusal = tab.refused("message", content="And again")
