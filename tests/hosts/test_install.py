@@ -95,5 +95,6 @@ def test_an_install_from_git_works_and_its_upgrade_beats_a_warm_browser_cache(tm
 
 
 def modules_in(page):
-    urls = page.evaluate("performance.getEntriesByType('resource').map((entry) => entry.name)")
-    return {url for url in urls if url.endswith(".js")}
+    """The modules that ran, which leaves out those that the element only fetched into the cache."""
+    entries = page.evaluate("performance.getEntriesByType('resource').map((each) => [each.name, each.initiatorType])")
+    return {url for url, initiator in entries if url.endswith(".js") and initiator != "fetch"}

@@ -10,6 +10,7 @@ from django.views.decorators.csrf import csrf_exempt
 from django.views.generic import TemplateView
 
 from chat_scopes.models import Conversation, Message, Turn
+from chat_scopes.values.folding import fold
 from tests.site import urls
 from tests.site.workshop.models import SCOPES
 
@@ -49,6 +50,7 @@ def seed(request):
     for row in rows:
         row.role = "assistant" if row.position % 2 else "user"
         row.text = f"Message {row.position:05}."
+        row.folded_text = fold(row.text)
         row.parts = [{"type": "text", "text": row.text}]
     Message.objects.bulk_create(rows)
     for parent, row in pairwise(rows):
