@@ -17,6 +17,7 @@ EXTRAS = ["celery", "files", "openai", "python-markdown"]
 TOOLS = [
     "jsonschema",
     "openapi-spec-validator",
+    "botocore",
     "pytest",
     "pytest-django",
     "pytest-timeout",

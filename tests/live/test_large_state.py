@@ -10,4 +10,4 @@ def test_a_tools_images_fit_mariadb_and_what_cannot_fit_fails_at_once(pairs):
     ((message, cause),) = site.execute(
         "SELECT error_message, error_cause FROM chat_scopes_turn WHERE error_cause LIKE '%max_allowed_packet%'"
     )
-    assert "too large for the site's database" in message and "16777216" in cause
+    assert "too_large_to_store" in message and "16777216" in cause
