@@ -51,15 +51,14 @@ def starting(actor: CheckedUser, conversation: Conversation, cause: Cause) -> It
         grant = admit(actor, conversation, cause)
         claim = process.current().runner.can_claim()
         with allowances.locked(actor_id, grant.messages_per_minute):
-            if not conversation.pk:
-                _create(conversation, grant)
-            locked = locking.lock_and_read(conversation.pk, live_turns=turns.live_count(actor_id))
+            if conversation.pk:
+                locked, live_turns = turns.lock_and_count(conversation.pk, actor_id)
+            else:
+                locked, live_turns = _create(conversation, grant), turns.live_of(actor_id).count()
             if locked.owner_id == actor_id:  # This spares a query for the owner's name.
                 locked.owner = actor.user
             with locking.tracking(locked, raise_version=True):
-                yield Start(
-                    conversation=locked, grant=grant, cause=cause, live_turns=vars(locked)["live_turns"], claim=claim
-                )
+                yield Start(conversation=locked, grant=grant, cause=cause, live_turns=live_turns, claim=claim)
 
 
 @contextmanager
@@ -74,7 +73,8 @@ def check_idle(conversation: Conversation) -> None:
         raise Refused("conflict", _("An answer is being written. Wait for it, or stop it."))
 
 
-def _create(unsaved: Conversation, grant: Grant) -> None:
+def _create(unsaved: Conversation, grant: Grant) -> Conversation:
     # Store the key as the scope spells it. MariaDB finds a scope by a key in another case too.
     unsaved.scope_key, unsaved.account = key_of(grant.scope), grant.account
     unsaved.save(force_insert=True)
+    return unsaved

@@ -84,8 +84,9 @@ def show(conversation: Conversation, jobs: list[Job]) -> None:
 
 
 def waiting(conversation: Conversation) -> list[Job]:
-    calls = Job.objects.filter(conversation=conversation, state__in=WAITING).prefetch_related("turn")
-    return list(calls) if conversation.may_have_waiting_calls else []
+    if not conversation.may_have_waiting_calls:
+        return []
+    return list(Job.objects.filter(conversation=conversation, state__in=WAITING).prefetch_related("turn"))
 
 
 def awaits_decision(conversation: Conversation) -> bool:

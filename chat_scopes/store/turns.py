@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-from django.db.models import Func, IntegerField, Subquery
+from django.db.models import Func, IntegerField, QuerySet, Subquery
 from django.dispatch import Signal
 
 from chat_scopes.models import Conversation, Message, Turn
-from chat_scopes.store import branches, files, leases
+from chat_scopes.store import branches, files, leases, locking
 from chat_scopes.store.database import after_commit
 from chat_scopes.values.grants import Grant
 
@@ -31,10 +31,15 @@ def live(conversation: Conversation) -> Turn | None:
     return next(iter(Turn.objects.filter(live_for=conversation).defer("draft", "history")), None)
 
 
-def live_count(actor_id: Any) -> Subquery:
-    """How many turns are live for this user, as an expression."""
-    turns = Turn.objects.filter(actor_id=actor_id, live_for__gt=0)
-    return Subquery(turns.values(count=Func("pk", function="COUNT", output_field=IntegerField())))
+def live_of(actor_id: Any) -> QuerySet[Turn]:
+    return Turn.objects.filter(actor_id=actor_id, live_for__gt=0)
+
+
+def lock_and_count(conversation_id: int, actor_id: Any) -> tuple[Conversation, int]:
+    """With one statement, lock a conversation and count the actor's live turns in all conversations."""
+    count = live_of(actor_id).values(count=Func("pk", function="COUNT", output_field=IntegerField()))
+    conversation = locking.lock_and_read(conversation_id, live_turns=Subquery(count))
+    return conversation, vars(conversation)["live_turns"]
 
 
 def begin_turn(
