@@ -57,6 +57,11 @@ def app(runserver, token):
         yield visitor
 
 
+def last_request(provider, prompt):
+    """With `BUDGET`, the request for a title follows the answer."""
+    return [request for request in provider.requests(prompt) if "Write a title" not in str(request)][-1]
+
+
 def test_an_agent_from_settings_sees_only_its_fields(ada, provider):
     prompt = provider.script("It burns.")
     assert ada.tab(kind="explain").ask(prompt) == "It burns."
@@ -67,7 +72,7 @@ def test_an_agent_from_settings_sees_only_its_fields(ada, provider):
 def test_the_pydantic_ai_agent_cites_and_its_hooks_apply(ada, provider):
     tab, prompt = ada.tab(kind="ticket"), provider.script(Call("search_tickets", word="i"), "One.")
     assert tab.ask(prompt) == "One."
-    request = provider.requests(prompt)[-1]
+    request = last_request(provider, prompt)
     assert "You help ada" in str(request)
     assert json.loads(request[-1]["content"]) == ["Printer on fire"]
     (call,), (source,) = parts_of(tab.answer, "tool"), parts_of(tab.answer, "source")
@@ -87,7 +92,7 @@ def test_the_sdk_generator_calls_its_tool_and_reports_usage(ada, provider):
     tab, prompt = ada.tab(kind="sdk"), provider.script("Counting. ", Call("count_open"), "Just one.")
     tab.ask("Hello")
     assert tab.ask(prompt) == "Counting. Just one."
-    *history, asking, result = provider.requests(prompt)[-1]
+    *history, asking, result = last_request(provider, prompt)
     assert [message["content"] for message in history] == ["Hello", "ok", prompt]
     assert asking["tool_calls"] == [
         {"id": "call_0", "type": "function", "function": {"name": "count_open", "arguments": "{}"}}
