@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Literal, Protocol
 
-from chat_scopes.backends.events import CallStarted, Event, Question
+from chat_scopes.backends.events import AskedQuestion, CallStarted, Event
 from chat_scopes.conf import conf
 from chat_scopes.values.context import CutShort, TokenUsage, TurnContext
 from chat_scopes.values.memory import Exchange, Memory
@@ -74,7 +74,7 @@ class Paused:
     """
 
     calls: list[CallStarted] = field(default_factory=list)
-    questions: list[Question] = field(default_factory=list)
+    questions: list[AskedQuestion] = field(default_factory=list)
 
 
 @dataclass(frozen=True)

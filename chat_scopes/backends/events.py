@@ -32,7 +32,7 @@ class TextWithdrawn:
 
 
 @dataclass(frozen=True)
-class Activity:
+class Busy:
     """Why no text is coming. It holds until the next text, tool call or request."""
 
     what: ActivityName
@@ -85,7 +85,7 @@ class CallStarted:
 
 
 @dataclass(frozen=True)
-class Question:
+class AskedQuestion:
     """A question for the user, which a backend returns in `Paused`. It is recorded as a call of the tool `name`.
 
     `id` is the backend's own, and may be that of an open call. The user may answer with any text, not only an option.
@@ -169,7 +169,7 @@ Event = (
     | TextEnded
     | TextWithdrawn
     | StillWorking
-    | Activity
+    | Busy
     | Source
     | RequestDue
     | File

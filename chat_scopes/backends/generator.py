@@ -167,7 +167,7 @@ class _Reader:
                 arguments = await tool_results.plain(item.input)
                 self._waiting.calls.append(CallStarted(item.id, item.name, jsonable(arguments)))
             case Question():
-                self._waiting.questions.append(events.Question(item.id, item.text, item.options))
+                self._waiting.questions.append(events.AskedQuestion(item.id, item.text, item.options))
             case SaveState():
                 self._state = generator_state.encode(item.state)
                 self._repeats_calls &= not item.resumable

@@ -8,7 +8,7 @@ import re
 from collections import deque
 from enum import Enum, auto
 
-from chat_scopes.backends.events import Activity, Event, TextWithdrawn
+from chat_scopes.backends.events import Busy, Event, TextWithdrawn
 from chat_scopes.values.joining import open_fence
 
 OPEN, CLOSE = "<think>", "</think>"
@@ -137,7 +137,7 @@ class ReasoningFilter:
         if self._place in (Place.INSIDE, Place.OPENED):
             _reasoning, tag, rest = self._held.partition(CLOSE)
             self._place, self._held = (Place.AFTER, rest) if tag else (self._place, self._held[-len(CLOSE) :])
-            events.append(Activity("thinking"))
+            events.append(Busy("thinking"))
         if self._place is Place.AFTER and (answer := self._held.lstrip()):
             self._place, self._held = Place.ANSWER, ""
             events.append(answer)

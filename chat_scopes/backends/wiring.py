@@ -40,7 +40,7 @@ def wire(settings: KindSettings, chosen_model: Any = None, context: TurnContext 
 
     from chat_scopes.backends.pydantic_ai.backend import PydanticBackend
     from chat_scopes.backends.pydantic_ai.field_agent import FieldBackend, field_agent
-    from chat_scopes.backends.pydantic_ai.models import own_model
+    from chat_scopes.backends.pydantic_ai.model_facts import own_model
 
     backend = PydanticBackend if agent else partial(FieldBackend, settings=settings)
     agent = agent or field_agent(settings.LLM)

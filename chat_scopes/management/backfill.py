@@ -10,7 +10,7 @@ from django.db.models import QuerySet
 from chat_scopes.models import Conversation, Usage
 from chat_scopes.policy import accounts
 from chat_scopes.policy.scopes import NO_OBJECT, ModelKind, all_kinds
-from chat_scopes.store import figures, prices
+from chat_scopes.store import figures, usage
 from chat_scopes.store.database import atomic
 from chat_scopes.values.context import TokenUsage
 
@@ -38,7 +38,7 @@ def costs() -> Outcome:
     for batch in _batches(unpriced):
         for row in batch:
             used = TokenUsage(model=row.model, **{name: getattr(row, name) for name in counts})
-            row.cost = prices.cost_of(used, row.created_at)
+            row.cost = usage.cost_of(used, row.created_at)
         if priced := [row for row in batch if row.cost is not None]:
             with atomic():
                 filled += Usage.objects.bulk_update(priced, ["cost"])

@@ -7,7 +7,7 @@ from typing import Any
 from chat_scopes.store.leases import Checkpoint
 from chat_scopes.store.turns import LiveTurn
 from chat_scopes.streaming.bus import Bus
-from chat_scopes.streaming.news import Batch, Edit
+from chat_scopes.streaming.news import Batch, PartEdit
 from chat_scopes.values.text import storable
 
 TICK_SECONDS = 0.05
@@ -53,7 +53,7 @@ class Draft:
         self._activity = ""
         self._ticker = ticker
         self._new_text: list[str] = []
-        self._edits: list[Edit] = []
+        self._edits: list[PartEdit] = []
         self._text_index: int | None = None  # The text part that is being written.
         self._closed = False
 
@@ -94,7 +94,7 @@ class Draft:
         index = len(self.parts) if index is None else index
         if not self._closed:
             self.parts[index : index + 1] = [part]
-            self._edits.append(Edit(index=index, part=dict(part)))
+            self._edits.append(PartEdit(index=index, part=dict(part)))
             self.publish()
         return index
 
@@ -125,8 +125,8 @@ class Draft:
             part = {"type": "text", "text": text} | ({"lead": self.lead} if self.lead else {})
             self._text_index, self.lead = len(self.parts), ""
             self.parts.append(part)
-            self._edits.append(Edit(index=self._text_index, part=part))
+            self._edits.append(PartEdit(index=self._text_index, part=part))
         else:
             part = self.parts[self._text_index]
             self.parts[self._text_index] = {**part, "text": part["text"] + text}
-            self._edits.append(Edit(index=self._text_index, text=text))
+            self._edits.append(PartEdit(index=self._text_index, text=text))

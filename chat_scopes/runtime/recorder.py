@@ -35,7 +35,7 @@ from chat_scopes.values.text import storable, storable_values
 
 PROVENANCE_RANK = {"search": 0, "page": 1, "browser": 2}
 MAX_SOURCE_TITLE = 300
-STREAMING = (str, events.StillWorking, events.Activity)
+STREAMING = (str, events.StillWorking, events.Busy)
 
 
 class Saver:
@@ -186,7 +186,7 @@ class Recorder:
                 self._draft.withdraw(event.characters)
                 self._room += event.characters
                 self._saver.is_due = True
-            case events.Activity():
+            case events.Busy():
                 self._draft.set_activity(event.what)
             case events.RequestDue():
                 await self.permission.admit_request(event)

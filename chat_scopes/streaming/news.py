@@ -17,7 +17,7 @@ class Changed:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Edit:
+class PartEdit:
     """Append `text` to the answer's part at this index, or set that `part`, which may be a text part too."""
 
     index: int
@@ -38,7 +38,7 @@ class Batch(AboutAnswer):
 
     type: Literal["batch"] = "batch"
     seq: int
-    edits: list[Edit]
+    edits: list[PartEdit]
     activity: str = ""
 
 

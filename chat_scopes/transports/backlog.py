@@ -21,7 +21,7 @@ Handle = Callable[[str], Awaitable[None]]
 
 
 @dataclass
-class Waiting:
+class BacklogSize:
     """The size of the frames in one user's backlogs, with those that are being handled."""
 
     bytes: int = 0
@@ -31,7 +31,7 @@ class Backlog:
     """Handles frames one at a time and in order, in a task that exists only while there are any."""
 
     def __init__(self, handle: Handle, limiter: Limiter, user_id: Any) -> None:
-        self._handle, self._waiting = handle, limiter.share(user_id, "backlog", Waiting)
+        self._handle, self._waiting = handle, limiter.share(user_id, "backlog", BacklogSize)
         self._frames: deque[str] = deque()
         self._task: asyncio.Task[None] | None = None
 

@@ -21,7 +21,7 @@ from chat_scopes.policy import limits
 from chat_scopes.policy.scopes import is_objectless
 from chat_scopes.policy.users import CheckedUser
 from chat_scopes.runtime import pacing, process
-from chat_scopes.service import access, following, lists, prompts, sending, stopping
+from chat_scopes.service import access, following, picker, prompts, sending, stopping
 from chat_scopes.service.access import ScopeRef
 from chat_scopes.store.changes import Cursor
 from chat_scopes.store.database import OUTAGE
@@ -211,7 +211,7 @@ class ChatConsumer(AsyncJsonWebsocketConsumer):  # type: ignore[misc]
     async def _stop(self, frame: ScopedChatMessage, about: ScopeRef, conversation_id: UUID | None) -> None:
         stopped = False
         if conversation_id is None:
-            await self._as_user(lambda user: lists.scope(user, about.kind, about.key))
+            await self._as_user(lambda user: picker.scope(user, about.kind, about.key))
         else:
             conversation = await self._as_user(lambda user: access.owned(user, conversation_id, about))
             stopped = await stopping.astop(

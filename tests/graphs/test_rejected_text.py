@@ -17,7 +17,7 @@ from langgraph.types import RetryPolicy
 
 from chat_scopes import service
 from chat_scopes.backends.langgraph.answer import Passage
-from chat_scopes.backends.langgraph.replies import ModelReply
+from chat_scopes.backends.langgraph.model_replies import ModelReply
 from chat_scopes.backends.langgraph.state import answer_in
 from chat_scopes.models import Message, Turn, Usage
 from chat_scopes.runtime.draft import Draft

@@ -27,7 +27,7 @@ class Passage:
         return self.message.text.strip() if self.message is not None else ""
 
 
-class Answer:
+class GraphAnswer:
     def __init__(self, emit: Emit) -> None:
         self.passages: list[Passage] = []  # In the order in which they are shown. Held ones are not among them.
         self._emit = emit

@@ -18,7 +18,7 @@ from chat_scopes.backends.langgraph.checkpoints import Checkpoints, Rewrite
 from chat_scopes.backends.langgraph.interrupts import resume_command
 from chat_scopes.backends.langgraph.progress import skipping_calls
 from chat_scopes.backends.langgraph.reader import GraphReader, ResponseCutShort
-from chat_scopes.backends.langgraph.state import Start
+from chat_scopes.backends.langgraph.state import StartingPoint
 from chat_scopes.backends.langgraph.structure import Structure
 from chat_scopes.values.memory import Exchange, Memory
 
@@ -60,7 +60,7 @@ class LangGraphBackend:
         return outcome, has_acted or reader.has_acted
 
     async def _run_graph(
-        self, request: Request, start: Start, images: Images, emit: Emit
+        self, request: Request, start: StartingPoint, images: Images, emit: Emit
     ) -> tuple[Outcome, GraphReader]:
         position, structure = start.position, Structure(self.graph)
         graph = skipping_calls(self.graph, position, start.unmerged) if position else self.graph

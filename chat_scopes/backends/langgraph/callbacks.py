@@ -21,8 +21,8 @@ from langgraph.constants import TAG_NOSTREAM
 from chat_scopes.backends import executors, metering
 from chat_scopes.backends.events import CallStarted
 from chat_scopes.backends.langgraph.answer import Passage
+from chat_scopes.backends.langgraph.model_replies import ModelReply
 from chat_scopes.backends.langgraph.reader import GraphReader
-from chat_scopes.backends.langgraph.replies import ModelReply
 
 logger = logging.getLogger("chat_scopes")
 
@@ -33,7 +33,7 @@ _FILE_AS_TEXT = re.compile(r"""\bFile\(name=(?:'[^\n]{0,300}?'|"[^\n]{0,300}?"),
 FILE_NOT_GIVEN = "Error: the tool made a file but could not give it to the user, who has no download."
 
 
-class TurnEnded(BaseException):
+class TurnIsOver(BaseException):
     """Unwinds a thread of the graph whose turn is over. It is no `Exception`, which LangGraph would handle or retry."""
 
 
@@ -77,7 +77,7 @@ class Relay:
         if threading.current_thread() is self._loop_thread:
             self._queue.put_nowait(partial(read, *args))
         elif self._ended.done():
-            raise TurnEnded
+            raise TurnIsOver
         else:
             self._loop.call_soon_threadsafe(self._queue.put_nowait, partial(read, *args))
 
@@ -99,7 +99,7 @@ class Relay:
         caught_up = asyncio.run_coroutine_threadsafe(self.catch_up(request_id), self._loop)
         wait([caught_up, self._ended], return_when=FIRST_COMPLETED)
         if self._ended.done():
-            raise TurnEnded
+            raise TurnIsOver
 
     async def _hold(self, request_id: UUID | None) -> None:
         """Admit a request outside the reader: admission may wait for other requests, which only the reader can end."""

@@ -26,7 +26,7 @@ NO_TASK = str(UUID(int=0))  # LangGraph applies the writes of this task as it re
 Rewrite = Callable[[list[BaseMessage]], list[BaseMessage]]
 
 
-class Unreadable(ValueError):
+class CannotResume(ValueError):
     """The graph cannot go on from what was stored."""
 
 
@@ -90,7 +90,7 @@ class Checkpoints:
         """After a deploy, LangGraph would skip a node that is gone, and the answer would look finished."""
         due = {key.removeprefix("branch:to:") for key in checkpoint["channel_values"] if key.startswith("branch:to:")}
         if gone := due - self.graph.nodes.keys():
-            raise Unreadable(f"The graph cannot resume, because it no longer has these nodes: {sorted(gone)}")
+            raise CannotResume(f"The graph cannot resume, because it no longer has these nodes: {sorted(gone)}")
 
     def _row(self, namespace: str, saved: CheckpointTuple) -> list[Any]:
         """One checkpoint as it is stored, without the writes of failed tasks.
@@ -125,7 +125,7 @@ class Checkpoints:
 
     def _load(self, dumped: Dumped) -> Any:
         if not is_whole(dumped):
-            raise Unreadable("The graph cannot resume, because a part of its state is missing from the storage.")
+            raise CannotResume("The graph cannot resume, because a part of its state is missing from the storage.")
         kind, *pieces = dumped.rsplit(":", 1) if isinstance(dumped, str) else dumped
         data = b"".join(b64decode(each) if isinstance(each, str) else each["base64"].encode() for each in pieces)
         return self.saver.serde.loads_typed((kind, data))

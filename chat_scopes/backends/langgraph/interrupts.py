@@ -7,12 +7,12 @@ from typing import Any, Literal
 from langgraph.types import Command, Interrupt
 
 from chat_scopes.backends.base import Request, Verdict
-from chat_scopes.backends.events import CallStarted, Question
+from chat_scopes.backends.events import AskedQuestion, CallStarted
 from chat_scopes.values.text import jsonable
 
 
 @dataclass(frozen=True)
-class Waiting:
+class WaitingRow:
     """One row that waits for the user.
 
     `review` and `batch` come from LangChain's `HumanInTheLoopMiddleware`, which interrupts for one call or for several.
@@ -25,7 +25,7 @@ class Waiting:
     arguments: Any = None
 
 
-Asked = tuple[Waiting, CallStarted | Question]
+Asked = tuple[WaitingRow, CallStarted | AskedQuestion]
 
 
 def asked_by(interrupt: Interrupt, node: str, inside: CallStarted | None, unanswered: list[CallStarted]) -> list[Asked]:
@@ -41,18 +41,18 @@ def asked_by(interrupt: Interrupt, node: str, inside: CallStarted | None, unansw
     # Ask for free text only if the graph expects it. A graph that tests `if result:` would take "no" for approval.
     if schema.get("type") == "string" or ("question" in fields and "options" in fields):
         options = fields.get("options") or schema.get("enum") or ()
-        question = Question(row_id, str(fields.get("question", value)), options, name)
-        return [(Waiting("question", interrupt.id, row_id, call_id), question)]
+        question = AskedQuestion(row_id, str(fields.get("question", value)), options, name)
+        return [(WaitingRow("question", interrupt.id, row_id, call_id), question)]
     shown = (inside.arguments if inside else {}) | (fields or {"request": value})
-    return [(Waiting("approval", interrupt.id, row_id, call_id, jsonable(shown)), CallStarted(row_id, name, shown))]
+    return [(WaitingRow("approval", interrupt.id, row_id, call_id, jsonable(shown)), CallStarted(row_id, name, shown))]
 
 
-def is_declined(row: Waiting, request: Request) -> bool:
+def is_declined(row: WaitingRow, request: Request) -> bool:
     """Whether this is a question that the user wrote a new message instead of answering."""
     return row.kind == "question" and row.row_id not in request.answers
 
 
-def resume_command(waiting: list[Waiting], request: Request) -> Command[Any] | None:
+def resume_command(waiting: list[WaitingRow], request: Request) -> Command[Any] | None:
     """A declined question gets no reply, since its node would take any value for the answer."""
     replies: dict[str, Any] = {}
     for row in waiting:
@@ -72,7 +72,7 @@ def resume_command(waiting: list[Waiting], request: Request) -> Command[Any] | N
 
 
 def _row(kind: Literal["review", "batch"], interrupt: Interrupt, call: CallStarted) -> Asked:
-    return Waiting(kind, interrupt.id, call.id, call.id, jsonable(call.arguments)), call
+    return WaitingRow(kind, interrupt.id, call.id, call.id, jsonable(call.arguments)), call
 
 
 def _matching(interrupt: Interrupt, unanswered: list[CallStarted]) -> Iterator[CallStarted]:

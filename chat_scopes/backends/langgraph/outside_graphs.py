@@ -17,7 +17,7 @@ from langchain_core.tracers.context import register_configure_hook
 from chat_scopes.backends import executors, metering
 from chat_scopes.backends.base import Emit
 from chat_scopes.backends.events import CallDue, Event, RequestDue, RequestEnded, RequestStarted
-from chat_scopes.backends.langgraph.replies import ModelReply, usage_of
+from chat_scopes.backends.langgraph.model_replies import ModelReply, usage_of
 from chat_scopes.values.shapes import Failure
 
 # LangChain adds the handlers in these context variables to every run.
@@ -30,7 +30,7 @@ for _handler in _HANDLERS:
 def metered(emit: Emit) -> Iterator[None]:
     """Report the requests that are made in this block, or in a task or thread that it starts."""
     meter, previous = _Meter(emit), [variable.get() for variable in _HANDLERS]
-    _install([meter, _Gate(meter)])
+    _install([meter, _RequestGate(meter)])
     try:
         yield
     except asyncio.CancelledError:
@@ -115,7 +115,7 @@ class _Meter(BaseCallbackHandler):
             report.result()
 
 
-class _Gate(BaseCallbackHandler):
+class _RequestGate(BaseCallbackHandler):
     """Holds back the requests and tools that run on the turn's loop. It runs after `_Meter`."""
 
     raise_error = ignore_chain = ignore_custom_event = ignore_llm = ignore_retriever = ignore_retry = True

@@ -13,7 +13,7 @@ from langgraph.prebuilt import ToolNode
 from langgraph.types import interrupt
 
 from chat_scopes.backends.langgraph.checkpoints import Checkpoints, Dumped
-from chat_scopes.backends.langgraph.interrupts import Waiting
+from chat_scopes.backends.langgraph.interrupts import WaitingRow
 from chat_scopes.backends.langgraph.structure import Structure, task_ids, wrapping_tool_nodes
 
 INTERRUPTED = "This call has no result, because its turn ended early. It may or may not have taken effect."
@@ -33,7 +33,7 @@ class Position:
     """Where a graph resumes: at the interrupts of the `waiting` rows, or else after its last finished task."""
 
     checkpoints: Dumped
-    waiting: list[Waiting] = field(default_factory=list)
+    waiting: list[WaitingRow] = field(default_factory=list)
     calls: list[SkippableCall] = field(default_factory=list)
     seen: int | None = None  # How many of the root graph's messages have been shown and recorded.
     # The ids of rejected replies that are still among the graph's messages.
@@ -42,11 +42,11 @@ class Position:
 
     @classmethod
     def load(cls, data: dict[str, Any]) -> "Position":
-        waiting = [Waiting(**row) for row in data["waiting"]]
+        waiting = [WaitingRow(**row) for row in data["waiting"]]
         return replace(cls(**data), waiting=waiting, calls=[SkippableCall(**call) for call in data.get("calls", ())])
 
 
-class Progress:
+class GraphProgress:
     def __init__(self, checkpoints: Checkpoints, structure: Structure, resumed: Position | None) -> None:
         self.writing_in: str | None = None
         self._checkpoints, self._structure = checkpoints, structure
@@ -61,7 +61,7 @@ class Progress:
     def repeats_calls(self) -> bool:
         return bool(self._repeatable)
 
-    def replied_to(self, row: Waiting, *, approved: bool) -> None:
+    def replied_to(self, row: WaitingRow, *, approved: bool) -> None:
         if call := self._skippable.get(row.call_id or ""):
             self._skippable[call.id] = replace(call, replies=call.replies + 1)
         elif approved and row.call_id is None:  # The node itself is what the user has approved.

@@ -10,13 +10,13 @@ from langgraph.types import Command
 
 from chat_scopes.backends.base import Done, Emit, Failed, Outcome, Request
 from chat_scopes.backends.events import CallStarted, SaveNow
-from chat_scopes.backends.langgraph.answer import Answer, Passage
+from chat_scopes.backends.langgraph.answer import GraphAnswer, Passage
 from chat_scopes.backends.langgraph.checkpoints import Checkpoints, Rewrite
-from chat_scopes.backends.langgraph.interrupts import Waiting, is_declined
-from chat_scopes.backends.langgraph.progress import INTERRUPTED, Position, Progress
-from chat_scopes.backends.langgraph.replies import ModelReply, Replies
+from chat_scopes.backends.langgraph.interrupts import WaitingRow, is_declined
+from chat_scopes.backends.langgraph.model_replies import ModelReply, Replies
+from chat_scopes.backends.langgraph.progress import INTERRUPTED, GraphProgress, Position
 from chat_scopes.backends.langgraph.review import Review
-from chat_scopes.backends.langgraph.state import NOT_RUN, Record, Start, answer_in, repaired
+from chat_scopes.backends.langgraph.state import NOT_RUN, Record, StartingPoint, answer_in, repaired
 from chat_scopes.backends.langgraph.structure import Structure, is_within, namespace_of
 from chat_scopes.backends.langgraph.tools import ToolRows
 from chat_scopes.values.context import CutReason, CutShort, Source
@@ -33,13 +33,13 @@ class ResponseCutShort(Exception):
 
 class GraphReader:
     def __init__(
-        self, request: Request, emit: Emit, start: Start, checkpoints: Checkpoints, structure: Structure
+        self, request: Request, emit: Emit, start: StartingPoint, checkpoints: Checkpoints, structure: Structure
     ) -> None:
         self._request, self._emit, self._start = request, emit, start
         self._checkpoints, self._structure = checkpoints, structure
-        self._answer = Answer(emit)
+        self._answer = GraphAnswer(emit)
         self._review = Review(structure, start.position.rejected_ids if start.position else [])
-        self._progress = Progress(checkpoints, structure, start.position)
+        self._progress = GraphProgress(checkpoints, structure, start.position)
         self.replies, self.tools = Replies(emit, self._answer), ToolRows(emit)
         self.record = Record(messages=start.new, unmerged=start.unmerged, values=start.values)
         # The graph's messages from before this turn, and all of them as of its last step.
@@ -59,13 +59,13 @@ class GraphReader:
     def has_acted(self) -> bool:
         return self.has_answered or self.record.position is not None
 
-    async def start_again(self, rewrite: Rewrite) -> Start:
+    async def start_again(self, rewrite: Rewrite) -> StartingPoint:
         """After a failed run: how to go on in the same turn, with changed messages."""
         await self._reject(self._review.graph_went_on())
         record, messages = self.record, self.messages()
         if record.position is None:
-            return Start(values=record.values, new=rewrite(messages), is_whole=True)
-        return Start(
+            return StartingPoint(values=record.values, new=rewrite(messages), is_whole=True)
+        return StartingPoint(
             values=record.values,
             position=replace(record.position, seen=None),
             unmerged=rewrite(record.unmerged),
@@ -274,7 +274,7 @@ class GraphReader:
                 await self._emit(withdrawn)
             await self._answer.write()
 
-    async def _leave_unanswered(self, values: dict[str, Any], resumed: list[Waiting]) -> None:
+    async def _leave_unanswered(self, values: dict[str, Any], resumed: list[WaitingRow]) -> None:
         """Record what the step's other tasks have done. A step with a declined question never finishes by itself."""
         unmerged = self.record.unmerged
         await self._merge(values)
@@ -300,7 +300,7 @@ class GraphReader:
         if not self._structure.is_agent_loop and await self._advance():
             await self._emit(SaveNow())
 
-    def _position(self, position: Position | None, waiting: Iterable[Waiting] = ()) -> Position | None:
+    def _position(self, position: Position | None, waiting: Iterable[WaitingRow] = ()) -> Position | None:
         resumed = self._start.position
         seen = len(self._latest) if self._latest is not None else resumed.seen if resumed else None
         return position and replace(position, waiting=[*waiting], seen=seen, rejected_ids=self._review.rejected_ids)

@@ -24,9 +24,9 @@ from chat_scopes.backends.base import Request
 from chat_scopes.backends.inline_reasoning import opens_tag, without_reasoning
 from chat_scopes.backends.langgraph import faults
 from chat_scopes.backends.langgraph.attachments import from_user, without_images
-from chat_scopes.backends.langgraph.checkpoints import Dumped, Rewrite, Unreadable, is_whole
+from chat_scopes.backends.langgraph.checkpoints import CannotResume, Dumped, Rewrite, is_whole
+from chat_scopes.backends.langgraph.model_replies import counts_reasoning_apart, has_reasoning
 from chat_scopes.backends.langgraph.progress import INTERRUPTED, Position
-from chat_scopes.backends.langgraph.replies import counts_reasoning_apart, has_reasoning
 from chat_scopes.values.memory import CONTINUE, SUMMARY_LEAD, Exchange, Memory, State, describe_call
 from chat_scopes.values.shapes import WAITING
 from chat_scopes.values.text import jsonable
@@ -85,7 +85,7 @@ class Record:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Start:
+class StartingPoint:
     """Where a run begins: at a position, or else with the `earlier` messages and the `new` prompt as its input."""
 
     values: Dumped
@@ -100,14 +100,14 @@ class Start:
     is_whole: bool = False  # The graph's messages differ from those of the branch, so the turn must store them all.
 
 
-def start_of(request: Request) -> Start:
+def start_of(request: Request) -> StartingPoint:
     memory = request.memory
     if request.decisions or request.answers:
         paused = Record.load(memory.exchanges[-1].state)
         if paused is None or paused.position is None:
-            raise Unreadable("The graph cannot resume: the checkpoint of its interrupt cannot be read.")
+            raise CannotResume("The graph cannot resume: the checkpoint of its interrupt cannot be read.")
         shown = tuple(message.text.strip() for message in paused.unmerged)
-        return Start(values=paused.values, position=paused.position, unmerged=paused.unmerged, shown=shown)
+        return StartingPoint(values=paused.values, position=paused.position, unmerged=paused.unmerged, shown=shown)
     if request.context.continues and (resumed := _after_break(memory)):
         return resumed
     last = memory.last_state(FORMAT)
@@ -116,10 +116,10 @@ def start_of(request: Request) -> Start:
         logger.error("a graph's state is lost, but for its messages: workflow_id=%s", request.context.workflow_id)
         values = ""
     prompt = from_user(request.context.prompt, memory.files, "" if request.context.continues else PROMPT_ID)
-    return Start(values=values, earlier=history(memory), new=[prompt])
+    return StartingPoint(values=values, earlier=history(memory), new=[prompt])
 
 
-def _after_break(memory: Memory) -> Start | None:
+def _after_break(memory: Memory) -> StartingPoint | None:
     """Go on from the latest position of the unfinished reply. A model that broke off is asked for the rest."""
     exchanges = memory.by_prompt()[-1] if memory.exchanges else []
     exchange = next((each for each in reversed(exchanges) if each.state), None)
@@ -131,7 +131,7 @@ def _after_break(memory: Memory) -> Start | None:
     if text.strip() and position.writing_in is not None:
         added[position.writing_in] = [AIMessage(text, id=str(uuid4())), from_user(CONTINUE)]
     written = [part["text"] for each in exchanges for part in each.parts if part["type"] == "text"]
-    return Start(
+    return StartingPoint(
         values=record.values,
         position=replace(position, waiting=[]),
         unmerged=record.unmerged,

@@ -14,8 +14,8 @@ from pydantic import ValidationError
 
 from chat_scopes.backends import tool_results
 from chat_scopes.backends.base import Emit, Paused, Request
-from chat_scopes.backends.events import CallEnded, CallStarted, Question, SaveNow
-from chat_scopes.backends.langgraph.interrupts import Waiting, asked_by
+from chat_scopes.backends.events import AskedQuestion, CallEnded, CallStarted, SaveNow
+from chat_scopes.backends.langgraph.interrupts import WaitingRow, asked_by
 from chat_scopes.values.shapes import Failure
 
 
@@ -29,10 +29,10 @@ class ToolRows:
         self._settled: set[str] = set()  # Denied or answered. Their tools run again, but their rows have ended.
         self._runs: dict[UUID, CallStarted] = {}
         self._interrupted: dict[str, CallStarted] = {}  # By the interrupt's id.
-        self._resumed: list[Waiting] = []
+        self._resumed: list[WaitingRow] = []
         self._run_ended = asyncio.Event()
 
-    async def resume(self, waiting: list[Waiting], request: Request) -> None:
+    async def resume(self, waiting: list[WaitingRow], request: Request) -> None:
         """Take over the rows that the user has replied to."""
         self._resumed = waiting
         for row in waiting:
@@ -94,7 +94,7 @@ class ToolRows:
             if row.call_id is None:
                 await self._end(row.row_id, None)
 
-    async def pause(self, tasks: Iterable[PregelTask], declined: list[Waiting]) -> tuple[Paused, list[Waiting]]:
+    async def pause(self, tasks: Iterable[PregelTask], declined: list[WaitingRow]) -> tuple[Paused, list[WaitingRow]]:
         """The rows for the tasks' interrupts, other than those of questions that the user has declined."""
         declined_ids = {row.interrupt_id for row in declined}
         outcome, waiting, unanswered = Paused(), [], list(self._proposed.values())
@@ -108,7 +108,7 @@ class ToolRows:
                         await self._end(row.row_id, None)
                         row = replace(row, row_id=interrupt.id)
                     waiting.append(row)
-                    if isinstance(asked, Question):
+                    if isinstance(asked, AskedQuestion):
                         outcome.questions.append(replace(asked, id=row.row_id))
                     else:
                         outcome.calls.append(replace(asked, id=row.row_id))

@@ -16,7 +16,7 @@ from chat_scopes.backends.base import Emit
 from chat_scopes.backends.provider_errors import ABOUT_MEDIA
 from chat_scopes.backends.pydantic_ai import attachment_tool
 from chat_scopes.backends.pydantic_ai.faults import Fault
-from chat_scopes.backends.pydantic_ai.models import name_of, underlying
+from chat_scopes.backends.pydantic_ai.model_facts import name_of, underlying
 from chat_scopes.conf import conf
 from chat_scopes.files import fitting
 from chat_scopes.values.file_contents import Attachment, Form

@@ -107,7 +107,7 @@ class Attempts:
             self._carried = [*self._carried, ModelResponse([TextPart(shown)]), state.from_user(CONTINUE)]
         self._retries += 1
         self._log("a model request is tried again", fault.reason)
-        await self._emit(events.Activity("waiting"))
+        await self._emit(events.Busy("waiting"))
         await sleep(wait)
         return None
 

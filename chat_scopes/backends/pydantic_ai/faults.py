@@ -9,7 +9,7 @@ from pydantic_ai.messages import ModelResponse, ToolCallPart
 from pydantic_ai.models import Model
 
 from chat_scopes.backends import provider_errors
-from chat_scopes.backends.pydantic_ai.models import underlying
+from chat_scopes.backends.pydantic_ai.model_facts import underlying
 from chat_scopes.values.context import CutReason
 from chat_scopes.values.context_window import Overflow
 from chat_scopes.values.shapes import ErrorReason

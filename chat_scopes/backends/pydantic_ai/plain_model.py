@@ -15,7 +15,7 @@ from pydantic_ai.usage import RunUsage
 
 from chat_scopes.backends.base import PlainReply, PromptTooLong
 from chat_scopes.backends.pydantic_ai import faults
-from chat_scopes.backends.pydantic_ai.models import name_of, own_model, provider_of
+from chat_scopes.backends.pydantic_ai.model_facts import name_of, own_model, provider_of
 from chat_scopes.backends.pydantic_ai.spending import usage_of
 from chat_scopes.conf import conf
 from chat_scopes.values.context import TurnContext

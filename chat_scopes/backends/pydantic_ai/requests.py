@@ -13,7 +13,7 @@ from pydantic_ai.models import ModelRequestContext
 from chat_scopes.backends import inline_reasoning
 from chat_scopes.backends.inline_reasoning import CLOSE, OPEN, opens_tag, without_reasoning
 from chat_scopes.backends.pydantic_ai import faults, output_checks
-from chat_scopes.backends.pydantic_ai.models import name_of, underlying
+from chat_scopes.backends.pydantic_ai.model_facts import name_of, underlying
 from chat_scopes.values.text import UNSTORABLE, storable
 
 # In a response's metadata: whether its text began as reasoning. The next request to that model goes by it.

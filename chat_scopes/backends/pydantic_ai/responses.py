@@ -127,7 +127,7 @@ class ResponseReader:
             case PartStartEvent(part=messages.ThinkingPart()) | PartDeltaEvent(delta=messages.ThinkingPartDelta()):
                 if self._previous_block:
                     await self._end_text()
-                await self._emit(events.Activity("thinking"))
+                await self._emit(events.Busy("thinking"))
             case PartStartEvent(part=messages.NativeToolCallPart()):
                 self.used_hosted_tool = self._may_cite = True
                 await self._end_text()
@@ -146,7 +146,7 @@ class ResponseReader:
 
     async def _write(self, text: str) -> None:
         if self.holding or not text:
-            await self._emit(events.Activity("thinking") if text else events.StillWorking())
+            await self._emit(events.Busy("thinking") if text else events.StillWorking())
             return
         if self._previous_block:
             previous, self._previous_block = self._previous_block, None

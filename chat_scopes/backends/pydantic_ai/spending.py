@@ -20,7 +20,7 @@ from chat_scopes.backends import executors, metering
 from chat_scopes.backends.base import Emit
 from chat_scopes.backends.events import CallDue, Event, RequestDue, RequestEnded, RequestStarted
 from chat_scopes.backends.pydantic_ai import faults, library_internals, sizes
-from chat_scopes.backends.pydantic_ai.models import name_of, provider_of
+from chat_scopes.backends.pydantic_ai.model_facts import name_of, provider_of
 from chat_scopes.backends.pydantic_ai.tools import RecordTools
 from chat_scopes.values.context import TokenUsage
 from chat_scopes.values.shapes import Failure

@@ -14,7 +14,7 @@ from pydantic_ai.messages import BaseToolCallPart, ToolCallPart, ToolReturn, Too
 
 from chat_scopes.backends import metering, tool_results
 from chat_scopes.backends.base import Emit, Paused
-from chat_scopes.backends.events import CallEnded, CallRaised, CallStarted, Event, Question, ResultShortened
+from chat_scopes.backends.events import AskedQuestion, CallEnded, CallRaised, CallStarted, Event, ResultShortened
 from chat_scopes.backends.pydantic_ai import sizes, sources
 from chat_scopes.values import context_window
 from chat_scopes.values.context import Cited
@@ -40,7 +40,9 @@ def paused(requests: DeferredToolRequests) -> Paused:
         asked = requests.metadata.get(call.tool_call_id, {})
         if requests.kind(call.tool_call_id) != "question" or "question" not in asked:
             raise NotImplementedError("A tool raised CallDeferred, and a chat has nothing to run it with.")
-        questions.append(Question(call.tool_call_id, asked["question"], asked.get("options") or (), call.tool_name))
+        questions.append(
+            AskedQuestion(call.tool_call_id, asked["question"], asked.get("options") or (), call.tool_name)
+        )
     return Paused([call_started(call) for call in requests.approvals], questions)
 
 

@@ -53,7 +53,7 @@ class _Converter(Markdown):
         register_block(SaneUListProcessor(self.parser), "ulist", 30)
         register_block(blocks.Quote(self.parser), "quote", 20)
         register_block(blocks.Footnotes(self, self._footnotes), "footnote", 17)
-        register_block(links.Definitions(self.parser), "reference", 15)
+        register_block(links.LinkDefinitions(self.parser), "reference", 15)
 
         self.treeprocessors.register(text.Directions(self), "directions", 24)
         self.treeprocessors.register(text.Formulas(self, aside), "formulas", 23)
@@ -62,7 +62,7 @@ class _Converter(Markdown):
             budgets.InlineBudget(self, aside), "inline_budget", 21
         )  # inline patterns run at 20
         self.treeprocessors.register(text.LiteralMarks(self), "literal_marks", 20.5)
-        self.treeprocessors.register(links.Links(self), "links", -10)
+        self.treeprocessors.register(links.LinkCleaner(self), "links", -10)
 
         self.inlinePatterns.deregister("html")
         self.inlinePatterns.deregister("automail")

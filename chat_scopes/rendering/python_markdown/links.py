@@ -30,14 +30,14 @@ class BareUrl(InlineProcessor):
         return link, match.start(), match.end()
 
 
-class Definitions(ReferenceProcessor):
+class LinkDefinitions(ReferenceProcessor):
     """Read `[label]: target` as a link's definition only if it can be one, so that `[2024]: 1,250` is not dropped."""
 
     def test(self, parent: Element, block: str) -> bool:
         return all(safe_url(definition[2].strip("<>")) for definition in self.RE.finditer(block))
 
 
-class Links(Treeprocessor):
+class LinkCleaner(Treeprocessor):
     """Turn images into links, and refused links back into text."""
 
     def run(self, root: Element) -> None:

@@ -12,7 +12,7 @@ from django.db.models.signals import post_save
 
 from chat_scopes import service, signals
 from chat_scopes.models import Conversation, Message, Turn
-from chat_scopes.service import export, inbox, lists
+from chat_scopes.service import export, inbox, picker
 from chat_scopes.store import turns
 from chat_scopes.testing import ChatClient
 from tests.site.workshop.models import Project, Topic
@@ -71,7 +71,7 @@ def test_lost_access_shuts_all_but_stopping_and_deleting(name, chat, parrot, pro
 def test_a_revoked_permission_holds_for_a_user_object_that_cached_it(user):
     topic = Topic.objects.create(slug="lamps")
     user.user_permissions.add(Permission.objects.get(codename="view_topic"))
-    assert user.has_perm("workshop.view_topic") and lists.scope(user, "topic", "lamps").id == "lamps"
+    assert user.has_perm("workshop.view_topic") and picker.scope(user, "topic", "lamps").id == "lamps"
     user.user_permissions.clear()
     assert refusal(service.send, user, "hi", scope=topic) == "access_denied"
 
@@ -211,14 +211,14 @@ def test_search_reads_titles_and_current_text_in_any_script(user, project, parro
 
 def test_scopes_are_searched_by_what_the_picker_shows(user, project, configure):
     configure(search=[])
-    assert [scope.id for scope in lists.scopes(user, "project", query="lightH").results] == [project.pk]
-    assert lists.scopes(user, "project", query=project.secret).results == []
+    assert [scope.id for scope in picker.scopes(user, "project", query="lightH").results] == [project.pk]
+    assert picker.scopes(user, "project", query=project.secret).results == []
 
 
 def test_a_union_is_an_access_rule_too(user, project, configure):
     configure(access=lambda user: Project.objects.filter(members=user).union(Project.objects.filter(name="Open")))
     Project.objects.create(name="Shut")
-    assert [scope.title for scope in lists.scopes(user, "project").results] == ["Lighthouse"]
+    assert [scope.title for scope in picker.scopes(user, "project").results] == ["Lighthouse"]
 
 
 def test_an_export_keeps_hostile_text_as_text(chat, configure):

@@ -3,7 +3,7 @@ from django.utils import timezone
 
 from chat_scopes import service
 from chat_scopes.models import Conversation, Message
-from chat_scopes.service import inbox, lists
+from chat_scopes.service import inbox, picker
 from chat_scopes.testing import ChatClient, ScriptedModel, call
 from tests.site.workshop.models import Project, Topic
 from tests.unit.conftest import refusal
@@ -119,7 +119,7 @@ def test_the_picker_finds_an_object_by_its_key(user, configure, fields):
     Project.objects.create(pk=12, name="Shut")
 
     def titles(query):
-        return [scope.title for scope in lists.scopes(user, "project", query=query).results]
+        return [scope.title for scope in picker.scopes(user, "project", query=query).results]
 
     assert titles("#11") == titles("11") == titles("pier #11") == ["Pier"]
     assert titles("#12") == titles("buoy #11") == titles("#") == titles("#" + "9" * 30) == []
@@ -127,7 +127,7 @@ def test_the_picker_finds_an_object_by_its_key(user, configure, fields):
 
 def test_an_object_has_the_address_of_its_page_if_the_host_gives_one(user, project, monkeypatch, caplog):
     def url():
-        return lists.scope(user, "project", project.pk).url
+        return picker.scope(user, "project", project.pk).url
 
     assert url() is None
     monkeypatch.setattr(Project, "get_absolute_url", lambda self: f"/projects/{self.pk}/", raising=False)

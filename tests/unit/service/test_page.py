@@ -13,7 +13,7 @@ from chat_scopes import service
 from chat_scopes.checks import check_settings
 from chat_scopes.models import Conversation
 from chat_scopes.policy.revocations import Viewer, check
-from chat_scopes.service import export, inbox, lists, schedules
+from chat_scopes.service import export, inbox, picker, schedules
 from chat_scopes.testing import ChatClient, ScriptedModel
 from tests.frontends.test_streams import body
 from tests.site.workshop.models import Project
@@ -114,7 +114,7 @@ def test_access_decides_a_chat_about_no_object(general, user, stranger):
     assert check(viewers).lost == {viewers[1]}
     general.clear()
     assert refusal(service.replay, user, chat.conversation_id) == "access_denied"
-    assert inbox.entries(user).results == lists.scopes(user, "project").results == []
+    assert inbox.entries(user).results == picker.scopes(user, "project").results == []
 
 
 def test_a_forgotten_model_opens_nothing(chat, parrot, configure):
@@ -136,16 +136,16 @@ def test_an_llm_needs_no_fields_without_a_model(general, user, configure):
 def test_labels_and_starters_follow_the_language(general, user, configure):
     configure(label=gettext_lazy("Conversations"), starters=[gettext_lazy("New chat"), "<b>As typed</b>"])
     with translation.override("de"):
-        scope = lists.scope(user, "project", "-")
+        scope = picker.scope(user, "project", "-")
     assert (scope.title, scope.starters) == ("Unterhaltungen", ["Neuer Chat", "<b>As typed</b>"])
 
 
 def test_starters_may_depend_on_the_object_and_the_user(user, project, configure):
     configure(starters=lambda scope, user: [f"Sum up {scope.name} for {user.username}"])
-    assert lists.scope(user, "project", project.pk).starters == ["Sum up Lighthouse for alice"]
+    assert picker.scope(user, "project", project.pk).starters == ["Sum up Lighthouse for alice"]
 
 
 @pytest.mark.parametrize("starters", [lambda *_: 1 / 0, lambda *_: "Hello", lambda *_: [{"title": "Hello"}]])
 def test_a_chat_opens_without_starters_that_fail(user, project, configure, starters, caplog):
     configure(starters=starters)
-    assert lists.scope(user, "project", project.pk).starters == [] and "STARTERS failed" in caplog.text
+    assert picker.scope(user, "project", project.pk).starters == [] and "STARTERS failed" in caplog.text

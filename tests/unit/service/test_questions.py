@@ -2,7 +2,7 @@ import pytest
 
 from chat_scopes import service
 from chat_scopes.backends.base import Done, Paused
-from chat_scopes.backends.events import Question
+from chat_scopes.backends.events import AskedQuestion
 from chat_scopes.backends.generator import GeneratorBackend
 from chat_scopes.service import inbox
 from chat_scopes.testing import ScriptedModel, call
@@ -96,7 +96,7 @@ def test_a_sloppy_question_is_tidied_and_never_hidden_or_cut(chat, configure):
 def test_any_backend_can_ask(chat, parrot, monkeypatch):
     async def run(self, request, emit):
         if not request.answers:
-            return Paused(questions=[Question("q1", "Which plan?", ["Plus"])])
+            return Paused(questions=[AskedQuestion("q1", "Which plan?", ["Plus"])])
         await emit(str(request.answers))
         return Done()
 

@@ -1,7 +1,7 @@
 """The objects that a user can chat about."""
 
 from chat_scopes.policy.users import CheckedUser
-from chat_scopes.service import lists
+from chat_scopes.service import picker
 from chat_scopes.transports.rest.operations import SCOPE, Operations, Search
 from chat_scopes.values.shapes import ChatScopeInfo, Page, ScopeDetail
 
@@ -12,10 +12,10 @@ route = operations.route
 @route("GET", "<slug:kind>/scopes/", paced=True)
 def list_scopes(user: CheckedUser, kind: str, query: Search) -> Page[ChatScopeInfo]:
     """The objects of a kind that the user may reach."""
-    return lists.scopes(user, kind, query=query.q, before=query.before)
+    return picker.scopes(user, kind, query=query.q, before=query.before)
 
 
 @route("GET", SCOPE)
 def get_scope(user: CheckedUser, kind: str, scope_id: str) -> ScopeDetail:
     """One object, with the address of its own page."""
-    return lists.scope(user, kind, scope_id)
+    return picker.scope(user, kind, scope_id)

@@ -15,7 +15,7 @@ from chat_scopes.backends import events
 from chat_scopes.backends.base import Emit, ResponseSize
 from chat_scopes.backends.inline_reasoning import CLOSE, ReasoningFilter, began_as_reasoning, learn, opens_tag
 from chat_scopes.backends.langgraph import faults
-from chat_scopes.backends.langgraph.answer import Answer, Passage
+from chat_scopes.backends.langgraph.answer import GraphAnswer, Passage
 from chat_scopes.values.context import CutReason, TokenUsage
 from chat_scopes.values.text import BYTES_PER_TOKEN
 
@@ -108,7 +108,7 @@ class ModelReply:
 
 
 class Replies:
-    def __init__(self, emit: Emit, answer: Answer) -> None:
+    def __init__(self, emit: Emit, answer: GraphAnswer) -> None:
         self.running: dict[UUID, ModelReply] = {}
         self._emit, self._answer = emit, answer
 
@@ -137,7 +137,7 @@ class Replies:
             return
         is_reasoning = not chunk.text and has_reasoning(chunk)
         is_held = reply.passage is not None and reply.passage.is_held
-        await self._emit(events.Activity("thinking") if is_reasoning or is_held else events.StillWorking())
+        await self._emit(events.Busy("thinking") if is_reasoning or is_held else events.StillWorking())
 
     async def ended(self, run_id: UUID, message: AIMessage) -> tuple[ModelReply, CutReason | None]:
         reply = await self._admitted(run_id)
