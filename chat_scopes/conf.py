@@ -53,6 +53,31 @@ class ToolSettings(BaseModel):
     TEMPLATE: str | None = None
 
 
+class DeleteSettings(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    ACCESS: str
+
+
+class SaveSettings(DeleteSettings):
+    FORM: str | None = None
+
+
+class TableSettings(BaseModel):
+    """Without `ADMIN`, the system checks require `ACCESS` and `FIELDS`."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    MODEL: str
+    ACCESS: str | None = None
+    FIELDS: list[str] | None = None
+    DESCRIPTION: Wording | None = None
+    CHANGE: SaveSettings | None = None
+    ADD: SaveSettings | None = None
+    DELETE: DeleteSettings | None = None
+    ADMIN: bool = False
+
+
 class KindSettings(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid")
 
@@ -70,6 +95,7 @@ class KindSettings(BaseModel):
     TOOL_VIEW: str | None = None
     ATTACHMENTS: bool = False
     TOOLS: dict[str, ToolSettings] = {}
+    DATA: dict[str, TableSettings] = {}
 
 
 class Settings(BaseModel):
@@ -108,6 +134,8 @@ class Settings(BaseModel):
     MAX_SILENCE_SECONDS: PositiveFloat = 300
     MAX_TOOL_CHARACTERS: PositiveInt = 20_000
     MAX_HIGHLIGHT_CHARACTERS: NonNegativeInt = 40_000
+    MAX_QUERY_ROWS: PositiveInt = 1000
+    MAX_QUERY_SECONDS: PositiveFloat = 10
 
     MAX_TOKENS_PER_DAY: NonNegativeInt | None = 50_000_000
     MAX_COST_PER_DAY: Dollars | None = None

@@ -27,6 +27,7 @@ INSTALLED_APPS = [
     "rest_framework",
     "chat_scopes",
     "tests.site.workshop",
+    "tests.site.depot",
 ]
 MIDDLEWARE = [
     "django.contrib.sessions.middleware.SessionMiddleware",
