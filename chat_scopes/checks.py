@@ -16,7 +16,7 @@ from django.core.exceptions import FieldError
 from django.core.management import get_commands
 from django.db import router
 from django.template.loader import get_template
-from django.urls import NoReverseMatch, reverse
+from django.urls import NoReverseMatch
 from django.utils.module_loading import import_string
 from pydantic import ValidationError
 
@@ -26,6 +26,7 @@ from chat_scopes.files.uploads import has_readers
 from chat_scopes.policy.scopes import Kind, ModelKind, all_kinds
 from chat_scopes.rendering.cards import is_address
 from chat_scopes.rendering.links import is_prefix
+from chat_scopes.values.addresses import address
 
 ACCESS_HINT = (
     "Name a function (user) -> QuerySet of the objects that the user may chat about, or (user) -> bool in a kind "
@@ -75,7 +76,7 @@ def check_server(**kwargs: Any) -> list[CheckMessage]:
         hint = "Wrap it: application = with_chat(get_asgi_application()), with with_chat from chat_scopes.routing."
         found.append(Warning("ASGI_APPLICATION does not seem to route sockets.", hint, id="chat_scopes.W003"))
     try:
-        reverse("chat_scopes:home")
+        address("home")
     except (NoReverseMatch, AttributeError):
         hint = 'Add path("chat/", include("chat_scopes.urls")) to urlpatterns.'
         found.append(Warning("The chat's URLs are not included.", hint, id="chat_scopes.W004"))

@@ -9,7 +9,7 @@ from django.core.exceptions import PermissionDenied
 from django.db.models import OuterRef, QuerySet, Subquery, Sum
 from django.http import Http404, HttpRequest, HttpResponse, HttpResponseBase, StreamingHttpResponse
 from django.shortcuts import get_object_or_404
-from django.urls import URLPattern, path, reverse
+from django.urls import URLPattern, path
 from django.utils.safestring import mark_safe
 from django.utils.translation import gettext_lazy as _
 from django.utils.translation import ngettext
@@ -22,6 +22,7 @@ from chat_scopes.service import feedback, file_transfers, stopping
 from chat_scopes.store import deletion, transcript
 from chat_scopes.store.ratings import with_rating
 from chat_scopes.transports.downloads import export_response, file_response
+from chat_scopes.values.addresses import address
 from chat_scopes.values.errors import Refused
 from chat_scopes.values.file_contents import notice_of
 from chat_scopes.web import assets
@@ -126,7 +127,7 @@ class ConversationAdmin(ReadOnly):
         conversation, before = kwargs["obj"], request.GET.get("before", "")
         page = transcript.page(conversation, int(before) if before.isdecimal() and len(before) < 10 else None)
         page = cards.page_with_cards(page, cards.tools_of(conversation.kind))
-        base = reverse("chat_scopes:home").rstrip("/")
+        base = address("home").rstrip("/")
         turns = conversation.turns.defer("history", "draft").prefetch_related("jobs__decided_by").order_by("-pk")
         context |= {
             "transcript": [(message, [_shown(part, base) for part in message.parts]) for message in page.results],

@@ -1,7 +1,8 @@
 """Reads the overview's figures. A day that is over is summed once and kept, so only today's rows are read again.
 
 A day is one range of an index, from midnight in `TIME_ZONE`. Grouping by date in SQL would call Python for every row on
-SQLite, and would need MariaDB's time zone tables.
+SQLite, and would need MariaDB's time zone tables. Rows are counted by the database, and not streamed to Python, because
+that takes a server-side cursor, which fails behind PgBouncer.
 """
 
 from collections import Counter, defaultdict
@@ -10,7 +11,7 @@ from datetime import date, datetime, time, timedelta
 from typing import Any
 
 from django.conf import settings
-from django.db.models import Count, QuerySet, Sum
+from django.db.models import Case, Count, QuerySet, Sum, When
 from django.utils import timezone
 
 from chat_scopes.models import DayTotal, Message, Turn, Usage
@@ -47,10 +48,11 @@ class Period:
     def ratings(self) -> list[Counter[str]]:
         """One for each date. They are never kept, since a user can change a rating."""
         rated = of_accounts(_within(Message, "rated_at", self.first, self.last), self.accounts)
-        counts: defaultdict[date, Counter[str]] = defaultdict(Counter)
-        for rated_at, rating in rated.values_list("rated_at", "rating").iterator():
-            counts[rated_at.astimezone(_zone()).date()][rating] += 1
-        return [counts[day] for day in self.dates]
+        days = [When(rated_at__lt=_midnight(day + DAY), then=index) for index, day in enumerate(self.dates)]
+        counts: list[Counter[str]] = [Counter() for _ in days]
+        for index, rating, count in rated.annotate(day=Case(*days)).values_list("day", "rating").annotate(Count("pk")):
+            counts[index][rating] = count
+        return counts
 
     def _fresh(self, day: date) -> list[Figures]:
         by_account = _sum_and_keep(day) if day <= last_settled_day() else _sum(day, self.accounts)
@@ -105,16 +107,20 @@ def _sum(day: date, accounts: list[str] | None) -> dict[str, Figures]:
         figures.by_account[account] = figures.spending
     turns = of_accounts(_within(Turn, "ended_at", day, day), accounts)
     endings = turns.values_list("conversation__account", "error_code", "error_reason", "first_text_ms")
-    for account, code, reason, first_text_ms in endings.iterator():
+    for account, code, reason, first_text_ms, count in endings.annotate(Count("pk")):
         failure = reason or ("error" if code == "turn_failed" else code.removeprefix("turn_"))
-        by_account[account].add_turn(failure, first_text_ms)
+        by_account[account].add_turns(count, failure, first_text_ms)
     return by_account
 
 
 def _within(table: Any, column: str, first: date, last: date) -> QuerySet[Any]:
-    start, end = (datetime.combine(day, time(), _zone()) for day in (first, last + DAY))
+    start, end = _midnight(first), _midnight(last + DAY)
     rows: QuerySet[Any] = table.objects.filter(**{f"{column}__gte": start, f"{column}__lt": end})
     return rows
+
+
+def _midnight(day: date) -> datetime:
+    return datetime.combine(day, time(), _zone())
 
 
 def _zone() -> Any:

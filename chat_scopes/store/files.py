@@ -5,13 +5,14 @@ from datetime import timedelta
 from typing import Any
 
 from django.db.models import F, Sum
-from django.urls import NoReverseMatch, get_script_prefix, reverse
+from django.urls import NoReverseMatch, get_script_prefix
 from django.utils import timezone
 
 from chat_scopes.conf import conf
 from chat_scopes.models import Conversation, Message, MessageFile, StoredFile, Turn
 from chat_scopes.store import leases, locking, storage
 from chat_scopes.store.database import atomic
+from chat_scopes.values.addresses import address
 from chat_scopes.values.file_contents import Attachment, FileNotice, Stored
 from chat_scopes.values.shapes import FilePart
 
@@ -30,7 +31,7 @@ def with_urls(part: Any) -> Any:
     if part["type"] != "file":
         return part
     try:
-        url = reverse("chat_scopes:download_file", kwargs={"file_id": part["id"]})
+        url = address("download_file", file_id=part["id"])
     except NoReverseMatch:  # A host that uses only the service.
         return {**part, "url": ""}
     url = url.removeprefix(get_script_prefix().rstrip("/"))  # `shapes.SitePath` adds the reader's own.

@@ -3,6 +3,7 @@
 Each takes the object that the chat is about, or none. `kind` is needed only when several kinds fit.
 """
 
+import logging
 from typing import Any
 
 from django import template
@@ -11,6 +12,8 @@ from django.template.loader import render_to_string
 
 from chat_scopes.policy.scopes import kind_of
 from chat_scopes.web.element import embedded_context, launcher_context
+
+logger = logging.getLogger("chat_scopes")
 
 register = template.Library()
 
@@ -29,5 +32,10 @@ def scoped_chat_slots(content: str, scope: Model | None = None, kind: str | None
 @register.simple_tag(takes_context=True)
 def scoped_chat_launcher(context: template.Context, scope: Model | None = None, kind: str | None = None) -> str:
     """A corner button that opens the chat. A visitor who may not use that chat gets nothing."""
-    launcher = launcher_context(getattr(context, "request", None), kind_of(scope, kind), scope)
+    wired = kind_of(scope, kind)
+    request = getattr(context, "request", None) or context.get("request")
+    if request is None:  # This is no error, since Django renders `500.html` without one.
+        logger.warning("the launcher is left out, since its template was rendered without the request")
+        return ""
+    launcher = launcher_context(request, wired, scope)
     return render_to_string("chat_scopes/launcher.html", launcher) if launcher else ""

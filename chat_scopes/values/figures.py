@@ -59,12 +59,12 @@ class Figures(BaseModel):
         groups = self.by_account if by == "account" else self.by_model
         return sorted(groups.items(), key=lambda group: (-group[1].known_cost, -group[1].requests, group[0]))
 
-    def add_turn(self, failure: str, first_text_ms: int | None) -> None:
-        self.turns += 1
+    def add_turns(self, count: int, failure: str, first_text_ms: int | None) -> None:
+        self.turns += count
         if failure:
-            self.failures[failure] += 1
+            self.failures[failure] += count
         if first_text_ms is not None:
-            self.waits[round(first_text_ms, 2 - len(str(first_text_ms)))] += 1
+            self.waits[round(first_text_ms, 2 - len(str(first_text_ms)))] += count
 
     @classmethod
     def total(cls, parts: Iterable["Figures"]) -> "Figures":

@@ -16,8 +16,9 @@ from django.contrib.auth.decorators import login_not_required
 from django.db import transaction
 from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import redirect
-from django.urls import reverse
 from django.views.decorators.http import require_safe
+
+from chat_scopes.values.addresses import address
 
 ROOT = Path(__file__).parents[1] / "static" / "chat_scopes"
 CONTENT_TYPES = {".js": "text/javascript; charset=utf-8", ".css": "text/css; charset=utf-8"}
@@ -32,7 +33,7 @@ class Bundle:
     files: dict[str, bytes]
 
     def url(self, name: str) -> str:
-        return reverse("chat_scopes:asset", kwargs={"version": self.version, "name": name})
+        return address("asset", version=self.version, name=name)
 
     @property
     def first_view_modules(self) -> list[str]:

@@ -7,12 +7,13 @@ from django.conf import settings
 from django.db.models import Model
 from django.http import HttpRequest
 from django.shortcuts import resolve_url
-from django.urls import get_script_prefix, reverse
+from django.urls import get_script_prefix
 from django.utils.translation import get_language, gettext
 
 from chat_scopes.policy.scopes import Kind, key_of
 from chat_scopes.rendering import cards
 from chat_scopes.transports.auth import authenticate
+from chat_scopes.values.addresses import address
 from chat_scopes.web import assets
 from chat_scopes.web.strings import STRINGS
 
@@ -21,7 +22,7 @@ def element_context() -> dict[str, Any]:
     """What `chat_scopes/element.html` needs. None of it depends on the user."""
     bundle = assets.bundle()
     return {
-        "base": reverse("chat_scopes:home"),
+        "base": address("home"),
         "socket": f"{get_script_prefix()}ws/chat/",
         "login": resolve_url(settings.LOGIN_URL),
         "language": get_language() or settings.LANGUAGE_CODE,
@@ -40,12 +41,11 @@ def embedded_context(kind: Kind, scope: Model | None) -> dict[str, Any]:
     return {**element_context(), "kind": kind.name, "scope": key_of(scope)}
 
 
-def launcher_context(request: HttpRequest | None, kind: Kind, scope: Model | None) -> dict[str, Any] | None:
+def launcher_context(request: HttpRequest, kind: Kind, scope: Model | None) -> dict[str, Any] | None:
     """What `chat_scopes/launcher.html` needs, or None for a visitor who may not use this chat."""
-    if request is not None:
-        user = authenticate(request)
-        if user is None or not kind.find_all(user, [key_of(scope)]):
-            return None
+    user = authenticate(request)
+    if user is None or not kind.find_all(user, [key_of(scope)]):
+        return None
     # A model's plural name, the label of a kind that gives none, would not say what the button does.
     label = kind.label if kind.settings.LABEL or scope is None else gettext("Chat")
     bundle = assets.bundle()

@@ -3,9 +3,9 @@ from argparse import ArgumentParser
 from typing import Any
 
 from django.core.management.base import BaseCommand
-from django.urls import reverse
 
 from chat_scopes.transports import schema
+from chat_scopes.values.addresses import address
 
 
 class Command(BaseCommand):
@@ -15,5 +15,5 @@ class Command(BaseCommand):
         parser.add_argument("document", choices=["openapi", "frames"])
 
     def handle(self, *args: Any, document: str, **options: Any) -> None:
-        made = schema.frames() if document == "frames" else schema.openapi(f"{reverse('chat_scopes:home')}api")
+        made = schema.frames() if document == "frames" else schema.openapi(f"{address('home')}api")
         self.stdout.write(json.dumps(made, indent=1))
