@@ -9,7 +9,7 @@ APP_NAME = "chat_scopes"
 
 
 def address(name: str, /, **arguments: Any) -> str:
-    """Like `reverse("chat_scopes:<name>")`, which fails if the URLs are inside another namespace, as a plugin's are."""
+    """Reverse one of the app's URL names, also if its URLs are inside another namespace, as a plugin's are."""
     return reverse(f"{_namespace(get_resolver(get_urlconf()))}:{name}", kwargs=arguments)
 
 
