@@ -99,7 +99,12 @@ def _describe(operation: Operation, named: Definitions) -> dict[str, Any]:
     )
     if "upload" in types:
         form = {"type": "object", "required": ["file"], "properties": {"file": {"type": "string", "format": "binary"}}}
-        body = {"requestBody": {"required": True, "content": {"multipart/form-data": {"schema": form}}}}
+        content = {"application/octet-stream": {}, "multipart/form-data": {"schema": form}}
+        body = {"requestBody": {"required": True, "content": content}}
+        about = "The name of a file that is sent as the body: `attachment; filename*=UTF-8''report.pdf`."
+        parameters.append(
+            {"name": "Content-Disposition", "in": "header", "description": about, "schema": {"type": "string"}}
+        )
     return {
         "operationId": to_camel(operation.function.__name__),
         "summary": operation.function.__doc__,

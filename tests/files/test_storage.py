@@ -118,6 +118,30 @@ def post(client, project, data, name="a.txt"):
     return client.post(f"/chat/api/project/scopes/{project.pk}/files/", {"file": ContentFile(data, name)})
 
 
+def post_raw(client, project, data, disposition="attachment; filename=a.txt", **environ):
+    route, headers = f"/chat/api/project/scopes/{project.pk}/files/", {"Content-Disposition": disposition}
+    return client.post(route, data, "application/octet-stream", headers=headers, **environ)
+
+
+def test_a_file_may_be_the_whole_body(client, user, project, configure, disk):
+    client.force_login(user)
+    data = b"More than Django reads of a body.\n" * 100_000
+    file = post_raw(client, project, data, "attachment; filename*=UTF-8''Gr%C3%B6%C3%9Fe%3B%22it's%22%20(1).txt").json()
+    assert file["name"] == 'Größe;"it\'s" (1).txt' and client.get(file["url"]).getvalue() == data
+
+    stored = disk()
+    for header in ("", "attachment", "attachment; filename*=undefined''a"):
+        assert post_raw(client, project, b"a", header).json()["field"] == "file"
+    hung_up = {"CONTENT_LENGTH": "9", "wsgi.input": BytesIO(b"half")}
+    assert "did not arrive whole" in post_raw(client, project, b"half", **hung_up).json()["message"]
+    configure(MAX_FILE_BYTES=10)
+    assert [post_raw(client, project, b"a" * size).status_code for size in (11, 100_000)] == [413, 413]
+    strict = type(client)(enforce_csrf_checks=True)
+    strict.force_login(user)
+    assert post_raw(strict, project, b"a").status_code == 403
+    assert disk() == stored
+
+
 def test_the_routes(client, user, stranger, project, configure):
     assert post(client, project, b"a").status_code == 403
     client.force_login(user)

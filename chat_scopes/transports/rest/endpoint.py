@@ -32,7 +32,8 @@ from chat_scopes.policy.users import CheckedUser
 from chat_scopes.runtime import pacing
 from chat_scopes.store import database
 from chat_scopes.transports import auth, language
-from chat_scopes.transports.rest.operations import Operation, Operations, Upload
+from chat_scopes.transports.rest import upload_bodies
+from chat_scopes.transports.rest.operations import Operation, Operations
 from chat_scopes.values import refusals
 from chat_scopes.values.errors import Refused, invalid, unavailable
 from chat_scopes.values.shapes import Page, Shape
@@ -73,7 +74,7 @@ class Login(SessionAuthentication):
         request.META.setdefault(settings.CSRF_HEADER_NAME, request.headers.get("X-CSRFToken", ""))
         try:
             # Given DRF's request, the check would parse a JSON body, before `_body` has applied the route's limit.
-            self.enforce_csrf(request if _takes_upload(request) else http_request)
+            self.enforce_csrf(request if _has_form(request) else http_request)
         except exceptions.PermissionDenied as error:
             if not auth.needs_no_cookies(http_request, user):
                 refusals.log("login", "the CSRF check failed", user_id=user.pk, reason=error.detail)
@@ -85,7 +86,7 @@ class AlwaysJSON(BaseContentNegotiation):
     """Parse and render JSON, whatever the client asks for. Only an upload is parsed as multipart."""
 
     def select_parser(self, request: Request, parsers: Any) -> Any:
-        return MultiPartParser() if _takes_upload(request) else JSONParser()
+        return MultiPartParser() if _has_form(request) else JSONParser()
 
     def select_renderer(self, request: Request, renderers: Any, format_suffix: Any = None) -> Any:
         return JSONRenderer(), "application/json"
@@ -145,7 +146,9 @@ class Endpoint(APIView):
             with pacing.reading(request.user.pk) if operation.large_body else nullcontext():
                 arguments["body"] = _validated(types["body"], _body(self.http_request, operation))
         if "upload" in types:
-            arguments["upload"] = _upload(request)
+            arguments["upload"] = (
+                upload_bodies.from_form(request) if _has_form(request) else upload_bodies.from_body(self.http_request)
+            )
         result = operation.function(CheckedUser(request.user), **arguments)
         if isinstance(result, HttpResponseBase):
             return result
@@ -225,11 +228,8 @@ def _takes_upload(request: Request) -> bool:
     return getattr(handler, "takes_upload", False)
 
 
-def _upload(request: Request) -> Upload:
-    uploads = request.FILES.getlist("file")
-    if len(uploads) != 1:
-        raise Refused("invalid_message", _("Send one file, as the multipart field “file”."), field="file")
-    return Upload(uploads[0].name or "", uploads[0])
+def _has_form(request: Request) -> bool:
+    return _takes_upload(request) and upload_bodies.is_form((request.parser_context or {})["view"].http_request)
 
 
 def _body(request: HttpRequest, operation: Operation) -> Any:

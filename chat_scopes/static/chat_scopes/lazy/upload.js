@@ -18,18 +18,22 @@ export async function upload({ api, base }, { kind, scopeId }, file, { signal, o
   await checkReadable(file);
 
   const url = `${base}api/${scopePath(kind, scopeId)}files/`;
-  const body = new FormData();
-  body.append("file", file);
+  // The file is the whole body. A multipart form would cost daphne many times its size in memory.
+  const fileHeaders = {
+    "Content-Type": "application/octet-stream",
+    "Content-Disposition": `attachment; filename*=UTF-8''${encodeURIComponent(file.name)}`,
+  };
 
   /** @returns {Promise<FileInfo>} */
   function attempt() {
     signal.throwIfAborted();
     const request = new XMLHttpRequest();
     request.open("POST", url);
-    for (const [name, value] of Object.entries(api.headers())) request.setRequestHeader(name, value);
+    const headers = { ...api.headers(), ...fileHeaders };
+    for (const [name, value] of Object.entries(headers)) request.setRequestHeader(name, value);
     request.upload.onprogress = ({ loaded, total }) => onProgress(loaded / total);
     signal.addEventListener("abort", () => request.abort());
-    request.send(body);
+    request.send(file);
     return new Promise((resolve) => request.addEventListener("loadend", resolve)).then(() => resultOf(request));
   }
 
