@@ -13,6 +13,7 @@ from pathlib import Path
 import redis
 
 from tests.support.process import Port, Process, find_program, missing
+from tests.support.templates import copy_template
 from tests.support.waiting import eventually
 
 
@@ -70,6 +71,21 @@ class Database(Service):
         self.query(f"CREATE DATABASE {name}")
         return {"NAME": name, "HOST": "127.0.0.1", "PORT": self.port, **self.settings}
 
+    def fill(self, name, migrate):
+        """Give an empty database the test site's tables. One is migrated in a run, and the others load its dump."""
+        migrated = False
+
+        def dump(folder):
+            nonlocal migrated
+            migrate()
+            migrated = True
+            (folder / "site.sql").write_bytes(subprocess.check_output([self.dumper, *self.login, name]))
+
+        copy_template(f"site in {type(self).__name__}", self.folder, dump)
+        if not migrated:
+            sql = (self.folder / "site.sql").read_bytes()
+            subprocess.run([*self.shell, *self.login, name], input=sql, stdout=subprocess.DEVNULL, check=True)
+
 
 class PostgreSQL(Database):
     stop_signal = signal.SIGQUIT  # Immediate shutdown: the next start goes through crash recovery.
@@ -93,7 +109,9 @@ class PostgreSQL(Database):
         arguments = ["-D", "data", "-U", "postgres", "-A", "trust", "-E", "UTF8", "--locale=C.UTF-8", "--no-sync"]
         subprocess.run([initdb, *arguments], check=True, stdout=subprocess.DEVNULL, **self.options)
         self.command = [initdb.with_name("postgres"), "-D", "data", "-h", "127.0.0.1", "-p", str(self.port)]
-        self.command += ["-F", "-k", "", "-N", "200"]
+        self.command += ["-F", "-k", "", "-N", "200", "-c", "full_page_writes=off"]
+        self.dumper, self.shell = initdb.with_name("pg_dump"), [initdb.with_name("psql"), "-X", "-vON_ERROR_STOP=1"]
+        self.login = ["--host=127.0.0.1", f"--port={self.port}", "--username=postgres"]
 
     def connect(self, database):
         return self.driver.connect(
@@ -122,6 +140,9 @@ class MariaDB(Database):
         install, server = (find_program(name, "mariadb-server") for name in ("mariadb-install-db", "mariadbd"))
         super().__init__()
         common = ["--no-defaults", f"--datadir={self.folder}/data", "--innodb-log-file-size=16M"]
+        # Syncing each new table to disk would be most of a migration's time.
+        common += ["--debug-no-sync", "--innodb-flush-method=nosync", "--skip-innodb-doublewrite"]
+        common += ["--skip-innodb-file-per-table", "--skip-innodb-stats-persistent"]
         common += ["--user=root"] if os.geteuid() == 0 else []
         arguments = ["--auth-root-authentication-method=normal", "--skip-test-db"]
         subprocess.run([install, *common, *arguments], check=True, capture_output=True)
@@ -135,6 +156,9 @@ class MariaDB(Database):
             "--innodb-flush-log-at-trx-commit=2",
             "--default-time-zone=-07:00",  # A lease that mixes the database's clock with UTC shows at once.
         ]
+        self.dumper = find_program("mariadb-dump", "mariadb-server")
+        self.shell = [find_program("mariadb", "mariadb-server")]
+        self.login = ["--no-defaults", "--host=127.0.0.1", f"--port={self.port}", "--user=root"]
 
     def connect(self, database):
         return self.driver.connect(

@@ -84,9 +84,12 @@ class Site:
             self.settings["CELERY_BROKER_URL"] = broker.url
             self.settings["CHAT_SCOPES"]["RUNNER"] = "celery"
         self.settings = self.changed(chat, settings)
-        if database or Path(self.database_name).exists():
+        # A new site with the usual apps copies its tables from the first such site of the run.
+        if "INSTALLED_APPS" in self.settings or Path(sqlite["NAME"]).exists():
             self.migrate()
-        else:  # Every site has the same tables.
+        elif database:
+            database.fill(self.database_name, self.migrate)
+        else:
             copy_template("site", self.folder, lambda folder: self.migrate(NAME=str(folder / "site.sqlite3")))
 
     def migrate(self, **database):
