@@ -311,6 +311,13 @@ class Job(ChatModel):
     denial_reason = models.CharField(max_length=2000, blank=True, default="")
     decided_by = models.ForeignKey(USER, models.SET_NULL, null=True, related_name="+")
     decided_at = models.DateTimeField(null=True)
+    # What the host's tool attached to its request for approval. Only its card and the approved call get it.
+    metadata = JSONText(null=True)
+    # For a call that changes the site's data: a `values.row_changes.Batch`, and what has become of it.
+    batch = JSONText(null=True)
+    change_state = models.CharField(max_length=20, blank=True, default="")
+    # The id of the conversation's newest message when the batch was undone. The agent is told with the next prompt.
+    undone_after = models.BigIntegerField(null=True)
     input_tokens = models.BigIntegerField(default=0)
     output_tokens = models.BigIntegerField(default=0)
     estimated = models.BooleanField(default=False)

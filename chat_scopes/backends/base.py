@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Literal, Protocol
+from typing import Any, Literal, Protocol
 
 from chat_scopes.backends.events import AskedQuestion, CallStarted, Event
 from chat_scopes.conf import conf
@@ -17,6 +17,7 @@ class Verdict:
 
     approved: bool
     reason: str = ""  # What the user gave for a denial.
+    metadata: dict[str, Any] | None = None  # What the tool attached to its request.
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -82,6 +82,7 @@ class CallStarted:
     id: str
     name: str
     arguments: Any
+    metadata: dict[str, Any] | None = None  # For a call in `Paused`: what the tool attached to its request.
 
 
 @dataclass(frozen=True)

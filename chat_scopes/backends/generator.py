@@ -165,7 +165,7 @@ class _Reader:
                 raise ValueError(f"The id {item.id!r} has been used in this turn. Each request needs its own.")
             case ApprovalRequest():
                 arguments = await tool_results.plain(item.input)
-                self._waiting.calls.append(CallStarted(item.id, item.name, jsonable(arguments)))
+                self._waiting.calls.append(CallStarted(item.id, item.name, jsonable(arguments), item.metadata))
             case Question():
                 self._waiting.questions.append(events.AskedQuestion(item.id, item.text, item.options))
             case SaveState():

@@ -54,7 +54,7 @@ def _decisions(request: Request, waiting: list[dict[str, Any]]) -> tuple[Decisio
     if request.decisions.keys() - {call["id"] for call in waiting}:
         raise ValueError("The stored arguments of a call that waited for approval cannot be read.")
     return tuple(
-        Decision(**call, approved=decided.approved, reason=decided.reason)
+        Decision(**call, approved=decided.approved, reason=decided.reason, metadata=decided.metadata)
         for call in waiting
         if (decided := request.decisions.get(call["id"]))
     )

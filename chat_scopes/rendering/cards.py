@@ -60,7 +60,7 @@ def is_address(path: str) -> bool:
 
 def _render(template: str, call: ToolPart) -> str | None:
     """None if the template fails or gives nothing. The plain row is shown then."""
-    context: dict[str, Any] = {"input": call["input"], "output": call["output"], "state": call["state"]}
+    context: dict[str, Any] = {key: call.get(key) for key in ("input", "output", "state", "metadata")}
     try:
         return storable(render_to_string(template, context)).strip() or None
     except Exception as error:

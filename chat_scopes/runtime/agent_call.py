@@ -71,7 +71,9 @@ class AgentCall:
         context = replace(prepared.context, history=memory.entries(), files=memory.files)
         self.draft.lead = _unfinished_text(memory) if context.continues else ""
         recorder.begin(context, approved=[job for job in prepared.decided_calls if job.approved])
-        decisions = {job.call_id: Verdict(bool(job.approved), job.denial_reason) for job in prepared.decided_calls}
+        decisions = {
+            job.call_id: Verdict(bool(job.approved), job.denial_reason, job.metadata) for job in prepared.decided_calls
+        }
         async with wrapped(context):
             request = Request(
                 context=context,

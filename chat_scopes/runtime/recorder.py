@@ -121,7 +121,7 @@ class Recorder:
         for call in paused.calls:
             job = await self._start_call(call)
             await tool_view.apply(self._context, job, call.arguments, None, whole_input=True)
-            job.state, job.failure = "awaiting_approval", ""
+            jobs.await_approval(job, call.metadata)
             self._saver.keep(job)
         for question in paused.questions:
             options = dict.fromkeys(filter(None, (str(option).strip() for option in question.options)))

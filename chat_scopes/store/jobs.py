@@ -10,12 +10,15 @@ from chat_scopes import signals
 from chat_scopes.models import Conversation, Job, Message, Turn
 from chat_scopes.store import branches, usage
 from chat_scopes.store.database import after_commit
+from chat_scopes.values.row_changes import BATCH_KEY, ChangeState
 from chat_scopes.values.shapes import WAITING, Failure, JobState, ToolPart
-from chat_scopes.values.text import storable
+from chat_scopes.values.text import jsonable, storable
 
 OPEN = ("running", *WAITING)
 MAX_NAME = 200
 PROGRESS = ("state", "failure", "input", "output", "truncated", "shortened", "is_question", "ended_at")
+# A runner writes these only as it asks for approval. `data.batches` writes them later, so the runner's copy gets old.
+REQUEST = ("metadata", "batch", "change_state")
 
 
 def as_part(job: Job) -> ToolPart:
@@ -38,7 +41,19 @@ def as_part(job: Job) -> ToolPart:
         part["denialReason"] = job.denial_reason
     if job.is_question:
         part["isQuestion"] = True
+    if job.metadata:
+        part["metadata"] = job.metadata
+    if job.batch:
+        part["changes"], part["undoable"] = job.batch["shown"], job.batch["undoable"]
+        part["changeState"] = cast(ChangeState, job.change_state)
     return part
+
+
+def await_approval(job: Job, metadata: dict[str, Any] | None) -> None:
+    job.state, job.failure = "awaiting_approval", ""
+    attached = jsonable(metadata or {})
+    job.batch, job.metadata = attached.pop(BATCH_KEY, None), attached or None
+    job.change_state = "proposed" if job.batch else ""
 
 
 def name(text: str) -> str:
@@ -55,7 +70,8 @@ def save(turn: Turn, jobs: Iterable[Job]) -> None:
     """Saving the same jobs again changes nothing, so a write that may have failed can be repeated."""
     for job in jobs:
         # A tool call is saved when it starts and updated later. Other jobs are saved once, when they have ended.
-        progress = {field: getattr(job, field) for field in PROGRESS}
+        fields = PROGRESS + REQUEST if job.state == "awaiting_approval" else PROGRESS
+        progress = {field: getattr(job, field) for field in fields}
         if job.type != "tool" or not Job.objects.filter(uuid=job.uuid).update(**progress):
             job.pk, job.turn_id, job.conversation_id = None, turn.pk, turn.conversation_id
             Job.objects.bulk_create([job], ignore_conflicts=job.type != "tool")

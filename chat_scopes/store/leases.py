@@ -78,8 +78,8 @@ def save_step(turn: Turn, draft: Checkpoint, state: str | None, changed: list[Jo
         if not _running(turn.pk).update(**fields):
             raise LeaseLost
         jobs.save(turn, changed)
-        if conversation:
-            jobs.show(conversation, approved)
+        if conversation:  # Read them again, since a tool may have saved its call's batch.
+            jobs.show(conversation, list(Job.objects.filter(uuid__in=[job.uuid for job in approved])))
 
 
 def hold(turn: Turn) -> None:

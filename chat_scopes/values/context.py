@@ -30,6 +30,7 @@ class Decision:
     input: Any
     approved: bool
     reason: str = ""  # What the user gave for a denial.
+    metadata: dict[str, Any] | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -75,6 +76,7 @@ class ApprovalRequest:
     id: str
     name: str
     input: Any = None
+    metadata: dict[str, Any] | None = None  # JSON values for the call's card and its `Decision`.
 
 
 @dataclass(frozen=True, kw_only=True)

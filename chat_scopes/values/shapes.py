@@ -23,6 +23,7 @@ from typing_extensions import TypedDict
 from chat_scopes.values.context import CutReason, Provenance
 from chat_scopes.values.error_texts import translate
 from chat_scopes.values.file_contents import FileNotice
+from chat_scopes.values.row_changes import ChangeState, ShownChange
 from chat_scopes.values.text import storable
 
 T = TypeVar("T")
@@ -144,7 +145,8 @@ class TextPart(TypedDict):
 
 
 def _without_optional_keys(schema: dict[str, Any]) -> None:
-    schema["required"] = [key for key in schema["required"] if key not in ("shortened", "denialReason", "isQuestion")]
+    optional = ("shortened", "denialReason", "isQuestion", "changes", "changeState", "undoable")
+    schema["required"] = [key for key in schema["required"] if key not in optional]
 
 
 @with_config(json_schema_extra=_without_optional_keys)
@@ -163,6 +165,12 @@ class ToolPart(TypedDict):
     shortened: NotRequired[bool]
     denialReason: NotRequired[str]
     isQuestion: NotRequired[bool]
+    # These three are for a call that changes the site's data.
+    changes: NotRequired[list[ShownChange]]
+    changeState: NotRequired[ChangeState]
+    undoable: NotRequired[bool]
+    # This is for the call's card, and is never sent.
+    metadata: NotRequired[Annotated[Any, Field(exclude=True)]]
     # These two are never stored. `rendering.cards` adds them for each reader.
     label: NotRequired[Annotated[str | None, Field(default=None)]]
     html: NotRequired[Annotated[str | None, Field(default=None)]]

@@ -8,6 +8,7 @@ from langgraph.types import Command, Interrupt
 
 from chat_scopes.backends.base import Request, Verdict
 from chat_scopes.backends.events import AskedQuestion, CallStarted
+from chat_scopes.values.row_changes import BATCH_KEY
 from chat_scopes.values.text import jsonable
 
 
@@ -43,8 +44,10 @@ def asked_by(interrupt: Interrupt, node: str, inside: CallStarted | None, unansw
         options = fields.get("options") or schema.get("enum") or ()
         question = AskedQuestion(row_id, str(fields.get("question", value)), options, name)
         return [(WaitingRow("question", interrupt.id, row_id, call_id), question)]
-    shown = (inside.arguments if inside else {}) | (fields or {"request": value})
-    return [(WaitingRow("approval", interrupt.id, row_id, call_id, jsonable(shown)), CallStarted(row_id, name, shown))]
+    batch = fields if BATCH_KEY in fields else None  # From `change_data`. It is not among the call's arguments.
+    shown = (inside.arguments if inside else {}) | ({} if batch else fields or {"request": value})
+    row = WaitingRow("approval", interrupt.id, row_id, call_id, jsonable(shown))
+    return [(row, CallStarted(row_id, name, shown, batch))]
 
 
 def is_declined(row: WaitingRow, request: Request) -> bool:

@@ -66,7 +66,8 @@ class Attempts:
         resumes = request.is_retry and self._earlier and isinstance(self._earlier[-1], ModelRequest)
         prompt = None if resumes else with_references(request.context.prompt, request.memory.files) or None
         approvals = {call_id: _approval(decision) for call_id, decision in request.decisions.items()}
-        results = DeferredToolResults(approvals=approvals) if approvals else None
+        metadata = {call_id: decision.metadata for call_id, decision in request.decisions.items() if decision.metadata}
+        results = DeferredToolResults(approvals=approvals, metadata=metadata) if approvals else None
         while True:
             attempt = Attempt(
                 backend.agent, backend.model, request, self._emit, self._reader, self._carried, self._files

@@ -1,13 +1,17 @@
 """How a Pydantic AI agent's tools run: off the loop, after their call is stored, and with results that fit."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import Executor, Future
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
+from functools import partial
+from inspect import isawaitable
 from typing import Any
 
 from asgiref.sync import sync_to_async
-from pydantic_ai import DeferredToolRequests, RunContext
+from django.core.exceptions import ValidationError
+from pydantic_ai import AbstractToolset, DeferredToolRequests, RunContext, ToolFailed, ToolsetTool, WrapperToolset
 from pydantic_ai.capabilities import AbstractCapability
 from pydantic_ai.exceptions import CallDeferred, ToolRetryError
 from pydantic_ai.messages import BaseToolCallPart, ToolCallPart, ToolReturn, ToolReturnPart
@@ -18,6 +22,7 @@ from chat_scopes.backends.events import AskedQuestion, CallEnded, CallRaised, Ca
 from chat_scopes.backends.pydantic_ai import sizes, sources
 from chat_scopes.values import context_window
 from chat_scopes.values.context import Cited
+from chat_scopes.values.form_errors import in_sentences
 from chat_scopes.values.shapes import Failure
 from chat_scopes.values.text import storable_values
 
@@ -43,7 +48,37 @@ def paused(requests: DeferredToolRequests) -> Paused:
         questions.append(
             AskedQuestion(call.tool_call_id, asked["question"], asked.get("options") or (), call.tool_name)
         )
-    return Paused([call_started(call) for call in requests.approvals], questions)
+    calls = [replace(call_started(c), metadata=requests.metadata.get(c.tool_call_id)) for c in requests.approvals]
+    return Paused(calls, questions)
+
+
+class DjangoValidators(WrapperToolset[Any]):
+    """Runs each `args_validator` as a tool is run. Pydantic AI would call it on the loop, where the ORM refuses."""
+
+    async def get_tools(self, ctx: RunContext[Any]) -> dict[str, ToolsetTool[Any]]:
+        return {
+            name: replace(tool, args_validator_func=partial(_validate, own))
+            if (own := tool.args_validator_func)
+            else tool
+            for name, tool in (await super().get_tools(ctx)).items()
+        }
+
+
+async def _validate(validator: Callable[..., Any], /, *args: Any, **kwargs: Any) -> None:
+    with _validation_errors_told():
+        # Through a lambda, since asgiref refuses an `async def`. Calling one on the thread only makes its coroutine.
+        result = await sync_to_async(lambda: validator(*args, **kwargs))()
+        if isawaitable(result):
+            await result
+
+
+@contextmanager
+def _validation_errors_told() -> Iterator[None]:
+    """Django's `ValidationError` is written for people, so the model hears it and the turn goes on."""
+    try:
+        yield
+    except ValidationError as error:
+        raise ToolFailed(in_sentences(error)) from error
 
 
 @dataclass
@@ -54,12 +89,15 @@ class RecordTools(AbstractCapability[Any]):
     _details: dict[str, list[Event]] = field(default_factory=dict)
     _timed_out: set[str] = field(default_factory=set)
 
+    def get_wrapper_toolset(self, toolset: AbstractToolset[Any]) -> AbstractToolset[Any]:
+        return DjangoValidators(toolset)
+
     async def wrap_tool_execute(
         self, ctx: RunContext[Any], *, call: ToolCallPart, tool_def: Any, args: Any, handler: Any
     ) -> Any:
         await self.emit(call_started(call))
         try:
-            with metering.langchain_requests(self.emit):
+            with metering.langchain_requests(self.emit), _validation_errors_told():
                 result = await handler(args)
             return await self._for_model(call, result)
         except CallDeferred:
