@@ -7,6 +7,7 @@ from django.apps import apps
 from django.db.models import Model
 
 from chat_scopes.conf import TableSettings
+from chat_scopes.data.admin_tables import admin_table
 from chat_scopes.data.tables import Table, declared_table
 
 
@@ -29,9 +30,15 @@ class Catalog:
 
     def of_model(self, model: type[Model]) -> list[Table]:
         """The tables that hold rows of this model, through proxies too."""
+        return list(filter(None, map(self.get, self._names_of(model))))
+
+    def declares(self, model: type[Model]) -> bool:
+        """Whether `DATA` names this model, be it in a table that this user does not get."""
+        return bool(self._names_of(model))
+
+    def _names_of(self, model: type[Model]) -> list[str]:
         concrete = model._meta.concrete_model
-        names = [n for n, each in self.declared.items() if apps.get_model(each.MODEL)._meta.concrete_model is concrete]
-        return list(filter(None, map(self.get, names)))
+        return [n for n, each in self.declared.items() if apps.get_model(each.MODEL)._meta.concrete_model is concrete]
 
     def _load(self, name: str, settings: TableSettings) -> Table | None:
-        return declared_table(self.user, name, settings)
+        return admin_table(self, name, settings) if settings.ADMIN else declared_table(self.user, name, settings)

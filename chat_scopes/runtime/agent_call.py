@@ -10,9 +10,10 @@ from chat_scopes.backends import compaction, side_requests
 from chat_scopes.backends.base import Outcome, Paused, PlainModel, Request, Verdict
 from chat_scopes.backends.wiring import Wiring
 from chat_scopes.conf import conf
+from chat_scopes.data import batches, reminders
 from chat_scopes.files import fitting, state_media
 from chat_scopes.models import Job, Turn
-from chat_scopes.policy import admission
+from chat_scopes.policy import admission, scopes
 from chat_scopes.runtime.accounting import side_job
 from chat_scopes.runtime.draft import Draft
 from chat_scopes.runtime.pools import BACKGROUND, Pools, through_outages
@@ -95,6 +96,7 @@ class AgentCall:
         grant = live.grant
         if grant is None or not grant.budget_checked:
             grant = admission.admit_actor(self.turn, Cause.PICK_UP)
+        untold: list[str] = []
         # A conversation's first message has no history to read.
         if live.prompt and live.prompt.position == 0 and not files.ids_in(live.prompt.parts):
             memory = Memory(
@@ -102,10 +104,12 @@ class AgentCall:
             )
         else:
             memory = history.recall(conversation, live.answer)
+            if batches.may_change(scopes.get_kind(conversation.kind).settings.DATA):
+                memory, untold = reminders.with_reminders(memory, self.turn)
         if self.turn.trigger == Turn.Trigger.RETRY:
             denials = map(_describe_denial, history.denied_in_other_versions(live.answer))
             memory = replace(memory, prompt="\n\n".join([*denials, memory.prompt]))
-        context = self._context(grant, memory)
+        context = self._context(grant, memory, untold)
         after_pause = self.turn.trigger == Turn.Trigger.APPROVAL
         asked = memory.exchanges[-1].questions if after_pause else {}
         wiring = self._wire(context)
@@ -120,7 +124,7 @@ class AgentCall:
             answers={call_id: answer for call_id, answer in asked.items() if answer is not None},
         )
 
-    def _context(self, grant: Grant, memory: Memory) -> TurnContext:
+    def _context(self, grant: Grant, memory: Memory, untold: list[str]) -> TurnContext:
         continues = self.turn.trigger in (Turn.Trigger.CONTINUATION, Turn.Trigger.RESUME)
         return TurnContext(
             user=grant.user,
@@ -128,7 +132,7 @@ class AgentCall:
             kind=self.turn.conversation.kind,
             conversation_id=self.turn.conversation.uuid,
             workflow_id=self.turn.uuid,
-            prompt=CONTINUE if continues else memory.prompt,
+            prompt="\n\n".join([*untold, CONTINUE]) if continues else memory.prompt,
             scheduled=self.turn.scheduled,
             continues=continues,
             time_zone=memory.time_zone or None,

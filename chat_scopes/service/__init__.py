@@ -11,6 +11,7 @@ from chat_scopes.service.file_transfers import upload
 from chat_scopes.service.following import follow
 from chat_scopes.service.inbox import list_conversations
 from chat_scopes.service.personal_data import Erased, Exported, erase_user, export_user
+from chat_scopes.service.reverting import undo
 from chat_scopes.service.schedules import get_task as get_task
 from chat_scopes.service.sending import Receipt, send, withdraw
 from chat_scopes.service.stopping import aforce_unlock, await_turn, force_unlock, owning_turn, wait
@@ -35,6 +36,7 @@ areplay = sync_to_async(replay)
 aretry = sync_to_async(retry)
 aselect = sync_to_async(select)
 asend = sync_to_async(send)
+aundo = sync_to_async(undo)
 aupload = sync_to_async(upload)
 awithdraw = sync_to_async(withdraw)
 
@@ -66,6 +68,7 @@ __all__ = [
     "aretry",
     "aselect",
     "asend",
+    "aundo",
     "aupload",
     "await_turn",
     "awithdraw",
@@ -89,6 +92,7 @@ __all__ = [
     "retry",
     "select",
     "send",
+    "undo",
     "upload",
     "wait",
     "withdraw",

@@ -5,7 +5,7 @@ from uuid import UUID
 from pydantic import StrictBool
 
 from chat_scopes.policy.users import CheckedUser
-from chat_scopes.service import approvals, branching, stopping
+from chat_scopes.service import approvals, branching, reverting, stopping
 from chat_scopes.transports.rest.operations import CONVERSATION, Operations, Started
 from chat_scopes.values.shapes import Shape, Stopped
 
@@ -60,3 +60,9 @@ def decide(user: CheckedUser, conversation_id: UUID, tool_call_id: str, body: Ap
 def answer_question(user: CheckedUser, conversation_id: UUID, tool_call_id: str, body: Answer) -> Started:
     """Answer a waiting question with any text. `workflowId` is null while other calls still wait."""
     return Started(workflow_id=approvals.answer(user, conversation_id, tool_call_id, body.answer))
+
+
+@route("POST", CONVERSATION + "changes/<str:tool_call_id>/undo/", 204)
+def undo(user: CheckedUser, conversation_id: UUID, tool_call_id: str) -> None:
+    """Take back the changes that a call made to the site's data. 409 if that is done or no longer possible."""
+    reverting.undo(user, conversation_id, tool_call_id)

@@ -1,0 +1,81 @@
+"""A table with `"ADMIN": True`, whose rows, fields, forms and permissions are those of its `ModelAdmin`."""
+
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+from django import forms
+from django.apps import apps
+from django.contrib import admin
+from django.contrib.admin.sites import all_sites
+from django.contrib.admin.utils import flatten_fieldsets
+from django.contrib.messages.storage.base import BaseStorage
+from django.db.models import Model
+from django.http import HttpRequest
+from django.urls import NoReverseMatch, get_script_prefix, resolve, reverse
+
+from chat_scopes.conf import TableSettings
+from chat_scopes.data.tables import Table, allowed_by, each_once
+
+if TYPE_CHECKING:
+    from chat_scopes.data.catalog import Catalog
+
+
+@dataclass(frozen=True, kw_only=True)
+class AdminTable(Table):
+    model_admin: Any
+    request: HttpRequest
+
+
+def model_admins(model: type[Model]) -> list[Any]:
+    """The default site's, if it has one. Otherwise those of all the other sites."""
+    sites = [admin.site] if admin.site.is_registered(model) else all_sites
+    return [site.get_model_admin(model) for site in sites if site.is_registered(model)]
+
+
+def admin_table(catalog: "Catalog", name: str, settings: TableSettings) -> AdminTable | None:
+    """None if the admin would not show this user the model's list."""
+    model = apps.get_model(settings.MODEL)
+    (model_admin,) = model_admins(model)
+    request = _request(catalog.user, model_admin)
+    if not (model_admin.admin_site.has_permission(request) and model_admin.has_view_permission(request)):
+        return None
+    allowed = model_admin.get_queryset(request)
+    if settings.ACCESS:
+        allowed = allowed.filter(pk__in=each_once(model, allowed_by(settings.ACCESS, catalog.user, model)))
+    shown = [
+        field.name
+        for field in _shown_fields(model_admin, request, next(iter(allowed.order_by()[:1]), None))
+        if not field.many_to_many or catalog.declares(field.related_model)
+    ]
+    # An annotation is on no page by its own name, so it is taken only if `FIELDS` has it.
+    fields = [each for each in settings.FIELDS or shown if each in shown or each in allowed.query.annotations]
+    return AdminTable(
+        name=name, settings=settings, allowed=allowed, fields=tuple(fields), model_admin=model_admin, request=request
+    )
+
+
+def _request(user: Any, model_admin: Any) -> HttpRequest:
+    """Stands for this user's visit to the model's list. No middleware has seen it, and its messages go nowhere."""
+    request: Any = HttpRequest()
+    request.method, request.user, request.session, request.current_app = "GET", user, {}, model_admin.admin_site.name
+    request._messages = BaseStorage(request)
+    with suppress(NoReverseMatch):
+        view = f"admin:{model_admin.opts.app_label}_{model_admin.opts.model_name}_changelist"
+        request.path = reverse(view, current_app=request.current_app)
+        request.path_info = "/" + request.path.removeprefix(get_script_prefix())
+        request.resolver_match = resolve(request.path_info)
+    return request  # type: ignore[no-any-return]
+
+
+def _shown_fields(model_admin: Any, request: HttpRequest, row: Model | None) -> list[Any]:
+    """The model's fields on the list and on this row's page, without passwords."""
+    on_page = flatten_fieldsets(model_admin.get_fieldsets(request, row))
+    inputs = model_admin.get_form(request, row, fields=on_page).base_fields
+    masked = [name for name, each in inputs.items() if isinstance(each.widget, forms.PasswordInput)]
+    names = [*on_page, *model_admin.get_list_display(request)]
+    return [
+        field
+        for field in (*model_admin.opts.concrete_fields, *model_admin.opts.many_to_many)
+        if (field.name in names or field.attname in names) and field.name not in masked and "password" not in field.name
+    ]

@@ -1,0 +1,184 @@
+"""The life of a batch of changes: it is proposed, saved once after its approval, and perhaps undone.
+
+Each function reads the user afresh, and raises `Refused`. The batch is kept in the row of its tool call.
+"""
+
+import logging
+from contextlib import suppress
+from typing import Any, get_args
+
+import pydantic
+from django.core.exceptions import PermissionDenied
+from django.utils import timezone
+from django.utils.translation import gettext as _
+
+from chat_scopes.conf import TableSettings
+from chat_scopes.data import previews, row_forms, saving, undoing
+from chat_scopes.data.admin_editor import editor_of
+from chat_scopes.data.catalog import Catalog
+from chat_scopes.data.editors import Editor
+from chat_scopes.data.plans import Plan, plan_all
+from chat_scopes.data.row_values import to_json
+from chat_scopes.models import Job
+from chat_scopes.policy import scopes, users
+from chat_scopes.store import batch_states
+from chat_scopes.store.leases import LeaseLost
+from chat_scopes.values.context import TurnContext
+from chat_scopes.values.errors import Refused, invalid
+from chat_scopes.values.row_changes import BATCH_KEY, Action, Batch, RowChange
+from chat_scopes.values.shapes import wire_id
+from chat_scopes.values.text import jsonable
+from chat_scopes.values.tracebacks import for_log
+
+logger = logging.getLogger("chat_scopes")
+
+MAX_CHANGES = 100  # A person has to read them all.
+MAX_TABLES_WITH_FIELDS = 20  # With more, the instructions leave the fields out. A refusal still lists them.
+INSTRUCTIONS = (
+    "With change_data you can propose the changes below, which the user then approves. Put all that belongs together "
+    "in one call. Give a choice by its value, a related row by its id, and a many-to-many field as the list of all "
+    "its ids."
+)
+
+_changes = pydantic.TypeAdapter(list[RowChange])
+
+
+def may_change(declared: dict[str, TableSettings]) -> bool:
+    return any(table.ADMIN or table.CHANGE or table.ADD or table.DELETE for table in declared.values())
+
+
+def describe_changes(catalog: Catalog) -> str:
+    """For the instructions: what this user may do with `change_data`, or "" if nothing."""
+    tables = [catalog.get(name) for name, settings in catalog.declared.items() if may_change({name: settings})]
+    describe = _with_fields if len(tables) <= MAX_TABLES_WITH_FIELDS else lambda editor, action: action
+    lines = []
+    for editor in (editor_of(catalog, table) for table in tables if table):
+        if offered := [describe(editor, action) for action in get_args(Action) if editor.offers(action)]:
+            lines.append(f"- {editor.table.name}: {'; '.join(offered)}")
+    return "\n".join([INSTRUCTIONS, *lines]) if lines else ""
+
+
+def propose(context: TurnContext, changes: Any) -> dict[str, Any]:
+    """Validate the changes, and return the metadata with which to ask for their approval."""
+    zone = context.time_zone or timezone.get_current_timezone_name()
+    with timezone.override(zone):
+        plans = plan_all(_catalog(context), _parse(changes), context.conversation_id)
+        if all(plan.action == "change" and not plan.altered for plan in plans):
+            raise Refused("invalid_message", "Nothing was changed, since the rows have these values already.")
+        batch: Batch = {
+            "steps": [plan.step for plan in plans],
+            "time_zone": zone,
+            "shown": list(map(previews.preview, plans)),
+            "named_rows": previews.named_rows(plans),
+            "undoable": all(map(undoing.looks_undoable, plans)),
+            "undo_steps": [],
+        }
+    return {BATCH_KEY: batch}
+
+
+def is_approved(context: TurnContext, changes: Any) -> bool:
+    """Whether this turn is to save these changes."""
+    with suppress(Refused):
+        return _approved_call(context, changes) is not None
+    return False
+
+
+def apply(context: TurnContext, changes: Any) -> dict[str, Any]:
+    """Save the changes that the user has approved, and return what the model is told."""
+    if (job := _approved_call(context, changes)) is None:
+        raise Refused("conflict", "Nothing was changed, since the user has not approved these changes.")
+    batch: Batch = job.batch
+    try:
+        with timezone.override(batch["time_zone"]), saving.locking_rows(_declared(context), batch["steps"]):
+            saved = saving.save_steps(_catalog(context), batch["steps"], context.conversation_id)
+            result = {"saved": list(map(_report, saved))}
+            # The batch may have changed the user's own rights.
+            catalog = Catalog(users.read(context.user.pk).user, _declared(context))
+            undo_steps = undoing.undo_steps(catalog, saved, context.conversation_id)
+            batch["shown"], batch["named_rows"] = list(map(previews.preview, saved)), previews.named_rows(saved)
+            batch["undoable"], batch["undo_steps"] = bool(undo_steps), undo_steps
+            batch_states.mark_saved(job, batch)
+    except LeaseLost:
+        raise
+    except Exception as error:
+        refusal = _refusal(error, job)
+        if batch_states.mark_not_saved(job) or isinstance(error, Refused):
+            raise refusal from None
+        # It was committed, and then one of the host's `on_commit` callbacks failed.
+    return result
+
+
+def undo(context: TurnContext, job: Job) -> None:
+    """The sentence of a refusal is for the user."""
+    if job.change_state == "undone":
+        raise Refused("conflict", _("These changes have been undone already."))
+    if job.change_state != "saved" or not job.batch["undoable"]:
+        raise Refused("conflict", _("These changes cannot be undone."))
+    steps = job.batch["undo_steps"]
+    try:
+        with timezone.override(job.batch["time_zone"]), saving.locking_rows(_declared(context), steps):
+            saving.save_steps(_catalog(context), steps, context.conversation_id, is_undo=True)
+            batch_states.mark_undone(job)
+    except Exception as error:
+        _refusal(error, job)
+        if isinstance(error, Refused) or not Job.objects.filter(pk=job.pk, change_state="undone").exists():
+            sentence = _("Nothing was undone. The data or your permissions have changed, or the site refused it.")
+            raise Refused("conflict", sentence) from None
+
+
+def _declared(context: TurnContext) -> dict[str, TableSettings]:
+    return scopes.get_kind(context.kind).settings.DATA
+
+
+def _catalog(context: TurnContext) -> Catalog:
+    user = users.read(context.user.pk).user
+    scopes.reach(user, context.kind, scopes.key_of(context.scope))
+    return Catalog(user, _declared(context))
+
+
+def _parse(changes: Any) -> list[RowChange]:
+    try:
+        parsed = _changes.validate_python(jsonable(changes))
+    except pydantic.ValidationError as error:
+        raise Refused("invalid_message", f"Nothing was changed. changes: {invalid(error).message}") from None
+    if not 0 < len(parsed) <= MAX_CHANGES:
+        raise Refused("invalid_message", f"Nothing was changed. One call takes from 1 to {MAX_CHANGES} changes.")
+    return parsed
+
+
+def _approved_call(context: TurnContext, changes: Any) -> Job | None:
+    """The call is found by its arguments, so that nothing can be saved but what the user was shown."""
+    parsed = _parse(changes)
+    calls = batch_states.approved_in(context.workflow_id)
+    return next((job for job in calls if [step["change"] for step in job.batch["steps"]] == parsed), None)
+
+
+def _refusal(error: Exception, job: Job) -> Refused:
+    """The text of any other exception goes only to the log."""
+    if isinstance(error, Refused):
+        return error
+    if isinstance(error, PermissionDenied):
+        return Refused("conflict", "Nothing was changed. The site does not permit the user to do this.")
+    logger.error("the site's code failed as changes were saved: job_id=%s\n%s", job.uuid, for_log(error))
+    return Refused("conflict", "Nothing was changed. The site failed to save the changes.")
+
+
+def _report(saved: Plan) -> dict[str, Any]:
+    report = {"table": saved.change["table"], "action": saved.action, "id": wire_id(saved.row.pk)}
+    if saved.action != "delete":
+        return report | {"values": {each.name: to_json(each, saved.after[each.name]) for each in saved.shown_fields}}
+    if saving.is_still_stored(saved):
+        return report | {"note": "The site keeps such a row in its database, and only marks it as deleted."}
+    return report
+
+
+def _with_fields(editor: Editor, action: Action) -> str:
+    # A form may depend on its row, so one of the user's stands for all.
+    keys = list(editor.table.rows.values_list("pk", flat=True).order_by()[:1]) if action == "change" else []
+    row = editor.instances().filter(pk__in=keys).first()
+    if row is None and action != "add":
+        return action
+    form = row_forms.open_form(editor, action, row, {})
+    fields = row_forms.settable(editor, form)
+    needed = [each for each in fields if row is None and form.fields[each.name].required and not each.has_default()]
+    return f"{action} ({', '.join(each.name + (' [required]' if each in needed else '') for each in fields)})"

@@ -1,0 +1,110 @@
+"""What one user may do to one table, and through which of the host's code. `admin_editor` has the admin's variant."""
+
+from collections.abc import Callable, Collection
+from dataclasses import dataclass
+from functools import partial
+from inspect import signature
+from typing import Any
+
+from django.apps import apps
+from django.core.exceptions import NON_FIELD_ERRORS
+from django.db import router
+from django.db.models import FileField, Model, Q, QuerySet
+from django.forms import ModelForm, modelform_factory
+from django.utils.module_loading import import_string
+
+from chat_scopes.data.catalog import Catalog
+from chat_scopes.data.tables import Table, allowed_by, each_once
+from chat_scopes.values.row_changes import Action
+
+
+class DefaultForm(ModelForm):  # type: ignore[type-arg]
+    def add_error(self, field: str | None, error: Any) -> None:
+        """A model's `clean()` may blame a field that is not in `FIELDS`, at which Django's own form would fail."""
+        if getattr(error, "error_dict", {}).keys() - {NON_FIELD_ERRORS, *self.fields}:
+            error = "The site does not accept these values together with the row's other fields."
+        super().add_error(field, error)
+
+
+@dataclass(frozen=True)
+class Editor:
+    catalog: Catalog
+    table: Table
+    cascades_to_undeclared = False  # Whether a deletion may take rows with it whose model is not in `DATA`.
+
+    @property
+    def database(self) -> str:
+        """Every check reads the database that is written to, since a replica may lag."""
+        return router.db_for_write(self.table.model)
+
+    @property
+    def fields(self) -> list[Any]:
+        """The table's model fields that a form could set from JSON values."""
+        meta = self.table.model._meta
+        return [
+            field
+            for field in (*meta.concrete_fields, *meta.many_to_many)
+            if field.editable
+            and not isinstance(field, FileField)
+            and (field.name in self.table.fields or (field is meta.pk and not field.auto_created))
+        ]
+
+    def offers(self, action: Action) -> bool:
+        return self._settings(action) is not None
+
+    def rules(self, action: Action) -> list[QuerySet[Any]]:
+        """The querysets that a row must be in for this action. To be changed or deleted, it must also be seen."""
+        settings = self._settings(action)
+        own = [allowed_by(settings.ACCESS, self.catalog.user, self.table.model)] if settings else []
+        return own if action == "add" else [self.table.allowed, *own]
+
+    def allowed_rows(self, action: Action, keys: Collection[Any]) -> list[Model]:
+        """Those of these rows to which the user may do this."""
+        if not self.offers(action):
+            return []
+        rows = self.instances().using(self.database).filter(pk__in=keys)
+        for rule in self.rules(action):
+            rows = rows.filter(pk__in=each_once(self.table.model, rule.using(self.database)))
+        return [row for row in rows if self.allows(action, row)]
+
+    def allows(self, action: Action, row: Model) -> bool:
+        """A rule for single rows, which applies besides `rules`."""
+        return True
+
+    def seen(self, model: type[Model]) -> QuerySet[Any]:
+        """The rows of a related model that the user sees."""
+        database, in_a_table = router.db_for_write(model), Q(pk__in=[])
+        for table in self.catalog.of_model(model):
+            in_a_table |= Q(pk__in=each_once(model, table.allowed.using(database)))
+        return model._base_manager.using(database).filter(in_a_table)
+
+    def refuses_to_delete(self, row: Model) -> bool:
+        """A rule about what goes with this row, besides those of the tables of these rows."""
+        return False
+
+    def form_class(self, action: Action, row: Model | None) -> Callable[..., Any]:
+        if not (path := self._settings(action).FORM):
+            return modelform_factory(self.table.model, DefaultForm, fields=[field.name for field in self.fields])
+        form = import_string(path)
+        return partial(form, user=self.catalog.user) if "user" in signature(form).parameters else form
+
+    def save(self, form: Any, action: Action) -> Model:
+        return form.save() or form.instance  # type: ignore[no-any-return]  # A host's `save` may return nothing.
+
+    def delete(self, row: Model) -> None:
+        row.delete()
+
+    def log(self, row: Model, action: Action, message: str) -> None:
+        """Add to the object's history in the admin, if that is installed."""
+        if apps.is_installed("django.contrib.admin"):
+            from django.contrib.admin import models as history
+
+            flag = {"add": history.ADDITION, "change": history.CHANGE, "delete": history.DELETION}[action]
+            history.LogEntry.objects.log_actions(self.catalog.user.pk, [row], flag, message)  # type: ignore[arg-type]
+
+    def instances(self) -> QuerySet[Any]:
+        """Where the objects come from that the host's code is given."""
+        return self.table.model._base_manager.all()
+
+    def _settings(self, action: Action) -> Any:
+        return getattr(self.table.settings, action.upper())

@@ -1,0 +1,67 @@
+"""A change as the user sees it, before and after it is saved. All of it comes from the database and the form."""
+
+from collections import defaultdict
+from contextlib import suppress
+from typing import Any
+
+from django.db.models import Model
+from django.utils.text import capfirst
+
+from chat_scopes.data.plans import Plan
+from chat_scopes.data.row_values import in_words, related_rows
+from chat_scopes.values.row_changes import ShownChange, ShownField
+from chat_scopes.values.shapes import wire_id
+from chat_scopes.values.text import storable_values
+
+
+def preview(plan: Plan) -> ShownChange:
+    row, label = plan.row, str(capfirst(plan.row._meta.verbose_name))
+    has_page = plan.action != "delete" and not row._state.adding and hasattr(row, "get_absolute_url")
+    shown: ShownChange = {
+        "table": plan.change["table"],
+        "action": plan.action,
+        "id": None if row._state.adding else wire_id(row.pk),
+        "title": plan.title or _new_title(row) or label,
+        "label": label,
+        "url": row.get_absolute_url() if has_page else None,  # type: ignore[attr-defined]
+        "fields": [
+            each for each in (_field(plan, field) for field in plan.shown_fields) if _says_something(plan, each)
+        ],
+        "deletes": plan.cascade.shown if plan.cascade else [],
+    }
+    return storable_values(shown)  # type: ignore[no-any-return]
+
+
+def named_rows(plans: list[Plan]) -> dict[str, list[int | str]]:
+    """The other rows whose names the previews show, so that another reader's right to see them can be checked."""
+    keys: defaultdict[str, list[int | str]] = defaultdict(list)
+    for plan in plans:
+        rows = list(plan.cascade.named) if plan.cascade else []
+        for field in plan.shown_fields:
+            for value in (plan.before.get(field.name), plan.after.get(field.name)):
+                if field.is_relation and value is not None:
+                    rows += related_rows(plan.editor, field, value).values()
+        for row in rows:
+            keys[row._meta.label].append(wire_id(row.pk))
+    return {label: list(dict.fromkeys(found)) for label, found in keys.items()}
+
+
+def _field(plan: Plan, field: Any) -> ShownField:
+    in_form = plan.form.fields[field.name].label if plan.form else None
+    return {
+        "name": field.name,
+        "label": str(in_form or capfirst(field.verbose_name)),
+        "before": in_words(plan.editor, field, plan.before.get(field.name)),
+        "after": in_words(plan.editor, field, plan.after.get(field.name)),
+    }
+
+
+def _says_something(plan: Plan, field: ShownField) -> bool:
+    return field["name"] in plan.named or field["before"] is not None or field["after"] is not None
+
+
+def _new_title(row: Model) -> str:
+    """Until a row is saved, its `__str__` may fail, or have None for its key."""
+    with suppress(Exception):
+        return "" if row._state.adding and "None" in str(row) else str(row)
+    return ""
