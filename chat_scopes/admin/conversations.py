@@ -17,7 +17,7 @@ from django.utils.translation import ngettext
 from chat_scopes.admin.base import USERNAME, ReadOnly, is_chat_page
 from chat_scopes.admin.filters import AccountFilter, FeedbackFilter, KindFilter, StateFilter, ratings_for
 from chat_scopes.models import Conversation, Message, Task
-from chat_scopes.rendering import cards, render
+from chat_scopes.rendering import cards, data_cards, render
 from chat_scopes.service import feedback, file_transfers, stopping
 from chat_scopes.store import deletion, transcript
 from chat_scopes.store.ratings import with_rating
@@ -134,6 +134,7 @@ class ConversationAdmin(ReadOnly):
             "subtitle": self.name(conversation),
             "rated": conversation.messages.exclude(rating="").order_by("-rated_at")[:TURNS_SHOWN],
             "card_stylesheets": [url for url in (assets.bundle().url("lazy/card.css"), cards.stylesheet_url()) if url],
+            "data_stylesheet": assets.bundle().url("lazy/data-card.css"),
             "earlier": page.next,
             "turns": turns[:TURNS_SHOWN],
             "tokens": conversation.jobs.aggregate(input=Sum("input_tokens"), output=Sum("output_tokens")),
@@ -144,4 +145,6 @@ class ConversationAdmin(ReadOnly):
 def _shown(part: Any, base: str) -> dict[str, Any]:
     if part["type"] == "file":
         return {**part, "note": notice_of(part)}
-    return {**part, "html": mark_safe(render(part["text"], base))} if part["type"] == "text" else dict(part)
+    if part["type"] == "text":
+        return {**part, "html": mark_safe(render(part["text"], base))}
+    return {**part, "is_data_card": (part.get("html") or "").startswith(data_cards.OPENING)}

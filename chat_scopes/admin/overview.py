@@ -1,21 +1,21 @@
 """The overview: charts by day and the top accounts and models, as a page and as CSV."""
 
-import csv
-import re
 from collections.abc import Iterable
+from dataclasses import dataclass, replace
 from datetime import date, timedelta
 from decimal import Decimal
 from typing import Any, Literal
 
 from django import forms
 from django.http import HttpRequest, HttpResponse
-from django.utils.formats import number_format
+from django.utils.formats import date_format, number_format
 from django.utils.http import urlencode
 from django.utils.translation import gettext_lazy as _
 
-from chat_scopes.admin.charts import Chart, chart
 from chat_scopes.conf import conf
 from chat_scopes.policy import accounts
+from chat_scopes.rendering import charts
+from chat_scopes.rendering.spreadsheets import as_csv
 from chat_scopes.store import figures
 from chat_scopes.store.figures import Period
 from chat_scopes.values.figures import TOKENS, Figures, Grouping, Spending
@@ -26,8 +26,13 @@ TOP = 10
 SPENDING_COLUMNS = ("cost_usd", "requests", "requests_without_price", *TOKENS)
 DAY_COLUMNS = ("turns", "median_first_text_ms", "rated_up", "rated_down")
 RATINGS = {"up": _("Good answer"), "down": _("Bad answer")}
-# Where a formula could begin. In some countries spreadsheets split lines at semicolons, and so start cells there too.
-_FORMULA = re.compile(r"""(?:^|(?<=[;\t\r\n]))(?=[\s"]*[-+=@－＋＝＠])""")
+
+
+@dataclass(frozen=True)
+class Panel:
+    title: Any
+    headline: str
+    chart: charts.Chart
 
 
 class PeriodForm(forms.Form):
@@ -99,19 +104,26 @@ def dollars(amount: Decimal | float | None) -> str:
     return "$" + number_format(Decimal(f"{amount:.{places}f}"), places, force_grouping=True)
 
 
-def _charts(period: Period, days: list[Figures], whole: Figures) -> list[Chart]:
+def _charts(period: Period, days: list[Figures], whole: Figures) -> list[Panel]:
     turns = {"": [day.turns for day in days]}
     costs = {"": [float(day.spending.known_cost) for day in days]}
     failures = {reason: [day.failures[reason] for day in days] for reason, _total in whole.failures.most_common()}
     waits = {"": [day.median_wait or 0 for day in days]}
     ratings = period.ratings()
     feedback = {str(label): [day[rating] for day in ratings] for rating, label in RATINGS.items()}
+    labels = [date_format(day, "MONTH_DAY_FORMAT") for day in period.dates]
+
+    def panel(title: Any, headline: str, series: dict[str, Any], written: charts.Written) -> Panel:
+        chart = charts.columns(labels, series, written, stacked=True)
+        totals = [(colour, f"{name} {written(sum(series[name]))}") for colour, name in chart.legend]
+        return Panel(title, headline, replace(chart, legend=totals))
+
     return [
-        chart(_("Turns"), _count(whole.turns), period.dates, turns, _count),
-        chart(_("Cost"), dollars(whole.spending.cost), period.dates, costs, dollars),
-        chart(_("Failures"), _count(whole.failures.total()), period.dates, failures, _count),
-        chart(_("Median time to first text"), _seconds(whole.median_wait), period.dates, waits, _seconds),
-        chart(_("Ratings"), _count(sum(day.total() for day in ratings)), period.dates, feedback, _count),
+        panel(_("Turns"), _count(whole.turns), turns, _count),
+        panel(_("Cost"), dollars(whole.spending.cost), costs, dollars),
+        panel(_("Failures"), _count(whole.failures.total()), failures, _count),
+        panel(_("Median time to first text"), _seconds(whole.median_wait), waits, _seconds),
+        panel(_("Ratings"), _count(sum(day.total() for day in ratings)), feedback, _count),
     ]
 
 
@@ -145,14 +157,5 @@ def _seconds(milliseconds: float | None) -> str:
 
 def csv_response(name: str, rows: Iterable[Iterable[Any]]) -> HttpResponse:
     headers = {"Content-Disposition": f'attachment; filename="{name}.csv"', "X-Content-Type-Options": "nosniff"}
-    response = HttpResponse(content_type="text/csv; charset=utf-8", headers=headers)
-    response.write("\N{BYTE ORDER MARK}")  # Without it, Excel does not read UTF-8.
-    csv.writer(response).writerows(map(_cell, row) for row in rows)
-    return response
-
-
-def _cell(value: Any) -> Any:
-    """Put an apostrophe before anything that a spreadsheet would run as a formula."""
-    if isinstance(value, Decimal):
-        return f"{value:.10f}"
-    return _FORMULA.sub("'", value) if isinstance(value, str) else value
+    fixed = ([round(cell, 10) if isinstance(cell, Decimal) else cell for cell in row] for row in rows)
+    return HttpResponse(as_csv(fixed), content_type="text/csv; charset=utf-8", headers=headers)

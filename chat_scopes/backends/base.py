@@ -6,7 +6,7 @@ from typing import Any, Literal, Protocol
 
 from chat_scopes.backends.events import AskedQuestion, CallStarted, Event
 from chat_scopes.conf import conf
-from chat_scopes.values.context import CutShort, TokenUsage, TurnContext
+from chat_scopes.values.context import ApprovalRequest, CutShort, TokenUsage, ToolCall, ToolResult, TurnContext
 from chat_scopes.values.memory import Exchange, Memory
 from chat_scopes.values.shapes import ErrorReason
 
@@ -18,6 +18,18 @@ class Verdict:
     approved: bool
     reason: str = ""  # What the user gave for a denial.
     metadata: dict[str, Any] | None = None  # What the tool attached to its request.
+
+
+class GivenTools(Protocol):
+    """Tools that the package gives an agent, beside its own."""
+
+    @property
+    def definitions(self) -> list[dict[str, Any]]:
+        """Each tool's `name`, `description` and `parameters`."""
+
+    async def instructions(self, context: TurnContext) -> str: ...
+
+    async def run(self, context: TurnContext, call: ToolCall) -> ToolResult | ApprovalRequest: ...
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -34,6 +46,8 @@ class Request:
     answers: Mapping[str, str] = field(default_factory=dict)
     # The turn before this one failed after it had run tools, and this one is to go on from there.
     is_retry: bool = False
+    # For a backend that can add tools to its agent.
+    tools: GivenTools | None = None
 
 
 class Emit(Protocol):

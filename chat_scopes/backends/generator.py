@@ -141,12 +141,11 @@ class _Reader:
                 await self._start_call(CallStarted(item.id, item.name, item.input))
                 self.response_size = ResponseSize()
             case ToolResult() if item.id in self._open_calls:
-                self._open_calls.remove(item.id)
                 output, files = tool_results.take_files(item.output)
                 output = await tool_results.plain(output)
                 await self._emit(CallEnded(item.id, output, "error" if item.failed else None), *files)
+                self._close_call(item.id)
                 if not self._open_calls:  # The generator will now give the results to its model.
-                    self.tool_requests.counting.close()
                     await self._emit(RequestDue())
             case ToolResult():
                 raise ValueError(f"The agent yielded a ToolResult for {item.id!r}, which is no open ToolCall.")
@@ -164,6 +163,7 @@ class _Reader:
             case ApprovalRequest() | Question() if item.id in self._waiting_ids() | self._approved_ids:
                 raise ValueError(f"The id {item.id!r} has been used in this turn. Each request needs its own.")
             case ApprovalRequest():
+                self._close_call(item.id)  # A call that has started may find that it needs approval.
                 arguments = await tool_results.plain(item.input)
                 self._waiting.calls.append(CallStarted(item.id, item.name, jsonable(arguments), item.metadata))
             case Question():
@@ -186,6 +186,11 @@ class _Reader:
         self._open_calls.add(call.id)
         self._repeats_calls = True
         await self._emit(self._dump([]), call)
+
+    def _close_call(self, call_id: str) -> None:
+        self._open_calls.discard(call_id)
+        if not self._open_calls:
+            self.tool_requests.counting.close()
 
     def _dump(self, waiting: list[CallStarted]) -> State:
         return generator_state.dump(self._state, waiting, repeats_calls=self._repeats_calls)

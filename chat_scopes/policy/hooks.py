@@ -8,6 +8,7 @@ from inspect import iscoroutinefunction
 from typing import Any
 
 from asgiref.sync import async_to_sync, sync_to_async
+from django.db.models import Model
 from django.utils.module_loading import import_string
 
 logger = logging.getLogger("chat_scopes")
@@ -30,6 +31,17 @@ def call_hook(function: Callable[..., Any], *args: Any) -> Any:
 
 async def await_hook(function: Callable[..., Any], *args: Any) -> Any:
     return await (function if iscoroutinefunction(function) else sync_to_async(function))(*args)
+
+
+def url_of(obj: Model | None) -> str | None:
+    """The object's own page. If the host's method fails, that is logged and there is no link."""
+    if obj is None or not hasattr(obj, "get_absolute_url"):
+        return None
+    try:
+        return obj.get_absolute_url() or None
+    except Exception:
+        logger.exception("get_absolute_url failed for %s %s", obj._meta.label, obj.pk)
+        return None
 
 
 @contextmanager

@@ -11,6 +11,7 @@ from django.template.loader import render_to_string
 from django.templatetags.static import static
 
 from chat_scopes.conf import ToolSettings, conf
+from chat_scopes.rendering import data_cards
 from chat_scopes.values.shapes import ChatMessage, Page, Part, ToolPart
 from chat_scopes.values.text import storable
 from chat_scopes.values.tracebacks import for_log
@@ -23,7 +24,9 @@ Tools = Mapping[str, ToolSettings]
 def tools_of(kind: str) -> Tools:
     """Empty for a kind that is no longer wired, whose conversations the admin still shows."""
     settings = conf().SCOPES.get(kind)
-    return settings.TOOLS if settings else {}
+    if settings is None:
+        return {}
+    return {**data_cards.TOOLS, **settings.TOOLS} if settings.DATA else settings.TOOLS
 
 
 def calls_any(parts: Iterable[Part], tools: Tools) -> bool:
@@ -43,8 +46,7 @@ def with_cards(message: ChatMessage, tools: Tools) -> ChatMessage:
 def with_card(part: Part, tools: Tools) -> Part:
     if part["type"] != "tool" or (tool := tools.get(part["name"])) is None:
         return part
-    # A value that was cut to size is a string, which the template does not expect.
-    html = _render(tool.TEMPLATE, part) if tool.TEMPLATE and not part["truncated"] else None
+    html = _render(tool.TEMPLATE, part)
     return {**part, "label": None if tool.LABEL is None else str(tool.LABEL), "html": html}
 
 
@@ -58,11 +60,14 @@ def is_address(path: str) -> bool:
     return path.startswith(("http://", "https://", "/"))
 
 
-def _render(template: str, call: ToolPart) -> str | None:
-    """None if the template fails or gives nothing. The plain row is shown then."""
-    context: dict[str, Any] = {key: call.get(key) for key in ("input", "output", "state", "metadata")}
+def _render(template: str | None, call: ToolPart) -> str | None:
+    """None if there is no card, or if its template fails or gives nothing. The plain row is shown then."""
+    context: dict[str, Any] = {key: call.get(key) for key in ("input", "output", "state", "metadata", "changes")}
     try:
-        return storable(render_to_string(template, context)).strip() or None
+        if template is None:
+            return data_cards.data_card(call)
+        # A value that was cut to size is a string, which the template does not expect.
+        return None if call["truncated"] else storable(render_to_string(template, context)).strip() or None
     except Exception as error:
         logger.error("a tool's TEMPLATE failed: template=%s job_id=%s\n%s", template, call["jobId"], for_log(error))
         return None

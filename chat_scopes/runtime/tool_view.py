@@ -16,7 +16,7 @@ logger = logging.getLogger("chat_scopes")
 
 async def apply(context: TurnContext, job: Job, arguments: Any, output: Any, *, whole_input: bool = False) -> None:
     """Set the job's `input`, `output` and `truncated`."""
-    shown_input, shown_output = await _viewed(context, job, jsonable(arguments), jsonable(output))
+    shown_input, shown_output = await viewed(context, job, jsonable(arguments), jsonable(output))
     job.output = _cut(shown_output)
     job.truncated = job.output is not shown_output
     if not job.approved:  # An approved call keeps the input that its owner saw.
@@ -24,7 +24,7 @@ async def apply(context: TurnContext, job: Job, arguments: Any, output: Any, *, 
         job.truncated |= job.input is not shown_input
 
 
-async def _viewed(context: TurnContext, job: Job, arguments: Any, output: Any) -> tuple[Any, Any]:
+async def viewed(context: TurnContext, job: Job, arguments: Any, output: Any) -> tuple[Any, Any]:
     view = hook(get_kind(context.kind).settings.TOOL_VIEW)
     if view is None:
         return arguments, output

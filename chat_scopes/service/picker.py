@@ -8,7 +8,7 @@ from django.utils.module_loading import import_string
 
 from chat_scopes.conf import is_wording
 from chat_scopes.policy import users
-from chat_scopes.policy.hooks import call_hook
+from chat_scopes.policy.hooks import call_hook, url_of
 from chat_scopes.policy.scopes import NO_OBJECT, Kind, ModelKind, get_kind, reach
 from chat_scopes.service.paging import number
 from chat_scopes.store import scope_rows
@@ -24,7 +24,7 @@ SCOPES_SCANNED = 1000
 def scope(user: Any, kind: str, scope_id: Any) -> ScopeDetail:
     user, wired = users.actor(user), get_kind(kind)
     found = reach(user, kind, wired.key(scope_id))
-    extras = {"url": _url_of(found), "starters": _starters(wired, found, user)}
+    extras = {"url": url_of(found), "starters": _starters(wired, found, user)}
     return ScopeDetail.model_validate(dict(wired.describe(found, user)) | extras)
 
 
@@ -68,17 +68,6 @@ def _starters(wired: Kind, scope: Model | None, user: Any) -> list[Any]:
         logger.exception("STARTERS failed for the kind %s", wired.name)
         return []
     return starters
-
-
-def _url_of(scope: Model | None) -> str | None:
-    """The object's own page. The chat opens without the link if the host's method fails."""
-    if scope is None or not hasattr(scope, "get_absolute_url"):
-        return None
-    try:
-        return scope.get_absolute_url() or None
-    except Exception:
-        logger.exception("get_absolute_url failed for %s %s", scope._meta.label, scope.pk)
-        return None
 
 
 def _key_named(word: str, wired: ModelKind, user: Any) -> list[Any]:

@@ -114,6 +114,7 @@ STRINGS = {
     "approvalNeeded": _("Approval needed"),
     "approval.tool": _("Allow the assistant to use “%(tool)s”?"),
     "approval.schedule": _("Allow the assistant to schedule this task?"),
+    "approval.changes": _("Allow the assistant to make these changes?"),
     "exactArguments": _("Exact arguments"),
     "denialReason": _("Reason, if you deny (optional)"),
     "yes": _("Yes"),

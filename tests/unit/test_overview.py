@@ -59,8 +59,10 @@ def test_real_turns_show_in_every_chart_and_table(chat, configure, admin_client)
     page = admin_client.get(PAGE)
     charts = page.context["charts"]
     assert [chart.headline for chart in charts] == ["3", "$1.50", "1", "1.20 s", "1"]
-    assert all([(bar.column, bar.height) for bar in chart.bars] == [(29, 100)] for chart in charts)
-    assert charts[2].legend == [(0, "error", "1")] and page.context["unpriced"] == 1
+    assert [[(round(bar.x), bar.height) for bar in panel.chart.columns] for panel in charts] == [
+        [(97, height)] for height in (100, 100, 100, 80, 100)
+    ]
+    assert charts[2].chart.legend == [(0, "error 1")] and page.context["unpriced"] == 1
     accounts, models = (rows for _by, _heading, rows in page.context["tables"])
     assert accounts == [("Lighthouse", ["$1.50", "2", "1", "200", "120", "10"])]
     assert [(name, cells[0]) for name, cells in models] == [("priced", "$1.50"), ("<b>unpriced", "–")]
@@ -138,7 +140,7 @@ def test_charts_are_drawn_in_a_language_with_decimal_commas(settings, admin_clie
     spend(1000)
     spend(3000, timezone.now() - timedelta(days=2))
     html = admin_client.get(PAGE).text
-    assert "$4.000,00" in html and 'x="29.1" width="0.8" y="66.67" height="33.33"' in html
+    assert "$4.000,00" in html and 'x="97.00%" width="2.67%" y="66.67%" height="33.33%"' in html
 
 
 def test_it_needs_the_permission_to_view_usage(client, stranger):

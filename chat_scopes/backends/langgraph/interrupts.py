@@ -17,6 +17,7 @@ class WaitingRow:
     """One row that waits for the user.
 
     `review` and `batch` come from LangChain's `HumanInTheLoopMiddleware`, which interrupts for one call or for several.
+    `change_data` is a `review` too, so that the model hears the reason for a denial.
     """
 
     kind: Literal["approval", "question", "review", "batch"]
@@ -46,7 +47,7 @@ def asked_by(interrupt: Interrupt, node: str, inside: CallStarted | None, unansw
         return [(WaitingRow("question", interrupt.id, row_id, call_id), question)]
     batch = fields if BATCH_KEY in fields else None  # From `change_data`. It is not among the call's arguments.
     shown = (inside.arguments if inside else {}) | ({} if batch else fields or {"request": value})
-    row = WaitingRow("approval", interrupt.id, row_id, call_id, jsonable(shown))
+    row = WaitingRow("review" if batch else "approval", interrupt.id, row_id, call_id, jsonable(shown))
     return [(row, CallStarted(row_id, name, shown, batch))]
 
 

@@ -24,6 +24,7 @@ from chat_scopes.backends.inline_reasoning import without_reasoning
 from chat_scopes.backends.pydantic_ai import faults, output_checks, sizes, spending, state
 from chat_scopes.backends.pydantic_ai.attachments import Prompt, TurnFiles
 from chat_scopes.backends.pydantic_ai.faults import Fault
+from chat_scopes.backends.pydantic_ai.given_toolset import as_toolset
 from chat_scopes.backends.pydantic_ai.requests import TidyRequests
 from chat_scopes.backends.pydantic_ai.responses import ResponseReader
 from chat_scopes.backends.pydantic_ai.tools import RecordTools, call_started, paused
@@ -106,6 +107,7 @@ class Attempt:
             "deps": context,
             "model": self._model,
             "capabilities": [self._tools, *self._files.capabilities(), self._tidy],
+            "toolsets": [await as_toolset(self._input.tools, context)] if self._input.tools else None,
             "usage_limits": UsageLimits(request_limit=None),
             "conversation_id": str(context.conversation_id),
             "infer_name": False,

@@ -50,6 +50,14 @@ export interface ChatEventMap {
   "scoped-chat:tool-finished": CustomEvent<
     ChatPlace & { toolCallId: string; name: string; state: string; input: unknown; output: unknown }
   >;
+  /** Changes to the site's data were saved, or undone. */
+  "scoped-chat:data-changed": CustomEvent<
+    ChatPlace & {
+      toolCallId: string;
+      changes: { table: string; action: "change" | "add" | "delete"; id: string | number }[];
+      undone: boolean;
+    }
+  >;
   /** Cancel it to follow the link yourself. `url` is the path, with its query and fragment. */
   "scoped-chat:navigate": CustomEvent<ChatPlace & { url: string }>;
 }

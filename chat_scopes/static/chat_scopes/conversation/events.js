@@ -21,6 +21,8 @@ export function reportEvents(conversation, emit, announce) {
   const announcedActivities = new Set();
   /** The ids of the answers that are new, or were unfinished, since the conversation was opened. */
   const watchedAnswers = new Set();
+  /** The last known `changeState` of each call, by its id. */
+  const changeStates = new Map();
   /** By the server's clock, so it is unknown until the first frame. In a new chat, everything is new. */
   let openedAt = conversation.state().loaded ? 0 : Infinity;
 
@@ -64,6 +66,20 @@ export function reportEvents(conversation, emit, announce) {
   }
 
   /**
+   * Report the changes to the site's data that have been saved or undone. An old answer's can be undone too.
+   * @param {Message} answer
+   * @param {boolean} isNew Whether a call that has not been seen before is news.
+   */
+  function reportDataChanges(answer, isNew) {
+    for (const { toolCallId, changes, changeState } of finishedCallsOf(answer)) {
+      const undone = changeState === "undone";
+      const isNews = changeStates.has(toolCallId) ? changeStates.get(toolCallId) !== changeState : isNew;
+      changeStates.set(toolCallId, changeState);
+      if (isNews && (undone || changeState === "saved")) emit("data-changed", { toolCallId, changes, undone });
+    }
+  }
+
+  /**
    * Count as reported all that an answer had finished before the conversation was opened.
    * @param {Message} answer
    */
@@ -80,6 +96,7 @@ export function reportEvents(conversation, emit, announce) {
     for (const answer of state.messages) {
       if (answer.role !== "assistant") continue;
       if (mayChange(answer) || answer.createdAt > openedAt) watchedAnswers.add(answer.id);
+      reportDataChanges(answer, watchedAnswers.has(answer.id) && previous.loaded);
       if (!watchedAnswers.has(answer.id)) continue;
 
       if (!previous.loaded) skipPast(answer);
