@@ -9,6 +9,7 @@ from django.conf import settings
 from django.db import models, router
 from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
+from django.utils.translation import ngettext
 
 from chat_scopes.values import error_texts
 from chat_scopes.values.context import TokenUsage
@@ -74,9 +75,12 @@ def cascade_in_batches(collector: Any, field: Any, rows: Any, using: str) -> Non
     """An `on_delete` that leaves the rows to `upkeep.cascades.forget_owner`. Django would load them all at once.
 
     That receiver does not act for a migration's models, nor for a copy in another database.
+    A page that lists what a deletion takes with it gets one `ChatHistory` for each user in place of the rows.
     """
     if field.model._meta.apps is not apps or using != database_alias():
         models.CASCADE(collector, field, rows, using)
+    elif field.model is Conversation:
+        collector.collect(ChatHistory.of_owners(rows), source=field.related_model, source_attr="user")
 
 
 cascade_in_batches.lazy_sub_objs = True  # type: ignore[attr-defined]
@@ -463,7 +467,7 @@ class DayTotal(ChatModel):
 class SignOut(ChatModel):
     """Says for a few seconds that a user has signed out somewhere, so that their sockets are checked at once."""
 
-    user = models.ForeignKey(USER, models.CASCADE, related_name="+")
+    user = models.ForeignKey(USER, cascade_in_batches, related_name="+")
     recent_until = models.DateTimeField()
 
     def __str__(self) -> str:
@@ -486,9 +490,36 @@ class Probe(ChatModel):
 class Allowance(ChatModel):
     """Counts a user's messages in the current minute. The row is also locked while their other limits are checked."""
 
-    user = models.OneToOneField(USER, models.CASCADE, primary_key=True, related_name="+")
+    user = models.OneToOneField(USER, cascade_in_batches, primary_key=True, related_name="+")
     resets_at = models.BigIntegerField(default=0)
     used = models.IntegerField(default=0)
 
     def __str__(self) -> str:
         return f"allowance of {self.pk}"
+
+
+class ChatHistory(Allowance):
+    """Stands for all of a user's conversations on a delete page, so that they are counted and not loaded.
+
+    Django's collector holds only rows, so this borrows the table that has one row for each user.
+    """
+
+    conversations = 0
+
+    class Meta:
+        proxy = True
+        default_permissions = ()
+        verbose_name = _("chat history")
+        verbose_name_plural = _("chat histories")
+
+    def __str__(self) -> str:
+        return ngettext("%d conversation", "%d conversations", self.conversations) % self.conversations
+
+    @classmethod
+    def of_owners(cls, conversations: models.QuerySet[Conversation]) -> list[Self]:
+        histories = []
+        for owner_id, count in conversations.values_list("owner").annotate(models.Count("pk")):
+            history = cls(user_id=owner_id)
+            history.conversations = count
+            histories.append(history)
+        return histories

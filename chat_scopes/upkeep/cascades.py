@@ -13,7 +13,7 @@ from typing import Any
 from django.db import router, transaction
 from django.db.models import Model
 
-from chat_scopes.models import Conversation, StoredFile, Usage, database_alias
+from chat_scopes.models import Allowance, Conversation, SignOut, StoredFile, Usage, database_alias
 from chat_scopes.policy.scopes import model_kinds
 from chat_scopes.store import deletion, scope_rows
 from chat_scopes.store.database import batches
@@ -64,6 +64,8 @@ def forget_owner(instance: Model, using: str | None = None, **kwargs: Any) -> No
     Django's own deletion sends an `origin`.
     """
     if "origin" in kwargs and using == database_alias():
+        for table in (Allowance, SignOut):  # A turn that begins also locks the allowance before its conversation.
+            table.objects.filter(user=instance.pk).delete()
         deletion.remove(Conversation.objects.filter(owner=instance.pk))
         deletion.delete_rows(StoredFile.objects.filter(owner=instance.pk))
         Usage.objects.filter(user=instance.pk).update(scope_key="")  # It may name the person, as their profile's does.

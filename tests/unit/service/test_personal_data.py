@@ -73,7 +73,7 @@ def unpacked(source):
 
 
 def test_every_table_is_exported_or_named_as_holding_nothing_personal():
-    tables = {model.__name__ for model in apps.get_app_config("chat_scopes").get_models()}
+    tables = {model.__name__ for model in apps.get_app_config("chat_scopes").get_models() if not model._meta.proxy}
     assert tables - NOTHING_PERSONAL.keys() == {table.__name__ for table in user_rows.OWNER_OF}
 
 

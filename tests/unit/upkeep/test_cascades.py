@@ -5,11 +5,13 @@ from django.apps import apps
 from django.contrib.auth.models import User
 from django.db import connection, transaction
 from django.db.migrations.loader import MigrationLoader
+from django.db.models.deletion import Collector
 from django.db.models.signals import post_init, pre_delete
 from django.test.utils import CaptureQueriesContext
 from django.utils import timezone
 
 from chat_scopes.models import Conversation, Job, Message, Turn, Usage
+from chat_scopes.store import sign_outs
 from chat_scopes.store.database import BATCH
 from chat_scopes.testing import ScriptedModel
 from tests.site.workshop.models import Project
@@ -99,6 +101,22 @@ def test_the_admin_deletes_a_users_rows_a_batch_at_a_time(user, stranger, admin_
     with connection.execute_wrapper(between_statements):
         assert admin_client.post(url, {"post": "yes"}).status_code == 302
     assert max(most) <= BATCH and left() == [1, 1, 1, 2]
+
+
+def test_a_delete_page_counts_a_users_conversations_and_shows_no_internals(chat, parrot, user, admin_client, receive):
+    chat.ask("hi")
+    sign_outs.note(user.pk)
+    fill(user, 27)
+    receive(pre_delete, lambda **kwargs: None, None)  # As a host's change log does. Django then collects every row.
+    collector = Collector("default")
+    collector.collect([user])
+    ours = [(model, row) for model, row in collector.instances_with_model() if model._meta.app_label == "chat_scopes"]
+    assert [(model._meta.verbose_name, str(row)) for model, row in ours] == [("chat history", "28 conversations")]
+    assert "Chat history: 28 conversations" in admin_client.get(f"/admin/auth/user/{user.pk}/delete/").text
+
+    collector.delete()
+    connection.check_constraints()
+    assert left() == [0] * 4
 
 
 def test_a_data_migration_can_still_delete_a_user(user):
