@@ -1,14 +1,17 @@
 """All the tables of a kind, as one user sees them."""
 
 from collections.abc import Iterator
+from functools import cached_property
 from typing import Any
 
 from django.apps import apps
+from django.db import connections
 from django.db.models import Model
 
 from chat_scopes.conf import TableSettings
 from chat_scopes.data.admin_tables import admin_table
-from chat_scopes.data.tables import Table, declared_table
+from chat_scopes.data.dialects import DIALECTS, Dialect, bad_query
+from chat_scopes.data.tables import Link, Table, declared_table
 
 
 class Catalog:
@@ -39,6 +42,42 @@ class Catalog:
     def _names_of(self, model: type[Model]) -> list[str]:
         concrete = model._meta.concrete_model
         return [n for n, each in self.declared.items() if apps.get_model(each.MODEL)._meta.concrete_model is concrete]
+
+    @property
+    def first(self) -> Table:
+        if table := next(iter(self), None):
+            return table
+        raise bad_query("There is no table that this user may see.")
+
+    @cached_property
+    def dialect(self) -> Dialect:
+        """The system checks see to it that all tables have the same."""
+        if (title := connections[self.first.allowed.db].display_name) not in DIALECTS:
+            raise TypeError(f"DATA needs one of {', '.join(DIALECTS)}, and not {title}")
+        return DIALECTS[title]
+
+    def links(self, table: Table) -> list[Link]:
+        links = (Link(table, field, self.of_model(field.related_model)) for field in table.many_to_many)
+        return [link for link in links if link.targets]
+
+    def relation(self, name: str) -> Table | Link | None:
+        """The table or link table that has this name in SQL, where case does not matter."""
+        name = name.lower()
+        if name in self.declared:
+            return self.get(name)
+        owners = filter(None, (self.get(each) for each in self.declared if name.startswith(f"{each}_")))
+        return next((link for owner in owners for link in self.links(owner) if link.name.lower() == name), None)
+
+    def names(self) -> list[str]:
+        """Of all tables and link tables. With 200 tables, this calls few of their `ACCESS` functions."""
+        names = []
+        for name, settings in self.declared.items():
+            links = {field.name for field in apps.get_model(settings.MODEL)._meta.many_to_many}
+            if not settings.ADMIN and links.isdisjoint(settings.FIELDS or ()):
+                names.append(name)
+            elif table := self.get(name):
+                names += [name, *(link.name for link in self.links(table))]
+        return names
 
     def _load(self, name: str, settings: TableSettings) -> Table | None:
         return admin_table(self, name, settings) if settings.ADMIN else declared_table(self.user, name, settings)

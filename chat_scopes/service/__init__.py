@@ -12,10 +12,12 @@ from chat_scopes.service.following import follow
 from chat_scopes.service.inbox import list_conversations
 from chat_scopes.service.personal_data import Erased, Exported, erase_user, export_user
 from chat_scopes.service.reverting import undo
+from chat_scopes.service.querying import query
 from chat_scopes.service.schedules import get_task as get_task
 from chat_scopes.service.sending import Receipt, send, withdraw
 from chat_scopes.service.stopping import aforce_unlock, await_turn, force_unlock, owning_turn, wait
 from chat_scopes.streaming import events
+from chat_scopes.values.query_results import QueryResult
 from chat_scopes.values.shapes import ChatMessage, ConversationDetail, InboxEntry, Page
 
 aanswer = sync_to_async(answer)
@@ -30,6 +32,7 @@ aerase_user = sync_to_async(erase_user)
 aexport_user = sync_to_async(export_user)
 alist_conversations = sync_to_async(list_conversations)
 aowning_turn = sync_to_async(owning_turn)
+aquery = sync_to_async(query)
 arate = sync_to_async(rate)
 arename = sync_to_async(rename)
 areplay = sync_to_async(replay)
@@ -47,6 +50,7 @@ __all__ = [
     "Exported",
     "InboxEntry",
     "Page",
+    "QueryResult",
     "Receipt",
     "aanswer",
     "acheck_access",
@@ -62,6 +66,7 @@ __all__ = [
     "alist_conversations",
     "answer",
     "aowning_turn",
+    "aquery",
     "arate",
     "arename",
     "areplay",
@@ -86,6 +91,7 @@ __all__ = [
     "force_unlock",
     "list_conversations",
     "owning_turn",
+    "query",
     "rate",
     "rename",
     "replay",

@@ -1,5 +1,7 @@
 """Tables for the tests of `DATA`. A row's `reader` is the name of the user who sees it."""
 
+import uuid
+
 from django.db import models
 from django.utils import timezone
 
@@ -52,3 +54,28 @@ class Parcel(models.Model):
 
     def __str__(self):
         return f"Parcel {self.pk}"
+
+
+class Specimen(models.Model):
+    """A field of each type."""
+
+    id = models.UUIDField(primary_key=True, default=uuid.uuid4)
+    code = models.SlugField(unique=True)
+    big = models.BigIntegerField(null=True)
+    ratio = models.FloatField(null=True)
+    amount = models.DecimalField(max_digits=8, decimal_places=3, null=True)
+    doubled = models.GeneratedField(
+        expression=models.F("big") * 2, output_field=models.BigIntegerField(), db_persist=True
+    )
+    flag = models.BooleanField(null=True)
+    text = models.TextField(null=True, db_column="select")
+    day = models.DateField(null=True)
+    moment = models.DateTimeField(null=True)
+    hour = models.TimeField(null=True)
+    span = models.DurationField(null=True)
+    document = models.JSONField(null=True)
+    blob = models.BinaryField(null=True)
+    file = models.FileField(null=True)
+    address = models.GenericIPAddressField(null=True)
+    parent = models.ForeignKey("self", models.DO_NOTHING, to_field="code", null=True, related_name="+")
+    kin = models.ManyToManyField("self", symmetrical=False)

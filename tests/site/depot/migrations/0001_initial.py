@@ -1,5 +1,7 @@
 import django.db.models.deletion
+import django.db.models.expressions
 import django.utils.timezone
+import uuid
 from django.db import migrations, models
 
 
@@ -64,6 +66,47 @@ class Migration(migrations.Migration):
                     "shipment",
                     models.ForeignKey(
                         on_delete=django.db.models.deletion.CASCADE, related_name="parcels", to="depot.shipment"
+                    ),
+                ),
+            ],
+        ),
+        migrations.CreateModel(
+            name="Specimen",
+            fields=[
+                ("id", models.UUIDField(default=uuid.uuid4, primary_key=True, serialize=False)),
+                ("code", models.SlugField(unique=True)),
+                ("big", models.BigIntegerField(null=True)),
+                ("ratio", models.FloatField(null=True)),
+                ("amount", models.DecimalField(decimal_places=3, max_digits=8, null=True)),
+                (
+                    "doubled",
+                    models.GeneratedField(
+                        db_persist=True,
+                        expression=django.db.models.expressions.CombinedExpression(
+                            models.F("big"), "*", models.Value(2)
+                        ),
+                        output_field=models.BigIntegerField(),
+                    ),
+                ),
+                ("flag", models.BooleanField(null=True)),
+                ("text", models.TextField(db_column="select", null=True)),
+                ("day", models.DateField(null=True)),
+                ("moment", models.DateTimeField(null=True)),
+                ("hour", models.TimeField(null=True)),
+                ("span", models.DurationField(null=True)),
+                ("document", models.JSONField(null=True)),
+                ("blob", models.BinaryField(null=True)),
+                ("file", models.FileField(null=True, upload_to="")),
+                ("address", models.GenericIPAddressField(null=True)),
+                ("kin", models.ManyToManyField(to="depot.specimen")),
+                (
+                    "parent",
+                    models.ForeignKey(
+                        null=True,
+                        on_delete=django.db.models.deletion.DO_NOTHING,
+                        related_name="+",
+                        to="depot.specimen",
+                        to_field="code",
                     ),
                 ),
             ],

@@ -1,0 +1,125 @@
+"""The system checks of a kind's `DATA`."""
+
+import re
+from collections.abc import Iterator
+from contextlib import ExitStack, suppress
+from difflib import get_close_matches
+from importlib.util import find_spec
+from typing import Any, NoReturn
+
+from django.apps import apps
+from django.contrib.auth import get_user_model
+from django.contrib.auth.base_user import AbstractBaseUser
+from django.core.checks import CheckMessage, Error, Warning
+from django.db import DatabaseError, connections, router
+from django.db.models import Model, QuerySet
+from django.utils.module_loading import import_string
+
+from chat_scopes.conf import TableSettings
+from chat_scopes.data.change_checks import check_changes
+from chat_scopes.data.dialects import DIALECTS
+from chat_scopes.data.tables import field_named, type_of
+from chat_scopes.policy.hooks import call_hook
+
+ANNOTATE = "Annotate the queryset of ACCESS with a text or a number in its place, and name the annotation."
+# A model would have to quote these everywhere, and would forget to.
+KEYWORDS = {"all", "case", "default", "from", "group", "join", "order", "select", "table", "union", "values", "with"}
+
+
+def check_tables(where: str, declared: dict[str, TableSettings]) -> Iterator[CheckMessage]:
+    """`where` names the `DATA` in messages."""
+    if declared and not find_spec("sqlglot"):
+        hint = "Install chat_scopes with its [data] extra."
+        yield Error(f"{where} is set, and sqlglot is not installed.", hint, id="chat_scopes.E009")
+    models = {}
+    for name, settings in declared.items():
+        try:
+            models[name] = apps.get_model(settings.MODEL)
+        except (LookupError, ValueError):
+            hint = _closest(settings.MODEL, [model._meta.label for model in apps.get_models()])
+            problem = f"{where}[{name!r}]['MODEL'] names no installed model: {settings.MODEL!r}."
+            yield Error(problem, hint or 'Name it as "app_label.ModelName".', id="chat_scopes.E004")
+    for name, model in models.items():
+        yield from _table(f"{where}[{name!r}]", name, declared[name], model)
+        yield from _fields(f"{where}[{name!r}]['FIELDS']", name, declared[name], models)
+        yield from check_changes(f"{where}[{name!r}]", model, declared[name])
+    vendors = []
+    with suppress(DatabaseError):  # To tell MariaDB from MySQL, Django asks the server.
+        vendors = sorted({connections[router.db_for_read(model)].display_name for model in models.values()})
+    if len(vendors) > 1 or not set(vendors) <= DIALECTS.keys():
+        hint = f"A kind's tables must all be in one of {', '.join(DIALECTS)}. Give the others a kind of their own."
+        yield Error(f"{where} has tables in {' and '.join(vendors)}.", hint, id="chat_scopes.E013")
+
+
+def _table(where: str, name: str, settings: TableSettings, model: type[Model]) -> Iterator[CheckMessage]:
+    if not re.fullmatch("[a-z][a-z0-9_]{0,49}", name) or name in KEYWORDS:
+        hint = 'Use up to 50 small letters, digits and underscores, and no keyword of SQL: "orders", not "order".'
+        yield Error(f"{where} has a bad name.", hint, id="chat_scopes.E013")
+    if model._meta.is_composite_pk or not type_of(model._meta.pk):
+        hint = "Declare a model whose primary key is one column, of one of Django's own types."
+        yield Error(f"{where}['MODEL'] has a primary key that cannot be a column.", hint, id="chat_scopes.E013")
+    for key in ("ACCESS", "FIELDS"):
+        if getattr(settings, key) is None and not settings.ADMIN:
+            hint = "Give ACCESS, a function (user) -> QuerySet, and FIELDS, the only fields to be seen. Or give ADMIN."
+            yield Error(f"{where}[{key!r}] is missing.", hint, id="chat_scopes.E002")
+
+
+def _fields(where: str, table: str, settings: TableSettings, models: dict[str, type[Model]]) -> Iterator[CheckMessage]:
+    model = models[table]
+    others = [name for name in settings.FIELDS or () if not field_named(model, name)]
+    annotations = _annotations(settings) if others else {}
+    for name in settings.FIELDS or ():
+        if name not in others:
+            if problem := _problem(table, field_named(model, name), models):
+                yield Error(f"{where} has {name!r}, {problem[0]}.", problem[1], id="chat_scopes.E014")
+        elif annotations and name in annotations:
+            if not type_of(annotations[name].output_field):
+                yield Error(f"{where} has {name!r}, whose type cannot be a column.", ANNOTATE, id="chat_scopes.E014")
+        else:
+            close = _closest(name, [field.name for field in (*model._meta.fields, *model._meta.many_to_many)])
+            hint = close or f"SQL cannot read a property or follow a path. {ANNOTATE}"
+            if annotations is not None:
+                yield Error(f"{where} names no field or annotation: {name!r}.", hint, id="chat_scopes.E014")
+            elif close or hasattr(model, name):
+                hint += " If ACCESS annotates it, silence this check."
+                yield Warning(f"{where} names no field: {name!r}.", hint, id="chat_scopes.W006")
+
+
+def _problem(table: str, field: Any, models: dict[str, type[Model]]) -> tuple[str, str] | None:
+    """What is wrong with declaring this field, and a hint."""
+    if field.is_relation and (field.auto_created and not field.concrete):
+        return "which is the far side of a relation", "Declare the other model as a table, with its own field."
+    if field.many_to_many and field in field.model._meta.many_to_many and hasattr(field, "m2m_field_name"):
+        if field.related_model._meta.concrete_model not in [model._meta.concrete_model for model in models.values()]:
+            return "whose other model is not in DATA", f"Declare {field.related_model._meta.label} too."
+        if f"{table}_{field.name}".lower() in models:
+            return f"whose link table would be called {table}_{field.name}, like another", "Rename that table."
+    elif field.name == "password" and issubclass(field.model, AbstractBaseUser):
+        return "which holds the hashes of passwords", "Leave it out."
+    elif not type_of(field):
+        return f"and a {type(field).__name__} cannot be a column", ANNOTATE
+    return None
+
+
+def _annotations(settings: TableSettings) -> dict[str, Any] | None:
+    """Those of `ACCESS`, asked for a made-up superuser. None if that needs the database, or tells nothing."""
+
+    def refuse(*args: Any) -> NoReturn:
+        raise RuntimeError("A system check may run before the tables exist.")
+
+    if settings.ADMIN:
+        return None
+    try:
+        with ExitStack() as stack:
+            for connection in connections.all():
+                stack.enter_context(connection.execute_wrapper(refuse))
+            user: Any = get_user_model()(pk=1)
+            user.is_superuser = True
+            allowed: QuerySet[Any] = call_hook(import_string(settings.ACCESS or ""), user).all()
+            return None if allowed.query.is_empty() else dict(allowed.query.annotation_select)
+    except Exception:
+        return None
+
+
+def _closest(name: str, known: list[str]) -> str | None:
+    return next((f"Did you mean {close!r}?" for close in get_close_matches(name, known, 1)), None)

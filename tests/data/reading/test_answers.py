@@ -1,0 +1,249 @@
+"""Ordinary questions get the right rows, on each database."""
+
+import uuid
+from datetime import UTC, date, datetime, time, timedelta
+from decimal import Decimal
+from zoneinfo import ZoneInfo
+
+import pytest
+from django.contrib.postgres.aggregates import ArrayAgg
+from django.db.models import Count, F, Q, Window
+from django.db.models.functions import Rank, TruncDay, Upper
+
+from chat_scopes.values.query_results import Origin
+from tests.data.reading.conftest import ask, rows
+from tests.site.depot.models import Client, Shipment, Specimen
+
+EVERYWHERE = {
+    "SELECT count(*), sum(price) FROM shipment;": [[4, 25.3]],
+    "SELECT price / 4 FROM shipment WHERE id = 2": [[2.5]],
+    "SELECT c.name FROM shipment s LEFT JOIN client c ON c.id = s.client_id ORDER BY s.id": [
+        *(["Ada"], ["Ada"], ["Bo"], [None])
+    ],
+    "SELECT * FROM shipment_labels ORDER BY label_id DESC": [[1, 2], [1, 1]],
+    "SELECT l.name FROM shipment_labels k, Label L WHERE l.ID = k.label_id AND k.shipment_id = 1 ORDER BY 1": [
+        *(["big"], ["red"])
+    ],
+    "SELECT id FROM shipment WHERE note LIKE '100!% it''s' ESCAPE '!' AND note <> '%s' -- why": [[1]],
+    "SELECT id FROM shipment WHERE id IN (1, 2, 5) AND state NOT IN ('sent') AND due IS NULL": [[1]],
+    "SELECT id FROM shipment WHERE id = 1 OR id = 3 AND NOT urgent AND note NOT LIKE 'x' ORDER BY id": [[1], [3]],
+    "SELECT c.id, c.name, count(*) n FROM client c JOIN shipment s ON s.client_id = c.id GROUP BY c.id "
+    "HAVING n > 1 ORDER BY c.city": [[1, "Ada", 2]],
+    "SELECT client_id, sum(price) AS price FROM shipment GROUP BY 1 HAVING price > 11 AND sum(price) < 30": [[1, 20.1]],
+    "SELECT upper(state) AS big, count(*) FROM shipment WHERE big <> 'SENT' GROUP BY big ORDER BY 2 DESC, big": [
+        *(["OPEN", 2], ["LOST", 1])
+    ],
+    "SELECT id, (SELECT sum(grams) FROM parcel p WHERE p.shipment_id = s.id) FROM shipment s WHERE id < 4 ORDER BY id": [
+        *([1, 300], [2, 50], [3, None])
+    ],
+    "SELECT id FROM shipment s WHERE NOT EXISTS (SELECT 1 FROM parcel WHERE shipment_id = s.id) ORDER BY id": [
+        [3],
+        [4],
+    ],
+    "SELECT c.id FROM client c LEFT JOIN shipment s ON s.client_id = c.id WHERE s.id = 3": [[2]],
+    "SELECT name FROM client WHERE id IN (SELECT client_id FROM shipment WHERE price BETWEEN 0 AND 1)": [["Bo"]],
+    "WITH shipment AS (SELECT id FROM shipment WHERE urgent), b(n) AS (SELECT id + 1 FROM shipment) SELECT n FROM b": [
+        [2]
+    ],
+    "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 2000) SELECT max(i) FROM n": [[2000]],
+    "SELECT id, rank() OVER w, sum(id) OVER (ORDER BY id ROWS BETWEEN 1 PRECEDING AND CURRENT ROW) FROM shipment "
+    "WINDOW w AS (PARTITION BY client_id ORDER BY price DESC) ORDER BY id LIMIT 2 OFFSET 1": [[2, 2, 3], [3, 1, 5]],
+    "SELECT name FROM client UNION ALL SELECT name FROM label ORDER BY name LIMIT 1": [["Ada"]],
+    "SELECT client_id FROM shipment EXCEPT SELECT id FROM client": [[3]],
+    "(SELECT id FROM shipment ORDER BY id DESC LIMIT 3) INTERSECT (SELECT id FROM client)": [[2]],
+    "SELECT * FROM client JOIN (SELECT client_id AS id, min(id) first FROM shipment GROUP BY 1) x USING (id) ORDER BY 1": [
+        *([1, "Ada", "Oslo", 1], [2, "Bo", "Lima", 3])
+    ],
+    "SELECT count(*) FROM client c JOIN (shipment s JOIN parcel p ON p.shipment_id = s.id) ON s.client_id = c.id": [
+        [3]
+    ],
+    "SELECT v.b FROM (VALUES (1, 'x'), (2, 'y')) v(a, b) WHERE (a, b) IN ((2, 'y'))": [["y"]],
+    "SELECT count(DISTINCT client_id), 1 - -1, 2 * (3 + 4) % 5, CASE WHEN 1 > 2 THEN 'a' ELSE 'b' END FROM shipment": [
+        [3, 2, 4, "b"]
+    ],
+    "SELECT trim(' a '), substring('abc', 2, 1), replace('ab', 'a', 'c'), CAST('7' AS INTEGER), coalesce(NULL, 'é😀')": [
+        ["a", "b", "cb", 7, "é😀"]
+    ],
+}
+BY_VENDOR = {
+    "sqlite": {
+        "SELECT strftime('%Y-%m', booked) m, count(*) FILTER (WHERE urgent) FROM shipment GROUP BY m": [
+            *(["2026-01", 1], ["2026-07", 0])
+        ],
+        "SELECT julianday(due) - julianday(date(booked, 'localtime')) FROM shipment WHERE id = 2": [[8]],
+        "SELECT id FROM shipment WHERE note = 'a\\b' AND 'A' = 'a' COLLATE NOCASE AND 'ab' GLOB 'a*'": [[3]],
+        "SELECT j.value, '{\"a\": [5]}' ->> '$.a[0]' FROM json_each('[1]') j": [[1, 5]],
+        "SELECT id FROM shipment ORDER BY due NULLS LAST LIMIT (SELECT count(*) - 1 FROM client)": [[2]],
+        "WITH n AS (SELECT 1 i UNION SELECT i + 1 FROM n WHERE i < 3) SELECT group_concat(i, '') || '!' FROM n": [
+            ["123!"]
+        ],
+    },
+    "postgresql": {
+        "SELECT to_char(date_trunc('month', booked), 'FMMonth'), extract(dow FROM booked) FROM shipment WHERE id = 1": [
+            ["January", 6]
+        ],
+        "SELECT due - booked::date, due + INTERVAL '1 day' > DATE '2026-07-09' FROM shipment WHERE id = 2": [[8, True]],
+        "SELECT id FROM shipment WHERE note = 'a\\b' AND note = E'a\\\\b' AND note ILIKE 'A%' AND note ~ '^a'": [[3]],
+        "SELECT DISTINCT ON (client_id) id FROM shipment ORDER BY client_id, price FETCH FIRST 1 ROW ONLY": [[2]],
+        "SELECT string_agg(name, ', ' ORDER BY name DESC), percentile_cont(0.5) WITHIN GROUP (ORDER BY id) FROM client": [
+            ["Bo, Ada", 1.5]
+        ],
+        "SELECT n, x.id FROM generate_series(1, 2) n, LATERAL (SELECT id FROM client WHERE id = n + 1) x": [[1, 2]],
+        "SELECT urgent, count(*) FROM shipment GROUP BY ROLLUP (urgent) ORDER BY 2": [[True, 1], [False, 3], [None, 4]],
+        "SELECT '{\"a\": [5]}'::jsonb -> 'a' ->> 0, 1 = ANY(ARRAY[1]), (ARRAY[7])[1], u FROM unnest(ARRAY[3]) u": [
+            ["5", True, 7, 3]
+        ],
+        "SELECT id FROM client FULL JOIN parcel USING (id) ORDER BY id DESC LIMIT 1": [[3]],
+        "SELECT position('b' IN 'ab'), trim(LEADING 'x' FROM 'xax'), 1 > ALL (SELECT 0)": [[2, "ax", True]],
+    },
+    "mysql": {
+        "SELECT date_format(booked, '%Y-%m') m, count(*) FROM shipment GROUP BY m HAVING m > '2026-02'": [
+            ["2026-07", 3]
+        ],
+        "SELECT timestampdiff(DAY, date(booked), due + INTERVAL 1 DAY), year(due) FROM shipment WHERE id = 2": [
+            [9, 2026]
+        ],
+        "SELECT id FROM shipment WHERE note = 'a\\\\b' AND note REGEXP '^a' AND 7 DIV 2 = 3": [[3]],
+        "SELECT group_concat(`name` ORDER BY name DESC SEPARATOR ', '), if(1, \"x\", 2) FROM client": [
+            ["Bo, Ada", "x"]
+        ],
+        "SELECT urgent, count(*) FROM shipment GROUP BY urgent WITH ROLLUP": [[False, 3], [True, 1], [None, 4]],
+        "SELECT json_value('{\"a\": 5}', '$.a'), extract(YEAR_MONTH FROM due) FROM shipment WHERE id = 2": [
+            ["5", 202607]
+        ],
+    },
+}
+
+
+def test_questions_get_their_answers(database):
+    for sql, expected in (EVERYWHERE | BY_VENDOR[database.vendor]).items():
+        assert [[float(c) if isinstance(c, Decimal) else c for c in row] for row in rows(sql)] == expected, sql
+
+
+def test_a_result_names_its_columns_and_where_they_come_from(database):
+    result = ask("WITH s AS (SELECT * FROM shipment) SELECT id, state AS Stage, client_id, max(price) OVER () FROM s")
+    assert result.columns == ["id", "Stage", "client_id", "max(price) OVER ()"]
+    assert result.origins == [Origin("shipment", "id"), Origin("shipment", "state"), Origin("shipment", "client"), None]
+    assert ask("SELECT * FROM shipment_labels").origins == [Origin("shipment", "id"), Origin("label", "id")]
+    assert ask("SELECT id FROM client UNION SELECT id FROM label").origins == [None]
+
+
+def test_each_type_of_field_comes_back_as_it_was_stored(database, table):
+    stored = {
+        "id": uuid.uuid4(),
+        "code": "a",
+        "big": 2**60,
+        "ratio": 0.25,
+        "amount": Decimal("1.500"),
+        "flag": False,
+        "text": "é",
+        "day": date(2026, 2, 3),
+        "moment": datetime(2026, 2, 3, 4, 5, 6, 7, tzinfo=UTC),
+        "hour": time(4, 5),
+        "span": timedelta(days=1, microseconds=5),
+        "document": {"a": [1]},
+        "file": "a/b.txt",
+        "address": "192.0.2.1",
+    }
+    first = Specimen.objects.create(**stored, blob=b"\xff\0\1")
+    second = Specimen.objects.create(code="b", parent=first)
+    second.kin.add(first)
+    specimen = table(Specimen.objects.all(), *stored, "blob", "doubled", "parent", "kin")
+
+    by_key = rows(f"SELECT * FROM specimen WHERE id = '{first.pk}'", zone="Asia/Tokyo", specimen=specimen)
+    assert by_key == [[*stored.values(), 3, 2**61, None]]
+    assert list(map(type, by_key[0][: len(stored)])) == list(map(type, stored.values()))
+    (empty,) = rows("SELECT * FROM specimen WHERE code = 'b' AND parent_id = 'a'", zone="Asia/Tokyo", specimen=specimen)
+    assert {cell for cell in empty[2:-1] if cell != ""} == {None}
+    joined = "SELECT to_specimen_id FROM specimen_kin JOIN specimen s ON s.id = from_specimen_id WHERE code = 'b'"
+    assert rows(joined, specimen=specimen) == [[first.pk]]
+
+
+def test_an_array_can_be_searched(database, table):
+    if database.vendor != "postgresql":
+        pytest.skip("Only PostgreSQL has arrays.")
+    client = table(Client.objects.annotate(states=ArrayAgg("shipments__state", distinct=True)), "states")
+    assert rows("SELECT states FROM client WHERE 'sent' = ANY(states)", client=client) == [[["open", "sent"]]]
+
+
+def test_any_queryset_can_be_an_access_rule(database, table):
+    mine = Shipment.objects.filter(reader="ann")
+    repeating = mine.filter(Q(labels__isnull=True) | Q(labels__isnull=False))
+    for allowed, ids in [
+        (mine.none(), []),
+        (mine.filter(pk__in=[]), []),
+        (mine.order_by("-price")[:2], [1, 2]),
+        (mine.filter(pk=1).union(mine.filter(pk__lt=3), all=True), [1, 2]),
+        (repeating, [1, 2, 3, 4]),
+        (repeating.distinct().order_by("labels__name"), [1, 2, 3, 4]),
+        (mine.order_by("labels__name").select_related("client").only("client"), [1, 2, 3, 4]),
+        (mine.filter(note__contains="%"), [1]),
+    ]:
+        shipment = table(allowed, "note", "labels")
+        assert [id for id, _ in rows("SELECT * FROM shipment ORDER BY id", shipment=shipment)] == ids
+        assert rows("SELECT count(*) FROM shipment_labels", shipment=shipment) == [[2 if ids else 0]]
+
+
+def test_an_annotation_is_a_column(database, table):
+    mine = Shipment.objects.filter(reader="ann")
+    for allowed, values in [
+        (mine.annotate(extra=Upper("state")), ["OPEN", "SENT"]),
+        (mine.annotate(extra=Count("parcels")), [2, 1]),
+        (mine.filter(parcels__grams__gt=0).annotate(extra=F("client__name")), ["Ada", "Ada"]),
+        (mine.annotate(extra=Window(Rank(), order_by="price")), [4, 3]),
+        (mine.annotate(extra=F("price") * 2).order_by("id")[:1], [Decimal("20.2")]),
+        (mine.none(), []),
+    ]:
+        found = rows("SELECT extra FROM shipment WHERE id IN (1, 2) ORDER BY id", shipment=table(allowed, "extra"))
+        assert [value for (value,) in found] == values
+
+
+def test_times_are_on_the_users_clock(database, table):
+    local = "SELECT booked, date(booked) FROM shipment WHERE id < 3 ORDER BY id"
+    for zone in ("UTC", "Asia/Calcutta", "America/New_York", "America/Chicago", "Australia/Lord_Howe", "CET", None):
+        expected = [
+            row.booked.astimezone(ZoneInfo(zone or "America/Chicago")) for row in Shipment.objects.order_by("id")
+        ]
+        assert [(str(t), str(day)) for t, day in rows(local, zone=zone)] == [
+            (str(t), str(t.date())) for t in expected[:2]
+        ]
+    assert rows("SELECT id FROM shipment WHERE booked >= '2026-02-01' AND id = 1", zone="Asia/Tokyo") == [[1]]
+
+    change = datetime(2026, 3, 29, 1, tzinfo=UTC)
+    for id, moment in enumerate([change - timedelta(microseconds=1), change, datetime.max.replace(tzinfo=UTC)], 1):
+        Shipment.objects.filter(id=id).update(booked=moment)
+    found = rows("SELECT booked FROM shipment WHERE id < 4 ORDER BY id", zone="Europe/Berlin")
+    assert [f"{moment:%Y %H:%M}" for (moment,) in found] == ["2026 01:59", "2026 03:00", "9999 23:59"]
+
+    by_day = table(Shipment.objects.annotate(day=TruncDay("booked", tzinfo=UTC)), "day")
+    assert rows("SELECT day FROM shipment WHERE id = 4", zone="Asia/Tokyo", shipment=by_day)[0][0].hour == 0
+
+
+def test_times_of_a_site_without_zones_are_converted_from_its_own(database, settings):
+    settings.USE_TZ = False
+    # Django's test signal resets only the connections that `DATABASES` names.
+    reset = ["timezone", "timezone_name"]
+    try:
+        for name in reset:
+            vars(database).pop(name, None)
+        database.ensure_timezone()
+        Shipment.objects.filter(id=1).update(booked=datetime(2026, 3, 20, 12))
+        assert rows("SELECT booked FROM shipment WHERE id = 1", zone="Europe/Berlin")[0][0].hour == 18
+    finally:
+        settings.USE_TZ = True
+        for name in reset:
+            vars(database).pop(name, None)
+        database.ensure_timezone()
+
+
+def test_now_is_on_the_users_clock(database):
+    spellings = ["current_date", "date(current_timestamp)"] + {
+        "sqlite": ["date('now')", "date()", "strftime('%Y-%m-%d')", "date(coalesce(NULL, 'NOW'), 'localtime')"],
+        "postgresql": ["now()::date", "localtimestamp::date", "(DATE '2000-01-01' + age(DATE '2000-01-01'))::date"],
+        "mysql": ["curdate()", "date(now())"],
+    }[database.vendor]
+    # At any moment, at least one of these has another date than UTC.
+    for zone in ("Pacific/Kiritimati", "Pacific/Pago_Pago"):
+        before = datetime.now(ZoneInfo(zone)).date()
+        (days,) = rows(f"SELECT {', '.join(spellings)}", zone=zone)
+        assert set(map(str, days)) <= {str(before), str(datetime.now(ZoneInfo(zone)).date())}
