@@ -376,6 +376,8 @@ class StoredFile(ChatModel):
     height = models.IntegerField(null=True)
     image_type = models.CharField(max_length=20, blank=True)
     pages = models.IntegerField(null=True)
+    gap = models.CharField(max_length=20, blank=True, default="")  # The name of a notice.
+    guessed_encoding = models.CharField(max_length=20, blank=True, default="")
     # The model that has refused it as an image or a document, and is not sent it again.
     refused_by = models.CharField(max_length=200, blank=True)
 

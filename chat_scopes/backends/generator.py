@@ -201,4 +201,9 @@ class _Reader:
 
 def _notice(file: Attachment) -> FileNotice | None:
     """A generator that has read none of a file's forms had only its `text`."""
-    return None if file.stored.fetched else file.notice
+    fetched = file.stored.fetched
+    if not fetched:
+        return file.notice
+    if "original" in fetched:
+        return None
+    return "partly_read" if fetched == {"image"} and file.image_count > 1 else file.stored.gap

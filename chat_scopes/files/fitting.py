@@ -17,6 +17,8 @@ logger = logging.getLogger("chat_scopes")
 # About the most that providers charge for an image, and for the picture of a PDF's page.
 IMAGE_TOKENS = 1600
 SMALLEST_EXCERPT = 100
+SCAN_TOKENS = 25  # A PDF with less text on each page, such as a scanner's stamp, counts as a scan.
+SCAN_SHARE = 1.8  # No excerpt can stand for a scan, so it may pass its share, up to nine tenths of the window.
 
 
 def prompt_budget() -> int:
@@ -47,7 +49,7 @@ async def with_text(memory: Memory) -> Memory:
 def fit(files: Sequence[Attachment], budget: int) -> tuple[Attachment, ...]:
     """Share a budget evenly. Small files come first, so that what they do not need goes to the large ones."""
     fitted = {}
-    for done, file in enumerate(sorted(files, key=_text_tokens)):
+    for done, file in enumerate(sorted(files, key=lambda file: (_scanned_pages(file), _text_tokens(file)))):
         fitted[file.id] = _within(file, max(budget // (len(files) - done), SMALLEST_EXCERPT))
         budget -= fitted[file.id].tokens
     return tuple(fitted[file.id] for file in files)
@@ -55,14 +57,20 @@ def fit(files: Sequence[Attachment], budget: int) -> tuple[Attachment, ...]:
 
 def _within(file: Attachment, tokens: int) -> Attachment:
     if file.is_image:
-        return replace(file, tokens=IMAGE_TOKENS, fits_as_media=True)
+        return replace(file, tokens=file.image_count * IMAGE_TOKENS, fits_as_media=True)
     as_text = _text_tokens(file)
     as_document = as_text + (file.stored.pages or 0) * IMAGE_TOKENS
-    if file.stored.pages and as_document <= tokens:
+    if file.stored.pages and as_document <= tokens * (SCAN_SHARE if _scanned_pages(file) else 1):
         return replace(file, tokens=as_document, fits_as_media=True)
     if as_text <= tokens:
         return replace(file, tokens=as_text, fits_as_media=False)
     return replace(file, tokens=tokens, fits_as_media=False, text=split(file.text, tokens)[0], shortened=True)
+
+
+def _scanned_pages(file: Attachment) -> int:
+    pages = file.stored.pages or 0
+    lacks_text = "text" not in file.stored.sizes or file.stored.gap == "partly_read"
+    return pages if lacks_text and _text_tokens(file) < pages * SCAN_TOKENS else 0
 
 
 def _text_tokens(file: Attachment) -> int:

@@ -15,11 +15,14 @@ from pathlib import Path
 from subprocess import DEVNULL, PIPE
 from typing import Any
 
+from django.utils.translation import get_language
+
 from chat_scopes.conf import conf
 from chat_scopes.files import rejections
 from chat_scopes.files.readers.job import Facts, Job
 from chat_scopes.store.database import before_waiting
 from chat_scopes.values.errors import unavailable
+from chat_scopes.values.file_contents import TILES
 
 logger = logging.getLogger("chat_scopes")
 
@@ -45,6 +48,8 @@ class Readers:
         settings = conf()
         job = Job(
             folder=str(folder),
+            language=get_language() or "",
+            max_tiles=max(min(len(TILES), settings.CONTEXT_IMAGES), 1),
             max_pixels=settings.MAX_IMAGE_PIXELS,
             max_pages=settings.MAX_FILE_PAGES,
             max_unpacked_bytes=settings.MAX_UNPACKED_BYTES,

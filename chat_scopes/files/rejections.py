@@ -44,10 +44,10 @@ def unusable(name: str, cause: str) -> Refused:
         "seconds": f"{settings.MAX_READER_SECONDS:g}",
     }
     unusable = {
-        "blank": _("“%(name)s” is empty."),
+        "blank": _("“%(name)s” is empty. Check that it was saved, and attach it again."),
         "damaged": _("“%(name)s” is damaged or incomplete. Save it again."),
         "locked": _("“%(name)s” is protected by a password. Save a copy without one."),
-        "old_office": _("“%(name)s” is in an old Office format. Save it as .docx, .pptx or PDF."),
+        "other_office": _("“%(name)s” is in an Office format that cannot be read. Save it as .docx, .xlsx or .pptx."),
         "unknown": _("“%(name)s” is of a type that cannot be read. Attach text, an image, a PDF or an Office file."),
     }
     past_a_limit = {

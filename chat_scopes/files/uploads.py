@@ -19,7 +19,7 @@ from chat_scopes.store import allowances, files, storage
 from chat_scopes.values.errors import Refused
 from chat_scopes.values.file_contents import FORMS, File, clean_name
 
-LIBRARIES = ("chardet", "docx", "openpyxl", "PIL", "pillow_heif", "pptx", "pypdfium2", "xlrd")
+LIBRARIES = ("anydoc", "chardet", "html_to_markdown", "lxml", "openpyxl", "PIL", "pillow_heif", "pypdfium2", "xlrd")
 CHUNK_BYTES = 256 * 1024
 
 
@@ -85,6 +85,8 @@ def _store(file: StoredFile, folder: Path, facts: Facts, given_in: tuple[Turn, i
     paths = {form: folder / form for form in FORMS if (folder / form).exists()}
     file.media_type, file.image_type = facts.media_type, facts.image_type
     file.width, file.height, file.pages = facts.width, facts.height, facts.pages
+    file.guessed_encoding = facts.guessed_encoding
+    file.gap = "guessed_encoding" if facts.guessed_encoding else facts.gap
     # A small workbook can hold far more text than its size suggests.
     file.counted_size = max(file.size, sum(path.stat().st_size for path in paths.values()) // 2)
     with storage.saving(paths, file.owner_id) as saved, allowances.locked(file.owner_id):

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from datetime import timedelta
-from typing import Any
+from typing import Any, cast
 
 from django.db.models import F, Sum
 from django.urls import NoReverseMatch, get_script_prefix
@@ -22,7 +22,8 @@ BATCH = 100
 def as_part(file: StoredFile) -> FilePart:
     part = {"type": "file", "id": str(file.uuid), "name": file.name, "mediaType": file.media_type, "size": file.size}
     size = {"width": file.width, "height": file.height} if file.width else {}
-    found: FilePart = with_urls(part | size)
+    encoding = {"encoding": file.guessed_encoding} if file.guessed_encoding else {}
+    found: FilePart = with_urls(part | size | encoding)
     return found
 
 
@@ -53,6 +54,8 @@ def _attachment(file: StoredFile) -> Attachment:
         sizes={form: saved["size"] for form, saved in file.forms.items()},
         image_type=file.image_type,
         pages=file.pages,
+        gap=cast(FileNotice, file.gap) or None,
+        guessed_encoding=file.guessed_encoding,
         refused_by=file.refused_by,
     )
     return Attachment(id=str(file.uuid), name=file.name, media_type=file.media_type, size=file.size, stored=stored)

@@ -6,7 +6,7 @@ import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
-from typing import IO, Any, Literal, get_args
+from typing import IO, Any, Literal
 
 from django.utils.translation import gettext_lazy as _
 
@@ -14,11 +14,12 @@ from chat_scopes.values.storage_threads import in_storage
 from chat_scopes.values.text import storable
 
 # What is stored of a file: its own bytes, and then its text, or an image for models and a thumbnail. A long text also
-# has its "start". A piece of a backend's state has only the form "state".
-Form = Literal["original", "text", "start", "image", "thumbnail", "state"]
-FORMS: tuple[Form, ...] = get_args(Form)
+# has its "start", and a long image its tiles. A piece of a backend's state has only the form "state".
+Form = str
+TILES = tuple(f"tile{number}" for number in range(1, 17))
+FORMS = ("original", "text", "start", "image", "thumbnail", "state", *TILES)
 # What the user is told of a prompt's file that the model did not get whole.
-FileNotice = Literal["not_seen", "shortened", "no_text"]
+FileNotice = Literal["not_seen", "shortened", "no_text", "partly_read", "no_results", "guessed_encoding"]
 
 MAX_NAME = 255
 PIECE_BYTES = 256 * 1024
@@ -30,6 +31,11 @@ NOTICES = {
     "not_seen": _("The model could not see “%(name)s”."),
     "shortened": _("“%(name)s” is long, so the model was given only its start."),
     "no_text": _("“%(name)s” has no text, and the model could not see its pages. It may be a scan."),
+    "partly_read": _("The model did not get all of “%(name)s”. Pictures, objects or pages in it could not be read."),
+    "no_results": _("“%(name)s” has formulas without results. To add them, open it in Excel and save it."),
+    "guessed_encoding": _(
+        "“%(name)s” was read as %(encoding)s, which is a guess. If letters are wrong, save it as UTF-8."
+    ),
 }
 
 
@@ -60,6 +66,8 @@ class Stored:
     sizes: Mapping[str, int]  # In bytes, by form.
     image_type: str = ""
     pages: int | None = None  # Only for a PDF that a provider can be sent as it is.
+    gap: FileNotice | None = None  # What its reader could not put into the text or the images.
+    guessed_encoding: str = ""
     refused_by: str = ""  # The model that has refused it as an image or a document.
     # The forms that were read whole in this turn, which tells what a generator has seen.
     fetched: set[Form] = field(default_factory=set)
@@ -93,6 +101,20 @@ class Attachment:
     def is_image(self) -> bool:
         return bool(self.stored.image_type)
 
+    @property
+    def media_forms(self) -> list[Form]:
+        """What a model is sent of an image or a PDF."""
+        tiles = [form for form in TILES if form in self.stored.sizes]
+        return tiles or ["image" if self.is_image else "original"]
+
+    @property
+    def media_size(self) -> int:
+        return sum(self.stored.sizes[form] for form in self.media_forms)
+
+    @property
+    def image_count(self) -> int:
+        return len(self.media_forms) if self.is_image else 0
+
     def read(self) -> bytes:
         """The bytes that were uploaded."""
         return self.stored.read("original")
@@ -107,6 +129,11 @@ class Attachment:
             return None
         return File(name=self.name, data=self.stored.read("image"), media_type=self.stored.image_type)
 
+    def read_images(self) -> list[File]:
+        """Like `read_image`, but a long image comes as legible tiles, and a TIFF as its pages."""
+        forms = self.media_forms if self.is_image else []
+        return [File(name=self.name, data=self.stored.read(form), media_type=self.stored.image_type) for form in forms]
+
     async def aread(self) -> bytes:
         return await in_storage(self.read)
 
@@ -116,6 +143,9 @@ class Attachment:
     async def aread_image(self) -> File | None:
         return await in_storage(self.read_image)
 
+    async def aread_images(self) -> list[File]:
+        return await in_storage(self.read_images)
+
     def as_text(self) -> str:
         """For a model that reads only text: `text`, marked as an attachment, with a note of what is missing."""
         if self.is_image:
@@ -124,13 +154,35 @@ class Attachment:
             return self.marked(note="This PDF has no text, so it may be a scan. You cannot see its pages.")
         if self.notice == "not_seen":
             return self.marked(note="This file could not be loaded.")
-        return self.marked(self.text, "This is only the start of the file." if self.shortened else "")
+        return self.with_caveats("This is only the start of the file." if self.shortened else "")
+
+    def with_caveats(self, note: str) -> str:
+        """`text` in its tag, with this note and with what may be wrong in it."""
+        notes = [note]
+        if encoding := self.stored.guessed_encoding:
+            notes.append(f"Its encoding was guessed to be {encoding}. If letters or signs look wrong, say so.")
+        if self.media_type == PDF:
+            notes.append("This is the PDF's bare text, without its layout, drawings, or raised and struck letters.")
+        return self.marked(self.text, " ".join(filter(None, notes)))
+
+    def before_media(self, note: str) -> str:
+        """The tag that goes with the image or the PDF itself."""
+        if self.image_count > 1:
+            note += f" It comes as {self.image_count} images in order: its pages, or pieces that overlap."
+        if self.media_notice:
+            note += " Its end or its later frames are left out."
+        return self.marked(note=note)
+
+    @property
+    def media_notice(self) -> FileNotice | None:
+        """What to tell the user if the model was given the image or the PDF itself."""
+        return self.stored.gap if self.is_image else None
 
     @property
     def notice(self) -> FileNotice | None:
         """What to tell the user if the model was given `as_text`."""
         if "text" in self.stored.sizes:
-            return "shortened" if self.shortened else None
+            return "shortened" if self.shortened else self.stored.gap
         return "no_text" if self.media_type == PDF and self.stored.sizes else "not_seen"
 
     def marked(self, text: str = "", note: str = "") -> str:
@@ -159,4 +211,4 @@ def names_as_prompt(names: Sequence[str]) -> str:
 
 def notice_of(file: Mapping[str, Any]) -> str:
     """The sentence for a file part that the model did not get whole, or an empty string."""
-    return NOTICES.get(file.get("notice", ""), "") % {"name": file["name"]}
+    return NOTICES.get(file.get("notice", ""), "") % file

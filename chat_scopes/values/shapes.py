@@ -201,6 +201,7 @@ class FilePart(TypedDict):
     height: NotRequired[int]
     thumbnailUrl: NotRequired[SitePath]
     notice: NotRequired[FileNotice]
+    encoding: NotRequired[str]  # Of a text, if it had to be guessed.
 
 
 class FileInfo(Shape):

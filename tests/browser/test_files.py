@@ -83,7 +83,7 @@ def test_a_refusal_names_the_file_and_the_cause_and_keeps_the_draft(visit, proxy
     pick(chat, {"empty.txt": b"", "good.png": png(), "big.log": b"a" * (2**20 + 1), "half.png": png()[:80]})
     expect(chat.page.locator(".tray .notice")).to_have_text(
         [
-            "“empty.txt” is empty.",
+            "“empty.txt” is empty. Check that it was saved, and attach it again.",
             "“big.log” was not attached. A file can have at most 1 MB.",
             "“half.png” is damaged or incomplete. Save it again.",
         ]

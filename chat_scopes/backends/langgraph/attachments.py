@@ -28,7 +28,7 @@ MAX_IMAGE_BYTES = 12_000_000  # For one request. As base64 that stays under Gemi
 
 def from_user(text: str, files: Sequence[Attachment] = (), id_prefix: str = "") -> HumanMessage:
     texts = [
-        file.marked(note="An image. If none comes with this message, you cannot see it.")
+        file.before_media("An image. If none comes with this message, you cannot see it.")
         if file.is_image
         else file.as_text()
         for file in files
@@ -50,16 +50,17 @@ class Images:
 
     def __init__(self) -> None:
         self.withheld: list[str] = []
-        self._blocks: dict[str, dict[str, Any]] = {}
+        self._blocks: dict[str, list[dict[str, Any]]] = {}
 
     async def load(self, memory: Memory) -> None:
         """Load the images. The current prompt's are sent even if refused before, so that Retry tries them again."""
         earlier = [file for exchange in memory.exchanges for file in exchange.files if not file.stored.refused_by]
         images = [file for file in reversed([*earlier, *memory.files]) if file.is_image and not self.withheld]
-        newest = images[: conf().CONTEXT_IMAGES]
-        totals = accumulate(file.stored.sizes["image"] for file in newest)
+        counts = accumulate(file.image_count for file in images)
+        newest = [file for file, count in zip(images, counts, strict=True) if count <= conf().CONTEXT_IMAGES]
+        totals = accumulate(file.media_size for file in newest)
         chosen = [file for file, total in zip(newest, totals, strict=True) if total <= MAX_IMAGE_BYTES]
-        blocks = await asyncio.gather(*(in_storage(_block_of, file) for file in chosen))
+        blocks = await asyncio.gather(*(in_storage(_blocks_of, file) for file in chosen))
         self._blocks = {file.id: block for file, block in zip(chosen, blocks, strict=True) if block}
 
     def give_way(self, failed: Failed) -> bool:
@@ -79,18 +80,18 @@ class Images:
 
     def put_in(self, message: BaseMessage) -> BaseMessage:
         ids = message.response_metadata.get(IMAGE_IDS, ())
-        if blocks := [self._blocks[key] for key in ids if key in self._blocks]:
+        if blocks := [block for key in ids for block in self._blocks.get(key, ())]:
             return message.model_copy(update={"content": [*blocks, {"type": "text", "text": str(message.text)}]})
         return message
 
     def notices(self, memory: Memory) -> dict[str, FileNotice | None]:
-        return {file.id: None if file.id in self._blocks else file.notice for file in memory.files}
+        return {file.id: file.media_notice if file.id in self._blocks else file.notice for file in memory.files}
 
 
-def _block_of(file: Attachment) -> dict[str, Any] | None:
+def _blocks_of(file: Attachment) -> list[dict[str, Any]]:
     try:
-        data = b64encode(file.stored.read("image")).decode()
+        images = file.read_images()
     except Exception as error:  # Each storage has its own errors. A lost file must not end its conversation.
         logger.error("a file could not be read from the storage: id=%s %r", file.id, error)
-        return None
-    return {"type": "image", "base64": data, "mime_type": file.stored.image_type}
+        return []
+    return [{"type": "image", "base64": b64encode(each.data).decode(), "mime_type": each.media_type} for each in images]

@@ -18,7 +18,7 @@ def excerpt(file: Attachment) -> str:
         f"This is only the start of about {file.stored.sizes['text']} characters. To read on, call read_attachment "
         f"with offset={len(file.text)}. To find something, call it with `search`."
     )
-    return file.marked(file.text, note)
+    return file.with_caveats(note)
 
 
 def toolset(files: Sequence[Attachment], tokens: int) -> FunctionToolset[Any]:

@@ -19,7 +19,7 @@ from chat_scopes.backends.pydantic_ai.faults import Fault
 from chat_scopes.backends.pydantic_ai.model_facts import name_of, underlying
 from chat_scopes.conf import conf
 from chat_scopes.files import fitting
-from chat_scopes.values.file_contents import Attachment, Form
+from chat_scopes.values.file_contents import Attachment
 from chat_scopes.values.memory import Memory
 from chat_scopes.values.storage_threads import in_storage
 
@@ -53,11 +53,11 @@ class TurnFiles:
         self._budget = fitting.prompt_budget()
         self._new = {file.id for file in memory.last_files}
         self._files: dict[str, Attachment] = {}  # Oldest first.
-        self._bytes: dict[str, bytes | None] = {}
+        self._bytes: dict[str, list[bytes]] = {}
         self._offers_tool = True
         self._withheld: set[str] = set()  # Not sent as media, since a request that held them has failed.
         # Of the latest request: the model, and the files that went as media.
-        self._model, self._sent = "", dict[str, BinaryContent]()
+        self._model, self._sent = "", dict[str, list[BinaryContent]]()
         self._reported: dict[type, events.Event] = {}
         self.use(memory)
 
@@ -114,7 +114,8 @@ class TurnFiles:
                 if file is None:
                     yield item
                 elif file.id in self._sent:
-                    yield from (file.marked(note="Its content follows."), self._sent[file.id])
+                    yield file.before_media("Its content follows.")
+                    yield from self._sent[file.id]
                 elif file.id in too_old:
                     yield file.marked(note=TOO_OLD)
                 else:
@@ -129,7 +130,7 @@ class TurnFiles:
             return replace(part, content="\n\n".join(texts) if len(texts) == len(items) else items)
 
         if new := [file for file in self._files.values() if file.id in self._new]:
-            notices = {file.id: None if file.id in self._sent else file.notice for file in new}
+            notices = {file.id: file.media_notice if file.id in self._sent else file.notice for file in new}
             await self._report(events.FilesGiven(notices))
         return [
             replace(each, parts=list(map(in_part, each.parts))) if isinstance(each, ModelRequest) else each
@@ -151,7 +152,7 @@ class TurnFiles:
             refused = file.id in self._withheld or (file.id not in self._new and file.stored.refused_by == self._model)
             if refused or not file.fits_as_media or not all(_takes(each, file) for each in underlying(model)):
                 continue
-            left = images - file.is_image, size - file.stored.sizes[_form(file)], pages - (file.stored.pages or 0)
+            left = images - file.image_count, size - file.media_size, pages - (file.stored.pages or 0)
             if min(left) >= 0:
                 chosen.append(file)
                 images, size, pages = left
@@ -159,15 +160,15 @@ class TurnFiles:
                 too_old.add(file.id)
         return chosen, too_old
 
-    async def _media(self, file: Attachment) -> BinaryContent | None:
+    async def _media(self, file: Attachment) -> list[BinaryContent]:
         if file.id not in self._bytes:
             try:
-                self._bytes[file.id] = await in_storage(file.stored.read, _form(file))
+                self._bytes[file.id] = [await in_storage(file.stored.read, form) for form in file.media_forms]
             except Exception as error:  # Each storage has its own errors. A lost file must not end its conversation.
                 logger.error("a file could not be read from the storage: id=%s %r", file.id, error)
-                self._bytes[file.id] = None
-        data = self._bytes[file.id]
-        return BinaryContent(data, media_type=file.stored.image_type or file.media_type) if data else None
+                self._bytes[file.id] = []
+        media_type = file.stored.image_type or file.media_type
+        return [BinaryContent(data, media_type=media_type) for data in self._bytes[file.id] if data]
 
     def _media_groups(self) -> list[set[str]]:
         """What the latest request held, likeliest cause of a refusal first: new before old, and PDFs before images."""
@@ -204,10 +205,6 @@ class _ShowFiles(AbstractCapability[Any]):
         """What this hook changes is sent, and never enters the history."""
         messages = await self.files.expand(request_context.messages, request_context.model)
         return replace(request_context, messages=messages)
-
-
-def _form(file: Attachment) -> Form:
-    return "image" if file.is_image else "original"
 
 
 def _takes(model: Model, file: Attachment) -> bool:

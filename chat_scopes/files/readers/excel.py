@@ -1,45 +1,166 @@
-"""Every sheet of an Excel workbook."""
+"""Every sheet of an Excel workbook. openpyxl streams the cells, and the rest comes from the sheet's XML.
+
+anydoc is not used here, since it rounds numbers, drops what is hidden, and moves cells away from their references.
+"""
 
 import re
 from collections.abc import Iterator
+from dataclasses import replace
+from io import BytesIO
+from itertools import repeat
 from typing import Any
-from zipfile import ZipFile
 
 from openpyxl import load_workbook
+from openpyxl.styles.colors import COLOR_INDEX
 
-from . import tables
-from .job import Facts, Job
+from . import marks, tables
+from .cell_formats import cell_text
+from .job import Facts, Job, Unusable
+from .office_package import TRUE, A, Element, Package, R, parse, words
 
 MEDIA_TYPE = "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet"
-FORMULA_WITHOUT_RESULT = re.compile(rb"</f>(<v ?/>|<v></v>|</c>)")
+S = "{http://schemas.openxmlformats.org/spreadsheetml/2006/main}"
+# A sheet's cells are too many to hold as a tree, so these search its bytes.
+CELLS = re.compile(rb"<(\w+:)?sheetData>.*</(\w+:)?sheetData>", re.DOTALL)
+HIDDEN_ROW = re.compile(rb"""row\s(?=[^>]*\bhidden=["'](?:1|true))[^>]*?\br=["'](\d+)""")
+FORMULA_WITHOUT_RESULT = re.compile(rb"f>\s*(<(\w+:)?v ?/>|<(\w+:)?v>0?</|</(\w+:)?c>)")
+SCRIPTS = {"superscript": "sup", "subscript": "sub"}
+NO_RESULTS = "[The formulas above were saved without their results.]"
 
 
 def read(job: Job) -> Facts:
-    job.write_text(_lines(job))
-    return Facts(media_type=MEDIA_TYPE)
+    book = Workbook(Package(job.path()))
+    facts = job.write_text(book.lines(), MEDIA_TYPE)
+    return replace(facts, gap="no_results") if book.lacks_results else facts
 
 
-def _lines(job: Job) -> Iterator[str]:
-    with job.path().open("rb") as file, job.path().open("rb") as again:
-        results = load_workbook(file, read_only=True, data_only=True)
-        # A workbook that a program wrote has no results for its formulas. Reading those takes a second pass.
-        formulas = load_workbook(again, read_only=True) if _lacks_results(job) else None
-        for sheet in results.worksheets:
-            table = _table(sheet)
-            if formulas:
-                pairs = zip(table, _table(formulas[sheet.title]), strict=True)
-                table = ([result or formula for result, formula in zip(*pair, strict=True)] for pair in pairs)
-            yield from tables.sheet(sheet.title, table, hidden=sheet.sheet_state != "visible")
+class Workbook:
+    def __init__(self, package: Package) -> None:
+        self.lacks_results = False
+        self._package, self._root = package, package.xml(package.main)
+        self._sheets = package.related(package.main, "worksheet", "chartsheet")
+        for name in (*self._sheets.values(), *package.related(package.main, "sharedStrings").values()):
+            if b"vertAlign" in package.parts[name] or b"strike" in package.parts[name]:
+                _spell_out_runs(package.xml(name))
+        self._data = package.saved()
+        self._results = self._load(data_only=True)
+        # A program that cannot calculate asks Excel to do so, and may write 0 for each result meanwhile.
+        asks = any(each.get("fullCalcOnLoad") in TRUE for each in self._root.iter(f"{S}calcPr"))
+        self._no_result = (None, 0) if asks else (None,)
+
+    def lines(self) -> Iterator[str]:
+        is_blank = True
+        for sheet in self._root.iterfind(f"{S}sheets/{S}sheet"):
+            yield tables.sheet_title(sheet.get("name"), hidden=sheet.get("state", "visible") != "visible")
+            name = self._sheets.get(sheet.get(f"{R}id"))
+            for line in self._sheet(sheet.get("name"), name) if name else [marks.unread("Its content")]:
+                is_blank = False
+                yield line
+        if is_blank:
+            raise Unusable("blank")
+        for each in self._root.iter(f"{S}definedName"):
+            if not each.get("name").startswith("_xl") and each.get("hidden") not in TRUE:
+                yield f"[Name: {each.get('name')} = {each.text}]"
+        if self.lacks_results:
+            yield NO_RESULTS
+
+    def _load(self, *, data_only: bool) -> Any:
+        return load_workbook(BytesIO(self._data), read_only=True, data_only=data_only, keep_links=False)
+
+    def _sheet(self, title: str, name: str) -> Iterator[str]:
+        source = self._package.parts[name]
+        root = parse(CELLS.sub(b"", source))
+        hidden = (each for each in root.iter(f"{S}col") if each.get("hidden") in TRUE)
+        yield from tables.listed(
+            "Hidden columns", (tables.columns(int(each.get("min")) - 1, int(each.get("max")) - 1) for each in hidden)
+        )
+        yield from tables.listed("Merged cells", (each.get("ref") for each in root.iter(f"{S}mergeCell")))
+        if root.tag == f"{S}worksheet":
+            yield from self._rows(title, source)
+        yield from _notes(self._package, name, root)
+        yield from _drawings(self._package, name)
+        if re.search(rb' vm="', source):  # Such a cell has an error as its value.
+            yield marks.unread("A picture or a linked record in a cell")
+
+    def _rows(self, title: str, source: bytes) -> Iterator[str]:
+        hidden = set(map(int, HIDDEN_ROW.findall(source))) if b"hidden" in source else set()
+        # Reading the formulas takes a second pass.
+        needs_formulas = FORMULA_WITHOUT_RESULT.search(source)
+        formulas = _cells(self._load(data_only=False)[title]) if needs_formulas else repeat(())
+        for number, (row, written) in enumerate(zip(_cells(self._results[title]), formulas, strict=False), 1):
+            texts, fills = [], {}
+            for index, cell in enumerate(row):
+                text = cell_text(cell.value, cell.number_format)
+                if written and written[index].data_type == "f" and self._is_missing(cell):
+                    self.lacks_results, formula = True, written[index].value
+                    text = str(getattr(formula, "text", formula))  # An array formula is an object.
+                if getattr(cell, "has_style", False):
+                    text, fills[index] = f"~~{text}~~" if text and cell.font.strike else text, _colour(cell.fill)
+                texts.append(text)
+            yield from tables.sheet_row(number, texts, fills, hidden=number in hidden)
+
+    def _is_missing(self, result: Any) -> bool:
+        """A formula that has given an empty text has the type "str", and no value."""
+        value = result.value
+        is_midnight = result.is_date and str(value) in ("00:00:00", "0:00:00")  # What 0 becomes in a date's format.
+        return result.data_type != "str" and (0 if is_midnight else value) in self._no_result
 
 
-def _table(sheet: Any) -> Iterator[list[str]]:
+def _cells(sheet: Any) -> Any:
     sheet.reset_dimensions()  # Some programs state a size that is too small, and the rest would be lost.
-    for row in sheet.iter_rows():
-        # An array formula is an object that has the formula as its `text`.
-        yield [tables.cell_text(getattr(cell.value, "text", cell.value), cell.number_format) for cell in row]
+    return sheet.iter_rows()
 
 
-def _lacks_results(job: Job) -> bool:
-    with ZipFile(job.path()) as archive:
-        sheets = (name for name in archive.namelist() if name.startswith("xl/worksheets/"))
-        return any(FORMULA_WITHOUT_RESULT.search(archive.read(name)) for name in sheets)
+def _colour(fill: Any) -> str:
+    if getattr(fill, "patternType", None) != "solid":
+        return ""
+    colour = fill.fgColor
+    if colour.type == "theme":  # The first is the background's.
+        return f"theme colour {colour.theme}" if colour.theme or colour.tint else ""
+    return str(dict(enumerate(COLOR_INDEX)).get(colour.indexed, "") if colour.type == "indexed" else colour.rgb)[-6:]
+
+
+def _spell_out_runs(root: Element) -> None:
+    """Mark the raised, lowered and struck parts of each cell's text."""
+    for settings in root.iterfind(f".//{S}r/{S}rPr"):
+        text = settings.getparent().find(f"{S}t")
+        values = {each.tag.removeprefix(S): each.get("val", "1") for each in settings}
+        if values.get("vertAlign") in SCRIPTS:
+            text.text = marks.tagged(text.text or "", SCRIPTS[values["vertAlign"]])
+        if values.get("strike") in TRUE and text.text:
+            text.text = f"~~{text.text}~~"
+
+
+def _notes(package: Package, name: str, root: Element) -> Iterator[str]:
+    """Links, comments, check boxes, and the header and footer for printing."""
+    targets = {each.get("Id"): each.get("Target") for each in package.relationships(name)}
+    for link in root.iter(f"{S}hyperlink"):
+        yield f"[Link in {link.get('ref')}: {targets.get(link.get(f'{R}id')) or link.get('location')}]"
+    for part in package.related(name, "comments").values():  # A thread of comments has a copy here.
+        for comment in package.xml(part).iter(f"{S}comment"):
+            yield f"[Comment on {comment.get('ref')}: {words(comment.find(f'{S}text'))}]"
+    for part in package.related(name, "vmlDrawing").values():
+        shapes = package.parts[part].replace(b"<br>", b" ")  # Excel writes HTML into this XML.
+        for control in parse(shapes, leniently=True).iter("{*}ClientData"):
+            if control.get("ObjectType") in ("Checkbox", "Radio"):
+                label = " ".join(
+                    word for text in control.getparent().iterfind("{*}textbox") for word in text.itertext()
+                )
+                yield f"{marks.BOXES[control.findtext('{*}Checked', '0').strip() == '1']} {' '.join(label.split())}"
+    for each in root.iterfind(f"{S}headerFooter/*"):
+        if text := re.sub(r'&("[^"]*"|K\w{6}|\d+|[A-Z])', " ", each.text or "").strip():  # Codes for fonts and places.
+            yield f"[{'Header' if each.tag.endswith('Header') else 'Footer'}: {text}]"
+
+
+def _drawings(package: Package, name: str) -> Iterator[str]:
+    for part in package.related(name, "drawing").values():
+        for shape in package.xml(part).iter("{*}sp", "{*}pic", f"{A}graphicData"):
+            if shape.tag.endswith("}pic"):
+                yield marks.picture(shape.find(".//{*}cNvPr").get("descr"))
+            elif text := words(shape):
+                yield f"[Text box: {text}]"
+            elif shape.tag == f"{A}graphicData" and not shape.get("uri", "").endswith("/chart"):
+                yield marks.unread("A graphic")
+        for chart in map(package.xml, package.related(part, "chart").values()):
+            sources = ", ".join(dict.fromkeys(each.text for each in chart.iter("{*}f") if each.text))
+            yield f"[Chart of {sources}] {words(chart)}".strip()

@@ -8,13 +8,17 @@ from .job import Facts, Job, Unusable
 
 HEAD_BYTES = 1024
 IMAGE = re.compile(
-    rb"\x89PNG|\xff\xd8\xff|GIF8[79]a|RIFF....WEBP|....ftyp(hei[cxms]|hev[cx]|mif1|msf1|avif)", re.DOTALL
+    rb"\x89PNG|\xff\xd8\xff|GIF8[79]a|RIFF....WEBP|....ftyp(hei[cxms]|hev[cx]|mif1|msf1|avif)"
+    rb"|BM.{12}[\x0c-\x7c]\0\0\0|II[*+]\0|MM\0[*+]",
+    re.DOTALL,
 )
 PDF = re.compile(rb"(\xef\xbb\xbf)?\s*%PDF-")
+RTF = rb"{\rtf"
 ZIP = b"PK\x03\x04"
 # The container of Office's formats before 2007, and of any Office file that has a password.
 COMPOUND = b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1"
 OFFICE_FOLDERS = {"word/": "word", "xl/": "excel", "ppt/": "powerpoint"}
+OTHER_OFFICE = ("content.xml", "xl/workbook.bin", "Index/Document.iwa")  # Of OpenDocument, .xlsb and Apple's iWork.
 
 
 def read(job: Job) -> Facts:
@@ -29,6 +33,8 @@ def _reader(job: Job) -> str:
         return "image"
     if PDF.match(head):
         return "pdf"
+    if head.startswith(RTF):
+        return "rtf"
     if head.startswith(ZIP):
         return _zip_reader(job)
     return _compound_reader(job) if head.startswith(COMPOUND) else "text"
@@ -39,6 +45,8 @@ def _zip_reader(job: Job) -> str:
         members = archive.infolist()
     if any(member.flag_bits & 1 for member in members):
         raise Unusable("locked")
+    if any(member.filename in OTHER_OFFICE for member in members):
+        raise Unusable("other_office")
     for folder, reader in OFFICE_FOLDERS.items():
         if any(member.filename.startswith(folder) and member.filename.endswith(".xml") for member in members):
             # `zipfile` never unpacks more of a member than the size that it declares.
@@ -57,7 +65,7 @@ def _compound_reader(job: Job) -> str:
     if has_stream("EncryptedPackage"):
         raise Unusable("locked")
     if has_stream("WordDocument", "PowerPoint Document"):
-        raise Unusable("old_office")
+        raise Unusable("other_office")
     if has_stream("Workbook", "Book"):
         return "old_excel"
     raise Unusable("unknown")

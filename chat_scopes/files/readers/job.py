@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-PICTURE = "[A picture, which was not read]"
+from .marks import NOT_READ
 
-Cause = Literal["damaged", "locked", "unknown", "old_office", "blank", "pixels", "pages", "unpacked", "memory"]
+Cause = Literal["damaged", "locked", "unknown", "other_office", "blank", "pixels", "pages", "unpacked", "memory"]
 
 
 class Unusable(Exception):
@@ -25,13 +25,18 @@ class Facts:
     image_type: str = ""
     # For a PDF that a provider can be sent as it is.
     pages: int | None = None
+    # What the text or the images lack of the file, as the name of a notice.
+    gap: Literal["", "partly_read", "no_results"] = ""
+    guessed_encoding: str = ""
 
 
 @dataclass(frozen=True, kw_only=True)
 class Job:
-    """`folder` holds the file as `original`. A reader adds `text`, or `image` and `thumbnail`."""
+    """`folder` holds the file as `original`. A reader adds `text`, or `image`, `thumbnail` and any tiles."""
 
     folder: str
+    language: str  # The user's, such as "de-at".
+    max_tiles: int
     max_pixels: int
     max_pages: int
     max_unpacked_bytes: int
@@ -45,11 +50,16 @@ class Job:
         if count > self.max_pages:
             raise Unusable("pages")
 
-    def write_text(self, lines: Iterable[str]) -> None:
-        """Write the text as UTF-8, with one kind of line end."""
+    def write_text(self, lines: Iterable[str], media_type: str) -> Facts:
+        """Write the text as UTF-8, with one kind of line end. A file that has none is refused."""
+        is_blank, has_gap = True, False
         with self.path("text").open("wb") as text:
             for line in lines:
+                is_blank, has_gap = is_blank and not line.strip(), has_gap or NOT_READ in line
                 plain = line.replace("\r\n", "\n").replace("\r", "\n").replace("\0", "\ufffd")
                 text.write(plain.encode(errors="replace") + b"\n")
                 if text.tell() > self.max_unpacked_bytes:
                     raise Unusable("unpacked")
+        if is_blank:
+            raise Unusable("blank")
+        return Facts(media_type=media_type, gap="partly_read" if has_gap else "")

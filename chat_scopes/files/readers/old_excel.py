@@ -1,36 +1,84 @@
 """Every sheet of a workbook in Excel's format before 2007, which banks and older systems still export."""
 
+import re
 from collections.abc import Iterator
+from datetime import timedelta
 from typing import Any
 
 import xlrd
 
-from . import tables
+from . import marks, tables
+from .cell_formats import cell_text
 from .job import Facts, Job, Unusable
+
+DURATION = re.compile(r"\[(h+|m+|s+)\]", re.IGNORECASE)
+# xlrd reads no drawings. These are the starts of a PNG, a JPEG and the record that opens a chart.
+DRAWING = re.compile(rb"\x89PNG\r\n|\xff\xd8\xff[\xe0\xe1]..(JFIF|Exif)|\x09\x08\x10\x00\x00\x06\x20\x00", re.DOTALL)
+SCRIPTS = {1: ["sup"], 2: ["sub"]}
+SOLID = 1
 
 
 def read(job: Job) -> Facts:
+    data = job.path().read_bytes()
     try:
-        book = xlrd.open_workbook(job.path(), formatting_info=True, ragged_rows=True)
+        book = xlrd.open_workbook(file_contents=data, formatting_info=True, ragged_rows=True)
     except xlrd.XLRDError as error:
         raise Unusable("locked" if "encrypted" in str(error) else "damaged") from error
-    job.write_text(_lines(book))
-    return Facts(media_type="application/vnd.ms-excel")
+    drawings = [marks.unread("A picture or a chart")] if DRAWING.search(data) else []
+    if not (drawings or any(sheet.nrows for sheet in book.sheets())):
+        raise Unusable("blank")
+    lines = [line for sheet in book.sheets() for line in _sheet(sheet)]
+    return job.write_text([*lines, *drawings], "application/vnd.ms-excel")
 
 
-def _lines(book: Any) -> Iterator[str]:
-    for sheet in book.sheets():
-        table = ([_text(book, cell) for cell in row] for row in sheet.get_rows())
-        yield from tables.sheet(sheet.name, table, hidden=bool(sheet.visibility))
+def _sheet(sheet: Any) -> Iterator[str]:
+    yield tables.sheet_title(sheet.name, hidden=bool(sheet.visibility))
+    yield from tables.listed(
+        "Hidden columns", (tables.column(x) for x, info in sheet.colinfo_map.items() if info.hidden)
+    )
+    merged = (f"{_name(top, left)}:{_name(end - 1, right - 1)}" for top, end, left, right in sheet.merged_cells)
+    yield from tables.listed("Merged cells", merged)
+    for y, row in enumerate(sheet.get_rows()):
+        fills = {x: _colour(sheet.book, cell) for x, cell in enumerate(row)}
+        hidden = y in sheet.rowinfo_map and bool(sheet.rowinfo_map[y].hidden)
+        yield from tables.sheet_row(y + 1, [_shown(sheet, y, x) for x in range(len(row))], fills, hidden=hidden)
+    for link in sheet.hyperlink_list:
+        yield f"[Link in {_name(link.frowx, link.fcolx)}: {link.url_or_path or link.textmark}]"
+    for (y, x), note in sheet.cell_note_map.items():
+        yield f"[Comment on {_name(y, x)}: {note.text}]"
 
 
-def _text(book: Any, cell: Any) -> str:
-    value = cell.value
-    if cell.ctype == xlrd.XL_CELL_DATE:
+def _name(y: int, x: int) -> str:
+    return f"{tables.column(x)}{y + 1}"
+
+
+def _shown(sheet: Any, y: int, x: int) -> str:
+    """A cell's text, with its raised, lowered and struck parts marked."""
+    book, cell = sheet.book, sheet.cell(y, x)
+    runs = [(0, book.xf_list[cell.xf_index].font_index), *sheet.rich_text_runlist_map.get((y, x), [])]
+    text, shown = cell.value if runs[1:] else _value(book, cell), ""
+    for (start, font_index), (end, _next) in zip(runs, [*runs[1:], (None, None)], strict=True):
+        font = book.font_list[font_index]
+        piece = marks.tagged(text[start:end], *SCRIPTS.get(font.escapement, []))
+        shown += f"~~{piece}~~" if piece and font.struck_out else piece
+    return shown
+
+
+def _value(book: Any, cell: Any) -> str:
+    value, number_format = cell.value, book.format_map[book.xf_list[cell.xf_index].format_key].format_str
+    if cell.ctype == xlrd.XL_CELL_DATE and DURATION.search(number_format or ""):
+        value = timedelta(days=value)
+    elif cell.ctype == xlrd.XL_CELL_DATE:
         moment = xlrd.xldate_as_datetime(value, book.datemode)
         value = moment.time() if value < 1 else moment
     elif cell.ctype == xlrd.XL_CELL_BOOLEAN:
         value = bool(value)
     elif cell.ctype == xlrd.XL_CELL_ERROR:
         value = xlrd.error_text_from_code[value]
-    return tables.cell_text(value, book.format_map[book.xf_list[cell.xf_index].format_key].format_str)
+    return cell_text(value, number_format)
+
+
+def _colour(book: Any, cell: Any) -> str:
+    fill = book.xf_list[cell.xf_index].background
+    colour = book.colour_map.get(fill.pattern_colour_index) if fill.fill_pattern == SOLID else None
+    return bytes(colour or ()).hex().upper()

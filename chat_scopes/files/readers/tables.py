@@ -1,53 +1,51 @@
 """Tables as text. Every reader writes them the same way: one line of comma-separated values for each row."""
 
 import csv
-import re
-from collections.abc import Iterable, Iterator
-from datetime import datetime, time
+from collections.abc import Iterable, Iterator, Mapping
 from io import StringIO
-from typing import Any
+from itertools import groupby
 
-EXCEL_DIGITS = 15
-
-# Parts of a number format. A unit is a currency in brackets, as in [$€-407], a sign, or a word in quotes.
-_LITERAL = re.compile(r'"[^"]*"|\\.')
-_PADDING_OR_LOCALE = re.compile(r"[_*].|\[\$-[^\]]*\]")
-_UNIT = re.compile(r'\[\$([^\]-]+)|[$€£¥₹₩₽%]|" ?([^\W\d_]+)"')
+NO_FILL = ("", "FFFFFF")
 
 
 def rows(table: Iterable[Iterable[str]]) -> Iterator[str]:
-    """Empty rows, and the empty cells at a row's end, are left out."""
-    for row in table:
-        cells = list(row)
-        while cells and not cells[-1]:
-            cells.pop()
-        if cells:
-            line = StringIO()
-            csv.writer(line).writerow(cells)
-            yield line.getvalue().removesuffix("\r\n")
+    return filter(None, map(line, table))
 
 
-def sheet(name: str, table: Iterable[Iterable[str]], *, hidden: bool) -> Iterator[str]:
-    yield f"[{'Hidden sheet' if hidden else 'Sheet'}: {name}]"
-    yield from rows(table)
+def line(row: Iterable[str]) -> str:
+    """The empty cells at the end are left out."""
+    cells = list(row)
+    while cells and not cells[-1]:
+        cells.pop()
+    csv.writer(text := StringIO()).writerow(cells)
+    return text.getvalue().removesuffix("\r\n")
 
 
-def cell_text(value: Any, number_format: str | None) -> str:
-    """A spreadsheet's value, unrounded. Formats that change its meaning apply: a percentage, a unit, leading zeros."""
-    pattern = (number_format or "").partition(";")[0]  # The rest is for negative numbers and zero.
-    match value:
-        case None:
-            return ""
-        case bool():
-            return str(value).upper()
-        case int() | float() if "%" in _LITERAL.sub("", pattern):
-            return f"{value * 100:.{EXCEL_DIGITS}g}%"
-        case int() | float() if unit := _UNIT.search(_PADDING_OR_LOCALE.sub("", pattern)):
-            return f"{value:.{EXCEL_DIGITS}g} {unit[unit.lastindex or 0]}"
-        case int() | float() if set(pattern) == {"0"}:
-            return f"{value:0{len(pattern)}.{EXCEL_DIGITS}g}"
-        case float():
-            return f"{value:.{EXCEL_DIGITS}g}"
-        case datetime() if value.time() == time():
-            return str(value.date())
-    return str(value).strip()
+def sheet_title(name: str, *, hidden: bool) -> str:
+    return f"[{'Hidden sheet' if hidden else 'Sheet'}: {name}]"
+
+
+def sheet_row(number: int, cells: list[str], fills: Mapping[int, str], *, hidden: bool) -> Iterator[str]:
+    """A row after its number, which formulas and people refer to. `fills` has colours by the index of the column."""
+    if not (text := line(cells)):
+        return
+    notes = ["hidden"] if hidden else []
+    for colour, group in groupby(range(len(cells) if fills else 0), lambda index: fills.get(index, "")):
+        if colour not in NO_FILL:
+            first, *rest = group
+            notes.append(f"fill {colour} in {columns(first, max(rest, default=first))}")
+    yield f"{number} ({'; '.join(notes)}): {text}" if notes else f"{number}: {text}"
+
+
+def column(index: int) -> str:
+    """The letters of a column, where A is 0."""
+    return (column(index // 26 - 1) if index >= 26 else "") + chr(ord("A") + index % 26)
+
+
+def columns(first: int, last: int) -> str:
+    return column(first) if first == last else f"{column(first)}:{column(last)}"
+
+
+def listed(what: str, items: Iterable[str]) -> list[str]:
+    text = ", ".join(items)
+    return [f"[{what}: {text}]"] if text else []

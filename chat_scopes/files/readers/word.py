@@ -1,78 +1,139 @@
-"""A Word document's text and tables, then its headers, footers, notes and comments.
+"""A Word document. anydoc reads it, after what anydoc would leave out has been written into it as ordinary text."""
 
-It walks the document's XML, since python-docx's own `text` leaves out tracked insertions, form fields and text boxes.
-"""
+from lxml import etree
 
-from collections.abc import Iterator
-from typing import Any
-
-from docx.oxml import parse_xml
-from docx.oxml.ns import qn
-from docx.package import Package
-
-from . import tables
-from .job import PICTURE, Facts, Job
+from . import marks, prose
+from .job import Facts, Job
+from .office_package import TRUE, A, Element, Package, R
 
 MEDIA_TYPE = "application/vnd.openxmlformats-officedocument.wordprocessingml.document"
-OTHER_PARTS = ("header", "footer", "footnotes", "endnotes", "comments")
-CHARACTERS = {qn("w:tab"): "\t", qn("w:br"): "\n", qn("w:cr"): "\n", qn("w:noBreakHyphen"): "-"}
-NOTES = {qn(f"w:{name}") for name in ("footnote", "footnoteReference", "endnote", "endnoteReference")}
-# A paragraph's settings, text that was deleted or moved away, and a text box's second copy for older programs.
-SKIPPED = {
-    *(qn(f"w:{name}") for name in ("pPr", "del", "moveFrom")),
-    "{http://schemas.openxmlformats.org/markup-compatibility/2006}Fallback",
-}
-TEXTS = {qn("w:t"), qn("m:t")}
-PICTURES = {qn("pic:pic"), "{urn:schemas-microsoft-com:vml}imagedata"}
-PARAGRAPH, TABLE, ROW, CELL = (qn(f"w:{name}") for name in ("p", "tbl", "tr", "tc"))
+W = "{http://schemas.openxmlformats.org/wordprocessingml/2006/main}"
+VML = "{urn:schemas-microsoft-com:vml}"
+PRESERVE = {"{http://www.w3.org/XML/1998/namespace}space": "preserve"}
+CHANGES = {f"{W}ins": "ins", f"{W}moveTo": "ins", f"{W}del": "del", f"{W}moveFrom": "del"}
+SCRIPTS = {"superscript": "sup", "subscript": "sub"}
+LOOKS = {"u": "u", "highlight": "mark", "vanish": "hidden"}
+OFF = (None, "0", "false", "off", "none")
+
+Settings = dict[str, str]
 
 
 def read(job: Job) -> Facts:
-    job.write_text(_lines(Package.open(str(job.path()))))
-    return Facts(media_type=MEDIA_TYPE)
+    package = Package(job.path())
+    styles = {
+        style.get(f"{W}styleId"): _settings(style.find(f"{W}rPr"))
+        for name in package.related(package.main, "styles").values()
+        for style in package.xml(name).iter(f"{W}style")
+        if style.get(f"{W}styleId") != "Hyperlink"  # A link's underline says nothing more.
+    }
+    others = package.related(package.main, "footnotes", "endnotes", "header", "footer", "comments")
+    for name in (package.main, *others.values()):
+        root = package.xml(name)
+        _spell_out_runs(root, styles)
+        _spell_out_fields(root)
+        _spell_out_drawings(package, name)
+    for kind in ("header", "footer", "comments"):
+        for key, name in package.related(package.main, kind).items():
+            _append_to_body(package, key, name, kind)
+    return job.write_text(prose.lines(package.saved(), "docx"), MEDIA_TYPE)
 
 
-def _lines(package: Any) -> Iterator[str]:
-    yield _text(parse_xml(package.main_document_part.blob)).strip()
-    for name in OTHER_PARTS:
-        for part in package.iter_parts():
-            if part.content_type.endswith(f".{name}+xml") and (text := _text(parse_xml(part.blob)).strip()):
-                yield f"[{name.capitalize()}]\n{text}"
+def _spell_out_runs(root: Element, styles: dict[str, Settings]) -> None:
+    # anydoc skips a word that has its pronunciation above it, and a table's row inside a form's control.
+    etree.strip_elements(root, f"{W}sdtPr", f"{W}sdtEndPr")
+    etree.strip_tags(root, *(W + wrapper for wrapper in ("ruby", "rubyBase", "sdt", "sdtContent", "customXml")))
+    for run in list(root.iter(f"{W}r")):
+        own = _settings(run.find(f"{W}rPr"))
+        settings = styles.get(own.get("rStyle", ""), {}) | own
+        tags = [SCRIPTS[settings["vertAlign"]]] if settings.get("vertAlign") in SCRIPTS else []
+        tags += [tag for name, tag in LOOKS.items() if settings.get(name) not in OFF]
+        tags += [CHANGES[change.tag] for change in run.iterancestors(*CHANGES)]
+        for child in list(run):
+            if (text := _characters(child, settings.get("rFonts"))) is not None:
+                run.replace(child, _text(marks.tagged(text, *tags)))
+    for mark in list(root.iterfind(f".//{W}pPr/{W}rPr/{W}del")):  # A deleted clause no longer takes a number.
+        etree.strip_elements(mark.getparent().getparent(), f"{W}numPr", f"{W}pStyle")
+    etree.strip_tags(root, *CHANGES)
 
 
-def _text(element: Any) -> str:
-    tag = element.tag
-    if tag in TEXTS:
-        return element.text or ""
-    if tag in SKIPPED or tag in CHARACTERS:
-        return CHARACTERS.get(tag, "")
-    if tag in PICTURES:
-        return PICTURE
-    if tag == TABLE:
-        return "\n".join(tables.rows(map(_cells, _nearest(element, ROW)))) + "\n"
-    text = "".join(map(_text, element))
-    if tag in NOTES and not element.get(qn("w:type")):  # One with a type is the rule above the notes.
-        return f"[^{element.get(qn('w:id'))}]{text}"
-    if tag == PARAGRAPH:
-        is_list_item = element.find(f"{qn('w:pPr')}/{qn('w:numPr')}") is not None
-        return f"- {text}\n" if is_list_item else f"{text}\n"
-    return text
+def _characters(child: Element, font: str | None) -> str | None:
+    match child.tag.removeprefix(W):
+        case "t" | "delText":
+            return marks.in_font(child.text or "", font)
+        case "sym":
+            return marks.in_font(chr(int(child.get(f"{W}char"), 16)), child.get(f"{W}font"))
+        case "tab":
+            return "\t"
+        case "noBreakHyphen":
+            return "-"
+        case "r":  # From a word with its pronunciation.
+            return "".join(child.itertext())
+        case "rt":
+            return f"({''.join(child.itertext())})"
+        case "commentReference":
+            return f"[Comment {child.get(f'{W}id')}]"
+    return None
 
 
-def _cells(row: Any) -> Iterator[str]:
-    """A cell for each column, so that those after a merged one stay under their headings."""
-    yield from [""] * _columns(row, "w:trPr", "w:gridBefore", default=0)
-    for cell in _nearest(row, CELL):
-        yield _text(cell).strip()
-        yield from [""] * (_columns(cell, "w:tcPr", "w:gridSpan", default=1) - 1)
+def _spell_out_fields(root: Element) -> None:
+    for box in root.iter(f"{W}checkBox"):
+        settings = _settings(box)
+        ticked = settings.get("checked", settings.get("default")) in TRUE
+        box.getparent().getparent().addprevious(_text(marks.BOXES[ticked]))
+    for menu in root.iter(f"{W}ddList"):
+        settings, entries = _settings(menu), menu.findall(f"{W}listEntry")
+        chosen = int(settings.get("result", settings.get("default", "0")))
+        if chosen < len(entries):
+            menu.getparent().getparent().addprevious(_text(entries[chosen].get(f"{W}val")))
+    for chunk in list(root.iter(f"{W}altChunk")):
+        chunk.addprevious(_paragraph(marks.unread("An embedded document")))
 
 
-def _columns(element: Any, *path: str, default: int) -> int:
-    setting = element.find("/".join(map(qn, path)))
-    return default if setting is None else int(setting.get(qn("w:val")))
+def _spell_out_drawings(package: Package, name: str) -> None:
+    kinds = (f"{W}drawing", f"{W}pict", f"{W}object")
+    for drawing in list(package.xml(name).iter(*kinds)):
+        own = [each for each in drawing.iterdescendants() if next(each.iterancestors(*kinds)) is drawing]
+        labels = [package.label(name, each) for each in own if each.tag == f"{A}graphicData"]
+        labels += [f"[Watermark: {each.get('string')}]" for each in own if each.get("string")]
+        is_object = drawing.tag == f"{W}object"
+        has_picture = any(each.tag in (f"{A}blip", f"{VML}imagedata") for each in own)
+        if is_object or has_picture:
+            description = next((each.get("descr") for each in own if each.get("descr")), None)
+            labels.append(marks.unread("An embedded object") if is_object else marks.picture(description))
+        drawing.addprevious(_text("".join(labels)))
+        if (is_object or has_picture) and drawing.find(f".//{W}txbxContent") is None:
+            drawing.getparent().remove(drawing)
 
 
-def _nearest(element: Any, tag: str) -> Iterator[Any]:
-    """Rows and cells may be wrapped in form fields. Those of a nested table are not included."""
-    for child in element:
-        yield from [child] if child.tag == tag else _nearest(child, tag)
+def _append_to_body(package: Package, key: str, name: str, kind: str) -> None:
+    """Move a header, a footer or the comments to the document's end, with the links that they refer to."""
+    root, body = package.xml(name), package.xml(package.main).find(f"{W}body")
+    for relationship in list(package.relationships(name)):
+        relationship.set("Id", key + relationship.get("Id"))
+        package.relationships(package.main).append(relationship)
+    for element in root.iter():
+        element.attrib.update({each: key + value for each, value in element.items() if each.startswith(R)})
+    for part in root if kind == "comments" else [root]:
+        label = f"Comment {part.get(f'{W}id')} by {part.get(f'{W}author')}" if kind == "comments" else kind.title()
+        if "".join(part.itertext()).strip():
+            body.extend([_paragraph(f"[{label}]"), *part])
+
+
+def _settings(properties: Element | None) -> Settings:
+    """The value of each child, by its name. One without a value is switched on."""
+    return {
+        each.tag.removeprefix(W): each.get(f"{W}val") or each.get(f"{W}ascii") or "1"
+        for each in (() if properties is None else properties)
+    }
+
+
+def _text(text: str) -> Element:
+    element = etree.Element(f"{W}t", PRESERVE)
+    element.text = text
+    return element
+
+
+def _paragraph(text: str) -> Element:
+    paragraph = etree.Element(f"{W}p")
+    etree.SubElement(paragraph, f"{W}r").append(_text(text))
+    return paragraph

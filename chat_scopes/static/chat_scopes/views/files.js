@@ -26,7 +26,7 @@ export function createFile() {
 
   /** @param {FileInfo} file */
   function update(file) {
-    morph(element, [fileLink(file, file.mediaType === "image/heic" ? file.thumbnailUrl : file.url)]);
+    morph(element, [fileLink(file, /heic|tiff/.test(file.mediaType) ? file.thumbnailUrl : file.url)]);
   }
 
   return { element, update };
@@ -52,7 +52,7 @@ function fileLink({ name, url: href, size, width, height }, src) {
  * @param {Message} message
  */
 export function fileNotes(message) {
-  return filesOf(message).map(({ name, notice }) => notice && h("p", "note", t(`notice.${notice}`, { name })));
+  return filesOf(message).map((file) => file.notice && h("p", "note", t(`notice.${file.notice}`, { ...file })));
 }
 
 /**

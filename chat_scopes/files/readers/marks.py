@@ -1,0 +1,55 @@
+"""How plain text shows what a person sees: raised or struck words, symbols, ticks, and what is missing."""
+
+import re
+
+NOT_READ = ", which was not read]"
+BOXES = {True: "☒", False: "☐"}
+
+# These fonts draw their own signs in the places of letters. Symbol's are listed from its codes 0x20 and 0xA0 on.
+_SYMBOL = (
+    " !∀#∃%&∋()∗+,−./0123456789:;<=>?≅ΑΒΧΔΕΦΓΗΙϑΚΛΜΝΟΠΘΡΣΤΥςΩΞΨΖ[∴]⊥_‾αβχδεφγηιϕκλμνοπθρστυϖωξψζ{|}∼",
+    "€ϒ′≤⁄∞ƒ♣♦♥♠↔←↑→↓°±″≥×∝∂•÷≠≡≈…⏐⎯↵ℵℑℜ℘⊗⊕∅∩∪⊃⊇⊄⊂⊆∈∉∠∇®©™∏√⋅¬∧∨⇔⇐⇑⇒⇓◊⟨®©™∑",
+)
+SIGNS = {
+    "Symbol": dict(enumerate(_SYMBOL[0], 0x20)) | dict(enumerate(_SYMBOL[1], 0xA0)),
+    "Wingdings": dict(
+        zip(b" (*JKLlnoqx\xa7\xa8\xd8\xdf\xe0\xe8\xfb\xfc\xfd\xfe", " ☎✉☺😐☹●■☐☐☒▪☐➢←→➔✗✓☒☑", strict=True)
+    ),
+    "Wingdings 2": dict(zip(b" OPQRST\xa3", " ✗✓☒☑☒☒☐", strict=True)),
+    "Wingdings 3": {0x20: " "},
+    "Webdings": dict(zip(b" acr", " ✓☐✗", strict=True)),
+}
+PRIVATE_CODES = 0xF000  # Office may add this to such a font's codes.
+_SEAM = re.compile(r"</(sup|sub|u|mark|ins|del|hidden|header|footer|comment)><\1>")
+
+
+def unread(what: str) -> str:
+    """Tells the model that something is missing here. A text that holds such a mark gets a notice for the user."""
+    return f"[{what}{NOT_READ}"
+
+
+def picture(description: str | None = None) -> str:
+    return unread(f"A picture ({' '.join(description.split())})" if description else "A picture")
+
+
+def tagged(text: str, *tags: str) -> str:
+    """Wrap a piece of text in tags such as `sup`, the innermost first."""
+    for tag in tags if text else ():
+        text = f"<{tag}>{text}</{tag}>"
+    return text
+
+
+def seamless(text: str) -> str:
+    """Join neighbouring pieces that have the same tags. Editors split a word wherever someone has typed."""
+    count = 1
+    while count:
+        text, count = _SEAM.subn("", text)
+    return text
+
+
+def in_font(text: str, font: str | None) -> str:
+    """The characters that this font shows for the text."""
+    if font not in SIGNS:
+        return text
+    codes = (ord(each) - PRIVATE_CODES if 0 <= ord(each) - PRIVATE_CODES <= 0xFF else ord(each) for each in text)
+    return "".join(SIGNS[font].get(code, unread("A symbol")) if 0x20 <= code <= 0xFF else chr(code) for code in codes)

@@ -1,0 +1,137 @@
+"""What a model gets of workbooks, new and old."""
+
+from datetime import date, datetime
+from io import BytesIO
+
+import pytest
+import xlsxwriter
+import xlwt
+
+from chat_scopes.files.readers.cell_formats import cell_text
+from tests.files.reading import PICTURE, edited, read, strict, without_media
+from tests.support.documents import image, saved, workbook
+
+NO_RESULTS = "[The formulas above were saved without their results.]"
+
+
+@pytest.mark.parametrize(
+    ("value", "number_format", "text"),
+    [
+        (2_500_000, '0.0,,"M"', "2.5M"),
+        (2_512_345, r"$#,##0.0,,\ \M", "$2.512345 M"),
+        (2500, '[>=1000000]0.0,,"M";[>=1000]0.0,"K";0', "2.5K"),
+        (25, '[>=1000000]0.0,,"M";[>=1000]0.0,"K";0', "25"),
+        (2500, "#,##0,", "2.5 (×1000)"),
+        (1234.5678, "#,##0.00", "1234.5678"),
+        (25, r"0\%", "25%"),
+        (0.07, "0%;[Red]-0%", "7%"),
+        (-0.07, "0%;[Red]-0%", "-7%"),
+        (25, r"#,##0.00\ [$€-407]", "25 €"),
+        (-25, '_("$"* #,##0.00_);_("$"* \\(#,##0.00\\)', "-$25"),
+        (0, '_(* #,##0_);_(* (#,##0);_(* "-"??_);_(@_)', "0"),
+        (-25, '0" Cr";0" Dr"', "-25 Dr"),
+        (25, "[$CHF] 0.00", "CHF 25"),
+        (25, 'General" m²"', "25 m²"),
+        (25, r"#,##0\ _€", "25"),
+        (25, "[$-409]0.00", "25"),
+        (42, '"INV-"0000', "INV-0042"),
+        (5551234, "000-0000", "555-1234"),
+        (1, '"Yes";;"No"', "Yes (1)"),
+        (3, "# ?/?", "3"),
+        (3, "# ?/4", "3"),
+        (12000, "0.00E+00", "12000"),
+    ],
+)
+def test_a_number_is_unrounded_and_means_what_its_format_shows(value, number_format, text):
+    assert cell_text(value, number_format) == text
+
+
+def written(fill):
+    with xlsxwriter.Workbook(file := BytesIO(), {"in_memory": True}) as book:
+        fill(book, book.add_worksheet("Sales"))
+    return file.getvalue()
+
+
+def test_a_formula_that_was_never_calculated_is_not_taken_for_zero():
+    def fill(book, sheet):
+        sheet.write_column("B3", [1, 0, "=SUM(B3:B4)"])
+        sheet.write_formula("C5", "=B3*7", value=7)
+        sheet.write_formula("D5", "=TODAY()", book.add_format({"num_format": "yyyy-mm-dd"}))
+
+    file = read(written(fill))
+    assert file.lines == ["[Sheet: Sales]", "3: ,1", "4: ,0", "5: ,=SUM(B3:B4),7,=TODAY()", NO_RESULTS]
+    assert file.gap == "no_results"
+
+
+def test_a_zero_or_an_empty_text_that_excel_has_calculated_stays():
+    def as_excel_saves(name, part):
+        return part.replace(b' fullCalcOnLoad="1"', b"").replace(b'"B1"><f>""</f><v>0', b'"B1" t="str"><f>""</f><v>')
+
+    file = read(edited(written(lambda book, sheet: sheet.write_row("A1", ["=1-1", '=""', 5])), as_excel_saves))
+    assert (file.lines, file.gap) == (["[Sheet: Sales]", "1: 0,,5"], "")
+
+
+@pytest.mark.parametrize("edit", [lambda name, part: part, strict, without_media], ids=["usual", "strict", "damaged"])
+def test_all_that_a_sheet_shows_beside_its_values(edit):
+    def fill(book, sheet):
+        sheet.merge_range("A1:C1", "Report")
+        sheet.write_rich_string("A2", "m", book.add_format({"font_script": 1}), "3")
+        sheet.write_row("B2", [5, 6], book.add_format({"bg_color": "#FFFF00", "font_strikeout": True}))
+        sheet.write_url("A3", "https://example.com", string="Shop")
+        sheet.set_row(2, options={"hidden": True})
+        sheet.set_column("C:D", options={"hidden": True})
+        sheet.write_comment("B2", "Too low")
+        sheet.insert_textbox("F1", "Draft")
+        sheet.insert_image("F9", "", {"image_data": BytesIO(image())})
+        sheet.set_header('&C&"Arial,Bold"&12Confidential')
+        book.define_name("Rate", "=Sales!$B$2")
+        chart = book.add_chart({"type": "pie"})
+        chart.add_series({"values": "=Sales!$B$2:$C$2"})
+        chart.set_title({"name": "Shares"})
+        book.add_chartsheet("Pie").set_chart(chart)
+
+    assert read(edited(written(fill), edit)).lines == [
+        *("[Sheet: Sales]", "[Hidden columns: C:D]", "[Merged cells: A1:C1]", "1: Report"),
+        *("2 (fill FFFF00 in B:C): m<sup>3</sup>,~~5~~,~~6~~", "3 (hidden): Shop", "[Link in A3: https://example.com]"),
+        *("[Comment on B2: Too low]", "[Header: Confidential]", PICTURE, "[Text box: Draft]"),
+        *("[Sheet: Pie]", "[Chart of Sales!$B$2:$C$2] Shares", "[Name: Rate = Sales!$B$2]"),
+    ]
+
+
+def test_a_ticked_box_on_a_sheet():
+    def as_check_box(name, part):
+        part = part.replace(b'ObjectType="Button">', b'ObjectType="Checkbox"><x:Checked>1</x:Checked>')
+        return part.replace(b"</font>", b"<br></font>") if name.endswith(".vml") else part
+
+    data = written(lambda book, sheet: sheet.insert_button("A1", {"caption": "Paid"}))
+    assert read(edited(data, as_check_box)).lines == ["[Sheet: Sales]", "☒ Paid"]
+
+
+ROWS = [["Report"], [], ["Day", "Share", "Zip", "Hours", "Paid"], [date(2030, 1, 2), 0.07, 1067, 1.5, True]]
+FORMATS = ("DD.MM.YY", "0.0%", "00000", "[h]:mm", "General")
+SHEETS = ["[Sheet: Sales]", "1: Report", "3: Day,Share,Zip,Hours,Paid", "4: 2030-01-02,7%,01067,36:00:00,TRUE"]
+
+
+def test_every_sheet_of_a_workbook():
+    book = workbook(Sales=ROWS, Notes=[[0.1 + 0.2, None, datetime(2030, 1, 2, 9, 30), "=A1*2", "a\nb"]])
+    for cell, number_format in zip(book["Sales"][4], FORMATS, strict=True):
+        cell.number_format = number_format
+    book["Notes"].sheet_state = "hidden"
+    notes = ["[Hidden sheet: Notes]", '1: 0.3,,2030-01-02 09:30:00,=A1*2,"a', 'b"', NO_RESULTS]
+    assert read(saved(book.save)).lines == SHEETS + notes
+
+
+def test_an_old_workbook_reads_the_same():
+    book = xlwt.Workbook()
+    sales, notes = book.add_sheet("Sales"), book.add_sheet("Notes")
+    for row, values in enumerate(ROWS):
+        for column, (value, format) in enumerate(zip(values, FORMATS, strict=False)):
+            sales.write(row, column, value, xlwt.easyxf(num_format_str=format))
+    notes.write_merge(0, 0, 0, 1, 12.0)
+    notes.write_rich_text(1, 0, ["m", ("3", xlwt.easyfont("escapement superscript"))])
+    notes.write(1, 1, 5, xlwt.easyxf("font: struck_out on; pattern: pattern solid, fore_colour yellow"))
+    notes.visibility = notes.row(1).hidden = notes.col(1).hidden = 1
+    assert read(saved(book.save)).lines == [
+        *(*SHEETS, "[Hidden sheet: Notes]", "[Hidden columns: B]", "[Merged cells: A1:B1]", "1: 12"),
+        "2 (hidden; fill FFFF00 in B): m<sup>3</sup>,~~5~~",
+    ]

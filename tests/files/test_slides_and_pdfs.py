@@ -1,0 +1,97 @@
+"""What a model gets of presentations and PDFs."""
+
+from io import BytesIO
+
+import pptx
+import pytest
+from pptx.chart.data import CategoryChartData, XyChartData
+from pptx.enum.chart import XL_CHART_TYPE
+from pptx.opc.constants import CONTENT_TYPE, RELATIONSHIP_TYPE
+from pptx.opc.package import Part
+from pptx.opc.packuri import PackURI
+from pypdf import PdfWriter, annotations
+from pypdf.generic import ArrayObject, FloatObject
+
+from tests.files.reading import PICTURE, edited, read, strict, without_media
+from tests.support.documents import image, pdf, saved
+
+BOX = (0, 0, 100_000, 100_000)
+NO_TEXT = "[A page without text, perhaps a scan, which was not read]"
+
+
+@pytest.mark.parametrize("edit", [lambda name, part: part, strict, without_media], ids=["usual", "strict", "damaged"])
+def test_all_that_slides_show(edit):
+    deck = pptx.Presentation()
+    slide, hidden = (deck.slides.add_slide(deck.slide_layouts[layout]) for layout in (5, 6))
+    slide.shapes.title.text = "Plan"
+    slide.shapes.add_group_shape().shapes.add_textbox(*BOX).text = "Grouped"
+    table = slide.shapes.add_table(1, 2, *BOX).table
+    table.cell(0, 0).text, table.cell(0, 1).text = "Q1", "Hire"
+    chart = CategoryChartData()
+    chart.categories = ["East", "West"]
+    chart.add_series("Sales", [1, 2.5])
+    slide.shapes.add_chart(XL_CHART_TYPE.PIE, *BOX, chart)
+    slide.shapes.add_picture(BytesIO(image()), 0, 0)._element.nvPicPr.cNvPr.set("descr", "Our shop")
+    slide.shapes.clone_placeholder(slide.slide_layout.placeholders[2])
+    slide.shapes[-1].text = "The footer"
+    slide.notes_slide.notes_text_frame.text = "Smile"
+
+    hidden.element.set("show", "0")
+    paragraph = hidden.shapes.add_textbox(*BOX).text_frame.paragraphs[0]
+    for text, settings in (("2 m", {}), ("3", {"baseline": "30000"}), ("14", {"strike": "sngStrike"}), ("m", {})):
+        run = paragraph.add_run()
+        run.text = text
+        run.font._element.attrib.update(settings)
+    run.font.name, run.hyperlink.address = "Symbol", "https://example.com"
+    comments = Part(PackURI("/ppt/c.xml"), CONTENT_TYPE.PML_COMMENTS, None, b"<cmLst><cm><text>Cut</text></cm></cmLst>")
+    hidden.part.relate_to(comments, RELATIONSHIP_TYPE.COMMENTS)
+
+    assert read(edited(saved(deck.save), edit)).lines == [
+        *("[Slide 1]", "## Plan", "Grouped", "Q1,Hire", "[Chart]", ",Sales", "East,1", "West,2.5"),
+        *("[A picture (Our shop), which was not read]", "The footer", "> [Notes]", "> Smile"),
+        *("[Hidden slide 2]", "2 m<sup>3</sup>~~14~~[μ](https://example.com)", "[Comment: Cut]"),
+    ]
+
+
+def test_a_scatter_chart_has_its_points_and_an_embedded_file_is_noted():
+    deck, chart = pptx.Presentation(), XyChartData()
+    chart.add_series("Load").add_data_point(1.5, 7)
+    shapes = deck.slides.add_slide(deck.slide_layouts[6]).shapes
+    shapes.add_chart(XL_CHART_TYPE.XY_SCATTER, *BOX, chart)
+    shapes.add_ole_object(BytesIO(b"data"), "Package", *BOX)
+    file = read(saved(deck.save))
+    assert "[Chart] Load: (1.5, 7)" in file.lines and "[An embedded object, which was not read]" in file.lines
+
+
+def test_a_pdf_has_its_pages_and_what_was_filled_in():
+    file = read(pdf("Name:", "", field="Ada"))
+    assert file.lines == ["[Page 1]", "Name:", "Ada", "[Field name: Ada]", "[Page 2]", NO_TEXT]
+    assert file.gap == "partly_read"
+
+
+@pytest.mark.parametrize(("state", "box"), [(b"/Yes", "☒"), (b"/Off", "☐")])
+def test_a_pdfs_check_box(state, box):
+    data = pdf("Paid", field="x").replace(b"/Tx/T(name)/V(x)", b"/Btn/T(paid)/V%b/AS%b" % (state, state))
+    assert f"[Field paid: {box} Yes]" in read(data.replace(b"/N 4 0 R", b"/N<</Yes 4 0 R>>")).lines
+
+
+def test_what_was_written_onto_a_pdf():
+    writer, place = PdfWriter(clone_from=BytesIO(pdf("14 days", ""))), (70, 715, 86, 732)
+    corners = ArrayObject(map(FloatObject, (70, 732, 86, 732, 70, 715, 86, 715)))
+    writer.add_annotation(0, annotations.Highlight(rect=place, quad_points=corners))
+    writer.add_annotation(0, annotations.Text(rect=place, text="Größer?"))
+    writer.add_annotation(0, annotations.Link(rect=place, url="https://example.com"))
+    writer.add_annotation(0, annotations.Ellipse(rect=place))
+    writer.add_annotation(1, annotations.FreeText(rect=place, text="Paid in full"))
+    writer.add_attachment("invoice.xml", b"<a/>")
+    assert read(saved(writer.write)).lines == [
+        *("[Page 1]", "14 days", "[Highlighted: 14]", "[Note: Größer?]", "[Link: https://example.com]"),
+        *("[A stamp or a drawing, which was not read]", "[Page 2]", NO_TEXT, "[Note: Paid in full]"),
+        "[An attached file, which was not read]",
+    ]
+
+
+def test_a_scan_with_a_stamp_does_not_pass_for_text():
+    writer = PdfWriter(clone_from=BytesIO(pdf("Scanned")))
+    writer.pages[0].merge_page(PdfWriter(clone_from=BytesIO(image("PDF"))).pages[0])
+    assert read(saved(writer.write)).lines == ["[Page 1]", "Scanned", PICTURE]

@@ -1,0 +1,126 @@
+"""What a model gets of plain text, e-mail and web pages."""
+
+from email.message import EmailMessage
+
+import pytest
+
+from tests.files.reading import read
+from tests.support.documents import image
+
+TABLE = """Kunde,Straße,Betrag,Bemerkung
+Müller & Söhne,Königsallee 12,1200 €,Rückfrage wegen der Größe
+Bäckerei Schäfer,Hauptstraße 3,80 €,Lieferung für März bestätigt
+Jürgen Weiß,Am Mühlbach 7,455 €,"Überweisung folgt, später\""""
+
+
+@pytest.mark.parametrize(
+    ("encoding", "line_end", "separator", "title"),
+    [
+        ("utf-8", "\n", ",", ""),
+        ("utf-8-sig", "\r\n", ";", "Umsätze 2030\n\n"),
+        ("utf-16", "\r\n", "\t", ""),
+        ("utf-16-le", "\r", ",", ""),
+        ("cp1252", "\r\n", ";", "Umsätze 2030\n\n"),
+    ],
+)
+def test_text_is_the_same_however_it_was_saved(encoding, line_end, separator, title):
+    text = title + TABLE.replace(",", separator)
+    file = read(f"{text}\n".replace("\n", line_end).encode(encoding))
+    assert (file.text, file.media_type) == (text, "text/plain")
+
+
+@pytest.mark.parametrize(
+    ("text", "encoding"),
+    [
+        ("café crème", "cp1252"),
+        ("Item,Price\nMug,£9", "cp1252"),
+        ("Счёт оплачен, спасибо вам большое", "cp1251"),
+        ("Kunde;Betrag\n" + "\n".join(f"Kunde {number};{number * 7} €" for number in range(200)), "cp1252"),
+        ("請求書を送付しました。ご確認ください。", "cp932"),
+        ("a line of ASCII\n" * 20_000 + "Müller €", "utf-8"),
+    ],
+    ids=["few words", "a price", "Russian", "one sign", "Japanese", "late"],
+)
+def test_text_with_few_clues_to_its_encoding(text, encoding):
+    assert read(text.encode(encoding)).text == text
+
+
+def test_a_log_that_was_cut_inside_a_character_is_still_utf_8():
+    log = "Müller opened “ticket” →\n" * 60
+    assert read(log.encode()[:-2]).text == log[:-2] + "\ufffd"
+
+
+@pytest.mark.parametrize(
+    ("label", "encoding", "text"),
+    [("", "utf-8", "Müller;40 €"), ("; charset=windows-874", "cp874", "ใบแจ้งหนี้ของคุณได้รับการชำระเงินเรียบร้อยแล้ว")],
+)
+def test_an_email_that_names_no_charset_that_python_knows(label, encoding, text):
+    mail = f"From: a@example.com\nMIME-Version: 1.0\nContent-Type: text/plain{label}\n\n{text}"
+    assert read(mail.encode(encoding)).text.splitlines()[-1] == text
+
+
+def test_a_log_may_have_colours_and_markup_is_text():
+    for text in ("\x1b[31mERROR\x1b[0m disk full\n\x1b[32mINFO\x1b[0m retrying", "<svg onload='alert(1)'></svg>"):
+        file = read(text.encode())
+        assert (file.text, file.media_type) == (text, "text/plain")
+
+
+def test_an_email_is_unpacked():
+    mail = EmailMessage()
+    mail["From"], mail["Subject"], mail["X-Spam"] = "Jürgen <j@example.com>", "Größe", "no"
+    mail.set_content("Schöne Grüße", charset="iso-8859-1", cte="base64")
+    mail.add_alternative("<p>Twice</p>", subtype="html")
+    mail.add_attachment("error 4711", filename="app.log")
+    mail.add_attachment(image(), "image", "png", filename="shot.png")
+    assert read(mail.as_bytes()).text.splitlines() == [
+        *("From: Jürgen <j@example.com>", "Subject: Größe", "", "Schöne Grüße"),
+        *("[Attached: app.log]", "error 4711", "[An attached file (shot.png), which was not read]"),
+    ]
+
+
+def test_the_users_language_decides_between_encodings_that_look_alike():
+    file = read("Towar,Cena\nŁyżka,9".encode("cp1250"), language="pl")
+    assert (file.lines[1], file.guessed_encoding) == ("Łyżka,9", "Windows-1250")
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
+def test_a_log_with_a_run_of_nuls(encoding):
+    file = read(("service started\n" + "\0" * 4001 + "service restarted").encode(encoding))
+    assert (file.text, file.guessed_encoding) == ("service started\n[A run of NUL characters]service restarted", "")
+
+
+PAGE = """<!-- saved from a browser -->
+<!DOCTYPE html><html><head><meta charset="{}"><title>Offer</title><style>p {{ color: red }}</style></head><body>
+<script>track()</script><h1>Größe</h1><p>2 m<sup>3</sup> in <s>14</s>30 days, <a href="https://example.com">shop</a>
+<form><input type=checkbox checked>Yes <input type=checkbox>No <input value=Ada><input type=hidden value=token>
+<select><option>Red<option selected>Blue</select></form><ol start=4><li>Pay</ol>
+<table><tr><th>Item<th>Net<tr><td rowspan=2>Mug<td>1<tr><td>2</table><img alt=Map src="data:image/png;base64,AAAA">"""
+SHOWN = [
+    *("[A web page, without its markup]", "[Title: Offer]", "# Größe"),
+    *("2 m<sup>3</sup> in ~~14~~30 days, [shop](https://example.com)", "☒Yes ☐No [Ada] [Blue]", "4. Pay"),
+    *("| Item | Net |", "| --- | --- |", "| Mug | 1 |", "| | 2 |", "[A picture (Map), which was not read]"),
+]
+
+
+def words(text):
+    return " ".join(text.split())
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "windows-1252", "utf-16"])
+def test_a_saved_page_is_what_it_shows(encoding):
+    assert words(read(PAGE.format(encoding).encode(encoding)).text) == " ".join(SHOWN)
+
+
+def test_a_page_that_is_saved_or_sent_in_mime():
+    mail = EmailMessage()
+    mail["From"] = "a@example.com"
+    mail.set_content(PAGE.format("utf-8"), subtype="html")
+    mail.add_related("p { color: red }", subtype="css")
+    assert words(read(mail.as_bytes()).text) == " ".join(["From: a@example.com", *SHOWN])
+
+
+@pytest.mark.parametrize(
+    "source", ["<html><body>{% block a %}{% endblock %}</body></html>", "<html><script>a()</script></html>", "<p>a</p>"]
+)
+def test_a_template_a_bare_script_and_a_fragment_stay_source(source):
+    assert read(source.encode()).text == source
