@@ -22,6 +22,7 @@ from chat_scopes.data.row_values import to_json
 from chat_scopes.models import Job
 from chat_scopes.policy import scopes, users
 from chat_scopes.store import batch_states
+from chat_scopes.store.database import OUTAGE
 from chat_scopes.store.leases import LeaseLost
 from chat_scopes.values.context import TurnContext
 from chat_scopes.values.errors import Refused, invalid
@@ -101,9 +102,9 @@ def apply(context: TurnContext, changes: Any) -> dict[str, Any]:
     except LeaseLost:
         raise
     except Exception as error:
-        refusal = _refusal(error, job)
+        _log_if_unexpected(error, job)
         if batch_states.mark_not_saved(job) or isinstance(error, Refused):
-            raise refusal from None
+            raise _for_the_model(error) from None
         # It was committed, and then one of the host's `on_commit` callbacks failed.
     return result
 
@@ -119,8 +120,10 @@ def undo(context: TurnContext, job: Job) -> None:
         with timezone.override(job.batch["time_zone"]), saving.locking_rows(_declared(context), steps):
             saving.save_steps(_catalog(context), steps, context.conversation_id, is_undo=True)
             batch_states.mark_undone(job)
+    except OUTAGE:
+        raise
     except Exception as error:
-        _refusal(error, job)
+        _log_if_unexpected(error, job)
         if isinstance(error, Refused) or not Job.objects.filter(pk=job.pk, change_state="undone").exists():
             sentence = _("Nothing was undone. The data or your permissions have changed, or the site refused it.")
             raise Refused("conflict", sentence) from None
@@ -138,7 +141,8 @@ def _catalog(context: TurnContext) -> Catalog:
 
 def _parse(changes: Any) -> list[RowChange]:
     try:
-        parsed = _changes.validate_python(jsonable(changes))
+        # Some models send the list as a string of JSON.
+        parsed = (_changes.validate_json if isinstance(changes, str) else _changes.validate_python)(jsonable(changes))
     except pydantic.ValidationError as error:
         raise Refused("invalid_message", f"Nothing was changed. changes: {invalid(error).message}") from None
     if not 0 < len(parsed) <= MAX_CHANGES:
@@ -153,13 +157,17 @@ def _approved_call(context: TurnContext, changes: Any) -> Job | None:
     return next((job for job in calls if [step["change"] for step in job.batch["steps"]] == parsed), None)
 
 
-def _refusal(error: Exception, job: Job) -> Refused:
+def _log_if_unexpected(error: Exception, job: Job) -> None:
+    if not isinstance(error, Refused | PermissionDenied):
+        logger.error("the site's code failed as changes were saved: job_id=%s\n%s", job.uuid, for_log(error))
+
+
+def _for_the_model(error: Exception) -> Refused:
     """The text of any other exception goes only to the log."""
     if isinstance(error, Refused):
         return error
     if isinstance(error, PermissionDenied):
         return Refused("conflict", "Nothing was changed. The site does not permit the user to do this.")
-    logger.error("the site's code failed as changes were saved: job_id=%s\n%s", job.uuid, for_log(error))
     return Refused("conflict", "Nothing was changed. The site failed to save the changes.")
 
 

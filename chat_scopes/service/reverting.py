@@ -1,5 +1,6 @@
 """Undoing the changes that one of the agent's calls has made to the site's data."""
 
+from contextvars import copy_context
 from typing import Any
 from uuid import UUID
 
@@ -35,7 +36,8 @@ def undo(user: Any, conversation_id: ConversationId, tool_call_id: UUID | str) -
         prompt="",
         time_zone=job.batch and job.batch["time_zone"],
     )
-    async_to_sync(_undo_as_in_a_turn)(context, job)
+    # In a copy, since asgiref would hand the wrapper's context variables on to our caller.
+    copy_context().run(async_to_sync(_undo_as_in_a_turn), context, job)
 
 
 async def _undo_as_in_a_turn(context: TurnContext, job: Job) -> None:

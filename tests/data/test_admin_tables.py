@@ -1,0 +1,156 @@
+"""`"ADMIN": True`: an agent sees and does no more than its user's admin pages allow."""
+
+from datetime import UTC, datetime
+
+import pytest
+from django import forms
+from django.contrib import admin
+from django.contrib.admin.models import LogEntry
+from django.contrib.auth.models import Permission, User
+from django.core.checks import run_checks
+
+from chat_scopes.admin import ChatAdminMixin
+from chat_scopes.conf import conf
+from chat_scopes.data.catalog import Catalog
+from tests.data.changing import HERE, UNLOCKED, Clerk, add, change, delete, fields, stored
+from tests.site.depot.models import Client, Parcel, Shipment
+
+SHIPMENT = {"MODEL": "depot.Shipment", "ADMIN": True}
+
+
+class ShipmentAdmin(admin.ModelAdmin):
+    fields = ["client", "price", "state", "note", "booked", "labels"]
+    readonly_fields = ["price"]
+    list_display = ["__str__", "urgent"]
+    deleted = []
+
+    def get_queryset(self, request):
+        assert request.user.is_staff
+        return super().get_queryset(request).filter(reader=request.user.username)
+
+    def has_change_permission(self, request, obj=None):
+        return super().has_change_permission(request, obj) and not (obj and obj.locked)
+
+    def save_model(self, request, obj, form, change):
+        obj.reader = request.user.username
+        self.message_user(request, "Saved.")
+        super().save_model(request, obj, form, change)
+
+    def delete_model(self, request, obj):
+        self.deleted.append(obj.pk)
+        super().delete_model(request, obj)
+
+
+@pytest.fixture
+def register(monkeypatch):
+    def register(model, admin_class=admin.ModelAdmin, **attributes):
+        made = type(admin_class.__name__, (admin_class,), attributes)(model, admin.site)
+        monkeypatch.setitem(admin.site._registry, model, made)
+
+    return register
+
+
+@pytest.fixture
+def clerk(db, settings, register):
+    register(Shipment, ShipmentAdmin)
+    clerk = Clerk(settings)
+    User.objects.filter(pk=clerk.user.pk).update(is_staff=True)
+    clerk.wire({"shipment": SHIPMENT})
+    return clerk
+
+
+def grant(clerk, *codenames):
+    clerk.user.user_permissions.set(Permission.objects.filter(codename__in=codenames))
+
+
+def table(clerk, name="shipment"):
+    return Catalog(User.objects.get(pk=clerk.user.pk), conf().SCOPES["project"].DATA).get(name)
+
+
+def test_a_table_has_the_rows_and_fields_of_the_users_pages(clerk):
+    clerk.shipment(reader="-")
+    assert table(clerk) is None
+    grant(clerk, "view_shipment")
+    assert set(table(clerk).rows) == {clerk.first, clerk.second}
+    assert table(clerk).fields == ("client", "price", "state", "note", "urgent", "booked")
+    assert "may not change" in clerk.refusal(change(clerk.first, note="x"))
+    assert "may not add" in clerk.refusal(add("shipment")) and "may not delete" in clerk.refusal(delete(clerk.first))
+    User.objects.filter(pk=clerk.user.pk).update(is_staff=False)
+    assert table(clerk) is None
+
+
+def test_access_and_fields_only_narrow_the_pages(clerk, register):
+    def get_fields(self, request, obj=None):
+        return ["note", "price"] if request.user.is_superuser else ["note", "state"]
+
+    register(Shipment, ShipmentAdmin, get_fields=get_fields)
+    grant(clerk, "view_shipment")
+    clerk.wire({"shipment": SHIPMENT | {"ACCESS": f"{HERE}.calm_shipments_for", "FIELDS": ["note", "price", "reader"]}})
+    assert list(table(clerk).rows) == [clerk.second] and table(clerk).fields == ("note",)
+
+
+def test_no_password_is_a_column(clerk, register):
+    form = forms.modelform_factory(Client, fields="__all__", widgets={"secret": forms.PasswordInput})
+    register(Client, form=form)
+    grant(clerk, "view_user", "view_client")
+    users = {"MODEL": "auth.User", "ADMIN": True, "FIELDS": ["username", "password"]}
+    clerk.wire({"user": users, "client": {"MODEL": "depot.Client", "ADMIN": True}})
+    assert table(clerk, "user").fields == ("username",) and table(clerk, "client").fields == ("name", "city", "reader")
+
+
+def test_a_change_goes_through_the_admins_form_and_methods(clerk):
+    grant(clerk, "change_shipment")
+    before = stored(clerk.first)
+    for name in ("price", "urgent", "locked"):
+        assert f"{name} cannot be set" in clerk.refusal(change(clerk.first, **{name: 1}))
+    assert "no such row" in clerk.refusal(change(clerk.shipment(locked=True), note="x"))
+    call = clerk.save(change(clerk.first, booked="2026-03-01T12:00Z", state="sent"))
+    assert stored(clerk.first) == before | {"booked": datetime(2026, 3, 1, 12, tzinfo=UTC), "state": "sent"}
+    assert fields(call)["State"] == ("Open", "On its way")
+    assert clerk.undo() is None and stored(clerk.first) == before and LogEntry.objects.count() == 2
+
+
+def test_a_permission_that_is_revoked_while_the_approval_waits_holds(clerk):
+    grant(clerk, "change_shipment")
+    clerk.propose(change(clerk.second, note="x"))
+    grant(clerk, "view_shipment")
+    assert clerk.approve()["changeState"] == "not_saved" and stored(clerk.second)["note"] == ""
+
+
+def test_adding_and_deleting_follow_the_admin(clerk, register):
+    grant(clerk, "view_shipment", "add_shipment", "delete_shipment")
+    added = Shipment.objects.get(pk=clerk.save(add("shipment", client=clerk.client.pk))["changes"][0]["id"])
+    assert added.reader == clerk.user.username
+    parcel = Parcel.objects.create(shipment=added)
+    assert clerk.propose(delete(added))["changes"][0]["deletes"][0]["titles"] == [str(parcel)]
+    register(Parcel)
+    assert "may not delete" in clerk.refusal(delete(added))
+    grant(clerk, "view_shipment", "add_shipment", "delete_shipment", "add_parcel", "delete_parcel")
+    clerk.save(delete(added))
+    assert ShipmentAdmin.deleted[-1] == added.pk and LogEntry.objects.order_by("pk").last().is_deletion()
+    register(
+        Shipment, ShipmentAdmin, inlines=[type("Parcels", (admin.TabularInline,), {"model": Parcel, "min_num": 1})]
+    )
+    assert "may not add" in clerk.refusal(add("shipment", client=clerk.client.pk))
+
+
+def test_rules_that_a_query_cannot_follow_and_wrong_forms_fail_the_system_checks(clerk, register):
+    def found(entry):
+        clerk.wire({"shipment": entry})
+        return [message.id.removeprefix("chat_scopes.") for message in run_checks(tags=["chat_scopes"])]
+
+    assert found(SHIPMENT) == [] and found({"MODEL": "depot.Parcel", "ADMIN": True}) == ["E016"]
+    register(Shipment, type("Copilot", (ChatAdminMixin, admin.ModelAdmin), {}))
+    assert found(SHIPMENT) == []
+    register(Shipment, has_view_permission=lambda self, request, obj=None: not (obj and obj.locked))
+    assert found(SHIPMENT) == ["E017"] and found(SHIPMENT | {"ACCESS": UNLOCKED}) == []
+    register(Shipment, get_exclude=lambda self, request, obj=None: ["note"] if obj and obj.locked else [])
+    assert found(SHIPMENT) == ["E017"] and found(SHIPMENT | {"FIELDS": ["state"]}) == []
+    plain = {"MODEL": "depot.Shipment", "ACCESS": UNLOCKED, "FIELDS": ["note"]}
+    for entry, form in [
+        (plain, f"{HERE}.Missing"),
+        (plain, f"{HERE}.agent"),
+        (plain, "django.contrib.auth.forms.UserChangeForm"),
+        (SHIPMENT | {"FIELDS": ["state"]}, f"{HERE}.ShipmentForm"),
+    ]:
+        assert found(entry | {"CHANGE": {"ACCESS": UNLOCKED, "FORM": form}}) == ["E015"]
