@@ -1,4 +1,4 @@
-"""Tools that a host may give its Pydantic AI agent."""
+"""Tools that a host may give its agent."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -11,15 +11,24 @@ from pydantic import Field
 from pydantic.alias_generators import to_snake
 from pydantic_ai import CallDeferred, FunctionToolset, ModelRetry, RunContext, ToolFailed
 
+from chat_scopes.conf import conf
+from chat_scopes.data.agent_tools import DataTools
 from chat_scopes.service import schedules
 from chat_scopes.values.context import TurnContext
 from chat_scopes.values.errors import Refused
 from chat_scopes.values.shapes import TaskInfo
 
-__all__ = ["ask_toolset", "task_toolset"]
+__all__ = ["ask_toolset", "data_tools", "task_toolset"]
 
 # Providers cache a prompt by its start, so nothing that varies, such as the time, goes in instructions or tools.
 INSTRUCTIONS = "Call `scheduling_clock` for today's date before you schedule a task for a time such as 'tomorrow'."
+
+
+def data_tools(kind: str) -> DataTools:
+    """`query_data` and `change_data` for a generator or a graph. A Pydantic AI agent has them already."""
+    if kind not in conf().SCOPES or not conf().SCOPES[kind].DATA:
+        raise LookupError(f"SCOPES has no kind {kind!r} with DATA.")
+    return DataTools(kind)
 
 
 def ask_toolset() -> FunctionToolset[Any]:

@@ -14,6 +14,16 @@ os.environ.setdefault("PYDANTIC_AI_NO_VERSION_CHECK", "1")
 CHAT_MODEL = os.environ.get("CHAT_MODEL", "")
 OFFLINE_WORDS_PER_SECOND = float(os.environ.get("OFFLINE_WORDS_PER_SECOND", 40))
 
+DESK_DATA = {
+    "ticket": {
+        "MODEL": "helpdesk.Ticket",
+        "ACCESS": "helpdesk.access.tickets_for",
+        "FIELDS": ["title", "customer", "team", "status", "priority", "updated_at"],
+        "CHANGE": {"ACCESS": "helpdesk.access.tickets_for", "FORM": "helpdesk.forms.TriageForm"},
+    },
+    "team": {"MODEL": "auth.Group", "ACCESS": "helpdesk.access.teams_for", "FIELDS": ["name"]},
+}
+
 CHAT_SCOPES = {
     "SCOPES": {
         "ticket": {
@@ -24,6 +34,7 @@ CHAT_SCOPES = {
             "INFO": "helpdesk.chat.describe",
             "SEARCH": ["title", "customer"],
             "ATTACHMENTS": True,
+            "DATA": DESK_DATA,
             "TOOLS": {
                 "read_ticket": {"LABEL": "Read the ticket", "TEMPLATE": "helpdesk/cards/ticket.html"},
                 "read_selected_comment": {"LABEL": "Read the comment"},
@@ -34,7 +45,6 @@ CHAT_SCOPES = {
                 "set_priority": {"LABEL": "Set the priority", "TEMPLATE": "helpdesk/cards/ticket.html"},
                 "close_ticket": {"LABEL": "Close the ticket", "TEMPLATE": "helpdesk/cards/close.html"},
                 "export_ticket": {"LABEL": "Export the ticket"},
-                "chart_tickets": {"LABEL": "Chart the tickets"},
                 "schedule_task": {"LABEL": "Schedule a task"},
                 "list_tasks": {"LABEL": "List tasks"},
                 "cancel_task": {"LABEL": "Cancel a task"},
@@ -44,9 +54,14 @@ CHAT_SCOPES = {
             "LABEL": "Desk assistant",
             "ACCESS": "helpdesk.assistant.may_chat",
             "AGENT": "helpdesk.assistant.agent",
-            "STARTERS": ["Which tickets are open?", "Which tickets are waiting?", "How do I rotate a webhook secret?"],
+            "STARTERS": [
+                "Which tickets are open?",
+                "Chart my tickets by priority",
+                "Make all open tickets urgent",
+                "How do I rotate a webhook secret?",
+            ],
+            "DATA": DESK_DATA,
             "TOOLS": {
-                "list_tickets": {"LABEL": "List tickets"},
                 "search_articles": {"LABEL": "Search help articles"},
                 "read_article": {"LABEL": "Read an article"},
             },

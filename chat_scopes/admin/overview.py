@@ -18,6 +18,7 @@ from chat_scopes.rendering import charts
 from chat_scopes.rendering.spreadsheets import as_csv
 from chat_scopes.store import figures
 from chat_scopes.store.figures import Period
+from chat_scopes.transports.downloads import CsvResponse
 from chat_scopes.values.figures import TOKENS, Figures, Grouping, Spending
 
 USUAL_DAYS = 30
@@ -156,6 +157,5 @@ def _seconds(milliseconds: float | None) -> str:
 
 
 def csv_response(name: str, rows: Iterable[Iterable[Any]]) -> HttpResponse:
-    headers = {"Content-Disposition": f'attachment; filename="{name}.csv"', "X-Content-Type-Options": "nosniff"}
     fixed = ([round(cell, 10) if isinstance(cell, Decimal) else cell for cell in row] for row in rows)
-    return HttpResponse(as_csv(fixed), content_type="text/csv; charset=utf-8", headers=headers)
+    return CsvResponse(f"{name}.csv", as_csv(fixed))

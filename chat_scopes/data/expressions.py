@@ -255,7 +255,7 @@ class ExpressionWriter(ABC):
         return self.quote(node.name)
 
     def quote(self, text: str) -> str:
-        if "\0" in text or not text.isascii() and re.search("[\ud800-\udfff]", text):
+        if "\0" in text or (not text.isascii() and re.search("[\ud800-\udfff]", text)):
             raise bad_query("A text has a character that cannot be stored. Leave it out.")
         self.grow(len(text))
         return self.dialect.quote(text)

@@ -11,6 +11,7 @@ from chat_scopes.backends.base import Outcome, Paused, PlainModel, Request, Verd
 from chat_scopes.backends.wiring import Wiring
 from chat_scopes.conf import conf
 from chat_scopes.data import batches, reminders
+from chat_scopes.data.agent_tools import DataTools
 from chat_scopes.files import fitting, state_media
 from chat_scopes.models import Job, Turn
 from chat_scopes.policy import admission, scopes
@@ -82,6 +83,7 @@ class AgentCall:
                 decisions=decisions,
                 answers=prepared.answers,
                 is_retry=self.turn.trigger == Turn.Trigger.RESUME,
+                tools=DataTools(context.kind) if conf().SCOPES[context.kind].DATA else None,
             )
             outcome = await wiring.backend.run(request, recorder.emit)
             if isinstance(outcome, Paused):

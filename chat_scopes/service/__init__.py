@@ -11,8 +11,8 @@ from chat_scopes.service.file_transfers import upload
 from chat_scopes.service.following import follow
 from chat_scopes.service.inbox import list_conversations
 from chat_scopes.service.personal_data import Erased, Exported, erase_user, export_user
-from chat_scopes.service.reverting import undo
 from chat_scopes.service.querying import query
+from chat_scopes.service.reverting import undo
 from chat_scopes.service.schedules import get_task as get_task
 from chat_scopes.service.sending import Receipt, send, withdraw
 from chat_scopes.service.stopping import aforce_unlock, await_turn, force_unlock, owning_turn, wait

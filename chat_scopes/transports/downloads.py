@@ -1,11 +1,11 @@
-"""Responses that send a stored file or an export. Neither holds a database connection while it waits for the client."""
+"""Responses that send a stored file, a table or an export. None holds a database connection while it waits for the client."""
 
 from collections.abc import AsyncIterator, Iterator
 from typing import IO
 
 from asgiref.sync import sync_to_async
 from django.core.handlers.asgi import ASGIRequest
-from django.http import FileResponse, HttpRequest, StreamingHttpResponse
+from django.http import FileResponse, HttpRequest, HttpResponse, StreamingHttpResponse
 from django.utils.http import content_disposition_header
 
 from chat_scopes.service.export import Export
@@ -14,6 +14,13 @@ from chat_scopes.store import database
 from chat_scopes.transports import language
 
 CHUNK_BYTES = 256 * 1024
+
+
+class CsvResponse(HttpResponse):
+    def __init__(self, filename: str, text: str) -> None:
+        super().__init__(text, content_type="text/csv; charset=utf-8")
+        self["Content-Disposition"] = content_disposition_header(True, filename) or ""
+        self["X-Content-Type-Options"] = "nosniff"
 
 
 def export_response(request: HttpRequest, file: Export) -> StreamingHttpResponse:

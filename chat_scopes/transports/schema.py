@@ -10,6 +10,7 @@ from pydantic import TypeAdapter
 from pydantic.alias_generators import to_camel
 from pydantic.json_schema import JsonSchemaMode
 
+from chat_scopes.transports.downloads import CsvResponse
 from chat_scopes.transports.frames import ServerFrame
 from chat_scopes.transports.rest.endpoint import Problem
 from chat_scopes.transports.rest.operations import Operation
@@ -89,6 +90,8 @@ def _describe(operation: Operation, named: Definitions) -> dict[str, Any]:
         responses |= {"204": {"description": "Nothing is running."}} if NoneType in returns else {}
     elif types["return"] is StreamingHttpResponse:
         success["content"] = {"text/markdown": {}, "application/json": {}}
+    elif types["return"] is CsvResponse:
+        success["content"] = {"text/csv": {}}
     elif types["return"] is FileResponse:
         success["content"] = {"application/octet-stream": {}, "image/*": {}}
     elif operation.status != 204:

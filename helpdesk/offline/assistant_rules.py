@@ -2,24 +2,25 @@
 
 import re
 
-from helpdesk.offline.rules import Call, Script, linked, plain
+from helpdesk.offline.rules import CHART, TRIAGE, Call, Script, chart, plain, tickets_sql, triage
 
 
 def list_tickets(prompt: str) -> Script:
-    status = named[1].lower() if (named := re.search(r"\b(waiting|closed)\b", prompt, re.I)) else "open"
-    tickets = yield Call("list_tickets", {"status": status})
-    tickets.sort(key=lambda ticket: ticket["priority"] != "urgent")
-    rows = [f"- {linked(t)} (**urgent**)" if t["priority"] == "urgent" else f"- {linked(t)}" for t in tickets]
-    return "\n".join([f"These tickets are {status}:\n", *rows]) if rows else f"No ticket of yours is {status}."
+    rows = (yield Call("query_data", {"sql": tickets_sql(prompt)}))["rows"]
+    urgent = sum(priority == "urgent" for _id, _title, priority in rows)
+    return f"Tickets found: {len(rows)}, with {urgent} urgent." if rows else "You have no such ticket."
 
 
 def find_article(prompt: str) -> Script:
     found = yield Call("search_articles", {"query": prompt})
     if not found:
-        return "No help article matches. I am a rule-based stand-in, and can only list tickets and find articles."
+        return "No help article matches. I am a rule-based stand-in, and know only tickets and articles."
     article = yield Call("read_article", {"slug": found[0]["slug"]})
     return f"See [{plain(article['title'])}]({article['url']}). {article['summary']}"
 
 
+RULES = {TRIAGE: triage, CHART: chart, r"\b(tickets?|urgent)\b": list_tickets}
+
+
 def script_for(prompt: str) -> Script:
-    return (list_tickets if re.search(r"\b(tickets?|urgent)\b", prompt, re.I) else find_article)(prompt)
+    return next((rule for pattern, rule in RULES.items() if re.search(pattern, prompt, re.I)), find_article)(prompt)

@@ -21,9 +21,12 @@ EXAMPLES = [
     "Check this ticket every weekday at 9",
     "List my tasks",
     "Export this ticket",
-    "Chart my tickets",
+    "Chart my tickets by priority",
+    "Make all open tickets urgent",
 ]
 LINES_QUOTED = 5
+CHART = r"\b(chart|graph|plot)\b"
+TRIAGE = r"\b(make|mark|set)\b.*\btickets\b.*\b(low|normal|urgent)\b"
 
 
 @dataclass(frozen=True)
@@ -83,9 +86,9 @@ def comment(prompt: str) -> Script:
 
 def prioritise(prompt: str) -> Script:
     question = {"question": "Which priority should this ticket have?", "options": ["Low", "Normal", "Urgent"]}
-    while not (named := re.search(r"\b(low|normal|urgent)\b", prompt, re.I)):
+    while not (priority := named(r"low|normal|urgent", prompt)):
         prompt = yield Call("ask_user", question, returns=str)
-    ticket = yield Call("set_priority", {"priority": named[1].lower()})
+    ticket = yield Call("set_priority", {"priority": priority})
     return f"The priority of {linked(ticket)} is now **{ticket['priority']}**."
 
 
@@ -117,8 +120,31 @@ def export(prompt: str) -> Script:
 
 
 def chart(prompt: str) -> Script:
-    counts = (yield Call("chart_tickets"))["counts"]
-    return f"You can see {sum(counts.values())} tickets, and {counts['Open']} of them are open."
+    by = named(r"priority|customer|day", prompt) or "status"
+    column, kind = ("date(updated_at) AS day", "line") if by == "day" else (by, "bar")
+    sql = f"SELECT {column}, count(*) AS tickets\nFROM ticket\nGROUP BY 1\nORDER BY 2 DESC, 1"
+    rows = (yield Call("query_data", {"sql": sql, "chart": kind}))["rows"]
+    return f"You can see {sum(count for _label, count in rows)} tickets. The chart counts them by {by}."
+
+
+def triage(prompt: str) -> Script:
+    priority = named(r"low|normal|urgent", after(r"\btickets\b", prompt))
+    found = yield Call("query_data", {"sql": tickets_sql(prompt, f"t.priority <> '{priority}'")})
+    if not found["rows"]:
+        return "No ticket needs that change."
+    change = {"table": "ticket", "action": "change", "values": {"priority": priority}}
+    yield Call("change_data", {"changes": [{**change, "id": row[0]} for row in found["rows"]]})
+    return f"Their priority is now **{priority}**."
+
+
+def tickets_sql(prompt: str, *conditions: str) -> str:
+    """Selects the tickets of the status and the team that the prompt names."""
+    status, team = named(r"waiting|closed", prompt) or "open", named(r"support|billing", prompt)
+    where = [f"t.status = '{status}'", *([f"lower(team.name) = '{team}'"] if team else []), *conditions]
+    return (
+        "SELECT t.id, t.title, t.priority\nFROM ticket t JOIN team ON team.id = t.team_id\n"
+        f"WHERE {' AND '.join(where)}\nORDER BY t.priority DESC, t.id"
+    )
 
 
 def look_at_files(prompt: str) -> Script:
@@ -144,10 +170,11 @@ def explain(prompt: str) -> Script:
 RULES: dict[str, Callable[[str], Script]] = {
     r"^explain this comment\b": discuss_comment,
     r"\b(comment|note)\b": comment,
+    TRIAGE: triage,
     r"\bclose\b": close,
     r"\b(change|set|raise|lower)\b.*\bpriority\b": prioritise,
     r"^\W*(export|download)\b": export,
-    r"\b(chart|graph|plot)\b": chart,
+    CHART: chart,
     r"\b(cancel|delete|remove)\b.*\btasks?\b": cancel_tasks,
     r"\btasks\b": list_tasks,
     r"\b(every|daily|hourly|schedule|remind|in \d+ minutes?)\b": schedule,
@@ -176,6 +203,10 @@ def timing(prompt: str) -> dict[str, str]:
     hour, minute, half = clock.groups() if clock else ("9", None, None)
     hour = int(hour) % 12 + 12 * (half == "pm") if half else int(hour)
     return {"cron": f"{int(minute or 0)} {hour} * * {'1-5' if 'weekday' in prompt else '*'}"}
+
+
+def named(words: str, prompt: str) -> str:
+    return found[0].lower() if (found := re.search(rf"\b({words})\b", prompt, re.I)) else ""
 
 
 def after(pattern: str, prompt: str) -> str:

@@ -1,14 +1,16 @@
-// The agent's tools change the ticket, so the page reads it again when the chat reports that one has run.
+// The agent changes tickets, so the page reads them again when the chat reports that it has.
+
+const TICKETS = "#ticket, #tickets";
 
 /** Numbers the requests, so that a late response to an earlier one can be ignored. */
 let latestRequest = 0;
 
-/** The ticket as the server would show it now, or null if it cannot be read. */
+/** The ticket, or the list of them, as the server would show it now, or null if it cannot be read. */
 async function fetchTicket() {
   try {
     const response = await fetch(location.pathname);
     const page = new DOMParser().parseFromString(await response.text(), "text/html");
-    return page.getElementById("ticket");
+    return page.querySelector(TICKETS);
   } catch {
     return null;
   }
@@ -19,11 +21,13 @@ async function refresh() {
   const request = latestRequest;
   const current = await fetchTicket();
   if (!current || request !== latestRequest) return;
-  const shown = document.getElementById("ticket");
+  const shown = document.querySelector(TICKETS);
   if (!current.isEqualNode(shown)) shown?.replaceWith(current);
 }
 
 document.addEventListener("scoped-chat:tool-finished", refresh);
+// This covers Undo, which is no tool.
+document.addEventListener("scoped-chat:data-changed", refresh);
 // This covers a tool that finished while the connection was down.
 document.addEventListener("scoped-chat:turn-ended", refresh);
 

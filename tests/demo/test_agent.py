@@ -116,10 +116,9 @@ def test_a_screenshot_and_a_log_work_with_no_key(alice, tab):
     assert "rotated the signing secret" in tab.ask("Summarise this ticket")
 
 
-def test_tools_give_a_download_and_a_chart(alice, tab):
+def test_tools_give_a_download_and_a_table(alice, tab):
     tab.ask("Export this ticket")
     (export,) = parts_of(tab.answer, "file")
     assert b"rotated the signing secret" in alice.request("GET", export["url"]).body
-    assert "of them are open" in tab.ask("Chart my tickets")
-    (chart,) = parts_of(tab.answer, "file")
-    assert (chart["mediaType"], chart["width"]) == ("image/png", 640)
+    assert "You can see 6 tickets" in tab.ask("Chart my tickets by day")
+    assert "<polyline" in parts_of(tab.answer, "tool")[0]["html"]

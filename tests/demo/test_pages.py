@@ -1,8 +1,11 @@
 """The help desk in a browser."""
 
+import re
+
 import pytest
 from playwright.sync_api import expect
 
+from tests.browser.test_feel import AXE
 from tests.demo.desk import EXPORT, WEBHOOKS, sign_in
 from tests.hosts.browsing import say
 from tests.support.waiting import eventually
@@ -52,12 +55,54 @@ def test_the_launcher_leads_to_a_ticket_whose_comment_can_be_asked_about(alice, 
     page.get_by_role("button", name="Desk assistant").click()
     page.get_by_role("button", name="Which tickets are open?").click()
     expect(page.locator("article.assistant")).to_have_attribute("data-status", "complete")
-    page.locator(f'.prose a[href="/tickets/{WEBHOOKS}/"]').click()
+    page.locator(f'.result a[href="/tickets/{WEBHOOKS}/"]').click()
     comment = page.locator("#ticket li").first
     page.wait_for_url(f"**/tickets/{WEBHOOKS}/")
     comment.get_by_role("button", name="Ask about this comment").click()
     expect(page.locator(".prose blockquote")).to_have_text(comment.locator("p").inner_text())
     assert complaints == []
+
+
+def test_a_question_gets_a_table_and_a_chart_and_a_batch_is_approved_and_undone(alice, page, complaints):
+    alice.lend_cookies(page)
+    page.set_viewport_size({"width": 360, "height": 740})
+    page.goto(alice.server.url)
+    page.get_by_role("button", name="Desk assistant").click()
+    urgent = page.locator("#tickets .urgent")
+    before = urgent.count()
+
+    page.get_by_role("button", name="Chart my tickets by priority").click()
+    expect(page.get_by_role("img", name="A chart of the table").locator("rect")).not_to_have_count(0)
+    expect(page.get_by_role("row", name=f"Urgent {before}")).to_be_visible()
+    page.get_by_text("SQL", exact=True).click()
+    expect(page.get_by_text("GROUP BY")).to_be_visible()
+    with page.expect_download() as download:
+        page.get_by_role("button", name="Download CSV").click()
+    assert download.value.suggested_filename == "result.csv"
+    assert f"Urgent,{before}" in download.value.path().read_text()
+
+    expect(page.locator("article.assistant")).to_have_attribute("data-status", "complete")
+    say(page, "Make all open tickets urgent")
+    approval = page.get_by_role("group", name="Approval needed")
+    expect(approval.get_by_role("link", name="VAT number is missing")).to_be_visible()
+    changed = approval.get_by_role("row", name=re.compile("^Priority (Low|Normal) Urgent$")).count()
+    assert changed >= 2 and urgent.count() == before
+    page.evaluate(AXE.read_text())
+    assert page.evaluate("axe.run('scoped-chat-launcher', { preload: false })")["violations"] == []
+    approval.get_by_role("button", name="Approve").click()
+    expect(urgent).to_have_count(before + changed)
+
+    undo = page.get_by_role("button", name="Undo")
+    with page.route("**/undo/", lambda route: route.fulfill(status=409, json={"message": "Nothing was undone."})):
+        undo.click()
+        expect(page.locator(".notices")).to_contain_text("Nothing was undone.")
+    undo.click()
+    expect(urgent).to_have_count(before)
+    expect(page.get_by_text("These changes were undone.")).to_be_visible()
+    expect(undo).to_be_disabled()
+    expect(undo).to_be_focused()
+    expect(page.locator(".notices")).not_to_contain_text("Nothing was undone.")
+    assert [text for text in complaints if "409" not in str(text)] == []
 
 
 def test_a_scheduled_task_opens_in_its_editor(alice, page):

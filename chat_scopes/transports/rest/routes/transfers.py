@@ -6,11 +6,11 @@ from uuid import UUID
 from django.http import FileResponse, HttpRequest
 
 from chat_scopes.policy.users import CheckedUser
-from chat_scopes.service import file_transfers
+from chat_scopes.service import file_transfers, result_downloads
 from chat_scopes.service.access import ScopeRef
 from chat_scopes.transports import hang_ups
-from chat_scopes.transports.downloads import file_response
-from chat_scopes.transports.rest.operations import SCOPE, Operations, Upload
+from chat_scopes.transports.downloads import CsvResponse, file_response
+from chat_scopes.transports.rest.operations import CONVERSATION, SCOPE, Operations, Upload
 from chat_scopes.values.shapes import FileInfo, Shape
 
 operations = Operations()
@@ -19,6 +19,10 @@ route = operations.route
 
 class FileQuery(Shape):
     thumbnail: bool = False
+
+
+class ResultQuery(Shape):
+    time_zone: str | None = None
 
 
 @route("POST", SCOPE + "files/", 201)
@@ -32,6 +36,12 @@ def upload_file(user: CheckedUser, kind: str, scope_id: str, request: HttpReques
 def download_file(user: CheckedUser, file_id: UUID, request: HttpRequest, query: FileQuery) -> FileResponse:
     """A file's bytes, or an image's thumbnail. Only raster images are served inline."""
     return file_response(request, file_transfers.download(user, file_id, thumbnail=query.thumbnail))
+
+
+@route("GET", CONVERSATION + "results/<uuid:tool_call_id>/", paced=True)
+def download_result(user: CheckedUser, conversation_id: UUID, tool_call_id: UUID, query: ResultQuery) -> CsvResponse:
+    """Run the query of a call of `query_data` again, and give all its rows as CSV."""
+    return CsvResponse(*result_downloads.download(user, conversation_id, tool_call_id, query.time_zone))
 
 
 @route("DELETE", "files/<uuid:file_id>/", 204)
