@@ -1,4 +1,4 @@
-"""Responses that send a stored file, a table or an export. None holds a database connection while it waits for the client."""
+"""Responses that send a file, a table or an export. None holds a database connection while it waits for the client."""
 
 from collections.abc import AsyncIterator, Iterator
 from typing import IO
