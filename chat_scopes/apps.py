@@ -27,6 +27,7 @@ class ChatScopesConfig(AppConfig):
     def ready(self) -> None:
         from chat_scopes.checks import check_database, check_server, check_settings
         from chat_scopes.store.files import discard_bytes
+        from chat_scopes.upkeep.servers import start_with_the_server
 
         checks.register(check_settings, "chat_scopes")
         checks.register(check_server, "chat_scopes")
@@ -38,6 +39,7 @@ class ChatScopesConfig(AppConfig):
         autoreload_started.connect(import_agents)
         setting_changed.connect(apply_settings)
         apply_settings(setting="CHAT_SCOPES")
+        start_with_the_server()
 
 
 def share_sqlite() -> None:

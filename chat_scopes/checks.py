@@ -13,7 +13,6 @@ from django.contrib.auth import get_user_model
 from django.contrib.staticfiles import finders
 from django.core.checks import CheckMessage, Error, Warning
 from django.core.exceptions import FieldError
-from django.core.management import get_commands
 from django.db import router
 from django.template.loader import get_template
 from django.urls import NoReverseMatch
@@ -66,15 +65,12 @@ def check_settings(**kwargs: Any) -> list[CheckMessage]:
 
 def check_server(**kwargs: Any) -> list[CheckMessage]:
     found: list[CheckMessage] = []
-    if settings.DEBUG and get_commands().get("runserver") in ("django.core", "django.contrib.staticfiles"):
-        hint = 'Put "daphne" first in INSTALLED_APPS. If you develop on uvicorn, silence this check.'
-        found.append(Warning("runserver cannot serve the chat's sockets.", hint, id="chat_scopes.W002"))
-    if apps.is_installed("daphne") and not getattr(settings, "ASGI_APPLICATION", None):
-        hint = 'Set ASGI_APPLICATION = "mysite.asgi.application", and wrap that application in with_chat().'
-        found.append(Error("runserver has no ASGI application to serve.", hint, id="chat_scopes.E010"))
-    elif settings.DEBUG and apps.is_installed("daphne") and not _routes_sockets(settings.ASGI_APPLICATION):
-        hint = "Wrap it: application = with_chat(get_asgi_application()), with with_chat from chat_scopes.routing."
-        found.append(Warning("ASGI_APPLICATION does not seem to route sockets.", hint, id="chat_scopes.W003"))
+    if settings.DEBUG and apps.is_installed("daphne") and not _routes_sockets():
+        hint = (
+            'Set ASGI_APPLICATION = "mysite.asgi.application", and wrap that application in chat_scopes.routing.'
+            'with_chat. To go without sockets, take "daphne" out of INSTALLED_APPS.'
+        )
+        found.append(Warning("daphne is installed, but does not seem to route sockets.", hint, id="chat_scopes.W003"))
     try:
         address("home")
     except (NoReverseMatch, AttributeError):
@@ -103,8 +99,9 @@ def _files(options: Settings) -> Iterator[CheckMessage]:
         yield Error(f"FILE_STORAGE names no entry of STORAGES: {options.FILE_STORAGE!r}.", hint, id="chat_scopes.E003")
 
 
-def _routes_sockets(path: str) -> bool:
+def _routes_sockets() -> bool:
     """Search the module's source. Importing it would start upkeep in every management command."""
+    path = getattr(settings, "ASGI_APPLICATION", None) or ""
     try:
         spec = find_spec(path.rpartition(".")[0])
     except (ImportError, ValueError):

@@ -1,13 +1,14 @@
-"""The two kinds of thread that run for as long as the process: the event loop of turns, and jobs that repeat."""
+"""The two kinds of thread that run for as long as the process: event loops, and jobs that repeat."""
 
 import asyncio
 import logging
 import threading
 import time
-from collections.abc import Callable, Coroutine
+from collections.abc import AsyncGenerator, Callable, Coroutine, Iterator
 from concurrent.futures import Future
-from contextlib import suppress
+from contextlib import aclosing, suppress
 from contextvars import Context
+from queue import SimpleQueue
 from typing import Any, TypeVar
 
 from django.db import connections
@@ -21,15 +22,15 @@ STOP_SECONDS = 2.0  # How long `stop` waits for a thread.
 
 
 class BackgroundLoop:
-    """The event loop on which turns run. It has a thread of its own, so a turn outlives the request that started it.
+    """An event loop with a thread of its own, so that a turn outlives the request that started it.
 
     Its methods may be called from any thread. What they start sees none of the caller's context variables.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, name: str = "loop") -> None:
         self._lock = threading.Lock()
         self._loop: asyncio.AbstractEventLoop | None = None
-        self._thread = threading.Thread(target=self._run, name="chat-scopes-loop", daemon=True)
+        self._thread = threading.Thread(target=self._run, name=f"chat-scopes-{name}", daemon=True)
         self._stopping = False
 
     def get(self) -> asyncio.AbstractEventLoop:
@@ -45,6 +46,28 @@ class BackgroundLoop:
 
     def submit(self, work: Coroutine[Any, Any, T]) -> Future[T]:
         return Context().run(asyncio.run_coroutine_threadsafe, work, self.get())
+
+    def iterate(self, items: AsyncGenerator[T, None]) -> Iterator[T]:
+        """Run a generator on the loop, as one task that stays one item ahead at most. Closing this cancels the task."""
+        handed: SimpleQueue[tuple[T, Future[None]] | None] = SimpleQueue()
+
+        async def hand_over() -> None:
+            async with aclosing(items):
+                async for item in items:
+                    taken: Future[None] = Future()
+                    taken.set_running_or_notify_cancel()  # So that only the other thread settles it.
+                    handed.put((item, taken))
+                    await asyncio.wrap_future(taken)
+
+        task = self.submit(hand_over())
+        task.add_done_callback(lambda _task: handed.put(None))
+        try:
+            for item, taken in iter(handed.get, None):
+                taken.set_result(None)
+                yield item
+            task.result()
+        finally:
+            task.cancel()
 
     def stop(self) -> None:
         """Cancel the tasks that remain. A loop that the host's code has blocked is left behind."""

@@ -33,6 +33,8 @@ class Runtime:
     def __init__(self, *, is_server: bool = False) -> None:
         self.is_server = is_server
         self.loop = BackgroundLoop()
+        # For polls, and for event streams under WSGI. A request must not wait for a loop that an agent can block.
+        self.readers_loop = BackgroundLoop("readers")
         self.limiter = Limiter()
         self.pools = Pools(self.limiter)
         self.bus = Bus(self.loop.call)
@@ -59,6 +61,7 @@ class Runtime:
         self.runner.stop(wait=not self.is_server)
         for repeater in self._upkeep.values():
             repeater.stop()
+        self.readers_loop.stop()
         self.loop.stop()
         self.pools.stop(wait=not self.is_server)
 
@@ -119,8 +122,8 @@ def _announce(conversation_id: UUID, version: int, **kwargs: Any) -> None:
 
 
 def _after_fork() -> None:
-    """A child has none of its parent's threads, and must not use its connections."""
-    replace(Runtime(is_server=_runtime.is_server))
+    """A child has none of its parent's threads, and must not use its connections. It is no server until it serves."""
+    replace(Runtime())
     database.reset_after_fork()
     private_apis.forget_connection_pools()
 

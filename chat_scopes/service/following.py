@@ -4,7 +4,7 @@ import time
 from collections.abc import AsyncIterator, Iterator
 from contextlib import closing
 from functools import partial
-from typing import Any
+from typing import Any, TypeVar
 
 from chat_scopes.models import Conversation, Message
 from chat_scopes.policy import users
@@ -14,7 +14,7 @@ from chat_scopes.runtime import pacing, process
 from chat_scopes.runtime.pools import through_outages
 from chat_scopes.service import access
 from chat_scopes.service.access import ConversationId
-from chat_scopes.store import changes, replies, sign_outs
+from chat_scopes.store import replies, sign_outs
 from chat_scopes.store.changes import Cursor
 from chat_scopes.store.replies import History, Reply
 from chat_scopes.streaming import events
@@ -26,27 +26,22 @@ from chat_scopes.values.shapes import ChatMessage
 # How often a follower's access is checked: while nothing happens, and while a turn runs.
 CHECK_SECONDS = 45
 TURN_CHECK_SECONDS = 3
-CURSOR_NAME = r"^[0-9]{1,18}\.[0-9]{1,9}$"
 
-
-def name_of(cursor: Cursor) -> str:
-    """For a client that sends in one request and follows in another."""
-    return f"{cursor.version}.{cursor.epoch}"
-
-
-def cursor_named(conversation: Conversation, name: str) -> Cursor | None:
-    """`name` matches `CURSOR_NAME`. None means that the client is too far behind, and needs a replay."""
-    return changes.cursor_at(conversation, *map(int, name.split(".")))
+S = TypeVar("S", bound=Subscription)
 
 
 def subscribe(reader_id: Any, conversation: Conversation, cursor: Cursor | None = None) -> Subscription:
     """For a conversation that the caller has found through `access`. Without a cursor, it starts with a replay."""
+    return subscribe_as(Subscription, reader_id, conversation, cursor)
+
+
+def subscribe_as(cls: type[S], reader_id: Any, conversation: Conversation, cursor: Cursor | None) -> S:
     kind = conversation.kind
     scope_id = None if is_objectless(kind) else get_kind(kind).scope_id(conversation.scope_key)
     runtime, tools = process.current(), tools_of(kind)
     cards = CardRenderer(tools, runtime.pools.service_of(reader_id)) if tools else None
     render = partial(runtime.pools.render_for, reader_id)
-    return Subscription(runtime.hub(), conversation.pk, conversation.uuid, scope_id, cursor, render, cards)
+    return cls(runtime.hub(), conversation.pk, conversation.uuid, scope_id, cursor, render, cards)
 
 
 async def follow(user: Any, conversation_id: ConversationId, *, reply_to: int | None = None) -> AsyncIterator[Event]:

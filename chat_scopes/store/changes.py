@@ -74,8 +74,8 @@ def cursor_before(conversation: Conversation, live: Turn | None, version: int) -
 
 def cursor_at(conversation: Conversation, version: int, epoch: int) -> Cursor | None:
     """The cursor that a client names. One that is far behind gets a replay, which is bounded, in place of it all."""
-    far_behind = conversation.version - version > MAX_VERSIONS_BEHIND
-    return None if far_behind else Cursor(min(version, conversation.version), epoch, "")
+    behind = conversation.version - version  # It is negative once a backup has been restored.
+    return Cursor(version, epoch, "") if 0 <= behind <= MAX_VERSIONS_BEHIND else None
 
 
 def prompt(conversation_id: int, message_id: int) -> tuple[int, ChatMessage | None]:
@@ -90,8 +90,9 @@ def versions(conversation_ids: list[int]) -> dict[int, tuple[int, int | None]]:
     return {pk: (version, seq) for pk, version, seq in rows}
 
 
-def drafts(message_ids: list[int]) -> dict[int, Checkpoint]:
-    streaming = Message.objects.filter(pk__in=message_ids, status="streaming")
+def drafts(message_ids: list[int], after: int = 0) -> dict[int, Checkpoint]:
+    """The saved drafts of these answers that have got past the batch numbered `after`."""
+    streaming = Message.objects.filter(pk__in=message_ids, status="streaming", turn__draft_seq__gt=after)
     rows = streaming.values_list("pk", "turn__draft_seq", "turn__draft", "turn__activity")
     return {pk: Checkpoint(seq, parts, activity) for pk, seq, parts, activity in rows}
 

@@ -32,7 +32,6 @@ class ChannelLayer:
 
     def __init__(self, call_on_loop: Callable[..., None], receive: Callable[[News], None]) -> None:
         self._call_on_loop, self._receive = call_on_loop, receive
-        self._sender = uuid4().hex
         self._tasks: list[asyncio.Task[None]] = []
         self._channel: str | None = None
         self._outbox: deque[tuple[str, News]] = deque(maxlen=MAX_OUTBOX)
@@ -63,7 +62,8 @@ class ChannelLayer:
 
     def _start(self) -> None:
         if not self._tasks:
-            self._layer = own_layer()
+            # Named only now: uWSGI forks without telling Python, so its workers would share a name made earlier.
+            self._layer, self._sender = own_layer(), uuid4().hex
             steps = (self._publish, self._update_groups, self._listen)
             self._tasks = [asyncio.create_task(self._forever(step), name="chat-scopes layer") for step in steps]
 

@@ -61,7 +61,7 @@ class LiveAnswer:
         self.activity = ""
         self.event_count = 0
         self.heard_at = 0.0
-        self._ids: dict[str, Any] = {
+        self.ids: dict[str, Any] = {
             "conversation_id": conversation_id,
             "workflow_id": workflow_id,
             "message_id": message_id,
@@ -75,6 +75,11 @@ class LiveAnswer:
     @property
     def needs_rendering(self) -> bool:
         return any(text.needs_rendering for text in self._texts.values())
+
+    def open_text(self, start: int) -> int:
+        """The index of the first text part from `start` on that awaits HTML, else of the last text part, else -1."""
+        unrendered = (index for index, text in self._texts.items() if index >= start and text.needs_rendering)
+        return min(unrendered, default=max(self._texts, default=-1))
 
     def events_after(self, count: int) -> list[Event] | None:
         """Return the events after the first `count`, or None if they are no longer kept and a snapshot is needed."""
@@ -137,7 +142,7 @@ class LiveAnswer:
     def _set_text(self, index: int, part: Any) -> None:
         """Open a text part, or replace a text part after the backend has withdrawn some of its text."""
         if index in self._texts or not part["text"]:
-            self._emit(PartSet(**self._ids, index=index, part={"type": "text", "text": ""}))
+            self._emit(PartSet(**self.ids, index=index, part={"type": "text", "text": ""}))
         self._start_text(index, part.get("lead", ""))
         self._add_text(index, part["text"])
 
@@ -149,17 +154,17 @@ class LiveAnswer:
         if index == len(self._parts) and part["type"] == "tool":
             self._finished_before = index
         self._parts[index : index + 1] = [part]
-        self._emit(PartSet(**self._ids, index=index, part=part))
+        self._emit(PartSet(**self.ids, index=index, part=part))
 
     def _set_activity(self, activity: str) -> None:
         if activity != self.activity:
             self.activity = activity
-            self._emit(ActivityChanged(**self._ids, activity=activity or None))
+            self._emit(ActivityChanged(**self.ids, activity=activity or None))
 
     def _emit_text(self, index: int, text: str) -> None:
         patch, joined = self._texts[index].add(text, time.monotonic(), finished=index < self._finished_before)
         if text or patch or joined:
-            self._emit(TextAdded(**self._ids, index=index, text=text, render=patch, joined=joined))
+            self._emit(TextAdded(**self.ids, index=index, text=text, render=patch, joined=joined))
 
     def _emit(self, event: Event) -> None:
         self._recent.append(event)

@@ -16,6 +16,7 @@ from django.utils import translation
 from chat_scopes.rendering.cards import Tools, calls_any, page_with_cards, with_card, with_cards
 from chat_scopes.store import changes
 from chat_scopes.store.changes import ChangedMessage, Changes, Cursor
+from chat_scopes.store.leases import Checkpoint
 from chat_scopes.store.locking import DELETED
 from chat_scopes.streaming import events
 from chat_scopes.streaming.events import Event
@@ -71,6 +72,7 @@ class Subscription:
         self._echoes: tuple[int, ...] = ()  # The ids of stored prompts to yield again, to acknowledge a duplicate send.
         # The turn that this reader has seen open, its answer, and how many of the live answer's events it has had.
         self._workflow_id: UUID | None = None
+        self._answer_id: int | None = None
         self._answer: ChatMessage | None = None
         self._event_count = 0
         # The feed drops a live answer when the fastest reader sees it end. A slower reader may still need it.
@@ -88,11 +90,11 @@ class Subscription:
                 self._tick_due = False
                 yield events.Tick(**self._ids())
             for event in self._streamed():
-                yield await self._cards.add_to(event) if self._cards else event
+                yield await self._for_reader(event)
             failed = False
             try:
                 for event in await self._stored():
-                    yield await self._cards.add_to(event) if self._cards else event
+                    yield await self._for_reader(event)
                     del event  # It may be a whole page, which an idle reader should not keep.
             except Exception as error:  # The hub's next poll wakes this subscription to try again.
                 failed, is_bug = True, not isinstance(error, DatabaseError)
@@ -140,6 +142,10 @@ class Subscription:
             self._caught_up = self._caught_up or asyncio.get_running_loop().create_future()
             self._feed.note_version(version)
             await asyncio.shield(self._caught_up)
+
+    async def _for_reader(self, event: Event) -> Event:
+        """Every event passes through here on its way out, on any transport."""
+        return await self._cards.add_to(event) if self._cards else event
 
     def _wake(self) -> None:
         if self._woken and not self._woken.done() and (self.closed or self._caught_up or self._is_behind()):
@@ -198,11 +204,11 @@ class Subscription:
         messages = found.messages
         self._cursor, self._has_read = found.cursor, True
         for changed in messages:
-            if changed.message.status == "streaming":
-                self._follow_live(changed)
+            if changed.message.status == "streaming" and changed.message.workflow_id:
+                self._follow_live(changed.message.workflow_id, changed.message.id, changed.checkpoint)
         if found.info and found.replay:
-            if self._answer:
-                yield from self._end_turn(next((m for m in messages if m.message.id == self._answer.id), None))
+            if self._answer_id:
+                yield from self._end_turn(next((m for m in messages if m.message.id == self._answer_id), None))
             yield self._replay(found.info, found.replay)
             # The replay holds the messages. What remains is to open and end the turns that the reader has not seen.
             answers = [m for m in messages if m.message.role == "assistant" and m.opened_version > found.since]
@@ -225,7 +231,8 @@ class Subscription:
             self._workflow_id = message.workflow_id
             yield events.TurnOpened(**self._ids(), scope_id=self._scope_id)
         if message.status == "streaming":
-            self._answer, self._event_count = message, self._live.event_count if self._live else 0
+            self._answer_id, self._answer = message.id, message
+            self._event_count = self._live.event_count if self._live else 0
             yield self._message_set(message)
         elif message.role == "assistant" and message.workflow_id == self._workflow_id:
             yield from self._end_turn(changed)
@@ -234,25 +241,24 @@ class Subscription:
 
     def _end_turn(self, changed: ChangedMessage | None) -> Iterator[Event]:
         """`changed` is the turn's answer, or None if the conversation was cleared while it ran."""
-        if changed and (self._answer or changed.message.position is not None):
+        if changed and (self._answer_id or changed.message.position is not None):
             yield events.AnswerStored(**self._ids(), message=changed.message)
-        if answer := changed.message if changed else self._answer:
-            self._feed.note_ended(answer.id)
-            if self._live and self._live.message_id == answer.id:
+        if answer_id := changed.message.id if changed else self._answer_id:
+            self._feed.note_ended(answer_id)
+            if self._live and self._live.message_id == answer_id:
                 self._live = None
         if changed and changed.message.error:
             yield events.TurnFailed(**self._ids(), error=changed.message.error)
         else:
             yield events.TurnEnded(**self._ids(), status=changed.turn_status if changed else "stopped")
-        self._workflow_id = self._answer = None
+        self._workflow_id = self._answer_id = self._answer = None
 
-    def _follow_live(self, changed: ChangedMessage) -> None:
-        message = changed.message
-        if message.workflow_id and (self._live is None or self._live.message_id != message.id):
-            self._live = self._feed.live_answer(message.workflow_id, message.id)
+    def _follow_live(self, workflow_id: UUID, message_id: int, saved: Checkpoint) -> None:
+        if self._live is None or self._live.message_id != message_id:
+            self._live = self._feed.live_answer(workflow_id, message_id)
         if self._live:
-            writer = self._hub.bus.writers.get(str(message.workflow_id))
-            self._live.repair(writer.checkpoint if writer else changed.checkpoint)
+            writer = self._hub.bus.writers.get(str(workflow_id))
+            self._live.repair(writer.checkpoint if writer else saved)
             self._hub.answer_changed(self._feed)
 
     def _current(self, message: ChatMessage) -> ChatMessage:

@@ -27,6 +27,9 @@ from chat_scopes.values import refusals
 
 logger = logging.getLogger("chat_scopes")
 
+# What a login can be checked again by: a socket's ASGI scope, or an event stream's request.
+Credentials = Mapping[str, Any] | HttpRequest
+
 
 def authenticate(request: HttpRequest) -> Any:
     """The active user, by the host's `AUTHENTICATE` or else by the session; or None, and a log line that says why."""
@@ -77,13 +80,17 @@ def socket_user(scope: Mapping[str, Any]) -> Any:
     return authenticate(_login_request(scope))
 
 
-def _login_request(scope: Mapping[str, Any]) -> HttpRequest:
-    """Cookies count only if the handshake has an Origin, which says whose page sent them.
+def _login_request(login: Credentials) -> HttpRequest:
+    """A socket's cookies count only if its handshake has an Origin, which says whose page sent them.
 
     An event stream is watched like a socket, but it has passed the checks of any other request.
     """
-    request = socket_request(scope)
-    return request if "Origin" in request.headers or scope["type"] == "http" else without_cookies(request)
+    request = _afresh(login)
+    return request if isinstance(login, HttpRequest) or "Origin" in request.headers else without_cookies(request)
+
+
+def _afresh(login: Credentials) -> HttpRequest:
+    return _with_session(copy(login)) if isinstance(login, HttpRequest) else socket_request(login)
 
 
 def handshake_fault(request: HttpRequest) -> str | None:
@@ -110,12 +117,12 @@ def trusts_origin(request: HttpRequest) -> bool:
     return any(url.scheme == origin.scheme and is_same_domain(origin.netloc, url.netloc.lstrip("*")) for url in trusted)
 
 
-def still_signed_in(sockets: list[tuple[Mapping[str, Any], Any]]) -> list[bool]:
-    """For each pair of an ASGI scope and a user's key: whether that login holds. Database sessions take two queries."""
+def still_signed_in(sockets: list[tuple[Credentials, Any]]) -> list[bool]:
+    """For each pair of credentials and a user's key: whether that login holds. Database sessions take two queries."""
     store = _session_store()
     if conf().AUTHENTICATE:
-        return [_passes_hook(scope, user_id) for scope, user_id in sockets]
-    sessions = [socket_request(scope).session for scope, _ in sockets]
+        return [_passes_hook(login, user_id) for login, user_id in sockets]
+    sessions = [_afresh(login).session for login, _ in sockets]
     logins: list[Any] = sessions
     if hasattr(store, "get_model_class"):
         keys = [session.session_key for session in sessions]
@@ -126,9 +133,9 @@ def still_signed_in(sockets: list[tuple[Mapping[str, Any], Any]]) -> list[bool]:
     return [_belongs_to(login, users.get(user_id)) for login, (_, user_id) in zip(logins, sockets, strict=True)]
 
 
-def _passes_hook(scope: Mapping[str, Any], user_id: Any) -> bool:
+def _passes_hook(login: Credentials, user_id: Any) -> bool:
     try:
-        return bool(getattr(_identify(_login_request(scope))[0], "pk", None) == user_id)
+        return bool(getattr(_identify(_login_request(login))[0], "pk", None) == user_id)
     except OUTAGE:
         raise
     except Exception:

@@ -115,10 +115,10 @@ ServerFrame = (
 
 
 def encode(event: events.Event) -> list[str]:
-    return [frame.encode() for frame in _frames(event)]
+    return [frame.encode() for frame in of(event)]
 
 
-def _frames(event: events.Event) -> Iterator[Frame]:
+def of(event: events.Event) -> Iterator[ServerFrame]:
     ids: dict[str, Any] = {"conversation_id": event.conversation_id, "workflow_id": event.workflow_id}
     match event:
         case events.TextAdded():

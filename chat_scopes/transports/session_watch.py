@@ -31,7 +31,7 @@ SIGN_OUT_SECONDS = 1
 
 
 class Socket(Protocol):
-    scope: Any
+    login: auth.Credentials
     user_id: Any
     about: ScopeRef | None
     subscription: Subscription | None
@@ -95,7 +95,7 @@ async def _check(sockets: list[Socket]) -> None:
 
 async def _check_logins(sockets: list[Socket]) -> list[Socket]:
     """Close the sockets whose login has ended, and return the others."""
-    logins = [(socket.scope, socket.user_id) for socket in sockets]
+    logins = [(socket.login, socket.user_id) for socket in sockets]
     valid = await process.current().pools.in_service(BACKGROUND, auth.still_signed_in, logins)
     for socket, signed_in in zip(sockets, valid, strict=True):
         if not signed_in:

@@ -3,26 +3,26 @@
 import asyncio
 import threading
 import weakref
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncGenerator, AsyncIterator, Callable, Iterator
 from typing import Any, Self
 
 from django.core.handlers.asgi import ASGIRequest
 from django.core.signals import request_finished
 from django.dispatch import receiver
 from django.http import HttpRequest, StreamingHttpResponse
+from django.urls import get_script_prefix, set_script_prefix
 from django.utils import translation
-from django.utils.translation import gettext_lazy as _
-from rest_framework.exceptions import APIException
 
 from chat_scopes.models import Conversation
 from chat_scopes.policy.users import CheckedUser
 from chat_scopes.runtime import pacing, private_apis, process
 from chat_scopes.service import following
 from chat_scopes.service.access import ScopeRef
+from chat_scopes.store import database
 from chat_scopes.store.changes import Cursor
 from chat_scopes.streaming import events
 from chat_scopes.streaming.subscription import Subscription
-from chat_scopes.transports import frames
+from chat_scopes.transports import auth, frames
 from chat_scopes.transports.session_watch import SessionWatch
 
 KEEP_ALIVE_SECONDS = 15
@@ -39,16 +39,10 @@ Encode = Callable[[Subscription], AsyncIterator[bytes]]
 _request = threading.local()
 
 
-class NeedsASGI(APIException):
-    status_code = 501
-    default_code = "needs_asgi"
-    default_detail = _("This route needs an ASGI server, such as daphne or uvicorn. The site runs on WSGI.")
-
-
 class EventStream(StreamingHttpResponse):
-    """Holds no thread and no connection while it waits."""
+    """Holds no database connection while it waits, and under ASGI no thread."""
 
-    def __init__(self, pieces: AsyncIterator[bytes], on_close: Callable[[], object]) -> None:
+    def __init__(self, pieces: AsyncIterator[bytes] | Iterator[bytes], on_close: Callable[[], object]) -> None:
         super().__init__(pieces, headers=HEADERS)
         self._on_close = on_close
 
@@ -68,9 +62,7 @@ class Follower:
     subscription: Subscription | None = None
 
     def __init__(self, request: HttpRequest, user: CheckedUser) -> None:
-        if not isinstance(request, ASGIRequest):  # Under WSGI, Django would collect the whole stream before sending.
-            raise NeedsASGI
-        self.scope: Any = request.scope
+        self.login: auth.Credentials = request
         self.user_id: Any = user.user.pk
         limiter = process.current().limiter
         limiter.open_socket(self.user_id)
@@ -86,15 +78,17 @@ class Follower:
 
     def stream(self, conversation: Conversation, cursor: Cursor | None, encode: Encode) -> EventStream:
         self.about = ScopeRef.of(conversation)
-        return EventStream(self._pieces(conversation, cursor, encode, translation.get_language()), self._uncount)
+        pieces = self._pieces(conversation, cursor, encode, translation.get_language(), get_script_prefix())
+        return EventStream(pieces if isinstance(self.login, ASGIRequest) else _synchronously(pieces), self._uncount)
 
     def shut_out(self, code: int) -> None:
         if self.subscription:
             self.subscription.close()
 
     async def _pieces(
-        self, conversation: Conversation, cursor: Cursor | None, encode: Encode, language: str | None
-    ) -> AsyncIterator[bytes]:
+        self, conversation: Conversation, cursor: Cursor | None, encode: Encode, language: str | None, prefix: str
+    ) -> AsyncGenerator[bytes, None]:
+        set_script_prefix(prefix)  # Files' addresses begin with it, and under WSGI this is another thread.
         await private_apis.release_request_thread()
         subscription = self.subscription = following.subscribe(self.user_id, conversation, cursor)
         subscription.tick_every(KEEP_ALIVE_SECONDS)
@@ -115,6 +109,12 @@ class Follower:
                 pacing.REQUESTS.note_size(self.user_id, len(piece))
                 yield piece
         finish()
+
+
+def _synchronously(pieces: AsyncGenerator[bytes, None]) -> Iterator[bytes]:
+    """Under WSGI, Django would collect an async stream whole before it sent any of it."""
+    database.release_connections()
+    yield from process.current().readers_loop.iterate(pieces)
 
 
 @receiver(request_finished)

@@ -63,6 +63,7 @@ class ChatConsumer(AsyncJsonWebsocketConsumer):  # type: ignore[misc]
     async def __call__(self, scope: Any, receive: Any, send: Any) -> None:
         """Replaces Channels' own loop, which joins the channel layer and waits for a shared thread at every frame."""
         self.scope, self.base_send = scope, send
+        self.login: auth.Credentials = scope
         self.kind = scope["url_route"]["kwargs"]["kind"]
         self.runtime = process.current()
         set_script_prefix(get_script_prefix(scope))  # As Django does for a request. Files' addresses begin with it.

@@ -6,6 +6,7 @@ from contextlib import suppress
 from datetime import date, timedelta
 from functools import cache, lru_cache, partial
 
+from django.apps import apps
 from django.utils import timezone
 
 from chat_scopes.backends import wiring
@@ -76,12 +77,14 @@ def prune(days: int, at_most: int | None = None) -> int:
 
 
 def _recovery_round(lookout: Lookout) -> None:
+    apps.ready_event.wait()  # A WSGI worker starts upkeep while Django is still loading.
     import_agents()
     if lookout.sees(EXPIRED_TURN):
         with_connection(_recover_all)
 
 
 def _tasks_round(lookout: Lookout) -> None:
+    apps.ready_event.wait()
     if lookout.sees(DUE_TASK):
         with_connection(partial(due_tasks.fire_all, process.TASKS_SECONDS))
     if lookout.sees(PROBE):

@@ -16,7 +16,6 @@ from django.contrib import admin
 from django.contrib.auth.models import Group, Permission, User
 from django.contrib.contenttypes.models import ContentType
 from django.core.files.uploadedfile import SimpleUploadedFile
-from django.core.handlers.wsgi import WSGIRequest
 from django.db import transaction
 from django.db.models import Q
 from django.http import HttpResponse
@@ -28,7 +27,6 @@ from chat_scopes.admin import ChatAdminMixin
 from chat_scopes.models import Conversation, Job, StoredFile, Task, Usage
 from chat_scopes.service import schedules
 from chat_scopes.testing import ChatClient, ScriptedModel, call
-from chat_scopes.transports import sse
 from tests.site.workshop import access
 from tests.site.workshop.models import Project
 
@@ -269,9 +267,7 @@ def ask(client, method, url):
     )
 
 
-def test_a_user_finds_nothing_at_any_route(theirs, ours, client, monkeypatch):
-    monkeypatch.setattr(sse, "ASGIRequest", WSGIRequest)  # So that streaming routes get to their checks.
-    monkeypatch.setattr(WSGIRequest, "scope", {}, raising=False)
+def test_a_user_finds_nothing_at_any_route(theirs, ours, client):
     for route, url in urls("chat/", theirs):
         responses = [ask(client, method, url) for method in METHODS]
         assert not [leak for response in responses for leak in leaks(response, theirs)], url
@@ -289,6 +285,6 @@ def test_the_same_routes_do_answer_their_own_user(theirs, client):
     showing = 0
     for _route, url in urls("chat/api/", theirs):
         response = ask(client, "GET", url)
-        assert response.status_code in (200, 204, 405) or url.endswith(("/events/", "/stream")), url
+        assert response.status_code in (200, 204, 405), url
         showing += bool(leaks(response, theirs))
     assert showing >= 10

@@ -9,6 +9,8 @@ interface Session {
   maxFileBytes: number;
   maxFilesPerMessage: number;
   kinds: Kind[];
+  /** False on a site that runs on WSGI alone. */
+  sockets: boolean;
 }
 
 interface Kind {
@@ -282,7 +284,7 @@ type Listener = (state: State, previous: State, action: Action) => void;
 /** Why a conversation can no longer be shown. */
 type Ending = "signedOut" | "denied" | "deleted";
 
-/** What is used of a WebSocket, and so all that its stand-in over plain HTTP has. */
+/** What is used of a WebSocket, and so all that its stand-in that polls has. */
 interface Socket {
   readyState: number;
   onopen: ((event: Event) => void) | null;

@@ -11,17 +11,30 @@ from chat_scopes.policy.users import CheckedUser
 from chat_scopes.transports import sse
 from tests.frontends.test_streams import body
 from tests.site.workshop.models import Project
+from tests.support.waiting import eventually
 
 
-def test_under_wsgi_a_route_that_streams_refuses_and_stores_nothing(client, user, project):
+@pytest.mark.parametrize("protocol", ["ai-sdk", "ag-ui"])
+def test_under_wsgi_a_stream_is_sent_as_it_comes_and_ends_with_its_login(
+    protocol, threads, client, configure, user, project
+):
+    async def agent(context):
+        yield "Half"
+        await asyncio.Event().wait()
+
+    def begin():
+        url = f"/chat/api/project/scopes/{project.pk}/{protocol}/"
+        response = client.post(url, body(protocol, "Hi"), "application/json")
+        assert any(b"Half" in piece for piece in response)
+        return response
+
+    configure(agent=agent, MAX_SOCKETS=1)
     client.force_login(user)
-    for protocol in ("ai-sdk", "ag-ui"):
-        response = client.post(
-            f"/chat/api/project/scopes/{project.pk}/{protocol}/", body(protocol, "Hi"), "application/json"
-        )
-        assert (response.status_code, response.json()["status"]) == (501, "needs_asgi")
-        assert "WSGI" in response.json()["message"]
-    assert not Conversation.objects.exists()
+    begin().close()  # As a server does when the client has gone.
+    eventually(lambda: not threads.bus.listeners)
+    response = begin()
+    client.logout()
+    assert b"signed out" in b"".join(response)
 
 
 def test_a_quiet_stream_sends_keep_alives_and_one_that_is_dropped_leaves_nothing_behind(

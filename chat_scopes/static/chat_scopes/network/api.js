@@ -121,8 +121,19 @@ export function createApi(base, onSignedOut) {
    * @param {string} path Below `api/`.
    * @param {object} [body]
    */
-  function request(method, path, body) {
-    return authorized(() => send(method, path, body));
+  async function request(method, path, body) {
+    const data = await authorized(() => send(method, path, body));
+    if (method !== "GET") {
+      const writes = openWrites();
+      writes.postMessage(null);
+      writes.close();
+    }
+    return data;
+  }
+
+  /** A channel with a message after each change that any tab of this browser makes, so that polls need not wait. */
+  function openWrites() {
+    return new BroadcastChannel(`scoped-chat writes ${base}`);
   }
 
   /** @param {string} path Below `api/`. */
@@ -130,7 +141,7 @@ export function createApi(base, onSignedOut) {
     return request("GET", path);
   }
 
-  return { base, request, get, authorized, headers, checkSession, session: () => session };
+  return { base, request, get, authorized, headers, checkSession, openWrites, session: () => session };
 }
 
 /**

@@ -16,7 +16,7 @@ export function checkLoginWhenShown({ api, signal }) {
 }
 
 /**
- * For a view with no conversation: hold a socket only to hear the server close it.
+ * For a view with no conversation: hold a socket only to hear the server close it, or poll the login.
  * @param {Context} context
  * @param {(why: Ending) => void} onEnd
  */

@@ -1,9 +1,10 @@
 // A WebSocket that reconnects, and that pings to notice a connection which died without closing.
+// Where there are no sockets, a poller stands in for it.
 
 import { pageLanguage } from "../strings.js";
 import { createBackoff } from "./backoff.js";
-import { openHttpSocket } from "./http-socket.js";
 import { parseJson } from "./json.js";
+import { openPoller } from "./poller.js";
 
 const PING_INTERVAL_MS = 15_000;
 /** How long the server has to accept a socket or to answer a ping. */
@@ -13,10 +14,11 @@ const STABLE_AFTER_MS = 5000;
 
 const SIGNED_OUT = 4401;
 
-/** After this many sockets in a row failed to open although HTTP worked, a proxy is taken to refuse them. */
-const MAX_REFUSALS = 2;
-/** Counted for the whole page, so that the next conversation does not have to find out again. */
-let refusals = 0;
+/**
+ * Whether the last WebSocket failed to open although HTTP worked, as behind a proxy that refuses them. It holds for the
+ * whole page, so that the next conversation does not have to find out again.
+ */
+let areSocketsRefused = false;
 
 /**
  * The close codes after which reconnecting is of no use.
@@ -27,7 +29,7 @@ const ENDINGS = { [SIGNED_OUT]: "signedOut", 4404: "denied" };
 /**
  * Keep one socket open until `signal` aborts.
  * @param {string} path
- * @param {Context["api"]} api For the fallback to plain HTTP.
+ * @param {Context["api"]} api For the poller.
  * @param {AbortSignal} signal
  * @param {SocketHandlers} handlers
  */
@@ -52,6 +54,7 @@ export function keepConnected(path, api, signal, handlers) {
 
   async function open() {
     close();
+    openedAt = Infinity;
     const ownGeneration = generation;
     try {
       await handlers.beforeOpen();
@@ -59,9 +62,11 @@ export function keepConnected(path, api, signal, handlers) {
       if (ownGeneration === generation) reconnect();
       return;
     }
-    if (ownGeneration !== generation) return;
+    if (ownGeneration === generation) connect();
+  }
 
-    socket = refusals >= MAX_REFUSALS ? openHttpSocket(url, api) : new WebSocket(url);
+  function connect() {
+    socket = api.session().sockets && !areSocketsRefused ? new WebSocket(url) : openPoller(url, api);
     socket.onopen = handleOpen;
     socket.onmessage = handleMessage;
     socket.onclose = handleClose;
@@ -70,7 +75,6 @@ export function keepConnected(path, api, signal, handlers) {
 
   function handleOpen() {
     stopReplyTimer();
-    if (socket instanceof WebSocket) refusals = 0;
     openedAt = Date.now();
     handlers.onOpen();
     if (wasRefused) ping();
@@ -96,6 +100,17 @@ export function keepConnected(path, api, signal, handlers) {
     } else if (ENDINGS[code]) {
       handlers.onEnd(ENDINGS[code]);
     } else {
+      handleFailure();
+    }
+  }
+
+  /** A WebSocket that never opened has lost nothing, so the poller takes its place at once and unseen. */
+  function handleFailure() {
+    if (socket instanceof WebSocket && openedAt === Infinity) {
+      close();
+      areSocketsRefused = true;
+      connect();
+    } else {
       reconnect();
     }
   }
@@ -115,7 +130,7 @@ export function keepConnected(path, api, signal, handlers) {
 
   function startReplyTimer() {
     clearTimeout(replyTimer);
-    replyTimer = setTimeout(reconnect, REPLY_TIMEOUT_MS);
+    replyTimer = setTimeout(handleFailure, REPLY_TIMEOUT_MS);
   }
 
   function stopReplyTimer() {
@@ -155,9 +170,7 @@ export function keepConnected(path, api, signal, handlers) {
 
   /** Give up on this socket, and open another after a wait. */
   function reconnect() {
-    // After the fallback has dropped, a WebSocket gets one more try: the network may be another one by now.
-    if (socket && !(socket instanceof WebSocket)) refusals = MAX_REFUSALS - 1;
-    else if (socket && openedAt === Infinity) refusals += 1;
+    areSocketsRefused = false; // The server or the network may be another one by the next try.
     close();
     if (Date.now() - openedAt > STABLE_AFTER_MS) backoff.reset();
     openedAt = Infinity;

@@ -1,17 +1,17 @@
 """Conversations: listed, read, followed, renamed and deleted."""
 
 from dataclasses import replace
-from typing import Annotated, Literal
+from typing import Literal
 from uuid import UUID
 
 from django.http import HttpRequest, StreamingHttpResponse
-from pydantic import Field
 
 from chat_scopes.policy.users import CheckedUser
 from chat_scopes.runtime import pacing
-from chat_scopes.service import access, conversations, export, following, inbox
-from chat_scopes.transports import sse
+from chat_scopes.service import access, conversations, export, inbox, polls
+from chat_scopes.transports import frames, sse
 from chat_scopes.transports.downloads import export_response
+from chat_scopes.transports.frames import ServerFrame
 from chat_scopes.transports.rest.operations import CONVERSATION, SCOPE, Operations, Paging, Search
 from chat_scopes.values.shapes import ChatConversationInfo, ConversationDetail, InboxEntry, JobInfo, Page, Shape
 
@@ -29,8 +29,14 @@ class Rename(Shape):
     title: str
 
 
-class EventsQuery(Shape):
-    after: Annotated[str, Field(pattern=following.CURSOR_NAME)] | None = None
+class After(Shape):
+    after: str | None = None
+
+
+class Poll(Shape):
+    frames: list[ServerFrame]
+    after: str
+    wait_ms: int
 
 
 class ExportQuery(Shape):
@@ -89,13 +95,21 @@ def list_activity(user: CheckedUser, conversation_id: UUID, query: Paging) -> Pa
 
 @route("GET", CONVERSATION + "events/", paced=True)
 def follow_conversation(
-    user: CheckedUser, conversation_id: UUID, request: HttpRequest, query: EventsQuery
+    user: CheckedUser, conversation_id: UUID, request: HttpRequest, query: After
 ) -> sse.EventStream:
     """The socket's frames as server-sent events: a replay or what came `after` a send, and then each change."""
     with sse.Follower(request, user) as follower:
         conversation = access.readable(user, conversation_id)
-        cursor = following.cursor_named(conversation, query.after) if query.after else None
-        return follower.stream(conversation, cursor, sse.socket_frames)
+        place = polls.place_named(conversation, query.after)
+        return follower.stream(conversation, place.cursor if place and not place.turn else None, sse.socket_frames)
+
+
+@route("GET", CONVERSATION + "poll/")
+def poll_conversation(user: CheckedUser, conversation_id: UUID, query: After) -> Poll:
+    """The socket's frames since the cursor `after`, or a replay, at once. Ask again after `waitMs`."""
+    polled = polls.poll(user, conversation_id, query.after)
+    found = [frame for event in polled.events for frame in frames.of(event)]
+    return Poll(frames=found, after=polled.after, wait_ms=polled.wait_ms)
 
 
 @route("GET", CONVERSATION + "export/", paced=True)

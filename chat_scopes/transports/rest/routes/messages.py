@@ -4,7 +4,7 @@ from typing import Any
 from uuid import UUID
 
 from chat_scopes.policy.users import CheckedUser
-from chat_scopes.service import branching, conversations, feedback, following, sending
+from chat_scopes.service import branching, conversations, feedback, polls, sending
 from chat_scopes.service.access import ScopeRef
 from chat_scopes.transports.rest.operations import CONVERSATION, SCOPE, Operations, Paging, Started
 from chat_scopes.values.shapes import ChatMessage, ClientId, Page, Rating, Shape
@@ -32,7 +32,7 @@ class NewMessage(Shape):
 
 
 class Accepted(Sent):
-    """`workflowId` is the turn that was started, or that the message waits for. `after` is for the events route."""
+    """`workflowId` is the turn that was started, or that the message waits for. `after` is a cursor to poll with."""
 
     workflow_id: UUID | None
     repeated: bool
@@ -57,7 +57,7 @@ def send_message(user: CheckedUser, kind: str, scope_id: str, body: NewMessage) 
     posted = sending.post(
         user, body.content, about, body.conversation_id, body.client_id, body.time_zone, body.context, body.files or ()
     )
-    return Accepted(**vars(posted.receipt), after=following.name_of(posted.cursor))
+    return Accepted(**vars(posted.receipt), after=polls.name_of_send(posted))
 
 
 @route("GET", "sent/")

@@ -1,5 +1,7 @@
 """Who is signed in."""
 
+from django.conf import settings
+from django.core.handlers.asgi import ASGIRequest
 from django.http import HttpRequest
 from django.middleware.csrf import get_token
 
@@ -26,6 +28,7 @@ class Session(Shape):
     max_file_bytes: int
     max_files_per_message: int
     kinds: list[KindInfo]
+    sockets: bool
 
 
 @route("GET", "session/")
@@ -40,4 +43,6 @@ def get_session(user: CheckedUser, request: HttpRequest) -> Session:
         kinds=[
             KindInfo(kind=kind.name, label=kind.label, attachments=kind.settings.ATTACHMENTS) for kind in all_kinds()
         ],
+        # A site may serve its pages by WSGI and its sockets from another process.
+        sockets=isinstance(request, ASGIRequest) or bool(getattr(settings, "ASGI_APPLICATION", None)),
     )
