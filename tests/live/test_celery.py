@@ -124,7 +124,7 @@ def test_a_worker_that_is_asked_to_stop_finishes_its_turns_first(alice, worker, 
 
 def test_a_wsgi_process_starts_a_turn_that_outlives_it(site, alice, provider):
     gate = provider.gate()
-    with site.server("wsgi") as wsgi:
+    with site.server("runserver") as wsgi:
         scope = {"kind": "project", "key": alice.scopes["project"]}
         receipt = alice.lever("send", server=wsgi, content=provider.script(gate, "From WSGI."), **scope)
         gate.wait_for_arrival()

@@ -18,7 +18,9 @@ SERVERS = {
     "uvicorn": "uvicorn --log-level warning --host 127.0.0.1 --port {port} tests.site.asgi:application",
     "gunicorn": "gunicorn --worker-class uvicorn_worker.UvicornWorker --no-control-socket --bind 127.0.0.1:{port} "
     "tests.site.asgi:application",
-    "wsgi": "tests.site.wsgi {port}",
+    "gunicorn-wsgi": "gunicorn --no-control-socket --bind 127.0.0.1:{port} tests.site.wsgi:application",
+    "uwsgi": "tests.site.uwsgi --master --die-on-term --http-socket 127.0.0.1:{port} --module tests.site.wsgi",
+    "runserver": "django runserver --noreload --skip-checks 127.0.0.1:{port}",
 }
 LOGGING = {
     "version": 1,
@@ -37,7 +39,7 @@ class Server(Process):
         self.url = f"http://127.0.0.1:{self.port}"
         module, *arguments = SERVERS[program].format(port=self.port).split()
         super().__init__([sys.executable, "-m", module, *flags, *arguments], log, **options)
-        if program == "gunicorn":  # Killing the master would leave its workers behind.
+        if program.startswith(("gunicorn", "uwsgi")):  # Killing the master would leave its workers behind.
             self.stop_signal = signal.SIGTERM
 
     def ready(self):

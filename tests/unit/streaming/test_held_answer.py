@@ -50,7 +50,8 @@ def history(rng):
         if chance < 0.06:
             text_at = None
             call = {"toolCallId": "c", "jobId": "j", "name": "n", "state": "running", "input": {}, "output": None}
-            parts.append({"type": "tool", "failure": None, "attempts": 1, "truncated": False, "approved": None} | call)
+            blank = dict.fromkeys(("failure", "approved", "label", "html"))
+            parts.append({"type": "tool", "attempts": 1, "truncated": False} | call | blank)
         elif chance < 0.12 and calls:
             index = rng.choice(calls)
             parts[index] = parts[index] | {"state": "done", "output": seq}
