@@ -15,6 +15,7 @@ def test_the_element_works_where_sockets_are_refused(visit, proxy, alice, provid
     chat, gate = visit(), provider.gate()
     chat.say(provider.script("Over **plain** ", gate, "HTTP.", Call("publish", text="it"), "Published."))
     expect(chat.prose.locator("strong")).to_have_text("plain")
+    assert proxy.count("/session/") <= 2, "it polls only after a reconnect, which shows as a lost connection"
     proxy.cut()
     chat.page.reload()
     expect(chat.prose).to_have_text("Over plain")

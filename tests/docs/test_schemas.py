@@ -115,7 +115,10 @@ def talk_over_http(api, person):
     with Events(person, f"conversations/{sent['conversationId']}/events/?after={sent['after']}") as stream:
         for frame in stream.until("workflow_complete"):
             validate(frame, {"$ref": "#/$defs/ServerFrame"}, FRAMES)
-    api.succeeded |= {"resumeAiSdk", "followConversation"}
+    polled = OPENAPI["paths"]["/conversations/{conversationId}/poll/"]["get"]["responses"]["200"]["content"]
+    page = person.get(f"conversations/{sent['conversationId']}/poll/?after={sent['after']}")
+    validate(page, polled["application/json"]["schema"], OPENAPI)
+    api.succeeded |= {"resumeAiSdk", "followConversation", "pollConversation"}
 
 
 def upload_and_download(api, alice):

@@ -1,5 +1,7 @@
 // Stands in for a WebSocket on a site that has none. Frames go out as REST requests, and come in from the poll route.
 
+import { isNotFound } from "./api.js";
+
 /** How often the login is checked while there is no conversation to poll. */
 const LOGIN_CHECK_MS = 5000;
 
@@ -91,7 +93,12 @@ export function openPoller(socketUrl, api) {
   async function ask(asked) {
     const { conversationId, after = "" } = asked;
     if (!conversationId) return api.checkSession();
-    const page = await api.get(`conversations/${conversationId}/poll/?after=${encodeURIComponent(after)}`);
+    const path = `conversations/${conversationId}/poll/?after=${encodeURIComponent(after)}`;
+    const page = await api.get(path).catch(async (error) => {
+      // A socket keeps its login, but a request takes that of whoever has signed in since.
+      if (isNotFound(error)) await api.checkSession();
+      throw error;
+    });
     asked.after = page.after;
     if (asked === place) page.frames.forEach(receive);
     return page.waitMs;
