@@ -8,6 +8,7 @@ from tests.docs.manual import ROOT, blocks
 from tests.js.size import esbuild
 from tests.support.script import Call
 from tests.support.transcript import text_of
+from tests.support.waiting import eventually
 
 
 def test_the_element_works_where_sockets_are_refused(visit, proxy, alice, provider):
@@ -32,9 +33,9 @@ def test_the_element_works_where_sockets_are_refused(visit, proxy, alice, provid
     assert (alice.entries(), chat.prompts.count(), proxy.sockets()) == (["it"], 2, [])
 
     proxy.refusing_sockets = False
-    proxy.cut()
+    chat.page.evaluate("dispatchEvent(new Event('offline'))")
+    eventually(proxy.sockets)
     chat.ask(provider.script("On a socket again."))
-    assert proxy.sockets()
 
     proxy.refusing_sockets = True
     chat.page.reload()

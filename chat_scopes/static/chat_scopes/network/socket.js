@@ -14,11 +14,9 @@ const STABLE_AFTER_MS = 5000;
 
 const SIGNED_OUT = 4401;
 
-/**
- * Whether the last WebSocket failed to open although HTTP worked, as behind a proxy that refuses them. It holds for the
- * whole page, so that the next conversation does not have to find out again.
- */
-let areSocketsRefused = false;
+/** After a WebSocket has failed to open although HTTP worked, other conversations of the page poll for this long. */
+const REFUSAL_MS = 60_000;
+let refusedUntil = 0;
 
 /**
  * The close codes after which reconnecting is of no use.
@@ -66,7 +64,7 @@ export function keepConnected(path, api, signal, handlers) {
   }
 
   function connect() {
-    socket = api.session().sockets && !areSocketsRefused ? new WebSocket(url) : openPoller(url, api);
+    socket = api.session().sockets && Date.now() > refusedUntil ? new WebSocket(url) : openPoller(url, api);
     socket.onopen = handleOpen;
     socket.onmessage = handleMessage;
     socket.onclose = handleClose;
@@ -108,7 +106,7 @@ export function keepConnected(path, api, signal, handlers) {
   function handleFailure() {
     if (socket instanceof WebSocket && openedAt === Infinity) {
       close();
-      areSocketsRefused = true;
+      refusedUntil = Date.now() + REFUSAL_MS;
       connect();
     } else {
       reconnect();
@@ -170,7 +168,7 @@ export function keepConnected(path, api, signal, handlers) {
 
   /** Give up on this socket, and open another after a wait. */
   function reconnect() {
-    areSocketsRefused = false; // The server or the network may be another one by the next try.
+    refusedUntil = 0; // The server or the network may be another one by the next try.
     close();
     if (Date.now() - openedAt > STABLE_AFTER_MS) backoff.reset();
     openedAt = Infinity;
