@@ -10,6 +10,7 @@ PAGES = ("agents.md", "acting.md", "access.md", "protocol.md", "testing.md", "ap
 def desk(tmp_path_factory, provider):
     """The README's project, with every Python sample of these pages added as printed."""
     project = start_project(tmp_path_factory.mktemp("manual"), provider)
+    project.append(blocks("quickstart.md", "python")[-1])  # `change_ticket`, which these pages use.
     project.append(*(block for page in PAGES for block in blocks(page, "python")))
     # The provider knows a title request by this model's name.
     project.append("# mysite/settings.py\nCHAT_SCOPES['TITLE_LLM'] = 'openai-chat:agent'\n")

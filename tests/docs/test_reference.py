@@ -108,7 +108,7 @@ def test_every_frame_is_listed_with_its_keys():
 def test_every_key_of_a_message_and_of_a_tool_part_is_listed():
     assert set(first_column("protocol.md", "Messages")) == keys(shapes.ChatMessage) | {"text", "tool", "source", "file"}
     tool = dict(rows("protocol.md", "Messages"))["`tool`"]
-    assert {"type", *code_in(tool)} == shapes.ToolPart.__annotations__.keys()
+    assert {"type", *code_in(tool)} == shapes.ToolPart.__annotations__.keys() - {"metadata"}  # It is never sent.
 
 
 def test_every_error_is_listed_with_its_http_status():
