@@ -34,6 +34,7 @@ PARTS = (
     "costly",
     "files",
     "cluster",
+    "wsgi",
     "fairness",
     "greed",
     "runaway",

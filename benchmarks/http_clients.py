@@ -54,6 +54,30 @@ class EventsClient(Client):
             writer.close()
 
 
+class PollClient(EventsClient):
+    """Sends by REST, and polls as often as the server asks."""
+
+    async def say(self, prompt: str) -> None:
+        sent = await self.fetch(f"{self.agent}/scopes/{GROUP}/messages/", {"content": prompt, "clientId": uuid4().hex})
+        self.conversation, self.after, self.pages = sent["conversationId"], sent["after"], []
+        self.events = self.frames()
+
+    async def fetch(self, route: str, data: Any = None) -> Any:
+        (found,) = [found async for found in self.request(route, data)]
+        return found
+
+    async def poll(self) -> Any:
+        self.pages.append(page := await self.fetch(f"conversations/{self.conversation}/poll/?after={self.after}"))
+        self.after = page["after"]
+        return page
+
+    async def frames(self) -> AsyncIterator[Any]:
+        while page := await self.poll():
+            for frame in page["frames"]:
+                yield frame
+            await asyncio.sleep(page["waitMs"] / 1000)
+
+
 class AISDKClient(EventsClient):
     async def say(self, prompt: str) -> None:
         message = {"id": uuid4().hex, "role": "user", "parts": [{"type": "text", "text": prompt}]}

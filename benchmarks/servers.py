@@ -4,6 +4,7 @@ import asyncio
 import json
 import os
 import shutil
+import signal
 import subprocess
 import sys
 import time
@@ -30,6 +31,7 @@ STORED_PEER = "Chainlit with storage"
 PEERS = (PEER, STORED_PEER)
 EVERY = (*PEERS, OURS, UVLOOP, DAPHNE, FLOOR)
 PROVIDER, ADAPTERS = "provider", "Pydantic AI's adapters"
+GUNICORN = "gunicorn"
 UVICORN = "uvicorn --log-level error --host 127.0.0.1 --port {port}"
 COMMANDS = {
     PEER: "chainlit run peer.py --headless --host 127.0.0.1 --port {port}",
@@ -37,6 +39,8 @@ COMMANDS = {
     OURS: f"{UVICORN} --loop asyncio benchmarks.apps.site:application",
     UVLOOP: f"{UVICORN} --loop uvloop benchmarks.apps.site:application",
     DAPHNE: "daphne -v 0 -b 127.0.0.1 -p {port} benchmarks.apps.site:application",
+    GUNICORN: "gunicorn --log-level error --no-control-socket --bind 127.0.0.1:{port} "
+    "django.core.wsgi:get_wsgi_application()",
     FLOOR: f"{UVICORN} --loop asyncio benchmarks.apps.floor:application",
     ADAPTERS: f"{UVICORN} --loop asyncio benchmarks.apps.adapters:application",
     PROVIDER: f"{UVICORN} benchmarks.apps.provider:application",
@@ -54,6 +58,8 @@ class Server(Process):
         self.users = cycle(range(1, USERS + 1))  # taking turns keeps everyone within the default limits
         command = [python, "-m", *COMMANDS[name].format(port=self.port.number).split()]
         super().__init__(command, folder / f"{self.port.number}.log", cwd=folder, env=env)
+        if name == GUNICORN:  # Killing the master would leave its workers behind.
+            self.stop_signal = signal.SIGTERM
 
     def ready(self) -> bool:
         return self.port.answers()

@@ -10,18 +10,22 @@ from django.core.asgi import get_asgi_application
 from django.db import connections
 from django.db.backends.signals import connection_created
 from django.dispatch import receiver
-from django.http import HttpRequest, JsonResponse
+from django.http import HttpRequest, HttpResponse, JsonResponse
+from django.template import Context, Template
 from django.urls import include, path
 
 from benchmarks.answers import Answer
 from benchmarks.apps import agents  # noqa: F401 (The app would load them while it is being measured.)
 
-counts = Counter(queries=0, writes=0, rows=0)
+PEOPLE_PAGE = "{% for person in people %}<p>{{ person.username }}, {{ person.date_joined }}</p>{% endfor %}"
+
+counts = Counter(queries=0, ours=0, writes=0, rows=0)
 
 
 def counted(execute: Callable[..., Any], sql: str, params: Any, many: bool, context: dict[str, Any]) -> Any:
     result = execute(sql, params, many, context)
     counts["queries"] += 1
+    counts["ours"] += "chat_scopes_" in sql
     if sql.startswith(("INSERT", "UPDATE", "DELETE")):
         counts["writes"] += 1
         counts["rows"] += context["cursor"].rowcount
@@ -44,6 +48,12 @@ def show_connections(request: HttpRequest) -> JsonResponse:
     return JsonResponse({"held": pool["pool_size"] - pool["pool_available"]})
 
 
+def show_people(request: HttpRequest) -> HttpResponse:
+    """Stands for a light page of the host's: a login, one query and a template."""
+    people = request.user._meta.model.objects.order_by("pk")[:50]
+    return HttpResponse(Template(PEOPLE_PAGE).render(Context({"people": people})))
+
+
 def groups_of(user: Any) -> Any:
     return user.groups.all()
 
@@ -62,6 +72,7 @@ from chat_scopes.routing import with_chat  # noqa: E402
 urlpatterns = [
     path("counts/", show_counts),
     path("connections/", show_connections),
+    path("people/", show_people),
     path("chat/", include("chat_scopes.urls")),
 ]
 application = with_chat(django_application)

@@ -6,6 +6,7 @@ from datetime import timedelta
 from typing import Any
 
 from django.core import signing
+from django.urls import get_script_prefix, set_script_prefix
 from django.utils import timezone, translation
 from pydantic import TypeAdapter, ValidationError
 
@@ -86,9 +87,10 @@ def _signer(conversation: Conversation) -> signing.Signer:
 def _step(reader_id: Any, conversation: Conversation, place: Place | None) -> tuple[list[Event], Place]:
     cursor, turn = place or (None, None)
     reads_messages = cursor is None or cursor.version < conversation.version
-    saved, language = _newer_draft(turn), translation.get_language()
+    saved, language, prefix = _newer_draft(turn), translation.get_language(), get_script_prefix()
 
     async def take() -> tuple[list[Event], Place] | None:
+        set_script_prefix(prefix)  # Cards are rendered with the reader's language and addresses.
         with translation.override(language):
             step = following.subscribe_as(SingleStep, reader_id, conversation, cursor)
             return await step.take(conversation.version, turn, saved)

@@ -11,6 +11,7 @@ from typing import Any
 from uuid import UUID
 
 from django.db import Error as DatabaseError
+from django.urls import get_script_prefix, set_script_prefix
 from django.utils import translation
 
 from chat_scopes.rendering.cards import Tools, calls_any, page_with_cards, with_card, with_cards
@@ -47,8 +48,18 @@ class CardRenderer:
         return event
 
     async def _render(self, add_cards: Callable[[Any, Tools], Any], value: Any) -> Any:
-        in_language = translation.override(translation.get_language())
-        return await self.in_service(in_language(add_cards), value, self.tools)
+        language, prefix = translation.get_language(), get_script_prefix()
+
+        def as_for_the_reader() -> Any:
+            before = get_script_prefix()
+            set_script_prefix(prefix)  # For `{% url %}`.
+            try:
+                with translation.override(language):
+                    return add_cards(value, self.tools)
+            finally:
+                set_script_prefix(before)
+
+        return await self.in_service(as_for_the_reader)
 
 
 class Subscription:

@@ -145,6 +145,9 @@ interface ToolPart extends Call {
   denialReason?: string;
   /** Then `input` has the question and its options, and `output` is the user's answer. */
   isQuestion?: boolean;
+  /** For a call that changes the site's data. Its card shows them. */
+  changes?: object[];
+  changeState?: "proposed" | "saved" | "not_saved" | "undone";
   /** The card: what the host's template made of this call. */
   html?: string | null;
 }
