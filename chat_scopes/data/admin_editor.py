@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from typing import Any
 
 from django.contrib.admin.utils import flatten_fieldsets
-from django.db import router
 from django.db.models import Model, QuerySet
 
 from chat_scopes.data.admin_tables import AdminTable
@@ -42,7 +41,7 @@ class AdminEditor(Editor):
         """The admin's pages name related rows, and its form limits the choice. `DATA` can only narrow that."""
         if self.catalog.declares(model):
             return super().seen(model)
-        return model._base_manager.using(router.db_for_write(model))
+        return model._base_manager.using(self.database)
 
     def refuses_to_delete(self, row: Model) -> bool:
         _listed, _counts, lacks_permissions, protected = self.table.model_admin.get_deleted_objects(

@@ -1,5 +1,6 @@
 """A table with `"ADMIN": True`, whose rows, fields, forms and permissions are those of its `ModelAdmin`."""
 
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
@@ -10,15 +11,20 @@ from django.contrib import admin
 from django.contrib.admin.sites import all_sites
 from django.contrib.admin.utils import flatten_fieldsets
 from django.contrib.messages.storage.base import BaseStorage
+from django.core.exceptions import ImproperlyConfigured
 from django.db.models import Model
 from django.http import HttpRequest
 from django.urls import NoReverseMatch, get_script_prefix, resolve, reverse
 
 from chat_scopes.conf import TableSettings
-from chat_scopes.data.tables import Table, allowed_by, each_once
+from chat_scopes.data.tables import Table, allowed_by, each_once, type_of
 
 if TYPE_CHECKING:
     from chat_scopes.data.catalog import Catalog
+
+# A `ModelAdmin` gives these methods one object at a time, so a query cannot ask them.
+DECIDE_ROWS = ("has_view_permission", "has_view_or_change_permission", "get_object")
+DECIDE_FIELDS = ("get_fieldsets", "get_fields", "get_exclude")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -33,10 +39,25 @@ def model_admins(model: type[Model]) -> list[Any]:
     return [site.get_model_admin(model) for site in sites if site.is_registered(model)]
 
 
+def rules_for_single_rows(model_admin: Any, settings: TableSettings) -> Iterator[tuple[str, str]]:
+    """Each rule that a query cannot follow and that the settings do not stand in for, with what to do about it."""
+    name = type(model_admin).__name__
+    if not settings.ACCESS and (method := _overridden(model_admin, DECIDE_ROWS)):
+        hint = "Add ACCESS: a function that gives the rows which that method lets a user see."
+        yield f"{name}.{method}() cannot be applied to a query.", hint
+    # Without a list of fields, the page shows those of the form.
+    methods = DECIDE_FIELDS if model_admin.fields or model_admin.fieldsets else (*DECIDE_FIELDS, "get_form")
+    if settings.FIELDS is None and (method := _overridden(model_admin, methods)):
+        hint = "Add FIELDS, and leave out any field that a user sees on some rows only."
+        yield f"{name}.{method}() may show each row other fields.", hint
+
+
 def admin_table(catalog: "Catalog", name: str, settings: TableSettings) -> AdminTable | None:
     """None if the admin would not show this user the model's list."""
     model = apps.get_model(settings.MODEL)
     (model_admin,) = model_admins(model)
+    if unfollowed := next(rules_for_single_rows(model_admin, settings), None):  # A server runs no system check.
+        raise ImproperlyConfigured(" ".join(unfollowed))
     request = _request(catalog.user, model_admin)
     if not (model_admin.admin_site.has_permission(request) and model_admin.has_view_permission(request)):
         return None
@@ -46,13 +67,21 @@ def admin_table(catalog: "Catalog", name: str, settings: TableSettings) -> Admin
     shown = [
         field.name
         for field in _shown_fields(model_admin, request, next(iter(allowed.order_by()[:1]), None))
-        if not field.many_to_many or catalog.declares(field.related_model)
+        if (catalog.declares(field.related_model) if field.many_to_many else type_of(field))
     ]
     # An annotation is on no page by its own name, so it is taken only if `FIELDS` has it.
-    fields = [each for each in settings.FIELDS or shown if each in shown or each in allowed.query.annotations]
+    wanted = shown if settings.FIELDS is None else settings.FIELDS
+    fields = [each for each in wanted if each in shown or each in allowed.query.annotations]
     return AdminTable(
         name=name, settings=settings, allowed=allowed, fields=tuple(fields), model_admin=model_admin, request=request
     )
+
+
+def _overridden(model_admin: Any, methods: tuple[str, ...]) -> str | None:
+    """The first of these that the host has written. `ChatAdminMixin` hides nothing."""
+    bases = [base for base in type(model_admin).__mro__ if base not in admin.ModelAdmin.__mro__]
+    own = [base for base in bases if not base.__module__.startswith("chat_scopes.")]
+    return next((method for method in methods if any(method in vars(base) for base in own)), None)
 
 
 def _request(user: Any, model_admin: Any) -> HttpRequest:

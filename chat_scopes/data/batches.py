@@ -90,10 +90,10 @@ def apply(context: TurnContext, changes: Any) -> dict[str, Any]:
         raise Refused("conflict", "Nothing was changed, since the user has not approved these changes.")
     batch: Batch = job.batch
     try:
-        with timezone.override(batch["time_zone"]), saving.locking_rows(_declared(context), batch["steps"]):
+        with timezone.override(batch["time_zone"]), saving.locking_rows(_catalog(context), batch["steps"]):
             saved = saving.save_steps(_catalog(context), batch["steps"], context.conversation_id)
             result = {"saved": list(map(_report, saved))}
-            # The batch may have changed the user's own rights.
+            # The batch may have changed the user's rights, even those to the chat's own object.
             catalog = Catalog(users.read(context.user.pk).user, _declared(context))
             undo_steps = undoing.undo_steps(catalog, saved, context.conversation_id)
             batch["shown"], batch["named_rows"] = list(map(previews.preview, saved)), previews.named_rows(saved)
@@ -117,7 +117,7 @@ def undo(context: TurnContext, job: Job) -> None:
         raise Refused("conflict", _("These changes cannot be undone."))
     steps = job.batch["undo_steps"]
     try:
-        with timezone.override(job.batch["time_zone"]), saving.locking_rows(_declared(context), steps):
+        with timezone.override(job.batch["time_zone"]), saving.locking_rows(_catalog(context), steps):
             saving.save_steps(_catalog(context), steps, context.conversation_id, is_undo=True)
             batch_states.mark_undone(job)
     except OUTAGE:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from inspect import signature
 from typing import Any
 
@@ -16,6 +16,15 @@ from django.utils.module_loading import import_string
 from chat_scopes.data.catalog import Catalog
 from chat_scopes.data.tables import Table, allowed_by, each_once
 from chat_scopes.values.row_changes import Action
+
+
+def written_to(table: Table) -> str:
+    """The database in which Django saves a row of this table. Every check reads that one, since a replica may lag."""
+    if table.home == router.db_for_write(table.model):
+        return table.home
+    row = table.model()  # `ACCESS` has named a database. Django saves a row where it was read, unless a router objects.
+    row._state.db = table.home
+    return router.db_for_write(table.model, instance=row)
 
 
 class DefaultForm(ModelForm):  # type: ignore[type-arg]
@@ -32,10 +41,9 @@ class Editor:
     table: Table
     cascades_to_undeclared = False  # Whether a deletion may take rows with it whose model is not in `DATA`.
 
-    @property
+    @cached_property
     def database(self) -> str:
-        """Every check reads the database that is written to, since a replica may lag."""
-        return router.db_for_write(self.table.model)
+        return written_to(self.table)
 
     @property
     def fields(self) -> list[Any]:
@@ -73,8 +81,9 @@ class Editor:
 
     def seen(self, model: type[Model]) -> QuerySet[Any]:
         """The rows of a related model that the user sees."""
-        database, in_a_table = router.db_for_write(model), Q(pk__in=[])
-        for table in self.catalog.of_model(model):
+        tables, in_a_table = self.catalog.of_model(model), Q(pk__in=[])
+        database = written_to(tables[0]) if tables else self.database
+        for table in tables:
             in_a_table |= Q(pk__in=each_once(model, table.allowed.using(database)))
         return model._base_manager.using(database).filter(in_a_table)
 

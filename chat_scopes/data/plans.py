@@ -84,7 +84,7 @@ def plan_one(catalog: Catalog, change: RowChange, conversation_id: UUID) -> Plan
     """Raises `ValidationError`."""
     action, values = change["action"], change.get("values") or {}
     if (table := catalog.get(change["table"])) is None:
-        raise ValidationError("There is no such table.")
+        raise ValidationError("There is no such table. To change links, set the many-to-many field of their row.")
     editor = editor_of(catalog, table)
     if not editor.offers(action):
         raise ValidationError(f"The user may not {action} rows of this table.")

@@ -17,7 +17,9 @@ from chat_scopes.values.row_changes import Action
 def open_form(editor: Editor, action: Action, row: Model | None, values: dict[str, Any]) -> Any:
     """A form may look at its data as it is made, as to narrow one field's choices by another's value."""
     data = MultiValueDict({name: value if isinstance(value, list) else [value] for name, value in values.items()})
-    return editor.form_class(action, row)(data=data, instance=row)
+    form = editor.form_class(action, row)(data=data, instance=row)
+    form.instance._state.db = editor.database  # Without a router, a new row would go to the default one.
+    return form
 
 
 def settable(editor: Editor, form: Any) -> list[Any]:

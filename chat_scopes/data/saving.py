@@ -8,48 +8,50 @@ from dataclasses import replace
 from typing import Any
 from uuid import UUID
 
-from django.apps import apps
 from django.core.exceptions import ValidationError
-from django.db import connections, router, transaction
+from django.db import connections, transaction
 from django.db.models import F, Model, QuerySet
 from django.utils.text import capfirst
 from django.utils.translation import gettext as _
 
-from chat_scopes.conf import TableSettings
 from chat_scopes.data.admin_editor import editor_of
 from chat_scopes.data.catalog import Catalog
+from chat_scopes.data.editors import written_to
 from chat_scopes.data.plans import Plan, plan_all, plan_one, problem_with
 from chat_scopes.data.row_values import from_json, read_values
-from chat_scopes.models import Job
+from chat_scopes.models import Job, database_alias
 from chat_scopes.store import database
 from chat_scopes.values.errors import Refused
 from chat_scopes.values.row_changes import Step
 
 
 @contextmanager
-def locking_rows(declared: dict[str, TableSettings], steps: list[Step]) -> Iterator[None]:
+def locking_rows(catalog: Catalog, steps: list[Step]) -> Iterator[None]:
     """A transaction on the chat's database and on those of these rows, in which nobody else can write the rows."""
-    keys: defaultdict[type[Model], list[Any]] = defaultdict(list)
+    keys: defaultdict[tuple[type[Model], str], list[Any]] = defaultdict(list)
     for change in (step["change"] for step in steps):
-        if settings := declared.get(change["table"]):
-            model = apps.get_model(settings.MODEL)
-            keys[model] += [] if change["action"] == "add" else [from_json(model._meta.pk, change["id"])]
+        if table := catalog.get(change["table"]):
+            own = [] if change["action"] == "add" else [from_json(table.model._meta.pk, change["id"])]
+            keys[table.model, written_to(table)] += own
     with ExitStack() as transactions:
         transactions.enter_context(database.atomic())
         # One order for all batches, so that two of them cannot deadlock.
-        for model in (Job, *sorted(keys, key=lambda model: model._meta.db_table)):
-            rows = QuerySet(model, using=router.db_for_write(model))
-            transactions.enter_context(transaction.atomic(rows.db, savepoint=False))
-            if connections[rows.db].vendor == "sqlite":  # It has no row locks, but any write takes the whole database.
+        for model, alias in [(Job, database_alias()), *sorted(keys, key=lambda each: each[0]._meta.db_table)]:
+            rows = QuerySet(model, using=alias)
+            transactions.enter_context(transaction.atomic(alias, savepoint=False))
+            if connections[alias].vendor == "sqlite":  # It has no row locks, but any write takes the whole database.
                 key = model._meta.pk.attname
                 rows.filter(pk__isnull=True).update(**{key: F(key)})
             else:
-                list(rows.select_for_update().filter(pk__in=keys.get(model, [])).order_by("pk"))
+                list(rows.select_for_update().filter(pk__in=keys[model, alias]).order_by("pk"))
         yield
 
 
 def save_steps(catalog: Catalog, steps: list[Step], conversation_id: UUID, *, is_undo: bool = False) -> list[Plan]:
-    """Call it in `locking_rows`. Returns each change with the values that were really stored, or raises `Refused`."""
+    """Returns each change with the values that were really stored, or raises `Refused`.
+
+    Call it in `locking_rows`, with a catalog that was made there: the user's rights may change until the lock is had.
+    """
     # All are checked before the first is saved, since a rollback does not take back an email that a `save()` sent.
     plans = plan_all(catalog, [step["change"] for step in steps], conversation_id)
     if stale := [number for number, plan in enumerate(plans, 1) if plan.step != steps[number - 1]]:

@@ -71,6 +71,10 @@ def groups_for(user):
     return Group.objects.filter(name__startswith=user.username)
 
 
+def archived_clients_for(user):
+    return Client.objects.using("other").filter(reader=user.username)
+
+
 def projects_for(user):
     return Project.objects.filter(members=user)
 

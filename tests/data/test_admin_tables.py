@@ -8,7 +8,9 @@ from django.contrib import admin
 from django.contrib.admin.models import LogEntry
 from django.contrib.auth.models import Permission, User
 from django.core.checks import run_checks
+from django.core.exceptions import ImproperlyConfigured
 
+from chat_scopes import Refused, service
 from chat_scopes.admin import ChatAdminMixin
 from chat_scopes.conf import conf
 from chat_scopes.data.catalog import Catalog
@@ -79,12 +81,28 @@ def test_a_table_has_the_rows_and_fields_of_the_users_pages(clerk):
     assert table(clerk) is None
 
 
+def test_a_query_reads_what_the_pages_show(clerk):
+    def rows(sql):
+        return [list(row) for row in service.query(clerk.user, sql, kind="project", scope=clerk.project).rows]
+
+    clerk.shipment(reader="-")
+    grant(clerk, "view_shipment")
+    assert rows("SELECT count(*), max(note) FROM shipment") == [[2, " padded "]]
+    with pytest.raises(Refused):
+        rows("SELECT locked FROM shipment")
+    grant(clerk)
+    with pytest.raises(Refused):
+        rows("SELECT count(*) FROM shipment")
+
+
 def test_access_and_fields_only_narrow_the_pages(clerk, register):
     def get_fields(self, request, obj=None):
         return ["note", "price"] if request.user.is_superuser else ["note", "state"]
 
     register(Shipment, ShipmentAdmin, get_fields=get_fields)
     grant(clerk, "view_shipment")
+    with pytest.raises(ImproperlyConfigured, match="Add FIELDS"):
+        table(clerk)
     clerk.wire({"shipment": SHIPMENT | {"ACCESS": f"{HERE}.calm_shipments_for", "FIELDS": ["note", "price", "reader"]}})
     assert list(table(clerk).rows) == [clerk.second] and table(clerk).fields == ("note",)
 

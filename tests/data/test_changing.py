@@ -292,6 +292,16 @@ def test_a_deletion_is_refused_for_a_hidden_or_protected_row_and_for_the_chats_o
     assert "Other rows depend on it" in clerk.refusal(delete(clerk.client))
 
 
+@pytest.mark.django_db(databases=["default", "other"])
+def test_a_row_is_changed_in_the_database_that_its_access_names(clerk):
+    archived = {"ACCESS": f"{HERE}.archived_clients_for"}
+    clerk.wire(data(client={"FIELDS": ["name", "reader"], "CHANGE": archived, "ADD": archived, **archived}))
+    twin = Client.objects.using("other").create(pk=clerk.client.pk, name="Old", reader=clerk.user.username)
+    call = clerk.save(change(twin, name="New"), add("client", name="Newer", reader=clerk.user.username))
+    assert fields(call) == {"Name": ("Old", "New")} and stored(clerk.client)["name"] == "Acme"
+    assert sorted(Client.objects.using("other").values_list("name", flat=True)) == ["New", "Newer"]
+
+
 def test_a_soft_deletion_runs_and_is_reported(clerk, monkeypatch):
     monkeypatch.setattr(Shipment, "delete", lambda self: Shipment.objects.filter(pk=self.pk).update(reader="-"))
     clerk.save(delete(clerk.second))

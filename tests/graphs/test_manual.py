@@ -12,6 +12,7 @@ from tests.support.waiting import eventually
 @pytest.fixture(scope="module")
 def desk(tmp_path_factory, provider):
     project = start_project(tmp_path_factory.mktemp("graph"), provider, PYTHONPATH=str(ROOT))
+    project.append(blocks("quickstart.md", "python")[-1])  # `change_ticket`, which the sample uses.
     project.append(*blocks("langgraph.md", "python"), "# mysite/settings.py\nCHAT_SCOPES['LEASE_SECONDS'] = 3\n")
     return project
 

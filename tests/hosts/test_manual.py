@@ -36,6 +36,7 @@ def desk(tmp_path_factory, provider):
     project.append(
         *samples("docs/quickstart.md", "Embed the chat"),
         *samples("docs/quickstart.md", "Give the agent tools"),
+        *samples("docs/quickstart.md", "Write safely"),
         *samples("docs/recipes.md", "Start a conversation when an object is created"),
         TICKET_ADMIN,
     )
