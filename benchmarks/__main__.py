@@ -31,6 +31,7 @@ PARTS = (
     "storage",
     "search",
     "overview",
+    "data",
     "costly",
     "files",
     "cluster",
