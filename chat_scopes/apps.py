@@ -1,3 +1,4 @@
+import os
 from contextlib import suppress
 from functools import partial
 from typing import Any
@@ -23,6 +24,7 @@ class ChatScopesConfig(AppConfig):
     name = "chat_scopes"
     verbose_name = _("Chat")
     default_auto_field = "django.db.models.BigAutoField"
+    loaded_by_pid = os.getpid()  # A process with another id is a forked child.
 
     def ready(self) -> None:
         from chat_scopes.checks import check_database, check_server, check_settings

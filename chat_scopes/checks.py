@@ -12,7 +12,7 @@ from django.conf import settings
 from django.contrib.auth import get_user_model
 from django.contrib.staticfiles import finders
 from django.core.checks import CheckMessage, Error, Warning
-from django.core.exceptions import FieldError
+from django.core.exceptions import FieldError, ImproperlyConfigured
 from django.db import router
 from django.template.loader import get_template
 from django.urls import NoReverseMatch
@@ -43,7 +43,7 @@ def check_settings(**kwargs: Any) -> list[CheckMessage]:
     if not options.SCOPES:
         hint = 'Add CHAT_SCOPES = {"SCOPES": {"ticket": {"MODEL": ..., "ACCESS": ..., "AGENT": ...}}}.'
         found.append(Warning("No model is wired.", hint, id="chat_scopes.W001"))
-    found.extend(_paths("CHAT_SCOPES", options, ("AUTHENTICATE", "TURN_WRAPPER", "BUDGET")))
+    found.extend(_paths("CHAT_SCOPES", options, ("AUTHENTICATE", "TURN_WRAPPER", "THREAD_WRAPPER", "BUDGET")))
     found.extend(_paths("CHAT_SCOPES", options, ("ACCOUNT", "ADMIN_ACCOUNTS")))
     if options.limits_account_cost and not options.ACCOUNT:
         hint = "A limit for accounts needs a function (user, scope) -> str that names the account."
@@ -55,6 +55,7 @@ def check_settings(**kwargs: Any) -> list[CheckMessage]:
             hint = 'Give the start of a path on this site, such as "/tickets/", with no host, query or wildcard.'
             found.append(Error(f"LINK_PREFIXES has a bad prefix: {prefix!r}.", hint, id="chat_scopes.E003"))
     found.extend(_files(options))
+    found.extend(_task_backend(options))
     found.extend(_card_stylesheet(options.CARD_STYLESHEET))
     for (name, value), modules in EXTRAS.items():
         if getattr(options, name) == value and not all(map(find_spec, modules)):
@@ -86,6 +87,15 @@ def check_database(**kwargs: Any) -> list[CheckMessage]:
         return []
     hint = "Have your router write all of this app's models, and the user model, to one database."
     return [Error(f"The chat's tables are split between {', '.join(aliases)}.", hint, id="chat_scopes.E011")]
+
+
+def _task_backend(options: Settings) -> Iterator[CheckMessage]:
+    try:
+        if options.RUNNER == "tasks":
+            import_string("chat_scopes.runtime.django_task.run_turn")
+    except (ImportError, ImproperlyConfigured) as error:
+        hint = "Install the backend that TASKS names. Django 5.2 also needs the package django-tasks."
+        yield Error(f"RUNNER is 'tasks', which cannot be loaded: {error}", hint, id="chat_scopes.E009")
 
 
 def _files(options: Settings) -> Iterator[CheckMessage]:

@@ -104,6 +104,7 @@ class Settings(BaseModel):
     SCOPES: dict[str, KindSettings] = {}
     AUTHENTICATE: str | None = None
     TURN_WRAPPER: str | None = None
+    THREAD_WRAPPER: str | None = None
     BUDGET: str | None = None
     ACCOUNT: str | None = None
     ADMIN_ACCOUNTS: str | None = None
@@ -114,7 +115,7 @@ class Settings(BaseModel):
     LINK_PREFIXES: list[str] = []
     CARD_STYLESHEET: str | None = None
 
-    RUNNER: Literal["inline", "celery"] = "inline"
+    RUNNER: Literal["inline", "celery", "tasks"] = "inline"
     UPKEEP: bool = True
     LEASE_SECONDS: PositiveFloat = 30
     MAX_CONTINUATIONS: NonNegativeInt = 2

@@ -4,18 +4,12 @@ from importlib.util import find_spec
 from typing import Any
 
 from chat_scopes.conf import conf
-from chat_scopes.models import Probe
-from chat_scopes.runtime import process
-from chat_scopes.store import probes
+from chat_scopes.runtime import process, workers
 from chat_scopes.upkeep import rounds
 
 
 def run_turn(turn_id: int | None) -> None:
-    """The turn runs on the worker's event loop. This waits for it, so Celery's concurrency and shutdown apply."""
-    if turn_id is None:  # Sent by the smoke test.
-        probes.answer(Probe.Target.WORKER)
-    else:
-        process.current().runner.run_pending(turn_id).result()
+    process.current().runner.run_sent(turn_id)
 
 
 def run_upkeep() -> None:
@@ -36,8 +30,13 @@ def start_upkeep_unless_forking(sender: Any, **kwargs: Any) -> None:
         start_upkeep()
 
 
+def start_child(**kwargs: Any) -> None:
+    process.current().has_own_exit_hook = True
+    start_upkeep()
+
+
 def shut_down_child(**kwargs: Any) -> None:
-    """A prefork child skips Python's exit hooks. It may have yet to send the turn that follows its last one."""
+    """A prefork child skips Python's exit hooks. It may have yet to send a turn that one of its tasks began."""
     process.current().pools.finish_sending()
     process.shut_down()
 
@@ -45,8 +44,8 @@ def shut_down_child(**kwargs: Any) -> None:
 if find_spec("celery"):  # Other task queues import every app's `tasks` too.
     from celery import shared_task, signals
 
-    shared_task(run_turn, name="chat_scopes.run_turn", ignore_result=True)
+    shared_task(run_turn, name=workers.CELERY_TASK, ignore_result=True)
     shared_task(run_upkeep, name="chat_scopes.upkeep", ignore_result=True)
     signals.worker_ready.connect(start_upkeep_unless_forking)
-    signals.worker_process_init.connect(start_upkeep)
+    signals.worker_process_init.connect(start_child)
     signals.worker_process_shutdown.connect(shut_down_child)

@@ -181,7 +181,7 @@ class _ManualRunner(Runner):
     """Leaves every turn pending, for `ChatClient` to run."""
 
     def __init__(self, runtime: process.Runtime, model: Any) -> None:
-        super().__init__(runtime.loop, runtime.pools, runtime.bus)
+        super().__init__(runtime.loop, runtime.pools, runtime.bus, runtime.is_short_lived)
         self._model = model
 
     def can_claim(self) -> bool:

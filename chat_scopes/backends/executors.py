@@ -16,6 +16,8 @@ from weakref import WeakSet
 from asgiref.sync import ThreadSensitiveContext, sync_to_async
 from django.db import connections
 
+from chat_scopes.backends.thread_wrapper import WrappingExecutor
+
 # Set by the test client, where one thread runs the tools and stores the turn. A tool must not wait for the store there.
 tools_share_the_stores_thread = ContextVar("chat_scopes_one_thread", default=False)
 
@@ -48,7 +50,7 @@ async def apart_from_tools() -> AsyncIterator[None]:
         return
     thread = _ClosingExecutor(1, "chat-scopes-hooks")
     try:
-        async with ThreadSensitiveContext(executor=thread):
+        async with ThreadSensitiveContext(executor=WrappingExecutor(thread)):
             yield
     finally:
         thread.shutdown(wait=False)

@@ -15,8 +15,7 @@ from chat_scopes.backends.base import PlainModel
 from chat_scopes.conf import conf
 from chat_scopes.models import Probe
 from chat_scopes.policy.scopes import Kind, ModelKind, all_kinds
-from chat_scopes.runtime import process
-from chat_scopes.runtime.runner import RUN_TURN, uses_workers
+from chat_scopes.runtime import process, workers
 from chat_scopes.store import database, probes
 from chat_scopes.streaming.channel_layer import own_layer
 from chat_scopes.values.context import TurnContext
@@ -139,18 +138,16 @@ async def _round_trip(seconds: float) -> None:
 
 
 def _worker(seconds: float) -> str:
-    if not uses_workers():
+    if not workers.in_use():
         raise Skipped("Turns run in the process that starts them.")
-    from celery import current_app
-
     with probes.asking(Probe.Target.WORKER) as answered:
         try:  # As the task that runs turns, so that it is routed as they are.
-            current_app.send_task(RUN_TURN, (None,), retry=False, ignore_result=True)
+            workers.send(None)
         except Exception as error:
             raise Broken(f"The broker did not take a task. {_describe(error)}") from None
         if not _within(seconds, answered):
             raise Broken(
-                f"No worker ran {RUN_TURN} in {seconds:g} seconds. "
+                f"No worker ran the task for turns in {seconds:g} seconds. "
                 "Check that one is running, is not full, reads that task's queue and uses this database."
             )
     return "A worker ran a task."

@@ -5,7 +5,7 @@
 - The blocking pool has a lane each for tools, the file storage and rendering. Its threads keep no database connection.
 
 A pool has as many threads as its lanes together, so a full lane holds up no other. Within a lane, each user has a
-narrower lane of their own, which the limiter keeps.
+narrower lane of their own, which the limiter keeps. All work runs inside the host's `THREAD_WRAPPER`.
 """
 
 import asyncio
@@ -22,6 +22,7 @@ from asgiref.sync import ThreadSensitiveContext, sync_to_async
 from django.db import connections
 from django.db.backends.base.base import BaseDatabaseWrapper
 
+from chat_scopes.backends.thread_wrapper import WrappingExecutor, wrap
 from chat_scopes.conf import conf
 from chat_scopes.files.reading import Readers
 from chat_scopes.policy.limits import Limiter
@@ -93,7 +94,7 @@ class Pools:
         self._limiter = limiter
         self._connections: list[BaseDatabaseWrapper] = []
         self._store = ThreadPoolExecutor(STORE_THREADS, "chat-scopes-store", self._note_connection)
-        self.broker = ThreadPoolExecutor(1, "chat-scopes-broker")  # One thread sends turns to Celery, in order.
+        self.broker = ThreadPoolExecutor(1, "chat-scopes-broker")  # One thread sends turns to workers, in order.
         self._awaited_at_stop = [self._store, self.broker]
         self.readers = Readers()
 
@@ -127,7 +128,7 @@ class Pools:
         return await self.run(self._lanes.handshakes, work)
 
     async def run(self, pool: Executor, work: Callable[[], T]) -> T:
-        return await asyncio.get_running_loop().run_in_executor(pool, database.with_connection, work)
+        return await asyncio.get_running_loop().run_in_executor(pool, database.with_connection, wrap(work))
 
     @asynccontextmanager
     async def for_agent_of(self, user_id: Any) -> AsyncIterator[None]:
@@ -136,12 +137,12 @@ class Pools:
         For the rest of the calling task, `in_storage` runs on their share of the storage threads.
         """
         storage_threads.runner.set(partial(self._in_storage, user_id))
-        async with ThreadSensitiveContext(executor=self._share(user_id, self._lanes.tools, 3)):
+        async with ThreadSensitiveContext(executor=WrappingExecutor(self._share(user_id, self._lanes.tools, 3))):
             yield
 
     def render_for(self, user_id: Any, work: Callable[..., T], *args: Any) -> Future[T]:
         """For making HTML of ended answers. A long one can take a second, so each user has one thread."""
-        return self._share(user_id, self._lanes.rendering, RENDER_THREADS).submit(work, *args)
+        return WrappingExecutor(self._share(user_id, self._lanes.rendering, RENDER_THREADS)).submit(work, *args)
 
     def finish_sending(self) -> None:
         """Wait until every turn that was given to the broker's thread has been sent."""
@@ -157,7 +158,7 @@ class Pools:
 
     async def _in_storage(self, user_id: Any, work: Callable[[], T]) -> T:
         """This goes through asgiref, so that a storage sees the context variables that `TURN_WRAPPER` has set."""
-        lane = cast(ThreadPoolExecutor, self._share(user_id, self._lanes.storage, 4))
+        lane = cast(ThreadPoolExecutor, WrappingExecutor(self._share(user_id, self._lanes.storage, 4)))
         return await sync_to_async(database.owning_connections()(work), thread_sensitive=False, executor=lane)()
 
     def _share(self, user_id: Any, lane: Lane, parts: int) -> Lane:

@@ -1,6 +1,7 @@
 """The one object that holds a process's state. It starts no thread until something needs one."""
 
 import asyncio
+import multiprocessing
 import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -9,6 +10,8 @@ from typing import Any, TypeVar, cast
 from uuid import UUID
 from weakref import WeakKeyDictionary
 
+from django.apps import apps
+from django.core import mail
 from django.dispatch import receiver
 
 from chat_scopes.conf import conf
@@ -32,13 +35,14 @@ PAUSE_SECONDS = 60
 class Runtime:
     def __init__(self, *, is_server: bool = False) -> None:
         self.is_server = is_server
+        self.has_own_exit_hook = False  # Celery gives one to its forked children.
         self.loop = BackgroundLoop()
         # For polls, and for event streams under WSGI. A request must not wait for a loop that an agent can block.
         self.readers_loop = BackgroundLoop("readers")
         self.limiter = Limiter()
         self.pools = Pools(self.limiter)
         self.bus = Bus(self.loop.call)
-        self.runner = Runner(self.loop, self.pools, self.bus)
+        self.runner = Runner(self.loop, self.pools, self.bus, self.is_short_lived)
         self._upkeep = _upkeep_threads()
         self._by_loop: WeakKeyDictionary[asyncio.AbstractEventLoop, dict[type, Any]] = WeakKeyDictionary()
 
@@ -64,6 +68,16 @@ class Runtime:
         self.readers_loop.stop()
         self.loop.stop()
         self.pools.stop(wait=not self.is_server)
+
+    def is_short_lived(self) -> bool:
+        """Whether the process may end without Python's exit hooks, in which a command waits for its turns.
+
+        A forked child leaves by `os._exit`, as does every job of RQ's. A pool of `multiprocessing` kills its workers.
+        """
+        if self.is_server or self.has_own_exit_hook or hasattr(mail, "outbox"):  # Tests act alike with `--parallel`.
+            return False
+        is_forked = os.getpid() != cast(Any, apps.get_app_config("chat_scopes")).loaded_by_pid
+        return is_forked or multiprocessing.parent_process() is not None or "RQ_JOB_ID" in os.environ
 
     def hub(self) -> Hub:
         return self.for_this_loop(Hub, self.bus, self.pools.in_store)

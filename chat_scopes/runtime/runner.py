@@ -1,27 +1,26 @@
-"""Takes a turn that has begun, runs it in this process or sends it to Celery, and stores its ending."""
+"""Takes a turn that has begun, runs it in this process or sends it to a worker, and stores its ending."""
 
 import asyncio
 import logging
-from collections.abc import Awaitable
+from collections.abc import Awaitable, Callable
 from concurrent import futures
 from contextlib import suppress
 from functools import partial
 from typing import Any
 
 from chat_scopes.backends import wiring
-from chat_scopes.conf import conf
-from chat_scopes.models import Conversation, Turn
+from chat_scopes.models import Conversation, Probe, Turn
 from chat_scopes.policy import admission
 from chat_scopes.policy.hooks import call_hook, hook
 from chat_scopes.policy.scopes import get_kind
-from chat_scopes.runtime import failures
+from chat_scopes.runtime import failures, workers
 from chat_scopes.runtime.agent_call import AgentCall
 from chat_scopes.runtime.background import BackgroundLoop
 from chat_scopes.runtime.draft import Draft, Ticker
 from chat_scopes.runtime.heartbeat import Heartbeat
 from chat_scopes.runtime.pools import Pools, through_outages
 from chat_scopes.runtime.running_turn import RunningTurn
-from chat_scopes.store import database, endings, leases, turns, usage
+from chat_scopes.store import database, endings, leases, probes, turns, usage
 from chat_scopes.store.endings import Ending
 from chat_scopes.store.turns import LiveTurn
 from chat_scopes.streaming.bus import STOPS, Bus
@@ -32,14 +31,13 @@ from chat_scopes.values.grants import Cause, Grant
 
 logger = logging.getLogger("chat_scopes")
 
-RUN_TURN = "chat_scopes.run_turn"  # The Celery task.
 ENDING_SECONDS = 2.0
-AFTER_TURN_SECONDS = 120  # For storing the ending, and for a title that is still being written.
 
 
 class Runner:
-    def __init__(self, loop: BackgroundLoop, pools: Pools, bus: Bus) -> None:
+    def __init__(self, loop: BackgroundLoop, pools: Pools, bus: Bus, is_short_lived: Callable[[], bool]) -> None:
         self._loop, self._pools, self._bus = loop, pools, bus
+        self._is_short_lived = is_short_lived
         self._heartbeat = Heartbeat()
         self._ticker = Ticker(bus)
         self._unfinished: set[futures.Future[None]] = set()
@@ -50,21 +48,29 @@ class Runner:
 
         Not inside a transaction of the host's: that may outlast the lease, or go on to change the user or the scope.
         """
-        return not uses_workers() and not database.in_transaction() and not self.stopping
+        return not workers.in_use() and not database.in_transaction() and not self.stopping
 
     def hand_over(self, live: LiveTurn) -> None:
         """Have a turn run, once the transaction that began it has committed."""
         if live.turn.status == Turn.Status.RUNNING:
-            database.after_commit(partial(self._start, live))
+            self._after_commit(partial(self._start, live))
         else:
             self.dispatch(live.turn.pk)
 
     def dispatch(self, turn_id: int) -> None:
         """Offer a pending turn to a runner. If the offer is lost, upkeep repeats it."""
-        if uses_workers():
-            database.after_commit(partial(self._pools.broker.submit, _send_to_celery, turn_id))
+        if workers.in_use():
+            self._after_commit(partial(self._pools.broker.submit, workers.offer, turn_id))
         else:
-            database.after_commit(partial(leases.give_up if self.stopping else self.run_pending, turn_id))
+            self._after_commit(partial(leases.give_up if self.stopping else self.run_pending, turn_id))
+
+    def run_sent(self, turn_id: int | None) -> None:
+        """A worker's task. It lasts as long as the turn, so that the worker's concurrency and shutdown apply."""
+        if turn_id is None:  # Sent by the smoke test.
+            probes.answer(Probe.Target.WORKER)
+            return
+        self.run_pending(turn_id).result()
+        self._pools.finish_sending()  # The process may end with its task, and another turn may follow this one.
 
     def run_pending(self, turn_id: int) -> futures.Future[None]:
         return self._submit(self.claim_and_run(turn_id))
@@ -86,12 +92,28 @@ class Runner:
         return call_hook(llm_for, context.scope, context.user) if llm_for else None
 
     def stop(self, *, wait: bool) -> None:
-        while wait and self._unfinished:  # A turn that ends may start another.
-            futures.wait(self._unfinished.copy())
+        if wait:
+            self._wait_for_turns()
         self.stopping = True
         with suppress(Exception):  # The leases then run out by themselves.
             self._heartbeat.stop()
         futures.wait(self._unfinished.copy(), ENDING_SECONDS)  # A turn that had just finished is still being stored.
+
+    def _after_commit(self, start: Callable[[], object]) -> None:
+        """Start or send a turn. If the process may end without waiting for that, its caller waits now.
+
+        A turn that another turn starts does not wait, since the first caller waits for both.
+        """
+        must_wait = not self._unfinished and self._is_short_lived()
+        database.after_commit(start)
+        if must_wait:
+            # Not through `database.after_commit`, which would swallow the exception of a job's time limit.
+            database.connection().on_commit(self._wait_for_turns)
+            database.connection().on_commit(self._pools.finish_sending)
+
+    def _wait_for_turns(self) -> None:
+        while self._unfinished:  # A turn that ends may start another.
+            futures.wait(self._unfinished.copy())
 
     def _start(self, live: LiveTurn) -> None:
         running = self._register(live, self._loop.get())
@@ -157,15 +179,6 @@ class Runner:
         return False  # It may have, but charging twice for a job changes nothing.
 
 
-def uses_workers() -> bool:
-    """A site with `task_always_eager` has none. Its turns run inline, since an eager task would block the request."""
-    if conf().RUNNER != "celery":
-        return False
-    from celery import current_app
-
-    return not current_app.conf.task_always_eager
-
-
 def _admit_next(turn: Turn, cause: Cause) -> Grant | None:
     try:
         return admission.admit_actor(turn, cause)
@@ -187,15 +200,3 @@ async def _logging_failure(work: Awaitable[None]) -> None:
         await work
     except Exception as error:
         logger.error("a turn's runner failed\n%s", tracebacks.for_log(error))
-
-
-def _send_to_celery(turn_id: int) -> None:
-    from celery import current_app
-
-    # A turn keeps its own time limit. The worker's limits are meant for the host's tasks, so these replace them.
-    soft = conf().MAX_TURN_SECONDS + AFTER_TURN_SECONDS
-    limits = {"soft_time_limit": soft, "time_limit": soft + conf().LEASE_SECONDS}
-    try:
-        current_app.send_task(RUN_TURN, (turn_id,), retry=False, ignore_result=True, **limits)
-    except Exception as error:
-        logger.warning("the broker did not take a turn, which will be sent again: %r", error)

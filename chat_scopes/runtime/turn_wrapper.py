@@ -7,6 +7,7 @@ from contextvars import Context, copy_context
 
 from asgiref.sync import SyncToAsync
 
+from chat_scopes.backends import thread_wrapper
 from chat_scopes.conf import conf
 from chat_scopes.policy.hooks import await_hook, hook
 from chat_scopes.values.context import TurnContext
@@ -14,6 +15,7 @@ from chat_scopes.values.context import TurnContext
 
 @asynccontextmanager
 async def wrapped(context: TurnContext) -> AsyncIterator[None]:
+    thread_wrapper.current_turn.set(context)  # For the rest of the agent's task.
     wrapper = hook(conf().TURN_WRAPPER)
     if wrapper is None:
         yield

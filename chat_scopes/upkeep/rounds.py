@@ -10,6 +10,7 @@ from django.apps import apps
 from django.utils import timezone
 
 from chat_scopes.backends import wiring
+from chat_scopes.backends.thread_wrapper import wrap
 from chat_scopes.conf import conf
 from chat_scopes.models import Conversation, Probe, Turn
 from chat_scopes.runtime import process
@@ -36,7 +37,7 @@ def start() -> None:
     process.current().start(
         recovery=partial(_recovery_round, lookout),
         tasks=partial(_tasks_round, lookout),
-        cleanup=partial(with_connection, _cleanup_round),
+        cleanup=lambda: with_connection(wrap(_cleanup_round)),
     )
 
 
@@ -80,13 +81,13 @@ def _recovery_round(lookout: Lookout) -> None:
     apps.ready_event.wait()  # A WSGI worker starts upkeep while Django is still loading.
     import_agents()
     if lookout.sees(EXPIRED_TURN):
-        with_connection(_recover_all)
+        with_connection(wrap(_recover_all))
 
 
 def _tasks_round(lookout: Lookout) -> None:
     apps.ready_event.wait()
     if lookout.sees(DUE_TASK):
-        with_connection(partial(due_tasks.fire_all, process.TASKS_SECONDS))
+        with_connection(wrap(partial(due_tasks.fire_all, process.TASKS_SECONDS)))
     if lookout.sees(PROBE):
         with_connection(partial(probes.answer, Probe.Target.UPKEEP))
 

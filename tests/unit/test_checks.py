@@ -78,6 +78,14 @@ def test_a_missing_extra_is_named(settings, monkeypatch):
     assert [(found.id, "[celery]" in found.hint) for found in check_settings()] == [("chat_scopes.E009", True)]
 
 
+def test_a_missing_tasks_framework_is_named(settings, monkeypatch):
+    for module in ("django.tasks", "django_tasks"):
+        monkeypatch.setitem(sys.modules, module, None)
+    monkeypatch.delitem(sys.modules, "chat_scopes.runtime.django_task", raising=False)
+    settings.CHAT_SCOPES = wired() | {"RUNNER": "tasks"}
+    assert [(found.id, "django-tasks" in found.hint) for found in check_settings()] == [("chat_scopes.E009", True)]
+
+
 def test_another_task_queue_can_import_our_tasks_without_celery(monkeypatch):
     monkeypatch.setitem(sys.modules, "celery", None)
     assert "shared_task" not in runpy.run_path(find_spec("chat_scopes.tasks").origin)
