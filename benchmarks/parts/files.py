@@ -26,24 +26,26 @@ IMAGES = 20
 POLL_SECONDS = 0.005
 REPEATS = 7
 CSRF, BOUNDARY = uuid4().hex, uuid4().hex
-HEADERS = {"Content-Type": f"multipart/form-data; boundary={BOUNDARY}", "X-CSRFToken": CSRF}
+RAW = {"Content-Type": "application/octet-stream", "Content-Disposition": "attachment; filename=sample"}
+FORM = {"Content-Type": f"multipart/form-data; boundary={BOUNDARY}"}
 
 
-def post_file(server: Server, data: bytes, user: int) -> str:
+def post_file(server: Server, data: bytes, user: int, as_form: bool) -> str:
+    """The element sends a file as the whole body. Other clients may send a form."""
     opening = f'--{BOUNDARY}\r\nContent-Disposition: form-data; name="file"; filename="sample"\r\n\r\n'
-    body = b"".join([opening.encode(), data, f"\r\n--{BOUNDARY}--\r\n".encode()])
-    cookies = {"Cookie": f"sessionid={session_key(user)}; csrftoken={CSRF}"}
+    body = b"".join([opening.encode(), data, f"\r\n--{BOUNDARY}--\r\n".encode()]) if as_form else data
+    login = {"Cookie": f"sessionid={session_key(user)}; csrftoken={CSRF}", "X-CSRFToken": CSRF}
     with closing(HTTPConnection("127.0.0.1", server.port.number, timeout=60)) as http:
-        http.request("POST", f"/chat/api/generator/scopes/{GROUP}/files/", body, HEADERS | cookies)
+        http.request("POST", f"/chat/api/generator/scopes/{GROUP}/files/", body, (FORM if as_form else RAW) | login)
         response = http.getresponse()
         if response.status != 201:
             raise RuntimeError(f"The upload was refused: {response.read()!r}")
         return json.load(response)["id"]
 
 
-def upload(server: Server, data: bytes, user: int | None = None) -> asyncio.Task[str]:
+def upload(server: Server, data: bytes, user: int | None = None, *, as_form: bool = False) -> asyncio.Task[str]:
     """Start an upload, whose result is the file's id."""
-    return asyncio.create_task(asyncio.to_thread(post_file, server, data, user or next(server.users)))
+    return asyncio.create_task(asyncio.to_thread(post_file, server, data, user or next(server.users), as_form))
 
 
 def peak_memory(pid: int | str) -> int:
@@ -68,26 +70,33 @@ def readers_peak(server: Server) -> int:
 async def memory(lab: Lab, report: Report) -> None:
     """Each upload gets a new server, since one that has grown would reuse its memory."""
     data = samples.log(UPLOAD_BYTES)
-    rises, readers = defaultdict(list), defaultdict(list)
-    for name in lab.interleaved([OURS, DAPHNE]):
-        with lab.servers(name) as [server]:
+    rises, readers, delays = defaultdict(list), defaultdict(list), defaultdict(list)
+    for case in lab.interleaved([(OURS, False), (DAPHNE, False), (DAPHNE, True)]):
+        name, as_form = case
+        with lab.servers(name, BENCH_UNPACED="1") as [server]:
             await upload(server, b"A first upload loads the code.")
             reset_peak(server.pid)
-            before, reader, task = server.memory(), 0, upload(server, data)
+            before, reader = server.memory(), 0
+            task = asyncio.create_task(longest_ping(server, [data], as_form=as_form))
             while not task.done():
                 reader = max(reader, readers_peak(server))
                 await asyncio.sleep(POLL_SECONDS)
-            await task
-            rises[name].append((peak_memory(server.pid) - before) / UPLOAD_BYTES)
-            readers[name].append(reader / MEGABYTE)
-    rows = [(name, spread(rises[name]), spread(readers[name], 0)) for name in rises]
-    report.table("A 20 MB log", ("Server", "Rise of its peak memory, over the file", "The reader's process, MB"), rows)
-    report.targets.append(Target("Server memory for a 20 MB upload, over its size", max(rises.values(), key=median), 3))
+            delays[case].append(await task)
+            rises[case].append((peak_memory(server.pid) - before) / UPLOAD_BYTES)
+            readers[case].append(reader / MEGABYTE)
+    rows = [
+        (f"{case[0]}, as a form" if case[1] else case[0], spread(rises[case]), spread(delays[case], 0), spread(each, 0))
+        for case, each in readers.items()
+    ]
+    columns = ("Server", "Rise of its peak memory, over the file", "Longest ping, ms", "The reader's process, MB")
+    report.table("A 20 MB log", columns, rows)
+    worst = max(rises[OURS, False], rises[DAPHNE, False], key=median)
+    report.targets.append(Target("Server memory for a 20 MB upload, over its size", worst, 3))
 
 
-async def longest_ping(server: Server, files: list[bytes]) -> float:
+async def longest_ping(server: Server, files: list[bytes], *, as_form: bool = False) -> float:
     async with server.clients(1) as [bystander]:
-        uploads, delays = asyncio.gather(*(upload(server, data) for data in files)), []
+        uploads, delays = asyncio.gather(*(upload(server, data, as_form=as_form) for data in files)), []
         while not uploads.done():
             delays.append(await bystander.ping())
             await asyncio.sleep(POLL_SECONDS)
