@@ -12,8 +12,8 @@ from django.utils.text import Truncator
 COLOURS = 9  # The classes `series-0` to `series-8` of chart.css.
 MOST_STEPS = 4
 MOST_DOTS = 60
-# A phone has room for three labels of this length along an axis, or for two that are half as long again.
-SHORT_LABEL = 14
+# An axis has room for three labels of the first length, and on a phone for two of the second.
+SHORT_LABEL, LONG_LABEL = 14, 18
 
 Series = Mapping[str, Sequence[float | None]]  # By name. A chart's only series may have the name "".
 Written = Callable[[float], str]
@@ -61,7 +61,7 @@ class Scale:
 
     def ticks(self, written: Written) -> list[tuple[float, str]]:
         values = (step * self._step for step in range(self._top, self._bottom - 1, -1))
-        return [(self.y(value), written(value)) for value in values] if self._has_values else []
+        return [(self.y(value), written(value)) for value in values] if self._has_values else [(100, "")]
 
 
 def columns(labels: Sequence[str], series: Series, written: Written, *, stacked: bool) -> Chart:
@@ -138,5 +138,5 @@ def _along(xs: Sequence[float], labels: Sequence[str]) -> list[tuple[float, str]
         return [(50, labels[0])]
     x, middle = min(zip(xs, labels, strict=True), key=lambda each: abs(each[0] - 50))
     has_room = 40 <= x <= 60 and max(map(len, (labels[0], middle, labels[-1]))) <= SHORT_LABEL
-    first, last = (Truncator(label).chars(SHORT_LABEL * 3 // 2) for label in (labels[0], labels[-1]))
+    first, last = (Truncator(label).chars(LONG_LABEL) for label in (labels[0], labels[-1]))
     return [(0, first), *([(x, middle)] if has_room else []), (100, last)]

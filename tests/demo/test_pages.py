@@ -1,7 +1,5 @@
 """The help desk in a browser."""
 
-import re
-
 import pytest
 from playwright.sync_api import expect
 
@@ -82,15 +80,15 @@ def test_a_question_gets_a_table_and_a_chart_and_a_batch_is_approved_and_undone(
     assert f"Urgent,{before}" in download.value.path().read_text()
 
     expect(page.locator("article.assistant")).to_have_attribute("data-status", "complete")
-    say(page, "Make all open tickets urgent")
+    say(page, "Make all open tickets low")
     approval = page.get_by_role("group", name="Approval needed")
     expect(approval.get_by_role("link", name="VAT number is missing")).to_be_visible()
-    changed = approval.get_by_role("row", name=re.compile("^Priority (Low|Normal) Urgent$")).count()
+    changed = approval.get_by_role("row", name="Priority Urgent Low").count()
     assert changed >= 2 and urgent.count() == before
     page.evaluate(AXE.read_text())
     assert page.evaluate("axe.run('scoped-chat-launcher', { preload: false })")["violations"] == []
     approval.get_by_role("button", name="Approve").click()
-    expect(urgent).to_have_count(before + changed)
+    expect(urgent).to_have_count(before - changed)
 
     undo = page.get_by_role("button", name="Undo")
     with page.route("**/undo/", lambda route: route.fulfill(status=409, json={"message": "Nothing was undone."})):
