@@ -62,8 +62,14 @@ def main(size: int, rounds: int) -> None:
     lookup = "SELECT * FROM shipment WHERE id = 54321"
     questions = {
         "total": ("SELECT sum(price) FROM shipment", lambda: [mine.aggregate(Sum("price")).values()]),
-        "months": ("SELECT date_trunc('month', booked), sum(price) FROM shipment GROUP BY 1", lambda: list(months.all())),
-        "lookup": (lookup, lambda: list(mine.filter(id=54321).values_list("id", "client", "price", "state", "note", "booked"))),
+        "months": (
+            "SELECT date_trunc('month', booked), sum(price) FROM shipment GROUP BY 1",
+            lambda: list(months.all()),
+        ),
+        "lookup": (
+            lookup,
+            lambda: list(mine.filter(id=54321).values_list("id", "client", "price", "state", "note", "booked")),
+        ),
     }
     found: dict[str, list[float]] = {}
     for name, (sql, with_orm) in questions.items():

@@ -30,6 +30,9 @@ async def run(lab: Lab, report: Report) -> None:
 
 
 def measure(lab: Lab, postgresql: PostgreSQL, size: int) -> dict[str, list[float]]:
-    site = {"DJANGO_SETTINGS_MODULE": "benchmarks.apps.data_settings", "BENCH_DATABASE": json.dumps(postgresql.create())}
+    site = {
+        "DJANGO_SETTINGS_MODULE": "benchmarks.apps.data_settings",
+        "BENCH_DATABASE": json.dumps(postgresql.create()),
+    }
     command = [sys.executable, "-m", "benchmarks.apps.data_queries", str(size), str(lab.rounds)]
     return json.loads(subprocess.run(command, env=lab.env | site, check=True, stdout=subprocess.PIPE).stdout)

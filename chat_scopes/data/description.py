@@ -49,9 +49,9 @@ def describe_tables(catalog: Catalog, *, scope: Model | None = None, time_zone: 
         f"Today is {datetime.now(zone):%A, %Y-%m-%d}. The user's time zone is {zone.key}. All times in the tables, and "
         "the current time in SQL, are in that zone already: convert nothing, and write times without an offset.",
     ]
-    if own and scope is not None:
-        row = f"{own[0].name}.{own[0].columns[0].name} = {_literal(scope.pk)}"
-        paragraphs.append(f'This chat is about one {own[0].name}. "This {scope._meta.verbose_name}" means {row}.')
+    if scope is not None:
+        noun, key = scope._meta.verbose_name, f"{own[0].name}.{own[0].columns[0].name}" if own else "primary key"
+        paragraphs.append(f'This chat is about one {noun}. "This {noun}" is the one with {key} = {_literal(scope.pk)}.')
     return "\n\n".join(paragraphs)
 
 

@@ -58,7 +58,8 @@ SEARCHES = _words("""
 # Their result can be many times as long as their arguments.
 GROWING = _words("""
     array_agg array_to_string group_concat json_agg json_arrayagg json_group_array json_group_object jsonb_agg
-    jsonb_object_agg regexp_replace replace string_agg
+    jsonb_object_agg regexp_replace replace string_agg json_array json_build_object json_object jsonb_build_object
+    to_jsonb
 """)
 SQLITE_DATE_FUNCTIONS = _words("date datetime julianday strftime time unixepoch")
 UNITS = _words("""

@@ -60,7 +60,7 @@ def _on_postgresql(run: Run, connection: BaseDatabaseWrapper) -> Fetched:
     sql = (
         f"SELECT {cells}, _total FROM (SELECT *, {row_length} AS _own, "
         f"sum({row_length}) OVER (ROWS UNBOUNDED PRECEDING) AS _total FROM ({run.sql}) _result "
-        f"LIMIT {run.max_rows + 1}) _measured WHERE _total - _own <= {run.max_characters}"
+        f"LIMIT {run.max_rows + 1}) _measured WHERE _total - _own <= %s"
     )
     with _rolled_back(connection), connection.cursor() as cursor:
         # JIT compilation cannot be interrupted.
@@ -69,7 +69,7 @@ def _on_postgresql(run: Run, connection: BaseDatabaseWrapper) -> Fetched:
             "set_config('statement_timeout', %s, true)",
             [str(int(run.seconds * 1000) + 1)],
         )
-        cursor.execute(sql, run.parameters)
+        cursor.execute(sql, [*run.parameters, run.max_characters])
         fetched = cursor.fetchall()
     fitting = [row for row in fetched if row[-1] <= run.max_characters]
     rows, more = _take(([cut or whole for whole, cut in zip(r[:-1:2], r[1::2], strict=True)] for r in fitting), run)

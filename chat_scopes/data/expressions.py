@@ -8,6 +8,7 @@ them as it would in the model's text.
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterable
+from contextlib import suppress
 from datetime import datetime
 
 from sqlglot import exp
@@ -24,6 +25,7 @@ MAX_SIZE = 300_000
 MAX_SEARCHED_SIZE = 2000
 
 NUMBER = re.compile(r"([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?")
+ISO_TIME = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:")
 CLOCK_FORMATS = {"date": "%Y-%m-%d", "time": "%H:%M:%S", "timestamp": "%Y-%m-%d %H:%M:%S.%f"}
 CLOCK_NODES = {
     exp.CurrentDate: "current_date",
@@ -120,7 +122,7 @@ class ExpressionWriter(ABC):
             case exp.GroupConcat():
                 self.grow(MAX_SEARCHED_SIZE)
                 return f"group_concat({part('this')}{part('separator', ' SEPARATOR ')})"
-            case exp.Extract() if self.dialect is not SQLITE:
+            case exp.Extract():
                 return f"extract({self.keyword(node.name, dialects.UNITS)} FROM {part('expression')})"
             case exp.Substring():
                 return f"substring({part('this')}, {part('start') or 1}{part('length', ', ')})"
@@ -252,10 +254,16 @@ class ExpressionWriter(ABC):
             return self._clock("timestamp")
         if self.dialect is POSTGRESQL and word in DAY_WORDS and self._meets_a_date(node, space):
             raise bad_query(f"Write current_date or now() in place of '{word}'.")
+        if ISO_TIME.match(node.name) and self._meets_a_date(node, space):
+            with suppress(
+                ValueError, OverflowError
+            ):  # SQLite would compare it as text, and all would ignore its offset.
+                time = datetime.fromisoformat(node.name)
+                return self.quote(str((time.astimezone(self.now.tzinfo) if time.tzinfo else time).replace(tzinfo=None)))
         return self.quote(node.name)
 
     def quote(self, text: str) -> str:
-        if "\0" in text or (not text.isascii() and re.search("[\ud800-\udfff]", text)):
+        if re.search("[\0\ud800-\udfff]", text):
             raise bad_query("A text has a character that cannot be stored. Leave it out.")
         self.grow(len(text))
         return self.dialect.quote(text)
@@ -282,6 +290,7 @@ class ExpressionWriter(ABC):
         sizes = [size.name for size in node.expressions]
         if not all(re.fullmatch("[0-9]{1,3}", size) for size in sizes):
             raise self.misplaced(node)
+        self.grow(sum(map(int, sizes)))
         return self.dialect.casts[name] + (f"({', '.join(sizes)})" if sizes else "")
 
     def _interval(self, node: Node, space: Namespace) -> str:

@@ -68,7 +68,6 @@ OPERATORS: dict[str, dict[type[Node], str]] = {
     MARIADB.title: {
         **COMMON_OPERATORS,
         exp.IntDiv: "DIV",
-        exp.Xor: "XOR",
         exp.RegexpLike: "REGEXP",
         exp.NullSafeEQ: "<=>",
     },
@@ -117,7 +116,7 @@ COMMON_NODES: dict[type[Node], str] = {
     exp.WindowSpec: "kind start start_side end end_side exclude",
 }
 SERVER_NODES: dict[type[Node], str] = {
-    exp.Interval: "this unit",
+    exp.Interval: "this unit fraction_in_string",
     exp.Extract: "this expression uses_session_timezone zero_based_dow",
     exp.StrPosition: "this substr",
     exp.WithinGroup: "this expression",
@@ -205,11 +204,12 @@ def _tree(sql: str, dialect: Dialect) -> Node:
         tree = _parser(dialect.title, dialect.grammar)(dialect=grammar, max_nodes=MAX_NODES).parse(tokens, sql)[0]
     except ParseError as error:
         first = error.errors[0] if error.errors else {}
-        if "highlight" not in first or first["highlight"] is None:
+        if first.get("highlight") is None:
             raise bad_query(f"The query cannot be read: {error}. Write a simpler one.") from None
         place = f"{first['start_context'][-40:]}{first['highlight']}"
         problem = first["description"].partition(" but got <")[0].partition(" for <class")[0]
-        raise bad_query(f"This is not valid {dialect.title}, at the end of: {place}. {problem}.") from None
+        hint = "If a name is also a keyword, quote it."
+        raise bad_query(f"This is not valid {dialect.title}, at the end of: {place}. {problem}. {hint}") from None
     except (SqlglotError, ValueError):
         raise bad_query("The query cannot be read. Check its numbers, and close every quote and comment.") from None
     if not isinstance(tree, exp.Query):
@@ -222,9 +222,11 @@ def _parser(title: str, grammar: str) -> type[Parser]:
     """A parser that keeps each call's name and arguments. sqlglot's own rewrites them, to translate between dialects."""
     base = sqlglot.Dialect.get_or_raise(grammar).parser_class
     special = SPECIAL_CALLS | ({"GROUP_CONCAT"} if title == MARIADB.title else set())
-    tables = {
+    overrides = {
         "FUNCTIONS": {},
         "FUNCTION_PARSERS": {name: base.FUNCTION_PARSERS[name] for name in special},
         "NO_PAREN_FUNCTION_PARSERS": {name: base.NO_PAREN_FUNCTION_PARSERS[name] for name in ("ANY", "CASE")},
+        # In LIMIT, sqlglot would take % for "percent", which none of our databases has.
+        "_parse_term": lambda self, parse_mod=True: base._parse_term(self),
     }
-    return type("LiteralParser", (base,), tables)
+    return type("LiteralParser", (base,), overrides)

@@ -67,6 +67,9 @@ class Namespace:
         for space in self.outwards():
             if found := named(space.unqualified, name) or named((each for each, _ in space.results), name):
                 return found
+            # In PostgreSQL, the alias of a function in FROM also names its one column.
+            if len(values := space.tables.get(name.lower(), [])) == 1 and not values[0].column:
+                return values[0]
         known = (value.name for space in self.outwards() for value in space.unqualified)
         raise bad_query(f"There is no column {name}. {choices(name, known)} Text goes in single quotes.")
 

@@ -25,7 +25,7 @@ from chat_scopes.values.query_results import Origin, QueryResult
 if TYPE_CHECKING:
     from chat_scopes.data.sql import Statement
 
-DESCRIBE = re.compile(r"\s*describe\s(.*)", re.IGNORECASE | re.DOTALL)
+DESCRIBE = re.compile(r"\s*describe\s+(?:table\s)?(.*)", re.IGNORECASE | re.DOTALL)
 QUOTED = re.compile(r"""(?<!\w)["'].*["']""", re.DOTALL)
 
 
@@ -93,7 +93,7 @@ def _complaint(error: DatabaseError, statement: "Statement", sql: str) -> str:
     """The database's message. What it quotes is left out unless the model wrote it, since that may be an access rule's."""
     details = getattr(error.__cause__, "diag", None)
     message = statement.in_models_names(str(getattr(details, "message_primary", None) or error.args[-1]))
-    known = set(re.findall(r"\w+", " ".join([sql, *statement.names.values()]).lower()))
+    known = set(re.findall(r"\w+", " ".join([sql, "in and clause", *statement.names.values()]).lower()))
     if not isinstance(error, NotSupportedError):
         message = QUOTED.sub(lambda q: q[0] if set(re.findall(r"\w+", q[0].lower())) <= known else "(a value)", message)
     return (
@@ -106,7 +106,8 @@ def _typed(cell: Any, column: Column | None, zone: ZoneInfo) -> Any:
     if isinstance(cell, float):
         if not math.isfinite(cell):
             return str(cell)
-        cell = float(f"{cell:.15g}")  # Further digits are noise, as in SQLite's sums of decimals.
+        if not column:
+            return float(f"{cell:.15g}")  # Further digits are noise, as in SQLite's sums of decimals.
     if column and cell is not None:
         with suppress(ValueError, TypeError, ArithmeticError):  # The cell was cut, or SQLite holds anything in it.
             cell = _as_declared(cell, column)

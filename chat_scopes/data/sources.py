@@ -82,5 +82,5 @@ def _repeats_no_row(allowed: QuerySet[Any]) -> bool:
 
 
 def _compiled(rows: QuerySet[Any], connection: BaseDatabaseWrapper) -> Sql:
-    sql, parameters = rows.query.get_compiler(connection=connection, elide_empty=False).as_sql()
+    sql, parameters = rows.query.get_compiler(connection=connection, elide_empty=False).as_sql(with_col_aliases=True)
     return sql, list(parameters)

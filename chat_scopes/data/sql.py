@@ -303,7 +303,7 @@ class QueryWriter(ExpressionWriter):
         """Written as a UNION, since each database names the columns of VALUES in its own way."""
         before = self.size
         first, *others = [[self.write(cell, space) for cell in row.expressions] for row in node.expressions]
-        size = (self.size - before) // len(node.expressions)
+        size = self.size - before
         values = [Value(f"column{n}", self._name(f"column{n}"), size) for n in range(1, len(first) + 1)]
         rows = [[f"{cell} AS {value.sql}" for cell, value in zip(first, values, strict=True)], *others]
         if not values:

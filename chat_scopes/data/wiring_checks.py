@@ -12,7 +12,7 @@ from django.contrib.auth import get_user_model
 from django.contrib.auth.base_user import AbstractBaseUser
 from django.core.checks import CheckMessage, Error, Warning
 from django.db import DatabaseError, connections, router
-from django.db.models import Model, QuerySet
+from django.db.models import ForeignObjectRel, ManyToManyField, Model, QuerySet
 from django.utils.module_loading import import_string
 
 from chat_scopes.conf import TableSettings
@@ -22,8 +22,6 @@ from chat_scopes.data.tables import field_named, type_of
 from chat_scopes.policy.hooks import call_hook
 
 ANNOTATE = "Annotate the queryset of ACCESS with a text or a number in its place, and name the annotation."
-# A model would have to quote these everywhere, and would forget to.
-KEYWORDS = {"all", "case", "default", "from", "group", "join", "order", "select", "table", "union", "values", "with"}
 
 
 def check_tables(where: str, declared: dict[str, TableSettings]) -> Iterator[CheckMessage]:
@@ -52,8 +50,8 @@ def check_tables(where: str, declared: dict[str, TableSettings]) -> Iterator[Che
 
 
 def _table(where: str, name: str, settings: TableSettings, model: type[Model]) -> Iterator[CheckMessage]:
-    if not re.fullmatch("[a-z][a-z0-9_]{0,49}", name) or name in KEYWORDS:
-        hint = 'Use up to 50 small letters, digits and underscores, and no keyword of SQL: "orders", not "order".'
+    if not re.fullmatch("[a-z][a-z0-9_]{0,49}", name):
+        hint = "It appears in SQL: use up to 50 small letters, digits and underscores."
         yield Error(f"{where} has a bad name.", hint, id="chat_scopes.E013")
     if model._meta.is_composite_pk or not type_of(model._meta.pk):
         hint = "Declare a model whose primary key is one column, of one of Django's own types."
@@ -87,9 +85,9 @@ def _fields(where: str, table: str, settings: TableSettings, models: dict[str, t
 
 def _problem(table: str, field: Any, models: dict[str, type[Model]]) -> tuple[str, str] | None:
     """What is wrong with declaring this field, and a hint."""
-    if field.is_relation and (field.auto_created and not field.concrete):
+    if isinstance(field, ForeignObjectRel):
         return "which is the far side of a relation", "Declare the other model as a table, with its own field."
-    if field.many_to_many and field in field.model._meta.many_to_many and hasattr(field, "m2m_field_name"):
+    if isinstance(field, ManyToManyField):
         if field.related_model._meta.concrete_model not in [model._meta.concrete_model for model in models.values()]:
             return "whose other model is not in DATA", f"Declare {field.related_model._meta.label} too."
         if f"{table}_{field.name}".lower() in models:

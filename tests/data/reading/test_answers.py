@@ -18,11 +18,15 @@ EVERYWHERE = {
     "SELECT count(*), sum(price) FROM shipment;": [[4, 25.3]],
     "SELECT price / 4 FROM shipment WHERE id = 2": [[2.5]],
     "SELECT c.name FROM shipment s LEFT JOIN client c ON c.id = s.client_id ORDER BY s.id": [
-        *(["Ada"], ["Ada"], ["Bo"], [None])
+        ["Ada"],
+        ["Ada"],
+        ["Bo"],
+        [None],
     ],
     "SELECT * FROM shipment_labels ORDER BY label_id DESC": [[1, 2], [1, 1]],
     "SELECT l.name FROM shipment_labels k, Label L WHERE l.ID = k.label_id AND k.shipment_id = 1 ORDER BY 1": [
-        *(["big"], ["red"])
+        ["big"],
+        ["red"],
     ],
     "SELECT id FROM shipment WHERE note LIKE '100!% it''s' ESCAPE '!' AND note <> '%s' -- why": [[1]],
     "SELECT id FROM shipment WHERE id IN (1, 2, 5) AND state NOT IN ('sent') AND due IS NULL": [[1]],
@@ -31,10 +35,13 @@ EVERYWHERE = {
     "HAVING n > 1 ORDER BY c.city": [[1, "Ada", 2]],
     "SELECT client_id, sum(price) AS price FROM shipment GROUP BY 1 HAVING price > 11 AND sum(price) < 30": [[1, 20.1]],
     "SELECT upper(state) AS big, count(*) FROM shipment WHERE big <> 'SENT' GROUP BY big ORDER BY 2 DESC, big": [
-        *(["OPEN", 2], ["LOST", 1])
+        ["OPEN", 2],
+        ["LOST", 1],
     ],
     "SELECT id, (SELECT sum(grams) FROM parcel p WHERE p.shipment_id = s.id) FROM shipment s WHERE id < 4 ORDER BY id": [
-        *([1, 300], [2, 50], [3, None])
+        [1, 300],
+        [2, 50],
+        [3, None],
     ],
     "SELECT id FROM shipment s WHERE NOT EXISTS (SELECT 1 FROM parcel WHERE shipment_id = s.id) ORDER BY id": [
         [3],
@@ -52,7 +59,8 @@ EVERYWHERE = {
     "SELECT client_id FROM shipment EXCEPT SELECT id FROM client": [[3]],
     "(SELECT id FROM shipment ORDER BY id DESC LIMIT 3) INTERSECT (SELECT id FROM client)": [[2]],
     "SELECT * FROM client JOIN (SELECT client_id AS id, min(id) first FROM shipment GROUP BY 1) x USING (id) ORDER BY 1": [
-        *([1, "Ada", "Oslo", 1], [2, "Bo", "Lima", 3])
+        [1, "Ada", "Oslo", 1],
+        [2, "Bo", "Lima", 3],
     ],
     "SELECT count(*) FROM client c JOIN (shipment s JOIN parcel p ON p.shipment_id = s.id) ON s.client_id = c.id": [
         [3]
@@ -68,17 +76,22 @@ EVERYWHERE = {
 BY_VENDOR = {
     "sqlite": {
         "SELECT strftime('%Y-%m', booked) m, count(*) FILTER (WHERE urgent) FROM shipment GROUP BY m": [
-            *(["2026-01", 1], ["2026-07", 0])
+            ["2026-01", 1],
+            ["2026-07", 0],
         ],
         "SELECT julianday(due) - julianday(date(booked, 'localtime')) FROM shipment WHERE id = 2": [[8]],
         "SELECT id FROM shipment WHERE note = 'a\\b' AND 'A' = 'a' COLLATE NOCASE AND 'ab' GLOB 'a*'": [[3]],
         "SELECT j.value, '{\"a\": [5]}' ->> '$.a[0]' FROM json_each('[1]') j": [[1, 5]],
-        "SELECT id FROM shipment ORDER BY due NULLS LAST LIMIT (SELECT count(*) - 1 FROM client)": [[2]],
+        "SELECT id FROM shipment ORDER BY due NULLS LAST LIMIT 1 + (SELECT count(*) FROM client) % 2": [[2]],
         "WITH n AS (SELECT 1 i UNION SELECT i + 1 FROM n WHERE i < 3) SELECT group_concat(i, '') || '!' FROM n": [
             ["123!"]
         ],
     },
     "postgresql": {
+        "SELECT e ->> 'a', e.value ->> '0' FROM jsonb_array_elements('[{\"a\": 1, \"0\": 2}]') e": [["1", "2"]],
+        "SELECT INTERVAL '1 day ago', INTERVAL '1 day 02:00', INTERVAL '-1.5 hours'": [
+            [timedelta(days=-1), timedelta(hours=26), timedelta(minutes=-90)]
+        ],
         "SELECT to_char(date_trunc('month', booked), 'FMMonth'), extract(dow FROM booked) FROM shipment WHERE id = 1": [
             ["January", 6]
         ],
@@ -208,6 +221,8 @@ def test_times_are_on_the_users_clock(database, table):
             (str(t), str(t.date())) for t in expected[:2]
         ]
     assert rows("SELECT id FROM shipment WHERE booked >= '2026-02-01' AND id = 1", zone="Asia/Tokyo") == [[1]]
+    for literal in ("2026-02-01T08:30", "2026-01-31T23:30:00Z", "2026-01-31 18:30:00-05:00"):
+        assert rows(f"SELECT id FROM shipment WHERE booked = '{literal}'", zone="Asia/Tokyo") == [[1]]
 
     change = datetime(2026, 3, 29, 1, tzinfo=UTC)
     for id, moment in enumerate([change - timedelta(microseconds=1), change, datetime.max.replace(tzinfo=UTC)], 1):

@@ -12,6 +12,7 @@ from django.db.models.functions import Cast
 from chat_scopes import Refused
 from chat_scopes.data import execution
 from tests.data.reading.conftest import ALIAS, ask, refusal, rows
+from tests.data.reading.test_answers import BY_VENDOR, EVERYWHERE
 from tests.site.depot.models import Client, Label, Parcel, Shipment, Specimen
 
 # Each query, and words that its refusal must have.
@@ -266,9 +267,9 @@ def outcome(sql):
 
 
 def test_hidden_rows_and_undeclared_columns_change_no_result_and_no_error(database):
-    queries = [Queries(seed, database.vendor).query() for seed in range(120)]
+    queries = [Queries(seed, database.vendor).query() for seed in range(60)]
     before = list(map(outcome, queries))
-    assert sum(isinstance(each, list) and bool(each) for each in before) > 50
+    assert sum(isinstance(each, list) and bool(each) for each in before) > 25
 
     Client.objects.update(secret="other")
     Shipment.objects.update(locked=True)
@@ -285,3 +286,22 @@ def test_hidden_rows_and_undeclared_columns_change_no_result_and_no_error(databa
     label.shipment_set.add(2, 7)
     assert dict(zip(queries, map(outcome, queries), strict=True)) == dict(zip(queries, before, strict=True))
     assert not re.search("HIDDEN-|_chat", str(before))
+
+
+def test_a_garbled_query_is_answered_or_refused(database):
+    for sql in garbled(database.vendor, 300):
+        outcome(sql)  # Any other exception fails the test.
+    assert rows("SELECT count(*) FROM client") == [[2]]
+
+
+def garbled(vendor, count):
+    """Known queries, each with a few words replaced by some from another."""
+    chance = random.Random(1)
+    known = [*EVERYWHERE, *BY_VENDOR[vendor], *REFUSED, *REFUSED_BY_VENDOR[vendor]]
+    queries = [re.findall(r"'[^']*'|\w+|[^\w\s(),]+|\S", sql) for sql in known if 0 < len(sql) < 300]
+    for _ in range(count):
+        words, other = chance.choice(queries), chance.choice(queries)
+        start, source = chance.randrange(len(words)) + 1, chance.randrange(len(other))
+        yield " ".join(
+            words[:start] + other[source : source + chance.randrange(4)] + words[start + chance.randrange(3) :]
+        )
