@@ -1,5 +1,6 @@
 """Fixtures for every test folder. Each starts its program only when a test asks for it."""
 
+import gc
 import os
 
 import pytest
@@ -24,6 +25,10 @@ LONGEST_FIRST = ["live", "hosts", "drill", "browser", "firefox", "docs", "demo",
 def pytest_collection_modifyitems(items):
     ranks = {f"tests/{folder}": rank for rank, folder in enumerate(LONGEST_FIRST)}
     items.sort(key=lambda item: ranks.get(item.nodeid.partition("::")[0].rpartition("/")[0], len(ranks)))
+
+
+def pytest_collection_finish():
+    gc.freeze()  # Each full collection would walk through all the libraries' objects, which takes half a second.
 
 
 @pytest.hookimpl(optionalhook=True)

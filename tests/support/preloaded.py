@@ -24,19 +24,30 @@ from importlib import import_module
 LIBRARIES = [
     "autobahn.twisted.websocket",
     "babel.dates",
+    "cachetools",
     "django.contrib.admin",
     "django.core.asgi",
     "django.core.management",
     "django.db.migrations.autodetector",
     "django.test",
     "genai_prices.data",
+    "kombu.transport.redis",
+    "latex2mathml.converter",
+    "markdown",
     "markdown_it",
     "openai.resources.chat",
+    "psycopg",
     "pydantic_ai",
+    "pydantic_ai.direct",
     "pydantic_ai.models.openai",
     "pydantic_ai.providers.openai",
+    "redis.asyncio",
+    "requests",
     "twisted.internet.endpoints",
     "twisted.web.http",
+    "uvicorn",
+    "websockets.server",
+    "yaml",
 ]
 # The interpreter reads such variables as it starts, so a command that sets another one cannot be forked.
 UNDERSTOOD = {"PYTHONPATH", "PYTHONUNBUFFERED", "PYTHONDONTWRITEBYTECODE"}
@@ -180,7 +191,9 @@ def become(arguments, cwd, env):
 if __name__ == "__main__":
     gc.disable()
     for name in LIBRARIES:
-        import_module(name)
+        with suppress(ModuleNotFoundError):  # The environments of the version tests lack some.
+            import_module(name)
+    import_module("pydantic_ai.messages").ModelMessagesTypeAdapter.rebuild()  # Otherwise built in each first turn.
     gc.freeze()  # A collection in a fork would copy every page that the libraries' objects are on.
     gc.enable()
     assert threading.active_count() == 1 and "twisted.internet.reactor" not in sys.modules
