@@ -53,7 +53,7 @@ $(BIN)/pip:
 	$(PYTHON) -m venv $(VENV)
 
 $(VENV)/.demo: pyproject.toml | $(BIN)/pip
-	$(INSTALL) --editable '.[data,files]' dj-database-url
+	$(INSTALL) --editable '.[daphne,data,files]' dj-database-url
 	@touch $@
 
 $(VENV)/.providers: $(VENV)/.demo

@@ -76,12 +76,12 @@ def start_project(folder, provider, python=sys.executable, **env):
     return project
 
 
-def follow_the_readme(project):
+def follow_the_readme(project, wiring=WIRING):
     project.run("-m", "django", "startproject", "mysite", ".")
     project.manage("startapp", "desk")
     project.append(BEFORE_THE_CHAT)
     project.manage("makemigrations", "desk")
-    project.append(WIRING)
+    project.append(wiring)
     project.manage("migrate")
     project.shell(SAMPLE_DATA)
 

@@ -1,4 +1,5 @@
 import os
+import re
 import shlex
 import zipfile
 from uuid import uuid4
@@ -13,12 +14,13 @@ from tests.hosts.newcomer import (
     ada_at,
     commit,
     copy_of_the_repository,
+    follow_the_readme,
     lend_bytecode,
     new_environment,
     start_project,
     uv,
 )
-from tests.hosts.project import ROOT, environment, run
+from tests.hosts.project import ROOT, Project, environment, run
 from tests.support.process import find_program
 
 
@@ -45,13 +47,25 @@ def test_the_wiring_fits_in_twenty_lines():
     assert len(WIRING.splitlines()) <= 20
 
 
+def test_the_wiring_works_without_its_lines_for_sockets(tmp_path, provider, page):
+    (tmp_path / "daphne.py").write_text("raise ImportError('This site has no daphne.')")
+    project = Project(tmp_path, provider, PYTHONPATH=str(ROOT))
+    follow_the_readme(project, re.sub(r".*# sockets\n", "", WIRING))
+    with project.server() as server:
+        ada_at(server).lend_cookies(page)
+        chat_about_the_ticket(page, server, provider)
+        assert "no issues" in server.log and "/poll/" in server.log and "/ws/" not in server.log
+
+
 def test_the_wheel_holds_the_whole_app_and_nothing_else(wheel, tmp_path):
     with zipfile.ZipFile(wheel) as archive:
         packed = {name for name in archive.namelist() if ".dist-info/" not in name}
     files = (path for path in (ROOT / "chat_scopes").rglob("*") if path.is_file() and path.suffix != ".pyc")
     assert packed == {path.relative_to(ROOT).as_posix() for path in files}
     assert {name.rpartition(".")[2] for name in packed} >= {"py", "html", "js", "css", "typed", "pot", "po", "mo"}
-    uv("pip", "install", "--python", new_environment(tmp_path), f"{wheel}[openai]")
+    python = new_environment(tmp_path)
+    uv("pip", "install", "--python", python, f"{wheel}[openai]")
+    assert "daphne" not in uv("pip", "list", "--python", python)
 
 
 def test_the_readmes_line_works_with_the_pip_that_comes_with_python_3_11(tmp_path):

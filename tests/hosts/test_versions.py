@@ -13,7 +13,7 @@ from tests.hosts.project import ROOT, run
 from tests.support.process import missing
 
 PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
-EXTRAS = ["celery", "files", "openai", "python-markdown"]
+EXTRAS = ["celery", "daphne", "files", "openai", "python-markdown"]
 TOOLS = [
     "jsonschema",
     "openapi-spec-validator",
