@@ -3,6 +3,7 @@ from contextlib import closing
 
 import pytest
 from asgiref.sync import async_to_sync, sync_to_async
+from django.urls import set_script_prefix
 from django.utils import translation
 from django.utils.translation import gettext_lazy
 
@@ -70,13 +71,14 @@ def test_without_a_usable_card_the_plain_row_is_shown(chat, card, configure, cap
     assert [found.id for found in check_settings()] == (["chat_scopes.E012"] if source == "{% if %}" else [])
 
 
-def test_each_reader_of_a_streaming_answer_gets_cards_in_their_language(threads, user, project, card, configure):
+def test_each_reader_of_a_streaming_answer_gets_cards_in_their_language_and_prefix(threads, user, project, card, configure):
     async def agent(context):
         yield ToolCall(id="1", name="find", input={"text": "a"})
         await asyncio.to_thread(eventually, lambda: len(running) == 2)
         yield ToolResult(id="1", output="b")
 
     async def read(conversation, language):
+        set_script_prefix(f"/{language}/")  # For this task alone.
         with (
             translation.override(language),
             closing(following.subscribe(conversation.owner_id, conversation)) as subscription,
@@ -97,7 +99,7 @@ def test_each_reader_of_a_streaming_answer_gets_cards_in_their_language(threads,
         return await asyncio.wait_for(asyncio.gather(read(conversation, "en"), read(conversation, "de")), 30)
 
     running = {}
-    card("find", "{% load i18n %}{% get_current_language as code %}{{ state }} {{ code }}")
+    card("find", "{% load i18n %}{% get_current_language as code %}{{ state }} {{ code }} {% url 'admin:index' %}")
     configure(agent=agent)
-    assert async_to_sync(read_both)() == ["done en", "done de"]
-    assert running == {"en": "running en", "de": "running de"}
+    assert async_to_sync(read_both)() == ["done en /en/admin/", "done de /de/admin/"]
+    assert running == {"en": "running en /en/admin/", "de": "running de /de/admin/"}
