@@ -98,6 +98,20 @@ def test_all_that_a_sheet_shows_beside_its_values(edit):
     ]
 
 
+def test_settings_that_excel_forgives_do_not_make_a_workbook_damaged():
+    def as_other_programs_save(name, part):
+        part = part.replace(b"<sheetView ", b'<sheetView showZeroes="1" ').replace(
+            b'family val="2"', b'family val="34"'
+        )
+        part = part.replace(b'<patternFill patternType="none"/>', b"").replace(
+            b"<workbookView ", b'<workbookView a="" '
+        )
+        return b"<broken" if name == "docProps/core.xml" else part
+
+    data = edited(written(lambda book, sheet: sheet.write("A1", 1, book.add_format())), as_other_programs_save)
+    assert read(data).lines == ["[Sheet: Sales]", "1: 1"]
+
+
 def test_a_ticked_box_on_a_sheet():
     def as_check_box(name, part):
         part = part.replace(b'ObjectType="Button">', b'ObjectType="Checkbox"><x:Checked>1</x:Checked>')

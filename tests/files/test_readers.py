@@ -115,6 +115,7 @@ REFUSED = {
     "blank": (lambda: b" \r\n", {}, "is empty"),
     "empty Word file": (lambda: saved(docx.Document().save), {}, "is empty. Check that it was saved"),
     "OpenDocument": (lambda: archive("content.xml", "<a/>"), {}, "Save it as .docx"),
+    "only NULs": (lambda: bytes(100), {}, "is empty"),
     "program": (lambda: b"MZ\x90\0" + bytes(range(256)) * 8, {}, "type that cannot be read"),
     "archive": (lambda: archive("a.txt", "a"), {}, "type that cannot be read"),
     "half an image": (lambda: image("JPEG", (400, 400))[:1000], {}, "damaged"),

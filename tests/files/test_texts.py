@@ -119,6 +119,10 @@ def test_a_page_that_is_saved_or_sent_in_mime():
     assert words(read(mail.as_bytes()).text) == " ".join(["From: a@example.com", *SHOWN])
 
 
+def test_a_page_that_quotes_a_template_is_a_page():
+    assert read(b"<html><p>Use <code>{% url %}</code></html>").lines[1] == "Use `{% url %}`"
+
+
 @pytest.mark.parametrize(
     "source", ["<html><body>{% block a %}{% endblock %}</body></html>", "<html><script>a()</script></html>", "<p>a</p>"]
 )

@@ -272,10 +272,10 @@ def test_an_image_that_the_model_refuses_fails_no_prompt(live, configure, model,
     settings.MEDIA_ROOT, scope = tmp_path, live.where["scope"]
     configure(agent=create_agent(model, []), attachments=True)
     rig.script(refusal, "Blind.", "Later.")
-    file = service.upload(live.user, "red.png", image(), scope=scope)
+    file = service.upload(live.user, "long.png", image(size=(100, 2000)), scope=scope)
     live.where["conversation_id"] = service.send(live.user, "Look", scope=scope, files=[file.id]).conversation_id
     assert (live.last().text, live.ask("And now?").text) == ("Blind.", "Later.")
-    assert ["iVBORw0KGgo" in str(request.body) for request in rig.requests] == [True, False, False]
+    assert [str(request.body).count("iVBORw0KGgo") for request in rig.requests] == [2, 0, 0]
     assert service.replay(live.user, live.where["conversation_id"]).results[0].parts[1]["notice"] == "not_seen"
 
 

@@ -10,20 +10,23 @@ from io import BytesIO
 from itertools import repeat
 from typing import Any
 
+from lxml import etree
 from openpyxl import load_workbook
 from openpyxl.styles.colors import COLOR_INDEX
 
 from . import marks, tables
 from .cell_formats import cell_text
 from .job import Facts, Job, Unusable
-from .office_package import TRUE, A, Element, Package, R, parse, words
+from .office_package import TRUE, A, Element, Package, R, parse, words, zipped
 
 MEDIA_TYPE = "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet"
 S = "{http://schemas.openxmlformats.org/spreadsheetml/2006/main}"
 # A sheet's cells are too many to hold as a tree, so these search its bytes.
 CELLS = re.compile(rb"<(\w+:)?sheetData>.*</(\w+:)?sheetData>", re.DOTALL)
+START = re.compile(rb".*?<(\w+:|)worksheet\b[^>]*>", re.DOTALL)
 HIDDEN_ROW = re.compile(rb"""row\s(?=[^>]*\bhidden=["'](?:1|true))[^>]*?\br=["'](\d+)""")
-FORMULA_WITHOUT_RESULT = re.compile(rb"f>\s*(<(\w+:)?v ?/>|<(\w+:)?v>0?</|</(\w+:)?c>)")
+FORMULA_WITHOUT_RESULT = re.compile(rb"f>\s*(<(\w+:)?v ?/>|<(\w+:)?v></|</(\w+:)?c>)")
+FORMULA_WITH_ZERO = re.compile(rb"f>\s*<(\w+:)?v>0</")
 SCRIPTS = {"superscript": "sup", "subscript": "sub"}
 NO_RESULTS = "[The formulas above were saved without their results.]"
 
@@ -42,7 +45,7 @@ class Workbook:
         for name in (*self._sheets.values(), *package.related(package.main, "sharedStrings").values()):
             if b"vertAlign" in package.parts[name] or b"strike" in package.parts[name]:
                 _spell_out_runs(package.xml(name))
-        self._data = package.saved()
+        self._data = _for_openpyxl(package)
         self._results = self._load(data_only=True)
         # A program that cannot calculate asks Excel to do so, and may write 0 for each result meanwhile.
         asks = any(each.get("fullCalcOnLoad") in TRUE for each in self._root.iter(f"{S}calcPr"))
@@ -85,7 +88,9 @@ class Workbook:
     def _rows(self, title: str, source: bytes) -> Iterator[str]:
         hidden = set(map(int, HIDDEN_ROW.findall(source))) if b"hidden" in source else set()
         # Reading the formulas takes a second pass.
-        needs_formulas = FORMULA_WITHOUT_RESULT.search(source)
+        needs_formulas = FORMULA_WITHOUT_RESULT.search(source) or (
+            0 in self._no_result and FORMULA_WITH_ZERO.search(source)
+        )
         formulas = _cells(self._load(data_only=False)[title]) if needs_formulas else repeat(())
         for number, (row, written) in enumerate(zip(_cells(self._results[title]), formulas, strict=False), 1):
             texts, fills = [], {}
@@ -106,8 +111,28 @@ class Workbook:
         return result.data_type != "str" and (0 if is_midnight else value) in self._no_result
 
 
+def _for_openpyxl(package: Package) -> bytes:
+    """Only what it needs to read the cells, since it refuses a workbook for any setting that it does not expect."""
+    for styles in map(package.xml, package.related(package.main, "styles").values()):
+        etree.strip_elements(styles, f"{S}family", f"{S}dxfs")
+        for fill in styles.iter(f"{S}fill"):
+            fill.extend([] if len(fill) else [etree.Element(f"{S}patternFill")])
+    charts = package.related(package.main, "chartsheet").values()
+    parts = {name: package.data(name) for name in package.parts if name not in charts and "docProps/" not in name}
+    book = parse(parts[package.main])
+    book[:] = [each for each in book if each.tag in (f"{S}workbookPr", f"{S}sheets")]
+    parts[package.main] = etree.tostring(book)
+    for name in package.related(package.main, "worksheet").values():
+        if start := START.match(parts[name]):
+            cells = CELLS.search(parts[name])
+            # Without a size, openpyxl would read the whole sheet once more in search of one.
+            size, end = b'<%bdimension ref="A1"/>' % start[1], b"</%bworksheet>" % start[1]
+            parts[name] = b"".join([start[0], size, cells[0] if cells else b"", end])
+    return zipped(parts)
+
+
 def _cells(sheet: Any) -> Any:
-    sheet.reset_dimensions()  # Some programs state a size that is too small, and the rest would be lost.
+    sheet.reset_dimensions()  # The size that it was given is too small.
     return sheet.iter_rows()
 
 

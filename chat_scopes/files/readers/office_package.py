@@ -32,7 +32,7 @@ class Package:
             names = [name for name in archive.namelist() if name.endswith((".xml", ".rels", ".vml"))]
             self.parts = {name: STRICT.sub(USUAL, archive.read(name)) for name in names}
         self._trees: dict[str, Element] = {}
-        [self.main] = self.related("", "officeDocument").values()
+        self.main = min(self.related("", "officeDocument").values())
 
     def xml(self, name: str) -> Element:
         """A part's root element. Changes to it are kept."""
@@ -66,15 +66,24 @@ class Package:
                 label += "".join(map(_points, self.xml(chart).iterfind(".//{*}ser[{*}yVal]")))
         return label
 
+    def data(self, name: str) -> bytes:
+        """A part with the changes that were made to it."""
+        return etree.tostring(self._trees[name]) if name in self._trees else self.parts[name]
+
     def saved(self) -> bytes:
-        with ZipFile(file := BytesIO(), "w") as archive:
-            for name, data in self.parts.items():
-                archive.writestr(name, etree.tostring(self._trees[name]) if name in self._trees else data)
-        return file.getvalue()
+        return zipped({name: self.data(name) for name in self.parts})
+
+
+def zipped(parts: dict[str, bytes]) -> bytes:
+    with ZipFile(file := BytesIO(), "w") as archive:
+        for name, data in parts.items():
+            archive.writestr(name, data)
+    return file.getvalue()
 
 
 def parse(data: bytes, *, leniently: bool = False) -> Element:
-    return etree.fromstring(data, etree.XMLParser(resolve_entities=False, remove_comments=True, recover=leniently))
+    parser = etree.XMLParser(resolve_entities=False, remove_comments=True, remove_pis=True, recover=leniently)
+    return etree.fromstring(data, parser)
 
 
 def words(element: Element) -> str:

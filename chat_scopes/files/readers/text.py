@@ -16,6 +16,8 @@ from .job import Facts, Job, Unusable
 HEADER_BYTES = 200_000
 SHOWN_HEADERS = ("From", "To", "Cc", "Date", "Subject")
 WEB_PAGE = re.compile(r"(\s|<\?xml[^>]*>|<!--.*?-->)*+<(!doctype html|html|head|body)[\s>]", re.DOTALL | re.IGNORECASE)
+TEMPLATE_TAG = re.compile(r"\{%.*%\}")
+CODE = re.compile(r"(`+).*?\1", re.DOTALL)  # A page may quote a template.
 # A log's colours, and the NULs that a crash leaves in it, would count as binary. UTF-16 needs them taken in pairs.
 NOT_WORDS = re.compile(rb"\x1b\[|\0{8}(?:\0\0)*")
 NULS = re.compile("\0\0\0\0+")
@@ -35,6 +37,8 @@ WESTERN = ("cp1252",)
 
 def read(job: Job) -> Facts:
     data, decoder = job.path().read_bytes(), Decoder(job.language)
+    if not data.strip(b"\0"):
+        raise Unusable("blank")
     headers = BytesHeaderParser().parsebytes(data[:HEADER_BYTES])
     is_mailbox = headers.get_unixfrom() and b"\nFrom " in data  # It holds many messages, and is read as plain text.
     if "From" in headers and "MIME-Version" in headers and not is_mailbox:
@@ -50,11 +54,12 @@ class Decoder:
 
     def __init__(self, language: str) -> None:
         self.guessed = ""
-        self._encodings = [*UNICODE, *OTHER_SCRIPTS, *LATIN.get(language.partition("-")[0], WESTERN)]
+        self._latin = LATIN.get(language.partition("-")[0], WESTERN)
 
     def decode(self, data: bytes) -> str:
         words = NOT_WORDS.sub(b"", data) if b"\0" in data or b"\x1b" in data else data
-        found = detect(words, include_encodings=self._encodings, max_bytes=len(data), no_match_encoding=None)
+        candidates = [*UNICODE, *OTHER_SCRIPTS, *self._latin]
+        found = detect(words, include_encodings=candidates, max_bytes=len(data), no_match_encoding=self._latin[0])
         if (encoding := found["encoding"]) is None:
             raise Unusable("unknown")
         if encoding.lower() not in UNICODE:
@@ -67,7 +72,8 @@ def _page(source: str) -> str:
     from . import web_page  # Its libraries are slow to import, and most text is no page.
 
     shown = web_page.text(source)
-    return source if not shown or re.search(r"\{% ?\w+.*%\}", shown) else f"[A web page, without its markup]\n{shown}"
+    is_template = TEMPLATE_TAG.search(CODE.sub("", shown))
+    return source if is_template or not shown else f"[A web page, without its markup]\n{shown}"
 
 
 def _mail(message: EmailMessage, decoder: Decoder) -> Iterator[str]:

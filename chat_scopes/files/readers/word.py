@@ -48,7 +48,10 @@ def _spell_out_runs(root: Element, styles: dict[str, Settings]) -> None:
         tags = [SCRIPTS[settings["vertAlign"]]] if settings.get("vertAlign") in SCRIPTS else []
         tags += [tag for name, tag in LOOKS.items() if settings.get(name) not in OFF]
         tags += [CHANGES[change.tag] for change in run.iterancestors(*CHANGES)]
+        is_plain = not tags and settings.get("rFonts") not in marks.SIGNS
         for child in list(run):
+            if is_plain and child.tag in (f"{W}t", f"{W}rPr"):  # Most of a document, which needs no change.
+                continue
             if (text := _characters(child, settings.get("rFonts"))) is not None:
                 run.replace(child, _text(marks.tagged(text, *tags)))
     for mark in list(root.iterfind(f".//{W}pPr/{W}rPr/{W}del")):  # A deleted clause no longer takes a number.
