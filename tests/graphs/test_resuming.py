@@ -191,8 +191,7 @@ def test_a_crash_inside_a_tool_runs_no_call_of_its_round_again(live, threads, co
     release.set()
     assert (answer.text, tools(answer), entries(), held) == ("Done.", [], ["a"], [False])
     done, unknown = rig.requests[-1].results
-    # The crash can come after the call is stored as done, and before its result is in the graph's state.
-    assert (done == "noted" or "may or may not" in done) and "may or may not" in unknown
+    assert done == "noted" and "may or may not" in unknown
 
 
 def test_an_approval_does_not_run_the_other_calls_of_its_node_again(chat, configure, rig, write):

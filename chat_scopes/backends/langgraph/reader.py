@@ -18,7 +18,7 @@ from chat_scopes.backends.langgraph.progress import INTERRUPTED, GraphProgress, 
 from chat_scopes.backends.langgraph.review import Review
 from chat_scopes.backends.langgraph.state import NOT_RUN, Record, StartingPoint, answer_in, repaired
 from chat_scopes.backends.langgraph.structure import Structure, is_within, namespace_of
-from chat_scopes.backends.langgraph.tools import ToolRows
+from chat_scopes.backends.langgraph.tools import ToolRows, result_in
 from chat_scopes.values.context import CutReason, CutShort, Source
 from chat_scopes.values.file_contents import File
 from chat_scopes.values.text import tokens_in
@@ -126,12 +126,13 @@ class GraphReader:
         await self.tools.started(run_id, call)
 
     async def tool_returned(self, run_id: UUID, output: Any) -> None:
-        call_id, message = await self.tools.returned(run_id, output)
+        """The result enters the state before its row ends. One save then has both, and no crash comes between them."""
+        call_id = self.tools.call_id_of(run_id)
         if isinstance(output, Command):
             self._progress.call_changed_state(call_id)
-        if message:
+        if message := result_in(output, call_id):
             await self._update(unmerged=[*self.record.unmerged, message])
-            await self._emit(SaveNow())
+        await self.tools.returned(run_id, output, message)
 
     async def task_finished(self, task_id: str) -> None:
         self._progress.task_finished(task_id)

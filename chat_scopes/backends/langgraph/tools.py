@@ -55,15 +55,18 @@ class ToolRows:
             self.count += 1
             await self._emit(SaveNow(), replace(call, id=self._open_rows.setdefault(call.id, call.id)))
 
-    async def returned(self, run_id: UUID, output: Any) -> tuple[str, ToolMessage | None]:
-        """Returns the call's id, and the message that the model will get, if the tool gave one."""
+    def call_id_of(self, run_id: UUID) -> str:
+        return self._runs[run_id].id
+
+    async def returned(self, run_id: UUID, output: Any, message: ToolMessage | None) -> None:
+        """`message` is what the model will get, if the tool gave one."""
         call = self._forget_run(run_id)
-        message = _result_in(output, call.id)
+        if message and call.id not in self._open_rows:  # No row ends, which would have saved the result.
+            await self._emit(SaveNow())
         if message:
             await self._end(call.id, _shown(message), "error" if message.status == "error" else None)
         else:
             await self._end(call.id, None if isinstance(output, Command) else await tool_results.plain(output))
-        return call.id, message
 
     async def raised(self, run_id: UUID, error: BaseException) -> None:
         call = self._forget_run(run_id)
@@ -127,7 +130,7 @@ class ToolRows:
             await self._emit(CallEnded(row_id, output, failure))
 
 
-def _result_in(output: Any, call_id: str) -> ToolMessage | None:
+def result_in(output: Any, call_id: str) -> ToolMessage | None:
     """A tool that updates the graph's state returns its result inside a `Command`."""
     update = output.update if isinstance(output, Command) else None
     found = update.get("messages", ()) if isinstance(update, dict) else [output]
