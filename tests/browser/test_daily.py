@@ -92,10 +92,18 @@ def test_a_queued_message_is_withdrawn_or_taken_back_to_edit(chat, provider):
 
 
 def test_a_password_change_in_another_tab_loses_nothing(chat, alice):
+    page, unfinished, held = chat.page, set(), []
+    page.on("request", lambda request: unfinished.add(request))
+    for ending in ("requestfinished", "requestfailed"):
+        page.on(ending, lambda request: unfinished.discard(request))
+    page.reload()
     chat.ask("Hello")
-    chat.page.reload(wait_until="networkidle")  # A request with the old cookie would make Django delete the new one.
+    # Django answers a request that has the old cookie by deleting the cookie, so none may be under way as it changes.
+    page.route("**/api/**", lambda route: held.append(route))
+    eventually(lambda: chat.frames() or unfinished <= {route.request for route in held})
     alice.lever("change_password", stay_signed_in=True)
-    sign_in(chat.page.context, alice, chat.origin)
+    sign_in(page.context, alice, chat.origin)
+    page.unroute("**/api/**")  # The held requests go on, with the new cookie.
     chat.ask("Still here")
     expect(chat.prompts).to_have_text(["Hello", "Still here"])
 
