@@ -14,7 +14,7 @@ NODE := $(if $(shell command -v npm),node_modules/.package-lock.json)
 DEMO := $(VENV)/.demo $(if $(CHAT_MODEL),$(VENV)/.providers) $(if $(DATABASE_URL)$(REDIS_URL),$(VENV)/.servers $(MYSQL))
 DEV := $(VENV)/.dev $(MYSQL)
 
-.PHONY: demo worker quick test lint lint-python messages bench drill
+.PHONY: demo worker quick test lint lint-python bytecode messages bench drill
 
 demo: $(DEMO)
 	$(BIN)/python manage.py migrate --verbosity 0
@@ -25,7 +25,7 @@ worker: $(DEMO)
 	$(BIN)/celery --app project_settings.celery worker --pool threads --concurrency 50
 
 quick: lint-python
-	$(BIN)/python -m pytest -n 2 tests/unit $(ARGS)
+	$(BIN)/python -m pytest -n 3 --dist worksteal tests/unit $(ARGS)
 
 test: $(DEV) $(NODE)
 	$(BIN)/python -m pytest -n 3 --dist loadfile --no-loadscope-reorder -m 'not slow' $(ARGS)
@@ -38,6 +38,10 @@ lint-python: $(DEV)
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# In a new environment, each of the tests' processes would compile the same modules at the same time.
+bytecode: $(DEV)
+	-$(BIN)/python -m pytest --collect-only >/dev/null
 
 messages: $(DEV)
 	$(BIN)/python -m tests.languages.catalogues

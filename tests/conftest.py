@@ -31,6 +31,13 @@ def pytest_collection_finish():
     gc.freeze()  # Each full collection would walk through all the libraries' objects, which takes half a second.
 
 
+@pytest.hookimpl(wrapper=True)
+def pytest_report_teststatus(report):
+    """Name a failure when it happens, since its report comes only at the end of the run."""
+    category, letter, word = yield
+    return category, f"\n{word} {report.nodeid}\n" if report.failed else letter, word
+
+
 @pytest.hookimpl(optionalhook=True)
 def pytest_xdist_make_scheduler(config, log):
     from tests.support.scheduling import Scheduling  # The version tests run without xdist.

@@ -15,6 +15,7 @@ INSTALL, WIRING = samples("README.md", "Add it to your site")
 BEFORE_THE_CHAT = """
 # mysite/settings.py
 INSTALLED_APPS += ["desk"]
+PASSWORD_HASHERS = ["django.contrib.auth.hashers.MD5PasswordHasher"]  # The default takes half a second a login.
 
 # desk/models.py
 class Ticket(models.Model):

@@ -4,7 +4,6 @@ import csv
 import json
 import os
 import sqlite3
-import subprocess
 import sys
 from contextlib import closing, contextmanager
 from decimal import Decimal
@@ -13,6 +12,7 @@ from importlib import import_module
 import pytest
 
 from tests.support.person import Person
+from tests.support.process import output_of
 from tests.support.site import ROOT, Site
 from tests.support.waiting import eventually
 from tests.upgrade.test_release import HERE, IDS, RELEASE, Listener, limited_to, shown_by
@@ -57,7 +57,7 @@ class Released:
         database = self.server.create()
         databases = {"default": database | {"OPTIONS": {}}, "release": self.source}
         env = {"DJANGO_SETTINGS_MODULE": "tests.site.settings", "TEST_SITE": json.dumps({"DATABASES": databases})}
-        subprocess.run([sys.executable, "-m", "tests.upgrade.load_release"], cwd=ROOT, env=os.environ | env, check=True)
+        output_of([sys.executable, "-m", "tests.upgrade.load_release"], 180, cwd=ROOT, env=os.environ | env)
         return database
 
 

@@ -2,9 +2,9 @@
 
 import json
 import os
-import subprocess
 import sys
 
+from tests.support.process import output_of
 from tests.support.site import ROOT
 
 STORY = """
@@ -65,5 +65,5 @@ def test_keys_are_exact_on_mariadb(mariadb):
         "DJANGO_SETTINGS_MODULE": "tests.site.settings",
         "TEST_SITE": json.dumps({"DATABASES": {"default": database}}),
     }
-    subprocess.run([sys.executable, "-m", "django", "shell", "-c", STORY], cwd=ROOT, env=os.environ | env, check=True)
+    output_of([sys.executable, "-m", "django", "shell", "-c", STORY], 180, cwd=ROOT, env=os.environ | env)
     assert mariadb.query(KEY_COLUMNS, database["NAME"]) == [("utf8mb4_nopad_bin",)]
