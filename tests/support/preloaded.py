@@ -50,7 +50,8 @@ LIBRARIES = [
     "yaml",
 ]
 # The interpreter reads such variables as it starts, so a command that sets another one cannot be forked.
-UNDERSTOOD = {"PYTHONPATH", "PYTHONUNBUFFERED", "PYTHONDONTWRITEBYTECODE"}
+# `PYTHON` itself is the Makefile's.
+UNDERSTOOD = {"PYTHON", "PYTHONPATH", "PYTHONUNBUFFERED", "PYTHONDONTWRITEBYTECODE"}
 
 launcher = None
 
