@@ -1,4 +1,7 @@
+import shutil
+
 from tests.hosts.project import ROOT, Project, Visitor
+from tests.support.templates import copy_template
 from tests.support.transcript import parts_of
 
 WEBHOOKS, DOUBLE_CHARGE, SIGN_ON, EXPORT = 1, 2, 3, 4
@@ -6,12 +9,28 @@ WEBHOOKS, DOUBLE_CHARGE, SIGN_ON, EXPORT = 1, 2, 3, 4
 
 def new_desk(folder, provider, **env):
     """The demo as `make demo` prepares it, with a database of its own."""
-    (folder / "manage.py").symlink_to(ROOT / "manage.py")
-    env = {"DATABASE_URL": f"sqlite:///{folder}/demo.sqlite3", "OFFLINE_WORDS_PER_SECOND": "2000", **env}
-    desk = Project(folder, provider, PYTHONPATH=str(ROOT), MEDIA_ROOT=str(folder / "files"), **env)
+    if env:
+        load(desk_in(folder, provider, **env))
+    else:
+        copy_template("demo", folder, lambda draft: load(desk_in(draft, provider)))
+    return desk_in(folder, provider, **env)
+
+
+def desk_in(folder, provider, **env):
+    shutil.copy(ROOT / "manage.py", folder)
+    usual = {
+        "DATABASE_URL": f"sqlite:///{folder}/demo.sqlite3",
+        "DJANGO_SETTINGS_MODULE": "tests.demo.settings",
+        "MEDIA_ROOT": str(folder / "files"),
+        "OFFLINE_WORDS_PER_SECOND": "2000",
+        "PYTHONPATH": str(ROOT),
+    }
+    return Project(folder, provider, **usual | env)
+
+
+def load(desk):
     desk.manage("migrate")
     desk.manage("load_demo")
-    return desk
 
 
 def sign_in(server, name):
