@@ -5,7 +5,8 @@ import { isNotFound } from "../network/api.js";
 import { addressOf } from "../routes.js";
 import { explain, formatDateTime, t } from "../strings.js";
 import { button, ignoreDoubleClick } from "../views/controls.js";
-import { allTasksButton, taskBadge } from "../views/task-list.js";
+import { allTasksButton } from "../views/task-buttons.js";
+import { taskBadge } from "./task-list.js";
 import { createTaskForm } from "./task-form.js";
 
 /** The page has no socket, so it polls to show runs as they happen. */

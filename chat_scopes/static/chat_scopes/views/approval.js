@@ -24,8 +24,8 @@ export function createApproval(context, conversation, part) {
   const { api } = context;
   const { toolCallId, name, label, input, html } = part;
   const schedule = !html && name === "schedule_task" ? scheduleIn(input) : null;
-  const subject = part.changes ? "changes" : schedule ? "schedule" : "tool";
-  const question = t(`approval.${subject}`, { tool: label ?? asLabel(name) });
+  const subject = part.changes ? "changes" : "tool";
+  const question = t(`approval.${schedule ? "schedule" : subject}`, { tool: label ?? asLabel(name) });
   const values = h("div", "values");
   const exact = h(
     "details",

@@ -9,7 +9,7 @@ import { icon } from "./icons.js";
 import { createScopePage } from "./pickers.js";
 import { loadingScreen } from "./screens.js";
 import { createSearchList } from "./search-list.js";
-import { allTasksButton } from "./task-list.js";
+import { allTasksButton } from "./task-buttons.js";
 
 /**
  * @param {Context} context

@@ -6,7 +6,7 @@ import { addressOf } from "../routes.js";
 import { pageLanguage, t } from "../strings.js";
 import { button, onEscape } from "./controls.js";
 import { icon } from "./icons.js";
-import { showTasks } from "./task-list.js";
+import { tasksButton } from "./task-buttons.js";
 
 /**
  * @param {Context} context
@@ -82,7 +82,7 @@ export function createMenu(context, conversation, startNewChat) {
   return createDropdown(t("options"), [
     button("rename", askForTitle),
     button("activity", showActivity),
-    button("tasks", () => showTasks(context, conversation)),
+    tasksButton(context, conversation),
     exportLink(t("exportMarkdown"), "markdown"),
     exportLink(t("exportJson"), "json"),
     !isFullPage && h("a", { href: addressOf(base, conversation.state()) }, t("fullPage")),

@@ -7,7 +7,7 @@ import { ignoreDoubleClick } from "./controls.js";
 import { conversationLink } from "./conversation-link.js";
 import { icon } from "./icons.js";
 import { createSearchList } from "./search-list.js";
-import { allTasksButton } from "./task-list.js";
+import { allTasksButton } from "./task-buttons.js";
 
 /**
  * The scope picker as a whole page.

@@ -1,10 +1,11 @@
-// The dialogs that list scheduled tasks: one conversation's, and all the user's. A task's page is `lazy/task-editor.js`.
+// The dialogs that list scheduled tasks: one conversation's, and all the user's. A task's page is `task-editor.js`.
 
 import { h, morph } from "../dom.js";
 import { nextQuery } from "../network/api.js";
 import { addressOf } from "../routes.js";
 import { explain, t } from "../strings.js";
-import { button, ignoreDoubleClick } from "./controls.js";
+import { button, ignoreDoubleClick } from "../views/controls.js";
+import { allTasksButton } from "../views/task-buttons.js";
 
 /**
  * @param {Context} context
@@ -25,12 +26,7 @@ export async function showTasks(context, conversation) {
 }
 
 /** @param {Context} context */
-export function allTasksButton(context) {
-  return button("allTasks", () => showAllTasks(context));
-}
-
-/** @param {Context} context */
-function showAllTasks({ api, base, dialog }) {
+export function showAllTasks({ api, base, dialog }) {
   const body = h("div", "stack results", h("p", {}, t("loading")));
 
   /** @param {string} [idToDelete] A task to delete first. */
