@@ -17,10 +17,20 @@ from django.db import router
 from django.template.loader import get_template
 from django.urls import NoReverseMatch
 from django.utils.module_loading import import_string
-from pydantic import ValidationError
+from pydantic import BaseModel, ValidationError
 
 from chat_scopes.backends import wiring
-from chat_scopes.conf import KindSettings, Price, Settings, ToolSettings, conf
+from chat_scopes.conf import (
+    DeleteSettings,
+    KindSettings,
+    Price,
+    SaveSettings,
+    Settings,
+    TableSettings,
+    ToolSettings,
+    conf,
+)
+from chat_scopes.data.wiring_checks import check_tables
 from chat_scopes.files.uploads import has_readers
 from chat_scopes.policy.scopes import Kind, ModelKind, all_kinds
 from chat_scopes.rendering.cards import is_address
@@ -127,12 +137,25 @@ def _invalid(problem: Any) -> Error:
         hint = f"Give each model its dollars for a million tokens, as a dictionary of {', '.join(Price.model_fields)}."
         return Error(f"{where}: {problem['msg']}.", hint, id="chat_scopes.E003")
     if problem["type"] == "extra_forbidden":
-        depth = len(problem["loc"])
-        known = (Settings if depth == 1 else KindSettings if depth == 3 else ToolSettings).model_fields
+        known = _section(problem["loc"][:-1]).model_fields
         return Error(f"{where} is not a setting.", _suggest(name.upper(), known), id="chat_scopes.E001")
     if problem["type"] == "missing":
         return Error(f"{where} is missing.", ACCESS_HINT if name == "ACCESS" else None, id="chat_scopes.E002")
     return Error(f"{where} has a bad value.", f"{problem['msg']}.", id="chat_scopes.E003")
+
+
+def _section(keys: tuple[str, ...]) -> type[BaseModel]:
+    """The class that describes the dictionary at these keys of `CHAT_SCOPES`."""
+    match keys:
+        case ("SCOPES", _):
+            return KindSettings
+        case ("SCOPES", _, "TOOLS", _):
+            return ToolSettings
+        case ("SCOPES", _, "DATA", _):
+            return TableSettings
+        case ("SCOPES", _, "DATA", _, action):
+            return DeleteSettings if action == "DELETE" else SaveSettings
+    return Settings
 
 
 def _kind(kind: Kind) -> Iterator[CheckMessage]:
@@ -144,6 +167,13 @@ def _kind(kind: Kind) -> Iterator[CheckMessage]:
     if isinstance(options.STARTERS, str):
         yield from _paths(where, options, ("STARTERS",))
     yield from _templates(where, options)
+    yield from check_tables(f"{where}['DATA']", options.DATA)
+    for name, table in options.DATA.items():
+        place = f"{where}['DATA'][{name!r}]"
+        yield from _paths(place, table, ("ACCESS",))
+        for action in ("CHANGE", "ADD", "DELETE"):
+            if rule := getattr(table, action):
+                yield from _paths(f"{place}[{action!r}]", rule, ("ACCESS",))
     has_fields = options.FIELDS is not None or options.MODEL is None
     by_fields = options.LLM or options.FIELDS is not None or options.INSTRUCTIONS
     if by_fields if options.AGENT else not ((options.LLM or options.LLM_FOR) and has_fields):

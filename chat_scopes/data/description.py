@@ -10,7 +10,6 @@ from django.conf import settings
 from django.db.models import Model
 from django.utils.html import strip_tags
 
-from chat_scopes.conf import conf
 from chat_scopes.data.catalog import Catalog
 from chat_scopes.data.dialects import POSTGRESQL, bad_query
 from chat_scopes.data.tables import Column, Link, Table
@@ -44,7 +43,7 @@ def describe_tables(catalog: Catalog, *, scope: Model | None = None, time_zone: 
     paragraphs = [
         f"To answer a question about the site's data, call query_data with one {dialect.title} SELECT. "
         "The tables hold only the rows that this user may see, so a key may point to a row that is not there. "
-        f"Let SQL count and add up, since a result has at most {conf().MAX_QUERY_ROWS} rows. {dialect.advice}",
+        f"Let SQL count and add up, since a long result is cut. {dialect.advice}",
         tables.strip(),
         f"Today is {datetime.now(zone):%A, %Y-%m-%d}. The user's time zone is {zone.key}. All times in the tables, and "
         "the current time in SQL, are in that zone already: convert nothing, and write times without an offset.",
@@ -78,7 +77,7 @@ def _definition(catalog: Catalog, relation: Table | Link, max_choices: int) -> s
     if isinstance(relation, Link):
         notes = [f"Each row links one {relation.columns[0].table} to one {relation.columns[1].table}."]
     else:
-        notes = [relation.settings.DESCRIPTION] if relation.settings.DESCRIPTION else []
+        notes = [str(relation.settings.DESCRIPTION)] if relation.settings.DESCRIPTION else []
         notes += [f"For its {link.field.verbose_name}, join {link.name}." for link in catalog.links(relation)]
     lines = [f"-- {_one_line(note)}" for note in notes] + [f"CREATE TABLE {relation.name} ("]
     for column in relation.columns:

@@ -27,7 +27,7 @@ MAX_SEARCHED_SIZE = 2000
 NUMBER = re.compile(r"([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?")
 ISO_TIME = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:")
 CLOCK_FORMATS = {"date": "%Y-%m-%d", "time": "%H:%M:%S", "timestamp": "%Y-%m-%d %H:%M:%S.%f"}
-CLOCK_NODES = {
+CLOCK_NODES: dict[type[Node], str] = {
     exp.CurrentDate: "current_date",
     exp.CurrentTime: "current_time",
     exp.CurrentTimestamp: "current_timestamp",

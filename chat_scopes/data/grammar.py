@@ -3,10 +3,9 @@
 from functools import cache
 
 import sqlglot
-from sqlglot import exp
+from sqlglot import TokenType, exp
 from sqlglot.errors import ErrorLevel, ParseError, SqlglotError
 from sqlglot.parser import Parser
-from sqlglot.tokens import TokenType
 
 from chat_scopes.data.dialects import MARIADB, POSTGRESQL, SQLITE, Dialect, bad_query
 
@@ -219,7 +218,7 @@ def _tree(sql: str, dialect: Dialect) -> Node:
 
 @cache
 def _parser(title: str, grammar: str) -> type[Parser]:
-    """A parser that keeps each call's name and arguments. sqlglot's own rewrites them, to translate between dialects."""
+    """A parser that keeps each call's name and arguments, which sqlglot would rewrite to translate them."""
     base = sqlglot.Dialect.get_or_raise(grammar).parser_class
     special = SPECIAL_CALLS | ({"GROUP_CONCAT"} if title == MARIADB.title else set())
     overrides = {

@@ -73,7 +73,7 @@ def run_query(catalog: Catalog, sql: str, *, time_zone: str | None = None, max_r
         columns=[result.name for result in statement.results],
         rows=[[_typed(cell, column, zone) for cell, column in zip(row, columns, strict=True)] for row in rows],
         more=more,
-        origins=[column and Origin(column.table, column.source) for column in columns],
+        origins=[Origin(column.table, column.source) if column else None for column in columns],
     )
 
 
@@ -90,7 +90,7 @@ def _connection(catalog: Catalog, relations: list[Table | Link]) -> BaseDatabase
 
 
 def _complaint(error: DatabaseError, statement: "Statement", sql: str) -> str:
-    """The database's message. What it quotes is left out unless the model wrote it, since that may be an access rule's."""
+    """The database's message. It may quote a hidden value, so only quotations of the model's words are kept."""
     details = getattr(error.__cause__, "diag", None)
     message = statement.in_models_names(str(getattr(details, "message_primary", None) or error.args[-1]))
     known = set(re.findall(r"\w+", " ".join([sql, "in and clause", *statement.names.values()]).lower()))

@@ -90,7 +90,8 @@ class Table:
         if not self.allowed.query.is_empty():
             return self.allowed
         missing = [name for name in self.fields if not field_named(self.model, name)]
-        return self.model._base_manager.none().annotate(**dict.fromkeys(missing, Value(None, TextField())))
+        empty: QuerySet[Any] = self.model._base_manager.annotate(**dict.fromkeys(missing, Value(None, TextField())))
+        return empty.none()
 
     @cached_property
     def columns(self) -> list[Column]:

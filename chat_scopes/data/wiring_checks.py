@@ -34,13 +34,18 @@ def check_tables(where: str, declared: dict[str, TableSettings]) -> Iterator[Che
         try:
             models[name] = apps.get_model(settings.MODEL)
         except (LookupError, ValueError):
-            hint = _closest(settings.MODEL, [model._meta.label for model in apps.get_models()])
+            close = _closest(settings.MODEL, [model._meta.label for model in apps.get_models()])
             problem = f"{where}[{name!r}]['MODEL'] names no installed model: {settings.MODEL!r}."
-            yield Error(problem, hint or 'Name it as "app_label.ModelName".', id="chat_scopes.E004")
+            yield Error(problem, close or 'Name it as "app_label.ModelName".', id="chat_scopes.E004")
     for name, model in models.items():
-        yield from _table(f"{where}[{name!r}]", name, declared[name], model)
-        yield from _fields(f"{where}[{name!r}]['FIELDS']", name, declared[name], models)
-        yield from check_changes(f"{where}[{name!r}]", model, declared[name])
+        place, settings = f"{where}[{name!r}]", declared[name]
+        sample = _sample(settings)
+        yield from _table(place, name, settings, model)
+        if sample is not None and sample.model._meta.concrete_model is not model._meta.concrete_model:
+            problem = f"{place}['ACCESS'] gives a QuerySet of {sample.model._meta.label}."
+            yield Error(problem, f"Return one of {model._meta.label}.", id="chat_scopes.E013")
+        yield from _fields(f"{place}['FIELDS']", name, settings, models, sample)
+        yield from check_changes(place, model, settings)
     vendors = []
     with suppress(DatabaseError):  # To tell MariaDB from MySQL, Django asks the server.
         vendors = sorted({connections[router.db_for_read(model)].display_name for model in models.values()})
@@ -62,13 +67,15 @@ def _table(where: str, name: str, settings: TableSettings, model: type[Model]) -
             yield Error(f"{where}[{key!r}] is missing.", hint, id="chat_scopes.E002")
 
 
-def _fields(where: str, table: str, settings: TableSettings, models: dict[str, type[Model]]) -> Iterator[CheckMessage]:
+def _fields(
+    where: str, table: str, settings: TableSettings, models: dict[str, type[Model]], sample: QuerySet[Any] | None
+) -> Iterator[CheckMessage]:
     model = models[table]
-    others = [name for name in settings.FIELDS or () if not field_named(model, name)]
-    annotations = _annotations(settings) if others else {}
+    is_telling = sample is not None and not sample.query.is_empty() and not settings.ADMIN
+    annotations = sample.query.annotation_select if sample is not None and is_telling else None
     for name in settings.FIELDS or ():
-        if name not in others:
-            if problem := _problem(table, field_named(model, name), models):
+        if field := field_named(model, name):
+            if problem := _problem(table, field, models):
                 yield Error(f"{where} has {name!r}, {problem[0]}.", problem[1], id="chat_scopes.E014")
         elif annotations and name in annotations:
             if not type_of(annotations[name].output_field):
@@ -99,25 +106,23 @@ def _problem(table: str, field: Any, models: dict[str, type[Model]]) -> tuple[st
     return None
 
 
-def _annotations(settings: TableSettings) -> dict[str, Any] | None:
-    """Those of `ACCESS`, asked for a made-up superuser. None if that needs the database, or tells nothing."""
+def _sample(settings: TableSettings) -> QuerySet[Any] | None:
+    """What `ACCESS` gives a made-up superuser. None if it needs the database, or fails for such a user."""
 
     def refuse(*args: Any) -> NoReturn:
         raise RuntimeError("A system check may run before the tables exist.")
 
-    if settings.ADMIN:
-        return None
     try:
         with ExitStack() as stack:
             for connection in connections.all():
                 stack.enter_context(connection.execute_wrapper(refuse))
             user: Any = get_user_model()(pk=1)
             user.is_superuser = True
-            allowed: QuerySet[Any] = call_hook(import_string(settings.ACCESS or ""), user).all()
-            return None if allowed.query.is_empty() else dict(allowed.query.annotation_select)
+            allowed = call_hook(import_string(settings.ACCESS or ""), user).all()
+            return allowed if isinstance(allowed, QuerySet) else None
     except Exception:
         return None
 
 
 def _closest(name: str, known: list[str]) -> str | None:
-    return next((f"Did you mean {close!r}?" for close in get_close_matches(name, known, 1)), None)
+    return next((f"Did you mean {close!r}?" for close in get_close_matches(name, known, 1, cutoff=0.75)), None)

@@ -15,6 +15,7 @@ from chat_scopes import TurnContext, checks
 from chat_scopes.admin import mixin
 from chat_scopes.backends.pydantic_ai.state import FORMAT
 from chat_scopes.conf import KindSettings, Settings
+from chat_scopes.data import change_checks, wiring_checks
 from chat_scopes.models import Usage
 from chat_scopes.runtime import pools
 from chat_scopes.transports import frames
@@ -40,7 +41,8 @@ def test_every_setting_is_listed_once_with_its_default(model, headings):
 
 
 def test_every_system_check_is_listed():
-    ids = set(re.findall(r"chat_scopes\.([EW]\d{3})", inspect.getsource(checks) + inspect.getsource(mixin)))
+    source = "".join(map(inspect.getsource, (checks, mixin, change_checks, wiring_checks)))
+    ids = set(re.findall(r"chat_scopes\.([EW]\d{3})", source))
     assert first_column("settings.md", "System checks") == sorted(ids)
 
 

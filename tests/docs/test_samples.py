@@ -139,6 +139,13 @@ def test_the_command_prints_an_answer(desk, provider):
     assert desk.manage("ask", "1", provider.script("From ", "a command")) == "From a command\n"
 
 
+def test_the_declared_table_answers_the_sample_query(desk):
+    wiring, query = blocks("data.md", "python")[:2]
+    start = "import sys; from chat_scopes.conf import conf; from mysite.settings import CHAT_SCOPES; conf.cache_clear()"
+    user = "assert 'sqlglot' not in sys.modules; user = User.objects.get(username='ada')"
+    assert "['closed', 'tickets'] [[" in desk.manage("shell", "-c", "\n".join([start, wiring, user, query]))
+
+
 def test_the_sample_client_prints_an_answer(desk, runserver, provider, token):
     prompt = provider.script("Over ", "a socket")
     assert desk.run("ask.py", f"ws://127.0.0.1:{runserver.port}", token, "1", prompt) == "Over a socket\n"

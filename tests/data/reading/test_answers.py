@@ -38,7 +38,7 @@ EVERYWHERE = {
         ["OPEN", 2],
         ["LOST", 1],
     ],
-    "SELECT id, (SELECT sum(grams) FROM parcel p WHERE p.shipment_id = s.id) FROM shipment s WHERE id < 4 ORDER BY id": [
+    "SELECT id, (SELECT sum(grams) FROM parcel p WHERE p.shipment_id = s.id) FROM shipment s WHERE id < 4 ORDER BY 1": [
         [1, 300],
         [2, 50],
         [3, None],
@@ -58,7 +58,7 @@ EVERYWHERE = {
     "SELECT name FROM client UNION ALL SELECT name FROM label ORDER BY name LIMIT 1": [["Ada"]],
     "SELECT client_id FROM shipment EXCEPT SELECT id FROM client": [[3]],
     "(SELECT id FROM shipment ORDER BY id DESC LIMIT 3) INTERSECT (SELECT id FROM client)": [[2]],
-    "SELECT * FROM client JOIN (SELECT client_id AS id, min(id) first FROM shipment GROUP BY 1) x USING (id) ORDER BY 1": [
+    "SELECT * FROM client JOIN (SELECT client_id id, min(id) FROM shipment GROUP BY 1) x USING (id) ORDER BY 1": [
         [1, "Ada", "Oslo", 1],
         [2, "Bo", "Lima", 3],
     ],
@@ -69,7 +69,7 @@ EVERYWHERE = {
     "SELECT count(DISTINCT client_id), 1 - -1, 2 * (3 + 4) % 5, CASE WHEN 1 > 2 THEN 'a' ELSE 'b' END FROM shipment": [
         [3, 2, 4, "b"]
     ],
-    "SELECT trim(' a '), substring('abc', 2, 1), replace('ab', 'a', 'c'), CAST('7' AS INTEGER), coalesce(NULL, 'é😀')": [
+    "SELECT trim(' a '), substring('abc', 2, 1), replace('ab', 'a', 'c'), CAST('7' AS INT), coalesce(NULL, 'é😀')": [
         ["a", "b", "cb", 7, "é😀"]
     ],
 }
@@ -98,7 +98,7 @@ BY_VENDOR = {
         "SELECT due - booked::date, due + INTERVAL '1 day' > DATE '2026-07-09' FROM shipment WHERE id = 2": [[8, True]],
         "SELECT id FROM shipment WHERE note = 'a\\b' AND note = E'a\\\\b' AND note ILIKE 'A%' AND note ~ '^a'": [[3]],
         "SELECT DISTINCT ON (client_id) id FROM shipment ORDER BY client_id, price FETCH FIRST 1 ROW ONLY": [[2]],
-        "SELECT string_agg(name, ', ' ORDER BY name DESC), percentile_cont(0.5) WITHIN GROUP (ORDER BY id) FROM client": [
+        "SELECT string_agg(name, ', ' ORDER BY id DESC), percentile_cont(0.5) WITHIN GROUP (ORDER BY id) FROM client": [
             ["Bo, Ada", 1.5]
         ],
         "SELECT n, x.id FROM generate_series(1, 2) n, LATERAL (SELECT id FROM client WHERE id = n + 1) x": [[1, 2]],

@@ -253,9 +253,7 @@ class Queries:
             lambda: self.select({}, 1, "count(*), sum({})"),
             lambda: self.select({}, 1, "rank() OVER (ORDER BY {})"),
             lambda: f"{self.select({}, 1, '{}')} UNION {self.select({}, 1, '{}')}",
-            lambda: (
-                f"WITH depot_shipment(a) AS ({self.select({}, 1, '{}')}) SELECT a, count(*) FROM depot_shipment GROUP BY a"
-            ),
+            lambda: f"WITH depot_shipment(a) AS ({self.select({}, 1, '{}')}) SELECT DISTINCT a FROM depot_shipment",
         )
 
 
