@@ -51,7 +51,8 @@ class SingleStep(Subscription):
         if not (self._workflow_id and self._answer_id):
             return [], None
         if self._answer or not before:  # The stored events hold a snapshot of it.
-            return [], OpenTurn(self._workflow_id, self._answer_id, self._live and HeldAnswer.of(self._live))
+            snapshot = HeldAnswer.of(self._live) if self._live else None
+            return [], OpenTurn(self._workflow_id, self._answer_id, snapshot)
         self._follow_live(before.workflow_id, before.answer_id, saved)
         if not (self._live and before.held):
             return [], before

@@ -44,7 +44,13 @@ def _join_uwsgi(uwsgi: Any) -> None:
 
     def add_hook(name: str, ours: Callable[[], None]) -> None:
         theirs = getattr(uwsgi, name, lambda: None)
-        setattr(uwsgi, name, lambda: (ours() if uwsgi.worker_id() else None, theirs()))
+
+        def both() -> None:
+            if uwsgi.worker_id():  # The master, mules and the spooler have none.
+                ours()
+            theirs()
+
+        setattr(uwsgi, name, both)
 
     add_hook("atexit", _stop)
     if uwsgi.worker_id():  # With `lazy-apps`.
