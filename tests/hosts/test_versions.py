@@ -23,6 +23,20 @@ TOOLS = [
     "pytest-timeout",
     "websockets",
 ]
+# The tests of the other extras, and what they import. Only the floors run them.
+EXTRAS_TESTS = [
+    "tests/data/reading",
+    *(f"tests/files/test_{name}.py" for name in ("excel", "images", "slides_and_pdfs", "texts", "word")),
+    "tests/graphs/test_interrupts.py",
+    "tests/unit/values/test_schedule_words.py",
+    "-k=not postgresql and not mariadb",
+]
+EXTRAS_TOOLS = [
+    *("langchain", "langchain-anthropic", "langchain-google-genai", "langchain-openai"),
+    *("pypdf", "python-docx", "python-pptx", "xlsxwriter", "xlwt"),
+]
+# A large host, such as NetBox, pins each library that it uses.
+HOSTS_PINS = ["django==6.0.*", "djangorestframework==3.16.*", "markdown==3.10.*", "pillow==12.3.*", "tzdata==2025.*"]
 # txaio, which daphne's sockets run on, calls a function that Python 3.14 deprecated. Pydantic AI warns by the
 # calendar, once a provider retires the README's model.
 WARNINGS = "error,ignore:'asyncio.iscoroutinefunction':DeprecationWarning:txaio.tx,ignore:Model '"
@@ -33,11 +47,13 @@ def interpreters():
     return {Version(python["version"]): Path(python["path"]).absolute() for python in found}
 
 
-def install(folder, interpreter, resolution):
+def install(folder, interpreter, resolution, extras=EXTRAS, tools=TOOLS):
     python = new_environment(folder, interpreter)
-    extras = [f"--extra={extra}" for extra in EXTRAS]
+    extras = [f"--extra={extra}" for extra in extras]
     uv("pip", "install", "--python", python, f"--resolution={resolution}", "-r", ROOT / "pyproject.toml", *extras)
-    uv("pip", "install", "--python", python, ROOT, "--reinstall-package", PROJECT["name"], *TOOLS)
+    kept = folder / "kept.txt"  # The tools must not upgrade what is installed.
+    kept.write_text(uv("--quiet", "pip", "freeze", "--python", python))
+    uv("pip", "install", "--python", python, "-c", kept, ROOT, "--reinstall-package", PROJECT["name"], *tools)
     lend_bytecode(python)
     return python
 
@@ -51,11 +67,15 @@ def exercise(python, folder, provider, *tests):
 
 def test_the_lowest_declared_versions_on_the_oldest_python(tmp_path, provider):
     oldest = next((path for version, path in interpreters().items() if version.release[:2] == (3, 11)), None)
-    python = install(tmp_path, oldest or missing("Python 3.11 is missing: put python3.11 on PATH."), "lowest-direct")
+    oldest, extras = (
+        oldest or missing("Python 3.11 is missing: put python3.11 on PATH."),
+        PROJECT["optional-dependencies"],
+    )
+    python = install(tmp_path, oldest, "lowest-direct", extras, TOOLS + EXTRAS_TOOLS)
 
     listed = json.loads(uv("pip", "list", "--python", python, "--format=json"))
     installed = {package["name"]: Version(package["version"]) for package in listed}
-    declared = PROJECT["dependencies"] + [line for extra in EXTRAS for line in PROJECT["optional-dependencies"][extra]]
+    declared = PROJECT["dependencies"] + [line for lines in extras.values() for line in lines]
     floors = {
         requirement.name: Version(bound.version)
         for requirement in map(Requirement, declared)
@@ -63,7 +83,16 @@ def test_the_lowest_declared_versions_on_the_oldest_python(tmp_path, provider):
         if bound.operator == ">="
     }
     assert {name: installed[name] for name in floors} == floors, "a declared floor cannot be installed"
-    exercise(python, tmp_path, provider, "tests/unit/backends", "tests/unit/transports", "tests/rendering")
+    exercise(
+        python, tmp_path, provider, "tests/unit/backends", "tests/unit/transports", "tests/rendering", *EXTRAS_TESTS
+    )
+
+
+def test_every_extra_resolves_beside_a_hosts_pins(tmp_path):
+    pins = tmp_path / "pins.txt"
+    pins.write_text("\n".join(HOSTS_PINS))
+    resolved = uv("pip", "compile", "--all-extras", "--python-version=3.12", ROOT / "pyproject.toml", "-c", pins)
+    assert "pillow==12.3." in resolved and "markdown==3.10" in resolved
 
 
 def test_the_newest_versions_on_the_newest_python(tmp_path, provider):
