@@ -163,7 +163,7 @@ def _kind(kind: Kind) -> Iterator[CheckMessage]:
     if not re.fullmatch(r"[A-Za-z0-9_-]{1,50}", kind.name):
         hint = "It appears in URLs: use up to 50 ASCII letters, digits, hyphens and underscores."
         yield Error(f"{where} has a bad name.", hint, id="chat_scopes.E003")
-    yield from _paths(where, options, ("ACCESS", "AGENT", "INFO", "LLM_FOR", "TOOL_VIEW"))
+    yield from _paths(where, options, ("ACCESS", "AGENT", "INFO", "LLM_FOR", "TOOL_VIEW", "SHARE_WITH", "HAND_OVER_TO"))
     if isinstance(options.STARTERS, str):
         yield from _paths(where, options, ("STARTERS",))
     yield from _templates(where, options)

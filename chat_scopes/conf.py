@@ -51,6 +51,7 @@ class ToolSettings(BaseModel):
 
     LABEL: Wording | None = None
     TEMPLATE: str | None = None
+    APPROVERS: str | None = None
 
 
 class DeleteSettings(BaseModel):
@@ -96,6 +97,8 @@ class KindSettings(BaseModel):
     ATTACHMENTS: bool = False
     TOOLS: dict[str, ToolSettings] = {}
     DATA: dict[str, TableSettings] = {}
+    SHARE_WITH: str | None = None
+    HAND_OVER_TO: str | None = None
 
 
 class Settings(BaseModel):

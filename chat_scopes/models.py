@@ -11,7 +11,7 @@ from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 from django.utils.translation import ngettext
 
-from chat_scopes.values import error_texts
+from chat_scopes.values import error_texts, privacy
 from chat_scopes.values.context import TokenUsage
 
 USER = settings.AUTH_USER_MODEL
@@ -124,7 +124,11 @@ class Conversation(ChatModel):
     has_live_turn = models.BooleanField(default=False)
     may_have_waiting_calls = models.BooleanField(default=False)
     may_have_summary = models.BooleanField(default=False)
-    # Set when an answer ends, and cleared when a client says that it has shown the conversation.
+    may_have_notes = models.BooleanField(default=False)
+    # The version at which its members last changed, or 0 if it has never had any, and how many it has.
+    team_version = models.BigIntegerField(default=0)
+    member_count = models.IntegerField(default=0)
+    # The owner's mark. It is set when an answer ends, and cleared when a client has shown the conversation.
     unread = models.BooleanField(default=False)
     # If a client made up its own id for the conversation: a digest of that id, the owner and the scope.
     thread_key = models.CharField(max_length=64, null=True)  # noqa: DJ001
@@ -134,6 +138,9 @@ class Conversation(ChatModel):
     orphaned_at = models.DateTimeField(null=True, db_index=True)
     # What a provider's refusal for size has taught: `model`, `tokens`, and `until` in epoch milliseconds.
     learnt_window = JSONText(null=True)
+
+    # Not a column: for whom `store.transcript` reads it. `service.access` sets this.
+    reader = privacy.ANY_MEMBER
 
     class Meta:
         verbose_name = _("conversation")
@@ -148,6 +155,23 @@ class Conversation(ChatModel):
     def __str__(self) -> str:
         """Not the title: the admin shows this to staff who may not view conversations, and keeps it in its log."""
         return str(self.uuid)
+
+
+class Member(ChatModel):
+    """A writer or a reader of someone else's conversation."""
+
+    conversation = models.ForeignKey(Conversation, models.CASCADE, related_name="members")
+    user = models.ForeignKey(USER, cascade_in_batches, related_name="+")
+    role = models.CharField(max_length=10)
+    unread = models.BooleanField(default=False)
+    joined_at = models.DateTimeField(default=timezone.now)
+
+    class Meta(ChatModel.Meta):
+        default_permissions = ()
+        constraints = [models.UniqueConstraint(fields=["conversation", "user"], name="chat_scopes_member")]
+
+    def __str__(self) -> str:
+        return f"{self.role} {self.user_id}"
 
 
 class Turn(ChatModel):
@@ -172,6 +196,8 @@ class Turn(ChatModel):
     conversation = models.ForeignKey(Conversation, models.CASCADE, related_name="turns")
     # As whom the agent acts, and who pays.
     actor = models.ForeignKey(USER, cascade_in_batches, related_name="+", db_index=False)
+    # The actor's account, if they are not the owner. Otherwise the conversation's pays.
+    account = KeyField(max_length=200, blank=True, default="")
     # Null once the turn has ended. It is unique, so a conversation has at most one live turn.
     live_for = models.OneToOneField(Conversation, models.DO_NOTHING, null=True, related_name="live_turn")
     status = models.CharField(max_length=20, choices=Status, default=Status.PENDING)
@@ -219,6 +245,10 @@ class Turn(ChatModel):
 
     def __str__(self) -> str:
         return str(self.uuid)
+
+    @property
+    def paying_account(self) -> str:
+        return self.account or self.conversation.account
 
 
 class Task(ChatModel):
@@ -275,10 +305,9 @@ class Message(ChatModel):
     time_zone = models.CharField(max_length=64, blank=True, default="")
     # For a prompt: the `context` that the host's page sent with it.
     page = JSONText(null=True)
-    # For an answer: its owner's feedback. `rating` is "up", "down" or empty.
-    rating = models.CharField(max_length=10, blank=True, default="")
-    rating_comment = models.CharField(max_length=2000, blank=True, default="")
-    rated_at = models.DateTimeField(null=True, db_index=True)
+    # A user's message that no turn answers. If it was a prompt that has been skipped, its status is "stopped".
+    is_note = models.BooleanField(default=False)
+    may_have_ratings = models.BooleanField(default=False)
     task = models.ForeignKey(Task, models.SET_NULL, null=True, related_name="messages")
     created_at = models.DateTimeField(default=timezone.now)
 
@@ -288,6 +317,24 @@ class Message(ChatModel):
 
     def __str__(self) -> str:
         return f"{self.role} message {self.pk}"
+
+
+class AnswerRating(ChatModel):
+    """One member's feedback on one answer. `rating` is "up" or "down"."""
+
+    conversation = models.ForeignKey(Conversation, models.CASCADE, related_name="ratings")
+    message = models.ForeignKey(Message, models.CASCADE, related_name="ratings")
+    user = models.ForeignKey(USER, cascade_in_batches, related_name="+")
+    rating = models.CharField(max_length=10)
+    comment = models.CharField(max_length=2000, blank=True)
+    rated_at = models.DateTimeField(default=timezone.now, db_index=True)
+
+    class Meta(ChatModel.Meta):
+        default_permissions = ()
+        constraints = [models.UniqueConstraint(fields=["message", "user"], name="chat_scopes_rating")]
+
+    def __str__(self) -> str:
+        return f"rating of message {self.message_id}"
 
 
 class Job(ChatModel):
@@ -342,10 +389,11 @@ class Job(ChatModel):
 
 
 class Summary(ChatModel):
-    """What the model is told in place of the branch up to and including `message`."""
+    """What the model is told in `actor`'s turns in place of the branch up to and including `message`."""
 
     conversation = models.ForeignKey(Conversation, models.CASCADE, related_name="summaries", db_constraint=False)
-    message = models.OneToOneField(Message, models.CASCADE, related_name="+")
+    message = models.ForeignKey(Message, models.CASCADE, related_name="+")
+    actor = models.ForeignKey(USER, cascade_in_batches, related_name="+")
     text = models.TextField()
     # The positions of those messages whose files or state later turns still need.
     still_needed = JSONText(default=list)

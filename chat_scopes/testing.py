@@ -140,7 +140,7 @@ class ChatClient:
         return self._last_taken()
 
     def _last_taken(self) -> ChatMessage:
-        return next(message for message in reversed(self.messages) if message.status != "queued")
+        return next(message for message in reversed(self.messages) if message.status != "queued" and message.to_agent)
 
 
 @contextmanager

@@ -16,12 +16,14 @@ from django.utils.translation import ngettext
 
 from chat_scopes.admin.base import USERNAME, ReadOnly, is_chat_page
 from chat_scopes.admin.filters import AccountFilter, FeedbackFilter, KindFilter, StateFilter, ratings_for
-from chat_scopes.models import Conversation, Message, Task
+from chat_scopes.models import Conversation, Member, Message, Task
+from chat_scopes.policy import roles
 from chat_scopes.rendering import cards, data_cards, render
-from chat_scopes.service import feedback, file_transfers, stopping
+from chat_scopes.service import feedback, file_transfers, sharing, stopping
 from chat_scopes.store import deletion, transcript
 from chat_scopes.store.ratings import with_rating
 from chat_scopes.transports.downloads import export_response, file_response
+from chat_scopes.values import privacy
 from chat_scopes.values.addresses import address
 from chat_scopes.values.errors import Refused
 from chat_scopes.values.file_contents import notice_of
@@ -41,7 +43,7 @@ class ConversationAdmin(ReadOnly):
     ordering = ("-pk",)
     fields = ("uuid", "title", "owner", "account", "kind_label", "scope_key", "state", "created_at", "updated_at")
     readonly_fields = fields
-    actions = ("force_unlock", "export_feedback")
+    actions = ("force_unlock", "stop_sharing", "export_feedback")
 
     class Media:
         css = {"all": ["chat_scopes_admin/conversation.css"]}
@@ -55,6 +57,9 @@ class ConversationAdmin(ReadOnly):
         return (
             super().get_queryset(request).annotate(state=Subquery(answers.order_by("-position").values("status")[:1]))
         )
+
+    def has_unshare_permission(self, request: HttpRequest) -> bool:
+        return self.has_change_permission(request) and bool(roles.kinds_with_members())
 
     def has_change_permission(self, request: HttpRequest, obj: Any = None) -> bool:
         return obj is None and admin.ModelAdmin.has_change_permission(self, request)
@@ -95,6 +100,15 @@ class ConversationAdmin(ReadOnly):
             self.log_change(request, conversation, "Force unlock.")
         self.message_user(request, ngettext("%d turn stopped.", "%d turns stopped.", len(stopped)) % len(stopped))
 
+    @admin.action(description=_("Stop sharing: remove all members but the owner"), permissions=["unshare"])
+    def stop_sharing(self, request: HttpRequest, queryset: QuerySet[Conversation]) -> None:
+        members = list(Member.objects.filter(conversation__in=queryset.values("pk")).select_related("conversation"))
+        for member in members:
+            sharing.set_role(member.conversation, member.user_id, None)
+        for conversation in {member.conversation for member in members}:
+            self.log_change(request, conversation, "Stopped sharing.")
+        self.message_user(request, ngettext("%d member removed.", "%d members removed.", len(members)) % len(members))
+
     @admin.action(description=_("Export rated answers as JSON Lines"), permissions=["view"])
     def export_feedback(self, request: HttpRequest, queryset: QuerySet[Conversation]) -> StreamingHttpResponse | None:
         """While the list is filtered by one rating, only the answers with that rating are exported."""
@@ -125,6 +139,7 @@ class ConversationAdmin(ReadOnly):
 
     def render_change_form(self, request: HttpRequest, context: dict[str, Any], **kwargs: Any) -> Any:
         conversation, before = kwargs["obj"], request.GET.get("before", "")
+        conversation.reader = privacy.UNFILTERED
         page = transcript.page(conversation, int(before) if before.isdecimal() and len(before) < 10 else None)
         page = cards.page_with_cards(page, cards.tools_of(conversation.kind))
         base = address("home").rstrip("/")
@@ -132,7 +147,8 @@ class ConversationAdmin(ReadOnly):
         context |= {
             "transcript": [(message, [_shown(part, base) for part in message.parts]) for message in page.results],
             "subtitle": self.name(conversation),
-            "rated": conversation.messages.exclude(rating="").order_by("-rated_at")[:TURNS_SHOWN],
+            "rated": conversation.ratings.select_related("message", "user").order_by("-rated_at")[:TURNS_SHOWN],
+            "members": sharing.members_of(conversation) if conversation.member_count else [],
             "card_stylesheets": [url for url in (assets.bundle().url("lazy/card.css"), cards.stylesheet_url()) if url],
             "data_stylesheet": assets.bundle().url("lazy/data-card.css"),
             "earlier": page.next,

@@ -5,11 +5,11 @@ from typing import Any
 from uuid import UUID
 
 from django.contrib.auth import get_user_model
-from django.db.models import Model, QuerySet
+from django.db.models import Model, Q, QuerySet
 from django.http import HttpRequest
 
 from chat_scopes.conf import conf
-from chat_scopes.models import Conversation
+from chat_scopes.models import Conversation, Message
 from chat_scopes.policy.hooks import call_hook, hook
 from chat_scopes.policy.scopes import model_kinds
 from chat_scopes.values.text import UNSTORABLE
@@ -38,12 +38,14 @@ def hides_any(request: HttpRequest, *conversations: QuerySet[Conversation]) -> b
 
 
 def deleted_with(model: type[Model], rows: Iterable[Model]) -> tuple[QuerySet[Conversation], QuerySet[Conversation]]:
-    """The conversations that are about these rows, and, if the rows are users, the conversations that they own."""
+    """The conversations that are about these rows, and, if the rows are users, those that they own or wrote in."""
     table = model._meta.concrete_model
     keys = [model._meta.pk.to_python(row.pk) for row in rows]
     kinds = [kind.name for kind in model_kinds() if kind.model._meta.concrete_model is table]
     about = Conversation.objects.filter(kind__in=kinds, scope_key__in=[str(key) for key in keys])
-    return about, Conversation.objects.filter(owner__in=keys if table is get_user_model()._meta.concrete_model else [])
+    users = keys if table is get_user_model()._meta.concrete_model else []
+    written_in = Message.objects.filter(author__in=users, conversation__team_version__gt=0).values("conversation")
+    return about, Conversation.objects.filter(Q(owner__in=users) | Q(pk__in=written_in))
 
 
 def _ask_admin_accounts(request: HttpRequest) -> list[str] | None:

@@ -5,7 +5,6 @@ from typing import Any, NamedTuple
 from chat_scopes.conf import conf
 from chat_scopes.models import Conversation, Turn
 from chat_scopes.policy import accounts, budgets, limits, roles, scopes, users
-from chat_scopes.values.errors import denied
 from chat_scopes.values.grants import Cause, Grant
 
 
@@ -21,6 +20,7 @@ class Checks(NamedTuple):
 # refuse, so the turn fails with the budget's message.
 CHECKS = {
     Cause.SEND: Checks(budget=True, messages_per_minute=True, running_turns=True),
+    Cause.NOTE: Checks(budget=False, messages_per_minute=True, running_turns=False),
     Cause.RETRY: Checks(budget=True, messages_per_minute=True, running_turns=True),
     Cause.EDIT: Checks(budget=True, messages_per_minute=True, running_turns=True),
     Cause.APPROVAL: Checks(budget=True, messages_per_minute=False, running_turns=True),
@@ -36,10 +36,14 @@ CHECKS = {
 def admit(user: Any, conversation: Conversation, cause: Cause) -> Grant:
     """Return the grant for a turn in this conversation, which may be unsaved, or raise `Refused`."""
     user, checks = users.actor(user), CHECKS[cause]
-    if roles.role_in(user, conversation) is None:
-        raise denied()
+    role = roles.role_in(user, conversation)
+    roles.require(role, "reader")
     scope = scopes.reach(user, conversation.kind, conversation.scope_key)
-    account = conversation.account or accounts.name_for(user, scope)
+    roles.require(role, "writer")
+    if role == "owner":
+        account = conversation.account or accounts.name_for(user, scope)
+    else:
+        account = accounts.name_for(user, scope) or conversation.account
     if checks.budget:
         budgets.check(user, scope, account)
     return Grant(

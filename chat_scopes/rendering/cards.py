@@ -46,7 +46,7 @@ def with_cards(message: ChatMessage, tools: Tools) -> ChatMessage:
 def with_card(part: Part, tools: Tools) -> Part:
     if part["type"] != "tool" or (tool := tools.get(part["name"])) is None:
         return part
-    html = _render(tool.TEMPLATE, part)
+    html = None if part.get("withheld") else _render(tool.TEMPLATE, part)
     return {**part, "label": None if tool.LABEL is None else str(tool.LABEL), "html": html}
 
 

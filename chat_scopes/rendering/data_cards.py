@@ -19,8 +19,8 @@ OPENING = '<div class="data-card">'
 
 
 def data_card(call: ToolPart) -> str | None:
-    if "changes" in call:
-        changes = [{**change, "url": _link(change["url"])} for change in call["changes"]]
+    if (shown := call.get("changes")) is not None:
+        changes = [{**change, "url": _link(change["url"])} for change in shown]
         return _render("changes", {**call, "changes": changes})
     table = table_in(call["output"]) if call["name"] == QUERY_TOOL else None
     if table is None:

@@ -33,6 +33,7 @@ class Permission:
     ) -> None:
         """`charge` stores the usage of the requests that have ended, so that the budgets count it."""
         self._conversation, self._in_service = turn.conversation, pools.service_of(turn.actor_id)
+        self._account = turn.paying_account
         self._requests, self._charge = requests, charge
         self._admitting, self._closed = asyncio.Lock(), asyncio.Event()
         self._access_checked_at = time.monotonic()
@@ -116,7 +117,7 @@ class Permission:
 
     async def _check_budgets(self, running: int = 0) -> bool:
         """Raise `Refused` if one is spent. Returns whether they also cover this many requests that are under way."""
-        whose = self._context.user, self._context.scope, self._conversation.account
+        whose = self._context.user, self._context.scope, self._account
         return not conf().has_budget or await through_outages(self._in_service, budgets.check, *whose, running)
 
     def _reach(self) -> None:

@@ -10,10 +10,9 @@ from typing import Any
 
 from chat_scopes.backends import wiring
 from chat_scopes.models import Conversation, Probe, Turn
-from chat_scopes.policy import admission
 from chat_scopes.policy.hooks import call_hook, hook
 from chat_scopes.policy.scopes import get_kind
-from chat_scopes.runtime import failures, workers
+from chat_scopes.runtime import failures, succession, workers
 from chat_scopes.runtime.agent_call import AgentCall
 from chat_scopes.runtime.background import BackgroundLoop
 from chat_scopes.runtime.draft import Draft, Ticker
@@ -24,10 +23,9 @@ from chat_scopes.store import database, endings, leases, probes, turns, usage
 from chat_scopes.store.endings import Ending
 from chat_scopes.store.turns import LiveTurn
 from chat_scopes.streaming.bus import STOPS, Bus
-from chat_scopes.values import refusals, tracebacks
+from chat_scopes.values import tracebacks
 from chat_scopes.values.context import TurnContext
 from chat_scopes.values.errors import Refused
-from chat_scopes.values.grants import Cause, Grant
 
 logger = logging.getLogger("chat_scopes")
 
@@ -80,11 +78,14 @@ class Runner:
             await self._run(self._register(live, asyncio.get_running_loop()))
 
     def end(self, turn: Turn, ending: Ending, *, if_expired: bool = False) -> None:
-        """End a turn, wherever it runs, and start the one that follows it, if its actor may still have one."""
-        grant = _admit_next(turn, Cause.RECOVERY if ending.status == Turn.Status.INTERRUPTED else Cause.QUEUE)
-        with suppress(Refused):  # The conversation was deleted, and the turn with it.
-            if following := endings.end(turn, ending, grant, if_expired=if_expired):
-                self.dispatch(following.pk)
+        """End a turn, wherever it runs, and start the one that follows it, if its actor may have one."""
+        if following := succession.end(turn, ending, if_expired=if_expired):
+            self.dispatch(following.pk)
+
+    def release_queue(self, conversation: Conversation) -> None:
+        """Start the turn for a queue of several authors, which no running turn is ahead of."""
+        if following := succession.release_queue(conversation):
+            self.dispatch(following.pk)
 
     def choose_model(self, context: TurnContext) -> Any:
         """The model that takes the place of the agent's own for one turn, or None."""
@@ -177,22 +178,6 @@ class Runner:
         except endings.HasQueuedMessages:  # Admitting the next turn calls `ACCESS`, which belongs on other threads.
             await through_outages(self._pools.service_of(turn.actor_id), self.end, turn, ending)
         return False  # It may have, but charging twice for a job changes nothing.
-
-
-def _admit_next(turn: Turn, cause: Cause) -> Grant | None:
-    try:
-        return admission.admit_actor(turn, cause)
-    except Conversation.DoesNotExist:
-        return None
-    except Refused as refusal:
-        if cause is Cause.RECOVERY or Conversation.objects.filter(pk=turn.conversation_id, queued__gt=0).exists():
-            refusals.log_once("turn", refusal, **admission.log_details(turn.actor_id, turn.conversation, cause))
-        return None
-    except database.OUTAGE:
-        raise
-    except Exception as error:
-        logger.error("ACCESS failed after workflow_id=%s\n%s", turn.uuid, tracebacks.for_log(error))
-        return None
 
 
 async def _logging_failure(work: Awaitable[None]) -> None:

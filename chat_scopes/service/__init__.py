@@ -15,10 +15,11 @@ from chat_scopes.service.querying import query
 from chat_scopes.service.reverting import undo
 from chat_scopes.service.schedules import get_task as get_task
 from chat_scopes.service.sending import Receipt, send, withdraw
+from chat_scopes.service.sharing import list_members, share, unshare
 from chat_scopes.service.stopping import aforce_unlock, await_turn, force_unlock, owning_turn, wait
 from chat_scopes.streaming import events
 from chat_scopes.values.query_results import QueryResult
-from chat_scopes.values.shapes import ChatMessage, ConversationDetail, InboxEntry, Page
+from chat_scopes.values.shapes import ChatMessage, ConversationDetail, InboxEntry, MemberInfo, Page
 
 aanswer = sync_to_async(answer)
 acheck_access = sync_to_async(check_access)
@@ -31,6 +32,7 @@ aedit = sync_to_async(edit)
 aerase_user = sync_to_async(erase_user)
 aexport_user = sync_to_async(export_user)
 alist_conversations = sync_to_async(list_conversations)
+alist_members = sync_to_async(list_members)
 aowning_turn = sync_to_async(owning_turn)
 aquery = sync_to_async(query)
 arate = sync_to_async(rate)
@@ -39,7 +41,9 @@ areplay = sync_to_async(replay)
 aretry = sync_to_async(retry)
 aselect = sync_to_async(select)
 asend = sync_to_async(send)
+ashare = sync_to_async(share)
 aundo = sync_to_async(undo)
+aunshare = sync_to_async(unshare)
 aupload = sync_to_async(upload)
 awithdraw = sync_to_async(withdraw)
 
@@ -49,6 +53,7 @@ __all__ = [
     "Erased",
     "Exported",
     "InboxEntry",
+    "MemberInfo",
     "Page",
     "QueryResult",
     "Receipt",
@@ -64,6 +69,7 @@ __all__ = [
     "aexport_user",
     "aforce_unlock",
     "alist_conversations",
+    "alist_members",
     "answer",
     "aowning_turn",
     "aquery",
@@ -73,7 +79,9 @@ __all__ = [
     "aretry",
     "aselect",
     "asend",
+    "ashare",
     "aundo",
+    "aunshare",
     "aupload",
     "await_turn",
     "awithdraw",
@@ -90,6 +98,7 @@ __all__ = [
     "follow",
     "force_unlock",
     "list_conversations",
+    "list_members",
     "owning_turn",
     "query",
     "rate",
@@ -98,7 +107,9 @@ __all__ = [
     "retry",
     "select",
     "send",
+    "share",
     "undo",
+    "unshare",
     "upload",
     "wait",
     "withdraw",

@@ -1,4 +1,4 @@
-"""Finds a user's own conversation. Every call of the service starts here."""
+"""Finds a conversation in which a user has a role. Every call of the service starts here."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -10,6 +10,8 @@ from chat_scopes.models import Conversation
 from chat_scopes.policy import roles, scopes, users
 from chat_scopes.values.context import TurnContext
 from chat_scopes.values.errors import denied
+from chat_scopes.values.privacy import Reader
+from chat_scopes.values.shapes import Person, Role
 
 ConversationId = UUID | str
 
@@ -31,25 +33,49 @@ class ScopeRef:
         return cls(conversation.kind, conversation.scope_key)
 
 
-def owned(user: Any, conversation_id: ConversationId, about: ScopeRef | None = None) -> Conversation:
-    """Return the conversation if this user is active and has a role in it."""
+def find(user: Any, conversation_id: ConversationId, about: ScopeRef | None = None) -> Conversation:
+    """Return the conversation, with this user as its `reader`, if they are active and have a role in it."""
     user = users.actor(user)
     try:
-        conversation = roles.conversations_of(user).get(uuid=conversation_id)
+        found = roles.conversations_of(user).get(uuid=conversation_id)
     except (Conversation.DoesNotExist, ValidationError):
         raise denied("the user has no such conversation") from None
-    if about not in (None, ScopeRef.of(conversation)):
+    if about not in (None, ScopeRef.of(found)):
         raise denied("the conversation is about another object")
+    return read_by(user, found, found.role)
+
+
+def read_by(user: Any, conversation: Conversation, role: Role) -> Conversation:
+    conversation.reader = Reader(user.pk, Person.of(user), role)
     if conversation.owner_id == user.pk:  # This spares a query for the owner's name.
         conversation.owner = user
     return conversation
 
 
-def readable(user: Any, conversation_id: ConversationId, about: ScopeRef | None = None) -> Conversation:
-    """Like `owned`, but the user must also still have access to the scope."""
+def joined(
+    user: Any, conversation_id: ConversationId, about: ScopeRef | None = None, *, role: Role = "reader"
+) -> Conversation:
+    """Like `find`, but the user needs at least this role and, unless they are the owner, access to the scope."""
+    member = users.checked(user)
+    conversation = find(member, conversation_id, about)
+    if conversation.reader.role != "owner":
+        scopes.reach(member.user, conversation.kind, conversation.scope_key)
+    roles.require(conversation.reader.role, role)
+    return conversation
+
+
+def owned(user: Any, conversation_id: ConversationId) -> Conversation:
+    return joined(user, conversation_id, role="owner")
+
+
+def readable(
+    user: Any, conversation_id: ConversationId, about: ScopeRef | None = None, *, role: Role = "reader"
+) -> Conversation:
+    """Like `joined`, but an owner must have access to the scope too."""
     reader = users.checked(user)
-    conversation = owned(reader, conversation_id, about)
+    conversation = find(reader, conversation_id, about)
     scopes.reach(reader.user, conversation.kind, conversation.scope_key)
+    roles.require(conversation.reader.role, role)
     return conversation
 
 

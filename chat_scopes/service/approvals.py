@@ -30,8 +30,7 @@ def decide(
         sentence = _("A reason can have at most %(count)d characters.") % {"count": MAX_REASON}
         raise Refused("too_large", sentence, field="reason")
     with starting_in(user, conversation_id, Cause.APPROVAL if approved else Cause.DENIAL) as start:
-        conversation = start.conversation
-        job = _find_waiting(conversation, tool_call_id, "awaiting_approval")
+        job = _find_waiting(start, tool_call_id, "awaiting_approval")
         if job is None:
             raise Refused("conflict", _("This call is not waiting for a decision."))
         _record_decision(start, job, approved, reason)
@@ -46,7 +45,7 @@ def answer(user: Any, conversation_id: ConversationId, tool_call_id: UUID | str,
     if not text.strip():
         raise Refused("invalid_message", _("An answer cannot be blank."), field="answer")
     with starting_in(user, conversation_id, Cause.APPROVAL) as start:
-        job = _find_waiting(start.conversation, tool_call_id, "awaiting_answer")
+        job = _find_waiting(start, tool_call_id, "awaiting_answer")
         if job is None:
             raise Refused("conflict", _("This question is not waiting for an answer."))
         jobs.answer(start.conversation, job, storable(text).strip())
@@ -82,12 +81,14 @@ def _record_decision(start: Start, job: Job, approved: bool, reason: str) -> Non
         jobs.decline(conversation, [job])
 
 
-def _find_waiting(conversation: Conversation, tool_call_id: UUID | str, state: str) -> Job | None:
-    """The call, if it waits in the last answer for this kind of reply. Raises `Refused` if there is no such call."""
+def _find_waiting(start: Start, tool_call_id: UUID | str, state: str) -> Job | None:
+    """The call, if it waits in the last answer for this kind of reply. Raises `Refused` unless it is the user's."""
+    conversation = start.conversation
     try:
         job = Job.objects.select_related("turn").get(conversation=conversation, uuid=UUID(str(tool_call_id)))
     except (ValueError, Job.DoesNotExist):
         raise denied() from None
+    start.check_own(job.turn.actor_id)
     waits = job.state == state and job.approved is None
     return job if waits and job.message_id == branches.last_taken_id(conversation) else None
 

@@ -14,8 +14,8 @@ from chat_scopes.service import access, prompts
 from chat_scopes.service.access import ConversationId
 from chat_scopes.service.approvals import act_on_replies_so_far
 from chat_scopes.service.file_transfers import FileId, attach
-from chat_scopes.service.starting import Start, check_idle, starting, starting_in
-from chat_scopes.store import branches, effects, jobs
+from chat_scopes.service.starting import Start, check_idle, check_only_own_leave, starting, starting_in
+from chat_scopes.store import branches, effects, jobs, queues
 from chat_scopes.store.files import ids_in
 from chat_scopes.values.errors import Refused, denied
 from chat_scopes.values.grants import Cause
@@ -30,27 +30,34 @@ def retry(user: Any, conversation_id: ConversationId, *, repeat: bool = False, r
     """
     with starting_in(user, conversation_id, Cause.RETRY) as start:
         check_idle(start.conversation)
-        if start.conversation.queued:
-            workflow_id = (act_on_replies_so_far(start) or start.begin(Turn.Trigger.MESSAGE).turn).uuid
-        else:
-            workflow_id = _answer_again(start, repeat=repeat)
+        workflow_id = _answer_queue(start) if start.conversation.queued else _answer_again(start, repeat=repeat)
         if run_key:
             turn = Turn.objects.only("pk").get(uuid=workflow_id)
             Message.objects.filter(turn=turn, role="assistant").update(run_key=run_key)
         return workflow_id
 
 
+def _answer_queue(start: Start) -> UUID:
+    conversation = start.conversation
+    start.check_own(branches.queued(conversation).values_list("author_id", flat=True).first())
+    if queues.waits_for_another(conversation, start.grant.user.pk):
+        raise Refused("conflict", _("The conversation is waiting for another member's approval or answer."))
+    return (act_on_replies_so_far(start) or start.begin(Turn.Trigger.MESSAGE).turn).uuid
+
+
 def _answer_again(start: Start, *, repeat: bool) -> UUID:
     conversation = start.conversation
-    prompt = branches.since(conversation, 0).filter(role="user").defer("parts", "text").last()
+    prompt = branches.taken(conversation).filter(role="user").defer("parts", "text").last()
     if prompt is None or prompt.position is None:
         raise Refused("conflict", _("There is no message to answer."))
+    start.check_own(prompt.author_id)
     kept = _last_declined_or_answered(conversation, prompt.position) or prompt
     position = (kept.position or 0) + 1
     if resumed := _resume_after_calls(start, position, repeat=repeat):
         return resumed
     replaced = branches.since(conversation, position).values_list("pk", flat=True).first()
     if replaced:
+        check_only_own_leave(conversation, position)
         branches.cut(conversation, position)
     if kept is prompt:
         live = start.begin(Turn.Trigger.RETRY, replaces_id=replaced, scheduled=prompt.scheduled)
@@ -79,7 +86,8 @@ def continue_answer(user: Any, conversation_id: ConversationId, *, repeat: bool 
     with starting_in(user, conversation_id, Cause.RETRY) as start:
         conversation = start.conversation
         check_idle(conversation)
-        last = _last_turn(conversation)
+        if last := _last_turn(conversation):
+            start.check_own(last.actor_id)
         unfinished = last and (last.cut_short or last.status in (*BROKEN, Turn.Status.STOPPED))
         # If the first queued prompt has other versions, the conversation has gone on from this answer before.
         if not (last and unfinished) or any(branches.queued(conversation).values_list("siblings", flat=True)[:1]):
@@ -120,30 +128,38 @@ def edit(
 ) -> UUID | None:
     """Answer a new version of an earlier prompt, on a new branch. Without `files`, it keeps the old one's."""
     author = users.checked(user)
-    owned = access.owned(author, conversation_id)
+    found = access.find(author, conversation_id)
     if files is None:
-        files = ids_in(owned.messages.filter(pk=message_id).values_list("parts", flat=True).first() or [])
+        files = ids_in(found.messages.filter(pk=message_id).values_list("parts", flat=True).first() or [])
     fields = prompts.text_fields(content, has_files=bool(files)) | prompts.client_fields(author.user, client_id)
     try:
-        return _branch_off(author, owned, message_id, fields | {"run_key": run_key}, files)
+        return _branch_off(author, found, message_id, fields | {"run_key": run_key}, files)
     except (IntegrityError, Refused) as error:
-        original = prompts.original_or_raise(error, author.user, owned, fields)
+        original = prompts.original_or_raise(error, author.user, found, fields)
         return original.turn.uuid if original.turn else None
 
 
 def _branch_off(
-    author: CheckedUser, owned: Conversation, message_id: int, fields: dict[str, Any], files: Sequence[FileId]
+    author: CheckedUser, found: Conversation, message_id: int, fields: dict[str, Any], files: Sequence[FileId]
 ) -> UUID:
-    with starting(author, owned, Cause.EDIT) as start:
+    with starting(author, found, Cause.EDIT) as start:
         conversation = start.conversation
         check_idle(conversation)
         old = Message.objects.filter(conversation=conversation, pk=message_id, role="user").first()
         if old is None:
             raise denied()
+        start.check_own(old.author_id)
+        if old.is_note:
+            raise Refused("conflict", _("A note cannot be edited."))
         if old.position is None:
             raise Refused("conflict", _("That message is not on the current branch."))
         if old.status == "queued" and jobs.awaits_decision(conversation):  # Its turn would decline what waits.
             raise Refused("conflict", _("The conversation is waiting for your approval or answer. Give that first."))
+        # Its turn would also go ahead of the prompts that were queued before it.
+        first_queued = (
+            branches.queued(conversation).values_list("position", flat=True)[:1] if conversation.queued else []
+        )
+        check_only_own_leave(conversation, min([old.position, *filter(None, first_queued)]))
         fields = attach(start, fields, files)
         branches.cut(conversation, old.position)
         live = start.begin(Turn.Trigger.MESSAGE, prompt={**fields, "time_zone": old.time_zone, "page": old.page})

@@ -23,7 +23,7 @@ from chat_scopes.models import Conversation, Message
 from chat_scopes.policy import roles, scopes
 from chat_scopes.policy.users import CheckedUser
 from chat_scopes.runtime import pacing
-from chat_scopes.service import approvals, branching, file_transfers, paging, prompts, sending, stopping
+from chat_scopes.service import access, approvals, branching, file_transfers, paging, prompts, sending, stopping
 from chat_scopes.service.access import ScopeRef
 from chat_scopes.store import client_prompts, replies, turns
 from chat_scopes.store.files import attachments, ids_in
@@ -94,7 +94,7 @@ class Thread:
         if self.conversation is None:
             self.readable()
             return False
-        return stopping.stop(self.conversation, reason)
+        return stopping.force_unlock(self._user, self.conversation.uuid, reason=reason)
 
     def send(self, prompt: Prompt) -> Reply:
         """Store a prompt, unless it is stored."""
@@ -200,7 +200,8 @@ class Thread:
         named = Q(thread_key__in=[self._key_in(kind) for kind in (self._about.kind, *moved_from.distinct())])
         with suppress(ValueError):
             named |= Q(uuid=UUID(self._name), scope_key=self._about.key)
-        return own.filter(named).first()
+        found = own.filter(named).first()
+        return access.read_by(self._user.user, found, found.role) if found else None
 
     @contextmanager
     def _uploaded(self, prompt: Prompt) -> Iterator[list[str]]:

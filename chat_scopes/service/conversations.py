@@ -1,10 +1,11 @@
 """Reading and managing one conversation."""
 
+from functools import partial
 from typing import Any
 
 from django.utils.translation import gettext as _
 
-from chat_scopes.models import Conversation, Job, Message
+from chat_scopes.models import Conversation, Job, Member, Message
 from chat_scopes.policy import users
 from chat_scopes.policy.scopes import get_kind
 from chat_scopes.rendering import page_with_html
@@ -13,7 +14,7 @@ from chat_scopes.runtime import process
 from chat_scopes.service import access
 from chat_scopes.service.access import ConversationId
 from chat_scopes.service.paging import number, page_by_id
-from chat_scopes.service.starting import check_idle
+from chat_scopes.service.starting import check_idle, check_only_own_leave
 from chat_scopes.service.stopping import stop
 from chat_scopes.store import branches, deletion, locking, transcript
 from chat_scopes.values.errors import Refused, denied
@@ -39,12 +40,13 @@ def replay(user: Any, conversation_id: ConversationId, *, before: str | None = N
 
 
 def activity(user: Any, conversation_id: ConversationId, *, before: str | None = None) -> Page[JobInfo]:
-    jobs = Job.objects.filter(conversation=access.readable(user, conversation_id)).select_related("turn")
-    return page_by_id(jobs.defer("turn__history", "turn__draft"), before, ACTIVITY_PAGE, transcript.job_info)
+    conversation = access.readable(user, conversation_id)
+    jobs = Job.objects.filter(conversation=conversation).select_related("turn").defer("turn__history", "turn__draft")
+    return page_by_id(jobs, before, ACTIVITY_PAGE, partial(transcript.job_info, conversation.reader))
 
 
 def rename(user: Any, conversation_id: ConversationId, title: str) -> ConversationDetail:
-    owned = access.readable(user, conversation_id)
+    owned = access.readable(user, conversation_id, role="owner")
     title = " ".join(storable(title).split())
     if not 0 < len(title) <= MAX_TITLE:
         raise Refused(
@@ -52,13 +54,15 @@ def rename(user: Any, conversation_id: ConversationId, title: str) -> Conversati
         )
     with locking.changing(owned.pk) as conversation:
         conversation.title, conversation.title_is_custom = title, True
-    conversation.owner = owned.owner
+    conversation.owner, conversation.reader = owned.owner, owned.reader
     return _detail(conversation)
 
 
 def select(user: Any, conversation_id: ConversationId, message_id: int) -> None:
     """Make this version of a prompt or an answer the current one."""
-    with locking.changing(access.readable(user, conversation_id).pk) as conversation:
+    found = access.readable(user, conversation_id, role="writer")
+    with locking.changing(found.pk) as conversation:
+        conversation.reader = found.reader
         messages = Message.objects.filter(conversation=conversation).only("position", "parent_id")
         message = messages.filter(pk=message_id).first()
         if message is None:
@@ -69,18 +73,20 @@ def select(user: Any, conversation_id: ConversationId, message_id: int) -> None:
         current = messages.filter(parent_id=message.parent_id, position__isnull=False).first()
         if current is None or current.position is None:
             raise Refused("conflict", _("That message is no version of one on the current branch."))
+        check_only_own_leave(conversation, current.position)
         branches.select(conversation, message.pk, current.position)
 
 
 def clear(user: Any, conversation_id: ConversationId) -> None:
     """Empty the conversation, the model's history included. Its id, its tasks and a title that the user set stay."""
-    owned = access.readable(user, conversation_id)
+    owned = access.readable(user, conversation_id, role="owner")
     stop(owned, "cleared")
     with locking.changing(owned.pk) as conversation:
         deletion.empty([conversation.pk])
         conversation.head_id, conversation.length, conversation.queued = None, 0, 0
         conversation.epoch += 1
-        conversation.unread = conversation.has_live_turn = False
+        conversation.unread = conversation.has_live_turn = conversation.may_have_notes = False
+        Member.objects.filter(conversation=conversation).update(unread=False)
         conversation.title = conversation.title if conversation.title_is_custom else ""
 
 
@@ -91,5 +97,12 @@ def delete(user: Any, conversation_id: ConversationId) -> None:
 
 
 def _detail(conversation: Conversation) -> ConversationDetail:
-    scope_id = get_kind(conversation.kind).scope_id(conversation.scope_key)
-    return ConversationDetail(**dict(transcript.info(conversation)), kind=conversation.kind, scope_id=scope_id)
+    kind = get_kind(conversation.kind)
+    return ConversationDetail(
+        **dict(transcript.info(conversation)),
+        kind=kind.name,
+        scope_id=kind.scope_id(conversation.scope_key),
+        role=conversation.reader.role,
+        shared=conversation.member_count > 0,
+        shareable=bool(kind.settings.SHARE_WITH),
+    )

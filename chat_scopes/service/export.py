@@ -49,7 +49,7 @@ class Export:
 
 def export(user: Any, conversation_id: ConversationId, format: Literal["markdown", "json"]) -> Export:
     reader = users.checked(user)
-    conversation = access.owned(reader, conversation_id)
+    conversation = access.find(reader, conversation_id)
     scope = scopes.reach(reader.user, conversation.kind, conversation.scope_key)
     about = scopes.get_kind(conversation.kind).describe(scope, reader.user)
     name = _file_name(conversation.title) or _file_name(about.title) or "conversation"
@@ -98,7 +98,7 @@ def _joined(messages: list[ChatMessage]) -> list[ChatMessage]:
 
 
 def _section(message: ChatMessage) -> str:
-    who = _("You") if message.role == "user" else _("Assistant")
+    who = _("Assistant") if message.author is None else _("You") if message.own else _literal(message.author.name)
     note = "" if message.status == "complete" else f" ({_state(message.status)})"
     body = _prompt(message) if message.role == "user" else [_part(part) for part in message.parts]
     if message.error:

@@ -1,15 +1,14 @@
-"""The owner's rating of an answer, and the export of rated answers that an evaluation set can start from."""
+"""A member's rating of an answer, and the export of rated answers that an evaluation set can start from."""
 
 import json
 from collections.abc import Sequence
 from typing import Any, get_args
 
 from django.db.models import QuerySet
-from django.utils import timezone
 from django.utils.translation import gettext as _
 
 from chat_scopes import signals
-from chat_scopes.models import Conversation, Message
+from chat_scopes.models import AnswerRating, Conversation, Message
 from chat_scopes.policy import users
 from chat_scopes.service import access
 from chat_scopes.service.access import ConversationId
@@ -27,7 +26,7 @@ MAX_COMMENT = 2000
 def rate(
     user: Any, conversation_id: ConversationId, message_id: int, rating: Rating | None, *, comment: str = ""
 ) -> None:
-    """Set the feedback on an answer that has ended. A `rating` of None removes it, with its comment."""
+    """Set the user's feedback on an answer that has ended. A `rating` of None removes it, with its comment."""
     if rating not in (*RATINGS, None):
         raise Refused("invalid_message", _("A rating is “up” or “down”."), field="rating")
     if len(comment) > MAX_COMMENT:
@@ -35,18 +34,21 @@ def rate(
         raise Refused("too_large", sentence, field="comment")
     comment = storable(comment).strip() if rating else ""
     rater = users.checked(user)
-    owned = access.readable(rater, conversation_id)
-    with locking.changing(owned.pk) as conversation:
+    found = access.readable(rater, conversation_id)
+    with locking.changing(found.pk) as conversation:
         row = Message.objects.filter(conversation=conversation, pk=message_id)
         answer = row.select_related("turn").defer("parts", "text", "folded_text", "turn__history").first()
         if answer is None:
             raise denied()
         if answer.role != "assistant" or answer.status == "streaming" or answer.turn is None:
             raise Refused("conflict", _("Only an answer that has ended can be rated."))
-        if (answer.rating or None, answer.rating_comment) == (rating, comment):
+        own = AnswerRating.objects.filter(message=answer, user=rater.user.pk)
+        if (own.values_list("rating", "comment").first() or (None, "")) == (rating, comment):
             return
-        rated_at = timezone.now() if rating else None
-        row.update(rating=rating or "", rating_comment=comment, rated_at=rated_at, version=conversation.version)
+        own.delete()
+        if rating:
+            own.create(conversation=conversation, message=answer, user_id=rater.user.pk, rating=rating, comment=comment)
+        row.update(may_have_ratings=True, version=conversation.version)
         answer.turn.conversation = conversation
         details = {"message_id": answer.pk, "user": rater.user, "rating": rating, "comment": comment}
         turns.send_signal(signals.feedback_changed, answer.turn, **details)

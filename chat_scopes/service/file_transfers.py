@@ -7,14 +7,14 @@ from io import BytesIO
 from typing import IO, Any
 from uuid import UUID
 
-from django.db.models import Model
+from django.db.models import Model, Q
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
 from chat_scopes.conf import conf
 from chat_scopes.files import uploads
 from chat_scopes.models import StoredFile
-from chat_scopes.policy import scopes, users
+from chat_scopes.policy import roles, scopes, users
 from chat_scopes.runtime import process
 from chat_scopes.service.access import ScopeRef
 from chat_scopes.service.starting import Start
@@ -69,9 +69,15 @@ def receive(
 
 
 def download(user: Any, file_id: FileId, *, thumbnail: bool = False) -> Download:
-    owner = users.actor(user)
-    file = _owned(owner, file_id)
-    scopes.reach(owner, file.kind, file.scope_key)
+    """A file that was sent with a prompt is for all members. Any other is its owner's alone."""
+    reader = users.checked(user)
+    for_reader = Q(owner=reader.user.pk) | Q(from_agent=False, conversation__isnull=False)
+    file = StoredFile.objects.filter(for_reader, uuid=_uuid(file_id)).select_related("conversation").first()
+    if file is None:
+        raise denied()
+    if file.conversation:
+        roles.require(roles.role_in(reader.user, file.conversation), "reader")
+    scopes.reach(reader.user, file.kind, file.scope_key)
     return open_stored(file, thumbnail=thumbnail)
 
 

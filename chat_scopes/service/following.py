@@ -21,6 +21,7 @@ from chat_scopes.streaming import events
 from chat_scopes.streaming.events import Event
 from chat_scopes.streaming.subscription import CardRenderer, Subscription
 from chat_scopes.values.errors import denied
+from chat_scopes.values.privacy import Reader
 from chat_scopes.values.shapes import ChatMessage
 
 # How often a follower's access is checked: while nothing happens, and while a turn runs.
@@ -41,7 +42,8 @@ def subscribe_as(cls: type[S], reader_id: Any, conversation: Conversation, curso
     runtime, tools = process.current(), tools_of(kind)
     cards = CardRenderer(tools, runtime.pools.service_of(reader_id)) if tools else None
     render = partial(runtime.pools.render_for, reader_id)
-    return cls(runtime.hub(), conversation.pk, conversation.uuid, scope_id, cursor, render, cards)
+    reader = Reader(reader_id, conversation.reader.person)
+    return cls(runtime.hub(), conversation.pk, conversation.uuid, scope_id, cursor, render, reader, cards)
 
 
 async def follow(user: Any, conversation_id: ConversationId, *, reply_to: int | None = None) -> AsyncIterator[Event]:
@@ -90,6 +92,8 @@ async def reply_events(reply: Reply, subscription: Subscription) -> AsyncIterato
                     yield event
                 case events.Tick():
                     yield event
+                case events.Deleted(removed=True):
+                    return
                 case events.TurnEnded() | events.TurnFailed() | events.Replay() | events.Deleted():
                     reply = await through_outages(process.current().pools.in_store, replies.reread, reply)
                     answer_ids = {answer.id for answer in reply.answers}
@@ -144,6 +148,6 @@ def _ids(reply: Reply, answer: ChatMessage | None) -> dict[str, Any]:
 
 
 def _reply_to(conversation: Conversation, prompt_id: int) -> Reply:
-    if not Message.objects.filter(conversation=conversation, pk=prompt_id, role="user").exists():
+    if not Message.objects.filter(conversation=conversation, pk=prompt_id, role="user", is_note=False).exists():
         raise denied()
     return replies.to_prompt(conversation, prompt_id)

@@ -1,5 +1,6 @@
 """A user's conversations, latest first: listed, searched, and marked as unread or waiting."""
 
+import heapq
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from datetime import datetime
@@ -11,14 +12,14 @@ from django.conf import settings
 from django.db.models import Model, QuerySet
 from django.utils.translation import gettext as _
 
-from chat_scopes.models import Conversation
+from chat_scopes.models import Conversation, Member
 from chat_scopes.policy import roles, users
 from chat_scopes.policy.scopes import all_kinds, get_kind, key_of, kind_of, reach
 from chat_scopes.rendering.snippets import snippet
 from chat_scopes.service import access
 from chat_scopes.service.access import ConversationId
 from chat_scopes.service.paging import bad_cursor, number
-from chat_scopes.store import listing
+from chat_scopes.store import listing, members
 from chat_scopes.values.errors import Refused
 from chat_scopes.values.folding import folded_words
 from chat_scopes.values.shapes import ChatConversationInfo, InboxEntry, Page
@@ -31,9 +32,9 @@ Scopes = dict[tuple[str, str], Any]
 
 @dataclass(frozen=True)
 class Selection:
-    """The conversations to list, and a function that gives the reachable scopes of some of them."""
+    """The conversations to list, each in one source, and a function that gives the reachable scopes of some."""
 
-    rows: QuerySet[Conversation]
+    sources: list[QuerySet[Conversation]]
     scopes_of: Callable[[list[Any]], Scopes]
 
 
@@ -58,9 +59,10 @@ def entries(
     """`kind` and `scope_id` narrow the list to one kind or one object, and `marked` to what is unread or waiting."""
     user, words = users.actor(user), folded_words(query)
     found, cursor = _page(_select(user, kind, scope_id, marked=marked), words, before)
-    waiting = listing.waiting([item.row.id for item in found])
+    waiting = listing.waiting([item.row.id for item in found], user.pk)
     snippets = _snippets([item.message_id for item in found if item.message_id], words)
-    results = [_entry(user, item, item.row.id in waiting, snippets) for item in found]
+    infos = zip(found, _infos(user, found), strict=True)
+    results = [_entry(user, item, info, item.row.id in waiting, snippets) for item, info in infos]
     return Page(results=results, next=cursor)
 
 
@@ -79,42 +81,51 @@ def about(
     """The conversations about one object, in the short shape that its own route gives."""
     user = users.actor(user)
     found, cursor = _page(_select(user, kind, scope_id), folded_words(query), before)
-    return Page(results=[_info(user, item.row) for item in found], next=cursor)
+    return Page(results=_infos(user, found), next=cursor)
 
 
 def mark_read(user: Any, conversation_id: ConversationId) -> None:
     conversation = access.readable(user, conversation_id)
-    if conversation.unread:
+    if conversation.reader.role != "owner":
+        Member.objects.filter(conversation=conversation, user=conversation.reader.user_id).update(unread=False)
+    elif conversation.unread:
         Conversation.objects.filter(pk=conversation.pk).update(unread=False)
 
 
 def _select(user: Any, kind: str | None, scope_id: Any, *, marked: bool = False) -> Selection:
-    rows = roles.conversations_of(user)
+    sources = [roles.owned_by(user), roles.joined_by(user)]
     if marked:
-        rows = listing.marked(rows)
+        sources = [listing.marked(rows, user.pk) for rows in sources]
     if kind is not None:
-        rows = rows.filter(kind=get_kind(kind).name)
+        sources = [rows.filter(kind=get_kind(kind).name) for rows in sources]
     if scope_id is None:
-        return Selection(rows, partial(_reachable, user))
+        return Selection(sources, partial(_reachable, user))
     if kind is None:
         raise Refused("invalid_message", _("Say which kind the object is of."), field="kind")
     scope = reach(user, kind, get_kind(kind).key(scope_id))
+    sources = [rows.filter(scope_key=key_of(scope)) for rows in sources]
     # Each row's own key is used, since MariaDB also finds a key that is written in another case.
-    return Selection(rows.filter(scope_key=key_of(scope)), lambda some: {(kind, row.scope_key): scope for row in some})
+    return Selection(sources, lambda some: {(kind, row.scope_key): scope for row in some})
 
 
 def _page(selection: Selection, words: list[str], before: str | None) -> tuple[list[Found], str | None]:
     """One page, and the cursor of the next."""
-    found = list(islice(_walk(selection, words, _parse(before) if before else None), PAGE + 1))
+    after = _parse(before) if before else None
+    walks = [_walk(rows, selection, words, after) for rows in selection.sources]
+    found = list(
+        islice(heapq.merge(*walks, key=lambda item: (item.row.updated_at, item.row.id), reverse=True), PAGE + 1)
+    )
     if len(found) <= PAGE:
         return found, None
     last = found[PAGE - 1].row
     return found[:PAGE], f"{last.id}_{last.updated_at.isoformat()}"
 
 
-def _walk(selection: Selection, words: list[str], after: tuple[int, datetime] | None) -> Iterator[Found]:
+def _walk(
+    rows: QuerySet[Conversation], selection: Selection, words: list[str], after: tuple[int, datetime] | None
+) -> Iterator[Found]:
     """Yield the conversations that match and whose scope the user can reach. Only as many are read as are asked for."""
-    for batch in listing.latest_first(selection.rows, after, PAGE + 1):
+    for batch in listing.latest_first(rows, after, PAGE + 1):
         matches = listing.matches(batch, words)
         matching = [row for row in batch if row.id in matches]
         scopes = selection.scopes_of(matching)
@@ -137,24 +148,34 @@ def _snippets(message_ids: list[int], words: list[str]) -> dict[int | None, str]
     return {pk: snippet(text, words, is_markdown=role == "assistant") for pk, role, text in messages}
 
 
-def _info(user: Any, row: Any) -> ChatConversationInfo:
-    return ChatConversationInfo(
-        id=row.id,
-        conversation_id=row.uuid,
-        title=row.title or None,
-        owner=user.get_username(),
-        last_updated=row.updated_at,
-    )
+def _infos(user: Any, found: list[Found]) -> list[ChatConversationInfo]:
+    rows = [item.row for item in found]
+    others = members.persons({row.owner_id for row in rows} - {user.pk})
+    return [
+        ChatConversationInfo(
+            id=row.id,
+            conversation_id=row.uuid,
+            title=row.title or None,
+            owner=others[row.owner_id].id if row.owner_id in others else user.get_username(),
+            last_updated=row.updated_at,
+        )
+        for row in rows
+    ]
 
 
-def _entry(user: Any, found: Found, waiting: bool, snippets: dict[int | None, str]) -> InboxEntry:
+def _entry(
+    user: Any, found: Found, info: ChatConversationInfo, waiting: bool, snippets: dict[int | None, str]
+) -> InboxEntry:
     row = found.row
     return InboxEntry(
-        **dict(_info(user, row)),
+        **dict(info),
         kind=row.kind,
+        role=row.role,
+        shared=row.member_count > 0,
+        shareable=bool(get_kind(row.kind).settings.SHARE_WITH),
         scope_id=get_kind(row.kind).scope_id(key_of(found.scope)),
         scope_title=get_kind(row.kind).describe(found.scope, user).title,
-        unread=row.unread,
+        unread=row.is_unread,
         waiting=waiting,
         snippet=snippets.get(found.message_id),
         message_id=found.message_id,

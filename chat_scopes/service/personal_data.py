@@ -14,6 +14,7 @@ from django.core.serializers.json import DjangoJSONEncoder
 from django.utils import timezone
 
 from chat_scopes.models import Allowance, Conversation, SignOut, StoredFile, Usage
+from chat_scopes.service.sharing import erase_from_shared
 from chat_scopes.service.stopping import stop
 from chat_scopes.store import deletion, storage, user_rows
 from chat_scopes.store.user_rows import exported, held
@@ -41,8 +42,8 @@ def export_user(user: Any, target: str | PathLike[str] | IO[bytes], *, internal:
     """Write a ZIP archive to a path or a binary file. One conversation at a time is held in memory."""
     with ZipFile(target, "w", ZIP_DEFLATED) as archive:
         written = 0
-        for row in exported(held(Conversation, user)):
-            related = user_rows.in_conversation(row["id"], internal=internal)
+        for row in user_rows.conversations(user):
+            related = user_rows.in_conversation(user, row["id"], internal=internal)
             archive.writestr(f"conversations/{row['uuid']}.json", _json(row | related, indent=1))
             written += 1
         # The pieces of a backend's state belong to the model's own history.
@@ -66,11 +67,15 @@ def export_user(user: Any, target: str | PathLike[str] | IO[bytes], *, internal:
 
 
 def erase_user(user: Any) -> Erased:
-    """Delete the user's conversations and files, and take their name off their usage. It is safe to repeat."""
+    """Delete the user's conversations and files, and take their name off their usage. It is safe to repeat.
+
+    A shared conversation loses their messages, and goes on if it has a writer left.
+    """
     owned, files = held(Conversation, user), held(StoredFile, user)
-    for conversation in owned.filter(live_turn__isnull=False):
+    for conversation in Conversation.objects.filter(live_turn__actor=user.pk):
         stop(conversation, "erased")
     stored = [{saved["name"] for saved in forms.values()} for forms in files.values_list("forms", flat=True)]
+    erase_from_shared(user.pk)
     removed = deletion.remove(owned)
     user_rows.erase_outside_conversations(user)
     left = storage.left_of(user.pk)

@@ -16,7 +16,7 @@ from chat_scopes.runtime import pacing, process
 from chat_scopes.service import access, following
 from chat_scopes.service.access import ConversationId
 from chat_scopes.service.sending import Posted
-from chat_scopes.store import changes, database
+from chat_scopes.store import changes, database, turns
 from chat_scopes.store.leases import Checkpoint
 from chat_scopes.streaming.events import Event
 from chat_scopes.streaming.held_answer import Trace
@@ -89,11 +89,14 @@ def _step(reader_id: Any, conversation: Conversation, place: Place | None) -> tu
     reads_messages = cursor is None or cursor.version < conversation.version
     saved, language, prefix = _newer_draft(turn), translation.get_language(), get_script_prefix()
 
+    # A cursor is any member's to use, so it cannot be what says this.
+    is_own = not (turn and conversation.team_version) or turns.is_of(reader_id, turn.workflow_id)
+
     async def take() -> tuple[list[Event], Place] | None:
         set_script_prefix(prefix)  # Cards are rendered with the reader's language and addresses.
         with translation.override(language):
             step = following.subscribe_as(SingleStep, reader_id, conversation, cursor)
-            return await step.take(conversation.version, turn, saved)
+            return await step.take(conversation.version, turn, saved, is_own=is_own)
 
     if reads_messages:
         pacing.REQUESTS.wait(reader_id)

@@ -29,7 +29,7 @@ def download(
 ) -> tuple[str, str]:
     """The file's name and text. The query is run again, so that it has only what its author may see now."""
     reader = users.checked(user)
-    conversation = access.owned(reader, conversation_id)
+    conversation = access.find(reader, conversation_id)
     scope = scopes.reach(reader.user, conversation.kind, conversation.scope_key)
     calls = Job.objects.filter(conversation=conversation, turn__actor=reader.user, name=QUERY_TOOL, state="done")
     call = calls.filter(uuid=tool_call_id).select_related("turn").defer("turn__history", "turn__draft").first()

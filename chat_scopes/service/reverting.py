@@ -14,19 +14,21 @@ from chat_scopes.runtime.turn_wrapper import wrapped
 from chat_scopes.service import access
 from chat_scopes.service.access import ConversationId
 from chat_scopes.values.context import TurnContext
-from chat_scopes.values.errors import denied
+from chat_scopes.values.errors import denied, forbidden
 
 
 def undo(user: Any, conversation_id: ConversationId, tool_call_id: UUID | str) -> None:
     """Take back all of a call's changes or none. Only its author may, and only while they may make such changes."""
     author = users.checked(user)
-    conversation = access.owned(author, conversation_id)
+    conversation = access.joined(author, conversation_id, role="writer")
     scope = scopes.reach(author.user, conversation.kind, conversation.scope_key)
-    calls = Job.objects.filter(conversation=conversation, type="tool", turn__actor=author.user.pk)
+    calls = Job.objects.filter(conversation=conversation, type="tool")
     try:
         job = calls.select_related("turn").defer("turn__history").get(uuid=str(tool_call_id))
     except (ValidationError, Job.DoesNotExist):
-        raise denied("the user has no such call") from None
+        raise denied("there is no such call") from None
+    if job.turn.actor_id != author.user.pk:
+        raise forbidden("only the call's author undoes it")
     context = TurnContext(
         user=author.user,
         scope=scope,

@@ -14,12 +14,12 @@ from django.utils.translation import gettext as _
 
 from chat_scopes.conf import conf
 from chat_scopes.models import Task, Turn
-from chat_scopes.policy import limits, scopes, users
+from chat_scopes.policy import limits, roles, scopes, users
 from chat_scopes.service import access, prompts, sending
 from chat_scopes.service.access import ConversationId
 from chat_scopes.service.paging import page_by_id
 from chat_scopes.service.starting import Start, starting
-from chat_scopes.store import allowances, branches, jobs, locking, task_rows, turns, withdrawals
+from chat_scopes.store import allowances, branches, jobs, locking, queues, task_rows, turns, withdrawals
 from chat_scopes.values import timing, zones
 from chat_scopes.values.error_texts import ErrorText, translate
 from chat_scopes.values.errors import Refused
@@ -44,7 +44,7 @@ def create_task(
     time_zone: str | None = None,
 ) -> TaskInfo:
     owner = users.checked(user)
-    conversation = access.readable(owner, conversation_id)
+    conversation = access.readable(owner, conversation_id, role="writer")
     task = Task(conversation=conversation, owner=owner.user, prompt=_prompt(prompt))
     _schedule(task, parse_schedule(time_zone or settings.TIME_ZONE, cron, run_at))
     lost = _lost(task.owner)
@@ -61,7 +61,9 @@ def get_task(user: Any, task_id: UUID | str) -> TaskInfo:
 
 
 def list_tasks(user: Any, conversation_id: ConversationId, *, before: str | None = None) -> Page[TaskInfo]:
-    return page_by_id(access.readable(user, conversation_id).tasks.all(), before, PAGE, describe)
+    """The user's own. Another member's task is the input of their tool call."""
+    conversation = access.readable(user, conversation_id)
+    return page_by_id(conversation.tasks.filter(owner=conversation.reader.user_id), before, PAGE, describe)
 
 
 def list_own_tasks(user: Any, *, before: str | None = None) -> Page[OwnTask]:
@@ -70,7 +72,7 @@ def list_own_tasks(user: Any, *, before: str | None = None) -> Page[OwnTask]:
 
     def shape(task: Task) -> OwnTask:
         try:
-            scope = scopes.reach(owner, task.conversation.kind, task.conversation.scope_key)
+            scope = _reach(owner, task)
         except Refused:
             return OwnTask(id=task.uuid, scope_title=None, task=None)
         title = scopes.get_kind(task.conversation.kind).describe(scope, owner).title
@@ -82,6 +84,7 @@ def list_own_tasks(user: Any, *, before: str | None = None) -> Page[OwnTask]:
 def update_task(user: Any, task_id: UUID | str, *, revision: str | None = None, **changes: Any) -> TaskInfo:
     """Takes any of `prompt`, `time_zone`, `cron`, `run_at` and `paused`. With `revision`, only if that is current."""
     found = _readable(user, task_id)
+    roles.require(roles.role_in(found.owner, found.conversation), "writer")
     lost = _lost(found.owner)
     with _editing(found) as task:
         if revision not in (None, _revision(task)):
@@ -193,6 +196,8 @@ def _hold_reason(task: Task) -> str | None:
         return _("A run is held up because you have used your budget. It starts when that lifts.")
     if task.held_by == "rate_limited":
         return _("A run is held up because you have too many answers running or queued.")
+    if queues.waits_for_another(task.conversation, task.owner_id):
+        return _("The conversation is waiting for another member's approval or answer.")
     if jobs.awaits_decision(task.conversation):
         return _("A run is held up until you give the approval or answer that the conversation is waiting for.")
     return None
@@ -207,8 +212,14 @@ def _editing(task: Task) -> Iterator[Task]:
 
 def _readable(user: Any, task_id: UUID | str) -> Task:
     task = task_rows.get(users.actor(user), task_id)
-    scopes.reach(task.owner, task.conversation.kind, task.conversation.scope_key)
+    _reach(task.owner, task)
     return task
+
+
+def _reach(owner: Any, task: Task) -> Any:
+    """The task's scope. It counts as lost too if its owner has left the conversation."""
+    roles.require(roles.role_in(owner, task.conversation), "reader")
+    return scopes.reach(owner, task.conversation.kind, task.conversation.scope_key)
 
 
 def _prompt(prompt: str) -> str:
@@ -233,7 +244,7 @@ def _lost(owner: Any) -> list[int]:
 
 def _is_lost(task: Task, owner: Any) -> bool:
     try:
-        scopes.reach(owner, task.conversation.kind, task.conversation.scope_key)
+        _reach(owner, task)
     except Refused:
         return True
     return False
@@ -257,6 +268,8 @@ def _next_run(task: Task) -> int | None:
 
 def _check_no_call_waits(start: Start) -> None:
     """Only a person declines a call, so a run waits behind it."""
+    if queues.waits_for_another(start.conversation, start.grant.user.pk):
+        raise Refused("conflict", _("The conversation is waiting for another member's approval or answer."))
     if jobs.awaits_decision(start.conversation):
         raise Refused("conflict", _("The conversation is waiting for your approval or answer. Give that first."))
 
@@ -266,7 +279,12 @@ def _send(task: Task, start: Start) -> UUID | None:
     if not _is_queued(task, start):
         fields = prompts.text_fields(task.prompt, task) | prompts.zone_fields(task.time_zone)
         return sending.add_prompt(start, fields).receipt.workflow_id
-    return (turns.live(start.conversation) or start.begin(Turn.Trigger.MESSAGE).turn).uuid
+    if live := turns.live(start.conversation):
+        return live.uuid
+    if queues.has_others(start.conversation, task.owner_id):
+        start.release_queue()
+        return None
+    return start.begin(Turn.Trigger.MESSAGE).turn.uuid
 
 
 def _is_queued(task: Task, start: Start) -> bool:

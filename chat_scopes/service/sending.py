@@ -13,13 +13,14 @@ from chat_scopes.backends import wiring
 from chat_scopes.models import Conversation, Message, Turn
 from chat_scopes.policy import users
 from chat_scopes.policy.scopes import get_kind, is_objectless, key_of, kind_of
+from chat_scopes.policy.users import CheckedUser
 from chat_scopes.service import access, approvals, prompts
 from chat_scopes.service.access import ConversationId, ScopeRef
 from chat_scopes.service.file_transfers import FileId, attach
 from chat_scopes.service.starting import Start, starting
-from chat_scopes.store import changes, locking, transcript, turns, withdrawals
+from chat_scopes.store import changes, jobs, locking, queues, transcript, turns, withdrawals
 from chat_scopes.store.changes import Cursor
-from chat_scopes.values.errors import Refused, denied
+from chat_scopes.values.errors import Refused, denied, forbidden
 from chat_scopes.values.grants import Cause
 from chat_scopes.values.shapes import ChatConversationInfo, ChatMessage
 from chat_scopes.values.titles import opening_words
@@ -27,7 +28,10 @@ from chat_scopes.values.titles import opening_words
 
 @dataclass(frozen=True, kw_only=True)
 class Receipt:
-    """`workflow_id` names the turn that was started or, when the message is queued, the one that it waits for."""
+    """`workflow_id` names the turn that was started or, when the message is queued, the one that it waits for.
+
+    It is None for a note, and for a prompt that waits behind another member's call or queued prompt.
+    """
 
     conversation_id: UUID
     workflow_id: UUID | None
@@ -59,16 +63,20 @@ def send(
     client_id: str | None = None,
     context: dict[str, Any] | None = None,
     files: Sequence[FileId] = (),
+    to_agent: bool = True,
 ) -> Receipt:
     """Store a message, and start a turn or queue behind the running one.
 
-    With only `scope`, or only a `kind` that has no model, it opens a conversation.
+    With only `scope`, or only a `kind` that has no model, it opens a conversation. Without `to_agent` it is a note,
+    which starts no turn.
     """
     about = None
     if scope is not None or is_objectless(kind):
         wired = kind_of(scope, kind)
         about = ScopeRef(wired.name, wired.key(key_of(scope)))
-    return post(user, content, about, conversation_id, client_id, context=context, files=files).receipt
+    return post(
+        user, content, about, conversation_id, client_id, context=context, files=files, to_agent=to_agent
+    ).receipt
 
 
 def post(
@@ -82,6 +90,7 @@ def post(
     files: Sequence[FileId] = (),
     thread_key: str | None = None,
     run_key: str | None = None,
+    to_agent: bool = True,
 ) -> Posted:
     """`send`, for a transport that will go on to follow the conversation."""
     fields = (
@@ -92,34 +101,56 @@ def post(
     author = users.checked(user)
     fields |= prompts.client_fields(author.user, client_id) | {"run_key": run_key}
     if conversation_id is not None:
-        conversation = access.owned(author, conversation_id, about)
+        conversation = access.find(author, conversation_id, about)
     elif about is not None:
         conversation = _new_conversation(author.user, about, fields["text"])
         conversation.thread_key = thread_key
     else:
         raise Refused("scope_required", _("Say which object or conversation this is about."))
     try:
-        with starting(author, conversation, Cause.SEND) as start:
-            return add_prompt(start, attach(start, fields, files))
+        with starting(author, conversation, Cause.SEND if to_agent else Cause.NOTE) as start:
+            return (add_prompt if to_agent else add_note)(start, attach(start, fields, files))
     except (IntegrityError, Refused) as error:
-        return _repeated(prompts.original_or_raise(error, author.user, conversation, fields))
+        return _repeated(author, prompts.original_or_raise(error, author.user, conversation, fields))
 
 
 def add_prompt(start: Start, fields: dict[str, Any]) -> Posted:
-    conversation = start.conversation
-    turn = turns.live(conversation) if conversation.has_live_turn else None
-    cursor = changes.cursor_before(conversation, turn, conversation.version - 1)
-    if not turn:
+    conversation, author_id = start.conversation, start.grant.user.pk
+    turn, cursor = _turn_and_cursor(conversation)
+    is_held = not turn and queues.waits_for_another(conversation, author_id)
+    if not (turn or is_held):
         turn = approvals.act_on_replies_so_far(start)
-    if turn:
-        message = turns.enqueue(conversation, start.grant, fields)
-    else:
+    if not (turn or is_held or queues.has_others(conversation, author_id)):
         live = start.begin(Turn.Trigger.MESSAGE, prompt=fields)
         assert live.prompt
-        turn, message = live.turn, live.prompt
-    receipt = Receipt(
-        conversation_id=conversation.uuid, workflow_id=turn.uuid, message=transcript.prompt_shape(message)
-    )
+        return _posted(conversation, cursor, live.prompt, live.turn)
+    if start.grant.running_turns and not (turn and turn.actor_id == author_id):  # It will be one more of theirs.
+        start.grant.running_turns.check(start.live_turns)
+    message = turns.enqueue(conversation, start.grant, fields)
+    if not turn:
+        if not is_held:
+            jobs.decline_all(conversation)
+        start.release_queue()
+    return _posted(conversation, cursor, message, turn)
+
+
+def add_note(start: Start, fields: dict[str, Any]) -> Posted:
+    """Store a message that starts no turn and declines nothing."""
+    conversation = start.conversation
+    _turn, cursor = _turn_and_cursor(conversation)
+    if not conversation.length:  # Only a first turn asks for a title.
+        conversation.title = conversation.title or opening_words(fields["text"])
+    return _posted(conversation, cursor, turns.add_note(conversation, start.grant, fields), None)
+
+
+def _turn_and_cursor(conversation: Conversation) -> tuple[Turn | None, Cursor]:
+    turn = turns.live(conversation) if conversation.has_live_turn else None
+    return turn, changes.cursor_before(conversation, turn, conversation.version - 1)
+
+
+def _posted(conversation: Conversation, cursor: Cursor, message: Message, turn: Turn | None) -> Posted:
+    shown = transcript.prompt_shape(message, conversation.reader)
+    receipt = Receipt(conversation_id=conversation.uuid, workflow_id=turn.uuid if turn else None, message=shown)
     return Posted(receipt=receipt, conversation=conversation, cursor=cursor)
 
 
@@ -128,16 +159,18 @@ def find_sent(user: Any, client_id: str) -> Receipt:
     message = prompts.find(prompts.client_fields(author.user, client_id))
     if message is None:
         raise denied()
-    access.readable(author, message.conversation.uuid)
-    return _repeated(message).receipt
+    return _repeated(author, message).receipt
 
 
 def withdraw(user: Any, conversation_id: ConversationId, message_id: int) -> None:
-    """Erase a queued message, so that no turn answers it. Like stopping and deleting, it needs only ownership."""
-    with locking.changing(access.owned(user, conversation_id).pk) as conversation:
+    """Erase one's own queued message, so that no turn answers it. An owner needs no access to the scope for it."""
+    joined = access.joined(user, conversation_id, role="writer")
+    with locking.changing(joined.pk) as conversation:
         message = Message.objects.filter(conversation=conversation, pk=message_id).first()
         if message is None:
             raise denied()
+        if message.role == "user" and message.author_id != joined.reader.user_id:
+            raise forbidden("it belongs to the prompt's author")
         if message.status != "queued" or message.position is None:
             raise Refused("conflict", _("That message is no longer queued, so it cannot be taken back."))
         withdrawals.withdraw(conversation, message)
@@ -149,13 +182,13 @@ def _new_conversation(owner: Any, about: ScopeRef, prompt: str) -> Conversation:
     return Conversation(owner=owner, kind=about.kind, scope_key=about.key, title=title)
 
 
-def _repeated(message: Message) -> Posted:
-    conversation = message.conversation
+def _repeated(author: CheckedUser, message: Message) -> Posted:
+    conversation = access.readable(author, message.conversation.uuid)  # They may have left it since.
     turn = turns.live(conversation)
     receipt = Receipt(
         conversation_id=conversation.uuid,
         workflow_id=turn.uuid if turn else None,
-        message=transcript.prompt_shape(message),
+        message=transcript.prompt_shape(message, conversation.reader),
         repeated=True,
     )
     cursor = changes.cursor_before(conversation, turn, conversation.version)

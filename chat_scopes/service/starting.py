@@ -3,22 +3,23 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from django.utils.translation import gettext as _
 
 from chat_scopes.models import Conversation, Turn
-from chat_scopes.policy import users
+from chat_scopes.policy import roles, users
 from chat_scopes.policy.admission import admit, log_details
 from chat_scopes.policy.scopes import key_of
 from chat_scopes.policy.users import CheckedUser
 from chat_scopes.runtime import process
 from chat_scopes.service import access
 from chat_scopes.service.access import ConversationId
-from chat_scopes.store import allowances, jobs, locking, turns
+from chat_scopes.store import allowances, branches, database, jobs, locking, turns
 from chat_scopes.store.turns import LiveTurn
 from chat_scopes.values import refusals
-from chat_scopes.values.errors import Refused
+from chat_scopes.values.errors import Refused, forbidden
 from chat_scopes.values.grants import Cause, Grant
 
 
@@ -42,6 +43,15 @@ class Start:
         process.current().runner.hand_over(live)
         return live
 
+    def release_queue(self) -> None:
+        """Have the queue answered after commit. Its first author is another, who cannot be admitted under the lock."""
+        database.after_commit(partial(process.current().runner.release_queue, self.conversation))
+
+    def check_own(self, user_id: Any) -> None:
+        """Given the author of a prompt or the actor of a turn."""
+        if user_id != self.grant.user.pk:
+            raise forbidden("it belongs to the prompt's author")
+
 
 @contextmanager
 def starting(actor: CheckedUser, conversation: Conversation, cause: Cause) -> Iterator[Start]:
@@ -55,8 +65,9 @@ def starting(actor: CheckedUser, conversation: Conversation, cause: Cause) -> It
                 locked, live_turns = turns.lock_and_count(conversation.pk, actor_id)
             else:
                 locked, live_turns = _create(conversation, grant), turns.live_of(actor_id).count()
-            if locked.owner_id == actor_id:  # This spares a query for the owner's name.
-                locked.owner = actor.user
+            role = roles.role_in(actor.user, locked)  # A member may have been removed since they were admitted.
+            roles.require(role, "writer")
+            access.read_by(actor.user, locked, role or "writer")
             with locking.tracking(locked, raise_version=True):
                 yield Start(conversation=locked, grant=grant, cause=cause, live_turns=live_turns, claim=claim)
 
@@ -64,13 +75,19 @@ def starting(actor: CheckedUser, conversation: Conversation, cause: Cause) -> It
 @contextmanager
 def starting_in(user: Any, conversation_id: ConversationId, cause: Cause) -> Iterator[Start]:
     actor = users.checked(user)
-    with starting(actor, access.owned(actor, conversation_id), cause) as start:
+    with starting(actor, access.find(actor, conversation_id), cause) as start:
         yield start
 
 
 def check_idle(conversation: Conversation) -> None:
     if conversation.has_live_turn:
         raise Refused("conflict", _("An answer is being written. Wait for it, or stop it."))
+
+
+def check_only_own_leave(conversation: Conversation, position: int) -> None:
+    """Nobody takes another member's message off the branch."""
+    if branches.has_others_since(conversation, position, conversation.reader.user_id):
+        raise Refused("conflict", _("That would hide what another member has written since. Send a new message."))
 
 
 def _create(unsaved: Conversation, grant: Grant) -> Conversation:

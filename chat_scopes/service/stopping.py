@@ -28,20 +28,22 @@ Call = Callable[[Callable[[], Any]], Awaitable[Any]]
 
 
 def owning_turn(user: Any, conversation_id: ConversationId) -> UUID | None:
-    turn = turns.live(access.owned(user, conversation_id))
+    turn = turns.live(access.joined(user, conversation_id))
     return turn.uuid if turn else None
 
 
 def force_unlock(user: Any, conversation_id: ConversationId, *, reason: str = "") -> bool:
     """End the running turn, wherever it runs, and keep its partial answer. Inside a transaction, it ends at commit."""
-    return stop(access.owned(user, conversation_id), reason)
+    return stop(access.joined(user, conversation_id, role="writer"), reason)
 
 
 async def aforce_unlock(user: Any, conversation_id: ConversationId, *, reason: str = "") -> bool:
-    return await astop(await _call(partial(access.owned, user, conversation_id)), reason, _call)
+    return await astop(await _call(partial(access.joined, user, conversation_id, role="writer")), reason, _call)
 
 
-def stop(conversation: Conversation, reason: str) -> bool:
+def stop(conversation: Conversation, reason: str, *, only_of: Any = None) -> bool:
+    """With `only_of`, a user's key, another's turn goes on."""
+
     def wait_for_end(turn: Turn) -> None:
         for pause in _pauses(GRACE_SECONDS):
             if _has_ended(turn):
@@ -50,7 +52,7 @@ def stop(conversation: Conversation, reason: str) -> bool:
             time.sleep(pause)
         _force(turn)
 
-    if turn := _ask_to_stop(conversation, reason):
+    if turn := _ask_to_stop(conversation, reason, only_of):
         database.after_commit(partial(wait_for_end, turn))
     return turn is not None
 
@@ -98,11 +100,11 @@ def _awaitable(user: Any, conversation_id: ConversationId) -> Conversation:
     return conversation
 
 
-def _ask_to_stop(conversation: Conversation, reason: str) -> Turn | None:
+def _ask_to_stop(conversation: Conversation, reason: str, only_of: Any = None) -> Turn | None:
     """Flag the live turn and return it. Its runner should be the one to end it, since it has the latest text."""
     with locking.changing(conversation.pk) as locked:
         turn = turns.live(locked)
-        if turn is None:
+        if turn is None or only_of not in (None, turn.actor_id):
             return None
         Turn.objects.filter(pk=turn.pk).update(stop_version=locked.version, stop_reason=storable(reason)[:200])
         turn.refresh_from_db(fields=["status"])  # A runner could claim it until the flag was set.
@@ -132,7 +134,9 @@ def _last(conversation: Conversation) -> tuple[bool, ChatMessage | None]:
     row = branch.order_by("position").last()
     if row and row.conversation__live_turn:
         return False, None
-    return True, row and with_cards(with_html(transcript.shape(row)), tools_of(conversation.kind))
+    return True, row and with_cards(
+        with_html(transcript.shapes([row], conversation.reader)[0]), tools_of(conversation.kind)
+    )
 
 
 def _pauses(seconds: float) -> Iterator[float]:

@@ -16,14 +16,28 @@ def since(conversation: Conversation, position: int) -> QuerySet[Message]:
 
 
 def queued(conversation: Conversation) -> QuerySet[Message]:
-    return since(conversation, conversation.length - conversation.queued)
+    """They are the end of the branch, but for notes among them."""
+    start = 0 if conversation.may_have_notes else conversation.length - conversation.queued
+    return since(conversation, start).filter(status="queued")
+
+
+def taken(conversation: Conversation) -> QuerySet[Message]:
+    """The branch without its notes and its queue."""
+    return since(conversation, 0).filter(is_note=False).exclude(status="queued")
 
 
 def last_taken_id(conversation: Conversation) -> int | None:
-    """The last message that is not queued. It is an answer, unless an edit has split a queue."""
-    if not conversation.queued:
-        return conversation.head_id
-    return queued(conversation).values_list("parent_id", flat=True)[0]
+    """The last message that is neither queued nor a note. It is an answer, unless an edit has split a queue."""
+    if conversation.queued or conversation.may_have_notes:
+        return taken(conversation).values_list("pk", flat=True).last()
+    return conversation.head_id
+
+
+def has_others_since(conversation: Conversation, position: int, user_id: Any) -> bool:
+    """Whether a message from this position on is someone else's, or an answer in their turn."""
+    if not conversation.team_version:
+        return False
+    return since(conversation, position).exclude(author=user_id).exclude(turn__actor=user_id).exists()
 
 
 def append(conversation: Conversation, **fields: Any) -> Message:
@@ -43,8 +57,9 @@ def cut(conversation: Conversation, position: int) -> None:
     """Shorten the current branch, so that the next message starts a new one."""
     leaving = since(conversation, position)
     conversation.head_id = leaving.values_list("parent_id", flat=True)[0]
+    if conversation.queued:
+        conversation.queued -= leaving.filter(status="queued").count()
     leaving.update(position=None, left_version=conversation.version)
-    conversation.queued = max(0, conversation.queued - (conversation.length - position))
     conversation.length = position
     conversation.epoch += 1
 
@@ -80,17 +95,23 @@ def position_of_version(message_id: int) -> int:
 
 @contextmanager
 def ahead_of_queue(conversation: Conversation) -> Iterator[None]:
-    """Let the block change the end of the branch as if nothing were queued. The queued prompts then follow that end."""
-    waiting = list(queued(conversation).values_list("pk", flat=True)) if conversation.queued else []
+    """Let the block change the branch after its last taken message. Queued prompts and notes then follow its new end.
+
+    So nothing comes between a prompt and its answers.
+    """
+    waiting = []
+    if conversation.queued or conversation.may_have_notes:
+        last = taken(conversation).values_list("position", flat=True).last()
+        waiting = list(since(conversation, 0 if last is None else last + 1).values_list("pk", "status"))
     if waiting:
         cut(conversation, conversation.length - len(waiting))
     yield
-    for pk in waiting:
+    for pk, status in waiting:
         Message.objects.filter(pk=pk).update(parent_id=conversation.head_id, position=conversation.length)
-        _extend(conversation, pk, "queued")
+        _extend(conversation, pk, status)
 
 
 def _extend(conversation: Conversation, message_id: int, status: str) -> None:
     conversation.head_id = message_id
     conversation.length += 1
-    conversation.queued = conversation.queued + 1 if status == "queued" else 0
+    conversation.queued += status == "queued"

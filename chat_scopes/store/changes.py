@@ -1,12 +1,17 @@
-"""What has changed in a conversation since a reader last looked. Subscriptions are built on these reads."""
+"""What has changed in a conversation since a reader last looked.
+
+Subscriptions share these reads, so they are unfiltered, and each subscription applies its own reader.
+"""
 
 import math
+from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from chat_scopes.models import Conversation, Message, Turn
-from chat_scopes.store import transcript
+from chat_scopes.store import members, transcript
 from chat_scopes.store.leases import Checkpoint
+from chat_scopes.values.privacy import UNFILTERED
 from chat_scopes.values.shapes import ChatConversationInfo, ChatMessage, Page
 
 MAX_VERSIONS_BEHIND = 50
@@ -33,13 +38,14 @@ class ChangedMessage:
 
 @dataclass(frozen=True, kw_only=True)
 class Changes:
-    """The way from version `since` to `cursor`. `info` is set if the title changed, and with a `replay`."""
+    """The way from version `since` to `cursor`. `info` is set if the title or members changed, or with a `replay`."""
 
     since: int
     cursor: Cursor
     messages: list[ChangedMessage]
     info: ChatConversationInfo | None = None
     replay: Page[ChatMessage] | None = None
+    member_ids: Collection[Any] = ()  # With the owner's, if the conversation has ever been shared.
 
 
 def after(conversation_id: int, cursor: Cursor | None) -> Changes | None:
@@ -47,22 +53,27 @@ def after(conversation_id: int, cursor: Cursor | None) -> Changes | None:
     if cursor and (rows := _newer(conversation_id, cursor.version)):
         # Usually only messages have changed, and this one statement is all that it takes.
         now = Cursor(rows[0].conversation__version, rows[0].conversation__epoch, rows[0].conversation__title)
-        if (now.epoch, now.title) == (cursor.epoch, cursor.title):
-            return Changes(since=cursor.version, cursor=now, messages=_changed(rows))
+        team_version = rows[0].conversation__team_version
+        if (now.epoch, now.title) == (cursor.epoch, cursor.title) and team_version <= cursor.version:
+            member_ids = members.roles(conversation_id) if team_version else ()
+            return Changes(since=cursor.version, cursor=now, messages=_changed(rows), member_ids=member_ids)
     conversations = Conversation.objects.filter(pk=conversation_id)
     while conversation := next(iter(conversations.select_related("owner")), None):
+        conversation.reader = UNFILTERED
         since = cursor.version if cursor else _before_live_turn(conversation)
         rows = _newer(conversation_id, since)
         replay = transcript.page(conversation) if not cursor or cursor.epoch != conversation.epoch else None
-        same_title = cursor and cursor.title == conversation.title
+        same_info = cursor and cursor.title == conversation.title and conversation.team_version <= cursor.version
+        member_ids = members.roles(conversation_id) if conversation.team_version else ()
         # Those were separate statements. If something was committed between them, read again.
         if conversations.filter(version=conversation.version).exists():
             return Changes(
                 since=since,
                 cursor=Cursor(conversation.version, conversation.epoch, conversation.title),
                 messages=_changed(rows),
-                info=None if same_title and replay is None else transcript.info(conversation),
+                info=None if same_info and replay is None else transcript.info(conversation),
                 replay=replay,
+                member_ids=member_ids,
             )
     return None
 
@@ -81,7 +92,7 @@ def cursor_at(conversation: Conversation, version: int, epoch: int) -> Cursor | 
 def prompt(conversation_id: int, message_id: int) -> tuple[int, ChatMessage | None]:
     """Return the conversation's version and one prompt as of that version, or None if it was cleared."""
     row = transcript.messages(conversation_id).filter(pk=message_id).first()
-    return (row.conversation__version, transcript.shape(row)) if row else (0, None)
+    return (row.conversation__version, transcript.shapes([row], UNFILTERED)[0]) if row else (0, None)
 
 
 def versions(conversation_ids: list[int]) -> dict[int, tuple[int, int | None]]:
@@ -107,14 +118,15 @@ def _before_live_turn(conversation: Conversation) -> int:
 
 
 def _changed(rows: list[Any]) -> list[ChangedMessage]:
+    rows = sorted(rows, key=_in_order_of_turns)
     return [
         ChangedMessage(
-            message=transcript.shape(row),
+            message=message,
             opened_version=row.turn__opened_version or 0,
             turn_status=row.turn__status,
             checkpoint=Checkpoint(row.turn__draft_seq, row.turn__draft, row.turn__activity),
         )
-        for row in sorted(rows, key=_in_order_of_turns)
+        for row, message in zip(rows, transcript.shapes(rows, UNFILTERED), strict=True)
     ]
 
 

@@ -12,7 +12,7 @@ from chat_scopes.values.errors import denied
 
 def current_version(conversation: Conversation, **lookup: Any) -> Message | None:
     """The prompt that matches the lookup or, if an edit has replaced it on the current branch, that edit."""
-    own = Message.objects.filter(conversation=conversation, role="user").select_related("conversation")
+    own = conversation.messages.filter(role="user")
     first = own.filter(**lookup).first()
     if first is None or first.position is not None:
         return first
@@ -28,7 +28,7 @@ def added_by_run(conversation: Conversation, run_key: str | None) -> Any:
 def is_last(prompt: Message) -> bool:
     if prompt.position is None:
         return False
-    return not branches.since(prompt.conversation, prompt.position + 1).filter(role="user").exists()
+    return not branches.since(prompt.conversation, prompt.position + 1).filter(role="user", is_note=False).exists()
 
 
 def is_replaced(prompt: Message, answer_id: int) -> bool:

@@ -5,7 +5,7 @@ from typing import Any
 
 from django.db.models import F, QuerySet
 
-from chat_scopes.models import Conversation, Job, Message, StoredFile, Summary, Task, Turn
+from chat_scopes.models import AnswerRating, Conversation, Job, Message, StoredFile, Summary, Task, Turn
 from chat_scopes.store import locking
 from chat_scopes.store.database import BATCH, atomic, key_batches
 
@@ -31,7 +31,7 @@ def empty(locked: Collection[int]) -> None:
     """Delete all that was said in these conversations."""
     # A live turn's runner then fails its next write, which could add rows among those that are being deleted.
     Turn.objects.filter(live_for__in=locked).update(status=Turn.Status.STOPPED)
-    for table in (Summary, Job, Message, Turn, StoredFile):
+    for table in (Summary, AnswerRating, Job, Message, Turn, StoredFile):
         delete_rows(table.objects.filter(conversation__in=locked))
 
 

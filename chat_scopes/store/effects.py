@@ -23,7 +23,7 @@ def acted_since(conversation: Conversation, position: int) -> bool:
 
 def would_repeat_calls(conversation: Conversation) -> bool:
     """Whether the agent, if it carried on the last reply, might run one of that reply's tool calls again."""
-    prompts = branches.since(conversation, 0).filter(role="user").exclude(status="queued")
+    prompts = branches.taken(conversation).filter(role="user")
     state = _last_state(conversation, prompts.values_list("position", flat=True).last() or 0)
     return bool(state and state.repeats_calls)
 

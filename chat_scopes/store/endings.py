@@ -10,8 +10,9 @@ from django.utils import timezone
 from chat_scopes import signals
 from chat_scopes.conf import conf
 from chat_scopes.models import Conversation, Job, Message, Task, Turn
-from chat_scopes.store import branches, effects, jobs, leases, turns
+from chat_scopes.store import branches, effects, jobs, leases, members, queues, turns
 from chat_scopes.store.locking import changing
+from chat_scopes.store.queues import Admissions
 from chat_scopes.values.error_texts import ErrorText
 from chat_scopes.values.folding import fold
 from chat_scopes.values.grants import Grant
@@ -53,7 +54,7 @@ def end_unless_queued(turn: Turn, ending: Ending) -> bool:
         return ended is not None
 
 
-def end(turn: Turn, ending: Ending, grant: Grant | None, *, if_expired: bool = False) -> Turn | None:
+def end(turn: Turn, ending: Ending, admissions: Admissions, *, if_expired: bool = False) -> Turn | None:
     """End a turn, unless it has ended. With a grant, begin and return its continuation or the turn for its queue.
 
     That turn is left pending, since the host's `turn_ended` receivers run before any runner could renew its lease.
@@ -63,13 +64,27 @@ def end(turn: Turn, ending: Ending, grant: Grant | None, *, if_expired: bool = F
         ended = _close(conversation, turn, ending, row)
         if ended is None:
             return None
-        if grant and _should_continue(conversation, ended):
+        queues.dismiss_the_refused(conversation, admissions)
+        if isinstance(grant := admissions[turn.actor_id], Grant) and _should_continue(conversation, ended):
             fields: dict[str, Any] = {"follows": ended, "crashes": ended.crashes + 1, "replaces_id": ended.replaces_id}
             return turns.begin_turn(conversation, grant, Trigger.CONTINUATION, claim=False, **fields).turn
         _settle(conversation, ended)
-        if grant and _should_answer_queue(conversation, ended):
-            return turns.begin_turn(conversation, grant, Trigger.MESSAGE, claim=False).turn
-        return None
+        return queues.begin_next(conversation, admissions) if _should_answer_queue(conversation, ended) else None
+
+
+def release_queue(conversation_id: int, admissions: Admissions) -> Turn | None:
+    """Begin and return a turn for a queue that no turn's end will start, unless a call still waits."""
+    with changing(conversation_id) as conversation:
+        if conversation.has_live_turn:
+            return None
+        queues.dismiss_the_refused(conversation, admissions)
+        is_due = conversation.queued and not jobs.awaits_decision(conversation)
+        return queues.begin_next(conversation, admissions) if is_due else None
+
+
+def stop_now(conversation: Conversation, turn: Turn) -> None:
+    """End a locked conversation's turn with its saved draft. Its runner notices at its next write."""
+    _close(conversation, turn, Ending(status=Status.STOPPED), _if_live(turn))
 
 
 def _if_live(turn: Turn) -> QuerySet[Turn]:
@@ -112,7 +127,8 @@ def _close(conversation: Conversation, turn: Turn, ending: Ending, row: QuerySet
     answer = Message.objects.filter(turn=turn, role="assistant")
     text = text_of(parts)
     answer.update(status=status, parts=parts, text=text, folded_text=fold(text), version=conversation.version)
-    conversation.unread, conversation.has_live_turn = True, False
+    conversation.has_live_turn = False
+    members.mark_unread(conversation)
     conversation.may_have_waiting_calls |= ending.status in WAITING
     turns.send_signal(signals.turn_ended, turn, status=str(ending.status), error=ending.error_code)
     return turn
@@ -144,13 +160,17 @@ def _should_continue(conversation: Conversation, ended: Turn) -> bool:
 def _should_answer_queue(conversation: Conversation, ended: Turn) -> bool:
     """The queue waits behind an approval, a question, and a crashed answer that only the user may continue.
 
-    After a Stop it waits for a message sent later than that.
+    After a Stop it waits for a message sent later than that, unless it has another member's.
     """
-    if not conversation.queued or ended.status in WAITING:
+    if not conversation.queued:
         return False
+    if ended.status in WAITING:  # Its calls have just been declined if its actor can no longer write.
+        return bool(conversation.team_version) and not jobs.awaits_decision(conversation)
     if ended.status == Status.INTERRUPTED and effects.would_repeat_calls(conversation):
         return False
-    return ended.stop_version is None or branches.queued(conversation).filter(version__gt=ended.stop_version).exists()
+    if ended.stop_version is None or queues.has_others(conversation, ended.actor_id):
+        return True
+    return branches.queued(conversation).filter(version__gt=ended.stop_version).exists()
 
 
 def _settle(conversation: Conversation, ended: Turn) -> None:

@@ -14,7 +14,7 @@ from django.conf import settings
 from django.db.models import Case, Count, QuerySet, Sum, When
 from django.utils import timezone
 
-from chat_scopes.models import DayTotal, Message, Turn, Usage
+from chat_scopes.models import AnswerRating, DayTotal, Turn, Usage
 from chat_scopes.store.database import atomic
 from chat_scopes.values.figures import TOKENS, Figures, Spending
 
@@ -47,7 +47,7 @@ class Period:
 
     def ratings(self) -> list[Counter[str]]:
         """One for each date. They are never kept, since a user can change a rating."""
-        rated = of_accounts(_within(Message, "rated_at", self.first, self.last), self.accounts)
+        rated = of_accounts(_within(AnswerRating, "rated_at", self.first, self.last), self.accounts)
         days = [When(rated_at__lt=_midnight(day + DAY), then=index) for index, day in enumerate(self.dates)]
         counts: list[Counter[str]] = [Counter() for _ in days]
         for index, rating, count in rated.annotate(day=Case(*days)).values_list("day", "rating").annotate(Count("pk")):
@@ -61,7 +61,7 @@ class Period:
 
 def of_accounts(rows: QuerySet[Any], accounts: list[str] | None) -> QuerySet[Any]:
     """Those rows of any table that belong to these accounts. None stands for all."""
-    column = "account" if hasattr(rows.model, "account") else "conversation__account"
+    column = "conversation__account" if hasattr(rows.model, "conversation") else "account"
     return rows if accounts is None else rows.filter(**{f"{column}__in": accounts})
 
 

@@ -76,7 +76,7 @@ def save(turn: Turn, jobs: Iterable[Job]) -> None:
             job.pk, job.turn_id, job.conversation_id = None, turn.pk, turn.conversation_id
             Job.objects.bulk_create([job], ignore_conflicts=job.type != "tool")
         if job.state not in OPEN:
-            usage.charge(turn.actor_id, turn.conversation, job)
+            usage.charge(turn, job)
             ids: dict[str, Any] = {"conversation_id": turn.conversation.uuid, "workflow_id": turn.uuid}
             after_commit(
                 partial(signals.job_ended.send_robust, Job, **ids, job_id=job.uuid, type=job.type, state=job.state)

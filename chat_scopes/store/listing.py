@@ -12,18 +12,22 @@ from chat_scopes.values.folding import fold
 from chat_scopes.values.shapes import WAITING
 
 BATCH = 500
-COLUMNS = ("id", "uuid", "kind", "scope_key", "title", "updated_at", "unread")
+COLUMNS = ("id", "uuid", "kind", "scope_key", "title", "updated_at", "owner_id", "member_count", "role", "is_unread")
 
 
-def marked(rows: QuerySet[Conversation]) -> QuerySet[Conversation]:
+def marked(rows: QuerySet[Conversation], user_id: Any) -> QuerySet[Conversation]:
     """Those that are unread, or in which a call waits for the user."""
-    return rows.filter(Q(unread=True) | Exists(Job.objects.filter(state__in=WAITING, conversation=OuterRef("pk"))))
+    return rows.filter(Q(is_unread=True) | Exists(_calls_of(user_id).filter(conversation=OuterRef("pk"))))
 
 
-def waiting(conversation_ids: list[int]) -> set[int]:
+def waiting(conversation_ids: list[int], user_id: Any) -> set[int]:
     """Those in which a call waits for the user."""
-    calls = Job.objects.filter(state__in=WAITING, conversation_id__in=conversation_ids)
+    calls = _calls_of(user_id).filter(conversation_id__in=conversation_ids)
     return set(calls.values_list("conversation_id", flat=True))
+
+
+def _calls_of(user_id: Any) -> QuerySet[Job]:
+    return Job.objects.filter(state__in=WAITING, turn__actor=user_id)
 
 
 def latest_first(rows: QuerySet[Conversation], after: tuple[int, datetime] | None, size: int) -> Iterator[list[Any]]:

@@ -25,6 +25,9 @@ TRACKED = (
     "unread",
     "has_live_turn",
     "may_have_waiting_calls",
+    "may_have_notes",
+    "team_version",
+    "member_count",
 )
 # The version of a deleted conversation. It is higher than any that a reader has seen.
 DELETED = 2**62

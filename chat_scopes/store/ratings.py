@@ -6,18 +6,18 @@ from typing import Any
 
 from django.db.models import QuerySet
 
-from chat_scopes.models import Conversation, Job, Message
+from chat_scopes.models import AnswerRating, Conversation, Job, Message
 from chat_scopes.values.joining import merged
 from chat_scopes.values.shapes import text_of
 
 
 def with_rating(conversations: QuerySet[Conversation], ratings: Sequence[str]) -> QuerySet[Conversation]:
     """Those that have an answer with one of these ratings, on any branch."""
-    return conversations.filter(pk__in=Message.objects.filter(rating__in=ratings).values("conversation_id"))
+    return conversations.filter(pk__in=AnswerRating.objects.filter(rating__in=ratings).values("conversation_id"))
 
 
 def examples(conversations: QuerySet[Conversation], ratings: Sequence[str]) -> Iterator[dict[str, Any]]:
-    """One for each answer with one of these ratings. The conversations are chosen now, and read one at a time."""
+    """One for each of these ratings that an answer has. The conversations are chosen now, and read one at a time."""
     keys = list(with_rating(conversations, ratings).order_by("pk").values_list("pk", flat=True))
     return (example for key in keys for example in _examples(key, ratings))
 
@@ -25,19 +25,21 @@ def examples(conversations: QuerySet[Conversation], ratings: Sequence[str]) -> I
 def _examples(conversation_id: int, ratings: Sequence[str]) -> Iterator[dict[str, Any]]:
     conversation = Conversation.objects.filter(pk=conversation_id).first()
     messages = Message.objects.filter(conversation_id=conversation_id).defer("text", "folded_text").in_bulk()
-    for _key, answer in sorted(messages.items()):
-        if conversation and answer.rating in ratings:
-            yield _example(conversation, answer, messages)
+    given = AnswerRating.objects.filter(conversation=conversation_id, rating__in=ratings).order_by("message_id", "pk")
+    for feedback in given:
+        if conversation and feedback.message_id in messages:
+            yield _example(conversation, feedback, messages)
 
 
-def _example(conversation: Conversation, rated: Message, messages: dict[int, Message]) -> dict[str, Any]:
+def _example(conversation: Conversation, feedback: AnswerRating, messages: dict[int, Message]) -> dict[str, Any]:
+    rated = messages[feedback.message_id]
     *history, prompt, answer = _said_up_to(rated, messages)
     requests = Job.objects.filter(turn_id=rated.turn_id or 0, type="model").order_by("pk")
     calls = [part for part in answer["parts"] if part["type"] == "tool"]
     attached = [part for part in prompt["parts"] if part["type"] == "file"]
     return {
-        "rating": rated.rating,
-        "comment": rated.rating_comment,
+        "rating": feedback.rating,
+        "comment": feedback.comment,
         "prompt": text_of(prompt["parts"]),
         "files": [{key: file[key] for key in ("id", "name", "mediaType")} for file in attached],
         "context": prompt["page"] or {},
@@ -49,7 +51,7 @@ def _example(conversation: Conversation, rated: Message, messages: dict[int, Mes
         "scopeKey": conversation.scope_key,
         "conversationId": str(conversation.uuid),
         "messageId": rated.pk,
-        "ratedAt": rated.rated_at and rated.rated_at.astimezone(UTC).isoformat(timespec="seconds"),
+        "ratedAt": feedback.rated_at.astimezone(UTC).isoformat(timespec="seconds"),
     }
 
 

@@ -74,7 +74,7 @@ def span(conversation: Conversation, before: int | None) -> Span:
 
 def history(conversation: Conversation, page: Span) -> History:
     rows = _between(transcript.messages(conversation.pk), page.start, page.end).order_by("position")
-    runs = groupby(map(transcript.shape, rows), lambda message: message.role == "user" and message.id)
+    runs = groupby(transcript.shapes(rows, conversation.reader), lambda message: message.role == "user" and message.id)
     return History([list(messages) for _prompt_id, messages in runs], str(page.start) if page.start else None)
 
 
@@ -90,8 +90,8 @@ def _read(
     live = turns.live(now) if now else None
     queued = False
     if origin_id is None and (prompt := Message.objects.defer("parts", "text").filter(pk=prompt_id or 0).first()):
-        origin_id = _origin_of(conversation, prompt)
-        queued = origin_id is None and prompt.position is not None
+        origin_id = None if prompt.is_note else _origin_of(conversation, prompt)
+        queued = origin_id is None and prompt.position is not None and not prompt.is_note
     answers = _answers(conversation, origin_id, prefer_current) if origin_id else []
     goes_on = (queued and live) or any(answer.status == "streaming" for answer in answers)
     return Reply(
@@ -111,13 +111,13 @@ def _answers(conversation: Conversation, origin_id: int, prefer_current: bool) -
     current = [key for key, row in rows.items() if prefer_current and row.position is not None]
     answers, key = [], max(current or rows, default=None)
     while row := rows.get(key):
-        answers.append(transcript.shape(row))
+        answers.append(row)
         key = row.parent_id
-    return answers[::-1]
+    return transcript.shapes(answers[::-1], conversation.reader)
 
 
 def _waiting_status(conversation: Conversation) -> str | None:
-    ahead = Message.objects.filter(conversation=conversation, position=conversation.length - conversation.queued - 1)
+    ahead = Message.objects.filter(conversation=conversation, pk=branches.last_taken_id(conversation) or 0)
     return ahead.filter(status__in=WAITING).values_list("status", flat=True).first()
 
 

@@ -53,11 +53,12 @@ def run_shape(prompt: Message) -> TaskRun:
     if turn and turn.status in (Turn.Status.INTERRUPTED, *WAITING):
         turn = Turn.objects.filter(conversation_id=turn.conversation_id, origin_id=turn.pk).last() or turn
     status = "queued" if turn is None else "running" if turn.status == Turn.Status.PENDING else turn.status
+    status = "stopped" if prompt.is_note else status  # It was skipped.
     workflow_id = turn.uuid if turn else None
     return TaskRun(message_id=prompt.pk, workflow_id=workflow_id, status=status, created_at=prompt.created_at)
 
 
 def last_time_zone(conversation: Conversation) -> str | None:
-    """The time zone of the last prompt on the current branch."""
-    prompts = conversation.messages.filter(role="user", position__isnull=False)
+    """The time zone of its reader's last prompt on the current branch."""
+    prompts = conversation.messages.filter(author=conversation.reader.user_id, position__isnull=False)
     return prompts.order_by("-position").values_list("time_zone", flat=True).first()

@@ -1,6 +1,10 @@
-"""Reads rows into the shapes that clients get. HTML is added later, by `rendering.with_html`."""
+"""Reads rows into the shapes that clients get, as far as the conversation's `reader` may see them.
 
-from collections.abc import Iterator
+HTML is added later, by `rendering.with_html`.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
 from functools import cache
 from typing import Any
 from uuid import UUID
@@ -8,10 +12,13 @@ from uuid import UUID
 from django.db.models import QuerySet
 from django.db.models.functions import Length
 
-from chat_scopes.models import Conversation, Job, Message, Turn, database_alias
+from chat_scopes.models import AnswerRating, Conversation, Job, Message, Turn, database_alias
+from chat_scopes.store import members
 from chat_scopes.store.files import with_urls
+from chat_scopes.values import privacy
 from chat_scopes.values.joining import with_joined
-from chat_scopes.values.shapes import ChatConversationInfo, ChatMessage, Feedback, JobInfo, Page, TurnError
+from chat_scopes.values.privacy import Reader
+from chat_scopes.values.shapes import ChatConversationInfo, ChatMessage, Feedback, JobInfo, Page, Person, TurnError
 
 PAGE = 40
 PAGE_CHARACTERS = 1_000_000
@@ -28,18 +35,18 @@ def info(conversation: Conversation) -> ChatConversationInfo:
 
 
 def messages(conversation_id: int, *more: str) -> QuerySet[Any]:
-    """A conversation's messages as named tuples, for `shape`. Building models would be most of the cost of a read."""
+    """A conversation's messages as named tuples, for `shapes`. Building models would be most of the cost of a read."""
     return _columns(database_alias(), *more).filter(conversation_id=conversation_id)
 
 
 @cache
 def _columns(alias: str, *more: str) -> QuerySet[Any]:
     own = ("id", "role", "status", "parts", "created_at", "client_id", "position", "siblings", "scheduled")
-    feedback = ("rating", "rating_comment")
+    team = ("author_id", "turn__actor_id", "is_note", "may_have_ratings", "conversation__team_version")
     turn = ["uuid", "status", "trigger", "opened_version", "draft", "draft_seq", "activity", "summarised_through"]
     turn += ["left_out", "cut_short", "error_code", "error_message", "error_reason", "retry_at"]
     joined = [f"turn__{name}" for name in turn] + [f"conversation__{name}" for name in ("version", "epoch", "title")]
-    return Message.objects.using(alias).values_list(*own, *feedback, *joined, *more, named=True)
+    return Message.objects.using(alias).values_list(*own, *team, *joined, *more, named=True)
 
 
 def page(conversation: Conversation, before: int | None = None) -> Page[ChatMessage]:
@@ -49,7 +56,7 @@ def page(conversation: Conversation, before: int | None = None) -> Page[ChatMess
     start = _page_start(conversation, end, at_least=2 + (conversation.queued if before is None else 0))
     rows = list(messages(conversation.pk).filter(position__gte=start, position__lt=end).order_by("position"))
     first = rows[0].position if rows else 0
-    return Page(results=[shape(row) for row in rows], next=str(first) if first else None)
+    return Page(results=shapes(rows, conversation.reader), next=str(first) if first else None)
 
 
 def _page_start(conversation: Conversation, end: int, at_least: int) -> int:
@@ -72,7 +79,7 @@ def pages(conversation: Conversation, size: int) -> Iterator[list[ChatMessage]]:
         rows = list(messages(conversation.pk).filter(position__gte=start, position__lt=end))
         if not Conversation.objects.filter(pk=conversation.pk, epoch=conversation.epoch).exists():
             raise RuntimeError("The branch changed during its export.")  # Better to fail than to mix branches.
-        yield [shape(row) for row in sorted(rows, key=lambda row: row.id)]
+        yield shapes(sorted(rows, key=lambda row: row.id), conversation.reader)
 
 
 def _page_end(conversation: Conversation, start: int, at_most: int) -> int:
@@ -86,9 +93,24 @@ def _page_end(conversation: Conversation, start: int, at_most: int) -> int:
     return start + at_most
 
 
-def shape(row: Any) -> ChatMessage:
+def shapes(rows: Iterable[Any], reader: Reader) -> list[ChatMessage]:
+    """Names are read only in a conversation that has been shared. In any other, the reader brings their own."""
+    rows = list(rows)
+    persons = members.persons({_user_id(row) for row in rows if row.conversation__team_version})
+    ratings: defaultdict[int, dict[Any, Feedback]] = defaultdict(dict)
+    if rated := [row.id for row in rows if row.may_have_ratings]:
+        for given in AnswerRating.objects.filter(message__in=rated):
+            ratings[given.message_id][given.user_id] = Feedback(rating=given.rating, comment=given.comment)
+    return [privacy.shown_to(reader, _whole(row, persons.get(_user_id(row)), ratings[row.id])) for row in rows]
+
+
+def _user_id(row: Any) -> Any:
+    return row.turn__actor_id if row.role == "assistant" else row.author_id
+
+
+def _whole(row: Any, person: Person | None, ratings: dict[Any, Feedback]) -> ChatMessage:
     if row.role != "assistant":
-        return _shape(row, row.parts, row.turn__uuid)
+        return _shape(row, row.parts, row.turn__uuid, user_id=row.author_id, author=person)
     streaming = row.status == "streaming"
     return _shape(
         row,
@@ -100,12 +122,15 @@ def shape(row: Any) -> ChatMessage:
         activity=(streaming and row.turn__activity) or None,
         summarised_through=row.turn__summarised_through,
         left_out=row.turn__left_out,
-        feedback=Feedback(rating=row.rating, comment=row.rating_comment) if row.rating else None,
+        user_id=row.turn__actor_id,
+        actor=person,
+        ratings=ratings,
     )
 
 
-def prompt_shape(prompt: Message) -> ChatMessage:
-    return _shape(prompt, prompt.parts, prompt.turn.uuid if prompt.turn else None)
+def prompt_shape(prompt: Message, reader: Reader) -> ChatMessage:
+    whole = _shape(prompt, prompt.parts, prompt.turn.uuid if prompt.turn else None, user_id=prompt.author_id)
+    return privacy.shown_to(reader, whole)
 
 
 def _error(row: Any) -> TurnError:
@@ -132,13 +157,14 @@ def _shape(
         versions=row.siblings,
         error=error,
         scheduled=row.scheduled,
+        to_agent=not row.is_note,
         **more,
     )
 
 
-def job_info(job: Job) -> JobInfo:
+def job_info(reader: Reader, job: Job) -> JobInfo:
     fields = ("type", "name", "state", "attempts", "approved", "input", "output", "input_tokens", "output_tokens")
-    return JobInfo(
+    whole = JobInfo(
         job_id=job.uuid,
         workflow_id=job.turn.uuid,
         failure=job.failure or None,
@@ -146,3 +172,4 @@ def job_info(job: Job) -> JobInfo:
         ended_at=job.ended_at,
         **{name: getattr(job, name) for name in fields},
     )
+    return privacy.job_shown_to(reader, job.turn.actor_id, whole)

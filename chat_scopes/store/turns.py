@@ -1,15 +1,16 @@
 """How a turn begins: under the conversation's lock, with a grant, and claimed by one runner."""
 
-from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import partial
+from itertools import takewhile
 from typing import Any
+from uuid import UUID
 
 from django.db.models import Func, IntegerField, QuerySet, Subquery
 from django.dispatch import Signal
 
 from chat_scopes.models import Conversation, Message, Turn
-from chat_scopes.store import branches, files, leases, locking
+from chat_scopes.store import branches, files, leases, locking, members
 from chat_scopes.store.database import after_commit
 from chat_scopes.values.grants import Grant
 
@@ -35,6 +36,10 @@ def live_of(actor_id: Any) -> QuerySet[Turn]:
     return Turn.objects.filter(actor_id=actor_id, live_for__gt=0)
 
 
+def is_of(actor_id: Any, workflow_id: UUID) -> bool:
+    return Turn.objects.filter(uuid=workflow_id, actor=actor_id).exists()
+
+
 def lock_and_count(conversation_id: int, actor_id: Any) -> tuple[Conversation, int]:
     """With one statement, lock a conversation and count the actor's live turns in all conversations."""
     count = live_of(actor_id).values(count=Func("pk", function="COUNT", output_field=IntegerField()))
@@ -54,17 +59,20 @@ def begin_turn(
 ) -> LiveTurn:
     """Begin a turn in a locked conversation that has none, and add its empty answer.
 
-    The turn takes the queued messages and `prompt`, the fields of a new one. If it `follows` another, it carries on
-    that turn's work instead, ahead of the queue. With `claim` it is running from the start, and the caller must run it.
-    Otherwise it is pending.
+    The turn takes its actor's messages at the front of the queue, and `prompt`, the fields of a new one. If it
+    `follows` another, it carries on that turn's work instead, ahead of the queue. With `claim` it is running from the
+    start, and the caller must run it. Otherwise it is pending.
     """
-    if grant.account and not conversation.account:  # It began before `ACCOUNT` was set.
+    if grant.user.pk != conversation.owner_id:
+        fields["account"] = grant.account
+    elif grant.account and not conversation.account:  # It began before `ACCOUNT` was set.
         conversation.account = grant.account
         conversation.save(update_fields=["account"])
+    taken = _next_in_queue(conversation, grant.user.pk) if conversation.queued and not follows else {}
     if follows:
         fields |= {"scheduled": follows.scheduled, "origin_id": follows.origin_id or follows.pk}
     elif trigger == Trigger.MESSAGE:
-        fields["scheduled"] = bool(prompt and prompt["scheduled"]) or _has_scheduled_prompt(conversation)
+        fields["scheduled"] = bool(prompt and prompt["scheduled"]) or any(taken.values())
     # A new version lets subscriptions tell this turn's start from earlier changes of the same transaction.
     conversation.version += 1
     conversation.has_live_turn = True
@@ -78,10 +86,11 @@ def begin_turn(
         lease_until=leases.renewed(),
         **fields,
     )
-    if conversation.queued and not follows:
-        branches.queued(conversation).update(status="complete", turn=turn, version=conversation.version)
+    if taken:
+        Message.objects.filter(pk__in=taken).update(status="complete", turn=turn, version=conversation.version)
+        conversation.queued -= len(taken)
     message = _add_prompt(conversation, grant, status="complete", turn=turn, **prompt) if prompt else None
-    with branches.ahead_of_queue(conversation) if follows else nullcontext():
+    with branches.ahead_of_queue(conversation):
         answer = branches.append(conversation, role="assistant", status="streaming", turn=turn)
     return LiveTurn(turn=turn, answer=answer, prompt=message, grant=grant)
 
@@ -90,6 +99,13 @@ def enqueue(conversation: Conversation, grant: Grant, prompt: dict[str, Any]) ->
     """Store a prompt behind the live turn of a locked conversation."""
     grant.queued_messages.check(conversation.queued)
     return _add_prompt(conversation, grant, status="queued", **prompt)
+
+
+def add_note(conversation: Conversation, grant: Grant, note: dict[str, Any]) -> Message:
+    """Store a message that no turn answers, at the end of a locked conversation."""
+    conversation.may_have_notes = True
+    members.mark_unread(conversation, except_for=grant.user.pk)
+    return _add_prompt(conversation, grant, status="complete", is_note=True, **note)
 
 
 def _add_prompt(conversation: Conversation, grant: Grant, **fields: Any) -> Message:
@@ -115,5 +131,7 @@ def send_signal(signal: Signal, turn: Turn, **fields: Any) -> None:
     after_commit(partial(signal.send_robust, Turn, **ids, **fields))
 
 
-def _has_scheduled_prompt(conversation: Conversation) -> bool:
-    return bool(conversation.queued) and branches.queued(conversation).filter(scheduled=True).exists()
+def _next_in_queue(conversation: Conversation, author_id: Any) -> dict[int, bool]:
+    """This author's prompts that nobody else's is ahead of, by id, and whether each was scheduled."""
+    queue = branches.queued(conversation).values_list("pk", "scheduled", "author_id", named=True)
+    return {row.pk: row.scheduled for row in takewhile(lambda row: row.author_id == author_id, queue)}

@@ -23,14 +23,14 @@ logger = logging.getLogger("chat_scopes")
 _RELEASE_DATE = re.compile(r"[-@]\d{4}-?\d\d-?\d\d$")
 
 
-def charge(payer_id: Any, conversation: Conversation, job: Job) -> None:
+def charge(turn: Turn, job: Job) -> None:
     """Charging the same job again changes nothing."""
-    used = job.used
+    used, conversation = job.used, turn.conversation
     if used and (used.input_tokens or used.output_tokens or used.cost):
         usage = Usage(
             job_uuid=job.uuid,
-            user_id=payer_id,
-            account=conversation.account,
+            user_id=turn.actor_id,
+            account=turn.paying_account,
             kind=conversation.kind,
             scope_key=conversation.scope_key,
             type=job.type,
@@ -49,13 +49,12 @@ def charge(payer_id: Any, conversation: Conversation, job: Job) -> None:
 
 def charge_apart(turn: Turn, jobs: Sequence[Job]) -> None:
     """Charge for jobs that may never be saved, since their turn was ended or deleted. Their tokens were still spent."""
-    conversation = turn.conversation
     with suppress(IntegrityError), atomic():  # The user may be deleted at this very moment.
         # Lock the user's allowance row, so that they cannot be erased while we charge them. No row means they are gone.
         if Allowance.objects.filter(pk=turn.actor_id).update(used=F("used")):
-            return _charge_all(turn.actor_id, conversation, jobs)
+            return _charge_all(turn, jobs)
     # The user is gone too, and their account still pays.
-    return _charge_all(None, Conversation(account=conversation.account, kind=conversation.kind), jobs)
+    return _charge_all(Turn(account=turn.paying_account, conversation=Conversation(kind=turn.conversation.kind)), jobs)
 
 
 def tokens_since(user_id: Any, start: datetime) -> int:
@@ -102,10 +101,10 @@ def _own_price(used: TokenUsage) -> Price | None:
     return next((conf().PRICES[name] for name in names if name in conf().PRICES), None)
 
 
-def _charge_all(payer_id: Any, conversation: Conversation, jobs: Sequence[Job]) -> None:
+def _charge_all(turn: Turn, jobs: Sequence[Job]) -> None:
     with atomic():
         for job in jobs:
-            charge(payer_id, conversation, job)
+            charge(turn, job)
 
 
 @cache

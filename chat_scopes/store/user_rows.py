@@ -3,13 +3,15 @@
 from collections.abc import Iterator
 from typing import Any
 
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 
 from chat_scopes.models import (
     Allowance,
+    AnswerRating,
     ChatModel,
     Conversation,
     Job,
+    Member,
     Message,
     MessageFile,
     SignOut,
@@ -19,28 +21,33 @@ from chat_scopes.models import (
     Turn,
     Usage,
 )
-from chat_scopes.store.database import atomic, key_batches
+from chat_scopes.store import departures
+from chat_scopes.store.database import atomic, batches, key_batches
 
 Table = type[ChatModel]
 
-# The tables with personal data, each with the lookup that leads to the user. A test fails on a table that is left out.
-OWNER_OF: dict[Table, str] = {
-    Conversation: "owner",
-    Message: "conversation__owner",
-    Turn: "conversation__owner",
-    Job: "conversation__owner",
-    Task: "owner",
-    Summary: "conversation__owner",
-    StoredFile: "owner",
-    MessageFile: "file__owner",
-    Usage: "user",
-    Allowance: "user",
-    SignOut: "user",
+# The tables with personal data, each with the lookups that lead to the user. A test fails on a table that is left out.
+OWNER_OF: dict[Table, tuple[str, ...]] = {
+    Conversation: ("owner",),
+    Member: ("user",),
+    Message: ("author", "turn__actor"),
+    AnswerRating: ("user",),
+    Turn: ("actor",),
+    Job: ("turn__actor",),
+    Task: ("owner",),
+    Summary: ("actor",),
+    StoredFile: ("owner",),
+    MessageFile: ("file__owner",),
+    Usage: ("user",),
+    Allowance: ("user",),
+    SignOut: ("user",),
 }
 # What is exported with a conversation: its name there, its table, and the lookup that leads to the conversation.
 IN_A_CONVERSATION: list[tuple[str, Table, str]] = [
     ("messages", Message, "conversation"),
     ("message_files", MessageFile, "message__conversation"),
+    ("ratings", AnswerRating, "conversation"),
+    ("members", Member, "conversation"),
     ("turns", Turn, "conversation"),
     ("jobs", Job, "conversation"),
     ("tasks", Task, "conversation"),
@@ -55,7 +62,7 @@ COPIES: dict[Table, set[str]] = {Message: {"folded_text"}}
 def held(table: Table, user: Any) -> QuerySet[Any]:
     if user.pk is None:  # As a filter, None would match the usage of everyone who was erased or deleted.
         raise ValueError("The user has no primary key: they are anonymous, unsaved or already deleted.")
-    return table.objects.filter(**{OWNER_OF[table]: user.pk})
+    return table.objects.filter(Q(*((lookup, user.pk) for lookup in OWNER_OF[table]), _connector=Q.OR))
 
 
 def exported(rows: QuerySet[Any], *, internal: bool = False) -> Iterator[dict[str, Any]]:
@@ -67,9 +74,18 @@ def exported(rows: QuerySet[Any], *, internal: bool = False) -> Iterator[dict[st
         yield from rows.filter(pk__in=keys).order_by("pk").values(*columns)
 
 
-def in_conversation(conversation_id: int, *, internal: bool) -> dict[str, list[dict[str, Any]]]:
+def conversations(user: Any) -> Iterator[dict[str, Any]]:
+    """The user's own, and then just the names of those of others in which they have had a part."""
+    yield from exported(held(Conversation, user))
+    for keys in batches(sorted(departures.shared_by(user.pk))):
+        others = Conversation.objects.filter(pk__in=keys).exclude(owner=user.pk)
+        yield from map(dict, others.order_by("pk").values("id", "uuid", "kind", "scope_key"))
+
+
+def in_conversation(user: Any, conversation_id: int, *, internal: bool) -> dict[str, list[dict[str, Any]]]:
+    """The user's own rows. What other members wrote or looked up is theirs."""
     return {
-        name: list(exported(table.objects.filter(**{lookup: conversation_id}), internal=internal))
+        name: list(exported(held(table, user).filter(**{lookup: conversation_id}), internal=internal))
         for name, table, lookup in IN_A_CONVERSATION
     }
 

@@ -95,12 +95,16 @@ class TurnFailed(Event):
 
 @dataclass(frozen=True, kw_only=True)
 class TitleChanged(Event):
+    """The title has changed, or the members."""
+
     info: ChatConversationInfo
 
 
 @dataclass(frozen=True, kw_only=True)
 class Deleted(Event):
-    """The conversation is gone. This is a subscription's last event."""
+    """The conversation is gone, or the reader was `removed` from it. This is a subscription's last event."""
+
+    removed: bool = False
 
 
 @dataclass(frozen=True, kw_only=True)

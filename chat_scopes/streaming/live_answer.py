@@ -10,6 +10,7 @@ from chat_scopes.rendering import LiveText
 from chat_scopes.store.leases import Checkpoint
 from chat_scopes.streaming.events import ActivityChanged, Event, PartSet, TextAdded
 from chat_scopes.streaming.news import Batch
+from chat_scopes.streaming.others_view import OthersView
 from chat_scopes.values.joining import Joiner
 from chat_scopes.values.shapes import JoinedStream, Part, RenderPatch, TextPart
 
@@ -61,6 +62,7 @@ class LiveAnswer:
         self.activity = ""
         self.event_count = 0
         self.heard_at = 0.0
+        self.for_others = OthersView()
         self.ids: dict[str, Any] = {
             "conversation_id": conversation_id,
             "workflow_id": workflow_id,
@@ -154,6 +156,7 @@ class LiveAnswer:
         if index == len(self._parts) and part["type"] == "tool":
             self._finished_before = index
         self._parts[index : index + 1] = [part]
+        self.for_others.note(index, part)
         self._emit(PartSet(**self.ids, index=index, part=part))
 
     def _set_activity(self, activity: str) -> None:

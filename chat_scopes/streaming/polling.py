@@ -28,21 +28,27 @@ class Place(NamedTuple):
 
 
 class SingleStep(Subscription):
-    async def take(self, version: int, turn: OpenTurn | None, saved: Checkpoint) -> tuple[list[Event], Place] | None:
+    async def take(
+        self, version: int, turn: OpenTurn | None, saved: Checkpoint, *, is_own: bool
+    ) -> tuple[list[Event], Place] | None:
         """The events up to now and the place after them, or None if the conversation is gone. Call it once.
 
         `version` and `saved` are what the caller has just read of the conversation and of the open turn's draft.
+        `is_own` says whether that turn is the reader's.
         """
         try:
             self._has_read = True
             self._feed.note_version(version)
             if turn:
                 self._workflow_id, self._answer_id = turn.workflow_id, turn.answer_id
+                self._is_own_turn = is_own
             events = list(await self._stored())
             if self.closed or self._cursor is None:
                 return None
             streamed, turn = self._open_turn(turn, saved)
-            return [await self._for_reader(event) for event in events + streamed], Place(self._cursor, turn)
+            return [await self._with_cards(event) for event in self._visible(events + streamed)], Place(
+                self._cursor, turn
+            )
         finally:
             asyncio.get_running_loop().call_later(LINGER_SECONDS if self._answer_id else 0, self.close)
 

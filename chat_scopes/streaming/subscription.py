@@ -5,7 +5,7 @@ Nothing is queued for a reader. A slow one simply gets fewer, larger steps: a sn
 
 import asyncio
 import logging
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 from uuid import UUID
@@ -23,6 +23,8 @@ from chat_scopes.streaming import events
 from chat_scopes.streaming.events import Event
 from chat_scopes.streaming.hub import Hub, Render
 from chat_scopes.streaming.live_answer import LiveAnswer
+from chat_scopes.values import privacy
+from chat_scopes.values.privacy import Reader
 from chat_scopes.values.shapes import ChatConversationInfo, ChatMessage, Page
 
 logger = logging.getLogger("chat_scopes")
@@ -71,13 +73,15 @@ class Subscription:
         scope_id: int | str | None,
         cursor: Cursor | None,
         render: Render,
+        reader: Reader,
         cards: CardRenderer | None = None,
     ) -> None:
         """Without a cursor, the first event is a replay. Call `close` when done."""
         self.conversation_id = uuid
         self.closed = False
         self._scope_id = scope_id
-        self._cards = cards
+        self._reader, self._cards = reader, cards
+        self._is_shared = False
         self._cursor = cursor
         self._has_read = False
         self._echoes: tuple[int, ...] = ()  # The ids of stored prompts to yield again, to acknowledge a duplicate send.
@@ -86,6 +90,7 @@ class Subscription:
         self._answer_id: int | None = None
         self._answer: ChatMessage | None = None
         self._event_count = 0
+        self._is_own_turn = False
         # The feed drops a live answer when the fastest reader sees it end. A slower reader may still need it.
         self._live: LiveAnswer | None = None
         self._woken: asyncio.Future[None] | None = None
@@ -100,12 +105,12 @@ class Subscription:
             if self._tick_due:
                 self._tick_due = False
                 yield events.Tick(**self._ids())
-            for event in self._streamed():
-                yield await self._for_reader(event)
+            for event in self._visible(self._streamed()):
+                yield await self._with_cards(event)
             failed = False
             try:
-                for event in await self._stored():
-                    yield await self._for_reader(event)
+                for event in self._visible(await self._stored()):
+                    yield await self._with_cards(event)
                     del event  # It may be a whole page, which an idle reader should not keep.
             except Exception as error:  # The hub's next poll wakes this subscription to try again.
                 failed, is_bug = True, not isinstance(error, DatabaseError)
@@ -118,8 +123,8 @@ class Subscription:
 
     @property
     def follows_turn(self) -> bool:
-        """Whether a turn is running, as far as this reader or this process has heard."""
-        return not self.closed and bool(self._workflow_id or self._feed.answer)
+        """Whether a turn is running, as far as this process has heard, or another member may write at any moment."""
+        return not self.closed and bool(self._workflow_id or self._feed.answer or self._is_shared)
 
     def close(self) -> None:
         if not self.closed:
@@ -154,8 +159,22 @@ class Subscription:
             self._feed.note_version(version)
             await asyncio.shield(self._caught_up)
 
-    async def _for_reader(self, event: Event) -> Event:
+    def _visible(self, unfiltered: Iterable[Event]) -> Iterator[Event]:
         """Every event passes through here on its way out, on any transport."""
+        return filter(None, map(self._for_reader, unfiltered))
+
+    def _for_reader(self, event: Event) -> Event | None:
+        match event:
+            case events.TextAdded() | events.PartSet() if not self._is_own_turn:
+                return self._live.for_others.of(event) if self._live else None
+            case events.MessageSet() | events.AnswerStored():
+                return replace(event, message=privacy.shown_to(self._reader, event.message))
+            case events.Replay():
+                shown = [privacy.shown_to(self._reader, message) for message in event.page.results]
+                return replace(event, page=event.page.model_copy(update={"results": shown}))
+        return event
+
+    async def _with_cards(self, event: Event) -> Event:
         return await self._cards.add_to(event) if self._cards else event
 
     def _wake(self) -> None:
@@ -207,12 +226,15 @@ class Subscription:
     def _drop_echo(self, message_id: int) -> None:
         self._echoes = tuple(owed for owed in self._echoes if owed != message_id)
 
-    def _deleted(self) -> Iterator[Event]:
-        yield events.Deleted(conversation_id=self.conversation_id, workflow_id=None)
+    def _deleted(self, *, removed: bool = False) -> Iterator[Event]:
+        yield events.Deleted(conversation_id=self.conversation_id, workflow_id=None, removed=removed)
         self.close()
 
     def _apply(self, found: Changes) -> Iterator[Event]:
-        messages = found.messages
+        if found.member_ids and self._reader.user_id not in found.member_ids:
+            yield from self._deleted(removed=True)
+            return
+        messages, self._is_shared = found.messages, len(found.member_ids) > 1
         self._cursor, self._has_read = found.cursor, True
         for changed in messages:
             if changed.message.status == "streaming" and changed.message.workflow_id:
@@ -243,6 +265,7 @@ class Subscription:
             yield events.TurnOpened(**self._ids(), scope_id=self._scope_id)
         if message.status == "streaming":
             self._answer_id, self._answer = message.id, message
+            self._is_own_turn = privacy.is_own(self._reader, message.user_id)
             self._event_count = self._live.event_count if self._live else 0
             yield self._message_set(message)
         elif message.role == "assistant" and message.workflow_id == self._workflow_id:
@@ -258,8 +281,8 @@ class Subscription:
             self._feed.note_ended(answer_id)
             if self._live and self._live.message_id == answer_id:
                 self._live = None
-        if changed and changed.message.error:
-            yield events.TurnFailed(**self._ids(), error=changed.message.error)
+        if error := changed and changed.message.error and privacy.shown_to(self._reader, changed.message).error:
+            yield events.TurnFailed(**self._ids(), error=error)
         else:
             yield events.TurnEnded(**self._ids(), status=changed.turn_status if changed else "stopped")
         self._workflow_id = self._answer_id = self._answer = None

@@ -151,5 +151,9 @@ def of(event: events.Event) -> Iterator[ServerFrame]:
             yield HistoryComplete(**ids, message=_("The conversation is loaded."), before=event.page.next)
         case events.TitleChanged():
             yield InfoFrame(**ids, type="info", data=event.info)
+        case events.Deleted(removed=True):
+            yield Notice(
+                **ids, type="chat_closed", status="removed", message=_("You are no longer in this conversation.")
+            )
         case events.Deleted():
             yield Notice(**ids, type="chat_closed", status="deleted", message=_("The conversation was deleted."))

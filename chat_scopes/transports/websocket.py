@@ -180,6 +180,7 @@ class ChatConsumer(AsyncJsonWebsocketConsumer):  # type: ignore[misc]
                 frame.time_zone,
                 files=frame.files or (),
                 context=frame.context,
+                to_agent=frame.to_agent,
             )
         )
         if self.closing:
@@ -214,7 +215,7 @@ class ChatConsumer(AsyncJsonWebsocketConsumer):  # type: ignore[misc]
         if conversation_id is None:
             await self._as_user(lambda user: picker.scope(user, about.kind, about.key))
         else:
-            conversation = await self._as_user(lambda user: access.owned(user, conversation_id, about))
+            conversation = await self._as_user(lambda user: access.joined(user, conversation_id, about, role="writer"))
             stopped = await stopping.astop(
                 conversation, frame.reason or "", self.runtime.pools.service_of(self.user_id)
             )

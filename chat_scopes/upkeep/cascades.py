@@ -15,6 +15,7 @@ from django.db.models import Model
 
 from chat_scopes.models import Allowance, Conversation, SignOut, StoredFile, Usage, database_alias
 from chat_scopes.policy.scopes import model_kinds
+from chat_scopes.service.sharing import erase_from_shared
 from chat_scopes.store import deletion, scope_rows
 from chat_scopes.store.database import batches
 
@@ -66,6 +67,7 @@ def forget_owner(instance: Model, using: str | None = None, **kwargs: Any) -> No
     if "origin" in kwargs and using == database_alias():
         for table in (Allowance, SignOut):  # A turn that begins also locks the allowance before its conversation.
             table.objects.filter(user=instance.pk).delete()
+        erase_from_shared(instance.pk)
         deletion.remove(Conversation.objects.filter(owner=instance.pk))
         deletion.delete_rows(StoredFile.objects.filter(owner=instance.pk))
         Usage.objects.filter(user=instance.pk).update(scope_key="")  # It may name the person, as their profile's does.

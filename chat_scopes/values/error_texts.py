@@ -33,9 +33,12 @@ TEXTS = {
     "over_account_budget": gettext_noop("Your organisation has used its budget. It lifts at %(time)s."),
     "over_daily_tokens": gettext_noop("You have used your budget of %(count)s tokens a day. It lifts at %(time)s."),
     "denied": gettext_noop("This does not exist, or you have no access to it."),
+    "forbidden": gettext_noop("That is for another member of this conversation to do."),
+    "others_failed": gettext_noop("The answer failed."),
     "unavailable": gettext_noop("The server could not handle that. Try again."),
     "task_keeps_failing": gettext_noop("Paused after %(count)s failed runs in a row."),
     "task_lost_access": gettext_noop("Paused because you had no access when it was due."),
+    "task_lost_role": gettext_noop("Paused because you could no longer write in its conversation."),
     "task_not_started": gettext_noop("Paused because it could not be started."),
     # Only stored rows have these two.
     "inactive": gettext_noop("The answer was ended because your account is no longer active."),

@@ -10,6 +10,7 @@ RefusalCode = Literal[
     "invalid_message",
     "scope_required",
     "access_denied",
+    "forbidden",
     "conflict",
     "would_repeat",
     "too_large",
@@ -50,6 +51,11 @@ class Refused(Exception):
 def denied(cause: str | None = None) -> Refused:
     """The same refusal for what does not exist and what is someone else's, so that it reveals neither."""
     return Refused("access_denied", ErrorText("denied"), cause=cause)
+
+
+def forbidden(cause: str) -> Refused:
+    """For a member, who knows that the conversation exists."""
+    return Refused("forbidden", ErrorText("forbidden"), cause=cause)
 
 
 def unavailable() -> Refused:

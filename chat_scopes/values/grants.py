@@ -13,6 +13,7 @@ class Cause(Enum):
     """Why a turn would start."""
 
     SEND = auto()  # A new message, or a task's "Run now".
+    NOTE = auto()  # A message that starts no turn, and still counts as one that was sent.
     RETRY = auto()
     EDIT = auto()
     APPROVAL = auto()

@@ -57,7 +57,10 @@ class State:
 
 @dataclass(frozen=True, kw_only=True)
 class Exchange:
-    """One answer and its prompt. The prompt is empty if the answer follows an approval or continues another."""
+    """One answer and its prompt. The prompt is empty if the answer follows an approval or continues another.
+
+    A note is an exchange with no parts, whose `answer_id` and `position` are its own.
+    """
 
     prompt: str
     parts: list[Part]
@@ -163,6 +166,8 @@ def answer_parts(group: list[Exchange]) -> list[Part]:
 
 def describe_call(call: ToolPart) -> str:
     """A tool call in words, for a model that cannot be given the call itself."""
+    if call.get("withheld"):
+        return f"[Your call of the tool {call['name']} for another member ended as: {call['state']}. It is private.]"
     result = "" if call["output"] is None else f" Result: {as_text(call['output'])}"
     return f"[Your call of the tool {call['name']} with {as_text(call['input'])} ended as: {call['state']}.{result}]"
 

@@ -12,6 +12,7 @@ from pydantic import (
     Field,
     PlainSerializer,
     SkipValidation,
+    StrictBool,
     StrictInt,
     StrictStr,
     model_validator,
@@ -55,6 +56,8 @@ RunStatus = Literal[
     "queued", "running", "completed", "stopped", "failed", "interrupted", "awaiting_approval", "awaiting_answer"
 ]
 Rating = Literal["up", "down"]
+Role = Literal["owner", "writer", "reader"]
+InvitedRole = Literal["writer", "reader"]
 TurnErrorCode = Literal["turn_failed", "turn_timeout", "turn_interrupted"]
 
 
@@ -80,6 +83,7 @@ class ScopedChatMessage(Shape):
     time_zone: str | None = None
     files: list[str] | None = None
     context: dict[str, Any] | None = None
+    to_agent: StrictBool = True
 
     @model_validator(mode="after")
     def has_content(self) -> "ScopedChatMessage":
@@ -103,6 +107,22 @@ class ScopeDetail(ChatScopeInfo):
     starters: list[Label]
 
 
+class Person(Shape):
+    """`id` is the username."""
+
+    id: Label
+    name: Label
+
+    @classmethod
+    def of(cls, user: Any) -> "Person":
+        full_name = user.get_full_name() if hasattr(user, "get_full_name") else ""
+        return cls(id=user.get_username(), name=full_name or user.get_username())
+
+
+class MemberInfo(Person):
+    role: Role
+
+
 class ChatConversationInfo(Shape):
     id: int
     conversation_id: UUID
@@ -112,8 +132,13 @@ class ChatConversationInfo(Shape):
 
 
 class ConversationDetail(ChatConversationInfo):
+    """`role` is the reader's own. It is `shared` if it has members, and `shareable` if its kind has `SHARE_WITH`."""
+
     kind: str
     scope_id: ScopeId
+    role: Role
+    shared: bool
+    shareable: bool
 
 
 class InboxEntry(ConversationDetail):
@@ -145,7 +170,7 @@ class TextPart(TypedDict):
 
 
 def _without_optional_keys(schema: dict[str, Any]) -> None:
-    optional = ("shortened", "denialReason", "isQuestion", "changes", "changeState", "undoable")
+    optional = ("shortened", "denialReason", "isQuestion", "changes", "changeState", "undoable", "withheld")
     schema["required"] = [key for key in schema["required"] if key not in optional]
 
 
@@ -165,8 +190,10 @@ class ToolPart(TypedDict):
     shortened: NotRequired[bool]
     denialReason: NotRequired[str]
     isQuestion: NotRequired[bool]
+    # The call is another member's, so its input, output, changes and card are null.
+    withheld: NotRequired[bool]
     # These three are for a call that changes the site's data.
-    changes: NotRequired[list[ShownChange]]
+    changes: NotRequired[list[ShownChange] | None]
     changeState: NotRequired[ChangeState]
     undoable: NotRequired[bool]
     # This is for the call's card, and is never sent.
@@ -270,6 +297,13 @@ class ChatMessage(Shape):
     summarised_through: int | None = None
     left_out: bool = False
     feedback: Feedback | None = None
+    author: Person | None = None  # Of a user's message.
+    actor: Person | None = None  # Of an answer: whose turn it is.
+    own: bool = False  # Whether that person is the reader.
+    to_agent: bool = True
+    # These two are for `values.privacy`, and are never sent: that person's key, and each member's rating by theirs.
+    user_id: Any = Field(default=None, exclude=True, repr=False)
+    ratings: dict[Any, Feedback] = Field(default={}, exclude=True, repr=False)
 
     @property
     def text(self) -> str:

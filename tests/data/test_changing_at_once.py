@@ -61,7 +61,9 @@ def elsewhere():
 def end_as_crashed(clerk):
     """What recovery does when it finds that a turn's lease has run out."""
     turn = Turn.objects.get(live_for__uuid=clerk.chat.conversation_id)
-    endings.end(turn, endings.Ending(status=Turn.Status.INTERRUPTED, error_code="turn_interrupted"), None)
+    endings.end(
+        turn, endings.Ending(status=Turn.Status.INTERRUPTED, error_code="turn_interrupted"), {turn.actor_id: None}
+    )
 
 
 def test_a_batch_is_saved_and_undone(clerk):

@@ -16,6 +16,7 @@ REFUSALS = {
     "invalid_message",
     "scope_required",
     "access_denied",
+    "forbidden",
     "too_large",
     "rate_limited",
     "quota_exceeded",

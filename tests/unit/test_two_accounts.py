@@ -37,6 +37,7 @@ PROMPT = {"id": "m", "role": "user", "content": "hi", "parts": [{"type": "text",
 # What a route needs in order to get past validation, by a part of its path.
 QUERIES = {"/sent/": "clientId=first", "/schedule/": "cron=0+9+*+*+*&timeZone=UTC"}
 BODIES = {
+    "/members/": {"role": "writer"},
     "/edit/": {"content": "hi"},
     "/feedback/": {"rating": "up"},
     "/approvals/": {"approved": True},
@@ -87,6 +88,7 @@ def customer(name):
         "tool_call_id": [Job.objects.get(conversation__owner=user, type="tool").uuid],
         "task_id": [task.uuid],
         "file_id": [file.id],
+        "person_id": [user.username],
         "kind": ["project"],
         "scope_id": [project.pk],
         "by": ["day", "account", "model"],

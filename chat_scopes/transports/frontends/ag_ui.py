@@ -24,6 +24,7 @@ from chat_scopes.transports.frontends.encoder import (
     as_events,
     awaits_approval,
     failure_of,
+    state_of,
     stored_id,
     stored_pieces,
 )
@@ -203,7 +204,7 @@ def _interrupt(piece: Piece) -> Chunk | None:
     call, ids = piece.part, {"id": piece.id, "toolCallId": piece.id}
     if awaits_approval(call):
         return {**ids, "reason": "tool_call", "responseSchema": ApprovalPayload.model_json_schema()}
-    if call["state"] != "awaiting_answer":
+    if state_of(call) != "awaiting_answer":
         return None
     asked = call["input"] if isinstance(call["input"], dict) else {}
     return {

@@ -20,6 +20,7 @@ from chat_scopes.transports.frontends.encoder import (
     Text,
     awaits_approval,
     failure_of,
+    state_of,
     stored_id,
     stored_pieces,
 )
@@ -146,6 +147,8 @@ def _ui_message(conversation: Conversation, messages: list[ChatMessage]) -> Chun
 def _metadata(conversation: Conversation, message: ChatMessage) -> Chunk:
     """What the protocol has no place for, and the ids that the REST API knows the message by."""
     fields = message.model_dump(mode="json", include={"status", "error", "cut_short"})
+    if conversation.team_version:
+        fields |= message.model_dump(mode="json", include={"author", "actor", "own", "to_agent"})
     return {"conversationId": str(conversation.uuid), "messageId": message.id, **fields}
 
 
@@ -160,7 +163,7 @@ def _ui_part(piece: Piece) -> Chunk:
             file = file_parts.described(part)
             return {"type": "file", "url": file["url"], "mediaType": file["mediaType"], "filename": file["name"]}
     # `providerExecuted` tells a client not to run a call. It is false for a question, which the client answers.
-    call = {"toolCallId": piece.id, "input": part["input"], "providerExecuted": part["state"] != "awaiting_answer"}
+    call = {"toolCallId": piece.id, "input": part["input"], "providerExecuted": state_of(part) != "awaiting_answer"}
     return {"type": f"tool-{part['name']}", **call, **_call_state(piece)}
 
 
@@ -168,7 +171,7 @@ def _call_state(piece: Piece) -> Chunk:
     call = piece.part
     if awaits_approval(call):
         return {"state": "approval-requested", "approval": {"id": piece.id}}
-    if call["state"] == "awaiting_approval":
+    if state_of(call) == "awaiting_approval":
         return {"state": "approval-responded", "approval": {"id": piece.id, "approved": True}}
     if call["state"] == "denied":
         reason = {"reason": call["denialReason"]} if "denialReason" in call else {}
@@ -210,7 +213,7 @@ class UIMessageEncoder(Encoder):
         if awaits_approval(call):
             yield self._input(piece, provider_executed=True)  # Arguments that await approval are no longer cut.
             yield self._approval_request(piece)
-        elif call["state"] == "awaiting_answer":
+        elif state_of(call) == "awaiting_answer":
             yield self._input(piece, provider_executed=False)
         elif call["state"] == "denied":
             yield {"type": "tool-output-denied", **ids}

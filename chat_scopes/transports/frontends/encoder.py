@@ -17,7 +17,7 @@ from chat_scopes.store.replies import Reply
 from chat_scopes.streaming import events
 from chat_scopes.streaming.subscription import Subscription
 from chat_scopes.transports import sse
-from chat_scopes.values.shapes import ChatMessage
+from chat_scopes.values.shapes import WAITING, ChatMessage
 from chat_scopes.values.text import storable
 
 Chunk = dict[str, Any]  # One event of a protocol.
@@ -61,7 +61,12 @@ def stored_id(message: ChatMessage) -> str:
 
 def awaits_approval(call: Any) -> bool:
     """An approved call keeps its state until the answer's other calls are decided too."""
-    return bool(call["state"] == "awaiting_approval" and call["approved"] is None)
+    return state_of(call) == "awaiting_approval" and call["approved"] is None
+
+
+def state_of(call: Any) -> str:
+    """These clients ask their user about every call that waits. So another member's counts as still running."""
+    return "running" if call.get("withheld") and call["state"] in WAITING else str(call["state"])
 
 
 def failure_of(call: Any) -> str | None:

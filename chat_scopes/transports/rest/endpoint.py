@@ -44,6 +44,7 @@ logger = logging.getLogger("chat_scopes")
 HTTP_STATUS = {
     "invalid_message": 400,
     "scope_required": 400,
+    "forbidden": 403,
     "access_denied": 404,
     "conflict": 409,
     "would_repeat": 409,

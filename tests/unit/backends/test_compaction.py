@@ -62,7 +62,7 @@ def test_the_rows_read_stop_growing(chat, configure, parrot):
 def test_a_turn_does_not_search_the_summarised_messages(chat, configure, parrot, django_assert_num_queries):
     configure(CONTEXT_MESSAGES=8)
     for number in range(7):
-        answer = Message.objects.get(pk=chat.ask(f"p{number}").id)
+        answer = Message.objects.select_related("turn").get(pk=chat.ask(f"p{number}").id)
     conversation = answer.conversation
     with django_assert_num_queries(2):  # The summary, and the messages after it.
         assert history.recall(conversation, answer).summary

@@ -50,9 +50,12 @@ def history(threads, user, stranger, project, configure, media):
         yield File(name="reply.txt", data=f"For {context.user}".encode())
         yield TokenUsage(model="scripted", input_tokens=10, output_tokens=5)
 
-    configure(agent=agent, attachments=True, ACCOUNT=lambda user, scope: "acme")
+    configure(
+        agent=agent, attachments=True, ACCOUNT=lambda user, scope: "acme", share_with=lambda scope, user: scope.members
+    )
     project.members.add(stranger)
     ask(stranger, project, "BRUNO")
+    service.share(stranger, Conversation.objects.get().uuid, user, "reader")
     sent = service.upload(user, "Übersicht.txt", b"sent bytes", scope=project)
     service.upload(user, "unsent.txt", b"unsent bytes", scope=project)
     answer = ask(user, project, "first wording", files=[sent.id], context={"tab": "billing"})
@@ -61,7 +64,7 @@ def history(threads, user, stranger, project, configure, media):
     service.edit(user, conversation.uuid, service.replay(user, conversation.uuid).results[0].id, "second wording")
     last = service.wait(user, conversation.uuid)
     schedules.create_task(user, conversation.uuid, "yearly check", cron="0 9 1 1 *")
-    conversation.summaries.create(message_id=last.id, text="PRIVATE summary")
+    conversation.summaries.create(message_id=last.id, actor=user, text="PRIVATE summary")
     conversation.turns.update(history="PRIVATE history", error_cause="PRIVATE traceback")
     sign_outs.note(user.pk)
     return conversation
@@ -79,7 +82,7 @@ def test_every_table_is_exported_or_named_as_holding_nothing_personal():
 
 def test_the_export_has_every_row_of_every_such_table_and_erasure_leaves_none(history, user):
     def rows(table):
-        return table.objects.filter(**{user_rows.OWNER_OF[table]: user.pk})
+        return user_rows.held(table, user)
 
     service.export_user(user, target := BytesIO(), internal=True)
     exported = []
@@ -102,7 +105,9 @@ def test_an_inactive_user_without_access_gets_every_branch_and_nothing_private(h
     conversation = json.loads(contents[f"conversations/{history.uuid}.json"])
     first, rated, second, _ = conversation["messages"]
     assert (first["text"], first["position"], first["page"]) == ("first wording", None, {"tab": "billing"})
-    assert (rated["parent_id"], rated["rating"], rated["rating_comment"]) == (first["id"], "down", "too curt")
+    (given,) = conversation["ratings"]
+    assert rated["parent_id"] == first["id"]
+    assert (given["message_id"], given["rating"], given["comment"]) == (rated["id"], "down", "too curt")
     assert (second["text"], second["position"]) == ("second wording", 0)
     assert [task["prompt"] for task in conversation["tasks"]] == ["yearly check"]
     files = {file["name"]: contents[file["path"]] for file in json.loads(contents["files.json"])}

@@ -3,6 +3,8 @@
 from typing import Any
 from uuid import UUID
 
+from pydantic import StrictBool
+
 from chat_scopes.policy.users import CheckedUser
 from chat_scopes.service import branching, conversations, feedback, polls, sending
 from chat_scopes.service.access import ScopeRef
@@ -29,6 +31,7 @@ class NewMessage(Shape):
     time_zone: str | None = None
     context: dict[str, Any] | None = None
     files: list[str] | None = None
+    to_agent: StrictBool = True
 
 
 class Accepted(Sent):
@@ -55,7 +58,15 @@ def send_message(user: CheckedUser, kind: str, scope_id: str, body: NewMessage) 
     """Store a prompt, and start its turn or queue it. Without `conversationId`, it opens a conversation."""
     about = ScopeRef.named(kind, scope_id)
     posted = sending.post(
-        user, body.content, about, body.conversation_id, body.client_id, body.time_zone, body.context, body.files or ()
+        user,
+        body.content,
+        about,
+        body.conversation_id,
+        body.client_id,
+        body.time_zone,
+        body.context,
+        body.files or (),
+        to_agent=body.to_agent,
     )
     return Accepted(**vars(posted.receipt), after=polls.name_of_send(posted))
 
