@@ -365,7 +365,7 @@ class Job(ChatModel):
     # What the host's tool attached to its request for approval. Only its card and the approved call get it.
     metadata = JSONText(null=True)
     # For a call that changes the site's data: a `values.row_changes.Batch`, and what has become of it.
-    batch = JSONText(null=True)
+    batch: Any = JSONText(null=True)
     change_state = models.CharField(max_length=20, blank=True, default="")
     # The id of the conversation's newest message when the batch was undone. The agent is told with the next prompt.
     undone_after = models.BigIntegerField(null=True)

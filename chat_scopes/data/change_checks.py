@@ -1,6 +1,7 @@
 """System checks of a table's `FORM` and `ADMIN`."""
 
 from collections.abc import Iterator
+from inspect import signature
 
 from django.apps import apps
 from django.core.checks import Error
@@ -34,6 +35,12 @@ def _check_form(place: str, path: str, model: type[Model], settings: TableSettin
     of_model = form._meta.model if isinstance(form, type) and issubclass(form, BaseModelForm) else None
     if of_model is None or of_model._meta.concrete_model is not model._meta.concrete_model:
         yield Error(f"{place} is not a ModelForm of that table's model.", hint, id="chat_scopes.E015")
+        return
+    for name, each in signature(form).parameters.items():
+        is_needed = each.default is each.empty and each.kind not in (each.VAR_POSITIONAL, each.VAR_KEYWORD)
+        if is_needed and name not in ("data", "instance", "user"):
+            hint = "A form is given only data, instance and user. Write a subclass that needs no more."
+            yield Error(f"{place} needs the argument {name!r}.", hint, id="chat_scopes.E015")
 
 
 def _check_admin(place: str, model: type[Model], settings: TableSettings) -> Iterator[Error]:

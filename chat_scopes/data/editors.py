@@ -109,7 +109,7 @@ class Editor:
             from django.contrib.admin import models as history
 
             flag = {"add": history.ADDITION, "change": history.CHANGE, "delete": history.DELETION}[action]
-            history.LogEntry.objects.log_actions(self.catalog.user.pk, [row], flag, message)  # type: ignore[arg-type]
+            history.LogEntry.objects.log_actions(self.catalog.user.pk, [row], flag, message)
 
     def instances(self) -> QuerySet[Any]:
         """Where the objects come from that the host's code is given."""

@@ -1,5 +1,7 @@
 """Checks the changes of a batch against the rows and the user's rights as they are now. Nothing here saves."""
 
+import hashlib
+import json
 from contextlib import suppress
 from copy import copy
 from dataclasses import dataclass, field
@@ -53,7 +55,8 @@ class Plan:
     @property
     def step(self) -> Step:
         before = {each.name: to_json(each, self.before[each.name]) for each in self.shown_fields if self.before}
-        return {"change": self.change, "before": before, "cascade": self.cascade.digest if self.cascade else ""}
+        facts = json.dumps([before, self.cascade and self.cascade.keys], sort_keys=True)
+        return {"change": self.change, "digest": hashlib.sha256(facts.encode()).hexdigest()}
 
 
 def plan_all(catalog: Catalog, changes: list[RowChange], conversation_id: UUID) -> list[Plan]:
@@ -142,7 +145,7 @@ def _find(editor: Editor, change: RowChange) -> Model:
 def _claims(plan: Plan) -> list[tuple[Any, ...]]:
     """The unique values that the row will have. Its form compares them only with rows that are stored already."""
     meta = plan.row._meta
-    groups = [(each.name,) for each in meta.concrete_fields if each.unique]
+    groups: list[Any] = [(each.name,) for each in meta.concrete_fields if each.unique]
     groups += [*meta.unique_together, *(each.fields for each in meta.total_unique_constraints)]
     # A new row may get the values that its form does not have only as it is saved.
     known = [group for group in groups if plan.action != "add" or set(group) <= plan.form.fields.keys()]

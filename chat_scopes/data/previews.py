@@ -11,7 +11,9 @@ from chat_scopes.data.plans import Plan
 from chat_scopes.data.row_values import in_words, related_rows
 from chat_scopes.values.row_changes import ShownChange, ShownField
 from chat_scopes.values.shapes import wire_id
-from chat_scopes.values.text import storable_values
+from chat_scopes.values.text import shorten, storable_values
+
+DELETED_VALUE_TOKENS = 100  # Enough to recognise a row by.
 
 
 def preview(plan: Plan) -> ShownChange:
@@ -48,10 +50,11 @@ def named_rows(plans: list[Plan]) -> dict[str, list[int | str]]:
 
 def _field(plan: Plan, field: Any) -> ShownField:
     in_form = plan.form.fields[field.name].label if plan.form else None
+    before = in_words(plan.editor, field, plan.before.get(field.name))
     return {
         "name": field.name,
         "label": str(in_form or capfirst(field.verbose_name)),
-        "before": in_words(plan.editor, field, plan.before.get(field.name)),
+        "before": shorten(before, DELETED_VALUE_TOKENS) if before and plan.action == "delete" else before,
         "after": in_words(plan.editor, field, plan.after.get(field.name)),
     }
 

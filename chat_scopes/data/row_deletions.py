@@ -1,6 +1,5 @@
 """What goes with a row when it is deleted, and whether the user may delete all of that."""
 
-import hashlib
 from collections import defaultdict
 from dataclasses import dataclass
 from typing import Any
@@ -28,7 +27,7 @@ Rows = dict[type[Model], dict[Any, Model]]  # By their concrete model and their 
 class Cascade:
     shown: list[DeletedRows]
     named: list[Model]  # The rows whose titles are shown.
-    digest: str
+    keys: list[tuple[str, str]]  # Of all the rows, each after its model's label.
 
 
 class _CollectorOfAllRows(Collector):
@@ -52,7 +51,7 @@ def cascade_of(editor: Editor, row: Model, conversation_id: UUID) -> Cascade:
     if chats := _count_conversations(collected, conversation_id):
         shown.append({"label": _("Chat conversations"), "count": chats, "titles": []})
     keys = sorted((model._meta.label, str(key)) for model, rows in others.items() for key in rows)
-    return Cascade(shown, named, hashlib.sha256(repr(keys).encode()).hexdigest())
+    return Cascade(shown, named, keys)
 
 
 def _collect(editor: Editor, row: Model) -> Rows:

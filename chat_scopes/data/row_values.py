@@ -31,8 +31,8 @@ def read_values(editor: Editor, row: models.Model, fields: Iterable[Any]) -> dic
 
 
 def seen_keys(editor: Editor, field: Any, linked: Iterable[models.Model]) -> list[Any]:
-    seen = editor.seen(field.related_model).filter(pk__in=[row.pk for row in linked])
-    return sorted(seen.values_list("pk", flat=True))
+    keys = [row.pk for row in linked]
+    return keys and sorted(editor.seen(field.related_model).filter(pk__in=keys).values_list("pk", flat=True))
 
 
 def related_rows(editor: Editor, field: Any, value: Any) -> dict[Any, models.Model]:

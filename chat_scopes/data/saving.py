@@ -33,11 +33,13 @@ def locking_rows(catalog: Catalog, steps: list[Step]) -> Iterator[None]:
         if table := catalog.get(change["table"]):
             own = [] if change["action"] == "add" else [from_json(table.model._meta.pk, change["id"])]
             keys[table.model, written_to(table)] += own
+    # One order for all batches, so that two of them cannot deadlock.
+    tables = sorted(keys, key=lambda each: each[0]._meta.db_table)
+    tables.insert(0, (Job, database_alias()))
     with ExitStack() as transactions:
         transactions.enter_context(database.atomic())
-        # One order for all batches, so that two of them cannot deadlock.
-        for model, alias in [(Job, database_alias()), *sorted(keys, key=lambda each: each[0]._meta.db_table)]:
-            rows = QuerySet(model, using=alias)
+        for model, alias in tables:
+            rows: QuerySet[Any] = QuerySet(model, using=alias)
             transactions.enter_context(transaction.atomic(alias, savepoint=False))
             if connections[alias].vendor == "sqlite":  # It has no row locks, but any write takes the whole database.
                 key = model._meta.pk.attname

@@ -51,11 +51,10 @@ class ShownChange(TypedDict):
 
 
 class Step(TypedDict):
-    """A change, with what must still hold for it to be saved: the row's values, and a digest of what goes with it."""
+    """A change, with a digest of what must still hold for it to be saved: the row's values, and what goes with it."""
 
     change: RowChange
-    before: dict[str, Any]
-    cascade: str
+    digest: str
 
 
 class Batch(TypedDict):

@@ -14,7 +14,7 @@ from chat_scopes import Refused, service
 from chat_scopes.admin import ChatAdminMixin
 from chat_scopes.conf import conf
 from chat_scopes.data.catalog import Catalog
-from tests.data.changing import HERE, UNLOCKED, Clerk, add, change, delete, fields, stored
+from tests.data.changing import HERE, UNLOCKED, Clerk, ShipmentForm, add, change, delete, fields, stored
 from tests.site.depot.models import Client, Parcel, Shipment
 
 SHIPMENT = {"MODEL": "depot.Shipment", "ADMIN": True}
@@ -41,6 +41,11 @@ class ShipmentAdmin(admin.ModelAdmin):
     def delete_model(self, request, obj):
         self.deleted.append(obj.pk)
         super().delete_model(request, obj)
+
+
+class FormOfARequest(ShipmentForm):
+    def __init__(self, request, *args, **kwargs):
+        super().__init__(*args, user=request.user, **kwargs)
 
 
 @pytest.fixture
@@ -168,6 +173,7 @@ def test_rules_that_a_query_cannot_follow_and_wrong_forms_fail_the_system_checks
     for entry, form in [
         (plain, f"{HERE}.Missing"),
         (plain, f"{HERE}.agent"),
+        (plain, f"{__name__}.FormOfARequest"),
         (plain, "django.contrib.auth.forms.UserChangeForm"),
         (SHIPMENT | {"FIELDS": ["state"]}, f"{HERE}.ShipmentForm"),
     ]:

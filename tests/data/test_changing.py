@@ -348,11 +348,11 @@ def test_the_undo_route_is_the_authors_alone(clerk, client, settings):
 
 
 def test_a_batch_is_exported_and_erased_with_its_user(clerk):
-    clerk.save(change(clerk.first, note="new"))
+    clerk.save(change(clerk.first, state="sent"))
     service.export_user(clerk.user, archive := BytesIO())
     jobs = json.loads(ZipFile(archive).read(f"conversations/{clerk.chat.conversation_id}.json"))["jobs"]
     (job,) = [job for job in jobs if job["batch"]]
-    assert job["batch"]["steps"][0]["before"] == {"note": " padded "} and "HIDDEN" not in json.dumps(job)
+    assert job["batch"]["undo_steps"][0]["change"]["values"] == {"state": "open"} and "HIDDEN" not in json.dumps(job)
     service.erase_user(clerk.user)
     assert not Job.objects.exists()
 

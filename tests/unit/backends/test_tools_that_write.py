@@ -26,7 +26,7 @@ async def check_async(ctx, name):
 def agent_with(validator, model=None):
     agent = Agent(model, deps_type=TurnContext)
 
-    @agent.tool(args_validator=validator)
+    @agent.tool(args_validator=validator, requires_approval=validator is not None)
     def rename(ctx: RunContext[TurnContext], name: str) -> str:
         if not name:
             raise ValidationError("A name cannot be empty.")
