@@ -1,11 +1,13 @@
 """The task that runs a turn on a worker of Django's tasks framework. It is imported only if `RUNNER` is "tasks"."""
 
+from typing import TYPE_CHECKING
+
 import django
 from django.conf import settings
 
 from chat_scopes.runtime import process
 
-if django.VERSION >= (6, 0):
+if TYPE_CHECKING or django.VERSION >= (6, 0):
     from django.tasks import task, task_backends
     from django.tasks.backends.immediate import ImmediateBackend
 else:

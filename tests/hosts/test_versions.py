@@ -33,7 +33,7 @@ EXTRAS_TESTS = [
 ]
 EXTRAS_TOOLS = [
     *("langchain", "langchain-anthropic", "langchain-google-genai", "langchain-openai"),
-    *("pypdf", "python-docx", "python-pptx", "xlsxwriter", "xlwt"),
+    *("psycopg[binary]", "pypdf", "python-docx", "python-pptx", "xlsxwriter", "xlwt"),
 ]
 # A large host, such as NetBox, pins each library that it uses.
 HOSTS_PINS = ["django==6.0.*", "djangorestframework==3.16.*", "markdown==3.10.*", "pillow==12.3.*", "tzdata==2025.*"]
