@@ -48,7 +48,7 @@ def test_rest_sends_and_stops_and_the_events_are_the_sockets_frames(alice, bruno
     sent, again = (alice.api("POST", scope(alice) + "messages/", message | {"clientId": "a"}) for _ in range(2))
     assert (sent.status, sent.json["repeated"], again.json["repeated"]) == (202, False, True)
     with Events(alice, f"{conversation}events/?after={sent.json['after']}") as stream:
-        frames = stream.until("info")
+        frames = stream.until("message") + stream.until("message")  # The prompt, and its empty answer.
         tab.sync()
         gate.open()
         frames += stream.until("stream")
@@ -60,7 +60,7 @@ def test_rest_sends_and_stops_and_the_events_are_the_sockets_frames(alice, bruno
             return [frame | {"timestamp": 0} for frame in frames if frame["type"] not in ("info", "pong")]
 
         assert essence(frames) == essence(tab.frames[seen:])
-    for method, route in (("GET", "events/"), ("POST", "stop/")):
+    for method, route in (("GET", "events/"), ("GET", "poll/"), ("POST", "stop/")):
         assert bruno.api(method, conversation + route).status == 404
     with Events(alice, conversation + "events/") as stream:
         assert [frame["type"] for frame in stream.until("history_complete")].count("history_message") == 4

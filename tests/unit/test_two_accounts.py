@@ -288,5 +288,6 @@ def test_the_same_routes_do_answer_their_own_user(theirs, client):
     for _route, url in urls("chat/api/", theirs):
         response = ask(client, "GET", url)
         assert response.status_code in (200, 204, 405), url
-        showing += bool(leaks(response, theirs))
+        if "event-stream" not in response.get("Content-Type", ""):
+            showing += bool(leaks(response, theirs))
     assert showing >= 10
