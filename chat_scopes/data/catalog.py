@@ -11,7 +11,7 @@ from django.db.models import Model
 from chat_scopes.conf import TableSettings
 from chat_scopes.data.admin_tables import admin_table
 from chat_scopes.data.dialects import DIALECTS, Dialect, bad_query
-from chat_scopes.data.tables import Link, Table, declared_table
+from chat_scopes.data.tables import Link, Table, declared_table, field_named
 
 
 class Catalog:
@@ -78,6 +78,15 @@ class Catalog:
             elif table := self.get(name):
                 names += [name, *(link.name for link in self.links(table))]
         return names
+
+    def tables_with(self, column: str) -> list[str]:
+        column = column.lower()
+        likely = (
+            self.get(name)
+            for name, settings in self.declared.items()
+            if column in (settings.FIELDS or ()) or field_named(apps.get_model(settings.MODEL), column)
+        )
+        return [table.name for table in likely if table and column in [each.name for each in table.columns]]
 
     def _load(self, name: str, settings: TableSettings) -> Table | None:
         return admin_table(self, name, settings) if settings.ADMIN else declared_table(self.user, name, settings)

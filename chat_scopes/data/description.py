@@ -51,6 +51,10 @@ def describe_tables(catalog: Catalog, *, scope: Model | None = None, time_zone: 
     if scope is not None:
         noun, key = scope._meta.verbose_name, f"{own[0].name}.{own[0].columns[0].name}" if own else "primary key"
         paragraphs.append(f'This chat is about one {noun}. "This {noun}" is the one with {key} = {_literal(scope.pk)}.')
+    paragraphs.append(
+        "Take each column from the table that has it, and join tables by their REFERENCES. "
+        "Filter only by what the question asks for."
+    )
     return "\n\n".join(paragraphs)
 
 

@@ -20,7 +20,7 @@ class Dialect:
     casts: dict[str, str]  # By sqlglot's name for the type.
     # A subquery that ends with this is not merged into the query around it, and takes over none of its conditions.
     barrier: str
-    advice: str
+    advice: str  # For the model. It has no usable filter, since small models copy one into their queries.
 
     @property
     def functions(self) -> frozenset[str]:
@@ -84,7 +84,7 @@ SQLITE = Dialect(
     | dict.fromkeys(["TEXT", "VARCHAR", "CHAR"], "TEXT"),
     barrier="LIMIT -1 OFFSET 0",
     advice=(
-        "For dates use date(x), date('now', '-7 days'), date('now', 'start of month'), strftime('%Y-%m', x) and "
+        "For dates use date(x), date(x, '+N days'), date(x, 'start of month'), strftime('%Y-%m', x) and "
         "julianday(a) - julianday(b). Join texts with ||."
     ),
 )
@@ -120,7 +120,7 @@ POSTGRESQL = Dialect(
     | {"DOUBLE": "DOUBLE PRECISION", "FLOAT": "REAL"},
     barrier="OFFSET 0",
     advice=(
-        "For dates use x::date, current_date - INTERVAL '7 days', date_trunc('month', x) and extract(year FROM x). "
+        "For dates use x::date, x + INTERVAL 'N days', date_trunc('month', x) and extract(year FROM x). "
         "ILIKE ignores case."
     ),
 )
@@ -149,7 +149,7 @@ MARIADB = Dialect(
     | {"INT": "SIGNED", "BIGINT": "SIGNED", "UBIGINT": "UNSIGNED", "TEXT": "CHAR", "VARCHAR": "CHAR"},
     barrier="LIMIT 18446744073709551615",
     advice=(
-        "For dates use date(x), curdate() - INTERVAL 7 DAY, date_format(x, '%Y-%m') and timestampdiff(DAY, a, b). "
+        "For dates use date(x), x + INTERVAL N DAY, date_format(x, '%Y-%m') and timestampdiff(DAY, a, b). "
         "Join texts with concat()."
     ),
 )

@@ -54,6 +54,10 @@ class ExpressionWriter(ABC):
     def use(self, value: Value) -> str:
         """The SQL of a column that an expression mentions."""
 
+    @abstractmethod
+    def tables_with(self, column: str) -> list[str]:
+        """The declared tables that have a column of this name."""
+
     def grow(self, size: int) -> None:
         self.size += size
         if self.size > MAX_SIZE:
@@ -170,7 +174,7 @@ class ExpressionWriter(ABC):
             if result and (not source or any(map(self._is_aggregate, self._aliased(clause, node.name)))):
                 # MariaDB knows no column in HAVING that is not among the results, so it gets the result's name.
                 return dict(space.results)[result] if self.dialect is MARIADB else result
-        return space.column(node.table, node.name)
+        return space.column(node.table, node.name, self.tables_with)
 
     def call(self, name: str, arguments: list[Node], space: Namespace, known: Collection[str]) -> str:
         name = name.lower()

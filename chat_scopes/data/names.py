@@ -1,6 +1,6 @@
 """What the names in one SELECT stand for. A name that stands for nothing is refused."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from difflib import get_close_matches
 
@@ -58,20 +58,23 @@ class Namespace:
         known = [table for space in self.outwards() for table in space.tables]
         raise bad_query(f"{name} is not a table or alias in this FROM. Join it first. {choices(name, known)}")
 
-    def column(self, table: str, name: str) -> Value:
-        if table:
-            values = self.table(table)
-            if found := named(values, name):
-                return found
-            raise bad_query(f"{table} has no column {name}. {choices(name, (value.name for value in values))}")
+    def column(self, table: str, name: str, tables_with: Callable[[str], list[str]]) -> Value:
+        if found := named(self.table(table), name) if table else self._unqualified(name):
+            return found
+        known = self.table(table) if table else [value for space in self.outwards() for value in space.unqualified]
+        problem = f"{table} has no column {name}." if table else f"There is no column {name} in this FROM."
+        if others := tables_with(name):
+            raise bad_query(f"{problem} It is in {', '.join(others[:MAX_LISTED])}. Take it from there, with a join.")
+        raise bad_query(f"{problem} {choices(name, (value.name for value in known))} Text goes in single quotes.")
+
+    def _unqualified(self, name: str) -> Value | None:
         for space in self.outwards():
             if found := named(space.unqualified, name) or named((each for each, _ in space.results), name):
                 return found
             # In PostgreSQL, the alias of a function in FROM also names its one column.
             if len(values := space.tables.get(name.lower(), [])) == 1 and not values[0].column:
                 return values[0]
-        known = (value.name for space in self.outwards() for value in space.unqualified)
-        raise bad_query(f"There is no column {name}. {choices(name, known)} Text goes in single quotes.")
+        return None
 
 
 def named(values: Iterable[Value], name: str) -> Value | None:

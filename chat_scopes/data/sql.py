@@ -69,6 +69,9 @@ class QueryWriter(ExpressionWriter):
     def subquery(self, node: Node, space: Namespace) -> str:
         return self.query(node, space)[0]
 
+    def tables_with(self, column: str) -> list[str]:
+        return self.catalog.tables_with(column)
+
     def use(self, value: Value) -> str:
         self.grow(value.size)
         if value.reading and value.column:
@@ -87,7 +90,7 @@ class QueryWriter(ExpressionWriter):
             sql, results = self._set_operation(node, around, begun)
         else:
             raise self.misplaced(node)
-        return ctes + sql + self._order(node, space, results) + self._limits(node), results
+        return ctes + sql + self._order(node, space, results) + self._limits(node, around), results
 
     def _name(self, theirs: str) -> str:
         ours = f"_chat{len(self.names)}"
@@ -221,11 +224,10 @@ class QueryWriter(ExpressionWriter):
             return str(expressions.index(found) + 1)
         return None
 
-    def _limits(self, node: Node) -> str:
+    def _limits(self, node: Node, space: Namespace) -> str:
         count, offset = _row_count(node), node.args.get("offset")
         if count is None and offset is None:
             return ""
-        space = Namespace()
         limit = f" LIMIT {2**63 - 1 if count is None else self.write(count, space)}"
         return limit + (f" OFFSET {self.write(offset.expression, space)}" if offset else "")
 

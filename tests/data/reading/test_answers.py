@@ -75,6 +75,7 @@ EVERYWHERE = {
 }
 BY_VENDOR = {
     "sqlite": {
+        "WITH c AS (SELECT id FROM client) SELECT id FROM c ORDER BY id LIMIT (SELECT min(id) FROM c)": [[1]],
         "SELECT strftime('%Y-%m', booked) m, count(*) FILTER (WHERE urgent) FROM shipment GROUP BY m": [
             ["2026-01", 1],
             ["2026-07", 0],

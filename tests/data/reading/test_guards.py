@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import pytest
 from django.db import DatabaseError, transaction
-from django.db.models import IntegerField
+from django.db.models import Exists, IntegerField, OuterRef
 from django.db.models.functions import Cast
 
 from chat_scopes import Refused
@@ -26,7 +26,7 @@ REFUSED = {
     "SELECT * FROM client FOR UPDATE": "LOCKS is not available",
     "SELECT name FROM client WHERE": "not valid",
     "SELECT 'open": "close every quote",
-    "SELECT nmae FROM client": "There is no column nmae. Did you mean name? Choose from: id, name, city.",
+    "SELECT nmae FROM client": "no column nmae in this FROM. Did you mean name? Choose from: id, name, city.",
     "SELECT name FROM client ORDER BY secret": "no column secret",
     "SELECT 1 FROM client c JOIN label l ON l.name = c.reader": "c has no column reader",
     "SELECT 1 FROM client JOIN label USING (reader)": "USING needs a column reader",
@@ -34,6 +34,7 @@ REFUSED = {
     "SELECT c FROM client c": "no column c",
     "SELECT c.row_to_json FROM client c": "no column row_to_json",
     "SELECT (c.name).length FROM client c": "not available",
+    "SELECT s.name FROM shipment s": "s has no column name. It is in client, label.",
     "SELECT id FROM client, label": "one of several",
     "SELECT 1 FROM client, client": "its own alias",
     "SELECT label.name FROM client": "Join it first",
@@ -124,7 +125,11 @@ def test_a_text_stays_a_text(database):
         assert rows(f"SELECT '{literal}' FROM client WHERE id = 1") == [[text]]
 
 
-def test_no_expression_runs_on_a_hidden_row(database):
+def test_no_expression_runs_on_a_hidden_row(database, table):
+    # A database is keenest to put off a rule that has a subquery.
+    client = table(Client.objects.filter(Exists(Client.objects.filter(pk=OuterRef("pk"), reader="ann"))), "name")
+    assert rows(f"SELECT count(*) FROM client WHERE {TRAPS[database.vendor].format('name')}", client=client) == [[2]]
+
     trap = TRAPS[database.vendor].format("s.note")
     queries = [
         f"SELECT count(*) FROM shipment s WHERE {trap}",
