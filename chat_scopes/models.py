@@ -168,7 +168,7 @@ class Member(ChatModel):
 
     class Meta(ChatModel.Meta):
         default_permissions = ()
-        constraints = [models.UniqueConstraint(fields=["conversation", "user"], name="chat_scopes_member")]
+        constraints = [models.UniqueConstraint(fields=["conversation", "user"], name="chat_scopes_joined")]
 
     def __str__(self) -> str:
         return f"{self.role} {self.user_id}"

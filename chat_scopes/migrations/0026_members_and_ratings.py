@@ -50,7 +50,7 @@ class Migration(migrations.Migration):
             options={
                 "base_manager_name": "objects",
                 "default_permissions": (),
-                "constraints": [models.UniqueConstraint(fields=("conversation", "user"), name="chat_scopes_member")],
+                "constraints": [models.UniqueConstraint(fields=("conversation", "user"), name="chat_scopes_joined")],
             },
         ),
         migrations.CreateModel(
