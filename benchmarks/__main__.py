@@ -28,6 +28,7 @@ PARTS = (
     "capacity",
     "idle",
     "scaling",
+    "members",
     "storage",
     "search",
     "overview",

@@ -12,10 +12,10 @@ from benchmarks.clients import Client, Reading, WrongAnswer
 CSRF = "0" * 32
 
 
-def http_request(user: int, route: str, data: Any = None) -> bytes:
+def http_request(user: int, route: str, data: Any = None, method: str = "POST") -> bytes:
     body = "" if data is None else json.dumps(data)
     head = [
-        f"{'POST' if body else 'GET'} /chat/api/{route} HTTP/1.1",
+        f"{method if body else 'GET'} /chat/api/{route} HTTP/1.1",
         "Host: 127.0.0.1",
         "Connection: close",
         f"Cookie: sessionid={session_key(user)}; csrftoken={CSRF}",

@@ -63,6 +63,7 @@ def add_conversations(owners: list[int], lengths: dict[int, int]) -> None:
             said["folded_text"] = fold(f"{position} {text}")
             place = {"conversation_id": pk, "turn_id": len(turns), "parent_id": head, "position": position}
             head, role = next(message_ids), "assistant" if position % 2 else "user"
+            said["author_id"] = owner if role == "user" else None
             messages.append(Message(pk=head, role=role, status="complete", version=1, **place, **said))
         about = {"owner_id": owner, "kind": "generator", "scope_key": str(GROUP), "title": f"Conversation {pk}"}
         conversations.append(

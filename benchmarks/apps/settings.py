@@ -36,6 +36,8 @@ CHAT_SCOPES = {
 DATABASES = {"default": json.loads(os.environ["BENCH_DATABASE"])}
 if os.environ.get("BENCH_UNPACED"):  # For timing one user's reads, one after another.
     CHAT_SCOPES["MAX_READS_PER_SECOND"] = 10_000
+if os.environ.get("BENCH_SHARING"):
+    CHAT_SCOPES["SCOPES"]["generator"]["SHARE_WITH"] = "benchmarks.apps.site.members_of"
 if renderer := os.environ.get("BENCH_RENDERER"):
     CHAT_SCOPES["RENDERER"] = renderer
 if redis := os.environ.get("BENCH_REDIS"):

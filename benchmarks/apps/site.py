@@ -58,6 +58,10 @@ def groups_of(user: Any) -> Any:
     return user.groups.all()
 
 
+def members_of(group: Any, user: Any) -> Any:
+    return group.user_set.all()
+
+
 async def generator(context: Any) -> AsyncIterator[str]:
     # Neither a continuation's prompt nor a task's spells out an answer.
     answer = Answer(deltas=1) if context.continues or context.scheduled else Answer.to(context.prompt)

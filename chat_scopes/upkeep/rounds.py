@@ -21,6 +21,7 @@ from chat_scopes.store.endings import Ending
 from chat_scopes.upkeep import due_tasks, orphans
 from chat_scopes.upkeep.lookout import DUE_TASK, EXPIRED_TURN, PROBE, Lookout
 from chat_scopes.values.error_texts import ErrorText
+from chat_scopes.values.shapes import WAITING
 
 logger = logging.getLogger("chat_scopes")
 
@@ -55,7 +56,15 @@ def clean_up() -> int:
     pruned = prune(days, RETENTION_PER_ROUND) if days else 0
     pruned += orphans.sweep()
     delete_files()
+    _release_queues()
     return pruned
+
+
+def _release_queues() -> None:
+    """Nothing tells us when a member loses the scope, so look at each shared queue that waits for somebody's call."""
+    held = Conversation.objects.filter(team_version__gt=0, queued__gt=0, has_live_turn=False)
+    for conversation in held.filter(messages__status__in=WAITING, messages__position__isnull=False):
+        process.current().runner.release_queue(conversation)
 
 
 def delete_files() -> None:

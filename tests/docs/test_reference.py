@@ -90,7 +90,7 @@ def test_the_thread_counts_are_the_pools():
 
 
 def keys(shape):
-    return {field.alias for field in shape.model_fields.values()}
+    return {field.alias for field in shape.model_fields.values() if not field.exclude}
 
 
 def types(shape):

@@ -11,11 +11,21 @@ from openapi_spec_validator import OpenAPIV31SpecValidator
 
 from tests.docs.manual import document, first_column
 from tests.support.events import Events
+from tests.support.person import Person
 from tests.support.script import Call, Fail, Think
+from tests.support.site import Site
 from tests.support.transcript import parts_of
 
 OPENAPI, FRAMES = document("openapi.json"), document("frames.schema.json")
 CONVERSATION, TASK = "/conversations/{conversationId}/", "/tasks/{taskId}/"
+
+
+@pytest.fixture(scope="module")
+def server(tmp_path_factory, provider):
+    """Unlike the usual site, it lets people share."""
+    chat = {"SCOPES": {"project": {"SHARE_WITH": "tests.site.workshop.access.members_of"}}}
+    with Site(tmp_path_factory.mktemp("site"), provider, chat=chat) as site:
+        yield site.server()
 
 
 def closed(schema):
@@ -131,6 +141,16 @@ def upload_and_download(api, alice):
     api("DELETE", "/files/{fileId}/")
 
 
+def share(api, alice):
+    with Person(alice.server) as colleague:
+        colleague.grant(key=alice.scopes["project"])
+        (person,) = api("GET", "/{kind}/scopes/{scopeId}/people/", q="user")["results"]
+    api.values["personId"] = person["id"]
+    api("PUT", CONVERSATION + "members/{personId}/", {"role": "reader"})
+    api("GET", CONVERSATION + "members/")
+    api("DELETE", CONVERSATION + "members/{personId}/")
+
+
 def test_every_operation_fits_the_document(alice, provider):
     tab = alice.tab()
     steps = [
@@ -191,6 +211,7 @@ def test_every_operation_fits_the_document(alice, provider):
     assert api("POST", CONVERSATION + "stop/", {"reason": "Enough"}) == {"stopped": True}
     talk_over_http(api, alice)
     upload_and_download(api, alice)
+    share(api, alice)
     api("POST", CONVERSATION + "clear/")
     api("DELETE", CONVERSATION)
     api("GET", CONVERSATION, expect=404)

@@ -15,12 +15,10 @@ TRIGGER_BODIES = {
     "postgresql": "WHEN ({when}) EXECUTE FUNCTION note_{table}()",
 }
 
-# A due task waits, as it should, while the last answer of its conversation waits for its owner.
+# A due task waits, as it should, while the last answer of its conversation waits for a member.
 HELD_BACK = """EXISTS (
-    SELECT 1 FROM chat_scopes_conversation c JOIN chat_scopes_message last
-    ON last.conversation_id = c.id AND last.position = c.length - c.queued - 1
-    WHERE c.id = t.conversation_id AND last.status IN ('awaiting_approval', 'awaiting_answer'))"""
-
+    SELECT 1 FROM chat_scopes_message m WHERE m.conversation_id = t.conversation_id
+    AND m.position IS NOT NULL AND m.status IN ('awaiting_approval', 'awaiting_answer'))"""
 BUSY = f"""
 SELECT 'turn', uuid FROM chat_scopes_turn WHERE ended_at IS NULL OR live_for_id IS NOT NULL
 UNION ALL
@@ -36,7 +34,7 @@ PROMISES = {
         SELECT text FROM chat_scopes_message WHERE role = 'user' AND NOT scheduled AND text <> ''
         GROUP BY text HAVING count(*) > 1""",
     "unanswered": """
-        SELECT m.id FROM chat_scopes_message m WHERE role = 'user' AND status <> 'queued' AND 1 <> (
+        SELECT m.id FROM chat_scopes_message m WHERE role = 'user' AND status <> 'queued' AND NOT is_note AND 1 <> (
             SELECT count(*) FROM chat_scopes_message a JOIN chat_scopes_turn t ON t.id = a.turn_id
             WHERE a.turn_id = m.turn_id AND a.role = 'assistant' AND (
                 a.status IN ('stopped', 'awaiting_approval', 'awaiting_answer')
@@ -47,6 +45,9 @@ PROMISES = {
         SELECT m.id FROM chat_scopes_message m WHERE status = 'queued' AND text <> '' AND (position IS NULL OR (
             SELECT stop_version IS NULL AND t.status NOT IN ('awaiting_approval', 'awaiting_answer')
             FROM chat_scopes_turn t WHERE t.conversation_id = m.conversation_id ORDER BY id DESC LIMIT 1))""",
+    "turn ran as the wrong user": """
+        SELECT t.uuid FROM chat_scopes_turn t JOIN chat_scopes_message m ON m.turn_id IN (t.id, t.origin_id)
+        WHERE m.role = 'user' AND m.author_id <> t.actor_id""",
     "tool ran twice": "SELECT text FROM workshop_entry GROUP BY text HAVING count(*) > 1",
     "task fired twice": """
         SELECT task_id FROM chat_scopes_message WHERE task_id IS NOT NULL GROUP BY task_id HAVING count(*) > 1""",
@@ -60,6 +61,9 @@ PROMISES = {
 TOTALS = {
     "turns": "SELECT count(*) FROM chat_scopes_turn",
     "interrupted turns": "SELECT count(*) FROM chat_scopes_turn WHERE status = 'interrupted'",
+    "turns of guests": """
+        SELECT count(*) FROM chat_scopes_turn t JOIN chat_scopes_conversation c ON c.id = t.conversation_id
+        WHERE t.actor_id <> c.owner_id""",
     "tool runs": "SELECT count(*) FROM workshop_entry",
     "task runs": "SELECT count(*) FROM chat_scopes_message WHERE task_id IS NOT NULL",
 }
@@ -90,6 +94,8 @@ def audit(site, users, report):
     for promise, query in PROMISES.items():
         check(promise, site.execute(query))
     ran = tokens("SELECT text FROM workshop_entry")
+    entries = site.execute("SELECT author, text FROM workshop_entry")  # The text names whose prompt asked for it.
+    check("tool ran as the wrong user", [(author, text) for author, text in entries if not text.startswith(author)])
     check("tool ran unseen", ran - tokens("SELECT parts FROM chat_scopes_message"))
     unapproved = tokens("SELECT input FROM chat_scopes_job WHERE name = 'publish' AND approved IS NOT TRUE")
     check("tool ran unapproved", ran & unapproved)

@@ -6,6 +6,7 @@ from contextlib import suppress
 
 from websockets.exceptions import WebSocketException
 
+from tests.drill.model import CALL_TOKEN
 from tests.support.transcript import PAGE
 
 NETWORK_FAULTS = (OSError, WebSocketException)
@@ -60,7 +61,9 @@ class Browser:
         user.report.count("frames")
         user.conversation = user.conversation or frame.get("conversationId")
         names = set(re.findall(r"user-[0-9a-f]{10}\.", str(frame)))
-        if names - {f"{user.person.name}."} or frame.get("conversationId") not in (None, user.conversation):
+        if set(CALL_TOKEN.findall(str(frame))) - {user.person.name}:
+            user.report.violation("another member's call in a frame", frame)
+        if names - {f"{name}." for name in user.team} or frame.get("conversationId") not in (None, user.conversation):
             user.report.violation("foreign frame", frame)
         if frame["type"] in ("message", "history_message"):
             user.acknowledge(frame["data"]["clientId"])

@@ -19,11 +19,18 @@ PLANS = {
     "question": 2,
 }
 PROMPT = re.compile(r"(user-\w+) (\d+) ([a-z]+)")
+CALL_TOKEN = re.compile(r"(user-\w+) [0-9a-f]{32}")
 
 
 class Model(Provider):
+    def __init__(self):
+        super().__init__()
+        self.mixed = []  # For each request that held the calls of several users, their names.
+
     def steps_for(self, request):
         messages = request["messages"]
+        if len(callers := set(CALL_TOKEN.findall(str(messages)))) > 1:
+            self.mixed.append(callers)
         if not request.get("tools") or fault_in(messages):
             return super().steps_for(request)
         prompts = [PROMPT.findall(content(message)) for message in messages if message["role"] == "user"]
@@ -38,6 +45,7 @@ class Model(Provider):
         token = f"{user} {uuid.uuid4().hex}"
         return {
             "talk": talk(20),
+            "note": talk(20),
             "ramble": talk(100),
             "tool": [*talk(20), Call("record", text=token, seconds=chance.random())],
             "approval": [*talk(5), Call("publish", text=token, seconds=chance.random())],

@@ -49,11 +49,15 @@ def drill(
             with ExitStack() as people:
                 for user in users:
                     people.enter_context(user.person)
+                users[0].invite(users[1:3])
+                users[3].invite(users[4:5])
                 storm(world, users, order, gap, chance, report)
                 calm(world, users, report)
             audit(world.site, users, report)
             for fault, _ in world.model.rejected:
                 report.violation("malformed history", fault)
+            for callers in world.model.mixed:
+                report.violation("another member's call in the model's history", callers)
             held = f", {gauges.measure(users[0].person, report)}" if gauges else ""
             progress(f"round {number + 1}: {report.counts['turns']} turns{held}, {len(report.violations)} violations")
             kills_missed = "kill-web" in faults and not report.counts["interrupted turns"]

@@ -9,7 +9,7 @@ from tests.drill.run import drill
 def test_one_round_is_clean(runner):
     report = drill(runner=runner, turns=1)
     assert not report.violations, str(report)
-    assert report.counts["interrupted turns"] and report.counts["tool runs"], str(report)
+    assert all(report.counts[name] for name in ("interrupted turns", "tool runs", "turns of guests")), str(report)
 
 
 @pytest.mark.slow

@@ -1,4 +1,4 @@
-"""One person in one conversation, doing things at random from several tabs."""
+"""One person in one conversation, which may be shared, doing things at random from several tabs."""
 
 import itertools
 import time
@@ -24,6 +24,19 @@ class User:
         self.answers, self.files, self.over_http = {}, {}, set()
         self.withdrawals = {}  # By client id: the message's text, once its withdrawal was confirmed.
         self.scope = f"project/scopes/{self.person.scopes['project']}/"
+        self.team = {self.person.name}
+
+    def invite(self, guests):
+        """Open the conversation with a note, and make these users its writers."""
+        note = {"content": self.compose("note")[1], "toAgent": False}
+        self.conversation = self.person.api("POST", f"{self.scope}messages/", note).json["conversationId"]
+        for guest in guests:
+            guest.person.scopes["project"] = self.person.scopes["project"]
+            guest.person.grant()
+            route = f"conversations/{self.conversation}/members/{guest.person.name}/"
+            assert self.person.api("PUT", route, {"role": "writer"}).status == 204
+            self.team.add(guest.person.name)
+            guest.scope, guest.conversation, guest.team = self.scope, self.conversation, self.team
 
     def pump(self):
         # Until the first message is acknowledged there is no conversation for the other tabs to load.
@@ -36,7 +49,7 @@ class User:
 
     def work_until(self, finished):
         actions = {self.send: 10, self.repeat: 2, self.stop: 2.5, self.retry: 2, self.cut: 2}
-        actions |= {self.send_over_http: 3, self.withdraw: 4, self.attach: 0.3}
+        actions |= {self.send_over_http: 3, self.withdraw: 4, self.attach: 0.3, self.note: 2}
         while not finished.is_set():
             self.pump()
             if not self.conversation:
@@ -91,6 +104,13 @@ class User:
                     self.report.count(f"messages over HTTP ({route})")
                     self.over_http.add(key)
 
+    def note(self, browser):
+        key, text = self.compose("note")
+        body = {"conversationId": self.conversation, "clientId": key, "content": text, "toAgent": False}
+        if self.request("POST", f"{self.scope}messages/", body) == 202:
+            self.acknowledged[key] = text
+            self.report.count("notes")
+
     def withdraw(self, browser):
         for message in browser.tab.messages if browser.tab else []:
             keys = [key for key, text in self.acknowledged.items() if text == text_of(message)]
@@ -122,7 +142,7 @@ class User:
     def answer_the_agent(self, browser):
         """Decide a waiting call, answer a question or make a new task due. False if there is none of these."""
         messages = browser.tab.messages if browser.tab else []
-        for call in (call for message in messages for call in parts_of(message, "tool")):
+        for call in (call for message in messages if message["own"] for call in parts_of(message, "tool")):
             if call["state"] == "awaiting_approval" and call["approved"] is None:
                 self.decide(call["toolCallId"], self.chance.random() < 0.8)
                 return True

@@ -17,7 +17,7 @@ CHAT = {
     "LEASE_SECONDS": LEASE_SECONDS,
     "MAX_MESSAGES_PER_MINUTE": 1000,
     "MAX_MODEL_RETRIES": 2,
-    "SCOPES": {"project": {"ATTACHMENTS": True}},
+    "SCOPES": {"project": {"ATTACHMENTS": True, "SHARE_WITH": "tests.site.workshop.access.members_of"}},
 }
 
 

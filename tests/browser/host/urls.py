@@ -49,6 +49,7 @@ def seed(request):
     ]
     for row in rows:
         row.role = "assistant" if row.position % 2 else "user"
+        row.author = None if row.position % 2 else request.user
         row.text = f"Message {row.position:05}."
         row.folded_text = fold(row.text)
         row.parts = [{"type": "text", "text": row.text}]

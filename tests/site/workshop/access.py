@@ -27,3 +27,7 @@ def account_of(user, scope):
 
 def admin_accounts(request):
     return "__all__" if request.user.is_superuser else request.user.groups.values_list("name", flat=True)
+
+
+def members_of(scope, user):
+    return scope.members.all()
