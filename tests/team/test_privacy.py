@@ -227,7 +227,7 @@ def pieces_up_to(stream, wanted):
         yield piece
         if wanted in piece:
             return
-    pytest.fail(f"The stream ended without {wanted}.")
+    raise AssertionError(f"The stream ended without {wanted}.")
 
 
 def test_the_others_share_one_encoding_of_a_running_answer(threads, team, configure):

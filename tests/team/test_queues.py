@@ -6,6 +6,7 @@ import random
 import re
 import threading
 from contextlib import suppress
+from itertools import pairwise
 
 import pytest
 
@@ -161,6 +162,6 @@ def test_whatever_two_writers_do_the_branch_stays_whole_and_each_turn_is_its_aut
     assert [message.position for message in branch] == list(range(conversation.length))
     assert [message.parent_id for message in branch[1:]] + [conversation.head_id] == [message.pk for message in branch]
     assert conversation.queued == sum(message.status == "queued" for message in branch)
-    for before, message in zip(branch, branch[1:], strict=False):
+    for before, message in pairwise(branch):
         if message.role == "assistant":
             assert not before.is_note and message.turn.actor == (before.author or before.turn.actor)

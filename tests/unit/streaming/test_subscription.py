@@ -12,7 +12,7 @@ from asgiref.sync import async_to_sync
 
 from chat_scopes import service
 from chat_scopes.models import Conversation
-from chat_scopes.service import following
+from chat_scopes.service import access, following
 from chat_scopes.transports import frames
 from tests.support.transcript import Transcript, essence, text_of
 from tests.support.waiting import PATIENCE
@@ -128,7 +128,7 @@ def staged(threads, user, project, configure):
 
     configure(agent=agent)
     ask(user, project)
-    conversation = Conversation.objects.get()
+    conversation = access.find(user, Conversation.objects.get().uuid)
     return staged
 
 
