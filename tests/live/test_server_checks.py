@@ -3,12 +3,15 @@
 import json
 import os
 import re
-import subprocess
 import sys
 
 import pytest
 
 from tests.site.settings import INSTALLED_APPS
+from tests.support.process import output_of
+from tests.support.site import ROOT
+
+REPORT = "from django.core.checks import run_checks; print(*(message.id for message in run_checks()))"
 
 urlpatterns = []
 
@@ -26,5 +29,5 @@ def test_half_done_wiring_is_noticed_and_a_site_without_sockets_is_not(daphne, c
     apps = ["daphne"] * daphne + INSTALLED_APPS
     site = json.dumps({"DEBUG": True, "INSTALLED_APPS": apps, **changes})
     env = os.environ | {"TEST_SITE": site, "DJANGO_SETTINGS_MODULE": "tests.site.settings"}
-    report = subprocess.run([sys.executable, "-m", "django", "check"], env=env, capture_output=True, text=True).stderr
-    assert re.findall(r"\(chat_scopes\.(\w+)\)", report) == code.split()
+    command = [sys.executable, "-m", "django", "shell", "-v0", "-c", REPORT]
+    assert re.findall(r"\bchat_scopes\.(\w+)", output_of(command, 180, cwd=ROOT, env=env)) == code.split()
