@@ -66,6 +66,7 @@ def test_a_question_gets_a_table_and_a_chart_and_a_batch_is_approved_and_undone(
     page.set_viewport_size({"width": 360, "height": 740})
     page.goto(alice.server.url)
     page.get_by_role("button", name="Desk assistant").click()
+    page.locator("scoped-chat-launcher").evaluate("(launcher) => launcher.newChat()")
     urgent = page.locator("#tickets .urgent")
     before = urgent.count()
 
