@@ -246,7 +246,9 @@ def test_the_others_share_one_encoding_of_a_running_answer(threads, team, config
                 begun.set()
             if isinstance(event, service.events.TextAdded):
                 subscription.close()
-                return event.encoded(encoded.append) or event.index
+                event.encoded(encoded.append)
+                return event.index
+        return None
 
     async def follow_all():
         members = (team.alice, team.bruno, team.carla)
