@@ -71,7 +71,9 @@ def test_without_a_usable_card_the_plain_row_is_shown(chat, card, configure, cap
     assert [found.id for found in check_settings()] == (["chat_scopes.E012"] if source == "{% if %}" else [])
 
 
-def test_each_reader_of_a_streaming_answer_gets_cards_in_their_language_and_prefix(threads, user, project, card, configure):
+def test_each_reader_of_a_streaming_answer_gets_cards_in_their_language_and_prefix(
+    threads, user, project, card, configure
+):
     async def agent(context):
         yield ToolCall(id="1", name="find", input={"text": "a"})
         await asyncio.to_thread(eventually, lambda: len(running) == 2)
