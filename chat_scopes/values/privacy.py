@@ -56,7 +56,12 @@ def shown_to(reader: Reader, message: ChatMessage) -> ChatMessage:
     feedback = message.ratings.get(reader.user_id)
     if is_own(reader, message.user_id):
         who = "author" if message.role == "user" else "actor"
-        own = {"own": True, who: getattr(message, who) or reader.person, "feedback": feedback, "ratings": {}}
+        own: dict[str, object] = {
+            "own": True,
+            who: getattr(message, who) or reader.person,
+            "feedback": feedback,
+            "ratings": {},
+        }
         return message.model_copy(update=own)
     return ChatMessage(
         **{name: getattr(message, name) for name in MESSAGE_FIELDS},
