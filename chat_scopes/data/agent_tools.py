@@ -7,11 +7,11 @@ from asgiref.sync import sync_to_async
 from pydantic import TypeAdapter
 
 from chat_scopes.conf import TableSettings, conf
-from chat_scopes.data import batches
 from chat_scopes.data.catalog import Catalog
-from chat_scopes.data.description import describe_tables
-from chat_scopes.data.query import DESCRIBE, run_query
-from chat_scopes.data.results import bounded_table
+from chat_scopes.data.changing import batches
+from chat_scopes.data.reading.description import describe_tables
+from chat_scopes.data.reading.query import DESCRIBE, run_query
+from chat_scopes.data.reading.results import bounded_table
 from chat_scopes.policy import users
 from chat_scopes.rendering.result_charts import NotChartable, chart_of
 from chat_scopes.values import context_window

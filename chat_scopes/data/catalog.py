@@ -10,7 +10,7 @@ from django.db.models import Model
 
 from chat_scopes.conf import TableSettings
 from chat_scopes.data.admin_tables import admin_table
-from chat_scopes.data.dialects import DIALECTS, Dialect, bad_query
+from chat_scopes.data.reading.dialects import DIALECTS, Dialect, bad_query
 from chat_scopes.data.tables import Link, Table, declared_table, field_named
 
 

@@ -17,7 +17,7 @@ from django.utils.module_loading import import_string
 
 from chat_scopes.conf import TableSettings
 from chat_scopes.data.change_checks import check_changes
-from chat_scopes.data.dialects import DIALECTS
+from chat_scopes.data.reading.dialects import DIALECTS
 from chat_scopes.data.tables import field_named, type_of
 from chat_scopes.policy.hooks import call_hook
 

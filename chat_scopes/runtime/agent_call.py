@@ -10,8 +10,8 @@ from chat_scopes.backends import compaction, side_requests
 from chat_scopes.backends.base import Outcome, Paused, PlainModel, Request, Verdict
 from chat_scopes.backends.wiring import Wiring
 from chat_scopes.conf import conf
-from chat_scopes.data import batches, reminders
 from chat_scopes.data.agent_tools import DataTools
+from chat_scopes.data.changing import batches, reminders
 from chat_scopes.files import fitting, state_media
 from chat_scopes.models import Job, Turn
 from chat_scopes.policy import admission, scopes

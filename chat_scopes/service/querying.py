@@ -5,7 +5,7 @@ from typing import Any
 from django.db.models import Model
 
 from chat_scopes.data.catalog import Catalog
-from chat_scopes.data.query import run_query
+from chat_scopes.data.reading.query import run_query
 from chat_scopes.policy import scopes, users
 from chat_scopes.values.errors import denied
 from chat_scopes.values.query_results import QueryResult

@@ -7,8 +7,8 @@ from asgiref.sync import async_to_sync
 from django.utils.translation import gettext as _
 
 from chat_scopes.data.catalog import Catalog
-from chat_scopes.data.query import run_query
-from chat_scopes.data.results import whole_table
+from chat_scopes.data.reading.query import run_query
+from chat_scopes.data.reading.results import whole_table
 from chat_scopes.models import Job
 from chat_scopes.policy import scopes, users
 from chat_scopes.rendering.result_cells import as_number, choice_labels

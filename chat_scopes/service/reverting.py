@@ -7,7 +7,7 @@ from uuid import UUID
 from asgiref.sync import async_to_sync, sync_to_async
 from django.core.exceptions import ValidationError
 
-from chat_scopes.data import batches
+from chat_scopes.data.changing import batches
 from chat_scopes.models import Job
 from chat_scopes.policy import scopes, users
 from chat_scopes.runtime.turn_wrapper import wrapped

@@ -10,7 +10,7 @@ from django import forms
 from django.contrib.auth.models import Group, User
 
 from chat_scopes import ApprovalRequest, Refused, ToolCall, ToolResult, service
-from chat_scopes.data import batches
+from chat_scopes.data.changing import batches
 from chat_scopes.testing import ChatClient
 from tests.site.depot import wiring
 from tests.site.depot.models import Client, Label, Shipment

@@ -18,8 +18,8 @@ from django.db import models
 
 from chat_scopes import Refused, service
 from chat_scopes.conf import conf
-from chat_scopes.data import batches, row_values
 from chat_scopes.data.catalog import Catalog
+from chat_scopes.data.changing import batches, row_values
 from chat_scopes.models import Job
 from tests.data import changing
 from tests.data.changing import HERE, UNLOCKED, Clerk, add, change, data, delete, fields, stored

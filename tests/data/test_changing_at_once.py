@@ -8,7 +8,7 @@ from django.contrib.contenttypes.models import ContentType
 from django.db import OperationalError, connection, connections, models, transaction
 
 from chat_scopes import service
-from chat_scopes.data import batches, saving
+from chat_scopes.data.changing import batches, saving
 from chat_scopes.models import Turn
 from chat_scopes.store import endings
 from tests.data import changing

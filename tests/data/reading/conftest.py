@@ -10,7 +10,7 @@ from django.db.utils import ConnectionHandler
 from chat_scopes import Refused
 from chat_scopes.conf import TableSettings
 from chat_scopes.data.catalog import Catalog
-from chat_scopes.data.query import run_query
+from chat_scopes.data.reading.query import run_query
 from tests.site.depot import wiring
 from tests.site.depot.models import Client, Label, Parcel, Shipment, Specimen
 

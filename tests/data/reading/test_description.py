@@ -5,7 +5,7 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
-from chat_scopes.data.description import describe_tables
+from chat_scopes.data.reading.description import describe_tables
 from tests.data.reading.conftest import catalog, refusal, rows
 from tests.site.depot import wiring
 from tests.site.depot.models import Shipment, Specimen

@@ -10,7 +10,7 @@ from django.db.models import Exists, IntegerField, OuterRef
 from django.db.models.functions import Cast
 
 from chat_scopes import Refused
-from chat_scopes.data import execution
+from chat_scopes.data.reading import execution
 from tests.data.reading.conftest import ALIAS, ask, refusal, rows
 from tests.data.reading.test_answers import BY_VENDOR, EVERYWHERE
 from tests.site.depot.models import Client, Label, Parcel, Shipment, Specimen

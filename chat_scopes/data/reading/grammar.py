@@ -7,7 +7,7 @@ from sqlglot import TokenType, exp
 from sqlglot.errors import ErrorLevel, ParseError, SqlglotError
 from sqlglot.parser import Parser
 
-from chat_scopes.data.dialects import MARIADB, POSTGRESQL, SQLITE, Dialect, bad_query
+from chat_scopes.data.reading.dialects import MARIADB, POSTGRESQL, SQLITE, Dialect, bad_query
 
 MAX_CHARACTERS = 20_000
 MAX_NODES = 10_000  # This counts those of abandoned tries too, so it bounds the time that parsing takes.

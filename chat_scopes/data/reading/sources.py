@@ -11,9 +11,9 @@ from django.db.backends.base.base import BaseDatabaseWrapper
 from django.db.models import ForeignKey, OneToOneRel, QuerySet
 from django.db.models.functions.datetime import TruncBase
 
-from chat_scopes.data.dialects import POSTGRESQL, SQLITE, Dialect
-from chat_scopes.data.local_times import in_zone
-from chat_scopes.data.names import Reading
+from chat_scopes.data.reading.dialects import POSTGRESQL, SQLITE, Dialect
+from chat_scopes.data.reading.local_times import in_zone
+from chat_scopes.data.reading.names import Reading
 from chat_scopes.data.tables import Column, Link, Table
 
 Sql = tuple[str, list[Any]]  # With its parameters.

@@ -7,8 +7,8 @@ from typing import Any
 from django.db.models import Model
 from django.utils.text import capfirst
 
-from chat_scopes.data.plans import Plan
-from chat_scopes.data.row_values import in_words, related_rows
+from chat_scopes.data.changing.plans import Plan
+from chat_scopes.data.changing.row_values import in_words, related_rows
 from chat_scopes.values.row_changes import ShownChange, ShownField
 from chat_scopes.values.shapes import wire_id
 from chat_scopes.values.text import shorten, storable_values

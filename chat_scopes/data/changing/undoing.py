@@ -9,8 +9,8 @@ from django.db.models import QuerySet, Value
 from django.db.models.expressions import Col
 
 from chat_scopes.data.catalog import Catalog
-from chat_scopes.data.plans import Plan, plan_form, plan_one
-from chat_scopes.data.row_values import to_json
+from chat_scopes.data.changing.plans import Plan, plan_form, plan_one
+from chat_scopes.data.changing.row_values import to_json
 from chat_scopes.data.tables import each_once
 from chat_scopes.values.row_changes import RowChange, Step
 from chat_scopes.values.shapes import wire_id

@@ -11,8 +11,8 @@ from django.db.models.deletion import Collector
 from django.utils.text import capfirst
 from django.utils.translation import gettext as _
 
-from chat_scopes.data.admin_editor import editor_of
-from chat_scopes.data.editors import Editor
+from chat_scopes.data.changing.admin_editor import editor_of
+from chat_scopes.data.changing.editors import Editor
 from chat_scopes.models import ChatModel
 from chat_scopes.policy import accounts
 from chat_scopes.store.database import batches

@@ -13,8 +13,8 @@ from typing import Any
 from django.db import transaction
 from django.db.backends.base.base import BaseDatabaseWrapper
 
-from chat_scopes.data import local_times
-from chat_scopes.data.sources import Sql
+from chat_scopes.data.reading import local_times
+from chat_scopes.data.reading.sources import Sql
 
 MAX_CELL_CHARACTERS = 30_000
 CUT = f"... [cut after {MAX_CELL_CHARACTERS} characters]"

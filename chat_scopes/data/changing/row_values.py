@@ -12,7 +12,7 @@ from django.db import models
 from django.utils import formats, timezone
 from django.utils.translation import gettext as _
 
-from chat_scopes.data.editors import Editor
+from chat_scopes.data.changing.editors import Editor
 from chat_scopes.values.shapes import wire_id
 from chat_scopes.values.text import jsonable
 

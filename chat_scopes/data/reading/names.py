@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from difflib import get_close_matches
 
-from chat_scopes.data.dialects import bad_query
+from chat_scopes.data.reading.dialects import bad_query
 from chat_scopes.data.tables import Column, Link, Table
 
 MAX_LISTED = 60

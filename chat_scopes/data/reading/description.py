@@ -11,7 +11,7 @@ from django.db.models import Model
 from django.utils.html import strip_tags
 
 from chat_scopes.data.catalog import Catalog
-from chat_scopes.data.dialects import POSTGRESQL, bad_query
+from chat_scopes.data.reading.dialects import POSTGRESQL, bad_query
 from chat_scopes.data.tables import Column, Link, Table
 from chat_scopes.values import zones
 from chat_scopes.values.query_results import QueryResult

@@ -13,10 +13,10 @@ from datetime import datetime
 
 from sqlglot import exp
 
-from chat_scopes.data import dialects
-from chat_scopes.data.dialects import MARIADB, POSTGRESQL, SQLITE, Dialect, bad_query
-from chat_scopes.data.grammar import LOCAL_ALREADY, OPERATORS, Node, as_text
-from chat_scopes.data.names import Namespace, Value, choices, named
+from chat_scopes.data.reading import dialects
+from chat_scopes.data.reading.dialects import MARIADB, POSTGRESQL, SQLITE, Dialect, bad_query
+from chat_scopes.data.reading.grammar import LOCAL_ALREADY, OPERATORS, Node, as_text
+from chat_scopes.data.reading.names import Namespace, Value, choices, named
 from chat_scopes.values.errors import Refused
 
 # No database can be interrupted while it expands a query, or while it searches one text for another. So both are

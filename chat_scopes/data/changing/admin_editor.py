@@ -9,7 +9,7 @@ from django.db.models import Model, QuerySet
 
 from chat_scopes.data.admin_tables import AdminTable
 from chat_scopes.data.catalog import Catalog
-from chat_scopes.data.editors import Editor
+from chat_scopes.data.changing.editors import Editor
 from chat_scopes.data.tables import Table
 from chat_scopes.values.row_changes import Action
 

@@ -13,12 +13,12 @@ from django.utils import timezone
 from django.utils.translation import gettext as _
 
 from chat_scopes.conf import TableSettings
-from chat_scopes.data import previews, row_forms, saving, undoing
-from chat_scopes.data.admin_editor import editor_of
 from chat_scopes.data.catalog import Catalog
-from chat_scopes.data.editors import Editor
-from chat_scopes.data.plans import Plan, plan_all
-from chat_scopes.data.row_values import to_json
+from chat_scopes.data.changing import previews, row_forms, saving, undoing
+from chat_scopes.data.changing.admin_editor import editor_of
+from chat_scopes.data.changing.editors import Editor
+from chat_scopes.data.changing.plans import Plan, plan_all
+from chat_scopes.data.changing.row_values import to_json
 from chat_scopes.models import Job
 from chat_scopes.policy import scopes, users
 from chat_scopes.store import batch_states

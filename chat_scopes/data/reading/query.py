@@ -16,14 +16,14 @@ from django.db import DatabaseError, NotSupportedError, connections
 from django.db.backends.base.base import BaseDatabaseWrapper
 
 from chat_scopes.conf import conf
-from chat_scopes.data import description, execution, sources
 from chat_scopes.data.catalog import Catalog
-from chat_scopes.data.dialects import bad_query
+from chat_scopes.data.reading import description, execution, sources
+from chat_scopes.data.reading.dialects import bad_query
 from chat_scopes.data.tables import Column, Link, Table
 from chat_scopes.values.query_results import Origin, QueryResult
 
 if TYPE_CHECKING:
-    from chat_scopes.data.sql import Statement
+    from chat_scopes.data.reading.sql import Statement
 
 DESCRIBE = re.compile(r"\s*describe\s+(?:table\s)?(.*)", re.IGNORECASE | re.DOTALL)
 QUOTED = re.compile(r"""(?<!\w)["'].*["']""", re.DOTALL)
@@ -31,7 +31,7 @@ QUOTED = re.compile(r"""(?<!\w)["'].*["']""", re.DOTALL)
 
 def run_query(catalog: Catalog, sql: str, *, time_zone: str | None = None, max_rows: int | None = None) -> QueryResult:
     """Raises `Refused`, with a sentence from which a model can mend its query."""
-    from chat_scopes.data.sql import rewrite  # It needs sqlglot, which is in an extra.
+    from chat_scopes.data.reading.sql import rewrite  # It needs sqlglot, which is in an extra.
 
     if asked := DESCRIBE.fullmatch(sql):
         return description.as_result(catalog, re.findall(r"\w+", asked[1]))

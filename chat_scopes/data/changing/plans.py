@@ -11,12 +11,12 @@ from uuid import UUID
 from django.core.exceptions import ValidationError
 from django.db.models import Model
 
-from chat_scopes.data import row_forms
-from chat_scopes.data.admin_editor import editor_of
 from chat_scopes.data.catalog import Catalog
-from chat_scopes.data.editors import Editor
-from chat_scopes.data.row_deletions import Cascade, cascade_of
-from chat_scopes.data.row_values import from_json, read_values, seen_keys, to_json
+from chat_scopes.data.changing import row_forms
+from chat_scopes.data.changing.admin_editor import editor_of
+from chat_scopes.data.changing.editors import Editor
+from chat_scopes.data.changing.row_deletions import Cascade, cascade_of
+from chat_scopes.data.changing.row_values import from_json, read_values, seen_keys, to_json
 from chat_scopes.values.errors import Refused
 from chat_scopes.values.form_errors import in_sentences
 from chat_scopes.values.row_changes import Action, RowChange, Step

@@ -14,10 +14,10 @@ from uuid import UUID
 from sqlglot import exp
 
 from chat_scopes.data.catalog import Catalog
-from chat_scopes.data.dialects import MARIADB, POSTGRESQL, SQLITE, Dialect, bad_query
-from chat_scopes.data.expressions import MAX_SEARCHED_SIZE, ExpressionWriter
-from chat_scopes.data.grammar import Node, as_text, parse
-from chat_scopes.data.names import Namespace, Reading, Value, choices, named
+from chat_scopes.data.reading.dialects import MARIADB, POSTGRESQL, SQLITE, Dialect, bad_query
+from chat_scopes.data.reading.expressions import MAX_SEARCHED_SIZE, ExpressionWriter
+from chat_scopes.data.reading.grammar import Node, as_text, parse
+from chat_scopes.data.reading.names import Namespace, Reading, Value, choices, named
 from chat_scopes.data.tables import Table
 
 MAX_COLUMNS = 200

@@ -14,11 +14,11 @@ from django.db.models import F, Model, QuerySet
 from django.utils.text import capfirst
 from django.utils.translation import gettext as _
 
-from chat_scopes.data.admin_editor import editor_of
 from chat_scopes.data.catalog import Catalog
-from chat_scopes.data.editors import written_to
-from chat_scopes.data.plans import Plan, plan_all, plan_one, problem_with
-from chat_scopes.data.row_values import from_json, read_values
+from chat_scopes.data.changing.admin_editor import editor_of
+from chat_scopes.data.changing.editors import written_to
+from chat_scopes.data.changing.plans import Plan, plan_all, plan_one, problem_with
+from chat_scopes.data.changing.row_values import from_json, read_values
 from chat_scopes.models import Job, database_alias
 from chat_scopes.store import database
 from chat_scopes.values.errors import Refused

@@ -1,0 +1,1 @@
+"""Answers a model's SELECT. A query passes `grammar`, `sql`, `sources` and `execution`, in that order."""
