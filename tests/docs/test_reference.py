@@ -9,6 +9,7 @@ from importlib import import_module
 from typing import get_args
 
 import pytest
+from celery import current_app
 from django.core.management import get_commands
 
 from chat_scopes import TurnContext, checks
@@ -68,7 +69,8 @@ def test_the_api_page_has_a_modules_names_and_signatures(name):
 def test_the_api_page_has_the_other_names():
     other = {what: code_in(names) for what, names in rows("api.md", "Other names")}
     extras = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["optional-dependencies"]
-    tasks = re.findall(r'shared_task\(\w+, name="([\w.]+)"', (ROOT / "chat_scopes/tasks.py").read_text())
+    import_module("chat_scopes.tasks")
+    tasks = sorted(name for name in current_app.tasks if name.startswith("chat_scopes."))
     usage = {field.name for field in Usage._meta.fields} - {"id", "job_uuid"}
     assert other["Commands"] == sorted(name for name, app in get_commands().items() if app == "chat_scopes")
     assert other["Extras"] == sorted(extras)
