@@ -64,8 +64,7 @@ def test_it_all_fits_passes_axe_and_is_the_same_after_a_reload(visit, provider, 
     audit(chat)
     streamed = chat.prose.inner_html()
     chat.page.reload()
-    expect(chat.button("Retry")).to_be_visible()
-    assert chat.prose.inner_html() == streamed
+    expect(chat.prose).to_have_js_property("innerHTML", streamed)
 
 
 def test_numbers_are_shown_and_copied_as_they_were_written(visit, provider):

@@ -411,6 +411,12 @@ interface Draft {
   onChange?(): void;
 }
 
+/** What shows one part of an answer. It has no `update` if it never changes. */
+interface PartView {
+  element: Element;
+  update?(part: any): unknown;
+}
+
 type AddToDraft = (text: string, files?: FileInfo[]) => void;
 
 /** A child of an element. Falsy ones are skipped, so that `condition && node` works. */

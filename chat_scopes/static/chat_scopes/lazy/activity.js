@@ -6,6 +6,7 @@ import { nextQuery } from "../network/api.js";
 import { explain, formatTimeOrDate, t } from "../strings.js";
 import { createCallRow } from "../views/call-row.js";
 import { button } from "../views/controls.js";
+import { styled } from "./stylesheet.js";
 
 /** The frames that arrive within this time share one request. */
 const REFRESH_DELAY_MS = 300;
@@ -37,7 +38,7 @@ export function showActivity({ api, dialog }, conversation) {
   const note = h("p", "note", t("loading"));
   const earlierButton = button("loadEarlier", () => load(earlierPage ?? ""));
   const body = h("div", "stack", note);
-  const signal = dialog.show("activity", body);
+  const signal = dialog.show("activity", styled("activity.css", h("div", "stack", body)));
 
   /** @param {string} query The query string of an earlier page, or "" for the newest. */
   async function load(query = "") {

@@ -1,4 +1,5 @@
-// Draws a card in a shadow root of its own, so that the host's stylesheet and the chat's cannot disturb each other.
+// A card: what the host's template made of a tool call. It has a shadow root of its own, so that the host's stylesheet
+// and the chat's cannot disturb each other.
 
 import { h, morph } from "../dom.js";
 import { pressDataButton } from "./data-actions.js";
@@ -7,13 +8,12 @@ import { pressDataButton } from "./data-actions.js";
 const DATA_CARD = '<div class="data-card">';
 
 /**
- * @param {HTMLElement} element It is hidden until the stylesheets have loaded.
  * @param {Context} context
  * @param {Conversation} conversation
- * @param {() => void} [onShown]
- * @returns {(part: ToolPart) => void} Draws a call, or a new state of it.
+ * @param {() => void} [onShown] Called once the card can be seen, which is when its stylesheets have loaded.
  */
-export function attachCard(element, context, conversation, onShown) {
+export function createCard(context, conversation, onShown) {
+  const element = h("div", { class: "tool-card", part: "card", hidden: true });
   const content = h("div", { class: "scoped-chat-card", onclick });
   /** @type {ToolPart} */
   let shown;
@@ -32,7 +32,7 @@ export function attachCard(element, context, conversation, onShown) {
   }
 
   /** @param {ToolPart} part */
-  function draw(part) {
+  function update(part) {
     const hasChanged = part.html !== shown?.html;
     shown = part;
     if (!hasChanged) return;
@@ -59,7 +59,7 @@ export function attachCard(element, context, conversation, onShown) {
     });
   }
 
-  return draw;
+  return { element, update };
 }
 
 /** @param {HTMLLinkElement} link */

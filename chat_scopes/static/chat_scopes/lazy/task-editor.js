@@ -5,7 +5,8 @@ import { isNotFound } from "../network/api.js";
 import { addressOf } from "../routes.js";
 import { explain, formatDateTime, t } from "../strings.js";
 import { button, ignoreDoubleClick } from "../views/controls.js";
-import { allTasksButton } from "../views/task-buttons.js";
+import { allTasksButton } from "../views/pickers.js";
+import { styled } from "./stylesheet.js";
 import { taskBadge } from "./task-list.js";
 import { createTaskForm } from "./task-form.js";
 
@@ -119,7 +120,10 @@ export function createTaskEditor(context, task, onGone) {
   signal.addEventListener("abort", () => clearInterval(pollTimer));
   draw();
   refresh();
-  return h("div", "scroller", h("div", "column task", overview, problem, form.element, runs));
+  return styled(
+    "task-editor.css",
+    h("div", "scroller", h("div", "column task", overview, problem, form.element, runs)),
+  );
 }
 
 /**

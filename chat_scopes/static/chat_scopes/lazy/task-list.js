@@ -5,7 +5,7 @@ import { nextQuery } from "../network/api.js";
 import { addressOf } from "../routes.js";
 import { explain, t } from "../strings.js";
 import { button, ignoreDoubleClick } from "../views/controls.js";
-import { allTasksButton } from "../views/task-buttons.js";
+import { allTasksButton } from "../views/pickers.js";
 
 /**
  * @param {Context} context

@@ -1,7 +1,7 @@
 // Retry and edit start a new branch, on which the model knows nothing of the tools that ran on the old one.
 // It may run them again, so the user is asked first.
 
-import { toolsLeftByRetry, toolsRunAfter } from "../conversation/answers.js";
+import { toolsLeftByRetry } from "../conversation/answers.js";
 import { formatList, t } from "../strings.js";
 
 /**
@@ -29,21 +29,11 @@ export async function goOn(dialog, conversation, subpath) {
 
 /**
  * @param {Context["dialog"]} dialog
- * @param {Conversation} conversation
- * @param {number} position The edited prompt's.
- * @param {() => Promise<unknown>} send
- */
-export function confirmEdit(dialog, conversation, position, send) {
-  return confirmLeaving(dialog, "sendAnyway", toolsRunAfter(conversation.state().messages, position), send);
-}
-
-/**
- * @param {Context["dialog"]} dialog
  * @param {string} key
  * @param {string[]} tools
  * @param {() => Promise<unknown>} action
  */
-function confirmLeaving(dialog, key, tools, action) {
+export function confirmLeaving(dialog, key, tools, action) {
   if (tools.length === 0) return action();
   return dialog.confirm(key, t("toolsLeftBehind", { tools: formatList(tools) }), action);
 }

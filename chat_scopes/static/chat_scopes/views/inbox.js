@@ -6,10 +6,9 @@ import { addressOf } from "../routes.js";
 import { t } from "../strings.js";
 import { conversationLink } from "./conversation-link.js";
 import { icon } from "./icons.js";
-import { createScopePage } from "./pickers.js";
+import { allTasksButton, createScopePage } from "./pickers.js";
 import { loadingScreen } from "./screens.js";
 import { createSearchList } from "./search-list.js";
-import { allTasksButton } from "./task-buttons.js";
 
 /**
  * @param {Context} context

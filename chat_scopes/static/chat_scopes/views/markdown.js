@@ -5,7 +5,6 @@
 
 import { h, morph } from "../dom.js";
 import { copy } from "./clipboard.js";
-import { linkFootnotes } from "./footnotes.js";
 import { buildNodes } from "./html.js";
 import { keepSelection } from "./selection.js";
 
@@ -36,8 +35,11 @@ export function createMarkdown({ base, announce }) {
     keepSelection(element, () => {
       drawBlocks(hasEnded ? splitLikeDrawn(html) : blocks);
       drawRawText(text, hasEnded ? text.length : upto);
-      if (hasEnded) linkFootnotes(element);
     });
+    if (hasEnded && element.querySelector(".footnote-ref")) {
+      // Without this code, the notes can still be read.
+      import("../lazy/footnotes.js").then((module) => module.linkFootnotes(element), console.error);
+    }
   }
 
   function renderedNodeCount() {

@@ -1,12 +1,10 @@
-// The conversation's menu in the header.
+// The conversation's menu in the header. It closes on a click, on Escape and when the focus leaves it.
 
-import { h } from "../dom.js";
-import { isNotFound } from "../network/api.js";
-import { addressOf } from "../routes.js";
-import { pageLanguage, t } from "../strings.js";
-import { button, onEscape } from "./controls.js";
+import { arrange, h } from "../dom.js";
+import { t } from "../strings.js";
+import { onEscape } from "./controls.js";
+import { loaded } from "./deferred.js";
 import { icon } from "./icons.js";
-import { tasksButton } from "./task-buttons.js";
 
 /**
  * @param {Context} context
@@ -14,99 +12,25 @@ import { tasksButton } from "./task-buttons.js";
  * @param {() => void} startNewChat
  */
 export function createMenu(context, conversation, startNewChat) {
-  const { api, base, dialog, isFullPage, lists, signal } = context;
-
-  /**
-   * Make a request about the conversation. An error is thrown on, for the dialog to show.
-   * @param {string} method
-   * @param {string} subpath
-   * @param {object} [body]
-   */
-  async function request(method, subpath, body) {
-    try {
-      const result = await api.request(method, conversation.path(subpath), body);
-      lists.report();
-      return result;
-    } catch (error) {
-      if (isNotFound(error)) conversation.showError(error);
-      throw error;
-    }
-  }
-
-  function askForTitle() {
-    const { title } = conversation.state();
-    const field = h("input", { value: title, required: true, dir: "auto", "aria-label": t("title") });
-    dialog.ask("rename", field, async () => {
-      const renamed = await request("PATCH", "", { title: field.value });
-      conversation.dispatch({ type: "info", data: renamed });
-    });
-    field.focus();
-    field.select();
-  }
-
-  async function showActivity() {
-    const module = await import("../lazy/activity.js").catch(() =>
-      conversation.showError({ message: t("reloadNeeded") }),
-    );
-    if (!signal.aborted) module?.showActivity(context, conversation);
-  }
-
-  function confirmClear() {
-    dialog.confirm("clear", t("clearWarning"), () => request("POST", "clear/"));
-  }
-
-  function confirmDelete() {
-    dialog.confirm("delete", t("deleteWarning"), deleteConversation);
-  }
-
-  async function deleteConversation() {
-    const address = location.href;
-    await request("DELETE", "");
-    // The socket may report the deletion before the response does. That aborts the signal too, but the user is still
-    // here, looking at the notice.
-    const hasLeft = (signal.aborted && !conversation.state().ended) || address !== location.href;
-    if (hasLeft) return;
-    conversation.dispatch({ type: "end", why: "deleted" });
-    startNewChat();
-  }
-
-  /**
-   * @param {string} label
-   * @param {string} format
-   */
-  function exportLink(label, format) {
-    const href = `${base}api/${conversation.path("export/")}?format=${format}&language=${pageLanguage()}`;
-    return h("a", { href, download: "chat" }, label);
-  }
-
-  return createDropdown(t("options"), [
-    button("rename", askForTitle),
-    button("activity", showActivity),
-    tasksButton(context, conversation),
-    exportLink(t("exportMarkdown"), "markdown"),
-    exportLink(t("exportJson"), "json"),
-    !isFullPage && h("a", { href: addressOf(base, conversation.state()) }, t("fullPage")),
-    h("hr"),
-    button("clear", confirmClear, "error"),
-    button("delete", confirmDelete, "error"),
-  ]);
-}
-
-/**
- * A button that opens a list of items. The list closes on a click, on Escape and when the focus leaves it.
- * @param {string} label
- * @param {Child[]} items
- */
-function createDropdown(label, items) {
+  const label = t("options");
   const summary = h("summary", { class: "quiet", title: label, "aria-label": label }, icon("more"));
-  const list = h("div", { class: "items", tabindex: -1 }, ...items);
+  const list = h("div", { class: "items", tabindex: -1 });
   const element = h("details", "menu", summary, list);
+
+  async function fill() {
+    const module = await loaded(conversation, import("../lazy/menu-items.js"));
+    if (!module) element.open = false;
+    else if (!list.firstChild) arrange(list, module.menuItems(context, conversation, startNewChat));
+  }
 
   function close() {
     summary.focus();
     element.open = false;
   }
 
+  // The focus comes first, so the items are mostly there by the time that the menu opens.
+  summary.onfocus = fill;
+  summary.onclick = fill;
   // Before the item's own handler, so that a dialog which it opens gives the focus back to the menu's button.
   list.addEventListener("click", close, { capture: true });
   onEscape(element, () => element.open && close());

@@ -7,11 +7,10 @@ import { formatDateTime, t } from "../strings.js";
 import { nextSteps, statusNote, summaryDivider, workingNote } from "./answer-status.js";
 import { copy } from "./clipboard.js";
 import { iconButton, ignoreDoubleClick } from "./controls.js";
+import { loaded, onDemand } from "./deferred.js";
 import { createFile, fileList, fileNotes, filesOf } from "./files.js";
 import { icon } from "./icons.js";
 import { createMarkdown } from "./markdown.js";
-import { createPromptEditor } from "./prompt-editor.js";
-import { sourceList } from "./sources.js";
 import { createToolCall } from "./tool-call.js";
 
 /**
@@ -20,11 +19,8 @@ import { createToolCall } from "./tool-call.js";
  */
 const PART_VIEWS = { text: createMarkdown, tool: createToolCall, file: createFile };
 
-/**
- * @typedef {object} PartView
- * @property {Element} element
- * @property {(part: any) => void} update
- */
+const editing = onDemand(() => import("../lazy/prompt-editor.js"));
+const sources = onDemand(() => import("../lazy/sources.js"));
 
 /**
  * @typedef {object} MessageProps
@@ -55,7 +51,7 @@ export function createMessage(context, conversation, { addToDraft, editLastPromp
    * @type {Map<string, PartView>}
    */
   const partViews = new Map();
-  /** @type {ReturnType<typeof createPromptEditor> | null} */
+  /** @type {{element: Element, focus(): void} | null | undefined} */
   let editor = null;
   /** @type {MessageProps} */
   let shown;
@@ -90,7 +86,7 @@ export function createMessage(context, conversation, { addToDraft, editLastPromp
       arrange(body, parts.map(drawPart));
     }
     morph(extras, [
-      sourceList(context.base, parts),
+      parts.some(({ type }) => type === "source") && sources(conversation, draw)?.sourceList(context.base, parts),
       ...fileNotes(message),
       scheduledNote(message),
       statusNote(message),
@@ -98,7 +94,8 @@ export function createMessage(context, conversation, { addToDraft, editLastPromp
     ]);
     morph(actions, actionButtons());
     const edit = conversation.state().edits.find(({ messageId }) => messageId === message.id);
-    editor = edit ? (editor ?? createPromptEditor(context, conversation, edit, () => closeEditor(message.id))) : null;
+    if (edit) editor ??= editing(conversation, draw)?.createPromptEditor(context, conversation, edit, closeEditor);
+    else editor = null;
     arrange(
       element,
       editor
@@ -117,7 +114,7 @@ export function createMessage(context, conversation, { addToDraft, editLastPromp
     const key = `${part.type} ${index}`;
     const view = partViews.get(key) ?? createView(context, conversation);
     partViews.set(key, view);
-    view.update(part);
+    view.update?.(part);
     return view.element;
   }
 
@@ -156,9 +153,8 @@ export function createMessage(context, conversation, { addToDraft, editLastPromp
   async function rate(rating) {
     // Of an answer and its continuations, the last one holds the feedback.
     const answer = shown.message.rest ?? shown.message;
-    const module = await import("../lazy/feedback.js").catch(console.error);
-    if (!module) return conversation.showError({ status: "unavailable", message: t("reloadNeeded") });
-    await module.rate(context, conversation, answer, rating, commentPlace).catch(conversation.showError);
+    const module = await loaded(conversation, import("../lazy/feedback.js"));
+    await module?.rate(context, conversation, answer, rating, commentPlace).catch(conversation.showError);
   }
 
   function versionSwitcher() {
@@ -199,6 +195,7 @@ export function createMessage(context, conversation, { addToDraft, editLastPromp
   }
 
   function openEditor() {
+    if (!editing(conversation, openEditor)) return;
     const { message } = shown;
     const edit = {
       messageId: message.id,

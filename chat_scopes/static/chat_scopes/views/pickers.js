@@ -3,11 +3,10 @@
 import { h, morph } from "../dom.js";
 import { addressOf } from "../routes.js";
 import { t } from "../strings.js";
-import { ignoreDoubleClick } from "./controls.js";
+import { button, ignoreDoubleClick } from "./controls.js";
 import { conversationLink } from "./conversation-link.js";
 import { icon } from "./icons.js";
 import { createSearchList } from "./search-list.js";
-import { allTasksButton } from "./task-buttons.js";
 
 /**
  * The scope picker as a whole page.
@@ -31,6 +30,16 @@ export function inboxButton({ go }, badge) {
   // In the drawer, it appears where the drawer's button has just been clicked.
   const attributes = { type: "button", class: "to-inbox", onclick: ignoreDoubleClick(() => go({})) };
   return h("button", attributes, icon("previous"), t("allConversations"), badge);
+}
+
+/** @param {Context} context */
+export function allTasksButton(context) {
+  return button("allTasks", async () => {
+    const module = await import("../lazy/task-list.js").catch(console.error);
+    if (context.signal.aborted) return;
+    if (module) module.showAllTasks(context);
+    else context.dialog.show("allTasks", h("p", "stack", t("reloadNeeded")));
+  });
 }
 
 /**

@@ -3,10 +3,8 @@
 import { arrange, h } from "../dom.js";
 import { linkTarget } from "../routes.js";
 import { t } from "../strings.js";
-import { createApproval } from "./approval.js";
 import { createCallRow } from "./call-row.js";
-import { createCard } from "./card.js";
-import { createQuestion, pastQuestion } from "./question.js";
+import { createDeferred } from "./deferred.js";
 import { icon } from "./icons.js";
 
 /**
@@ -18,10 +16,10 @@ export function createToolCall(context, conversation) {
   const row = createCallRow();
   /**
    * The approval or the question. It is kept, since the user may have typed in it.
-   * @type {{toolCallId: string, element: Element} | undefined}
+   * @type {PartView | undefined}
    */
   let request;
-  /** @type {ReturnType<typeof createCard> | undefined} */
+  /** @type {PartView | undefined} */
   let card;
   /** @type {ToolPart} */
   let shown;
@@ -29,20 +27,34 @@ export function createToolCall(context, conversation) {
   /** @param {ToolPart} part */
   function update(part) {
     if (part === shown) return;
+    if (part.toolCallId !== shown?.toolCallId) request = undefined;
     shown = part;
     const needsDecision = part.state === "awaiting_approval" && typeof part.approved !== "boolean";
     if (needsDecision || part.state === "awaiting_answer") {
-      const create = needsDecision ? createApproval : createQuestion;
-      if (request?.toolCallId !== part.toolCallId) request = create(context, conversation, part);
+      request ??= createDeferred(conversation, needsDecision ? loadApproval(part) : loadQuestion(part));
       arrange(element, [request.element]);
     } else if (part.isQuestion) {
       arrange(element, [pastQuestion(part)]);
     } else {
       row.update(part);
-      card = part.html ? (card ?? createCard(context, conversation)) : undefined;
-      card?.update(part);
+      card = part.html ? (card ?? createDeferred(conversation, loadCard())) : undefined;
+      card?.update?.(part);
       arrange(element, [row.element, card?.element, callNote(part), taskLink(context.base, part)]);
     }
+  }
+
+  /** @param {ToolPart} part */
+  async function loadApproval(part) {
+    return (await import("../lazy/approval.js")).createApproval(context, conversation, part);
+  }
+
+  /** @param {ToolPart} part */
+  async function loadQuestion(part) {
+    return (await import("../lazy/question.js")).createQuestion(context, conversation, part);
+  }
+
+  async function loadCard() {
+    return (await import("../lazy/card.js")).createCard(context, conversation);
   }
 
   return { element, update };
@@ -66,4 +78,13 @@ function taskLink(base, { output }) {
   const href = linkTarget(base, output?.link);
   if (!href?.startsWith(`${base}tasks/`)) return null;
   return h("a", { class: "button", href }, icon("clock"), t("openTask"));
+}
+
+/**
+ * A question that no longer waits.
+ * @param {ToolPart} part
+ */
+function pastQuestion({ input, output }) {
+  const answer = output ? h("div", { class: "bubble", dir: "auto" }, output) : h("p", "note", t("unanswered"));
+  return h("div", "question stack", h("p", { dir: "auto" }, input.question), answer);
 }

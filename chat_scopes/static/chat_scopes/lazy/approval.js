@@ -2,10 +2,11 @@
 
 import { arrange, h, morph } from "../dom.js";
 import { explain, formatDateTime, t } from "../strings.js";
-import { formatValue } from "./call-row.js";
-import { createCard } from "./card.js";
-import { button, ignoreDoubleClick } from "./controls.js";
-import { icon } from "./icons.js";
+import { formatValue } from "../views/call-row.js";
+import { button, ignoreDoubleClick } from "../views/controls.js";
+import { createDeferred } from "../views/deferred.js";
+import { icon } from "../views/icons.js";
+import { styled } from "./stylesheet.js";
 
 /** Characters that take no room or change the direction of text: Unicode's Format and Default Ignorable. */
 const INVISIBLE_CHARACTER = /\p{Cf}|\p{DI}/gu;
@@ -93,12 +94,15 @@ export function createApproval(context, conversation, part) {
   }
   if (html) {
     // The labelled values stay until the card can be seen, so that nothing is approved unseen.
-    const card = createCard(context, conversation, () => arrange(values, [card.element]));
+    const onShown = () => arrange(values, [card.element]);
+    const creating = import("./card.js").then((module) => module.createCard(context, conversation, onShown));
+    const card = createDeferred(conversation, creating);
     values.append(card.element);
-    card.update({ ...part, html: escapeInvisible(html) });
+    card.update?.({ ...part, html: escapeInvisible(html) });
   }
   const attributes = { class: "approval", role: "group", "aria-label": t("approvalNeeded") };
-  return { toolCallId, element: h("div", attributes, h("p", {}, icon("alert"), question), values, exact, form) };
+  const element = h("div", attributes, h("p", {}, icon("alert"), question), values, exact, form);
+  return { element: styled("approval.css", element) };
 }
 
 /** @typedef {{prompt: unknown, query: URLSearchParams}} Schedule */

@@ -1,8 +1,9 @@
-// A question of the agent's: its options as buttons and a field for any other answer, and later the answer.
+// A question of the agent's: its options as buttons and a field for any other answer.
 
 import { h } from "../dom.js";
 import { t } from "../strings.js";
-import { iconButton, ignoreDoubleClick, textField, whileBusy } from "./controls.js";
+import { iconButton, ignoreDoubleClick, textField, whileBusy } from "../views/controls.js";
+import { styled } from "./stylesheet.js";
 
 /**
  * @param {Context} context
@@ -36,14 +37,5 @@ export function createQuestion({ api }, conversation, { toolCallId, input: { que
     options.length > 0 && h("div", "buttons", ...options.map(optionButton)),
     h("div", "reply", field, sendButton),
   );
-  return { toolCallId, element };
-}
-
-/**
- * A question that no longer waits.
- * @param {ToolPart} part
- */
-export function pastQuestion({ input, output }) {
-  const answer = output ? h("div", { class: "bubble", dir: "auto" }, output) : h("p", "note", t("unanswered"));
-  return h("div", "question stack", h("p", { dir: "auto" }, input.question), answer);
+  return { element: styled("approval.css", element) };
 }

@@ -7,13 +7,12 @@ import { t } from "../strings.js";
 const HOST_OF_URL = /^https?:\/\/([^/?#]+)/i;
 
 /**
- * One card for each URL that the parts cite, or null if they cite none.
+ * One card for each URL that the parts cite.
  * @param {string} base
  * @param {Part[]} parts
  */
 export function sourceList(base, parts) {
   const sources = parts.filter((part) => part.type === "source");
-  if (sources.length === 0) return null;
   const byUrl = new Map(sources.map((source) => [source.url, source]));
   const cards = [...byUrl.values()].map((source) => h("li", {}, sourceLink(base, source)));
   return h("ul", { class: "sources", part: "sources", "aria-label": t("sources") }, ...cards);

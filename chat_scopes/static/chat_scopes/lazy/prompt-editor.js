@@ -1,17 +1,19 @@
 // The field that takes a prompt's place while it is edited. Its text and files are kept in the conversation's state.
 
+import { toolsRunAfter } from "../conversation/answers.js";
 import { h } from "../dom.js";
-import { confirmEdit } from "./branching.js";
-import { button, onEscape, setText, textField } from "./controls.js";
-import { createAttach } from "./files.js";
+import { confirmLeaving } from "../views/branching.js";
+import { button, onEscape, setText, textField } from "../views/controls.js";
+import { createAttach } from "../views/files.js";
 
 /**
  * @param {Context} context
  * @param {Conversation} conversation
  * @param {Edit} edit
- * @param {() => void} close Called when the edit is cancelled, or the server has accepted it.
+ * @param {(messageId: number) => void} onClose Called when the edit is cancelled, or the server has accepted it.
  */
-export function createPromptEditor(context, conversation, edit, close) {
+export function createPromptEditor(context, conversation, edit, onClose) {
+  const close = () => onClose(edit.messageId);
   const field = textField("editMessage", () => sendButton.click());
   const sendButton = button("send", save, "primary");
   const attach = createAttach(context, conversation, {
@@ -31,7 +33,12 @@ export function createPromptEditor(context, conversation, edit, close) {
 
   function save() {
     if (!field.value.trim() && !attach.hasFiles()) return null;
-    return attach.afterUploads(() => confirmEdit(context.dialog, conversation, edit.position, send));
+    return attach.afterUploads(confirmAndSend);
+  }
+
+  function confirmAndSend() {
+    const tools = toolsRunAfter(conversation.state().messages, edit.position);
+    return confirmLeaving(context.dialog, "sendAnyway", tools, send);
   }
 
   async function send() {
