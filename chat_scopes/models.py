@@ -125,9 +125,11 @@ class Conversation(ChatModel):
     may_have_waiting_calls = models.BooleanField(default=False)
     may_have_summary = models.BooleanField(default=False)
     may_have_notes = models.BooleanField(default=False)
-    # The version at which its members last changed, or 0 if it has never had any, and how many it has.
+    # The version at which its members or its `HandOver` last changed, or 0 if it has never had either.
     team_version = models.BigIntegerField(default=0)
     member_count = models.IntegerField(default=0)
+    # Whether it has a `HandOver`. No turn begins while it has.
+    agent_paused = models.BooleanField(default=False)
     # The owner's mark. It is set when an answer ends, and cleared when a client has shown the conversation.
     unread = models.BooleanField(default=False)
     # If a client made up its own id for the conversation: a digest of that id, the owner and the scope.
@@ -172,6 +174,22 @@ class Member(ChatModel):
 
     def __str__(self) -> str:
         return f"{self.role} {self.user_id}"
+
+
+class HandOver(ChatModel):
+    """A request for a person to answer in the agent's place. It is deleted when the agent is resumed."""
+
+    conversation = models.OneToOneField(Conversation, models.CASCADE, related_name="hand_over")
+    requested_by = models.ForeignKey(USER, cascade_in_batches, related_name="+")
+    requested_at = models.DateTimeField(default=timezone.now)
+    reason = models.CharField(max_length=2000, blank=True)
+    taken_by = models.ForeignKey(USER, cascade_in_batches, null=True, related_name="+")  # Null while it waits.
+
+    class Meta(ChatModel.Meta):
+        default_permissions = ()
+
+    def __str__(self) -> str:
+        return f"hand-over of conversation {self.conversation_id}"
 
 
 class Turn(ChatModel):
@@ -359,7 +377,9 @@ class Job(ChatModel):
     shortened = models.BooleanField(default=False)  # The model got only a part of the result.
     is_question = models.BooleanField(default=False)  # Its `output` is the user's answer.
     approved = models.BooleanField(null=True)
-    denial_reason = models.CharField(max_length=2000, blank=True, default="")
+    denial_reason = models.CharField(max_length=2000, blank=True, default="")  # An approver may give one either way.
+    # For a call of a tool with `APPROVERS`: the keys, as text, of those whom its part names while it waits.
+    approvers = JSONText(null=True)
     decided_by = models.ForeignKey(USER, models.SET_NULL, null=True, related_name="+")
     decided_at = models.DateTimeField(null=True)
     # What the host's tool attached to its request for approval. Only its card and the approved call get it.
@@ -381,7 +401,7 @@ class Job(ChatModel):
     class Meta:
         indexes = [
             models.Index(fields=["conversation", "id"], name="chat_scopes_activity"),
-            models.Index(fields=["conversation", "state"], name="chat_scopes_waiting"),
+            models.Index(fields=["state", "conversation"], name="chat_scopes_by_state"),
         ]
 
     def __str__(self) -> str:

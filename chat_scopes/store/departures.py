@@ -2,19 +2,36 @@
 
 from typing import Any
 
-from django.db.models import Q
+from django.db.models import Q, QuerySet
 
-from chat_scopes.models import AnswerRating, Conversation, Member, Message, StoredFile, Summary, Task, Turn
+from chat_scopes.models import (
+    AnswerRating,
+    Conversation,
+    HandOver,
+    Job,
+    Member,
+    Message,
+    StoredFile,
+    Summary,
+    Task,
+    Turn,
+)
 from chat_scopes.store import endings, jobs, members, turns
 from chat_scopes.store.database import BATCH
 from chat_scopes.store.deletion import delete_rows
 from chat_scopes.store.locking import changing
 
 
+def decided_as_approver(user_id: Any) -> QuerySet[Job]:
+    return Job.objects.filter(decided_by=user_id, approvers__isnull=False).exclude(turn__actor=user_id)
+
+
 def shared_by(user_id: Any) -> set[int]:
-    """The conversations in which others have had a role, and in which this user has one or has left something."""
+    """The conversations in which others have had a part, and in which this user has a role or has left something."""
     found = set(Conversation.objects.filter(owner=user_id, team_version__gt=0).values_list("pk", flat=True))
-    for table, column in ((Member, "user"), (Message, "author"), (Task, "owner"), (AnswerRating, "user")):
+    found.update(decided_as_approver(user_id).values_list("conversation_id", flat=True))
+    columns = {Member: "user", Message: "author", Task: "owner", AnswerRating: "user", HandOver: "requested_by"}
+    for table, column in columns.items():
         rows = table.objects.filter(conversation__team_version__gt=0, **{column: user_id})
         found.update(rows.values_list("conversation_id", flat=True).distinct())
     return found
@@ -27,6 +44,9 @@ def erase(conversation_id: int, user_id: Any) -> Conversation | None:
             return None
         members.remove(conversation, user_id)
         _erase_messages(conversation, user_id)
+        _erase_decisions(conversation, user_id)
+        asked = HandOver.objects.filter(conversation=conversation, requested_by=user_id)
+        asked.update(requested_by=conversation.owner_id, reason="")
         for table, column in ((AnswerRating, "user"), (Task, "owner"), (StoredFile, "owner")):
             delete_rows(table.objects.filter(conversation=conversation, **{column: user_id}))
         return conversation
@@ -47,8 +67,6 @@ def _erase_messages(conversation: Conversation, user_id: Any) -> None:
     parents = dict(theirs.values_list("pk", "parent_id"))
     if not parents:
         return
-    if live := turns.live(conversation):  # Whosever it is, its model has been given those messages.
-        endings.stop_now(conversation, live)
     if not conversation.title_is_custom and not messages.filter(pk__lt=min(parents)).exists():
         conversation.title = ""  # It was made from their prompt.
     _forget_copies(conversation, min(parents))
@@ -57,8 +75,20 @@ def _erase_messages(conversation: Conversation, user_id: Any) -> None:
     _close_gaps(conversation, parents)
 
 
+def _erase_decisions(conversation: Conversation, user_id: Any) -> None:
+    """What they approved or denied stands, without their name and their reasons."""
+    calls = list(decided_as_approver(user_id).filter(conversation=conversation))
+    if told := [call.message_id or 0 for call in calls if call.denial_reason and not call.approved]:
+        _forget_copies(conversation, min(told))
+    rows = Job.objects.filter(pk__in=[call.pk for call in calls])
+    rows.update(decided_by=None, denial_reason="")
+    jobs.show(conversation, list(rows))
+
+
 def _forget_copies(conversation: Conversation, first_id: int) -> None:
-    """Later turns' states and summaries may quote the messages. The transcript takes their place."""
+    """The states and summaries of turns after this message may quote what is erased. The transcript replaces them."""
+    if live := turns.live(conversation):  # Whoever its actor is, its model has been given those words.
+        endings.stop_now(conversation, live)
     jobs.decline_all(conversation)  # A call cannot be run without its turn's state.
     later = Message.objects.filter(conversation=conversation, role="assistant", pk__gt=first_id)
     Turn.objects.filter(pk__in=later.values("turn")).update(history="")

@@ -10,6 +10,7 @@ from chat_scopes.models import (
     AnswerRating,
     ChatModel,
     Conversation,
+    HandOver,
     Job,
     Member,
     Message,
@@ -30,6 +31,7 @@ Table = type[ChatModel]
 OWNER_OF: dict[Table, tuple[str, ...]] = {
     Conversation: ("owner",),
     Member: ("user",),
+    HandOver: ("requested_by", "taken_by"),
     Message: ("author", "turn__actor"),
     AnswerRating: ("user",),
     Turn: ("actor",),
@@ -48,6 +50,7 @@ IN_A_CONVERSATION: list[tuple[str, Table, str]] = [
     ("message_files", MessageFile, "message__conversation"),
     ("ratings", AnswerRating, "conversation"),
     ("members", Member, "conversation"),
+    ("hand_overs", HandOver, "conversation"),
     ("turns", Turn, "conversation"),
     ("jobs", Job, "conversation"),
     ("tasks", Task, "conversation"),
@@ -84,10 +87,12 @@ def conversations(user: Any) -> Iterator[dict[str, Any]]:
 
 def in_conversation(user: Any, conversation_id: int, *, internal: bool) -> dict[str, list[dict[str, Any]]]:
     """The user's own rows. What other members wrote or looked up is theirs."""
-    return {
+    own = {
         name: list(exported(held(table, user).filter(**{lookup: conversation_id}), internal=internal))
         for name, table, lookup in IN_A_CONVERSATION
     }
+    decided = departures.decided_as_approver(user.pk).filter(conversation=conversation_id).order_by("pk")
+    return own | {"decisions": list(map(dict, decided.values("name", "approved", "denial_reason", "decided_at")))}
 
 
 def erase_outside_conversations(user: Any) -> None:
