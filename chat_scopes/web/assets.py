@@ -43,7 +43,13 @@ class Bundle:
     @property
     def lazy_files(self) -> list[str]:
         """The files that the chat may need later, and fetches into the browser's cache once it shows."""
-        return [name for name in self.files if name.startswith("lazy/") and not name.startswith("lazy/launcher")]
+        others = ("lazy/launcher", "lazy/team/")
+        return [name for name in self.files if name.startswith("lazy/") and not name.startswith(others)]
+
+    @property
+    def team_files(self) -> list[str]:
+        """Like `lazy_files`, on a site whose conversations can have members."""
+        return [name for name in self.files if name.startswith("lazy/team/")]
 
 
 def content_of(path: Path) -> bytes:

@@ -10,6 +10,7 @@ from django.shortcuts import resolve_url
 from django.urls import get_script_prefix
 from django.utils.translation import get_language, gettext
 
+from chat_scopes.policy.roles import kinds_with_members
 from chat_scopes.policy.scopes import Kind, key_of
 from chat_scopes.rendering import cards
 from chat_scopes.transports.auth import authenticate
@@ -32,7 +33,7 @@ def element_context() -> dict[str, Any]:
         "script": bundle.url("element.js"),
         "element_stylesheet": bundle.url("chat.css"),
         "modules": [bundle.url(name) for name in bundle.first_view_modules],
-        "lazy_files": bundle.lazy_files,
+        "lazy_files": bundle.lazy_files + (bundle.team_files if kinds_with_members() else []),
     }
 
 

@@ -206,7 +206,7 @@ export function createApp(settings, embeddedRoute, lifetime) {
     const bookmarkKey = scopeKey(context, here.kind, here.scope.id);
     const memory = recall(context, here);
     const conversation = resume(context, memory);
-    const chat = createChat(context, conversation, here, memory);
+    const chat = createChat(context, conversation, here, memory, layout.headerPlace);
 
     /**
      * A new chat gets its id from the server with its first prompt.

@@ -18,6 +18,46 @@ interface Kind {
   label: string;
   /** Whether users may attach files. */
   attachments: boolean;
+  /** Whether it has `SHARE_WITH`, `HAND_OVER_TO`, and a tool with `APPROVERS`. */
+  shareable: boolean;
+  handOver: boolean;
+  approvers: boolean;
+}
+
+/** `id` is the username. */
+interface Person {
+  id: string;
+  name: string;
+}
+
+interface Member extends Person {
+  role: "owner" | "writer" | "reader";
+}
+
+/** Who is in a conversation, and who answers in it. `role` is the user's own. */
+interface Team {
+  role: Member["role"];
+  members: Member[];
+  shared: boolean;
+  shareable: boolean;
+  agentPaused: boolean;
+  /** Who answers while the agent is paused. Null until someone has taken over. */
+  takenBy: Person | null;
+  /** Whether it waits for a person, and the user may be that person. */
+  canTake: boolean;
+  handOver: HandOver | null;
+}
+
+/** A request that a person take over. */
+interface HandOver {
+  requestedBy: Person;
+  requestedAt: number;
+  reason: string;
+}
+
+interface Model {
+  name: string;
+  label: string;
 }
 
 /** The object that a chat is about. */
@@ -31,6 +71,8 @@ interface Scope {
   url?: string | null;
   /** The prompts that an empty chat suggests. Lists leave them out. */
   starters?: string[];
+  /** The models to choose from, the default first. Lists leave them out. */
+  models?: Model[];
 }
 
 /** A row in a list of conversations. */
@@ -71,6 +113,14 @@ interface Message {
   /** Whether those messages were left out, because no summary could be made. */
   leftOut?: boolean;
   scheduled: boolean;
+  /** Who wrote a prompt, whose turn an answer is, and whether that person is the user. */
+  author: Person | null;
+  actor: Person | null;
+  own: boolean;
+  /** False for a note, and for a prompt that was skipped. */
+  toAgent: boolean;
+  /** The name of an answer's model, where there is a choice. */
+  model?: string | null;
   feedback?: { rating: string; comment: string } | null;
   /** Added by `joinContinuations`: the last of the answers that are shown as this one. */
   rest?: Message;
@@ -143,6 +193,12 @@ interface ToolPart extends Call {
   /** Whether the model got only a part of the result. */
   shortened?: boolean;
   denialReason?: string;
+  /** Whether it is another member's, and so has no input, output or card. */
+  withheld?: boolean;
+  /** For a call that its author may not decide: whom it waits for, and then who has decided it. */
+  approvers?: Person[];
+  decidedBy?: Person | null;
+  approvalReason?: string;
   /** Then `input` has the question and its options, and `output` is the user's answer. */
   isQuestion?: boolean;
   /** For a call that changes the site's data. Its card shows them. */
@@ -256,6 +312,13 @@ interface State extends Work {
   /** The error to show above the composer. */
   notice: Problem | null;
   ended: Ending | null;
+  /** Null until it is loaded, and in a kind that has no team. */
+  team: Team | null;
+  models: Model[];
+  /** The name of the model for the next prompt or retry. Null leaves that to the server. */
+  model: string | null;
+  /** The `workflowId` of the turn that was asked to make way for the queue. */
+  steered: string | null | undefined;
 }
 
 /** A prompt that the transcript does not hold yet. */
@@ -265,6 +328,8 @@ interface Outgoing {
   /** The page's context when it was written. */
   page?: object | null;
   files?: FileInfo[];
+  toAgent?: boolean;
+  model?: string | null;
   delivery: Delivery;
   /** Why the server refused it. */
   problem?: Problem;
@@ -347,6 +412,8 @@ interface Subject {
 /** What the tab keeps of a conversation. */
 interface Memory extends Subject, Work {
   draft: string;
+  /** Whether the draft is a note to the other members. */
+  isNote?: boolean;
   /** The files that are attached to the draft. */
   files: FileInfo[];
   /** Null while the view follows the latest text. */
@@ -417,7 +484,14 @@ interface PartView {
   update?(part: any): unknown;
 }
 
-type AddToDraft = (text: string, files?: FileInfo[]) => void;
+type AddToDraft = (text: string, files?: FileInfo[], toAgent?: boolean) => void;
+
+/** Adds controls that only some hosts have to an open conversation. Returns the function that draws them. */
+type AddOn = (
+  context: Context,
+  conversation: Conversation,
+  chat: { composer: HTMLElement; headerPlace: HTMLElement; scheduleDraw(): void },
+) => (state: State) => void;
 
 /** A child of an element. Falsy ones are skipped, so that `condition && node` works. */
 type Child = Node | string | false | null | undefined;

@@ -115,7 +115,7 @@ export function openConversation({ api, socketPath, signal, pageContext }, memor
   function onFrame(frame) {
     const isRefusal = frame.type === "error" && !frame.workflowId;
     if (frame.type === "chat_closed") {
-      end("deleted");
+      end(frame.status === "removed" ? "denied" : "deleted");
     } else if (isRefusal && frame.status === "access_denied") {
       onDenied(frame.clientId);
     } else if (isRefusal && frame.status === "unavailable") {
@@ -174,7 +174,7 @@ export function openConversation({ api, socketPath, signal, pageContext }, memor
   }
 
   function sendWaitingPrompts() {
-    for (const { clientId, content, files, page } of promptsThatAre("waiting")) {
+    for (const { clientId, content, files, page, toAgent, model } of promptsThatAre("waiting")) {
       // A prompt written after a stop must not overtake it, so it waits for the replay, after which the stop goes first.
       const waitsForStop = (state.offline || !state.loaded) && state.stop?.writtenBefore.includes(clientId) === false;
       if (waitsForStop) continue;
@@ -184,6 +184,8 @@ export function openConversation({ api, socketPath, signal, pageContext }, memor
         content,
         files: ids,
         context: page,
+        toAgent,
+        model,
         timeZone: browserTimeZone(),
       });
       if (wasSent) setDelivery(clientId, "sending");
@@ -225,16 +227,18 @@ export function openConversation({ api, socketPath, signal, pageContext }, memor
    * @param {object} [extras]
    * @param {FileInfo[]} [extras.files]
    * @param {object | null} [extras.page] Kept with the prompt, since the page may have changed by the time that is sent.
+   * @param {boolean} [extras.toAgent] False makes it a note to the other members.
    * @returns {boolean} False if it is too long, and so should stay in the composer.
    */
-  function send(content, { files, page = pageContext() } = {}) {
+  function send(content, { files, page = pageContext(), toAgent = true } = {}) {
     const limit = api.session().maxMessageCharacters;
     // The server counts code points. `length` counts UTF-16 units, which is quicker and never gives fewer.
     if (content.length > limit && [...content].length > limit) {
       set({ notice: { status: "too_large", message: t("tooLong", { count: limit }) } });
       return false;
     }
-    dispatch({ type: "compose", prompt: { clientId: newClientId(), content, files, page, delivery: "waiting" } });
+    const prompt = { clientId: newClientId(), content, files, page, toAgent, model: state.model, delivery: "waiting" };
+    dispatch({ type: "compose", prompt });
     sendWaitingPrompts();
     return true;
   }
@@ -256,6 +260,12 @@ export function openConversation({ api, socketPath, signal, pageContext }, memor
     if (!turn) return;
     set({ stop: { turn, writtenBefore: state.outbox.map((prompt) => prompt.clientId) } });
     sendStop();
+  }
+
+  /** Have the running turn end at its next step, so that the queued prompts are answered with all that it has found. */
+  async function steer() {
+    const steered = runningTurn(state);
+    if (await act("steer/")) set({ steered });
   }
 
   /**
@@ -324,6 +334,7 @@ export function openConversation({ api, socketPath, signal, pageContext }, memor
     resend,
     discard,
     stop,
+    steer,
     withdraw,
     act,
     loadEarlier,

@@ -164,7 +164,7 @@ function finishedCallsOf({ parts }) {
 function describeEnd(status, answer) {
   const lines = [
     answer && spokenText(answer),
-    ...(answer?.parts ?? []).map((part) => part.type === "tool" && part.isQuestion && part.input.question),
+    ...(answer?.parts ?? []).map((part) => part.type === "tool" && part.isQuestion && part.input?.question),
     answer?.cutShort && t(`cutShort.${answer.cutShort}`),
     status !== "completed" && t(`state.${status}`),
   ];

@@ -23,7 +23,9 @@ export function trackReading({ api, lists, signal }, conversation, view) {
   }
 
   conversation.subscribe((state, previous, action) => {
-    const mayHaveNewAnswer = action.type === "history_complete" || action.type === "message_complete";
+    const isOthersMessage = action.type === "message" && action.data.role === "user" && !action.data.own;
+    const mayHaveNewAnswer =
+      action.type === "history_complete" || action.type === "message_complete" || isOthersMessage;
     mayBeUnread ||= mayHaveNewAnswer;
     if (canBeMarked()) {
       // The lists hear of it afterwards, so that no mark flashes up in them.

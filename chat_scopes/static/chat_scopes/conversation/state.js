@@ -23,6 +23,10 @@ export function initialState(conversationId, { outbox, edits, stop } = { outbox:
     offline: false,
     notice: null,
     ended: null,
+    team: null,
+    models: [],
+    model: null,
+    steered: null,
   };
 }
 
@@ -71,6 +75,14 @@ export function runningTurn({ turn, messages }) {
  */
 export function isRunning({ turn, messages }) {
   return Boolean(turn) || messages.some((message) => message.status === "streaming");
+}
+
+/**
+ * Whether the user's role lets them send. Until that is known it counts as yes, and the server has the last word.
+ * @param {State} state
+ */
+export function mayWrite({ team }) {
+  return team?.role !== "reader";
 }
 
 /**

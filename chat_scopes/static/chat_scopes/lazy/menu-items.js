@@ -72,15 +72,23 @@ export function menuItems(context, conversation, startNewChat) {
     return h("a", { href, download: "chat" }, label);
   }
 
+  const rename = button("rename", askForTitle);
+  const endings = [h("hr"), button("clear", confirmClear, "error"), button("delete", confirmDelete, "error")];
+
+  /** @param {State} state */
+  function offerByRole({ team }) {
+    for (const item of [rename, ...endings]) item.hidden = team !== null && team.role !== "owner";
+  }
+
+  offerByRole(conversation.state());
+  conversation.subscribe((state, previous) => state.team !== previous.team && offerByRole(state));
   return [
-    button("rename", askForTitle),
+    rename,
     button("activity", () => showActivity(context, conversation)),
     button("tasks", () => showTasks(context, conversation)),
     exportLink(t("exportMarkdown"), "markdown"),
     exportLink(t("exportJson"), "json"),
     !isFullPage && h("a", { href: addressOf(base, conversation.state()) }, t("fullPage")),
-    h("hr"),
-    button("clear", confirmClear, "error"),
-    button("delete", confirmDelete, "error"),
+    ...endings,
   ];
 }

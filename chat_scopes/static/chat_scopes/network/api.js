@@ -31,11 +31,11 @@ export function isNotFound(error) {
 }
 
 /**
- * Whether the server refused the login or the CSRF token.
+ * Whether the server refused the login or the CSRF token. What a member's role does not allow is a 403 too.
  * @param {unknown} error
  */
-function isUnauthorized(error) {
-  return error instanceof RequestError && [401, 403].includes(error.httpStatus);
+export function isUnauthorized(error) {
+  return error instanceof RequestError && [401, 403].includes(error.httpStatus) && error.status !== "forbidden";
 }
 
 /**

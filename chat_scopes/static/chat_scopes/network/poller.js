@@ -1,6 +1,6 @@
 // Stands in for a WebSocket on a site that has none. Frames go out as REST requests, and come in from the poll route.
 
-import { isNotFound } from "./api.js";
+import { isNotFound, isUnauthorized } from "./api.js";
 
 /** How often the login is checked while there is no conversation to poll. */
 const LOGIN_CHECK_MS = 5000;
@@ -107,11 +107,12 @@ export function openPoller(socketUrl, api) {
   /**
    * Turn a failed request into what a socket would have done: send an error frame, or close. The reconnect that
    * follows checks the login and the conversation, and so finds out why.
-   * @param {Partial<Problem> & {httpStatus?: number}} error
+   * @param {Partial<Problem>} error
    * @param {string} [clientId]
    */
-  function refuse({ httpStatus, status, message, retryAt }, clientId) {
-    if (status && httpStatus !== 401 && httpStatus !== 403) {
+  function refuse(error, clientId) {
+    const { status, message, retryAt } = error;
+    if (status && !isUnauthorized(error)) {
       receive({ type: "error", workflowId: null, status, message, retryAt, clientId });
     } else {
       close();

@@ -4,6 +4,7 @@ import { h } from "../dom.js";
 import { explain, t } from "../strings.js";
 import { goOn, retry } from "./branching.js";
 import { button, iconButton } from "./controls.js";
+import { loaded } from "./deferred.js";
 import { icon } from "./icons.js";
 
 /** The statuses that are spelled out under a message. */
@@ -42,11 +43,27 @@ export function nextSteps({ dialog }, conversation, { message, isLast, isBeforeQ
   // With prompts queued, a retry answers those, so only Continue can finish the answer.
   if (isBeforeQueue && (cutShort || status === "interrupted")) return [continueButton()];
   if (!isLast) return [isBeforeQueue && error && button("retry", tryAgain)];
-  if (role === "user") return [!isPaused && button("answerNow", tryAgain)];
+  if (role === "user") return [!isPaused && message.toAgent && button("answerNow", tryAgain)];
 
   if (error?.reason === "too_long" || error?.reason === "refused") return [button("editPrompt", editLastPrompt)];
   if (error && error.reason !== "misconfigured") return [button("retry", tryAgain)];
   return [iconButton("retry", "retry", tryAgain), cutShort && continueButton()];
+}
+
+/**
+ * The name of an answer's model. Where the answer can be retried, it is the button that does so with another.
+ * @param {Context} context
+ * @param {Conversation} conversation
+ * @param {import("./message.js").MessageProps} props
+ */
+export function modelName(context, conversation, { message, canAct, isLast }) {
+  const { models } = conversation.state();
+  const label = models.find(({ name }) => name === message.model)?.label ?? message.model;
+  if (!label || message.role === "user") return null;
+  if (!canAct || !isLast || models.length < 2) return h("bdi", "model", label);
+  const onclick = async () =>
+    (await loaded(conversation, import("../lazy/models.js")))?.askWhichToRetryWith(context, conversation);
+  return h("button", { class: "model", title: t("retryWith"), onclick }, label, icon("next"));
 }
 
 /**

@@ -20,11 +20,12 @@ export function retry(dialog, conversation) {
  * @param {string} subpath
  */
 export async function goOn(dialog, conversation, subpath) {
-  await conversation.act(subpath);
+  const body = { model: conversation.state().model };
+  await conversation.act(subpath, body);
   const { notice } = conversation.state();
   if (notice?.status !== "would_repeat") return;
   conversation.dismissNotice();
-  dialog.confirm("runAgain", notice.message, () => conversation.act(`${subpath}?repeat=true`));
+  dialog.confirm("runAgain", notice.message, () => conversation.act(`${subpath}?repeat=true`, body));
 }
 
 /**

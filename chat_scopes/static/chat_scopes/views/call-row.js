@@ -13,6 +13,7 @@ const STATE_ICONS = {
   done: "check",
   approved: "check",
   awaiting_approval: "clock",
+  awaiting_answer: "clock",
   denied: "close",
   not_run: "close",
 };

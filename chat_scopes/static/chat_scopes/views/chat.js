@@ -5,6 +5,7 @@ import { h, morph } from "../dom.js";
 import { explain, t } from "../strings.js";
 import { createComposer } from "./composer.js";
 import { hasTouchKeyboard, iconButton } from "./controls.js";
+import { loaded } from "./deferred.js";
 import { icon } from "./icons.js";
 import { createTranscript } from "./transcript.js";
 
@@ -13,8 +14,9 @@ import { createTranscript } from "./transcript.js";
  * @param {Conversation} conversation
  * @param {Place} place
  * @param {Memory} memory
+ * @param {HTMLElement} headerPlace Where the header takes more buttons.
  */
-export function createChat(context, conversation, { scope, messageId }, memory) {
+export function createChat(context, conversation, { kind, scope, messageId }, memory, headerPlace) {
   const composer = createComposer(context, conversation, memory, {
     onInput: scheduleDraw,
     onSent: () => transcript.scrollToEnd(),
@@ -29,7 +31,17 @@ export function createChat(context, conversation, { scope, messageId }, memory) 
   const notices = h("div", "notices");
   const dock = h("div", "dock", transcript.jumpButton, notices, composer.element);
   const element = h("div", "talk", transcript.element, dock);
+  /** @type {ReturnType<AddOn>[]} */
+  const addOnDrawers = [];
   let isDrawScheduled = false;
+
+  /** @param {Promise<{addTo: AddOn}>} importing Controls that only some hosts have. */
+  async function add(importing) {
+    const module = await loaded(conversation, importing);
+    if (!module || context.signal.aborted) return;
+    addOnDrawers.push(module.addTo(context, conversation, { composer: composer.element, headerPlace, scheduleDraw }));
+    scheduleDraw();
+  }
 
   function scheduleDraw() {
     if (isDrawScheduled) return;
@@ -43,6 +55,7 @@ export function createChat(context, conversation, { scope, messageId }, memory) 
     const state = conversation.state();
     morph(notices, [state.offline && offlineNotice(state), errorNotice(state, conversation.dismissNotice)]);
     composer.draw(state);
+    for (const drawAddOn of addOnDrawers) drawAddOn(state);
     transcript.draw(state);
   }
 
@@ -76,6 +89,11 @@ export function createChat(context, conversation, { scope, messageId }, memory) 
     });
   }
 
+  const { models = [] } = scope;
+  const hasTeam = context.api.session().kinds.some((one) => one.kind === kind && (one.shareable || one.handOver));
+  conversation.dispatch({ type: "set", values: { models } });
+  if (hasTeam) add(import("../lazy/team/controls.js"));
+  if (models.length > 1) add(import("../lazy/models.js"));
   dropLiftedLimits(conversation, context.signal);
   conversation.subscribe(scheduleDraw);
   scheduleDraw();

@@ -30,9 +30,10 @@ export function createComposer(context, conversation, memory, { onInput, onSent 
     return field.value.trim() !== "" || attach.hasFiles();
   }
 
-  /** The question that the text answers, if one waits. An answer cannot have files, so with those it is a prompt. */
+  /** The user's question that the text answers. An answer cannot have files, so with those it is a prompt. */
   function waitingQuestion() {
-    return attach.hasFiles() ? undefined : waitingCalls(conversation.state().messages).find((call) => call.isQuestion);
+    if (attach.hasFiles() || memory.isNote) return undefined;
+    return waitingCalls(conversation.state().messages).find((call) => call.isQuestion && !call.withheld);
   }
 
   function send() {
@@ -55,7 +56,7 @@ export function createComposer(context, conversation, memory, { onInput, onSent 
   }
 
   function sendNow() {
-    const wasAccepted = conversation.send(field.value, { files: memory.files });
+    const wasAccepted = conversation.send(field.value, { files: memory.files, toAgent: !memory.isNote });
     if (!wasAccepted) return;
     memory.files = [];
     attach.draw();
@@ -68,7 +69,9 @@ export function createComposer(context, conversation, memory, { onInput, onSent 
    * Add text and files after whatever is already there.
    * @type {AddToDraft}
    */
-  function addToDraft(text, files = []) {
+  function addToDraft(text, files = [], toAgent = true) {
+    // A note must not reach the agent by way of the composer, nor a prompt turn into a note.
+    memory.isNote = !toAgent || (memory.isNote && hasContent());
     memory.files = [...memory.files, ...files];
     attach.draw();
     setText(field, [field.value, text].filter(Boolean).join("\n\n"));
@@ -89,7 +92,8 @@ export function createComposer(context, conversation, memory, { onInput, onSent 
    * @param {State} state
    */
   function draw(state) {
-    field.placeholder = t(waitingQuestion() ? "ownAnswer" : "placeholder");
+    const usual = memory.isNote || state.team?.agentPaused ? "placeholderToPeople" : "placeholder";
+    field.placeholder = t(waitingQuestion() ? "ownAnswer" : usual);
     const showsStop = isRunning(state);
     const showsSend = hasContent() || !showsStop;
     morph(buttons, [showsStop && stopButton(state), showsSend && iconButton("send", "up", hasContent() ? send : null)]);

@@ -15,6 +15,7 @@ const PATHS = {
   more: "M5 11a1 1 0 1 0 .01 0M12 11a1 1 0 1 0 .01 0M19 11a1 1 0 1 0 .01 0",
   next: "m9 6 6 6-6 6",
   paper: "M14 3H6v18h13V8zv5h5",
+  people: "M9 4a4 4 0 1 0 .01 0M2 20q1-5 7-5t7 5m0-16a4 4 0 0 1 0 8m3 3q2 1 3 5",
   plus: "M12 5v14M5 12h14",
   previous: "m15 6-6 6 6 6",
   retry: "M19 8a8 8 0 1 0 1 5m0-10v5h-5",

@@ -25,12 +25,14 @@ export function createLayout(context) {
   const drawerButton = iconButton("conversations", "list", openDrawer);
   const countBadge = h("span", { class: "badge count", hidden: true });
   const titles = h("slot", { name: "header" });
+  const headerPlace = h("div");
   const menuHolder = h("div");
   const header = h(
     "div",
     { class: "bar", part: "header" },
     drawerButton,
     h("div", "titles", titles),
+    headerPlace,
     iconButton("newChat", "plus", startNewChat),
     menuHolder,
   );
@@ -133,6 +135,7 @@ export function createLayout(context) {
   function show(view, title = "") {
     closeDrawer();
     liveRegion.replaceChildren();
+    headerPlace.replaceChildren();
     menuHolder.replaceChildren();
     setTitle(title);
     arrange(main, [place && header, view]);
@@ -200,7 +203,7 @@ export function createLayout(context) {
   keepFocus(element, main);
   onEscape(side, closeDrawer);
   element.onclick = followLink;
-  return { element, show, setPlace, setConversation, setMarkedCount, announce };
+  return { element, headerPlace, show, setPlace, setConversation, setMarkedCount, announce };
 }
 
 /**

@@ -4,9 +4,9 @@ import { newClientId } from "../conversation/conversation.js";
 import { waitsForUser } from "../conversation/state.js";
 import { arrange, h, morph } from "../dom.js";
 import { formatDateTime, t } from "../strings.js";
-import { nextSteps, statusNote, summaryDivider, workingNote } from "./answer-status.js";
+import { modelName, nextSteps, statusNote, summaryDivider, workingNote } from "./answer-status.js";
 import { copy } from "./clipboard.js";
-import { iconButton, ignoreDoubleClick } from "./controls.js";
+import { button, iconButton, ignoreDoubleClick } from "./controls.js";
 import { loaded, onDemand } from "./deferred.js";
 import { createFile, fileList, fileNotes, filesOf } from "./files.js";
 import { icon } from "./icons.js";
@@ -25,7 +25,9 @@ const sources = onDemand(() => import("../lazy/sources.js"));
 /**
  * @typedef {object} MessageProps
  * @property {Message} message
- * @property {boolean} canAct Whether the conversation is idle, so that it may be changed.
+ * @property {boolean} canAct Whether the user may change the conversation from this message on.
+ * @property {boolean} showsAuthor
+ * @property {"offered" | "asked" | false} steering For a queued prompt: whether it can go ahead of the running turn's end.
  * @property {boolean} isLast
  * @property {boolean} isBeforeQueue Whether only queued prompts follow it.
  * @property {boolean} isPaused Whether an approval or a question waits for the user.
@@ -41,7 +43,7 @@ const sources = onDemand(() => import("../lazy/sources.js"));
  */
 export function createMessage(context, conversation, { addToDraft, editLastPrompt }) {
   const element = h("article");
-  const heading = h("h3", "unseen");
+  const heading = h("h3");
   const body = h("div");
   const extras = h("div", "extras");
   const commentPlace = h("div");
@@ -73,23 +75,25 @@ export function createMessage(context, conversation, { addToDraft, editLastPromp
     const { message } = shown;
     const parts = message.partsOnScreen ?? message.parts;
     element.className = `message ${message.role}`;
+    element.classList.toggle("others", !message.own);
+    element.classList.toggle("aside", isNote(message));
+    heading.className = shown.showsAuthor ? "author" : "unseen";
+    morph(heading, [authorLine(message)]);
     element.part.toggle("answer", message.role === "assistant");
     element.dataset.status = message.status;
     element.dataset.position = String(message.position);
     element.dataset.lastPosition = String((message.rest ?? message).position);
 
     if (message.role === "user") {
-      morph(heading, [t("you")]);
       morph(body, [fileList(filesOf(message)), textOf(message) && bubble(message)]);
     } else {
-      morph(heading, [t("assistant")]);
       arrange(body, parts.map(drawPart));
     }
     morph(extras, [
       parts.some(({ type }) => type === "source") && sources(conversation, draw)?.sourceList(context.base, parts),
       ...fileNotes(message),
       scheduledNote(message),
-      statusNote(message),
+      shown.steering === "asked" ? h("p", "note", t("steered")) : statusNote(message),
       commentNote(message),
     ]);
     morph(actions, actionButtons());
@@ -122,9 +126,9 @@ export function createMessage(context, conversation, { addToDraft, editLastPromp
   function actionButtons() {
     const { message, canAct } = shown;
     if (message.status === "streaming") return [workingNote(message)];
-    const isQueued = message.status === "queued";
+    const isQueued = message.status === "queued" && message.own;
     const canRate = message.role === "assistant" && textOf(message) !== "" && !waitsForUser(message.status);
-    const canEdit = canAct && message.role === "user" && !isQueued;
+    const canEdit = canAct && message.role === "user" && message.toAgent && !isQueued;
     return [
       message.versions.length > 1 && versionSwitcher(),
       textOf(message) !== "" && iconButton("copy", "copy", copyText),
@@ -133,20 +137,22 @@ export function createMessage(context, conversation, { addToDraft, editLastPromp
       // After a withdrawal, the next queued prompt's buttons move under the pointer.
       isQueued && iconButton("edit", "edit", ignoreDoubleClick(editQueued)),
       isQueued && iconButton("withdraw", "close", ignoreDoubleClick(withdraw)),
+      shown.steering === "offered" && button("sendNow", conversation.steer),
       ...(canAct ? nextSteps(context, conversation, shown, editLastPrompt) : []),
+      modelName(context, conversation, shown),
     ];
   }
 
   /** @param {string} rating */
   function ratingButton(rating) {
-    const button = iconButton(
+    const control = iconButton(
       `rate.${rating}`,
       "thumb",
       ignoreDoubleClick(() => rate(rating)),
     );
-    button.ariaPressed = String(shown.message.feedback?.rating === rating);
-    button.part.add("feedback");
-    return button;
+    control.ariaPressed = String(shown.message.feedback?.rating === rating);
+    control.part.add("feedback");
+    return control;
   }
 
   /** @param {string} rating */
@@ -224,9 +230,28 @@ export function createMessage(context, conversation, { addToDraft, editLastPromp
  * A message's text as it was written, without its tool calls and sources.
  * @param {Message} message
  */
-function textOf({ parts }) {
+export function textOf({ parts }) {
   const textParts = parts.filter((part) => part.type === "text");
   return textParts.map((part) => part.text).join("\n\n");
+}
+
+/**
+ * A prompt that was skipped is not for the agent either, but says so by its status.
+ * @param {Message} message
+ */
+function isNote({ toAgent, status }) {
+  return !toAgent && status === "complete";
+}
+
+/**
+ * Who wrote a message. An answer in someone else's turn says whose, since it ran under their access.
+ * @param {Message} message
+ */
+function authorLine(message) {
+  const { role, own, author, actor } = message;
+  if (role === "assistant") return own || !actor ? t("assistant") : t("assistantFor", { ...actor });
+  const name = own ? t("you") : (author?.name ?? "");
+  return isNote(message) ? t("noteBy", { name }) : name;
 }
 
 /** @param {Message} answer */

@@ -30,7 +30,12 @@ export function createToolCall(context, conversation) {
     if (part.toolCallId !== shown?.toolCallId) request = undefined;
     shown = part;
     const needsDecision = part.state === "awaiting_approval" && typeof part.approved !== "boolean";
-    if (needsDecision || part.state === "awaiting_answer") {
+    const note = callNote(part, context.api.session().user);
+    if (part.withheld) {
+      const label = part.isQuestion ? t("question") : part.label;
+      row.update({ ...part, label }, { description: t("withheld") });
+      arrange(element, [row.element, note]);
+    } else if (needsDecision || part.state === "awaiting_answer") {
       request ??= createDeferred(conversation, needsDecision ? loadApproval(part) : loadQuestion(part));
       arrange(element, [request.element]);
     } else if (part.isQuestion) {
@@ -39,7 +44,7 @@ export function createToolCall(context, conversation) {
       row.update(part);
       card = part.html ? (card ?? createDeferred(conversation, loadCard())) : undefined;
       card?.update?.(part);
-      arrange(element, [row.element, card?.element, callNote(part), taskLink(context.base, part)]);
+      arrange(element, [row.element, card?.element, note, taskLink(context.base, part)]);
     }
   }
 
@@ -61,10 +66,18 @@ export function createToolCall(context, conversation) {
 }
 
 /**
- * What the model was told in place of the whole result.
+ * Which approver decided the call and why, or what the model was told in place of the whole result.
  * @param {ToolPart} part
+ * @param {string} user
  */
-function callNote({ shortened, denialReason }) {
+function callNote(part, user) {
+  const { name, state, shortened, denialReason, approvalReason, decidedBy, approved, withheld } = part;
+  if (decidedBy?.id === user && !approved && !withheld) return h("p", "note", t("withdrawn"));
+  if (decidedBy) {
+    const decision = t(approved ? "approvedBy" : "deniedBy", { ...decidedBy });
+    return h("p", { class: "note", dir: "auto" }, [decision, approvalReason, denialReason].filter(Boolean).join(": "));
+  }
+  if (name === "hand_over" && state === "failed") return h("p", "note", t("nobodyToTakeOver"));
   if (denialReason) return h("p", "note", t("deniedBecause", { reason: denialReason }));
   return shortened && h("p", "note", t("shortened"));
 }

@@ -1,7 +1,7 @@
 // The scrolling list of messages, followed by the prompts that the server has not stored yet.
 
 import { covers, joinContinuations, lastCompacted, waitingCalls } from "../conversation/answers.js";
-import { firstAnswerId, isIdle, isRunning } from "../conversation/state.js";
+import { firstAnswerId, isIdle, isRunning, mayWrite, runningTurn } from "../conversation/state.js";
 import { arrange, h, morph } from "../dom.js";
 import { explain, t } from "../strings.js";
 import { button } from "./controls.js";
@@ -99,8 +99,12 @@ export function createTranscript(context, conversation, { scope, messageId, memo
 
   /** @param {State} state */
   function drawMessages(state) {
-    const canAct = isIdle(state);
     const messages = joinContinuations(state.messages);
+    const mayBranch = isIdle(state) && mayWrite(state) && !state.team?.agentPaused;
+    // A retry, an edit or another version may not take another member's message off the branch.
+    const lastOfOthers = messages.findLast((message) => !message.own)?.position ?? -1;
+    const showsAuthor = lastOfOthers >= 0 || Boolean(state.team?.shared);
+    const lastOwnQueued = isRunning(state) && messages.findLast(({ own, status }) => own && status === "queued");
     const lastSettled = messages.findLast((message) => message.status !== "queued");
     const isPaused = waitingCalls(messages).length > 0;
     const compacted = lastCompacted(state.messages);
@@ -114,7 +118,9 @@ export function createTranscript(context, conversation, { scope, messageId, memo
       const isLast = message === messages.at(-1);
       const isBeforeQueue = message === lastSettled && !isLast;
       const divider = covers(message, compacted?.summarisedThrough ?? -1) && dividerKey;
-      view.update({ message, canAct, isLast, isBeforeQueue, isPaused, divider });
+      const canAct = mayBranch && message.position > lastOfOthers;
+      const steering = message === lastOwnQueued && (state.steered === runningTurn(state) ? "asked" : "offered");
+      view.update({ message, canAct, isLast, isBeforeQueue, isPaused, divider, showsAuthor, steering });
       messageViews.set(message.position, view);
       elements.push(view.element);
     }
@@ -147,8 +153,8 @@ export function createTranscript(context, conversation, { scope, messageId, memo
   }
 
   /** @param {Outgoing} prompt */
-  function restore({ clientId, content, files }) {
-    addToDraft(content, files);
+  function restore({ clientId, content, files, toAgent }) {
+    addToDraft(content, files, toAgent);
     conversation.discard(clientId);
   }
 
