@@ -143,6 +143,8 @@ class Conversation(ChatModel):
 
     # Not a column: for whom `store.transcript` reads it. `service.access` sets this.
     reader = privacy.ANY_MEMBER
+    # Not a column: its name on its own pages in the admin, for staff who may read its title.
+    shown_as = ""
 
     class Meta:
         verbose_name = _("conversation")
@@ -156,7 +158,7 @@ class Conversation(ChatModel):
 
     def __str__(self) -> str:
         """Not the title: the admin shows this to staff who may not view conversations, and keeps it in its log."""
-        return str(self.uuid)
+        return self.shown_as or str(self.uuid)
 
 
 class Member(ChatModel):
@@ -252,6 +254,8 @@ class Turn(ChatModel):
     ended_at = models.DateTimeField(null=True)
 
     class Meta(ChatModel.Meta):
+        verbose_name = _("turn")
+        verbose_name_plural = _("turns")
         indexes = [
             # Covers all that the admin's overview reads, so that it never loads a turn's large columns.
             models.Index(
@@ -303,9 +307,10 @@ class Message(ChatModel):
     author = models.ForeignKey(USER, cascade_in_batches, null=True, related_name="+")  # Null for the agent's.
     status = models.CharField(max_length=20)
     parts = JSONText(default=list)
-    # The text parts, joined, and the same as `values.folding.fold` gives it, for search. Empty while an answer streams.
-    text = models.TextField(blank=True)
+    text = models.TextField(blank=True)  # The text parts, joined. Empty while an answer streams.
+    # What a search finds, from `values.searchable`: for any member, and for the turn's actor alone.
     folded_text = models.TextField(blank=True, default="")
+    folded_lookups = models.TextField(blank=True, default="")
     version = models.BigIntegerField()
     # Messages form a tree. `position` is the index on the current branch, or null on any other branch.
     # `left_version` is when the message left the current branch, which tells the sibling that was shown last.
@@ -349,6 +354,8 @@ class AnswerRating(ChatModel):
 
     class Meta(ChatModel.Meta):
         default_permissions = ()
+        verbose_name = _("rated answer")
+        verbose_name_plural = _("rated answers")
         constraints = [models.UniqueConstraint(fields=["message", "user"], name="chat_scopes_rating")]
 
     def __str__(self) -> str:
@@ -517,6 +524,15 @@ class Usage(ChatModel):
 
     def __str__(self) -> str:
         return str(self.job_uuid)
+
+
+class Overview(Usage):
+    """Gives the overview a line on the admin's home page, which lists only models."""
+
+    class Meta:
+        proxy = True
+        default_permissions = ()
+        verbose_name = verbose_name_plural = _("Overview")
 
 
 class DayTotal(ChatModel):

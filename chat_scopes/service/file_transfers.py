@@ -21,6 +21,7 @@ from chat_scopes.service.starting import Start
 from chat_scopes.store import database, files, storage
 from chat_scopes.values.errors import Refused, denied, unavailable
 from chat_scopes.values.file_contents import Form
+from chat_scopes.values.searchable import folded_fields
 from chat_scopes.values.shapes import FileInfo
 
 logger = logging.getLogger("chat_scopes")
@@ -134,7 +135,8 @@ def attach(start: Start, fields: dict[str, Any], file_ids: Sequence[FileId]) -> 
         if file.conversation_id != conversation.pk:
             sentence = _("“%(name)s” was sent in another chat. Attach it again.") % {"name": file.name}
             raise Refused("conflict", sentence, field="files")
-    return {**fields, "parts": [*fields["parts"], *(files.as_part(found[key]) for key in ids)]}
+    parts = [*fields["parts"], *(files.as_part(found[key]) for key in ids)]
+    return {**fields, "parts": parts, **folded_fields("user", parts)}
 
 
 def too_many() -> Refused:

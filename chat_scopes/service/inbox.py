@@ -2,9 +2,9 @@
 
 import heapq
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
-from functools import partial
+from functools import cache, partial
 from itertools import islice
 from typing import Any
 
@@ -21,7 +21,7 @@ from chat_scopes.service.access import ConversationId
 from chat_scopes.service.paging import bad_cursor, number
 from chat_scopes.store import listing, members
 from chat_scopes.values.errors import Refused
-from chat_scopes.values.folding import folded_words
+from chat_scopes.values.folding import fold, folded_words
 from chat_scopes.values.shapes import ChatConversationInfo, InboxEntry, Page
 
 PAGE = 50
@@ -32,10 +32,15 @@ Scopes = dict[tuple[str, str], Any]
 
 @dataclass(frozen=True)
 class Selection:
-    """The conversations to list, each in one source, and a function that gives the reachable scopes of some."""
+    """The conversations to list for a user, each in one source, and how to get the reachable scopes of some.
 
+    `title_of` gives what a search may find of a scope, from its kind and itself.
+    """
+
+    user_id: Any
     sources: list[QuerySet[Conversation]]
     scopes_of: Callable[[list[Any]], Scopes]
+    title_of: Callable[[str, Any], str]
 
 
 @dataclass(frozen=True)
@@ -60,7 +65,7 @@ def entries(
     user, words = users.actor(user), folded_words(query)
     found, cursor = _page(_select(user, kind, scope_id, marked=marked), words, before)
     waiting = listing.waiting([item.row.id for item in found], user.pk)
-    snippets = _snippets([item.message_id for item in found if item.message_id], words)
+    snippets = _snippets([item.message_id for item in found if item.message_id], words, user.pk)
     infos = zip(found, _infos(user, found), strict=True)
     results = [_entry(user, item, info, item.row.id in waiting, snippets) for item, info in infos]
     return Page(results=results, next=cursor)
@@ -84,6 +89,12 @@ def about(
     return Page(results=_infos(user, found), next=cursor)
 
 
+def count_marked(user: Any, *, kind: str | None = None, scope_id: Any = None) -> int:
+    """How many conversations are unread or waiting. The arguments narrow them as in `entries`."""
+    selection = _select(users.actor(user), kind, scope_id, marked=True)
+    return sum(1 for rows in selection.sources for _found in _walk(rows, selection, [], None))
+
+
 def mark_read(user: Any, conversation_id: ConversationId) -> None:
     conversation = access.readable(user, conversation_id)
     if conversation.reader.role != "owner":
@@ -99,13 +110,15 @@ def _select(user: Any, kind: str | None, scope_id: Any, *, marked: bool = False)
     if kind is not None:
         sources = [rows.filter(kind=get_kind(kind).name) for rows in sources]
     if scope_id is None:
-        return Selection(sources, partial(_reachable, user))
+        title_of = cache(lambda name, scope: get_kind(name).describe(scope, user).title)
+        return Selection(user.pk, sources, partial(_reachable, user), title_of)
     if kind is None:
         raise Refused("invalid_message", _("Say which kind the object is of."), field="kind")
     scope = reach(user, kind, get_kind(kind).key(scope_id))
     sources = [rows.filter(scope_key=key_of(scope)) for rows in sources]
     # Each row's own key is used, since MariaDB also finds a key that is written in another case.
-    return Selection(sources, lambda some: {(kind, row.scope_key): scope for row in some})
+    # The scope's title is not searched, since it would match every row.
+    return Selection(user.pk, sources, lambda some: {(kind, row.scope_key): scope for row in some}, lambda *_: "")
 
 
 def _page(selection: Selection, words: list[str], before: str | None) -> tuple[list[Found], str | None]:
@@ -126,12 +139,15 @@ def _walk(
 ) -> Iterator[Found]:
     """Yield the conversations that match and whose scope the user can reach. Only as many are read as are asked for."""
     for batch in listing.latest_first(rows, after, PAGE + 1):
-        matches = listing.matches(batch, words)
-        matching = [row for row in batch if row.id in matches]
-        scopes = selection.scopes_of(matching)
-        for row in matching:
-            if (row.kind, row.scope_key) in scopes:
-                yield Found(row, scopes[row.kind, row.scope_key], matches[row.id])
+        scopes = selection.scopes_of(batch)
+        reached = [Found(row, scopes[key], None) for row in batch if (key := (row.kind, row.scope_key)) in scopes]
+        yield from _matching(reached, selection, words) if words else reached
+
+
+def _matching(reached: list[Found], selection: Selection, words: list[str]) -> list[Found]:
+    titles = {item.row.id: f"{item.row.title}\n{selection.title_of(item.row.kind, item.scope)}" for item in reached}
+    matches = listing.matches(titles, words, selection.user_id)
+    return [replace(item, message_id=matches[item.row.id]) for item in reached if item.row.id in matches]
 
 
 def _reachable(user: Any, rows: list[Any]) -> Scopes:
@@ -143,9 +159,14 @@ def _reachable(user: Any, rows: list[Any]) -> Scopes:
     return scopes
 
 
-def _snippets(message_ids: list[int], words: list[str]) -> dict[int | None, str]:
-    messages = listing.texts(message_ids)
-    return {pk: snippet(text, words, is_markdown=role == "assistant") for pk, role, text in messages}
+def _snippets(message_ids: list[int], words: list[str], user_id: Any) -> dict[int | None, str]:
+    """Each shows its message's text if that has a word of the search, and else its details."""
+    snippets: dict[int | None, str] = {}
+    for pk, role, text, details in listing.texts(message_ids, user_id):
+        folded = fold(text)
+        in_text = any(word in folded for word in words)
+        snippets[pk] = snippet(text if in_text else details, words, is_markdown=in_text and role == "assistant")
+    return snippets
 
 
 def _infos(user: Any, found: list[Found]) -> list[ChatConversationInfo]:

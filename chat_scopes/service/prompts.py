@@ -12,7 +12,7 @@ from chat_scopes.models import Conversation, Message, Task
 from chat_scopes.policy import limits, scopes
 from chat_scopes.values import zones
 from chat_scopes.values.errors import Refused, denied
-from chat_scopes.values.folding import fold
+from chat_scopes.values.searchable import folded_fields
 from chat_scopes.values.text import jsonable, storable
 
 MAX_CLIENT_ID = 64
@@ -27,7 +27,7 @@ def text_fields(content: str, task: Task | None = None, *, has_files: bool = Fal
         raise Refused("invalid_message", _("The message is blank."), field="content")
     text = storable(content) if content.strip() else ""
     parts = [{"type": "text", "text": text}] if text else []
-    return {"text": text, "folded_text": fold(text), "parts": parts, "task": task, "scheduled": task is not None}
+    return {"text": text, "parts": parts, "task": task, "scheduled": task is not None} | folded_fields("user", parts)
 
 
 def zone_fields(time_zone: str | None) -> dict[str, Any]:

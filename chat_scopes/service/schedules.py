@@ -82,7 +82,10 @@ def list_own_tasks(user: Any, *, before: str | None = None) -> Page[OwnTask]:
 
 
 def update_task(user: Any, task_id: UUID | str, *, revision: str | None = None, **changes: Any) -> TaskInfo:
-    """Takes any of `prompt`, `time_zone`, `cron`, `run_at` and `paused`. With `revision`, only if that is current."""
+    """Takes any of `prompt`, `time_zone`, `cron`, `run_at` and `paused`. With `revision`, only if that is current.
+
+    Pausing withdraws a run that is still queued.
+    """
     found = _readable(user, task_id)
     roles.require(roles.role_in(found.owner, found.conversation), "writer")
     lost = _lost(found.owner)
@@ -91,6 +94,9 @@ def update_task(user: Any, task_id: UUID | str, *, revision: str | None = None, 
             raise Refused("conflict", _("This task was changed elsewhere. Save again to replace that change."))
         if "prompt" in changes:
             task.prompt = _prompt(changes["prompt"])
+        if changes.get("paused") and not task.paused:
+            with locking.changing(task.conversation_id) as conversation:
+                withdrawals.withdraw_runs(conversation, task)
         if "paused" in changes and changes["paused"] != task.paused:
             task.paused, task.pause_reason, task.failures = changes["paused"], "", 0
             # A one-time task that was paused before it fired is due again, even if its time has passed.

@@ -10,12 +10,12 @@ from django.utils import timezone
 from chat_scopes import signals
 from chat_scopes.conf import conf
 from chat_scopes.models import Conversation, Job, Message, Task, Turn
-from chat_scopes.store import branches, effects, jobs, leases, members, queues, turns
+from chat_scopes.store import branches, effects, jobs, leases, members, queues, turns, withdrawals
 from chat_scopes.store.locking import changing
 from chat_scopes.store.queues import Admissions
 from chat_scopes.values.error_texts import ErrorText
-from chat_scopes.values.folding import fold
 from chat_scopes.values.grants import Grant
+from chat_scopes.values.searchable import folded_fields
 from chat_scopes.values.shapes import WAITING, Part, TurnErrorCode, text_of
 from chat_scopes.values.text import storable
 
@@ -125,8 +125,8 @@ def _close(conversation: Conversation, turn: Turn, ending: Ending, row: QuerySet
         parts = _close_calls(conversation, turn, ending, parts)
     status = "complete" if ending.status == Status.COMPLETED else ending.status
     answer = Message.objects.filter(turn=turn, role="assistant")
-    text = text_of(parts)
-    answer.update(status=status, parts=parts, text=text, folded_text=fold(text), version=conversation.version)
+    folded = folded_fields("assistant", parts)
+    answer.update(status=status, parts=parts, text=text_of(parts), version=conversation.version, **folded)
     conversation.has_live_turn = False
     members.mark_unread(conversation)
     conversation.may_have_waiting_calls |= ending.status in WAITING
@@ -189,4 +189,7 @@ def _settle(conversation: Conversation, ended: Turn) -> None:
         tasks = Task.objects.filter(pk__in=[pk for pk in fired if pk])
         tasks.update(failures=F("failures") + 1 if failed else 0)
         reason = ErrorText("task_keeps_failing", count=conf().MAX_TASK_FAILURES)
-        tasks.filter(failures__gte=conf().MAX_TASK_FAILURES).update(paused=True, pause_reason=reason, due_at=None)
+        failing = tasks.filter(failures__gte=conf().MAX_TASK_FAILURES)
+        if failing.update(paused=True, pause_reason=reason, due_at=None):
+            for task in failing:
+                withdrawals.withdraw_runs(conversation, task)

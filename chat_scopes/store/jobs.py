@@ -11,6 +11,7 @@ from chat_scopes.models import Conversation, Job, Message, Turn
 from chat_scopes.store import branches, usage
 from chat_scopes.store.database import after_commit
 from chat_scopes.values.row_changes import BATCH_KEY, ChangeState
+from chat_scopes.values.searchable import folded_fields
 from chat_scopes.values.shapes import WAITING, Failure, JobState, ToolPart
 from chat_scopes.values.text import jsonable, storable
 
@@ -96,7 +97,8 @@ def show(conversation: Conversation, jobs: list[Job]) -> None:
             undecided = {part.get("state") for part in message.parts if part.get("approved") is None}
             message.status = next((state for state in WAITING if state in undecided), "complete")
         message.version = conversation.version
-        message.save(update_fields=["parts", "status", "version"])
+        message.folded_lookups = folded_fields(message.role, message.parts)["folded_lookups"]
+        message.save(update_fields=["parts", "status", "version", "folded_lookups"])
 
 
 def waiting(conversation: Conversation) -> list[Job]:

@@ -7,7 +7,8 @@ from typing import Any
 
 from django.db.models import Exists, OuterRef, Q, QuerySet
 
-from chat_scopes.models import Conversation, Job, Message
+from chat_scopes.models import Conversation, Job, Message, Turn
+from chat_scopes.values import privacy, searchable
 from chat_scopes.values.folding import fold
 from chat_scopes.values.shapes import WAITING
 
@@ -44,33 +45,37 @@ def latest_first(rows: QuerySet[Conversation], after: tuple[int, datetime] | Non
         after, size = (batch[-1].id, batch[-1].updated_at), BATCH
 
 
-def texts(message_ids: list[int]) -> list[tuple[int, str, str]]:
-    """The id, role and text of each message."""
-    return list(Message.objects.filter(pk__in=message_ids).values_list("pk", "role", "text"))
+def texts(message_ids: list[int], user_id: Any) -> Iterator[tuple[int, str, str, str]]:
+    """The id, role and text of each message, and those of its details that this user may see."""
+    reader, rows = privacy.Reader(user_id), Message.objects.filter(pk__in=message_ids)
+    for pk, role, text, parts, actor_id in rows.values_list("pk", "role", "text", "parts", "turn__actor_id"):
+        shown = parts if privacy.is_own(reader, actor_id) else searchable.shared_parts(role, parts)
+        yield pk, role, text, searchable.details_of(shown)
 
 
-def matches(conversations: list[Any], words: list[str]) -> dict[int, int | None]:
-    """Map the id of each conversation that matches to that of its best message, or to None if only its title does.
+def matches(titles: dict[int, str], words: list[str], user_id: Any) -> dict[int, int | None]:
+    """Map the id of each conversation that matches to that of its best message, or to None if only its titles do.
 
-    Only the current branch is searched. The words are folded already. The best message is the first with the most.
+    `titles` has the conversations to search, by id. Only the current branch is searched. The words are folded already.
+    The best message is the first with the most.
     """
     # A title is short and has been read anyway, so it is folded now and no folded copy can go stale.
-    titles = {conversation.id: fold(conversation.title) for conversation in conversations}
+    titles = {pk: fold(title) for pk, title in titles.items()}
     scores: dict[int, Counter[int]] = defaultdict(Counter)
     for word in words:
-        holders = _messages_with(word, list(titles))
+        holders = _messages_with(word, list(titles), user_id)
         titles = {pk: title for pk, title in titles.items() if pk in holders or word in title}
         for pk, message_ids in holders.items():
             scores[pk].update(message_ids)
     return {pk: _best(scores[pk]) for pk in titles}
 
 
-def _messages_with(word: str, conversation_ids: list[int]) -> dict[int, list[int]]:
-    """The ids of the messages that hold the word, by conversation."""
+def _messages_with(word: str, conversation_ids: list[int], user_id: Any) -> dict[int, list[int]]:
+    """The ids of the messages that hold the word, by conversation. What was looked up counts only for its actor."""
     # On MariaDB, `contains` compares bytes. `icontains` would follow the collation, and take all emoji for the same.
-    rows = Message.objects.filter(
-        folded_text__contains=word, conversation_id__in=conversation_ids, position__isnull=False
-    )
+    is_own = Exists(Turn.objects.filter(pk=OuterRef("turn_id"), actor=user_id))
+    holds_it = Q(folded_text__contains=word) | (Q(folded_lookups__contains=word) & Q(is_own))
+    rows = Message.objects.filter(holds_it, conversation_id__in=conversation_ids, position__isnull=False)
     holders = defaultdict(list)
     for conversation_id, pk in rows.values_list("conversation_id", "pk"):
         holders[conversation_id].append(pk)

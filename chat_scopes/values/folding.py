@@ -20,20 +20,36 @@ OPTIONAL = r"[\u0591-\u05bd\u05bf\u05c1\u05c2\u05c4\u05c5\u05c7\u0640\u064b-\u06
 # Marks that come and go with case: Greek capitals are written without accents, and Turkish İ leaves a dot on its i.
 OF_CASE = r"(?<=[\u03b1-\u03c9])[\u0300-\u0345]+|(?<=i)\u0307"
 IGNORED = re.compile(f"{INVISIBLE}|{OPTIONAL}|{OF_CASE}")
+# Models write typographic dashes and quotes, and keyboards the plain ones. The capital of the dotless i is the usual I.
+PLAIN_FORMS = {
+    "-": "\u058a\u05be\u2010\u2012\u2013\u2014\u2015\u2043\u2212",
+    "'": "\u02bc\u2018\u2019\u201a\u201b\u2032",
+    '"': "\u201c\u201d\u201e\u201f",
+    "i": "\u0131",
+}
+TO_PLAIN = {ord(form): plain for plain, forms in PLAIN_FORMS.items() for form in forms}
+# The backslash with which Markdown escapes a character that codes are made of, as in ERR\_4471.
+ESCAPE = re.compile(r"\\+(?=[-_*#|])")
+
+# What stands around a word in a sentence, and is no part of what is sought.
+AROUND = "\"'`*()[]{}<>\u2018\u2019\u201a\u201c\u201d\u201e«»\u2039\u203a「」『』【】《》\uff08\uff09¿¡"
+AFTER = ".,;:!?…。、\uff0c\uff1a\uff1b\uff01\uff1f،؛؟।"
 
 
 def fold(text: str) -> str:
-    """Remove differences of case, of Unicode form and of width. Other accents stay: "año" is not "ano"."""
+    """Remove differences of case, of Unicode form, width and punctuation's shape. Accents stay: "año" is not "ano"."""
+    text = ESCAPE.sub("", text)
     if text.isascii():
         return text.lower()
     bare = IGNORED.sub("", normalize("NFKD", text).casefold())
-    # The capital of the dotless i is the usual I. Models write the curly apostrophe, and keyboards the straight one.
-    return normalize("NFC", bare.replace("\u0131", "i").replace("\u2019", "'"))
+    return normalize("NFC", bare.translate(TO_PLAIN))
 
 
 def query_words(query: str) -> list[str]:
-    """The words of a search, as they were typed."""
-    return storable(query[:MAX_QUERY_CHARACTERS]).split()[:MAX_QUERY_WORDS]
+    """The words of a search, without the punctuation around them. A search of nothing else is taken as typed."""
+    typed = storable(query[:MAX_QUERY_CHARACTERS]).split()
+    bare = [word for each in typed if (word := each.lstrip(AROUND).rstrip(AROUND + AFTER))]
+    return (bare or typed)[:MAX_QUERY_WORDS]
 
 
 def folded_words(query: str) -> list[str]:

@@ -108,6 +108,7 @@ def test_old_rows_open_whole_and_are_billed(upgraded):
         sign_in(person, RELEASE)
         check_reads_as_it_did(person, RELEASE)
         assert [hit["conversationId"] for hit in person.get("conversations/?q=L%C3%81MPA")["results"]] == [IDS["tools"]]
+        assert "recorded lamp" in person.get("conversations/?q=recorded")["results"][0]["snippet"]
 
         site.execute(f"UPDATE auth_user SET is_staff = TRUE, is_superuser = TRUE WHERE username = '{name}'")
         assert costs(person) == {"": ""}

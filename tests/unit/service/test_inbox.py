@@ -1,4 +1,11 @@
+from importlib import import_module
+from types import SimpleNamespace
+
 import pytest
+from django.apps import apps
+from django.contrib.auth.models import AnonymousUser
+from django.db import connection
+from django.template import RequestContext, Template
 from django.utils import timezone
 
 from chat_scopes import service
@@ -99,16 +106,79 @@ def test_a_hit_is_the_message_with_most_words_on_the_current_branch(user, talk):
     ("answer", "expected"),
     [
         ("## Fix\n\n- **Straße** & `<b>`\n- [more](https://example.com)", "Fix Straße & <b> more"),
-        ("[map](https://a.test/strasse)", "[map](https://a.test/strasse)"),
+        ("[map](https://a.test/strasse)", "map (https://a.test/strasse)"),
+        ("**Code**\n```strasse\nx\n```", "Code x"),
+        ("| a | b |\n|--|--|\n" + "| x | y |\n" * 500 + "| **Straße** | `z` |", "a b Straße z"),
+        ("filler\n\n" * 1000 + "**The\nStraße** [map][1]\n\n[1]: https://a.test", "The Straße map"),
+        ("word " * 1000 + "**Straße**", "…word word word word Straße"),
         ("groß " * 100 + "Straße", "…groß groß groß groß Straße"),
         ("漢" * 100 + "Straße" + "字" * 500, "…" + "漢" * 24 + "Straße" + "字" * 135 + "…"),
         ("filler\n\n" * 1000 + "The *Straße* is shut.\n\nEnd.", "The Straße is shut."),
     ],
-    ids=["markdown", "address", "late", "no spaces", "long"],
+    ids=[
+        "markdown",
+        "address",
+        "not shown",
+        "long table",
+        "long, with marks apart",
+        "long line",
+        "late",
+        "no spaces",
+        "long",
+    ],
 )
 def test_a_snippet_is_plain_text_that_shows_the_word(user, talk, answer, expected):
     talk("hi", answer)
     assert [entry.snippet for entry in inbox.entries(user, query="STRASSE").results] == [expected]
+
+
+def test_an_objects_title_is_searched_while_the_user_has_the_object(user, project, talk):
+    chat = talk("hi", "Oil.")
+    assert found(user, '"lighthouse"') == found(user, "lighthouse oil.") == [chat.conversation_id]
+    assert found(user, "lighthouse", kind="project", scope_id=project.pk) == []
+    project.members.clear()
+    assert found(user, "lighthouse") == []
+
+
+def test_a_call_is_found_by_its_values_and_not_by_their_names(user, talk):
+    chat = talk("hi", call("publish", text="**ORD\u20117**"))
+    assert [entry.snippet for entry in inbox.entries(user, query="ord-7").results] == ["**ORD\u20117**"]
+    assert found(user, "published") == found(user, "text") == []
+    chat.decide(True)
+    assert found(user, "published") == [chat.conversation_id]
+
+
+def test_the_migration_makes_stored_messages_findable(user, talk, monkeypatch):
+    migration = import_module("chat_scopes.migrations.0031_fold_messages_again")
+    monkeypatch.setattr(migration, "BATCH", 1)
+    chat = talk("ERR\u20111", call("echo", value="ORD-7"))
+    Message.objects.update(folded_text="err\u20101", folded_lookups="")
+    assert found(user, "err-1") == found(user, "ord-7") == []
+    migration.fold_again(apps, SimpleNamespace(connection=connection))
+    assert found(user, "err-1") == found(user, "ord-7") == [chat.conversation_id]
+
+
+def test_a_host_page_counts_what_is_unread_or_waiting(user, stranger, project, talk, rf, monkeypatch):
+    monkeypatch.setattr(inbox, "PAGE", 1)
+
+    def shown(visitor, arguments=""):
+        request = rf.get("/")
+        request.user = visitor
+        page = Template(f"{{% load chat_scopes %}}{{% scoped_chat_unread {arguments} as count %}}{{{{ count }}}}")
+        return page.render(RequestContext(request, {"project": project, "other": other}))
+
+    other = Project.objects.create(name="Pier")
+    other.members.add(user)
+    Conversation.objects.create(owner=user, kind="project", scope_key=other.pk, unread=True)
+    chats = [talk("read"), talk("waits", call("publish", text="a")), talk("unread")]
+    for chat in chats[:2]:
+        inbox.mark_read(user, chat.conversation_id)
+    assert [shown(user, each) for each in ("", "project", "other", 'kind="topic"')] == ["3", "2", "1", "0"]
+    assert shown(stranger) == shown(stranger, "project") == shown(AnonymousUser()) == "0"
+    project.members.clear()
+    assert shown(user) == "1"
+    with pytest.raises(LookupError, match="no kind called 'tpoic'"):
+        shown(user, 'kind="tpoic"')
 
 
 @pytest.mark.parametrize("fields", [["name"], []])

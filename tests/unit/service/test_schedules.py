@@ -125,6 +125,27 @@ def test_a_run_that_a_stop_left_in_the_queue_is_answered_when_the_task_is_next_d
     assert fire(chat).text == "check #2" and texts(chat).count("check") == 1
 
 
+def test_pausing_withdraws_a_queued_run_unless_the_change_is_refused(chat, task):
+    service.send(chat.user, "busy", conversation_id=chat.conversation_id)
+    schedules.run_task(chat.user, task.id)
+    assert refusal(schedules.update_task, chat.user, task.id, paused=True, cron="never") == "invalid_message"
+    assert texts(chat)[-1] == "check"
+    schedules.update_task(chat.user, task.id, paused=True)
+    assert "check" not in texts(chat) and schedules.task_runs(chat.user, task.id).results == []
+
+
+def test_a_task_that_is_paused_for_failing_does_not_run_once_more(chat, task, parrot, configure):
+    configure(MAX_TASK_FAILURES=1)
+    parrot.fails = True
+    schedules.run_task(chat.user, task.id)
+    Task.objects.update(due_at=1)
+    schedules.fire(Task.objects.get())
+    assert texts(chat).count("check") == 2
+    with pytest.raises(AssertionError, match="The turn failed"):
+        chat._answer(rounds.run)
+    assert Task.objects.get().paused and texts(chat).count("check") == 1
+
+
 @pytest.mark.parametrize("busy", [False, True])
 def test_run_now_is_refused_while_the_last_run_is_under_way(chat, task, busy):
     if busy:

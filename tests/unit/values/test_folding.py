@@ -12,7 +12,9 @@ SAME = [
     ("Привет", "ПРИВЕТ"),
     ("İstanbul", "istanbul", "ISTANBUL"),
     ("ılık", "ILIK"),
-    ("ERR-4471", "ｅｒｒ－４４７１", "𝐄𝐑𝐑-4471"),
+    ("ERR-4471", "ｅｒｒ－４４７１", "𝐄𝐑𝐑-4471", "ERR\u20114471", "ERR\u20134471", "ERR\u22124471"),
+    ("MAX_ROWS", r"max\_rows"),
+    ('5"', "5”"),
     ("ガイド", "ｶﾞｲﾄﾞ"),
     ("한글", normalize("NFD", "한글")),
     ("office", "oﬃce", "of\u00adfice"),
@@ -40,6 +42,19 @@ def test_a_word_is_found_where_it_is_whatever_comes_before():
         before = "".join(f"{spelling} " for spelling in random.choices(spellings, k=random.randrange(8)))
         assert find(f"{before}Straße und STRASSE", "strasse") == len(before)
     assert find("Weg", "strasse") is None
+
+
+@pytest.mark.parametrize(
+    "typed",
+    ['"E-1"', "„E-1“", "« E-1 »", "E-1.", "(E-1),", "`E-1`", "**E-1**", "¿E-1?", "「E-1」。", "'E\u20111'…"],
+)
+def test_punctuation_around_a_word_is_not_sought(typed):
+    assert folded_words(typed) == ["e-1"]
+
+
+def test_punctuation_that_belongs_to_a_word_is_sought():
+    assert folded_words("C++ C# .env v1.2 #11 50% don't") == ["c++", "c#", ".env", "v1.2", "#11", "50%", "don't"]
+    assert folded_words("???") == ["???"]
 
 
 def test_a_query_is_split_at_any_space():

@@ -1,0 +1,34 @@
+"""Makes stored messages findable by their files, tool calls and sources, and by plain dashes and quotes.
+
+Each batch is a transaction of its own. A run that was cut off writes only the rows that it has not yet written.
+"""
+
+from typing import Any
+
+from django.apps.registry import Apps
+from django.db import migrations, transaction
+from django.db.backends.base.schema import BaseDatabaseSchemaEditor
+from django.db.models import QuerySet
+
+from chat_scopes.values.searchable import folded_fields
+
+BATCH = 50  # A row can be megabytes.
+
+
+def fold_again(apps: Apps, schema_editor: BaseDatabaseSchemaEditor) -> None:
+    messages: QuerySet[Any] = QuerySet(apps.get_model("chat_scopes", "Message"), using=schema_editor.connection.alias)
+    rows = messages.order_by("pk").values("pk", "role", "parts", "folded_text", "folded_lookups")
+    last = 0
+    while batch := list(rows.filter(pk__gt=last)[:BATCH]):
+        with transaction.atomic(using=messages.db):
+            for row in batch:
+                folded = folded_fields(row["role"], row["parts"])
+                if any(row[column] != text for column, text in folded.items()):
+                    messages.filter(pk=row["pk"]).update(**folded)
+        last = batch[-1]["pk"]
+
+
+class Migration(migrations.Migration):
+    atomic = False
+    dependencies = [("chat_scopes", "0030_lookups_and_admin_lists")]
+    operations = [migrations.RunPython(fold_again, migrations.RunPython.noop, elidable=True)]
