@@ -182,12 +182,28 @@ STRINGS = {
     "assistantFor": _("Assistant, for %(name)s"),
     "withheld": _("Only the member who asked can see the details."),
     # A second pair of eyes
+    "approval.waitsFor": _("“%(tool)s” waits for approval by %(names)s."),
+    "approval.nobody": _("“%(tool)s” needs approval, but no approver may see all that it would change."),
+    "anotherApprover": _("another approver"),
+    "promptWithdraws": _("A new message to the assistant also withdraws it."),
+    "approvals": _("Waiting for your approval"),
+    "asksForApproval": _("%(name)s asks you to approve “%(tool)s”"),
+    "decisionReason": _("Reason (optional)"),
+    "cannotDecide": _("It touches data that you may not see, so someone else has to decide it."),
+    "noLongerWaits": _("This no longer waits for you."),
     "approvedBy": _("Approved by %(name)s"),
     "deniedBy": _("Denied by %(name)s"),
     "withdrawn": _("You withdrew this request."),
     # A person takes over
     "askForPerson": _("Ask for a person"),
     "nobodyToTakeOver": _("Nobody can take over at the moment."),
+    "whatAskingMeans": _("The assistant stops answering. Whoever takes over will read all that was said here."),
+    "handOverReason": _("What is it about? (optional)"),
+    "asksForPerson": _("%(name)s asks for a person."),
+    "takeOver": _("Take over"),
+    "whatTakingMeans": _(
+        "You join the conversation and answer in it. The assistant stays paused until it is given back."
+    ),
     "backToAgent": _("Back to the assistant"),
     "answering.agent": _("The assistant is answering."),
     "answering.nobody": _("Waiting for a person. Nobody has taken over yet."),

@@ -119,5 +119,5 @@ def test_the_scripts_and_the_catalogue_have_the_same_strings():
     source = b"".join(assets.bundle().files.values()).decode()
     used = set(re.findall(r'\b(?:t|button|iconButton|textField|ask|confirm|show)\(\s*"([\w.]+)"', source))
     assert used - set(STRINGS) == set()
-    quoted = {*re.findall(r'"(\w+)"', source), *re.findall(r"`(\w+)\.\$\{", source)}
+    quoted = {*re.findall(r'"(\w+)(?:\.\w+)?"', source), *re.findall(r"`(\w+)\.\$\{", source)}
     assert {key.partition(".")[0] for key in STRINGS} - quoted == set()

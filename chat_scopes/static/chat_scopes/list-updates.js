@@ -53,7 +53,7 @@ export function createListUpdates(base, lifetime) {
 }
 
 /**
- * Keep count of the conversations that are unread or waiting.
+ * Keep count of the conversations that are unread or waiting, and of the calls that wait for the user's approval.
  * @param {Context} context
  * @param {(count: string) => void} show Gets "" for none, and "50+" for more than one page.
  */
@@ -63,11 +63,13 @@ export function watchMarkedCount({ api, lists, signal }, show) {
   async function count() {
     latestRequest += 1;
     const request = latestRequest;
+    const paths = ["conversations/?marked=true"];
+    if (api.session()?.kinds.some((kind) => kind.approvers)) paths.push("approvals/");
     // After a failure the old count stays until the next try.
-    const page = await api.get("conversations/?marked=true").catch(() => null);
-    if (!page || request !== latestRequest || signal.aborted) return;
-    const { length } = page.results;
-    show(page.next ? `${length}+` : String(length || ""));
+    const pages = await Promise.all(paths.map(api.get)).catch(() => null);
+    if (!pages || request !== latestRequest || signal.aborted) return;
+    const { length } = pages.flatMap((page) => page.results);
+    show(pages.some((page) => page.next) ? `${length}+` : String(length || ""));
   }
 
   lists.subscribe(count, signal);

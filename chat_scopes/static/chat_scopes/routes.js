@@ -26,7 +26,7 @@ export function checkedLinkTarget(base, url) {
 
 /**
  * The `href` of a scope's own page. Null if it has none on the web, or if that is the page which we are on.
- * @param {Scope} scope
+ * @param {Pick<Scope, "url">} scope
  */
 export function scopeLinkTarget({ url }) {
   if (!url || !URL.canParse(url, location.href)) return null;

@@ -85,9 +85,12 @@ export function formatSize(bytes) {
   return size.toLocaleString(locale, { style: "unit", unit, maximumFractionDigits: 1 });
 }
 
-/** @param {string[]} items */
-export function formatList(items) {
-  return new Intl.ListFormat(locale).format(items);
+/**
+ * @param {string[]} items
+ * @param {Intl.ListFormatType} [type]
+ */
+export function formatList(items, type) {
+  return new Intl.ListFormat(locale, { type }).format(items);
 }
 
 /**

@@ -55,6 +55,20 @@ interface HandOver {
   reason: string;
 }
 
+/** A call that waits for the user as an approver. */
+interface ApprovalRequest {
+  conversationId: string;
+  kind: string;
+  scopeId: string | number;
+  scopeTitle: string;
+  scopeUrl: string | null;
+  requestedBy: Person;
+  requestedAt: number;
+  /** False if it touches values that the user may not see. The call is then withheld. */
+  canDecide: boolean;
+  call: ToolPart;
+}
+
 interface Model {
   name: string;
   label: string;
@@ -76,8 +90,12 @@ interface Scope {
 }
 
 /** A row in a list of conversations. */
-interface InboxEntry {
+interface InboxEntry extends Pick<Team, "canTake" | "handOver"> {
   conversationId: string;
+  kind: string;
+  scopeId: string | number;
+  /** Null for someone who may take it over, and is no member yet. */
+  role: Member["role"] | null;
   title: string | null;
   lastUpdated: number;
   scopeTitle: string;
@@ -121,6 +139,8 @@ interface Message {
   toAgent: boolean;
   /** The name of an answer's model, where there is a choice. */
   model?: string | null;
+  /** Whether the answer was stopped only to make way for queued prompts. */
+  steered?: boolean;
   feedback?: { rating: string; comment: string } | null;
   /** Added by `joinContinuations`: the last of the answers that are shown as this one. */
   rest?: Message;

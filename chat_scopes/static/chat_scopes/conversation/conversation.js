@@ -273,7 +273,7 @@ export function openConversation({ api, socketPath, signal, pageContext }, memor
    * @param {number} messageId
    */
   async function withdraw(messageId) {
-    set({ notice: null });
+    set({ notice: null, steered: null });
     await api.request("DELETE", path(`messages/${messageId}/`)).catch(showError);
   }
 

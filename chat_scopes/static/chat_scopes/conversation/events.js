@@ -166,7 +166,7 @@ function describeEnd(status, answer) {
     answer && spokenText(answer),
     ...(answer?.parts ?? []).map((part) => part.type === "tool" && part.isQuestion && part.input?.question),
     answer?.cutShort && t(`cutShort.${answer.cutShort}`),
-    status !== "completed" && t(`state.${status}`),
+    status !== "completed" && !answer?.steered && t(`state.${status}`),
   ];
   return lines.filter(Boolean).join("\n");
 }

@@ -1,7 +1,7 @@
 // The box that asks the user to approve or deny a tool call.
 
 import { arrange, h, morph } from "../dom.js";
-import { explain, formatDateTime, t } from "../strings.js";
+import { explain, formatDateTime, formatList, t } from "../strings.js";
 import { formatValue } from "../views/call-row.js";
 import { button, ignoreDoubleClick } from "../views/controls.js";
 import { createDeferred } from "../views/deferred.js";
@@ -14,6 +14,9 @@ const INVISIBLE_CHARACTER = /\p{Cf}|\p{DI}/gu;
 /** Values that are nested deeper than this show as JSON, since each level takes some of the width. */
 const MAX_DEPTH = 3;
 
+/** How many of a call's approvers are named. */
+const MAX_NAMES = 3;
+
 /** @typedef {[label: string, value: unknown]} Fact */
 
 /**
@@ -23,18 +26,11 @@ const MAX_DEPTH = 3;
  */
 export function createApproval(context, conversation, part) {
   const { api } = context;
-  const { toolCallId, name, label, input, html } = part;
+  const { toolCallId, name, input, html, approvers } = part;
   const schedule = !html && name === "schedule_task" ? scheduleIn(input) : null;
   const subject = part.changes ? "changes" : "tool";
-  const question = t(`approval.${schedule ? "schedule" : subject}`, { tool: label ?? asLabel(name) });
-  const values = h("div", "values");
-  const exact = h(
-    "details",
-    {},
-    h("summary", {}, t("exactArguments"), icon("next")),
-    h("code", {}, name),
-    h("pre", { tabindex: 0, dir: "ltr" }, escapeInvisible(formatValue(input))),
-  );
+  const question = t(`approval.${schedule ? "schedule" : subject}`, { tool: callName(part) });
+  const [values, exact] = callDetails(context, conversation, part);
   const reasonLabel = t("denialReason");
   const reason = h("input", { dir: "auto", placeholder: reasonLabel, "aria-label": reasonLabel });
   // After one decision, the next approval's buttons may move under the pointer.
@@ -87,11 +83,60 @@ export function createApproval(context, conversation, part) {
     event.preventDefault();
     if (reason.value.trim()) deny();
   };
-  if (schedule) {
-    drawSchedule(schedule);
-  } else if (!isEmpty(input)) {
-    values.append(valueView(input, 0));
-  }
+  if (schedule) drawSchedule(schedule);
+  const content = approvers
+    ? [
+        h("p", {}, icon("clock"), waitsFor(part, approvers)),
+        values,
+        exact,
+        withdrawal(() => decide({ approved: false })),
+      ]
+    : [h("p", {}, icon("alert"), question), values, exact, form];
+  const element = h("div", { class: "approval", role: "group", "aria-label": t("approvalNeeded") }, ...content);
+  return { element: styled("approval.css", element) };
+}
+
+/**
+ * @param {ToolPart} part
+ * @param {Person[]} approvers
+ */
+function waitsFor(part, approvers) {
+  const tool = callName(part);
+  if (approvers.length === 0) return t("approval.nobody", { tool });
+  const names = approvers.slice(0, MAX_NAMES).map(({ name }) => name);
+  if (approvers.length > MAX_NAMES) names.push(t("anotherApprover"));
+  return t("approval.waitsFor", { tool, names: formatList(names, "disjunction") });
+}
+
+/**
+ * All that its author can do about a call that others decide.
+ * @param {() => unknown} withdraw
+ */
+function withdrawal(withdraw) {
+  return h("div", "buttons", h("small", {}, t("promptWithdraws")), button("withdraw", ignoreDoubleClick(withdraw)));
+}
+
+/** @param {ToolPart} part */
+export function callName({ name, label }) {
+  return label ?? asLabel(name);
+}
+
+/**
+ * What a call would do: its card or labelled values, and its exact arguments.
+ * @param {Context} context
+ * @param {Conversation} conversation
+ * @param {ToolPart} part
+ */
+export function callDetails(context, conversation, part) {
+  const { name, input, html } = part;
+  const values = h("div", "values", !isEmpty(input) && valueView(input, 0));
+  const exact = h(
+    "details",
+    {},
+    h("summary", {}, t("exactArguments"), icon("next")),
+    h("code", {}, name),
+    h("pre", { tabindex: 0, dir: "ltr" }, escapeInvisible(formatValue(input))),
+  );
   if (html) {
     // The labelled values stay until the card can be seen, so that nothing is approved unseen.
     const onShown = () => arrange(values, [card.element]);
@@ -100,9 +145,7 @@ export function createApproval(context, conversation, part) {
     values.append(card.element);
     card.update?.({ ...part, html: escapeInvisible(html) });
   }
-  const attributes = { class: "approval", role: "group", "aria-label": t("approvalNeeded") };
-  const element = h("div", attributes, h("p", {}, icon("alert"), question), values, exact, form);
-  return { element: styled("approval.css", element) };
+  return [values, exact];
 }
 
 /** @typedef {{prompt: unknown, query: URLSearchParams}} Schedule */

@@ -47,6 +47,7 @@ export function createPromptEditor(context, conversation, edit, onClose) {
       content,
       files: edit.files?.map(({ id }) => id),
       clientId: edit.clientId,
+      model: conversation.state().model,
     });
     if (wasAccepted) close();
   }

@@ -63,7 +63,7 @@ export function taskBadge({ paused, holdReason, nextRuns }) {
  * @param {Context["api"]} api
  * @param {string} path
  */
-async function allPages(api, path) {
+export async function allPages(api, path) {
   const results = [];
   /** @type {string | null} */
   let query = "";

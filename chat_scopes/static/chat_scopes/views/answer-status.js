@@ -22,10 +22,10 @@ export function workingNote(answer) {
 }
 
 /** @param {Message} message */
-export function statusNote({ status, error, cutShort }) {
+export function statusNote({ status, error, cutShort, steered }) {
   if (error) return h("p", "notice error", icon("alert"), explain(error));
   if (cutShort) return h("p", "notice", icon("alert"), t(`cutShort.${cutShort}`));
-  return NOTED_STATUSES.includes(status) ? h("p", "note", t(`state.${status}`)) : null;
+  return NOTED_STATUSES.includes(status) && !steered ? h("p", "note", t(`state.${status}`)) : null;
 }
 
 /**

@@ -5,22 +5,48 @@ import { addressOf } from "../routes.js";
 import { formatTimeOrDate, t } from "../strings.js";
 
 /**
- * @param {string} base
+ * @param {Context} context
  * @param {InboxEntry} entry
  * @param {{search: string, showsScope?: boolean, isCurrent?: boolean}} options
  */
-export function conversationLink(base, entry, { search, showsScope = false, isCurrent = false }) {
-  const { title, scopeTitle, lastUpdated, snippet, waiting } = entry;
+export function conversationLink(context, entry, { search, showsScope = false, isCurrent = false }) {
+  const { title, scopeTitle, lastUpdated, waiting, handOver } = entry;
+  const snippet = entry.snippet ?? (entry.canTake && handOver && requestLine(handOver));
   const isUnread = entry.unread && !isCurrent;
   const time = h("time", { datetime: new Date(lastUpdated).toISOString() }, formatTimeOrDate(lastUpdated));
   return h(
     "a",
-    { href: addressOf(base, entry), class: isUnread ? "entry unread" : "entry", "aria-current": isCurrent },
+    { ...target(context, entry), class: isUnread ? "entry unread" : "entry", "aria-current": isCurrent },
     h("bdi", {}, ...highlighted(title ?? t("untitled"), search)),
     h("small", {}, showsScope && h("bdi", {}, scopeTitle), time),
     snippet && h("p", { class: "snippet", dir: "auto" }, ...highlighted(snippet, search)),
     h("span", "marks", waiting && h("span", "badge waiting", t("needsYou")), isUnread && unreadDot()),
   );
+}
+
+/**
+ * Someone who is no member cannot open a conversation, and is offered to take it over instead.
+ * @param {Context} context
+ * @param {InboxEntry} entry
+ */
+function target(context, entry) {
+  const { role, conversationId, messageId } = entry;
+  if (role) return { href: addressOf(context.base, { conversationId, messageId }) };
+
+  /** @param {Event} event */
+  async function onclick(event) {
+    event.preventDefault();
+    const module = await import("../lazy/team/taking.js").catch(console.error);
+    if (module) module.offerToTake(context, entry);
+    else context.dialog.show("takeOver", h("p", "stack", t("reloadNeeded")));
+  }
+
+  return { href: `${context.base}#${conversationId}`, "aria-haspopup": "dialog", onclick };
+}
+
+/** @param {HandOver} handOver */
+function requestLine({ requestedBy, reason }) {
+  return `${t("asksForPerson", { ...requestedBy })} ${reason}`;
 }
 
 function unreadDot() {

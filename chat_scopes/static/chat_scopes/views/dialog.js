@@ -86,5 +86,5 @@ export function createDialog() {
   element.addEventListener("mousedown", (event) => {
     if (event.target === element) close();
   });
-  return { element, show, confirm, ask, close };
+  return { element, show, confirm, ask, showForm, close };
 }

@@ -7,7 +7,7 @@ import { t } from "../strings.js";
 import { conversationLink } from "./conversation-link.js";
 import { icon } from "./icons.js";
 import { allTasksButton, createScopePage } from "./pickers.js";
-import { loadingScreen } from "./screens.js";
+import { importFailedScreen, loadingScreen } from "./screens.js";
 import { createSearchList } from "./search-list.js";
 
 /**
@@ -22,7 +22,7 @@ export function createInbox(context, linkedSearch) {
     path: () => "conversations/",
     firstSearch: linkedSearch || (readBookmark(bookmarkKey) ?? ""),
     /** @param {InboxEntry} entry */
-    link: (entry, search) => conversationLink(base, entry, { search, showsScope: true }),
+    link: (entry, search) => conversationLink(context, entry, { search, showsScope: true }),
     onLoad,
   });
   const href = addressOf(base, { picksScope: true });
@@ -33,18 +33,26 @@ export function createInbox(context, linkedSearch) {
     h("h2", {}, t("conversations")),
     h("div", "buttons", allTasksButton(context), newChat),
   );
-  const inbox = h("div", "scroller", h("div", "inbox", heading, list.element));
+  const approvals = h("div");
+  const loadingApprovals = context.api.session().kinds.some((kind) => kind.approvers) && loadApprovals();
+  const inbox = h("div", "scroller", h("div", "inbox", approvals, heading, list.element));
   const element = h("div", "home", loadingScreen());
   /** @type {HTMLElement | undefined} */
   let scopePage;
 
+  async function loadApprovals() {
+    const module = await import("../lazy/team/approvals.js").catch(() => approvals.append(importFailedScreen()));
+    await module?.showApprovals(context, approvals, () => scopePage && list.refresh());
+  }
+
   /**
-   * Someone with no conversations yet gets the scope picker instead.
+   * Someone with no conversations yet, and nothing to approve, gets the scope picker instead.
    * @param {{search: string, isEmpty: boolean}} outcome
    */
-  function onLoad({ search, isEmpty }) {
+  async function onLoad({ search, isEmpty }) {
+    if (loadingApprovals) await loadingApprovals; // They are above the list, which should not move once it shows.
     if (signal.aborted) return;
-    const isNewcomer = isEmpty && !search;
+    const isNewcomer = isEmpty && !search && !approvals.firstChild;
     arrange(element, [isNewcomer ? (scopePage ??= createScopePage(context)) : inbox]);
     // Back from a hit returns to the hits.
     writeBookmark(bookmarkKey, search || null);

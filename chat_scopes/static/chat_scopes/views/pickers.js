@@ -121,7 +121,7 @@ export function createConversationPicker(context, { kind, scope }) {
   function link(item, search) {
     // The title from the socket is newer than the list's. It is saved on the item to outlast the visit.
     if (isCurrent(item)) item.title = current.title ?? item.title;
-    return conversationLink(context.base, item, { search, isCurrent: isCurrent(item) });
+    return conversationLink(context, item, { search, isCurrent: isCurrent(item) });
   }
 
   /**

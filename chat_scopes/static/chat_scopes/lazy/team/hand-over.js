@@ -5,26 +5,49 @@ import { t } from "../../strings.js";
 import { button, ignoreDoubleClick } from "../../views/controls.js";
 import { icon } from "../../views/icons.js";
 
+/** As the server's limit. */
+const MAX_REASON_CHARACTERS = 2000;
+
 /**
  * @param {Context} context
  * @param {Conversation} conversation
  * @param {() => Promise<void>} refresh Loads the state's `team` again.
  */
-export function createHandOver({ api, announce, lists, signal }, conversation, refresh) {
+export function createHandOver({ api, announce, dialog, lists }, conversation, refresh) {
   const { kinds, user } = api.session();
   const hasPeople = kinds.some(({ kind, handOver }) => kind === conversation.memory.kind && handOver);
+
+  /** @param {{paused: boolean, reason?: string}} body */
+  async function change(body) {
+    conversation.dismissNotice();
+    try {
+      await api.request("PUT", conversation.path("agent/"), body);
+    } finally {
+      await refresh();
+    }
+  }
 
   /**
    * @param {string} key
    * @param {boolean} paused
    */
-  function pauseButton(key, paused) {
-    async function setPaused() {
-      conversation.dismissNotice();
-      await api.request("PUT", conversation.path("agent/"), { paused }).catch(conversation.showError);
-      await refresh();
-    }
-    return button(key, ignoreDoubleClick(setPaused));
+  function changeButton(key, paused) {
+    const onclick = ignoreDoubleClick(() => change({ paused }).catch(conversation.showError));
+    return button(key, onclick, paused ? "primary" : "");
+  }
+
+  function askForPerson() {
+    const label = t("handOverReason");
+    const field = h("input", {
+      maxlength: MAX_REASON_CHARACTERS,
+      dir: "auto",
+      placeholder: label,
+      "aria-label": label,
+    });
+    const content = h("div", "stack", h("p", {}, t("whatAskingMeans")), field);
+    const ask = () => change({ paused: true, reason: field.value.trim() || undefined });
+    dialog.showForm("askForPerson", content, h("button", "button primary", t("askForPerson")), ask);
+    field.focus();
   }
 
   /** @param {Team} team */
@@ -39,13 +62,16 @@ export function createHandOver({ api, announce, lists, signal }, conversation, r
    * @param {Team} team
    */
   function notice(team) {
-    if (!team.agentPaused) return null;
+    const { agentPaused, takenBy, canTake, handOver, role } = team;
+    if (!agentPaused) return null;
+    const reason = (canTake || takenBy?.id === user) && handOver?.reason;
     return h(
       "p",
       "notice",
-      icon(team.takenBy ? "people" : "clock"),
-      h("span", {}, whoAnswers(team)),
-      team.role !== "reader" && pauseButton("backToAgent", false),
+      icon(takenBy ? "people" : "clock"),
+      h("span", {}, whoAnswers(team), reason && h("small", { dir: "auto" }, reason)),
+      role !== "reader" && changeButton("backToAgent", false),
+      canTake && changeButton("takeOver", true),
     );
   }
 
@@ -55,13 +81,13 @@ export function createHandOver({ api, announce, lists, signal }, conversation, r
    */
   function askButton({ agentPaused }) {
     if (!hasPeople || agentPaused) return null;
-    const control = pauseButton("askForPerson", true);
+    const control = button("askForPerson", askForPerson);
     control.prepend(icon("people"));
     return control;
   }
 
   conversation.subscribe(({ team }, { team: before }) => {
-    if (!team || !before || team === before || whoAnswers(team) === whoAnswers(before) || signal.aborted) return;
+    if (!team || !before || team === before || whoAnswers(team) === whoAnswers(before)) return;
     announce(whoAnswers(team));
     lists.report();
   });
