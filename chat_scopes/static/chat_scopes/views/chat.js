@@ -59,9 +59,12 @@ export function createChat(context, conversation, { kind, scope, messageId }, me
     transcript.draw(state);
   }
 
-  /** Focus the composer, except on a touch screen, where the keyboard would cover the conversation. */
+  /**
+   * Focus the composer, except on a touch screen, where the keyboard would cover the conversation.
+   * A conversation that opens at a message gives the focus to that message.
+   */
   function focus() {
-    if (!hasTouchKeyboard()) requestAnimationFrame(composer.focus);
+    if (!hasTouchKeyboard() && !messageId) requestAnimationFrame(composer.focus);
   }
 
   /** @type {Controls} */

@@ -13,6 +13,7 @@ const TYPING_PAUSE_MS = 200;
  * @template Item
  * @typedef {object} Loaded
  * @property {string} search
+ * @property {string} source The first page's path and query string.
  * @property {Item[]} items
  * @property {number} pages
  * @property {string | null} nextPage The next page's query string, or null after the last.
@@ -70,6 +71,8 @@ export function createSearchList({ api }, { label, path, filter, firstSearch, li
     } catch (error) {
       if (request !== latestRequest || (quietly && loaded.pages > 0)) return;
       failure = error;
+      // The rows of another search would look like hits.
+      if (start.source !== loaded.source) loaded = start;
     }
     problem = failure;
     draw();
@@ -82,13 +85,14 @@ export function createSearchList({ api }, { label, path, filter, firstSearch, li
    */
   function beforeFirstPage(search) {
     const query = new URLSearchParams({ ...filter, ...(search && { q: search }) });
-    return { search, items: [], pages: 0, nextPage: query.size > 0 ? `?${query}` : "" };
+    const nextPage = query.size > 0 ? `?${query}` : "";
+    return { search, source: path() + nextPage, items: [], pages: 0, nextPage };
   }
 
-  /** Load the first page for what is in the search field. */
-  function reload() {
+  /** Load the first pages for what is in the search field. */
+  function reload(pages = 1) {
     wantedSearch = field.value.trim();
-    wantedPages = 1;
+    wantedPages = pages;
     load(beforeFirstPage(wantedSearch));
   }
 
@@ -104,7 +108,8 @@ export function createSearchList({ api }, { label, path, filter, firstSearch, li
 
   /** What follows the links. */
   function footer() {
-    if (problem) return h("p", {}, explain(problem), button("retry", reload));
+    const retry = () => reload(wantedPages);
+    if (problem) return h("p", { role: "alert" }, explain(problem), button("retry", retry));
     if (loaded.pages === 0) return null;
     if (loaded.nextPage) return h("div", {}, button("showMore", showMore));
     if (loaded.items.length > 0) return null;
@@ -113,16 +118,20 @@ export function createSearchList({ api }, { label, path, filter, firstSearch, li
 
   function draw() {
     const focusedLink = results.querySelector("a:focus")?.getAttribute("href");
+    // After Show more or Retry, the focus goes on to the first new row.
+    const firstNew = results.querySelector("button:focus") ? results.querySelectorAll("a").length : -1;
     const rows = loaded.items.map((item) => h("li", {}, link(item, loaded.search)));
     morph(results, [h("ul", {}, ...rows), footer()]);
     // If the rows have changed places, the focus goes with its link.
     const links = [...results.querySelectorAll("a")];
-    links.find((candidate) => candidate.getAttribute("href") === focusedLink)?.focus({ preventScroll: true });
+    const focused = links[firstNew] ?? links.find((candidate) => candidate.getAttribute("href") === focusedLink);
+    focused?.focus({ preventScroll: true });
   }
 
   field.oninput = () => {
     clearTimeout(typingTimer);
-    typingTimer = setTimeout(reload, TYPING_PAUSE_MS);
+    typingTimer = setTimeout(() => reload(), TYPING_PAUSE_MS);
   };
-  return { element: h("div", "list", field, results), reload, refresh, draw, items: () => loaded.items };
+  const element = h("div", "list", field, results);
+  return { element, reload, refresh, draw, items: () => loaded.items, pages: () => wantedPages };
 }

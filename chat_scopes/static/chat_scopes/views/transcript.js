@@ -2,7 +2,7 @@
 
 import { covers, joinContinuations, lastCompacted, waitingCalls } from "../conversation/answers.js";
 import { firstAnswerId, isIdle, isRunning, mayWrite, runningTurn } from "../conversation/state.js";
-import { arrange, h, morph } from "../dom.js";
+import { arrange, h, morph, rootOf } from "../dom.js";
 import { explain, t } from "../strings.js";
 import { button } from "./controls.js";
 import { fileList } from "./files.js";
@@ -79,13 +79,19 @@ export function createTranscript(context, conversation, { scope, messageId, memo
       return;
     }
     soughtId = null;
+    /** @type {HTMLElement} */
+    let target = scroller.element;
     if (found) {
       const { position } = joinContinuations(messages).find((message) => covers(message, found.position)) ?? found;
-      messageViews.get(position)?.element.toggleAttribute("data-found", true);
+      target = messageViews.get(position)?.element ?? target;
+      target.tabIndex = -1;
+      target.toggleAttribute("data-found", true);
       scroller.scrollToMessage(position);
     } else {
       scroller.scrollToEnd();
     }
+    // Loading earlier pages takes a while, and the user may have begun to type.
+    if (!rootOf(target).activeElement?.matches("textarea, input")) target.focus({ preventScroll: true });
   }
 
   /** @param {State} state */
