@@ -120,14 +120,17 @@ def add_prompt(start: Start, fields: dict[str, Any]) -> Posted:
     is_held = not turn and queues.waits_for_another(conversation, author_id)
     if not (turn or is_held):
         turn = approvals.act_on_replies_so_far(start)
-    if not (turn or is_held or queues.has_others(conversation, author_id)):
+    may_begin = not (turn or is_held or queues.has_others(conversation, author_id))
+    if may_begin and not queues.has_other_context(conversation, fields.get("page")):
         live = start.begin(Turn.Trigger.MESSAGE, prompt=fields)
         assert live.prompt
         return _posted(conversation, cursor, live.prompt, live.turn)
     if start.grant.running_turns and not (turn and turn.actor_id == author_id):  # It will be one more of theirs.
         start.grant.running_turns.check(start.live_turns)
     message = turns.enqueue(conversation, start.grant, fields)
-    if not turn:
+    if may_begin:  # The author's earlier prompts are answered first, with their own context.
+        turn = start.begin(Turn.Trigger.MESSAGE).turn
+    elif not turn:
         if not is_held:
             jobs.decline_all(conversation)
         start.release_queue()

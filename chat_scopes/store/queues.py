@@ -27,6 +27,12 @@ def has_others(conversation: Conversation, user_id: Any) -> bool:
     return bool(may_have and branches.queued(conversation).exclude(author=user_id).exists())
 
 
+def has_other_context(conversation: Conversation, page: dict[str, Any] | None) -> bool:
+    """Whether a prompt in the queue came with another context from the host's page."""
+    pages = branches.queued(conversation).values_list("page", flat=True) if conversation.queued else ()
+    return any((queued or {}) != (page or {}) for queued in pages)
+
+
 def waits_for_another(conversation: Conversation, user_id: Any) -> bool:
     """Whether the last answer has a call that waits, and is someone else's."""
     if not (conversation.team_version and conversation.may_have_waiting_calls):

@@ -41,7 +41,7 @@ def messages(conversation_id: int, *more: str) -> QuerySet[Any]:
 
 @cache
 def _columns(alias: str, *more: str) -> QuerySet[Any]:
-    own = ("id", "role", "status", "parts", "created_at", "client_id", "position", "siblings", "scheduled")
+    own = ("id", "role", "status", "parts", "created_at", "client_id", "position", "siblings", "scheduled", "page")
     team = ("author_id", "turn__actor_id", "is_note", "may_have_ratings", "conversation__team_version")
     turn = ["uuid", "status", "trigger", "opened_version", "draft", "draft_seq", "activity", "summarised_through"]
     turn += ["left_out", "cut_short", "error_code", "error_message", "error_reason", "retry_at"]
@@ -158,6 +158,7 @@ def _shape(
         error=error,
         scheduled=row.scheduled,
         to_agent=not row.is_note,
+        context=row.page or None,
         **more,
     )
 

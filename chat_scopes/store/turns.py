@@ -132,6 +132,10 @@ def send_signal(signal: Signal, turn: Turn, **fields: Any) -> None:
 
 
 def _next_in_queue(conversation: Conversation, author_id: Any) -> dict[int, bool]:
-    """This author's prompts that nobody else's is ahead of, by id, and whether each was scheduled."""
-    queue = branches.queued(conversation).values_list("pk", "scheduled", "author_id", named=True)
-    return {row.pk: row.scheduled for row in takewhile(lambda row: row.author_id == author_id, queue)}
+    """The prompts at the front that are this author's and have one context, by id, and whether each was scheduled.
+
+    A turn has one `page`, so a question about something else needs a turn of its own.
+    """
+    queue = list(branches.queued(conversation).values_list("pk", "scheduled", "author_id", "page", named=True))
+    taken = takewhile(lambda row: (row.author_id, row.page or {}) == (author_id, queue[0].page or {}), queue)
+    return {row.pk: row.scheduled for row in taken}

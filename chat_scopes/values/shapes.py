@@ -301,6 +301,7 @@ class ChatMessage(Shape):
     actor: Person | None = None  # Of an answer: whose turn it is.
     own: bool = False  # Whether that person is the reader.
     to_agent: bool = True
+    context: dict[str, Any] | None = None  # Of a prompt, for its author: what the host's page sent with it.
     # These two are for `values.privacy`, and are never sent: that person's key, and each member's rating by theirs.
     user_id: Any = Field(default=None, exclude=True, repr=False)
     ratings: dict[Any, Feedback] = Field(default={}, exclude=True, repr=False)

@@ -37,11 +37,31 @@ def test_a_retry_and_an_edit_have_the_context_of_their_prompt(chat, parrot):
     assert [context.page for context in parrot.contexts] == [{"clause": 1}, *[{"clause": 2}] * 3, {}]
 
 
-def test_the_last_of_several_queued_prompts_gives_the_context(chat, parrot):
+def test_queued_prompts_share_a_turn_only_if_they_share_a_context(chat, parrot):
+    chat.ask("first")
+    sent = {"a": {"n": 0}, "b": {"n": 1}, "c": {"n": 1}, "d": {"n": 2}, "e": None, "f": {}}
+    where = {"conversation_id": chat.conversation_id}
+    chat._answer(lambda: [service.send(chat.user, text, context=page, **where) for text, page in sent.items()])
+    turns = [("a", {"n": 0}), ("b\n\nc", {"n": 1}), ("d", {"n": 2}), ("e\n\nf", {})]
+    assert [(context.prompt, context.page) for context in parrot.contexts[1:]] == turns
+    shown = {message.text: message.context for message in chat.messages[2:] if message.role == "user"}
+    assert shown == sent | {"f": None}
+
+
+def test_a_prompt_does_not_take_over_the_context_of_one_that_waits(chat, parrot):
     chat.ask("first")
     where = {"conversation_id": chat.conversation_id}
-    chat._answer(lambda: [service.send(chat.user, "hi", context={"n": n}, **where) for n in range(3)])
-    assert [context.page for context in parrot.contexts] == [{}, {"n": 0}, {"n": 2}]
+
+    def queue_and_stop():
+        service.send(chat.user, "busy", **where)
+        service.send(chat.user, "waits", context={"n": 1}, **where)
+        service.force_unlock(chat.user, chat.conversation_id)
+
+    chat._answer(queue_and_stop)
+    assert chat.messages[-1].status == "queued"
+    chat.ask("new", context={"n": 2})
+    assert [context.page for context in parrot.contexts[-2:]] == [{"n": 1}, {"n": 2}]
+    assert parrot.contexts[-1].prompt == "new"
 
 
 def test_a_context_is_measured_in_bytes_and_made_storable(chat, parrot):
