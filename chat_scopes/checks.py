@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from difflib import get_close_matches
 from importlib.util import find_spec
 from inspect import isasyncgenfunction
@@ -32,9 +33,11 @@ from chat_scopes.conf import (
 )
 from chat_scopes.data.wiring_checks import check_tables
 from chat_scopes.files.uploads import has_readers
+from chat_scopes.policy.hooks import hook
 from chat_scopes.policy.scopes import Kind, ModelKind, all_kinds
 from chat_scopes.rendering.cards import is_address
 from chat_scopes.rendering.links import is_prefix
+from chat_scopes.runtime.referrals import asks_by_itself
 from chat_scopes.values.addresses import address
 
 ACCESS_HINT = (
@@ -167,6 +170,7 @@ def _kind(kind: Kind) -> Iterator[CheckMessage]:
     if isinstance(options.STARTERS, str):
         yield from _paths(where, options, ("STARTERS",))
     yield from _templates(where, options)
+    yield from _approvers(where, kind)
     yield from check_tables(f"{where}['DATA']", options.DATA)
     for name, table in options.DATA.items():
         place = f"{where}['DATA'][{name!r}]"
@@ -219,6 +223,21 @@ def _templates(where: str, options: KindSettings) -> Iterator[CheckMessage]:
             hint = 'Name a template that exists and compiles, such as "desk/ticket_card.html".'
             problem = f"{where}['TOOLS'][{name!r}]['TEMPLATE'] cannot be loaded. {type(error).__name__}: {error}"
             yield Error(problem, hint, id="chat_scopes.E012")
+
+
+def _approvers(where: str, kind: Kind) -> Iterator[CheckMessage]:
+    agent = None
+    with suppress(ImportError):  # Another check reports that.
+        agent = hook(kind.settings.AGENT)
+    for name, tool in kind.settings.TOOLS.items():
+        place = f"{where}['TOOLS'][{name!r}]"
+        yield from _paths(place, tool, ("APPROVERS",))
+        if tool.APPROVERS and not (asks_by_itself(kind.name, name) or wiring.can_hold_for_approval(agent, name)):
+            hint = (
+                "In a graph, list the tool in HumanInTheLoopMiddleware(interrupt_on=...). If your own code always asks "
+                "first, as a generator does with an ApprovalRequest, silence this check."
+            )
+            yield Error(f"{place}['APPROVERS'] cannot be enforced for this agent.", hint, id="chat_scopes.E021")
 
 
 def _card_stylesheet(path: str | None) -> Iterator[CheckMessage]:

@@ -100,6 +100,9 @@ class KindSettings(BaseModel):
     SHARE_WITH: str | None = None
     HAND_OVER_TO: str | None = None
 
+    def approvers_of(self, tool: str) -> str | None:
+        return self.TOOLS[tool].APPROVERS if tool in self.TOOLS else None
+
 
 class Settings(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid")

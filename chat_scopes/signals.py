@@ -5,7 +5,7 @@ from typing import Any
 
 from django.dispatch import Signal, receiver
 
-__all__ = ["feedback_changed", "job_ended", "turn_ended", "turn_started"]
+__all__ = ["approval_requested", "feedback_changed", "hand_over_requested", "job_ended", "turn_ended", "turn_started"]
 
 logger = logging.getLogger("chat_scopes")
 
@@ -13,6 +13,8 @@ turn_started = Signal()  # conversation_id, workflow_id
 turn_ended = Signal()  # conversation_id, workflow_id, status, error
 job_ended = Signal()  # conversation_id, workflow_id, job_id, type, state
 feedback_changed = Signal()  # conversation_id, workflow_id, message_id, user, rating, comment
+approval_requested = Signal()  # conversation_id, job_id, tool, requested_by, people
+hand_over_requested = Signal()  # conversation_id, reason, requested_by, people
 
 EVENTS = {turn_started: "turn started", turn_ended: "turn ended", job_ended: "job ended"}
 

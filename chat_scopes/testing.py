@@ -110,11 +110,11 @@ class ChatClient:
     def continue_answer(self, *, repeat: bool = False) -> ChatMessage:
         return self._answer(lambda: service.continue_answer(self.user, self.conversation_id or "", repeat=repeat))
 
-    def decide(self, approved: bool, reason: str = "") -> ChatMessage:
-        """Approve or deny the first call that waits."""
+    def decide(self, approved: bool, reason: str = "", *, by: Any = None) -> ChatMessage:
+        """Approve or deny the first call that waits. `by` is a user among its `APPROVERS`."""
         call_id = self._first_waiting("awaiting_approval", "No tool call is waiting for approval.")
         return self._answer(
-            lambda: service.decide(self.user, self.conversation_id or "", call_id, approved, reason=reason)
+            lambda: service.decide(by or self.user, self.conversation_id or "", call_id, approved, reason=reason)
         )
 
     def answer(self, text: str) -> ChatMessage:

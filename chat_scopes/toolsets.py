@@ -13,12 +13,13 @@ from pydantic_ai import CallDeferred, FunctionToolset, ModelRetry, RunContext, T
 
 from chat_scopes.conf import conf
 from chat_scopes.data.agent_tools import DataTools
+from chat_scopes.runtime.hand_over_tool import HandOverTool
 from chat_scopes.service import schedules
 from chat_scopes.values.context import TurnContext
 from chat_scopes.values.errors import Refused
 from chat_scopes.values.shapes import TaskInfo
 
-__all__ = ["ask_toolset", "data_tools", "task_toolset"]
+__all__ = ["ask_toolset", "data_tools", "hand_over_tool", "task_toolset"]
 
 # Providers cache a prompt by its start, so nothing that varies, such as the time, goes in instructions or tools.
 INSTRUCTIONS = "Call `scheduling_clock` for today's date before you schedule a task for a time such as 'tomorrow'."
@@ -29,6 +30,11 @@ def data_tools(kind: str) -> DataTools:
     if kind not in conf().SCOPES or not conf().SCOPES[kind].DATA:
         raise LookupError(f"SCOPES has no kind {kind!r} with DATA.")
     return DataTools(kind)
+
+
+def hand_over_tool() -> HandOverTool:
+    """`hand_over` for a generator or a graph, to be used as `data_tools` is. A Pydantic AI agent has it already."""
+    return HandOverTool()
 
 
 def ask_toolset() -> FunctionToolset[Any]:

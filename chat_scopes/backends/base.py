@@ -1,6 +1,6 @@
 """The protocol between a turn and its agent. A backend knows nothing of tables, sockets or leases."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, Protocol
 
@@ -32,6 +32,16 @@ class GivenTools(Protocol):
     async def run(self, context: TurnContext, call: ToolCall) -> ToolResult | ApprovalRequest: ...
 
 
+class Approvers(Protocol):
+    """What a backend needs to know of the tools that have `APPROVERS`. A call that starts unapproved ends the turn."""
+
+    def must_wait(self, tool: str) -> bool:
+        """Whether a call needs approval, even if the tool does not ask for it."""
+
+    async def has_nobody(self, tool: str) -> bool:
+        """Whether a call needs an approver, and there is none."""
+
+
 @dataclass(frozen=True, kw_only=True)
 class Request:
     """What a backend is to answer."""
@@ -47,7 +57,8 @@ class Request:
     # The turn before this one failed after it had run tools, and this one is to go on from there.
     is_retry: bool = False
     # For a backend that can add tools to its agent.
-    tools: GivenTools | None = None
+    tools: Sequence[GivenTools] = ()
+    approvers: Approvers | None = None
 
 
 class Emit(Protocol):

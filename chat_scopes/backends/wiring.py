@@ -74,6 +74,15 @@ def problem_with_graph(agent: Any) -> str | None:
     return problem_with(agent)
 
 
+def can_hold_for_approval(agent: Any, tool: str) -> bool:
+    """Whether every call of this tool is sure to wait for approval. Nobody can tell that of a generator."""
+    if is_graph(agent):
+        from chat_scopes.backends.langgraph.structure import Structure
+
+        return Structure(agent).asks_before(tool)
+    return not isasyncgenfunction(agent)
+
+
 def _plain(model: Any, agent: Any, context: TurnContext | None) -> PlainModel | None:
     if model is None:
         return None

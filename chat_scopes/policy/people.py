@@ -1,15 +1,24 @@
 """The users whom a host's hook names, such as `SHARE_WITH`. Each of them also needs the scope in their own `ACCESS`."""
 
-from collections.abc import Iterable
-from typing import Any
+from collections.abc import Collection, Iterable
+from typing import Any, NamedTuple
 
 from django.contrib.auth import get_user_model
-from django.db.models import Manager, QuerySet
+from django.db.models import Exists, Manager, QuerySet
 
 from chat_scopes.models import database_alias
-from chat_scopes.policy import revocations
+from chat_scopes.policy import revocations, scopes
 from chat_scopes.policy.hooks import call_hook, hook
 from chat_scopes.policy.revocations import Viewer
+
+
+class Appeal(NamedTuple):
+    """A request to those whom the hook at `path` names for this scope and the user who asks."""
+
+    path: str | None
+    kind: str
+    key: str
+    asker: Any
 
 
 def named_by(path: str | None, scope: Any, user: Any) -> QuerySet[Any]:
@@ -23,6 +32,29 @@ def named_by(path: str | None, scope: Any, user: Any) -> QuerySet[Any]:
     keys = named.values_list("pk", flat=True)
     # MariaDB takes no slice in a subquery.
     return everyone.filter(pk__in=list(keys) if keys.query.is_sliced else keys.using(everyone.db))
+
+
+def others(path: str | None, kind: str, scope: Any, user: Any) -> list[Any]:
+    """Those whom a user's request reaches. It never reaches the user."""
+    return with_access(named_by(path, scope, user).exclude(pk=user.pk).order_by("pk"), kind, scopes.key_of(scope))
+
+
+def addressed_to(user: Any, appeals: Collection[Appeal]) -> dict[Appeal, Any]:
+    """`others` the other way round: the appeals that reach this user, each with its scope. It takes few statements."""
+    candidates = [appeal for appeal in set(appeals) if appeal.path and appeal.asker.pk != user.pk]
+    reached: dict[Appeal, Any] = {}
+    for kind in {appeal.kind for appeal in candidates}:
+        of_kind = [appeal for appeal in candidates if appeal.kind == kind]
+        found = scopes.get_kind(kind).find_all(user, {appeal.key for appeal in of_kind})
+        reached |= {appeal: found[appeal.key] for appeal in of_kind if appeal.key in found}
+    own_row, pending = get_user_model()._default_manager.using(database_alias()).filter(pk=user.pk), list(reached)
+    for start in range(0, len(pending), revocations.PER_STATEMENT):
+        some = pending[start : start + revocations.PER_STATEMENT]
+        tests = [Exists(named_by(each.path, reached[each], each.asker).filter(pk=user.pk)) for each in some]
+        for appeal, is_named in zip(some, own_row.values_list(*tests).get(), strict=True):
+            if not is_named:
+                del reached[appeal]
+    return reached
 
 
 def with_access(users: Iterable[Any], kind: str, key: str) -> list[Any]:

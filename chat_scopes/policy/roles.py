@@ -1,8 +1,9 @@
 """Who may read and write a conversation. As whom its agent acts is another matter: see `Turn.actor`."""
 
+from collections.abc import Collection
 from typing import Any, get_args
 
-from django.db.models import Case, F, OuterRef, QuerySet, Subquery, Value, When
+from django.db.models import Case, CharField, F, OuterRef, QuerySet, Subquery, Value, When
 
 from chat_scopes.conf import conf
 from chat_scopes.models import Conversation, Member
@@ -44,6 +45,12 @@ def joined_by(user: Any) -> QuerySet[Any]:
     """Other people's conversations in which this user has a role. Where nothing is shared, it takes no query."""
     joined = Conversation.objects.filter(kind__in=kinds_with_members(), members__user=user.pk)
     return joined.annotate(role=F("members__role"), is_unread=F("members__unread"))
+
+
+def not_joined_by(user: Any, keys: Collection[int]) -> QuerySet[Any]:
+    """Those of these conversations in which this user has no role, in the shape of the two lists above."""
+    others = Conversation.objects.filter(pk__in=keys).exclude(owner=user.pk).exclude(members__user=user.pk)
+    return others.annotate(role=Value(None, CharField()), is_unread=Value(False))
 
 
 def kinds_with_members() -> list[str]:

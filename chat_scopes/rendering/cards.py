@@ -9,9 +9,11 @@ from typing import Any
 
 from django.template.loader import render_to_string
 from django.templatetags.static import static
+from django.utils.translation import gettext_lazy
 
 from chat_scopes.conf import ToolSettings, conf
 from chat_scopes.rendering import data_cards
+from chat_scopes.values.result_tables import HAND_OVER_TOOL
 from chat_scopes.values.shapes import ChatMessage, Page, Part, ToolPart
 from chat_scopes.values.text import storable
 from chat_scopes.values.tracebacks import for_log
@@ -20,13 +22,18 @@ logger = logging.getLogger("chat_scopes")
 
 Tools = Mapping[str, ToolSettings]
 
+HAND_OVER = {HAND_OVER_TOOL: ToolSettings(LABEL=gettext_lazy("Ask for a person"))}
+
 
 def tools_of(kind: str) -> Tools:
     """Empty for a kind that is no longer wired, whose conversations the admin still shows."""
     settings = conf().SCOPES.get(kind)
     if settings is None:
         return {}
-    return {**data_cards.TOOLS, **settings.TOOLS} if settings.DATA else settings.TOOLS
+    tools = {**(data_cards.TOOLS if settings.DATA else {}), **(HAND_OVER if settings.HAND_OVER_TO else {})}
+    for name, tool in settings.TOOLS.items():  # A given tool keeps its label if the host sets only other keys.
+        tools[name] = tool.model_copy(update={"LABEL": tools[name].LABEL}) if name in tools and not tool.LABEL else tool
+    return tools
 
 
 def calls_any(parts: Iterable[Part], tools: Tools) -> bool:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 from chat_scopes import signals
 from chat_scopes.backends import compaction, side_requests
-from chat_scopes.backends.base import Outcome, Paused, PlainModel, Request, Verdict
+from chat_scopes.backends.base import GivenTools, Outcome, Paused, PlainModel, Request, Verdict
 from chat_scopes.backends.wiring import Wiring
 from chat_scopes.conf import conf
 from chat_scopes.data.agent_tools import DataTools
@@ -17,11 +17,13 @@ from chat_scopes.models import Job, Turn
 from chat_scopes.policy import admission, scopes
 from chat_scopes.runtime.accounting import side_job
 from chat_scopes.runtime.draft import Draft
+from chat_scopes.runtime.hand_over_tool import HandOverTool
 from chat_scopes.runtime.pools import BACKGROUND, Pools, through_outages
 from chat_scopes.runtime.recorder import Recorder
 from chat_scopes.runtime.turn_wrapper import wrapped
 from chat_scopes.store import files, history, jobs, locking, turns, usage
 from chat_scopes.store.turns import LiveTurn
+from chat_scopes.values import privacy
 from chat_scopes.values.context import TurnContext
 from chat_scopes.values.context_window import ContextWindow
 from chat_scopes.values.errors import Refused
@@ -74,7 +76,8 @@ class AgentCall:
         self.draft.lead = _unfinished_text(memory) if context.continues else ""
         recorder.begin(context, approved=[job for job in prepared.decided_calls if job.approved])
         decisions = {
-            job.call_id: Verdict(bool(job.approved), job.denial_reason, job.metadata) for job in prepared.decided_calls
+            job.call_id: Verdict(bool(job.approved), _reason(job, self.turn), job.metadata)
+            for job in prepared.decided_calls
         }
         async with wrapped(context):
             request = Request(
@@ -83,7 +86,8 @@ class AgentCall:
                 decisions=decisions,
                 answers=prepared.answers,
                 is_retry=self.turn.trigger == Turn.Trigger.RESUME,
-                tools=DataTools(context.kind) if conf().SCOPES[context.kind].DATA else None,
+                tools=_given_tools(context.kind),
+                approvers=recorder.referrals,
             )
             outcome = await wiring.backend.run(request, recorder.emit)
             if isinstance(outcome, Paused):
@@ -109,7 +113,7 @@ class AgentCall:
             if batches.may_change(scopes.get_kind(conversation.kind).settings.DATA):
                 memory, untold = reminders.with_reminders(memory, self.turn)
         if self.turn.trigger == Turn.Trigger.RETRY:
-            denials = map(_describe_denial, history.denied_in_other_versions(live.answer))
+            denials = [_describe_denial(call, self.turn) for call in history.denied_in_other_versions(live.answer)]
             memory = replace(memory, prompt="\n\n".join([*denials, memory.prompt]))
         context = self._context(grant, memory, untold)
         after_pause = self.turn.trigger == Turn.Trigger.APPROVAL
@@ -155,8 +159,22 @@ class AgentCall:
         await through_outages(self._pools.in_store, _save_title, self.turn, title, requests)
 
 
-def _describe_denial(call: Job) -> str:
-    reason = f" Their reason: {call.denial_reason}" if call.denial_reason else ""
+def _given_tools(kind: str) -> list[GivenTools]:
+    settings = conf().SCOPES[kind]
+    data: list[GivenTools] = [DataTools(kind)] if settings.DATA else []
+    return [*data, HandOverTool()] if settings.HAND_OVER_TO else data
+
+
+def _reason(call: Job, turn: Turn) -> str:
+    """Why a call was denied. An approver's words are marked as someone else's."""
+    if call.approved:
+        return ""
+    by_approver = call.approvers is not None and call.decided_by_id != turn.actor_id
+    return privacy.approvers_denial(call.denial_reason) if by_approver else call.denial_reason
+
+
+def _describe_denial(call: Job, turn: Turn) -> str:
+    reason = f" Their reason: {given}" if (given := _reason(call, turn)) else ""
     return f"[In an earlier try, the user did not approve your call of {call.name} with {as_text(call.input)}.{reason}]"
 
 

@@ -24,6 +24,7 @@ from chat_scopes.runtime.draft import Draft
 from chat_scopes.runtime.failures import LimitReached
 from chat_scopes.runtime.permission import Permission
 from chat_scopes.runtime.pools import Pools, through_outages
+from chat_scopes.runtime.referrals import Referrals
 from chat_scopes.store import files, history, jobs, leases, usage
 from chat_scopes.store.turns import LiveTurn
 from chat_scopes.values.context import Source, TokenUsage, TurnContext
@@ -80,6 +81,7 @@ class Recorder:
     def __init__(self, live: LiveTurn, draft: Draft, pools: Pools) -> None:
         self.summarised_through: int | None = None
         self.first_text_ms: int | None = None
+        self.referrals: Referrals | None = None  # Only if a tool of the turn's kind has `APPROVERS`.
         self._turn, self._answer_id, self._draft, self._pools = live.turn, live.answer.pk, draft, pools
         self._saver = Saver(live.turn, draft, pools)
         self._starting_call = asyncio.Lock()
@@ -102,6 +104,8 @@ class Recorder:
         self._context = context
         self.permission.begin(context)
         self._calls = {job.call_id: (job, None) for job in approved}
+        if any(tool.APPROVERS for tool in conf().SCOPES[context.kind].TOOLS.values()):
+            self.referrals = Referrals(context, self._pools.service_of(self._turn.actor_id))
 
     async def emit(self, *new: events.Event) -> None:
         last = new[-1] if new else None
@@ -112,6 +116,8 @@ class Recorder:
         elif isinstance(last, events.CallStarted):  # A tool is about to run.
             async with self._starting_call:  # One at a time, so that parallel calls show in the model's order.
                 await self.permission.check_access()
+                if self.referrals:
+                    self.referrals.check_may_start(last.name, self._calls.get(last.id, [None])[0])
                 await self._record_all(new)
         else:
             await self._record_all(new)
@@ -123,6 +129,8 @@ class Recorder:
             await tool_view.apply(self._context, job, call.arguments, None, whole_input=True)
             jobs.await_approval(job, call.metadata)
             self._saver.keep(job)
+            if self.referrals:
+                await self.referrals.refer(job)
         for question in paused.questions:
             options = dict.fromkeys(filter(None, (str(option).strip() for option in question.options)))
             asked = storable_values({"question": str(question.text), "options": list(options)})

@@ -160,6 +160,8 @@ class Runner:
                 await through_outages(self._pools.in_store, usage.charge_apart, turn, running.jobs)
         finally:
             self._unregister(running)
+        if referrals := running.call.recorder.referrals:
+            await referrals.announce()
         if running.call.title_task:
             await running.call.title_task
 

@@ -4,6 +4,7 @@ from asgiref.sync import sync_to_async
 
 from chat_scopes.service.access import check_access
 from chat_scopes.service.approvals import answer, decide
+from chat_scopes.service.approvers import list_approvals
 from chat_scopes.service.branching import continue_answer, edit, retry
 from chat_scopes.service.conversations import clear, delete, describe, rename, replay, select
 from chat_scopes.service.feedback import rate
@@ -17,9 +18,10 @@ from chat_scopes.service.schedules import get_task as get_task
 from chat_scopes.service.sending import Receipt, send, withdraw
 from chat_scopes.service.sharing import list_members, share, unshare
 from chat_scopes.service.stopping import aforce_unlock, await_turn, force_unlock, owning_turn, wait
+from chat_scopes.service.taking_over import pause_agent, resume_agent
 from chat_scopes.streaming import events
 from chat_scopes.values.query_results import QueryResult
-from chat_scopes.values.shapes import ChatMessage, ConversationDetail, InboxEntry, MemberInfo, Page
+from chat_scopes.values.shapes import ChatMessage, ConversationDetail, InboxEntry, MemberInfo, Page, WaitingCall
 
 aanswer = sync_to_async(answer)
 acheck_access = sync_to_async(check_access)
@@ -31,13 +33,16 @@ adescribe = sync_to_async(describe)
 aedit = sync_to_async(edit)
 aerase_user = sync_to_async(erase_user)
 aexport_user = sync_to_async(export_user)
+alist_approvals = sync_to_async(list_approvals)
 alist_conversations = sync_to_async(list_conversations)
 alist_members = sync_to_async(list_members)
 aowning_turn = sync_to_async(owning_turn)
+apause_agent = sync_to_async(pause_agent)
 aquery = sync_to_async(query)
 arate = sync_to_async(rate)
 arename = sync_to_async(rename)
 areplay = sync_to_async(replay)
+aresume_agent = sync_to_async(resume_agent)
 aretry = sync_to_async(retry)
 aselect = sync_to_async(select)
 asend = sync_to_async(send)
@@ -57,6 +62,7 @@ __all__ = [
     "Page",
     "QueryResult",
     "Receipt",
+    "WaitingCall",
     "aanswer",
     "acheck_access",
     "aclear",
@@ -68,14 +74,17 @@ __all__ = [
     "aerase_user",
     "aexport_user",
     "aforce_unlock",
+    "alist_approvals",
     "alist_conversations",
     "alist_members",
     "answer",
     "aowning_turn",
+    "apause_agent",
     "aquery",
     "arate",
     "arename",
     "areplay",
+    "aresume_agent",
     "aretry",
     "aselect",
     "asend",
@@ -97,13 +106,16 @@ __all__ = [
     "export_user",
     "follow",
     "force_unlock",
+    "list_approvals",
     "list_conversations",
     "list_members",
     "owning_turn",
+    "pause_agent",
     "query",
     "rate",
     "rename",
     "replay",
+    "resume_agent",
     "retry",
     "select",
     "send",

@@ -9,11 +9,14 @@ from django.utils.translation import gettext as _
 
 from chat_scopes.conf import conf
 from chat_scopes.models import Conversation, Job, Turn
+from chat_scopes.policy import users
+from chat_scopes.service import approvers
 from chat_scopes.service.access import ConversationId
-from chat_scopes.service.starting import Start, starting_in
+from chat_scopes.service.starting import Start, starting, starting_in
 from chat_scopes.store import branches, jobs
-from chat_scopes.values.errors import Refused, denied
+from chat_scopes.values.errors import Refused, denied, forbidden
 from chat_scopes.values.grants import Cause
+from chat_scopes.values.shapes import Person
 from chat_scopes.values.text import storable
 
 MAX_REASON = 2000
@@ -24,17 +27,49 @@ def decide(
 ) -> UUID | None:
     """Approve or deny a waiting call. The last reply to an answer starts the turn that acts on them all.
 
-    The model is told the `reason` for a denial.
+    The model is told the `reason` for a denial. A call with `APPROVERS` is theirs, and its author can only withdraw it.
     """
     if len(reason) > MAX_REASON:
         sentence = _("A reason can have at most %(count)d characters.") % {"count": MAX_REASON}
         raise Refused("too_large", sentence, field="reason")
-    with starting_in(user, conversation_id, Cause.APPROVAL if approved else Cause.DENIAL) as start:
+    decider, cause = users.checked(user), Cause.APPROVAL if approved else Cause.DENIAL
+    if referral := approvers.find(decider.user, conversation_id, tool_call_id):
+        return _decide_as_approver(referral, cause, reason)
+    with starting_in(decider, conversation_id, cause) as start:
         job = _find_waiting(start, tool_call_id, "awaiting_approval")
         if job is None:
-            raise Refused("conflict", _("This call is not waiting for a decision."))
-        _record_decision(start, job, approved, reason)
+            raise _not_waiting(tool_call_id)
+        if approved and conf().SCOPES[start.conversation.kind].approvers_of(job.name):
+            raise forbidden("the tool has APPROVERS")
+        _record_decision(start, job, approved, "" if approved else reason)
         return _resume_unless_waiting(start, job.turn)
+
+
+def _decide_as_approver(referral: approvers.Referral, cause: Cause, reason: str) -> UUID | None:
+    """The turn that follows is the author's, so it is the author who is admitted."""
+    call = referral.call
+    if call.state != "awaiting_approval" or call.approved is not None:
+        raise _not_waiting(call.uuid)
+    if not referral.may_decide():
+        raise Refused("forbidden", _("You cannot decide this, since it changes data that you may not see."))
+    try:
+        with starting(users.read(referral.author.pk), call.conversation, cause) as start:
+            if job := _find_waiting(start, call.uuid, "awaiting_approval"):
+                _record_decision(start, job, cause is Cause.APPROVAL, reason, by=referral.approver)
+                return _resume_unless_waiting(start, job.turn)
+    except Refused as refusal:  # Its sentence is written for the author, and may tell of their budget.
+        sentence = _("Nothing can be run for %(name)s at the moment. Try again later.")
+        raise Refused("conflict", sentence % {"name": Person.of(referral.author).name}, cause=refusal.cause) from None
+    raise _not_waiting(call.uuid)
+
+
+def _not_waiting(tool_call_id: UUID | str) -> Refused:
+    """Where a call has approvers, whoever comes second is told who was first."""
+    decided = Job.objects.filter(uuid=str(tool_call_id), approvers__isnull=False, decided_by__isnull=False)
+    if (job := decided.select_related("decided_by").first()) is None:
+        return Refused("conflict", _("This call is not waiting for a decision."))
+    sentence = _("%(name)s has approved this already.") if job.approved else _("%(name)s has denied this already.")
+    return Refused("conflict", sentence % {"name": Person.of(job.decided_by).name})
 
 
 def answer(user: Any, conversation_id: ConversationId, tool_call_id: UUID | str, text: str) -> UUID | None:
@@ -70,11 +105,11 @@ def act_on_replies_so_far(start: Start) -> Turn | None:
     return _resume(start, calls[0].turn, approved)
 
 
-def _record_decision(start: Start, job: Job, approved: bool, reason: str) -> None:
+def _record_decision(start: Start, job: Job, approved: bool, reason: str, by: Any = None) -> None:
     conversation = start.conversation
-    job.approved, job.decided_by_id, job.decided_at = approved, start.grant.user.pk, timezone.now()
-    job.denial_reason = "" if approved else storable(reason).strip()
-    job.save(update_fields=["approved", "decided_by", "decided_at", "denial_reason"])
+    job.approved, job.decided_by_id, job.decided_at = approved, (by or start.grant.user).pk, timezone.now()
+    job.denial_reason, job.approvers = storable(reason).strip(), job.approvers and []
+    job.save(update_fields=["approved", "decided_by", "decided_at", "denial_reason", "approvers"])
     if approved:
         jobs.show(conversation, [job])
     else:

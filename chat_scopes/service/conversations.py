@@ -5,13 +5,13 @@ from typing import Any
 
 from django.utils.translation import gettext as _
 
-from chat_scopes.models import Conversation, Job, Member, Message
+from chat_scopes.models import Conversation, HandOver, Job, Member, Message
 from chat_scopes.policy import users
 from chat_scopes.policy.scopes import get_kind
 from chat_scopes.rendering import page_with_html
 from chat_scopes.rendering.cards import page_with_cards, tools_of
 from chat_scopes.runtime import process
-from chat_scopes.service import access
+from chat_scopes.service import access, taking_over
 from chat_scopes.service.access import ConversationId
 from chat_scopes.service.paging import number, page_by_id
 from chat_scopes.service.starting import check_idle, check_only_own_leave
@@ -26,7 +26,8 @@ ACTIVITY_PAGE = 100
 
 
 def describe(user: Any, conversation_id: ConversationId) -> ConversationDetail:
-    return _detail(access.readable(user, conversation_id))
+    reader = users.checked(user)
+    return _detail(reader.user, access.readable(reader, conversation_id))
 
 
 def replay(user: Any, conversation_id: ConversationId, *, before: str | None = None) -> Page[ChatMessage]:
@@ -46,7 +47,8 @@ def activity(user: Any, conversation_id: ConversationId, *, before: str | None =
 
 
 def rename(user: Any, conversation_id: ConversationId, title: str) -> ConversationDetail:
-    owned = access.readable(user, conversation_id, role="owner")
+    owner = users.checked(user)
+    owned = access.readable(owner, conversation_id, role="owner")
     title = " ".join(storable(title).split())
     if not 0 < len(title) <= MAX_TITLE:
         raise Refused(
@@ -55,7 +57,7 @@ def rename(user: Any, conversation_id: ConversationId, title: str) -> Conversati
     with locking.changing(owned.pk) as conversation:
         conversation.title, conversation.title_is_custom = title, True
     conversation.owner, conversation.reader = owned.owner, owned.reader
-    return _detail(conversation)
+    return _detail(owner.user, conversation)
 
 
 def select(user: Any, conversation_id: ConversationId, message_id: int) -> None:
@@ -87,6 +89,8 @@ def clear(user: Any, conversation_id: ConversationId) -> None:
         conversation.epoch += 1
         conversation.unread = conversation.has_live_turn = conversation.may_have_notes = False
         Member.objects.filter(conversation=conversation).update(unread=False)
+        if conversation.agent_paused:
+            HandOver.objects.filter(conversation=conversation).update(reason="")
         conversation.title = conversation.title if conversation.title_is_custom else ""
 
 
@@ -96,10 +100,12 @@ def delete(user: Any, conversation_id: ConversationId) -> None:
     deletion.remove(Conversation.objects.filter(pk=owned.pk))
 
 
-def _detail(conversation: Conversation) -> ConversationDetail:
+def _detail(user: Any, conversation: Conversation) -> ConversationDetail:
     kind = get_kind(conversation.kind)
+    paused = taking_over.states(user, [conversation.pk] if conversation.agent_paused else [])
     return ConversationDetail(
         **dict(transcript.info(conversation)),
+        **paused.get(conversation.pk, {}),
         kind=kind.name,
         scope_id=kind.scope_id(conversation.scope_key),
         role=conversation.reader.role,

@@ -134,7 +134,7 @@ def _closing_events(reply: Reply, stored: dict[int, ChatMessage]) -> Iterator[Ev
     if last and last.error:
         yield events.TurnFailed(**_ids(reply, last), error=last.error)
     else:
-        status: Any = last.status if last else reply.held_by or "stopped"
+        status: Any = last.status if last else reply.held_by or ("complete" if reply.is_note else "stopped")
         yield events.TurnEnded(**_ids(reply, last), status="completed" if status == "complete" else status)
 
 
@@ -148,6 +148,6 @@ def _ids(reply: Reply, answer: ChatMessage | None) -> dict[str, Any]:
 
 
 def _reply_to(conversation: Conversation, prompt_id: int) -> Reply:
-    if not Message.objects.filter(conversation=conversation, pk=prompt_id, role="user", is_note=False).exists():
+    if not Message.objects.filter(conversation=conversation, pk=prompt_id, role="user").exists():
         raise denied()
     return replies.to_prompt(conversation, prompt_id)

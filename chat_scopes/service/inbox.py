@@ -1,7 +1,7 @@
 """A user's conversations, latest first: listed, searched, and marked as unread or waiting."""
 
 import heapq
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import cache, partial
@@ -16,7 +16,7 @@ from chat_scopes.models import Conversation, Member
 from chat_scopes.policy import roles, users
 from chat_scopes.policy.scopes import all_kinds, get_kind, key_of, kind_of, reach
 from chat_scopes.rendering.snippets import snippet
-from chat_scopes.service import access
+from chat_scopes.service import access, taking_over
 from chat_scopes.service.access import ConversationId
 from chat_scopes.service.paging import bad_cursor, number
 from chat_scopes.store import listing, members
@@ -63,11 +63,13 @@ def entries(
 ) -> Page[InboxEntry]:
     """`kind` and `scope_id` narrow the list to one kind or one object, and `marked` to what is unread or waiting."""
     user, words = users.actor(user), folded_words(query)
-    found, cursor = _page(_select(user, kind, scope_id, marked=marked), words, before)
-    waiting = listing.waiting([item.row.id for item in found], user.pk)
+    offered = taking_over.waiting_for(user)
+    found, cursor = _page(_select(user, kind, scope_id, marked=marked, offered=offered), words, before)
+    waiting = listing.waiting([item.row.id for item in found], user.pk) | offered
+    paused = taking_over.states(user, [item.row.id for item in found if item.row.agent_paused])
     snippets = _snippets([item.message_id for item in found if item.message_id], words, user.pk)
     infos = zip(found, _infos(user, found), strict=True)
-    results = [_entry(user, item, info, item.row.id in waiting, snippets) for item, info in infos]
+    results = [_entry(user, item, info, item.row.id in waiting, snippets, paused) for item, info in infos]
     return Page(results=results, next=cursor)
 
 
@@ -91,7 +93,8 @@ def about(
 
 def count_marked(user: Any, *, kind: str | None = None, scope_id: Any = None) -> int:
     """How many conversations are unread or waiting. The arguments narrow them as in `entries`."""
-    selection = _select(users.actor(user), kind, scope_id, marked=True)
+    user = users.actor(user)
+    selection = _select(user, kind, scope_id, marked=True, offered=taking_over.waiting_for(user))
     return sum(1 for rows in selection.sources for _found in _walk(rows, selection, [], None))
 
 
@@ -103,10 +106,13 @@ def mark_read(user: Any, conversation_id: ConversationId) -> None:
         Conversation.objects.filter(pk=conversation.pk).update(unread=False)
 
 
-def _select(user: Any, kind: str | None, scope_id: Any, *, marked: bool = False) -> Selection:
-    sources = [roles.owned_by(user), roles.joined_by(user)]
+def _select(
+    user: Any, kind: str | None, scope_id: Any, *, marked: bool = False, offered: Collection[int] = ()
+) -> Selection:
+    """`offered` are the keys of the conversations that wait for the user to take them over."""
+    sources = [roles.owned_by(user), roles.joined_by(user), roles.not_joined_by(user, offered)]
     if marked:
-        sources = [listing.marked(rows, user.pk) for rows in sources]
+        sources = [listing.marked(rows, user.pk, offered) for rows in sources]
     if kind is not None:
         sources = [rows.filter(kind=get_kind(kind).name) for rows in sources]
     if scope_id is None:
@@ -146,7 +152,7 @@ def _walk(
 
 def _matching(reached: list[Found], selection: Selection, words: list[str]) -> list[Found]:
     titles = {item.row.id: f"{item.row.title}\n{selection.title_of(item.row.kind, item.scope)}" for item in reached}
-    matches = listing.matches(titles, words, selection.user_id)
+    matches = listing.matches(titles, words, selection.user_id, {item.row.id for item in reached if item.row.role})
     return [replace(item, message_id=matches[item.row.id]) for item in reached if item.row.id in matches]
 
 
@@ -185,11 +191,17 @@ def _infos(user: Any, found: list[Found]) -> list[ChatConversationInfo]:
 
 
 def _entry(
-    user: Any, found: Found, info: ChatConversationInfo, waiting: bool, snippets: dict[int | None, str]
+    user: Any,
+    found: Found,
+    info: ChatConversationInfo,
+    waiting: bool,
+    snippets: dict[int | None, str],
+    paused: dict[int, dict[str, Any]],
 ) -> InboxEntry:
     row = found.row
     return InboxEntry(
         **dict(info),
+        **paused.get(row.id, {}),
         kind=row.kind,
         role=row.role,
         shared=row.member_count > 0,

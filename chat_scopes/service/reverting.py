@@ -6,6 +6,7 @@ from uuid import UUID
 
 from asgiref.sync import async_to_sync, sync_to_async
 from django.core.exceptions import ValidationError
+from django.utils.translation import gettext as _
 
 from chat_scopes.data.changing import batches
 from chat_scopes.models import Job
@@ -14,7 +15,7 @@ from chat_scopes.runtime.turn_wrapper import wrapped
 from chat_scopes.service import access
 from chat_scopes.service.access import ConversationId
 from chat_scopes.values.context import TurnContext
-from chat_scopes.values.errors import denied, forbidden
+from chat_scopes.values.errors import Refused, denied, forbidden
 
 
 def undo(user: Any, conversation_id: ConversationId, tool_call_id: UUID | str) -> None:
@@ -29,6 +30,8 @@ def undo(user: Any, conversation_id: ConversationId, tool_call_id: UUID | str) -
         raise denied("there is no such call") from None
     if job.turn.actor_id != author.user.pk:
         raise forbidden("only the call's author undoes it")
+    if job.approvers is not None or scopes.get_kind(conversation.kind).settings.approvers_of(job.name):
+        raise Refused("conflict", _("Such changes need approval. Ask the agent to change the data back."))
     context = TurnContext(
         user=author.user,
         scope=scope,

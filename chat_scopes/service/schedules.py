@@ -202,6 +202,8 @@ def _hold_reason(task: Task) -> str | None:
         return _("A run is held up because you have used your budget. It starts when that lifts.")
     if task.held_by == "rate_limited":
         return _("A run is held up because you have too many answers running or queued.")
+    if task.conversation.agent_paused:
+        return translate(ErrorText("agent_paused"))
     if queues.waits_for_another(task.conversation, task.owner_id):
         return _("The conversation is waiting for another member's approval or answer.")
     if jobs.awaits_decision(task.conversation):
@@ -273,7 +275,8 @@ def _next_run(task: Task) -> int | None:
 
 
 def _check_no_call_waits(start: Start) -> None:
-    """Only a person declines a call, so a run waits behind it."""
+    """Only a person declines a call, so a run waits behind it. It also waits while the agent is paused."""
+    turns.check_not_paused(start.conversation)
     if queues.waits_for_another(start.conversation, start.grant.user.pk):
         raise Refused("conflict", _("The conversation is waiting for another member's approval or answer."))
     if jobs.awaits_decision(start.conversation):

@@ -68,7 +68,7 @@ def send(
     """Store a message, and start a turn or queue behind the running one.
 
     With only `scope`, or only a `kind` that has no model, it opens a conversation. Without `to_agent` it is a note,
-    which starts no turn.
+    which starts no turn. So is every message while the agent is paused.
     """
     about = None
     if scope is not None or is_objectless(kind):
@@ -107,8 +107,10 @@ def post(
         conversation.thread_key = thread_key
     else:
         raise Refused("scope_required", _("Say which object or conversation this is about."))
+    # No budget keeps a user from writing to a person who has taken over.
+    cause = Cause.SEND if to_agent and not conversation.agent_paused else Cause.NOTE
     try:
-        with starting(author, conversation, Cause.SEND if to_agent else Cause.NOTE) as start:
+        with starting(author, conversation, cause) as start:
             return (add_prompt if to_agent else add_note)(start, attach(start, fields, files))
     except (IntegrityError, Refused) as error:
         return _repeated(author, prompts.original_or_raise(error, author.user, conversation, fields))
@@ -116,6 +118,8 @@ def post(
 
 def add_prompt(start: Start, fields: dict[str, Any]) -> Posted:
     conversation, author_id = start.conversation, start.grant.user.pk
+    if conversation.agent_paused:
+        return add_note(start, fields)
     turn, cursor = _turn_and_cursor(conversation)
     is_held = not turn and queues.waits_for_another(conversation, author_id)
     if not (turn or is_held):

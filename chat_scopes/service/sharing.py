@@ -10,9 +10,9 @@ from django.db.models import CharField, Model, QuerySet
 from django.utils.translation import gettext as _
 
 from chat_scopes.models import Conversation, Member, database_alias
-from chat_scopes.policy import people, scopes, users
+from chat_scopes.policy import accounts, people, scopes, users
 from chat_scopes.runtime import process
-from chat_scopes.service import access
+from chat_scopes.service import access, taking_over
 from chat_scopes.service.access import ConversationId
 from chat_scopes.service.paging import number
 from chat_scopes.service.stopping import stop
@@ -97,6 +97,8 @@ def set_role(conversation: Conversation, user_id: Any, role: InvitedRole | None)
         held_the_queue = role != "writer" and queues.dismiss(locked, user_id)
     if role != "writer" and locked.has_live_turn:
         stop(locked, "no longer a writer", only_of=user_id)
+    if role != "writer" and locked.agent_paused:
+        taking_over.release(locked.pk, user_id)
     if held_the_queue:
         _release_queue(locked)
 
@@ -105,8 +107,22 @@ def erase_from_shared(user_id: Any) -> None:
     """Take a user out of every shared conversation. Those that no writer can take over are still theirs afterwards."""
     for key in departures.shared_by(user_id):
         with suppress(Refused):  # It has just been deleted.
-            if (conversation := departures.erase(key, user_id)) and conversation.queued:
-                _release_queue(conversation)
+            was_owner = Conversation.objects.filter(pk=key, owner=user_id).exists()
+            if conversation := departures.erase(key, user_id):
+                taking_over.release(key, user_id)
+                if conversation.queued:
+                    _release_queue(conversation)
+                if was_owner:
+                    _move_to_heirs_account(conversation)
+
+
+def _move_to_heirs_account(conversation: Conversation) -> None:
+    """An owner's turns are paid by the conversation's account, which must not stay that of the owner who has gone."""
+    account = ""  # If the heir has lost the scope, their next turn names it.
+    with suppress(Refused):
+        heir = users.read(conversation.owner_id).user
+        account = accounts.name_for(heir, scopes.reach(heir, conversation.kind, conversation.scope_key))
+    Conversation.objects.filter(pk=conversation.pk).update(account=account)
 
 
 def _release_queue(conversation: Conversation) -> None:

@@ -1,7 +1,7 @@
 """How a turn ends: once, through `end`, whose transaction also begins the turn that follows."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from django.db.models import F, QuerySet
@@ -101,6 +101,8 @@ def _close(conversation: Conversation, turn: Turn, ending: Ending, row: QuerySet
         turn.conversation = conversation
     if turn.stop_version is not None and ending.status == Status.INTERRUPTED:
         ending = Ending(status=Status.STOPPED)
+    if conversation.agent_paused and ending.status in WAITING:  # A reply could start no turn.
+        ending = replace(ending, status=Status.STOPPED)
     now = timezone.now()
     if not row.update(
         live_for=None,
@@ -154,7 +156,7 @@ def _close_calls(conversation: Conversation, turn: Turn, ending: Ending, parts: 
 
 def _should_continue(conversation: Conversation, ended: Turn) -> bool:
     may_continue = ended.status == Status.INTERRUPTED and ended.crashes < conf().MAX_CONTINUATIONS
-    return may_continue and not effects.would_repeat_calls(conversation)
+    return may_continue and not conversation.agent_paused and not effects.would_repeat_calls(conversation)
 
 
 def _should_answer_queue(conversation: Conversation, ended: Turn) -> bool:

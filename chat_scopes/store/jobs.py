@@ -17,7 +17,7 @@ from chat_scopes.values.text import jsonable, storable
 
 OPEN = ("running", *WAITING)
 MAX_NAME = 200
-PROGRESS = ("state", "failure", "input", "output", "truncated", "shortened", "is_question", "ended_at")
+PROGRESS = ("state", "failure", "input", "output", "truncated", "shortened", "is_question", "approvers", "ended_at")
 # A runner writes these only as it asks for approval. `data.batches` writes them later, so the runner's copy gets old.
 REQUEST = ("metadata", "batch", "change_state")
 
@@ -39,13 +39,17 @@ def as_part(job: Job) -> ToolPart:
     if job.shortened:
         part["shortened"] = True
     if job.denial_reason:
-        part["denialReason"] = job.denial_reason
+        part["approvalReason" if job.approved else "denialReason"] = job.denial_reason
+    if job.approvers is not None:
+        part["approvers"] = job.approvers
+        if job.approved is not None:
+            part["decidedBy"] = cast(Any, None if job.decided_by_id is None else str(job.decided_by_id))
     if job.is_question:
         part["isQuestion"] = True
     if job.metadata:
         part["metadata"] = job.metadata
     if job.batch:
-        part["changes"], part["undoable"] = job.batch["shown"], job.batch["undoable"]
+        part["changes"], part["undoable"] = job.batch["shown"], job.batch["undoable"] and job.approvers is None
         part["changeState"] = cast(ChangeState, job.change_state)
     return part
 
@@ -64,7 +68,7 @@ def name(text: str) -> str:
 def close(job: Job, failure: Failure | None, state: JobState | None = None) -> None:
     """End a job. Its state follows from the failure, unless one is given."""
     job.state = state or (failure if failure in ("denied", "interrupted") else "failed" if failure else "done")
-    job.failure, job.ended_at = failure or "", timezone.now()
+    job.failure, job.ended_at, job.approvers = failure or "", timezone.now(), job.approvers and []
 
 
 def save(turn: Turn, jobs: Iterable[Job]) -> None:
@@ -92,7 +96,7 @@ def show(conversation: Conversation, jobs: list[Job]) -> None:
     """Update these calls' parts in the earlier answers that hold them. The conversation must be locked."""
     parts = {str(job.uuid): as_part(job) for job in jobs}
     for message in Message.objects.filter(pk__in={job.message_id for job in jobs if job.message_id}):
-        message.parts = [part | parts.get(part.get("jobId"), {}) for part in message.parts]
+        message.parts = [parts.get(part.get("jobId"), part) for part in message.parts]
         if message.status in WAITING:
             undecided = {part.get("state") for part in message.parts if part.get("approved") is None}
             message.status = next((state for state in WAITING if state in undecided), "complete")

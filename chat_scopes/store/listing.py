@@ -1,7 +1,7 @@
 """Reads conversations for a list, latest first, and finds those that hold every word of a query."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from datetime import datetime
 from typing import Any
 
@@ -13,12 +13,16 @@ from chat_scopes.values.folding import fold
 from chat_scopes.values.shapes import WAITING
 
 BATCH = 500
-COLUMNS = ("id", "uuid", "kind", "scope_key", "title", "updated_at", "owner_id", "member_count", "role", "is_unread")
+COLUMNS = (
+    *("id", "uuid", "kind", "scope_key", "title", "updated_at"),
+    *("owner_id", "member_count", "agent_paused", "role", "is_unread"),
+)
 
 
-def marked(rows: QuerySet[Conversation], user_id: Any) -> QuerySet[Conversation]:
-    """Those that are unread, or in which a call waits for the user."""
-    return rows.filter(Q(is_unread=True) | Exists(_calls_of(user_id).filter(conversation=OuterRef("pk"))))
+def marked(rows: QuerySet[Conversation], user_id: Any, offered: Collection[int] = ()) -> QuerySet[Conversation]:
+    """Those that are unread, in which a call waits for the user, or that they are `offered` to take over."""
+    has_call = Exists(_calls_of(user_id).filter(conversation=OuterRef("pk")))
+    return rows.filter(Q(is_unread=True) | has_call | Q(pk__in=offered))
 
 
 def waiting(conversation_ids: list[int], user_id: Any) -> set[int]:
@@ -28,7 +32,7 @@ def waiting(conversation_ids: list[int], user_id: Any) -> set[int]:
 
 
 def _calls_of(user_id: Any) -> QuerySet[Job]:
-    return Job.objects.filter(state__in=WAITING, turn__actor=user_id)
+    return Job.objects.filter(state__in=WAITING, turn__actor=user_id, approvers=None)
 
 
 def latest_first(rows: QuerySet[Conversation], after: tuple[int, datetime] | None, size: int) -> Iterator[list[Any]]:
@@ -53,17 +57,17 @@ def texts(message_ids: list[int], user_id: Any) -> Iterator[tuple[int, str, str,
         yield pk, role, text, searchable.details_of(shown)
 
 
-def matches(titles: dict[int, str], words: list[str], user_id: Any) -> dict[int, int | None]:
+def matches(titles: dict[int, str], words: list[str], user_id: Any, readable: set[int]) -> dict[int, int | None]:
     """Map the id of each conversation that matches to that of its best message, or to None if only its titles do.
 
-    `titles` has the conversations to search, by id. Only the current branch is searched. The words are folded already.
-    The best message is the first with the most.
+    `titles` has the conversations to search, by id. Messages are searched only in those that are `readable`, and only
+    on the current branch. The words are folded already. The best message is the first with the most.
     """
     # A title is short and has been read anyway, so it is folded now and no folded copy can go stale.
     titles = {pk: fold(title) for pk, title in titles.items()}
     scores: dict[int, Counter[int]] = defaultdict(Counter)
     for word in words:
-        holders = _messages_with(word, list(titles), user_id)
+        holders = _messages_with(word, [pk for pk in titles if pk in readable], user_id)
         titles = {pk: title for pk, title in titles.items() if pk in holders or word in title}
         for pk, message_ids in holders.items():
             scores[pk].update(message_ids)

@@ -28,6 +28,7 @@ TRACKED = (
     "may_have_notes",
     "team_version",
     "member_count",
+    "agent_paused",
 )
 # The version of a deleted conversation. It is higher than any that a reader has seen.
 DELETED = 2**62

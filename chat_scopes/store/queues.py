@@ -72,7 +72,7 @@ def dismiss(conversation: Conversation, user_id: Any) -> bool:
 def begin_next(conversation: Conversation, admissions: Admissions) -> Turn | None:
     """Begin a pending turn for the author of the first queued prompt, if they have a grant."""
     author_id = _authors(conversation)[0] if conversation.team_version else conversation.owner_id
-    if isinstance(grant := admissions.get(author_id), Grant):
+    if isinstance(grant := admissions.get(author_id), Grant) and not conversation.agent_paused:
         return turns.begin_turn(conversation, grant, Turn.Trigger.MESSAGE, claim=False).turn
     return None
 

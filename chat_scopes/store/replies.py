@@ -27,6 +27,7 @@ class Reply:
     cursor: Cursor | None
     # If the prompt is queued behind an approval or a question: the status of the answer that asks it.
     held_by: str | None = None
+    is_note: bool = False  # No turn will answer the prompt, as when it was sent while the agent was paused.
 
 
 class Span(NamedTuple):
@@ -88,10 +89,11 @@ def _read(
     # The cursor is read first, so that a subscription sees whatever changes during the other reads.
     now = Conversation.objects.filter(pk=conversation.pk).first()
     live = turns.live(now) if now else None
-    queued = False
+    queued = is_note = False
     if origin_id is None and (prompt := Message.objects.defer("parts", "text").filter(pk=prompt_id or 0).first()):
         origin_id = None if prompt.is_note else _origin_of(conversation, prompt)
         queued = origin_id is None and prompt.position is not None and not prompt.is_note
+        is_note = prompt.is_note and prompt.status == "complete"
     answers = _answers(conversation, origin_id, prefer_current) if origin_id else []
     goes_on = (queued and live) or any(answer.status == "streaming" for answer in answers)
     return Reply(
@@ -101,6 +103,7 @@ def _read(
         answers=answers,
         cursor=changes.cursor_before(now, live, now.version) if now and goes_on else None,
         held_by=_waiting_status(now) if now and queued and not live else None,
+        is_note=is_note,
     )
 
 

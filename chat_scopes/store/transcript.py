@@ -101,7 +101,19 @@ def shapes(rows: Iterable[Any], reader: Reader) -> list[ChatMessage]:
     if rated := [row.id for row in rows if row.may_have_ratings]:
         for given in AnswerRating.objects.filter(message__in=rated):
             ratings[given.message_id][given.user_id] = Feedback(rating=given.rating, comment=given.comment)
+    name_approvers([part for row in rows for part in row.parts])
     return [privacy.shown_to(reader, _whole(row, persons.get(_user_id(row)), ratings[row.id])) for row in rows]
+
+
+def name_approvers(parts: list[Any]) -> None:
+    """Change these parts in place, so that they have persons where they have the keys of approvers."""
+    calls = [part for part in parts if "approvers" in part]
+    keys = {key for call in calls for key in (*call["approvers"], call.get("decidedBy")) if key}
+    persons = {str(key): person for key, person in members.persons(keys).items()} if keys else {}
+    for call in calls:
+        call["approvers"] = [persons[key] for key in call["approvers"] if key in persons]
+        if "decidedBy" in call:
+            call["decidedBy"] = persons.get(call["decidedBy"])
 
 
 def _user_id(row: Any) -> Any:

@@ -12,6 +12,8 @@ from django.dispatch import Signal
 from chat_scopes.models import Conversation, Message, Turn
 from chat_scopes.store import branches, files, leases, locking, members
 from chat_scopes.store.database import after_commit
+from chat_scopes.values.error_texts import ErrorText
+from chat_scopes.values.errors import Refused
 from chat_scopes.values.grants import Grant
 
 Status, Trigger = Turn.Status, Turn.Trigger
@@ -63,6 +65,7 @@ def begin_turn(
     `follows` another, it carries on that turn's work instead, ahead of the queue. With `claim` it is running from the
     start, and the caller must run it. Otherwise it is pending.
     """
+    check_not_paused(conversation)
     if grant.user.pk != conversation.owner_id:
         fields["account"] = grant.account
     elif grant.account and not conversation.account:  # It began before `ACCOUNT` was set.
@@ -93,6 +96,11 @@ def begin_turn(
     with branches.ahead_of_queue(conversation):
         answer = branches.append(conversation, role="assistant", status="streaming", turn=turn)
     return LiveTurn(turn=turn, answer=answer, prompt=message, grant=grant)
+
+
+def check_not_paused(conversation: Conversation) -> None:
+    if conversation.agent_paused:
+        raise Refused("conflict", ErrorText("agent_paused"))
 
 
 def enqueue(conversation: Conversation, grant: Grant, prompt: dict[str, Any]) -> Message:

@@ -7,6 +7,7 @@ from datetime import date, timedelta
 from functools import cache, lru_cache, partial
 
 from django.apps import apps
+from django.db.models import Q
 from django.utils import timezone
 
 from chat_scopes.backends import wiring
@@ -15,6 +16,7 @@ from chat_scopes.conf import conf
 from chat_scopes.models import Conversation, Probe, Turn
 from chat_scopes.runtime import process
 from chat_scopes.runtime.failures import timed_out
+from chat_scopes.service import taking_over
 from chat_scopes.store import deletion, figures, files, leases, probes, storage
 from chat_scopes.store.database import OUTAGE, key_batches, unlocked, with_connection
 from chat_scopes.store.endings import Ending
@@ -57,13 +59,15 @@ def clean_up() -> int:
     pruned += orphans.sweep()
     delete_files()
     _release_queues()
+    taking_over.release_the_lost()
     return pruned
 
 
 def _release_queues() -> None:
-    """Nothing tells us when a member loses the scope, so look at each shared queue that waits for somebody's call."""
-    held = Conversation.objects.filter(team_version__gt=0, queued__gt=0, has_live_turn=False)
-    for conversation in held.filter(messages__status__in=WAITING, messages__position__isnull=False):
+    """Nothing tells us when a member loses the scope, so look wherever a prompt or a task waits behind a call."""
+    shared = Conversation.objects.filter(team_version__gt=0, has_live_turn=False, jobs__state__in=WAITING)
+    held = shared.filter(Q(queued__gt=0) | Q(tasks__held_by="conflict", tasks__due_at__gt=0))
+    for conversation in Conversation.objects.filter(pk__in=held.values("pk")):
         process.current().runner.release_queue(conversation)
 
 

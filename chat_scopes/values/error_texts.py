@@ -35,6 +35,8 @@ TEXTS = {
     "denied": gettext_noop("This does not exist, or you have no access to it."),
     "forbidden": gettext_noop("That is for another member of this conversation to do."),
     "others_failed": gettext_noop("The answer failed."),
+    "no_approver": gettext_noop("That needs someone else's approval, and nobody can give it at the moment."),
+    "agent_paused": gettext_noop("The agent is paused, since a person was asked to take over."),
     "unavailable": gettext_noop("The server could not handle that. Try again."),
     "task_keeps_failing": gettext_noop("Paused after %(count)s failed runs in a row."),
     "task_lost_access": gettext_noop("Paused because you had no access when it was due."),

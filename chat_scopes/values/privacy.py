@@ -14,7 +14,10 @@ MESSAGE_FIELDS = (
     *("id", "role", "status", "created_at", "workflow_id", "position", "versions"),
     *("author", "actor", "to_agent", "scheduled", "cut_short", "continues", "activity"),
 )
-CALL_KEYS = ("type", "toolCallId", "jobId", "name", "state", "failure", "attempts", "approved", "isQuestion")
+CALL_KEYS = (
+    *("type", "toolCallId", "jobId", "name", "state", "failure", "attempts"),
+    *("approved", "approvers", "decidedBy", "isQuestion"),
+)
 JOB_FIELDS = (
     "job_id",
     "workflow_id",
@@ -94,6 +97,12 @@ def job_shown_to(reader: Reader, actor_id: Any, job: JobInfo) -> JobInfo:
         return job
     shown = {name: getattr(job, name) for name in JOB_FIELDS}
     return JobInfo(**shown, input=None, output=None, input_tokens=0, output_tokens=0)
+
+
+def approvers_denial(reason: str) -> str:
+    """What the model is told in place of the user's reason. It has no name, which an erasure would have to find."""
+    lead = "It was not the user who denied it, but someone else who has to approve such calls."
+    return f"{lead}\n{marked_for_the_model(Person(id='', name='approver'), reason, [])}" if reason else lead
 
 
 def marked_for_the_model(author: Person, text: str, file_names: list[str]) -> str:

@@ -7,6 +7,7 @@ from typing_extensions import TypedDict
 
 QUERY_TOOL = "query_data"
 CHANGE_TOOL = "change_data"
+HAND_OVER_TOOL = "hand_over"
 
 ColumnType = Literal["key", "number", "boolean", "date", "datetime", "time", "text"]
 

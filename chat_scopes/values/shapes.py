@@ -131,6 +131,12 @@ class ChatConversationInfo(Shape):
     last_updated: Time
 
 
+class HandOverInfo(Shape):
+    requested_by: Person
+    requested_at: Time
+    reason: str
+
+
 class ConversationDetail(ChatConversationInfo):
     """`role` is the reader's own. It is `shared` if it has members, and `shareable` if its kind has `SHARE_WITH`."""
 
@@ -139,9 +145,16 @@ class ConversationDetail(ChatConversationInfo):
     role: Role
     shared: bool
     shareable: bool
+    agent_paused: bool = False
+    taken_by: Person | None = None  # Who answers in the agent's place. While it is paused, None is "nobody yet".
+    can_take: bool = False
+    hand_over: HandOverInfo | None = None  # For whoever asked, took it, or can take it.
 
 
 class InboxEntry(ConversationDetail):
+    """It has no `role` for a user who may take it over and has yet to."""
+
+    role: Role | None  # type: ignore[assignment]
     scope_title: Label
     unread: bool
     waiting: bool
@@ -170,7 +183,16 @@ class TextPart(TypedDict):
 
 
 def _without_optional_keys(schema: dict[str, Any]) -> None:
-    optional = ("shortened", "denialReason", "isQuestion", "changes", "changeState", "undoable", "withheld")
+    optional: tuple[str, ...] = (
+        "shortened",
+        "denialReason",
+        "isQuestion",
+        "changes",
+        "changeState",
+        "undoable",
+        "withheld",
+    )
+    optional += ("approvers", "decidedBy", "approvalReason")
     schema["required"] = [key for key in schema["required"] if key not in optional]
 
 
@@ -192,6 +214,11 @@ class ToolPart(TypedDict):
     isQuestion: NotRequired[bool]
     # The call is another member's, so its input, output, changes and card are null.
     withheld: NotRequired[bool]
+    # These three are for a call with `APPROVERS`. It has `approvers` while it waits, and an empty list afterwards.
+    # People are stored as their keys, and `store.transcript` puts their names in.
+    approvers: NotRequired[list[Person]]
+    decidedBy: NotRequired[Person | None]
+    approvalReason: NotRequired[str]
     # These three are for a call that changes the site's data.
     changes: NotRequired[list[ShownChange] | None]
     changeState: NotRequired[ChangeState]
@@ -309,6 +336,20 @@ class ChatMessage(Shape):
     @property
     def text(self) -> str:
         return text_of(self.parts)
+
+
+class WaitingCall(Shape):
+    """A call as its approver sees it. If they may not see all that it changes, it is withheld and cannot be decided."""
+
+    conversation_id: UUID
+    kind: str
+    scope_id: ScopeId
+    scope_title: Label
+    scope_url: Label | None
+    requested_by: Person
+    requested_at: Time
+    can_decide: bool
+    call: ToolPart
 
 
 class JobInfo(Shape):

@@ -1,11 +1,12 @@
 """Alice owns a conversation about a project. Bruno writes in it, and Carla reads it."""
 
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
 import pytest
 from django.contrib.auth.models import User
-from django.test import Client
+from django.test import Client, TestCase
 
 from chat_scopes import service
 from chat_scopes.testing import ChatClient
@@ -45,6 +46,34 @@ class Team:
 
 def colleagues(scope, user):
     return User.objects.exclude(username__startswith="outsider")
+
+
+def on_duty(scope, user):
+    return User.objects.filter(username__startswith="boss")
+
+
+@contextmanager
+def received(signal):
+    """The fields of each time that the signal is sent within the block, also if that is at commit."""
+    sent = []
+
+    def receiver(**fields):
+        sent.append(fields)
+
+    signal.connect(receiver)
+    with TestCase.captureOnCommitCallbacks(execute=True):
+        yield sent
+    signal.disconnect(receiver)
+
+
+@pytest.fixture
+def bosses(team, project):
+    """Two who are on duty, reach the project and are no members."""
+    first = User.objects.create(username="boss1", first_name="Maria", last_name="Meier")
+    second = User.objects.create(username="boss2")
+    User.objects.create(username="boss of another project")
+    project.members.add(first, second)
+    return [Teammate(boss, project, team.alice.conversation_id) for boss in (first, second)]
 
 
 @pytest.fixture

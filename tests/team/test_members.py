@@ -203,6 +203,14 @@ def test_an_erased_members_messages_go_and_the_others_carry_on(leaving, erase, t
     assert stays.retry().text == "Re: Stays" and stays.ask("More").text == "Re: More"
 
 
+def test_an_heirs_turns_are_paid_by_their_own_account(team, parrot, configure):
+    configure(ACCOUNT=lambda user, scope: f"{user} Ltd")
+    team.alice.ask("Mine")
+    service.erase_user(team.alice.user)
+    team.bruno.ask("His")
+    assert Turn.objects.get().paying_account == "bruno Ltd"
+
+
 def test_a_conversation_goes_with_its_owner_if_no_writer_is_left(team):
     team.alice.do(service.share, "bruno", "reader")
     assert service.erase_user(team.alice.user).conversations == 1

@@ -116,6 +116,14 @@ def test_one_who_can_no_longer_write_holds_nothing_up(how, doing, gate, team, pr
         assert how == "lost the scope" or alice.messages[2].status == "stopped"
 
 
+def test_a_task_is_not_held_up_for_good_by_the_call_of_one_who_has_lost_the_scope(gate, team, project):
+    team.alice.do(schedules.create_task, "due", cron="0 9 * * *")
+    team.bruno.ask("publish")
+    project.members.remove(team.bruno.user)
+    schedules.fire(Task.objects.get()), rounds.clean_up(), schedules.fire(Task.objects.get())
+    assert at_rest(team.alice)[-1] == "alice: due"
+
+
 def test_open_tabs_hear_of_a_change_of_members_and_a_removed_ones_get_nothing_more(gate, team):
     streams = [iter(member.api("GET", "C/events/")) for member in (team.bruno, team.carla)]
     for stream in streams:

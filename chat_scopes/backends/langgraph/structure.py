@@ -43,6 +43,12 @@ class Structure:
         hooks = (name.rpartition(".") for name in getattr(self._graph_at(namespace), "nodes", ()))
         return any(hook in ("after_model", "after_agent") and not by.startswith(NOT_GUARDS) for by, _, hook in hooks)
 
+    def asks_before(self, tool: str) -> bool:
+        """Whether a `HumanInTheLoopMiddleware` lists this tool. Its nodes' functions are its own methods."""
+        nodes = (node for graph in self.graphs.values() for node in graph.nodes.values())
+        owners = (getattr(getattr(node.bound, "func", None), "__self__", None) for node in nodes)
+        return any(tool in getattr(owner, "interrupt_on", ()) for owner in owners)
+
     def is_tool_node(self, task: str) -> bool:
         """Whether `wrapping_tool_nodes` reaches this task's node."""
         found = self.graphs[""]

@@ -55,7 +55,7 @@ class Attempt:
         self.messages = carried  # The turn's messages, up to the request that is under way.
         self._agent, self._model, self._input, self._emit, self._reader = agent, model, request, emit, reader
         self._carried, self._files = carried, files
-        self._tools, self._tidy = RecordTools(emit), TidyRequests()
+        self._tools, self._tidy = RecordTools(emit, request.approvers), TidyRequests()
         self._fault: Fault | None = None
         self._checks_output = not output_checks.takes_any_text(agent.output_type)
         self._unchecked: ModelResponse | None = None  # The latest response, until it has passed or been rejected.
@@ -107,7 +107,7 @@ class Attempt:
             "deps": context,
             "model": self._model,
             "capabilities": [self._tools, *self._files.capabilities(), self._tidy],
-            "toolsets": [await as_toolset(self._input.tools, context)] if self._input.tools else None,
+            "toolsets": [await as_toolset(tools, context) for tools in self._input.tools] or None,
             "usage_limits": UsageLimits(request_limit=None),
             "conversation_id": str(context.conversation_id),
             "infer_name": False,

@@ -12,7 +12,7 @@ from chat_scopes.values.result_tables import CHANGE_TOOL
 
 async def as_toolset(tools: GivenTools, context: TurnContext) -> FunctionToolset[Any]:
     made = [_tool(tools, context, **definition) for definition in tools.definitions]
-    return FunctionToolset(made, instructions=await tools.instructions(context))
+    return FunctionToolset(made, instructions=await tools.instructions(context) or None)
 
 
 def _tool(tools: GivenTools, context: TurnContext, name: str, description: str, parameters: Any) -> Tool[Any]:

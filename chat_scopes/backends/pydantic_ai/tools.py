@@ -13,15 +13,16 @@ from asgiref.sync import sync_to_async
 from django.core.exceptions import ValidationError
 from pydantic_ai import AbstractToolset, DeferredToolRequests, RunContext, ToolFailed, ToolsetTool, WrapperToolset
 from pydantic_ai.capabilities import AbstractCapability
-from pydantic_ai.exceptions import CallDeferred, ToolRetryError
+from pydantic_ai.exceptions import ApprovalRequired, CallDeferred, ToolRetryError
 from pydantic_ai.messages import BaseToolCallPart, ToolCallPart, ToolReturn, ToolReturnPart
 
 from chat_scopes.backends import metering, tool_results
-from chat_scopes.backends.base import Emit, Paused
+from chat_scopes.backends.base import Approvers, Emit, Paused
 from chat_scopes.backends.events import AskedQuestion, CallEnded, CallRaised, CallStarted, Event, ResultShortened
 from chat_scopes.backends.pydantic_ai import sizes, sources
 from chat_scopes.values import context_window
 from chat_scopes.values.context import Cited
+from chat_scopes.values.error_texts import ErrorText
 from chat_scopes.values.form_errors import in_sentences
 from chat_scopes.values.shapes import Failure
 from chat_scopes.values.text import storable_values
@@ -84,6 +85,7 @@ def _validation_errors_told() -> Iterator[None]:
 @dataclass
 class RecordTools(AbstractCapability[Any]):
     emit: Emit
+    approvers: Approvers | None = None
     context_used: int = 0  # The size of the latest request, plus the results since.
     # What Pydantic AI's result events leave out, by call id.
     _details: dict[str, list[Event]] = field(default_factory=dict)
@@ -92,9 +94,16 @@ class RecordTools(AbstractCapability[Any]):
     def get_wrapper_toolset(self, toolset: AbstractToolset[Any]) -> AbstractToolset[Any]:
         return DjangoValidators(toolset)
 
+    async def after_tool_validate(self, ctx: RunContext[Any], *, call: ToolCallPart, tool_def: Any, args: Any) -> Any:
+        if self.approvers and not ctx.tool_call_approved and await self.approvers.has_nobody(call.tool_name):
+            raise ToolFailed(f"{ErrorText('no_approver')} The call was not run. Tell the user so.")
+        return args
+
     async def wrap_tool_execute(
         self, ctx: RunContext[Any], *, call: ToolCallPart, tool_def: Any, args: Any, handler: Any
     ) -> Any:
+        if self.approvers and not ctx.tool_call_approved and self.approvers.must_wait(call.tool_name):
+            raise ApprovalRequired
         await self.emit(call_started(call))
         try:
             with metering.langchain_requests(self.emit), _validation_errors_told():

@@ -240,6 +240,8 @@ class UIMessageEncoder(Encoder):
             return [*chunks, self.error(event.error.translated, event.error.status)]
         if event.status == "stopped":
             return [*chunks, {"type": "abort"}]
+        if self.last is None and event.status == "completed":  # A person has taken over.
+            return [{"type": "finish", "finishReason": "stop"}]
         if self.last is None:  # The stream has no message that could say why it is empty.
             sentence = _("Your message is queued until you have replied to what the last answer asks.")
             return [self.error(sentence, event.status)]

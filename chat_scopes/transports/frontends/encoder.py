@@ -65,8 +65,9 @@ def awaits_approval(call: Any) -> bool:
 
 
 def state_of(call: Any) -> str:
-    """These clients ask their user about every call that waits. So another member's counts as still running."""
-    return "running" if call.get("withheld") and call["state"] in WAITING else str(call["state"])
+    """These clients ask their user about every call that waits. So one that is others' to decide counts as running."""
+    is_for_others = call.get("withheld") or "approvers" in call
+    return "running" if is_for_others and call["state"] in WAITING else str(call["state"])
 
 
 def failure_of(call: Any) -> str | None:

@@ -18,7 +18,7 @@ from pydantic_ai.messages import ModelResponse, TextPart
 from pydantic_ai.models.function import FunctionModel
 
 from chat_scopes import File, TokenUsage, service
-from chat_scopes.models import Conversation, StoredFile, Task, Turn, Usage
+from chat_scopes.models import Conversation, HandOver, StoredFile, Task, Turn, Usage
 from chat_scopes.service import schedules
 from chat_scopes.store import database, sign_outs, user_rows
 from chat_scopes.testing import ChatClient
@@ -67,6 +67,7 @@ def history(threads, user, stranger, project, configure, media):
     conversation.summaries.create(message_id=last.id, actor=user, text="PRIVATE summary")
     conversation.turns.update(history="PRIVATE history", error_cause="PRIVATE traceback")
     sign_outs.note(user.pk)
+    HandOver.objects.create(conversation=conversation, requested_by=user)
     return conversation
 
 

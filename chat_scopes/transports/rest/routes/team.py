@@ -1,11 +1,13 @@
-"""The people in a conversation, and those who may be invited."""
+"""The people in a conversation, and those who may be invited, approve its calls or take it over."""
 
 from uuid import UUID
 
+from pydantic import StrictBool
+
 from chat_scopes.policy.users import CheckedUser
-from chat_scopes.service import sharing
-from chat_scopes.transports.rest.operations import CONVERSATION, SCOPE, Operations, Search
-from chat_scopes.values.shapes import InvitedRole, MemberInfo, Page, Person, Shape
+from chat_scopes.service import approvers, sharing, taking_over
+from chat_scopes.transports.rest.operations import CONVERSATION, SCOPE, Operations, Paging, Search
+from chat_scopes.values.shapes import InvitedRole, MemberInfo, Page, Person, Shape, WaitingCall
 from chat_scopes.values.text import storable
 
 operations = Operations()
@@ -16,6 +18,11 @@ MEMBER = CONVERSATION + "members/<path:person_id>/"
 
 class NewRole(Shape):
     role: InvitedRole
+
+
+class AgentState(Shape):
+    paused: StrictBool
+    reason: str | None = None
 
 
 @route("GET", SCOPE + "people/", paced=True)
@@ -40,3 +47,18 @@ def put_member(user: CheckedUser, conversation_id: UUID, person_id: str, body: N
 def remove_member(user: CheckedUser, conversation_id: UUID, person_id: str) -> None:
     """Remove a member, or leave."""
     sharing.unshare(user, conversation_id, storable(person_id))
+
+
+@route("GET", "approvals/", paced=True)
+def list_approvals(user: CheckedUser, query: Paging) -> Page[WaitingCall]:
+    """The calls that wait for the user as an approver, newest first."""
+    return approvers.list_approvals(user, before=query.before)
+
+
+@route("PUT", CONVERSATION + "agent/", 204)
+def put_agent(user: CheckedUser, conversation_id: UUID, body: AgentState) -> None:
+    """Ask for a person or take a waiting conversation, which pauses the agent, or let the agent answer again."""
+    if body.paused:
+        taking_over.pause_agent(user, conversation_id, reason=body.reason or "")
+    else:
+        taking_over.resume_agent(user, conversation_id)

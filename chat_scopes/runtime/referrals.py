@@ -1,0 +1,91 @@
+"""Refers a turn's calls of tools with `APPROVERS` to those people, and lets none of them start without approval."""
+
+from collections.abc import Awaitable, Callable
+from typing import Any
+
+from django.core.exceptions import ImproperlyConfigured
+
+from chat_scopes import signals
+from chat_scopes.conf import conf
+from chat_scopes.data.catalog import Catalog
+from chat_scopes.data.changing import batches, visibility
+from chat_scopes.models import Job
+from chat_scopes.policy import people
+from chat_scopes.runtime.pools import through_outages
+from chat_scopes.values.context import TurnContext
+from chat_scopes.values.error_texts import ErrorText
+from chat_scopes.values.errors import Refused
+from chat_scopes.values.result_tables import CHANGE_TOOL
+
+MAX_NAMED = 20  # In a call's part. Any other approver can decide it too.
+
+
+def asks_by_itself(kind: str, tool: str) -> bool:
+    """`change_data` runs in order to propose its changes, and saves none that was not approved."""
+    return tool == CHANGE_TOOL and batches.may_change(conf().SCOPES[kind].DATA)
+
+
+def may_decide(approver: Any, author: Any, kind: str, call: Job, conversation_id: Any) -> bool:
+    """For one of the call's approvers: whether they may see all the data that it would change."""
+    data = conf().SCOPES[kind].DATA
+    return not call.batch or visibility.may_see(
+        Catalog(approver, data), Catalog(author, data), call.batch, conversation_id
+    )
+
+
+class Referrals:
+    def __init__(self, context: TurnContext, in_service: Callable[..., Awaitable[Any]]) -> None:
+        self._context, self._in_service = context, in_service
+        self._referred: list[tuple[Job, list[Any]]] = []
+
+    def must_wait(self, tool: str) -> bool:
+        return bool(self._hook(tool)) and not asks_by_itself(self._context.kind, tool)
+
+    async def has_nobody(self, tool: str) -> bool:
+        return bool(self._hook(tool)) and not await through_outages(self._in_service, self._approvers, tool)
+
+    def check_may_start(self, tool: str, row: Job | None) -> None:
+        """The last guard, for any backend. `row` is the call's, if it has one already."""
+        if self.must_wait(tool) and not (row and row.approved and row.name == tool):
+            raise ImproperlyConfigured(f"The tool {tool} has APPROVERS, and the agent started it without asking.")
+
+    async def refer(self, call: Job) -> None:
+        """Name the approvers of a call that begins to wait. If it has none, the call fails, and the turn with it."""
+        if not self._hook(call.name):
+            return
+        able = await through_outages(self._in_service, self._able_to_decide, call)
+        if able is None:
+            call.state, call.failure = "running", "error"
+            raise Refused("conflict", ErrorText("no_approver"), cause="APPROVERS names nobody")
+        call.approvers = [str(approver.pk) for approver in able[:MAX_NAMED]]
+        self._referred.append((call, able))
+
+    async def announce(self) -> None:
+        """Send `approval_requested`. Call it once the turn has ended, since no call can be decided before."""
+        if self._referred:
+            await through_outages(self._in_service, self._send_signals)
+
+    def _hook(self, tool: str) -> str | None:
+        return conf().SCOPES[self._context.kind].approvers_of(tool)
+
+    def _approvers(self, tool: str) -> list[Any]:
+        return people.others(self._hook(tool), self._context.kind, self._context.scope, self._context.user)
+
+    def _able_to_decide(self, call: Job) -> list[Any] | None:
+        """None if the call has no approver at all."""
+        context, named = self._context, self._approvers(call.name)
+        able = [each for each in named if may_decide(each, context.user, context.kind, call, context.conversation_id)]
+        return able if named else None
+
+    def _send_signals(self) -> None:
+        context = self._context
+        for call, approvers in self._referred:
+            if Job.objects.filter(uuid=call.uuid, state="awaiting_approval", approved=None).exists():
+                signals.approval_requested.send_robust(
+                    Job,
+                    conversation_id=context.conversation_id,
+                    job_id=call.uuid,
+                    tool=call.name,
+                    requested_by=context.user,
+                    people=approvers,
+                )
