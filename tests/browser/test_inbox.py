@@ -81,7 +81,7 @@ def test_a_hit_opens_at_its_message_and_back_returns_to_the_hits(visit, seed, el
     chat = visit("/chat/")
     search = chat.page.get_by_role("searchbox")
     search.fill("<IMG (a+")
-    expect(rows(chat).locator("mark")).to_have_text(["<img", "(a+"])
+    expect(rows(chat).locator("mark")).to_have_text(["<img", "a+"])
     audit(chat)
     search.fill("00021")
     expect(rows(chat).locator(".snippet")).to_have_text(["Message 00021."])
@@ -96,6 +96,43 @@ def test_a_hit_opens_at_its_message_and_back_returns_to_the_hits(visit, seed, el
     chat.page.go_back()
     expect(search).to_have_value("00021")
     expect(titles(chat)).to_have_text(["Seeded"])
+
+
+def test_back_returns_to_the_same_row_and_the_focus_stays_with_the_user(visit, elsewhere, seed):
+    elsewhere("Oldest", "See **ERR\u20114471**.")
+    for _ in range(55):
+        seed(1)
+    chat = visit("/chat/")
+    chat.button("Show more").press("Enter")
+    expect(rows(chat).nth(50)).to_be_focused()
+    rows(chat).last.focus()
+    scroller = chat.page.locator(".home > .scroller")
+    top = scroller.evaluate("(box) => box.scrollTop")
+    chat.page.keyboard.press("Enter")
+    expect(chat.title).to_have_text("Oldest")
+    chat.page.go_back()
+    expect(rows(chat).nth(55)).to_be_focused()
+    assert scroller.evaluate("(box) => box.scrollTop") == top > 0
+
+    chat.page.get_by_role("searchbox").fill('"err-4471".')
+    expect(rows(chat).locator("mark")).to_have_text(["ERR\u20114471"])
+    rows(chat).press("Enter")
+    expect(chat.page.locator("[data-found]")).to_be_focused()
+
+
+def test_a_failed_search_shows_no_rows_of_another(visit, elsewhere, proxy):
+    elsewhere("Tides")
+    elsewhere("Lamp")
+    chat = visit("/chat/")
+    expect(rows(chat)).to_have_count(2)
+    proxy.cut(refuse=True)
+    chat.page.get_by_role("searchbox").fill("tides")
+    expect(chat.page.get_by_role("alert")).to_be_visible()
+    expect(rows(chat)).to_have_count(0)
+    proxy.mend()
+    chat.page.get_by_role("alert").get_by_role("button").press("Enter")
+    expect(titles(chat)).to_have_text(["Tides"])
+    expect(rows(chat)).to_be_focused()
 
 
 def test_an_answer_in_a_hidden_tab_is_unread_until_the_tab_is_shown(chat, provider, alice):

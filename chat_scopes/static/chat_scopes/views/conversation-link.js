@@ -18,7 +18,7 @@ export function conversationLink(context, entry, { search, showsScope = false, i
     "a",
     { ...target(context, entry), class: isUnread ? "entry unread" : "entry", "aria-current": isCurrent },
     h("bdi", {}, ...highlighted(title ?? t("untitled"), search)),
-    h("small", {}, showsScope && h("bdi", {}, scopeTitle), time),
+    h("small", {}, showsScope && h("bdi", {}, ...highlighted(scopeTitle, search)), time),
     snippet && h("p", { class: "snippet", dir: "auto" }, ...highlighted(snippet, search)),
     h("span", "marks", waiting && h("span", "badge waiting", t("needsYou")), isUnread && unreadDot()),
   );
@@ -62,7 +62,9 @@ function unreadDot() {
  */
 function highlighted(text, search) {
   if (!search) return [text];
-  const words = search.split(/\s+/).map((word) => word.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&"));
+  // As on the server, the punctuation around a word is not sought, and any dash stands for any other.
+  const bare = search.match(/[^\s\p{P}](?:\S*[^\s\p{P}])?/gu) ?? [search];
+  const words = bare.map((word) => word.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&").replace(/\p{Pd}/gu, "\\p{Pd}"));
   // Splitting by a pattern with a group puts the matches at the odd indexes.
   const pieces = text.split(new RegExp(`(${words.join("|")})`, "iu"));
   return pieces.map((piece, index) => (index % 2 ? h("mark", {}, piece) : piece));

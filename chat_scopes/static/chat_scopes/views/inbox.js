@@ -17,6 +17,12 @@ import { createSearchList } from "./search-list.js";
 export function createInbox(context, linkedSearch) {
   const { base, lists, signal } = context;
   const bookmarkKey = searchKey(context);
+  const placeKey = `${bookmarkKey} place`;
+  /**
+   * Where the user was in the list when they left it, until they are there again.
+   * @type {{pages: number, top: number, href?: string} | null}
+   */
+  let leftAt = JSON.parse(readBookmark(placeKey) ?? "null");
   const list = createSearchList(context, {
     label: t("searchConversations"),
     path: () => "conversations/",
@@ -56,9 +62,23 @@ export function createInbox(context, linkedSearch) {
     arrange(element, [isNewcomer ? (scopePage ??= createScopePage(context)) : inbox]);
     // Back from a hit returns to the hits.
     writeBookmark(bookmarkKey, search || null);
+    if (!leftAt || list.items().length === 0) return;
+    inbox.scrollTop = leftAt.top;
+    [...inbox.querySelectorAll("a")].find((link) => link.href === leftAt?.href)?.focus({ preventScroll: true });
+    leftAt = null;
+  }
+
+  /** @param {Event} event A scroll, or a click that may open a row. */
+  function rememberPlace({ target }) {
+    if (signal.aborted) return;
+    const href = /** @type {Element} */ (target).closest("a")?.href;
+    writeBookmark(placeKey, JSON.stringify({ pages: list.pages(), top: inbox.scrollTop, href }));
   }
 
   lists.subscribe(list.refresh, signal);
-  list.reload();
+  inbox.onscroll = rememberPlace;
+  inbox.onclick = rememberPlace;
+  inbox.oninput = () => (leftAt = null);
+  list.reload(leftAt?.pages);
   return element;
 }
