@@ -22,8 +22,10 @@ CONVERSATION, TASK = "/conversations/{conversationId}/", "/tasks/{taskId}/"
 
 @pytest.fixture(scope="module")
 def server(tmp_path_factory, provider):
-    """Unlike the usual site, it lets people share."""
-    chat = {"SCOPES": {"project": {"SHARE_WITH": "tests.site.workshop.access.members_of"}}}
+    """Unlike the usual site, it lets people share, approve and take over."""
+    members = "tests.site.workshop.access.members_of"
+    team = {"SHARE_WITH": members, "HAND_OVER_TO": members, "TOOLS": {"echo": {"APPROVERS": members}}}
+    chat = {"SCOPES": {"project": team}}
     with Site(tmp_path_factory.mktemp("site"), provider, chat=chat) as site:
         yield site.server()
 
@@ -141,10 +143,16 @@ def upload_and_download(api, alice):
     api("DELETE", "/files/{fileId}/")
 
 
-def share(api, alice):
+def share(api, alice, provider):
     with Person(alice.server) as colleague:
         colleague.grant(key=alice.scopes["project"])
         (person,) = api("GET", "/{kind}/scopes/{scopeId}/people/", q="user")["results"]
+        colleague.scopes["project"] = alice.scopes["project"]
+        assert colleague.tab().say(provider.script(Call("echo", value="x"))).ending() == "awaiting_approval"
+    api("GET", "/approvals/")
+    for paused in (True, False):
+        api("PUT", CONVERSATION + "agent/", {"paused": paused})
+        api("GET", CONVERSATION)
     api.values["personId"] = person["id"]
     api("PUT", CONVERSATION + "members/{personId}/", {"role": "reader"})
     api("GET", CONVERSATION + "members/")
@@ -212,7 +220,7 @@ def test_every_operation_fits_the_document(alice, provider):
     assert api("POST", CONVERSATION + "stop/", {"reason": "Enough"}) == {"stopped": True}
     talk_over_http(api, alice)
     upload_and_download(api, alice)
-    share(api, alice)
+    share(api, alice, provider)
     api("POST", CONVERSATION + "clear/")
     api("DELETE", CONVERSATION)
     api("GET", CONVERSATION, expect=404)

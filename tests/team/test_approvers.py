@@ -24,6 +24,7 @@ from chat_scopes.models import Turn
 from chat_scopes.service import approvers
 from chat_scopes.store import user_rows
 from chat_scopes.testing import ChatClient, ScriptedModel, call
+from tests.docs.manual import blocks
 from tests.site.depot import wiring
 from tests.site.depot.models import Client, Label, Parcel, Shipment
 from tests.team import people
@@ -209,6 +210,22 @@ def test_the_check_takes_a_graph_whose_middleware_lists_the_tool(alice, configur
     for listed, errors in (("refund", []), ("other", ["chat_scopes.E021"])):
         configure(agent=graph(HumanInTheLoopMiddleware({listed: True})))
         assert [error.id for error in check_settings()] == errors
+
+
+def test_the_manuals_recipe_sends_each_of_them_an_email(alice, bosses, configure, mailoutbox):
+    configure(hand_over_to=people.on_duty)
+    User.objects.filter(username="boss1").update(email="maria@example.com")
+    exec(*blocks("teams.md", "python", "Notify people"), recipe := {})
+    try:
+        with received(signals.hand_over_requested):
+            alice.ask("Refund"), alice.do(service.pause_agent)
+    finally:
+        for signal in (signals.approval_requested, signals.hand_over_requested):
+            signal.disconnect(recipe["notify"])
+    assert [(mail.to, mail.subject) for mail in mailoutbox] == [
+        (["maria@example.com"], "alice needs an approval: refund"),
+        (["maria@example.com"], "alice asks for a person"),
+    ]
 
 
 def test_other_clients_do_not_ask_the_author_to_approve(alice):
