@@ -132,6 +132,7 @@ class Conversation(ChatModel):
     agent_paused = models.BooleanField(default=False)
     # The owner's mark. It is set when an answer ends, and cleared when a client has shown the conversation.
     unread = models.BooleanField(default=False)
+    chosen_model = models.CharField(max_length=100, blank=True, default="")  # The owner's last choice among `MODELS`.
     # If a client made up its own id for the conversation: a digest of that id, the owner and the scope.
     thread_key = models.CharField(max_length=64, null=True)  # noqa: DJ001
     # If it has been moved to another kind: the kind that it began in, which is part of that digest.
@@ -168,6 +169,7 @@ class Member(ChatModel):
     user = models.ForeignKey(USER, cascade_in_batches, related_name="+")
     role = models.CharField(max_length=10)
     unread = models.BooleanField(default=False)
+    chosen_model = models.CharField(max_length=100, blank=True, default="")
     joined_at = models.DateTimeField(default=timezone.now)
 
     class Meta(ChatModel.Meta):
@@ -232,6 +234,9 @@ class Turn(ChatModel):
     opened_version = models.BigIntegerField()
     stop_version = models.BigIntegerField(null=True)
     stop_reason = models.CharField(max_length=200, blank=True)
+    # It is to give way to the queue once no tool call is under way or, if it has ended, it did.
+    steered = models.BooleanField(default=False)
+    model = models.CharField(max_length=100, blank=True, default="")  # A name in `MODELS`.
     lease_until = models.DateTimeField()
     # The checkpoint of a streaming answer: its parts as of the batch numbered `draft_seq`.
     draft = JSONText(default=list)
