@@ -1,5 +1,7 @@
 r"""Finds LaTeX formulas in Markdown source: `\(..\)` and `$..$` in the line, `\[..\]` and `$$..$$` on display.
 
+A bare environment, such as `\begin{align}..\end{align}`, is on display too.
+
 Most of these delimiters have a second meaning. `$` is also money and shell syntax, and `\[1\]` is how Markdown escapes
 brackets. So what stands between them must also look like mathematics.
 """
@@ -7,10 +9,15 @@ brackets. So what stands between them must also look like mathematics.
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cache
 
 from .links import CJK_LETTERS, CJK_MARKS
 
-_OPENER = re.compile(r"\\[(\[]|(?<!\$)\$\$(?!\$)|(?<![A-Za-z0-9$])\$(?!\$)")
+_ENVIRONMENT = (
+    r"(?:equation|displaymath|(?:fl)?align(?:ed)?(?:at)?|eqnarray|gather(?:ed)?|multline|split|d?cases|array"
+    r"|(?:[pbBvV]|small)?matrix)\*?"
+)
+_OPENER = re.compile(rf"\\[(\[]|(?<!\$)\$\$(?!\$)|(?<![A-Za-z0-9$])\$(?!\$)|\\begin\{{{_ENVIRONMENT}\}}")
 # For each opener: the LaTeX, then the closer or the end of the text. No formula holds a backtick, so code wins. Each
 # pattern stops at the next opener of its kind, which keeps a search through many of them linear.
 _REST = {
@@ -51,7 +58,8 @@ def formula_at(text: str, start: int, stop: int, *, growing: bool = False) -> Fo
     """
     if not (opener := _OPENER.match(text, start, stop)):
         return None
-    if not (rest := _REST[opener[0]].match(text, opener.end(), stop)):
+    is_environment = opener[0] not in _REST
+    if not (rest := _rest_after(opener[0]).match(text, opener.end(), stop)):
         return None
     latex, closed, end = rest[1], bool(rest[2]), rest.end()
     starts_line = start == 0 or text[start - 1] == "\n" or text[max(0, start - 2) : start] == "  "
@@ -59,10 +67,20 @@ def formula_at(text: str, start: int, stop: int, *, growing: bool = False) -> Fo
         return None
     if closed and (_PRICES.match(text, start) or _joins_digits(text, start, end, latex)):
         return None
-    display = opener[0] in ("$$", r"\[")
+    display = is_environment or opener[0] in ("$$", r"\[")
     if display and (line_end := _REST_OF_LINE.match(text, end, stop)):
         end = line_end.end()  # a displayed formula ends its line anyway, so a line break would add an empty one
-    return Formula(start, end, text[start:end], latex, display, closed)
+    return Formula(start, end, text[start:end], text[start : rest.end()] if is_environment else latex, display, closed)
+
+
+def may_display_formulas(text: str) -> bool:
+    return "$$" in text or "\\[" in text or "\\begin{" in text
+
+
+@cache
+def _rest_after(opener: str) -> re.Pattern[str]:
+    name = re.escape(opener.removeprefix(r"\begin"))
+    return _REST.get(opener) or re.compile(rf"((?:[^\\`]|\\(?!(?:begin|end){name})[^`])*+)(?:(\\end{name})|\\?\Z)")
 
 
 def _is_formula(opener: str, latex: str) -> bool:
@@ -70,6 +88,8 @@ def _is_formula(opener: str, latex: str) -> bool:
     if not content or (opener == "$" and latex[0].isspace() != latex[-1].isspace()):
         return False
     if opener == r"\(" or _LATEX.search(content) or (opener != "$" and "=" in content):
+        return True
+    if opener not in _REST and ("&" in content or "\\\\" in content):  # an environment's columns or rows
         return True
     if _PROSE.search(content) or _open_brackets(content) or (len(content) > 1 and content[-1] in "-+*/=,:("):
         return False

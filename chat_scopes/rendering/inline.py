@@ -2,7 +2,7 @@
 
 import html
 import re
-from typing import Any
+from typing import Any, Literal
 
 from markdown_it.rules_inline import StateInline
 from markdown_it.token import Token
@@ -12,7 +12,7 @@ from .cache import fragments
 from .dialect import Dialect
 from .formulas import formula_at
 from .links import BARE_URL, bare_target
-from .markers import FIRST_CITATION, FOOTNOTE_REFERENCE, bracket_citations, footnote_reference, is_footnote
+from .markers import FIRST_CITATION, FOOTNOTE_REFERENCE, TAG, bracket_citations, footnote_reference, is_footnote
 from .markup import escape, sanitise, with_breaks
 from .mathml import MAX_FORMULA_CHARACTERS, formula_html
 from .steps import Budget, OverBudget
@@ -125,8 +125,24 @@ def _first_citation(state: StateInline, silent: bool) -> bool:
     return True
 
 
-def _push_html(state: StateInline, content: str, source: str) -> None:
-    token = state.push("html", "", 0)
+def _tag(state: StateInline, silent: bool) -> bool:
+    """Accept `<sub>`, `<sup>` and `<kbd>`. What they hold is parsed by itself, as a link's label is."""
+    if silent or not (match := TAG.match(state.src, state.pos, state.posMax)):
+        return False
+    name, end = match[1].lower(), state.posMax
+    _push_html(state, f"<{name}>", f"<{name}>", 1)
+    if match[2].count("`") % 2:  # the parser would look for the end of a code span beyond the tag
+        state.pending = match[2]
+    else:
+        state.pos, state.posMax = match.span(2)
+        state.md.inline.tokenize(state)
+    _push_html(state, f"</{name}>", f"</{name}>", -1)
+    state.pos, state.posMax = match.end(), end
+    return True
+
+
+def _push_html(state: StateInline, content: str, source: str, nesting: Literal[-1, 0, 1] = 0) -> None:
+    token = state.push("html", "", nesting)
     token.content, token.markup = content, source
 
 
@@ -148,6 +164,7 @@ _markdown.inline.ruler.before("link", "footnote_reference", _footnote_reference)
 _markdown.inline.ruler.before("link", "first_citation", _first_citation)
 _markdown.inline.ruler.push("bare_url", _bare_url)
 _markdown.inline.ruler.push("cell_break", _cell_break)
+_markdown.inline.ruler.push("tag", _tag)
 
 
 def render_inline(text: str, references: References, *, cell: bool, growing: bool) -> tuple[str, int]:

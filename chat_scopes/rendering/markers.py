@@ -1,4 +1,4 @@
-"""The markers of task lists (`[x]`), footnotes (`[^1]`) and citations (`[1]`), and their HTML, for both renderers.
+"""For both renderers: the markers of task lists (`[x]`), footnotes (`[^1]`) and citations (`[1]`), and bare tags.
 
 A footnote stays where it was written and keeps its label, so no later text changes its HTML. It has no id, which could
 clash with another message's. The browser pairs a reference with its note by their labels.
@@ -14,6 +14,13 @@ FOOTNOTE_DEFINITION = re.compile(r"\[\^([\w-]{1,40})\]:[ \t]*")
 FIRST_CITATION = re.compile(r"\[\d+\](?=\[\d+\])")
 # A ">" that means "more than", and so starts no quote.
 MORE_THAN = re.compile(r">(?:=|[-.$€£]?\d++(?![.)](?:\s|$)))")
+
+# The HTML that is drawn, since Markdown has no way to write it: a pair of these without attributes, on one line.
+TAG_NAMES = ("sub", "sup", "kbd")
+_NAME = f"(?i:{'|'.join(TAG_NAMES)})"
+_TEXT = rf"(?:(?!</?{_NAME}>).)"
+# A pair may hold other pairs, as in <kbd><kbd>Ctrl</kbd>+<kbd>C</kbd></kbd>.
+TAG = re.compile(rf"<({_NAME})>(?! )((?:{_TEXT}|<{_NAME}>{_TEXT}++</{_NAME}>)++)</(?i:\1)>")
 
 # In rendered HTML: a link whose label is a number, with whatever digit or bracket touches it.
 _NUMBERED_LINK = re.compile(r"((?<=[\d\]])|(?<=\d[.,])|(?<=</a>))?(<a [^>]*>)(\d+)</a>(?=([.,]?\d|<a )?)")

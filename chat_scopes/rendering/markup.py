@@ -12,8 +12,8 @@ REL = "noopener noreferrer"
 TAGS = {
     *("p", "h1", "h2", "h3", "h4", "h5", "h6", "blockquote", "hr", "pre", "ul", "ol", "li"),
     *("table", "thead", "tbody", "tr", "th", "td"),
-    *("a", "br", "code", "em", "s", "span", "strong"),
-    *("abbr", "dd", "del", "div", "dl", "dt", "ins", "mark", "sub", "sup"),  # from Python-Markdown's extensions
+    *("a", "br", "code", "em", "kbd", "s", "span", "strong", "sub", "sup"),
+    *("abbr", "dd", "del", "div", "dl", "dt", "ins", "mark"),  # from Python-Markdown's extensions
     *("input", "label"),  # task lists
     *("math", "mi", "mn", "mo", "mtext", "mspace", "mrow", "mstyle", "mpadded", "mphantom", "menclose", "mfrac"),
     *("msqrt", "mroot", "msub", "msup", "msubsup", "munder", "mover", "munderover", "mtable", "mtr", "mtd"),

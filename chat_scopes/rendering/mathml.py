@@ -9,7 +9,7 @@ import html
 import re
 import unicodedata
 from itertools import pairwise
-from xml.etree.ElementTree import Element, tostring
+from xml.etree.ElementTree import Element, SubElement, tostring
 
 from latex2mathml.converter import convert_to_element
 from latex2mathml.symbols_parser import convert_symbol
@@ -22,6 +22,9 @@ MAX_DEPTH = 50
 MAX_FORMULA_CHARACTERS = 3000
 # Stands for a comma inside a number. The library would put a space after it, and 1,250 would read as two numbers.
 TIGHT_COMMA = "\ue000"
+# Marks the place of a \tag, whose label the library would write there as if it were a factor.
+TAG_MARK = "\ue001"
+_TAG = re.compile(r"\\tag(\*?)\s*\{((?:[^{}]|\{[^{}]*\})*+)\}")
 
 # Macros and \sideset can double the output with each use. The others would lose their text, or what follows them.
 _REFUSED = re.compile(
@@ -33,8 +36,9 @@ _REWRITES = [
     for pattern, replacement in {
         r"(\\\\)\[[-\d. ]+[a-z]{2}\]": r"\1",  # extra space between rows
         r"(\\.)|%": lambda match: match[1] or r"\%",  # a model means per cent, not a comment
-        r"\\(?:begin|end)\{(?:equation\*?|displaymath)\}|\\label\{[^{}]*\}": "",
-        r"\\(begin|end)\{(?:aligned|align|eqnarray\*?)\}": r"\\\1{align*}",
+        r"\\(?:begin|end)\{(?:equation\*?|displaymath)\}|\\label\{[^{}]*\}|\\no(?:tag|number)\b": "",
+        r"\\begin\{align(?:ed)?at\*?\}\s*\{\d+\}": r"\\begin{align}",
+        r"\\(begin|end)\{(?:(?:fl)?align(?:ed)?(?:at)?|eqnarray)\*?\}": r"\\\1{align*}",
         r"\\(begin|end)\{(?:gathered|gather\*?|multline\*?)\}": r"\\\1{matrix}",
         r"\\(begin|end)\{dcases\}": r"\\\1{cases}",
         r"\\mathrm\{([A-Za-z])\}": r"\\mathrm{{\1}}",  # the library leaves a single letter in italics
@@ -83,11 +87,41 @@ def _parse(latex: str, *, display: bool) -> Element:
     unescaped = re.sub(r"\\.", "", latex)
     if unescaped.count("{") != unescaped.count("}"):
         raise Unreadable
+    labels = [_label(text, starred=bool(star)) for star, text in _TAG.findall(latex)]
+    latex = _TAG.sub(rf"\\text{{{TAG_MARK}}}", latex)
     tree = _convert(latex, display)
     if tree.find(".//mspace[@linebreak]") is not None:  # browsers break lines only between a table's rows
         rows = "align*" if "&" in unescaped else "matrix"
         tree = _convert(rf"\begin{{{rows}}}{{}}{latex}\end{{{rows}}}", display)
+    if labels:
+        _place_labels(tree, labels)
     return tree
+
+
+def _label(text: str, *, starred: bool) -> Element:
+    r"""An equation's number, with a gap before it. `\tag*` has no brackets."""
+    text = text if starred else f"({text})"
+    latex = text.replace("$", "") if "\\" in text or "$" in text else rf"\text{{{text}}}"
+    return _convert(rf"\qquad {latex}", display=False)[0]
+
+
+def _place_labels(math: Element, labels: list[Element]) -> None:
+    """Take out each mark, and put its label in a last column of its table's row, or else after the formula."""
+    parents = {child: parent for parent in math.iter() for child in parent}
+    widths = {table: max(map(len, table), default=0) for table in math.iter("mtable")}
+    marks = [element for element in math.iter("mtext") if element.text == TAG_MARK]
+    if len(marks) != len(labels):
+        raise Unreadable
+    for mark, label in zip(marks, labels, strict=True):
+        row = parents[mark]
+        row.remove(mark)
+        while row.tag != "mtr" and row is not math:
+            row = parents[row]
+        if row is math:
+            math.append(label)
+        else:
+            row.extend(Element("mtd") for _ in range(widths.get(parents[row], 0) - len(row)))
+            SubElement(row, "mtd", columnalign="right").append(label)
 
 
 def _convert(latex: str, display: bool) -> Element:

@@ -82,6 +82,8 @@ class _PlainText(HTMLParser):
             number = int(attributes.get("value") or self._next_numbers[-1])
             self._next_numbers[-1] = number + 1
             self.text += f" {number}. "
+        elif tag == "sup" and "class" not in attributes:
+            self.text += "^"
         elif tag in ("li", "p", "pre"):
             self.text += " "
         elif tag == "s":

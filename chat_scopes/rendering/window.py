@@ -11,7 +11,8 @@ from markdown_it.token import Token
 
 from . import block_rules
 from .dialect import Dialect
-from .formulas import mask_code_and_formulas
+from .formulas import mask_code_and_formulas, may_display_formulas
+from .markers import TAG_NAMES
 from .steps import OverBudget
 
 MAX_STEPS = 5000
@@ -74,7 +75,7 @@ class Window:
         self.steps = 0
         self.reached = 0  # the furthest offset that the parser looked at
         self.over_budget = False
-        self.may_display_formulas = "$$" in self.source or "\\[" in self.source
+        self.may_display_formulas = may_display_formulas(self.source)
         *complete, self.unfinished_line = self.source.split("\n")
         self._complete_lines = len(complete)
         self._line_starts = [0, *accumulate(len(line) + 1 for line in complete)]
@@ -215,8 +216,10 @@ def starts_block(token: Token) -> bool:
 
 
 def _balanced(text: str) -> bool:
-    """Guess whether the text ends outside any link, code span or emphasis."""
-    return text.count("[") == text.count("]") and not any(text.count(mark) % 2 for mark in ("`", "*", "**", "~~"))
+    """Guess whether the text ends outside any link, code span, emphasis or tag."""
+    pairs = [("[", "]"), *((f"<{name}>", f"</{name}>") for name in TAG_NAMES)]
+    are_closed = all(text.count(opener) == text.count(closer) for opener, closer in pairs)
+    return are_closed and not any(text.count(mark) % 2 for mark in ("`", "*", "**", "~~"))
 
 
 def _lines(token: Token) -> list[int]:

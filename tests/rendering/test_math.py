@@ -42,6 +42,9 @@ def drawn(latex):
         ("So $$ a^2\n- b\n$$", "a^2 - b", True),
         ("1. So:\n   \\[\n   a\n   - b\n   \\]\n2. Next", "a - b", True),
         ("> $$\n> a\n> =\n> b\n> $$", "a = b", True),
+        ("So:\n\\begin{align}\na\n&=\nb\n- c\n\\end{align}\nis", r"\begin{align} a &= b - c \end{align}", True),
+        ("\\begin{equation}\n  a*b*c\n  =\n  d\n  \\end{equation}", r"\begin{equation} a*b*c = d \end{equation}", True),
+        (r"A is \begin{pmatrix} 1 & 2 \\ 3 & 4 \end{pmatrix}.", r"\begin{pmatrix} 1 & 2 \\ 3 & 4 \end{pmatrix}", True),
     ],
 )
 def test_a_formula_is_drawn(renderer, source, latex, display):
@@ -62,6 +65,8 @@ def test_a_formula_is_drawn(renderer, source, latex, display):
         "$HOME and $PATH",
         "$HOME/$USER:$PATH, ${A}/${B}, $(pwd)/$(date) and $a=$b",
         "echo $$ and kill $$",
+        r"Put it between \begin{align} and \end{align}, or \begin{gather}...\end{gather}",
+        r"\begin{document} a = b \end{document}",
         "From $ to $$ or $$$",
         "Cafe: $$\nBistro: $$",
         """Use "$" and "$", '$' or '$', ($) or ($)""",
@@ -75,6 +80,8 @@ def test_prices_and_shell_variables_stay_as_typed(renderer, source):
 @pytest.mark.parametrize(
     ("source", "tags", "text"),
     [
+        (r"Use \begin{align} for *several* lines", ["p", "em"], r"Use \begin{align} for several lines"),
+        ("```\n\\begin{align}x^2\\end{align}\n```", ["pre", "code"], r"\begin{align}x^2\end{align}"),
         ("*only $5*", ["p", "em"], "only $5"),
         ("**$5** or **$10**", ["p", "strong", "strong"], "$5 or $10"),
         ("Price: $$\n\n- Pizza", ["p", "ul", "li"], "Price: $$ Pizza"),
@@ -154,6 +161,32 @@ def test_lines_become_rows(latex):
     assert (page.tags.count("mtr"), page.text.strip("{")) == (2, "a=1b=2")
 
 
+@pytest.mark.parametrize(
+    "name", ["align", "align*", "aligned", "flalign*", "eqnarray", "split", "cases", "dcases", "bmatrix"]
+)
+def test_a_bare_environment_is_drawn(renderer, name):
+    page = Page(render(f"\\begin{{{name}}}\na &= 1 \\nonumber \\\\\nb &= 2\n\\end{{{name}}}"))
+    assert (page.tags.count("mtr"), page.text.strip("{[]\n")) == (2, "a=1b=2")
+
+
+@pytest.mark.parametrize(
+    ("source", "rows"),
+    [
+        (r"$$E = mc^2 \tag{1}$$", ["E=mc2 (1)"]),
+        (r"$$\tag{2.1a} a = b$$", ["a=b (2.1a)"]),
+        (r"$$a \tag*{A}$$", ["a A"]),
+        (r"$$a \tag{$\ast$}$$", ["a (*)"]),
+        (r"\begin{equation*} a = 2 \tag{3} \end{equation*}", ["a=2 (3)"]),
+        (r"\begin{gather*} a \tag{1} \\ b \\ c \tag{2} \end{gather*}", ["a (1)", "b", "c (2)"]),
+        (r"\begin{alignat}{2} a \tag{1} &= b \\ c &= d \tag{2} \end{alignat}", ["a=b (1)", "c=d (2)"]),
+        (r"$$\begin{aligned} a &= b \\ &= c \end{aligned} \tag{4}$$", ["a=b", "=c (4)"]),
+    ],
+)
+def test_a_tag_stands_apart_at_the_end_of_its_row(renderer, source, rows):
+    html = render(source).replace('<mspace width="2em">', " ").replace("</mtr><mtr>", "|")
+    assert Page(html).text.strip().replace("∗", "*").split("|") == rows
+
+
 def test_a_power_of_a_matrix_has_one_base():
     assert re.search(
         r"<msup><mrow><mo>\(.*\)</mo></mrow><mi>T</mi></msup>", render(r"$\begin{pmatrix}a\end{pmatrix}^T$")
@@ -174,6 +207,7 @@ def test_a_formula_sets_no_colour_and_no_large_or_negative_size(renderer):
         r"So $$a*b*c + \{x\}_1$$ is",
         "\\[\na*b*c\n=\n\\{x\\}\n- y\n\\]",
         "$$\na*b*c\n=\n\\{x\\}\n- y\n$$",
+        "\\begin{align}\na*b*c\n=\n\\{x\\} \\\\\n- y\n\\end{align}",
     ],
 )
 def test_half_a_formula_is_shown_as_typed(renderer, source):
@@ -210,7 +244,14 @@ def test_a_long_paragraph_is_not_cut_inside_a_formula():
 
 def test_no_digit_of_a_fuzzed_formula_is_lost():
     pieces = [*"^_&%'()[]|", r"\\", r"\frac", r"\sqrt", r"\left(", r"\right)", r"\sum", r"\binom", r"\hat", r"\over"]
-    pieces += [r"\begin{aligned}", r"\end{aligned}", r"\text{7}", r"\color{red}", *["{7}", "7", "{", "}"] * 5]
+    pieces += [
+        r"\begin{aligned}",
+        r"\end{aligned}",
+        r"\text{7}",
+        r"\tag{7}",
+        r"\color{red}",
+        *["{7}", "7", "{", "}"] * 5,
+    ]
     rng, count = random.Random(4), 0
     for _ in range(1500):
         latex = " ".join(rng.choices(pieces, k=rng.randrange(2, 9)))

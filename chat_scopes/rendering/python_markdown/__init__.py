@@ -11,7 +11,7 @@ from markdown.inlinepatterns import SimpleTagInlineProcessor, SimpleTextInlinePr
 
 from ...conf import conf
 from ..links import BARE_URL
-from ..markers import FIRST_CITATION, bracket_citations
+from ..markers import FIRST_CITATION, TAG, bracket_citations
 from ..markup import TAGS, allowed
 from . import blocks, budgets, links, text
 from .aside import INLINE_TAG, Aside
@@ -70,6 +70,8 @@ class _Converter(Markdown):
         self.inlinePatterns.register(text.FootnoteReference(aside, self._footnotes), "footnote", 116)
         self.inlinePatterns.register(links.BareUrl(BARE_URL.pattern), "bare_url", 115)
         self.inlinePatterns.register(text.CellBreak("(?i:<br ?/?>)", "br"), "cell_break", 90)
+        self.inlinePatterns.register(text.Tag(TAG.pattern), "tag", 95)
+        self.inlinePatterns.register(text.Tag(TAG.pattern), "inner_tag", 94)  # only later patterns look inside a match
         self.inlinePatterns.register(SimpleTagInlineProcessor(r"(~~)(?=\S)(.+?)(?<=\S)~~", "s"), "strike", 65)
 
     def to_html(self, source: str) -> str:

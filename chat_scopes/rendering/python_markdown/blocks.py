@@ -7,7 +7,7 @@ from markdown import Markdown
 from markdown.blockprocessors import BlockProcessor, BlockQuoteProcessor, HashHeaderProcessor
 from markdown.extensions.sane_lists import SaneOListProcessor
 
-from ..formulas import find_formulas
+from ..formulas import find_formulas, may_display_formulas
 from ..markers import FOOTNOTE_DEFINITION, MORE_THAN
 from ..tables import column_alignments, split_row
 
@@ -54,7 +54,7 @@ class FormulaLines(BlockProcessor):
     """Join the lines of each displayed formula, so that "- b" or "=" in one starts no list and makes no heading."""
 
     def test(self, parent: Element, block: str) -> bool:
-        return ("$$" in block or "\\[" in block) and not block.lstrip().startswith(">")  # a quote is unwrapped first
+        return may_display_formulas(block) and not block.lstrip().startswith(">")  # a quote is unwrapped first
 
     def run(self, parent: Element, blocks: list[str]) -> bool:
         block, parts, position = blocks[0], [], 0

@@ -111,6 +111,15 @@ class FootnoteReference(InlineProcessor):
         return self.aside.inline(markers.footnote_reference(match[1])), match.start(), match.end()
 
 
+class Tag(InlineProcessor):
+    """Accept `<sub>`, `<sup>` and `<kbd>`."""
+
+    def handleMatch(self, match: re.Match[str], data: str) -> tuple[Element, int, int]:  # type: ignore[override]
+        element = Element(match[1].lower())
+        element.text = match[2]
+        return element, match.start(), match.end()
+
+
 class CellBreak(SubstituteTagInlineProcessor):
     """Accept `<br>` in a table cell, by excluding every other place that holds text."""
 

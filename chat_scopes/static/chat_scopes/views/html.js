@@ -22,6 +22,8 @@ export function spokenText({ parts }) {
   const content = parse(html.slice(0, MAX_SPOKEN_HTML));
   // The bare text of a formula misleads: one half would be read as "12".
   for (const math of content.querySelectorAll("math")) math.replaceWith(math.getAttribute("alttext") ?? "");
+  // Likewise, ten cubed would be read as "103".
+  for (const power of content.querySelectorAll("sup:not([class])")) power.before("^");
   // A list in an item follows the item's text with no white space, and "1" and "2" would be read as "12".
   for (const list of content.querySelectorAll("li > :is(ul, ol)")) list.before(" ");
   const text = content.textContent.trim();
