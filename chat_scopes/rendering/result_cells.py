@@ -15,6 +15,7 @@ from django.utils.translation import gettext as _
 from chat_scopes.values.result_tables import ResultColumn, ResultTable
 
 MOST_PLACES = 6
+MOST_DIGITS = 12  # A number with more of both was computed, as an average is.
 GROUPED_FROM = 10_000  # A smaller whole number may be a year.
 LARGEST_EXPONENT = 40
 PARSERS: dict[str, Callable[[str], Any]] = {
@@ -45,6 +46,8 @@ def written(column: ResultColumn, values: list[Any]) -> list[str]:
     labels, write_number = choice_labels(column), number_writer(values)
 
     def write(value: Any) -> str:
+        if str(value) in labels:
+            return labels[str(value)]
         if value is None:
             return "–"
         if isinstance(value, bool):
@@ -54,7 +57,7 @@ def written(column: ResultColumn, values: list[Any]) -> list[str]:
         if column["type"] in PARSERS:
             with suppress(ValueError):
                 return str(localize(PARSERS[column["type"]](str(value))))
-        return labels.get(str(value), str(value))
+        return str(value)
 
     return list(map(write, values))
 
@@ -84,7 +87,8 @@ def number_writer(values: list[Any]) -> Callable[[Decimal | float], str]:
     """Writes all of these numbers with the same places. Long fractions, as of an average, are rounded."""
     numbers = [number for number in map(as_number, values) if number is not None]
     places = max([0, *(-int(number.as_tuple().exponent) for number in numbers)])
-    if places > MOST_PLACES:  # The smallest number keeps three digits.
+    if places > MOST_PLACES and any(len(number.as_tuple().digits) > MOST_DIGITS for number in numbers):
+        # The smallest number keeps three digits.
         places = max([2, *(2 - number.adjusted() for number in numbers if number)])
     grouped = places > 0 or any(abs(number) >= GROUPED_FROM for number in numbers)
 

@@ -9,10 +9,13 @@ from typing import Any
 
 # Where a formula could begin. In some countries spreadsheets split lines at semicolons, and so start cells there too.
 FORMULA = re.compile(r"""(?:^|(?<=[;\t\r\n]))(?=[\s"]*[-+=@－＋＝＠])""")
+# Text that a spreadsheet would turn into a number or a date, such as 0012, 1.10, 12E3, 3/4 or a card's 16 digits.
+CONVERTED = re.compile(r"(?i)\s*[$€£(]?[.,]?\d[\d.,]*(e[-+]?\d+)?[%)]?\s*|\d{1,2}[-/]\d{1,4}([-/]\d{1,4})?|true|false")
+UNHARMED = re.compile(r"0|[1-9]\d{0,10}")
 
 
 def as_csv(rows: Iterable[Iterable[Any]]) -> str:
-    """An apostrophe goes before any text that a spreadsheet would run. Give numbers as numbers, to spare their sign."""
+    """An apostrophe goes before any text that a spreadsheet would run or alter. So give numbers as numbers."""
     file = StringIO()
     file.write("\N{BYTE ORDER MARK}")  # Without it, Excel does not read UTF-8.
     csv.writer(file).writerows(map(_cell, row) for row in rows)
@@ -22,4 +25,6 @@ def as_csv(rows: Iterable[Iterable[Any]]) -> str:
 def _cell(value: Any) -> Any:
     if isinstance(value, Decimal):
         return f"{value:f}"
-    return FORMULA.sub("'", value) if isinstance(value, str) else value
+    if not isinstance(value, str):
+        return value
+    return f"'{value}" if CONVERTED.fullmatch(value) and not UNHARMED.fullmatch(value) else FORMULA.sub("'", value)

@@ -11,6 +11,7 @@ from chat_scopes.rendering.data_cards import data_card
 from chat_scopes.rendering.result_cells import written
 from chat_scopes.rendering.result_charts import NotChartable, chart_of
 from chat_scopes.rendering.spreadsheets import as_csv
+from tests.site.depot.models import Shipment
 
 
 def table(types, *rows):
@@ -29,6 +30,7 @@ def card(output, **arguments):
         ("number", [1200, 1234567], "1,200|1,234,567", "1.200|1.234.567"),
         ("number", ["1200.50", -3], "1,200.50|-3.00", "1.200,50|-3,00"),
         ("number", [10.299999999999999, 2 / 3], "10.300|0.667", "10,300|0,667"),
+        ("number", ["1.23456789"], "1.23456789", "1,23456789"),
         ("number", [2**63 - 1], "9,223,372,036,854,775,807", "9.223.372.036.854.775.807"),
         ("number", [1e300, "inf", "***"], "1e+300|inf|***", "1e+300|inf|***"),
         ("key", [1234567], "1234567", "1234567"),
@@ -44,10 +46,12 @@ def test_cells_are_in_the_readers_format(column_type, values, english, german):
             assert "|".join(written({"name": "a", "type": column_type}, values)) == expected
 
 
-def test_a_choice_has_its_label_while_its_field_exists():
+def test_a_choice_has_its_label_while_its_field_exists(monkeypatch):
     column = {"name": "state", "type": "text", "choices": "depot.Shipment.state"}
     assert written(column, ["sent", "retired"]) == ["On its way", "retired"]
     assert written({**column, "choices": "depot.Shipment.gone"}, ["sent"]) == ["sent"]
+    monkeypatch.setattr(Shipment._meta.get_field("urgent"), "choices", [(True, "Express"), (False, "Standard")])
+    assert written({**column, "choices": "depot.Shipment.urgent"}, [True, None]) == ["Express", "–"]
 
 
 def test_text_stays_text_and_only_web_addresses_become_links():
@@ -114,3 +118,8 @@ def test_what_cannot_be_charted_is_explained_and_still_a_table(shown, kind, advi
 
 def test_a_spreadsheet_runs_no_text_and_keeps_a_numbers_sign():
     assert as_csv([["=1+1", "a;@b", "-2", Decimal("-2.50"), None]]) == "\ufeff'=1+1,a;'@b,'-2,-2.50,\r\n"
+
+
+def test_text_that_a_spreadsheet_would_make_a_number_or_a_date_is_marked():
+    altered, kept = ["0012", "1.10", "12E3", "3/4", "4" * 16, "50%", "true"], ["12", "2026-03", "2026-03-04", "4 Elm"]
+    assert as_csv([altered + kept])[1:].strip().split(",") == [f"'{text}" for text in altered] + kept

@@ -1,7 +1,7 @@
 """The functions and types that a query may use on each database, and how each database spells the rest.
 
 A function is listed only if its result depends on nothing but its arguments. None reads a file, a setting or a table
-by name, waits, or makes a long text from a number.
+by name, or waits. Those that can make a long text are bounded.
 """
 
 from dataclasses import dataclass
@@ -59,7 +59,7 @@ SEARCHES = _words("""
 GROWING = _words("""
     array_agg array_to_string group_concat json_agg json_arrayagg json_group_array json_group_object jsonb_agg
     jsonb_object_agg regexp_replace replace string_agg json_array json_build_object json_object jsonb_build_object
-    to_jsonb
+    array format printf to_jsonb
 """)
 SQLITE_DATE_FUNCTIONS = _words("date datetime julianday strftime time unixepoch")
 UNITS = _words("""
@@ -70,11 +70,11 @@ UNITS = _words("""
 SQLITE = Dialect(
     title="SQLite",
     grammar="sqlite",
-    aggregates=AGGREGATES | _words("group_concat json_group_array json_group_object total"),
+    aggregates=AGGREGATES | _words("group_concat json_group_array json_group_object string_agg total"),
     scalars=SCALARS
     | SQLITE_DATE_FUNCTIONS
     | _words("""
-        char concat concat_ws ifnull iif instr log2 trunc typeof unicode
+        char concat concat_ws format ifnull iif instr log2 printf trunc typeof unicode
         json_array json_array_length json_extract json_object json_type json_valid
     """),
     row_functions={"json_each": ("key", "value", "type")},
@@ -85,7 +85,7 @@ SQLITE = Dialect(
     barrier="LIMIT -1 OFFSET 0",
     advice=(
         "For dates use date(x), date(x, '+N days'), date(x, 'start of month'), strftime('%Y-%m', x) and "
-        "julianday(a) - julianday(b). Join texts with ||."
+        "julianday(a) - julianday(b). Join texts with ||. For a share, write 1.0 * a / b, since 1 / 2 is 0."
     ),
 )
 
@@ -101,11 +101,11 @@ POSTGRESQL = Dialect(
     scalars=SCALARS
     | _words("""
         cbrt div greatest grouping least trunc width_bucket
-        ascii btrim char_length chr concat concat_ws initcap left regexp_match regexp_replace reverse right split_part
-        starts_with strpos to_number translate
-        age date_bin date_part date_trunc justify_days justify_hours justify_interval make_date make_time
-        make_timestamp to_char to_date to_timestamp
-        array_length array_position array_to_string cardinality generate_series string_to_array unnest
+        ascii btrim char_length chr concat concat_ws initcap left lpad regexp_match regexp_replace reverse right rpad
+        split_part starts_with strpos to_number translate
+        age date_bin date_part date_trunc justify_days justify_hours justify_interval make_date make_interval
+        make_time make_timestamp to_char to_date to_timestamp
+        all array array_length array_position array_to_string cardinality generate_series string_to_array unnest
         json_build_object jsonb_array_elements jsonb_array_elements_text jsonb_array_length jsonb_build_object
         jsonb_extract_path jsonb_extract_path_text jsonb_object_keys jsonb_typeof to_jsonb
     """),
@@ -121,7 +121,7 @@ POSTGRESQL = Dialect(
     barrier="OFFSET 0",
     advice=(
         "For dates use x::date, x + INTERVAL 'N days', date_trunc('month', x) and extract(year FROM x). "
-        "ILIKE ignores case."
+        "ILIKE ignores case. For a share, write 1.0 * a / b, since 1 / 2 is 0."
     ),
 )
 
@@ -132,8 +132,8 @@ MARIADB = Dialect(
     scalars=SCALARS
     | _words("""
         greatest if ifnull isnull least log2 truncate
-        ascii char_length concat concat_ws field find_in_set instr lcase left locate mid regexp_replace regexp_substr
-        reverse right substring_index ucase
+        ascii char_length concat concat_ws field find_in_set format instr lcase left locate lpad mid regexp_replace
+        regexp_substr reverse right rpad substring_index ucase
         adddate addtime date_add date_format date_sub datediff day dayname dayofmonth dayofweek dayofyear from_days
         hour last_day makedate maketime minute month monthname period_diff quarter sec_to_time second str_to_date
         subdate subtime time time_format time_to_sec timediff timestamp timestampadd timestampdiff to_days to_seconds

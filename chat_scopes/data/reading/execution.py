@@ -20,7 +20,8 @@ MAX_CELL_CHARACTERS = 30_000
 CUT = f"... [cut after {MAX_CELL_CHARACTERS} characters]"
 # A result may have this many characters, and more for each row that is allowed.
 BASE_CHARACTERS, ROW_CHARACTERS = 6_000_000, 300
-SQLITE_LIMITS = {sqlite3.SQLITE_LIMIT_LENGTH: 10_000_000, sqlite3.SQLITE_LIMIT_ATTACHED: 0}
+# SQLite builds its values in our own process. A large query may hold many at once, so each of them must be smaller.
+SQLITE_VALUE_BYTES, SQLITE_SIZE_FOR_FULL_VALUES = 10_000_000, 40_000
 SQLITE_READS = {sqlite3.SQLITE_SELECT, sqlite3.SQLITE_FUNCTION, sqlite3.SQLITE_RECURSIVE}
 
 Fetched = tuple[list[list[Any]], bool]  # The rows, and whether there are more.
@@ -32,6 +33,7 @@ class Run:
     parameters: list[Any]
     columns: list[str]
     sources: list[Sql]  # The parts of `sql` that read real tables.
+    size: int  # As `expressions` counts it.
     max_rows: int
     seconds: float
 
@@ -52,10 +54,16 @@ def _on_postgresql(run: Run, connection: BaseDatabaseWrapper) -> Fetched:
     """The driver holds a whole result in memory, and a cursor would forbid parallel plans. So the SQL cuts it."""
     lengths = {name: f"coalesce(length({name}::text), 0)" for name in run.columns}
     row_length = " + ".join(f"least({length}, {MAX_CELL_CHARACTERS})" for length in lengths.values())
-    cells = ", ".join(
-        f"CASE WHEN {length} <= {MAX_CELL_CHARACTERS} THEN {name} END, "
-        f"CASE WHEN {length} > {MAX_CELL_CHARACTERS} THEN left({name}::text, {MAX_CELL_CHARACTERS + 1}) END"
+    # An interval with months comes as text too, since the driver would make 30 days of each.
+    as_text = {
+        name: f"{length} > {MAX_CELL_CHARACTERS} "
+        f"OR pg_typeof({name}) = 'interval'::regtype AND {name}::text ~ 'year|mon'"
         for name, length in lengths.items()
+    }
+    cells = ", ".join(
+        f"CASE WHEN {is_text} THEN NULL ELSE {name} END, "
+        f"CASE WHEN {is_text} THEN left({name}::text, {MAX_CELL_CHARACTERS + 1}) END"
+        for name, is_text in as_text.items()
     )
     sql = (
         f"SELECT {cells}, _total FROM (SELECT *, {row_length} AS _own, "
@@ -110,7 +118,8 @@ def _on_sqlite(run: Run, connection: BaseDatabaseWrapper) -> Fetched:
         return sqlite3.SQLITE_OK if is_harmless or (action, table, column) in needed else sqlite3.SQLITE_DENY
 
     with ExitStack() as stack:
-        for limit, value in SQLITE_LIMITS.items():
+        longest = SQLITE_VALUE_BYTES * SQLITE_SIZE_FOR_FULL_VALUES // max(run.size, SQLITE_SIZE_FOR_FULL_VALUES)
+        for limit, value in {sqlite3.SQLITE_LIMIT_LENGTH: longest, sqlite3.SQLITE_LIMIT_ATTACHED: 0}.items():
             stack.callback(raw.setlimit, limit, raw.setlimit(limit, value))
         stack.callback(raw.set_authorizer, None)
         stack.enter_context(_interrupted_after(run.seconds, raw))

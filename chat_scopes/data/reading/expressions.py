@@ -8,24 +8,23 @@ them as it would in the model's text.
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterable
-from contextlib import suppress
 from datetime import datetime
 
 from sqlglot import exp
 
-from chat_scopes.data.reading import dialects
+from chat_scopes.data.reading import dialects, literals
 from chat_scopes.data.reading.dialects import MARIADB, POSTGRESQL, SQLITE, Dialect, bad_query
-from chat_scopes.data.reading.grammar import LOCAL_ALREADY, OPERATORS, Node, as_text
+from chat_scopes.data.reading.grammar import INFIX, LOCAL_ALREADY, OPERATORS, Node, as_text
 from chat_scopes.data.reading.names import Namespace, Value, choices, named
 from chat_scopes.values.errors import Refused
 
 # No database can be interrupted while it expands a query, or while it searches one text for another. So both are
 # bounded beforehand, by a size that counts nodes and the characters of literals.
 MAX_SIZE = 300_000
-MAX_SEARCHED_SIZE = 2000
+MAX_SEARCHED_SIZE = 300
+GROWN_SIZE = 2000  # Of a value that can be as long as the database allows.
 
 NUMBER = re.compile(r"([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?")
-ISO_TIME = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:")
 CLOCK_FORMATS = {"date": "%Y-%m-%d", "time": "%H:%M:%S", "timestamp": "%Y-%m-%d %H:%M:%S.%f"}
 CLOCK_NODES: dict[type[Node], str] = {
     exp.CurrentDate: "current_date",
@@ -34,10 +33,15 @@ CLOCK_NODES: dict[type[Node], str] = {
     exp.Localtime: "localtime",
     exp.Localtimestamp: "localtimestamp",
 }
-# PostgreSQL would read these as dates, by the server's zone.
-DAY_WORDS = {"now", "today", "tomorrow", "yesterday"}
 FRAME_WORDS = {"rows", "range", "groups", "unbounded", "preceding", "following", "current row"}
 FRAME_EXCLUSIONS = {"current row", "group", "ties", "no others"}
+
+
+def _is_negated(node: Node) -> bool:
+    """Whether a NOT belongs in this node's own operator. In `x NOT LIKE y ESCAPE z`, that is the LIKE."""
+    whole = node.parent if isinstance(node.parent, exp.Escape) and node is node.parent.this else node
+    is_infix = isinstance(whole.parent, exp.Not) and whole.parent.meta.get(INFIX)
+    return bool(node.args.get("negate") or (is_infix and not isinstance(node, exp.Escape)))
 
 
 class ExpressionWriter(ABC):
@@ -73,6 +77,7 @@ class ExpressionWriter(ABC):
         def part(name: str, before: str = "") -> str:
             return f"{before}{self.write(node.args[name], space)}" if node.args.get(name) else ""
 
+        negation = "NOT " if _is_negated(node) else ""
         match node:
             case exp.Column() if not node.is_star:
                 return self.use(self.resolve(node, space))
@@ -89,13 +94,13 @@ class ExpressionWriter(ABC):
             case exp.Neg() | exp.Pos():
                 return part("this", "- " if isinstance(node, exp.Neg) else "+ ")
             case exp.Not():
-                return f"(NOT ({part('this')}))"
+                return part("this") if node.meta.get(INFIX) else f"(NOT ({part('this')}))"
             case exp.Tuple():
                 return f"({self.write_all(node.expressions, space)})"
             case exp.Between():
-                return f"{part('this')} BETWEEN {part('low')} AND {part('high')}"
+                return f"{part('this')} {negation}BETWEEN {part('low')} AND {part('high')}"
             case exp.In():
-                return f"{part('this')} IN {part('query') or f'({self.write_all(node.expressions, space)})'}"
+                return f"{part('this')} {negation}IN {part('query') or f'({self.write_all(node.expressions, space)})'}"
             case exp.Case():
                 branches = " ".join(self.write(branch, space) for branch in node.args["ifs"])
                 return f"CASE{part('this', ' ')} {branches}{part('default', ' ELSE ')} END"
@@ -110,21 +115,19 @@ class ExpressionWriter(ABC):
             case exp.Cast():
                 return f"CAST({part('this')} AS {self._type(node.args['to'])})"
             case exp.Collate():
-                return f"{part('this')} COLLATE {self.keyword(node.expression.name, {'binary', 'nocase', 'rtrim'})}"
+                return f"{part('this')} {self.collation(node)}"
             case exp.Interval():
                 return self._interval(node, space)
             case exp.Array():
                 return f"ARRAY[{self.write_all(node.expressions, space)}]"
             case exp.Bracket():
                 return f"({part('this')})[{self.write_all(node.expressions, space)}]"
-            case exp.JSONPath():
-                return self._json_path(node)
             case exp.Anonymous():
                 return self.call(node.name, node.expressions, space, self.dialect.functions)
             case exp.Concat():
                 return self.call("concat", node.expressions, space, self.dialect.functions)
             case exp.GroupConcat():
-                self.grow(MAX_SEARCHED_SIZE)
+                self.grow(GROWN_SIZE)
                 return f"group_concat({part('this')}{part('separator', ' SEPARATOR ')})"
             case exp.Extract():
                 return f"extract({self.keyword(node.name, dialects.UNITS)} FROM {part('expression')})"
@@ -176,6 +179,9 @@ class ExpressionWriter(ABC):
                 return dict(space.results)[result] if self.dialect is MARIADB else result
         return space.column(node.table, node.name, self.tables_with)
 
+    def type_of(self, node: Node, space: Namespace) -> str | None:
+        return literals.type_of(node, lambda column: self.resolve(column, space).type)
+
     def call(self, name: str, arguments: list[Node], space: Namespace, known: Collection[str]) -> str:
         name = name.lower()
         if name not in known:
@@ -186,8 +192,9 @@ class ExpressionWriter(ABC):
         if name in self.dialect.clocks:
             return self._clock(self.dialect.clocks[name])
         if name in dialects.GROWING:
-            self.grow(MAX_SEARCHED_SIZE)
-        is_sqlite_date = self.dialect is SQLITE and name in dialects.SQLITE_DATE_FUNCTIONS
+            self.grow(GROWN_SIZE)
+        if self.dialect is SQLITE and name in dialects.SQLITE_DATE_FUNCTIONS:
+            return self._sqlite_date(name, arguments, space)
         written = []
         for place, argument in enumerate(arguments):
             if name == "count" and isinstance(argument, exp.Star):
@@ -196,16 +203,39 @@ class ExpressionWriter(ABC):
                 written.append(self.keyword(argument.name, dialects.UNITS))
             elif name in dialects.SEARCHES and place == (0 if name in ("locate", "find_in_set") else 1):
                 written.append(self._searched(argument, space))
-            elif is_sqlite_date and argument.is_string and argument.name.lower() == "utc":
-                raise bad_query(f"'utc' is not available. {LOCAL_ALREADY}")
-            elif not (is_sqlite_date and argument.is_string and argument.name.lower() == "localtime"):
+            elif name in ("lpad", "rpad") and place == 1:
+                written.append(self._width(argument))
+            else:
                 written.append(self.write(argument, space))
-        # Without this argument, these functions would ask the server's clock.
-        if is_sqlite_date and len(written) == (1 if name == "strftime" else 0):
-            written.append(self._clock("timestamp"))
-        if name == "age" and len(written) == 1:
+        if name == "age" and len(written) == 1:  # It would ask the server's clock.
             written.insert(0, self._clock("date"))
         return f"{name}({', '.join(written)})"
+
+    def _sqlite_date(self, name: str, arguments: list[Node], space: Namespace) -> str:
+        """Its arguments are a pattern, if it is `strftime`, then a moment, and then modifiers."""
+        roles = ["pattern", "moment"] if name == "strftime" else ["moment"]
+        written = []
+        for argument in arguments:
+            role, text = roles.pop(0) if roles else "modifier", argument.name if argument.is_string else None
+            sql = self.write(argument, space)
+            if text and text.lower() == "utc":
+                raise bad_query(f"'utc' is not available. {LOCAL_ALREADY}")
+            if text is not None and not literals.sqlite_knows(**{role: text}):
+                raise bad_query(f"SQLite's {name}() does not know the {role} '{text[:80]}'. {self.dialect.advice}")
+            if not (text and text.lower() == "localtime"):
+                written.append(sql)
+        if roles == ["moment"]:  # It would ask the server's clock.
+            written.append(self._clock("timestamp"))
+        return f"{name}({', '.join(written)})"
+
+    def _width(self, node: Node) -> str:
+        if not (isinstance(node, exp.Literal | exp.DataTypeParam) and re.fullmatch("[0-9]{1,3}", node.name)):
+            raise bad_query(f"A width must be a number below 1000, and not {as_text(node, self.dialect)}.")
+        self.grow(int(node.name))
+        return node.name
+
+    def collation(self, node: Node) -> str:
+        return f"COLLATE {self.keyword(node.expression.name, {'binary', 'nocase', 'rtrim'})}"
 
     def direction(self, node: Node) -> str:
         descending, nulls_first = bool(node.args.get("desc")), bool(node.args.get("nulls_first"))
@@ -238,11 +268,23 @@ class ExpressionWriter(ABC):
 
     def _operation(self, node: Node, space: Namespace) -> str:
         operator = OPERATORS[self.dialect.title][type(node)]
-        if node.args.get("negate"):
-            operator = "IS NOT" if isinstance(node, exp.Is) else f"NOT {operator}"
+        if _is_negated(node):
+            operator = {"IS": "IS NOT", "~": "!~", "~*": "!~*"}.get(operator, f"NOT {operator}")
+        if isinstance(node, exp.Add | exp.Sub) and self.dialect is not POSTGRESQL:
+            self._refuse_sum_of_dates(node, space)
         is_pattern = isinstance(node, exp.Like | exp.ILike | exp.Glob)
         left = self.write(node.this, space)
         return f"{left} {operator} {(self._searched if is_pattern else self.write)(node.expression, space)}"
+
+    def _refuse_sum_of_dates(self, node: Node, space: Namespace) -> None:
+        """SQLite would calculate with a date's year, and MariaDB with its digits."""
+        sides = node.this, node.expression
+        is_counted = any(isinstance(side, exp.Interval) for side in sides)
+        if not is_counted and any(self.type_of(side, space) in literals.TIMES for side in sides):
+            shown = as_text(node, self.dialect)
+            raise bad_query(
+                f"{self.dialect.title} would take the date for a number, in: {shown}. {self.dialect.advice}"
+            )
 
     def _searched(self, node: Node, space: Namespace) -> str:
         before = self.size
@@ -253,31 +295,17 @@ class ExpressionWriter(ABC):
         return sql
 
     def _text(self, node: Node, space: Namespace) -> str:
-        word = node.name.strip().lower()
-        if self.dialect is SQLITE and word == "now" and self._in_call(node, dialects.SQLITE_DATE_FUNCTIONS):
+        is_now = node.name.lower() == "now"
+        if self.dialect is SQLITE and is_now and self._in_call(node, dialects.SQLITE_DATE_FUNCTIONS):
             return self._clock("timestamp")
-        if self.dialect is POSTGRESQL and word in DAY_WORDS and self._meets_a_date(node, space):
-            raise bad_query(f"Write current_date or now() in place of '{word}'.")
-        if ISO_TIME.match(node.name) and self._meets_a_date(node, space):
-            with suppress(
-                ValueError, OverflowError
-            ):  # SQLite would compare it as text, and all would ignore its offset.
-                time = datetime.fromisoformat(node.name)
-                return self.quote(str((time.astimezone(self.now.tzinfo) if time.tzinfo else time).replace(tzinfo=None)))
-        return self.quote(node.name)
+        expected = literals.expected_type(node, lambda column: self.resolve(column, space).type)
+        return self.quote(literals.spelled(node.name, expected, self.now.tzinfo))
 
     def quote(self, text: str) -> str:
         if re.search("[\0\ud800-\udfff]", text):
             raise bad_query("A text has a character that cannot be stored. Leave it out.")
         self.grow(len(text))
         return self.dialect.quote(text)
-
-    def _meets_a_date(self, node: Node, space: Namespace) -> bool:
-        if isinstance(node.parent, exp.Cast) or self._in_call(node, {"date", "age"}):
-            return True
-        others = node.parent.find_all(exp.Column) if isinstance(node.parent, exp.Predicate) else ()
-        columns = (self.resolve(each, space).column for each in others if each.parent_select is node.parent_select)
-        return any(column and column.type in ("date", "datetime") for column in columns)
 
     def _clock(self, kind: str) -> str:
         literal = self.dialect.quote(self.now.strftime(CLOCK_FORMATS[kind]))
@@ -289,12 +317,8 @@ class ExpressionWriter(ABC):
             return f"{self._type(node.expressions[0])}[]"
         if name not in self.dialect.casts:
             known = ", ".join(sorted(set(self.dialect.casts.values())))
-            shown = as_text(node, self.dialect)
-            raise bad_query(f"A cast to {shown} is not available. Cast to one of: {known}. {self.dialect.advice}")
-        sizes = [size.name for size in node.expressions]
-        if not all(re.fullmatch("[0-9]{1,3}", size) for size in sizes):
-            raise self.misplaced(node)
-        self.grow(sum(map(int, sizes)))
+            raise bad_query(f"A cast to {name} is not available. Cast to one of: {known}. {self.dialect.advice}")
+        sizes = [self._width(size) for size in node.expressions]
         return self.dialect.casts[name] + (f"({', '.join(sizes)})" if sizes else "")
 
     def _interval(self, node: Node, space: Namespace) -> str:
@@ -311,16 +335,6 @@ class ExpressionWriter(ABC):
         if self.dialect is SQLITE:
             return {"BOTH": "trim", "LEADING": "ltrim", "TRAILING": "rtrim"}[side] + f"({text}, {characters})"
         return f"trim({side} {characters} FROM {text})"
-
-    def _json_path(self, node: Node) -> str:
-        steps = [step.this for step in node.expressions if not isinstance(step, exp.JSONPathRoot)]
-        if not all(isinstance(step, int | str) for step in steps):
-            raise self.misplaced(node)
-        if self.dialect is SQLITE:
-            return self.quote("$" + "".join(f'."{s}"' if isinstance(s, str) else f"[{s}]" for s in steps))
-        if len(steps) != 1:
-            raise self.misplaced(node)
-        return self.quote(steps[0]) if isinstance(steps[0], str) else f"({steps[0]})"
 
     def _aliased(self, clause: Node, name: str) -> Iterable[Node]:
         """All nodes of the result that has this alias, in the SELECT of this clause."""

@@ -1,6 +1,6 @@
 """Parses a model's query, and refuses any syntax that is not listed here."""
 
-from functools import cache
+from functools import cache, partial
 
 import sqlglot
 from sqlglot import TokenType, exp
@@ -99,9 +99,8 @@ COMMON_NODES: dict[type[Node], str] = {
     exp.Literal: "this is_string",
     **dict.fromkeys([exp.From, exp.Where, exp.Having, exp.Var, exp.Boolean, exp.DataTypeParam], "this"),
     **dict.fromkeys([exp.Paren, exp.Not, exp.Neg, exp.Pos, exp.Exists, exp.Any, exp.All], "this"),
-    **dict.fromkeys([exp.Star, exp.Null, exp.CurrentDate, exp.CurrentTime, exp.CurrentTimestamp, exp.JSONPathRoot], ""),
-    **dict.fromkeys([exp.Tuple, exp.JSONPath], "expressions"),
-    **dict.fromkeys([exp.JSONPathKey, exp.JSONPathSubscript], "this quoted"),
+    **dict.fromkeys([exp.Star, exp.Null, exp.CurrentDate, exp.CurrentTime, exp.CurrentTimestamp], ""),
+    exp.Tuple: "expressions",
     exp.Between: "this low high",
     exp.In: "this expressions query",
     exp.Case: "this ifs default",
@@ -157,10 +156,13 @@ INSTEAD: dict[type[Node] | str, str] = {
     "db": "Name a table or a column without a schema.",
     "field": "Put a list or a SELECT in brackets after IN.",
     "method": "Write JOIN ... ON.",
+    "order": "Write SELECT * FROM (...) t ORDER BY.",
     "qualify": "Put the window function in a subquery, and filter outside it.",
 }
 # These have a syntax of their own between their brackets.
 SPECIAL_CALLS = {"CAST", "EXTRACT", "POSITION", "SUBSTRING", "TRIM"}
+INFIX = "infix"  # Marks a NOT that was written inside its operand, as in `x NOT IN y`.
+ARROWS = {TokenType.ARROW: exp.JSONExtract, TokenType.DARROW: exp.JSONExtractScalar}
 
 
 def parse(sql: str, dialect: Dialect) -> Node:
@@ -180,7 +182,12 @@ def parse(sql: str, dialect: Dialect) -> Node:
 
 def as_text(node: Node, dialect: Dialect) -> str:
     """A part of the query, for a message or a heading. It is never run."""
-    text = node.sql(dialect.grammar, comments=False, normalize_functions="lower", unsupported_level=ErrorLevel.IGNORE)
+    try:
+        text = node.sql(
+            dialect.grammar, comments=False, normalize_functions="lower", unsupported_level=ErrorLevel.IGNORE
+        )
+    except (LookupError, AttributeError, TypeError, ValueError):  # sqlglot parses some nonsense that it cannot write.
+        return node.key.upper()
     return text if len(text) <= 80 else f"{text[:77]}..."
 
 
@@ -218,7 +225,7 @@ def _tree(sql: str, dialect: Dialect) -> Node:
 
 @cache
 def _parser(title: str, grammar: str) -> type[Parser]:
-    """A parser that keeps each call's name and arguments, which sqlglot would rewrite to translate them."""
+    """A parser that keeps calls, JSON paths and each NOT as written. sqlglot would rewrite them to translate them."""
     base = sqlglot.Dialect.get_or_raise(grammar).parser_class
     special = SPECIAL_CALLS | ({"GROUP_CONCAT"} if title == MARIADB.title else set())
     overrides = {
@@ -227,5 +234,21 @@ def _parser(title: str, grammar: str) -> type[Parser]:
         "NO_PAREN_FUNCTION_PARSERS": {name: base.NO_PAREN_FUNCTION_PARSERS[name] for name in ("ANY", "CASE")},
         # In LIMIT, sqlglot would take % for "percent", which none of our databases has.
         "_parse_term": lambda self, parse_mod=True: base._parse_term(self),
+        # It would take `f(x -> 'key')` for a lambda, which none of them has either.
+        "LAMBDAS": {TokenType.FARROW: base.LAMBDAS[TokenType.FARROW]},
+        "_negate_range": _negated,
     }
+    for table in ("COLUMN_OPERATORS", "CONCAT_OPERATORS", "JSON_OPERATORS"):
+        operators = getattr(base, table, {})
+        overrides[table] = operators | {token: partial(_arrow, ARROWS[token]) for token in ARROWS if token in operators}
     return type("LiteralParser", (base,), overrides)
+
+
+def _negated(parser: Parser, node: Node) -> Node:
+    negation = exp.Not(this=node)
+    negation.meta[INFIX] = True
+    return negation
+
+
+def _arrow(kind: type[Node], parser: Parser, document: Node, path: Node) -> Node:
+    return parser.expression(kind(this=document, expression=path, only_json_types=True))

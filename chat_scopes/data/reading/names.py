@@ -26,6 +26,7 @@ class Value:
     name: str  # As the model knows it.
     sql: str
     size: int = 1  # Of its expression, once the database has put each subquery's expressions in place of their names.
+    type: str | None = None  # As a column's, where it is known.
     column: Column | None = None  # The declared column whose values it holds unchanged.
     reading: Reading | None = None  # Set if it comes straight from a declared table.
 

@@ -29,7 +29,14 @@ DESCRIBE = re.compile(r"\s*describe\s+(?:table\s)?(.*)", re.IGNORECASE | re.DOTA
 QUOTED = re.compile(r"""(?<!\w)["'].*["']""", re.DOTALL)
 
 
-def run_query(catalog: Catalog, sql: str, *, time_zone: str | None = None, max_rows: int | None = None) -> QueryResult:
+def run_query(
+    catalog: Catalog,
+    sql: str,
+    *,
+    time_zone: str | None = None,
+    max_rows: int | None = None,
+    now: datetime | None = None,
+) -> QueryResult:
     """Raises `Refused`, with a sentence from which a model can mend its query."""
     from chat_scopes.data.reading.sql import rewrite  # It needs sqlglot, which is in an extra.
 
@@ -37,7 +44,7 @@ def run_query(catalog: Catalog, sql: str, *, time_zone: str | None = None, max_r
         return description.as_result(catalog, re.findall(r"\w+", asked[1]))
     zone, dialect = description.zone_of(time_zone), catalog.dialect
     max_rows = max_rows or conf().MAX_QUERY_ROWS
-    statement = rewrite(sql, catalog, dialect, datetime.now(zone), max_rows + 1)
+    statement = rewrite(sql, catalog, dialect, (now or datetime.now(zone)).astimezone(zone), max_rows + 1)
     connection = _connection(catalog, [reading.relation for reading in statement.readings])
 
     rows_of = {reading: sources.rows_of(reading, connection) for reading in statement.readings}
@@ -46,13 +53,15 @@ def run_query(catalog: Catalog, sql: str, *, time_zone: str | None = None, max_r
         if isinstance(part, str):
             text += part.replace("%", "%%")
         else:
-            text += sources.fenced(part, rows_of[part][0], connection, dialect, zone)
-            parameters += rows_of[part][1]
+            rows_sql, rows_parameters = rows_of[part]
+            text += sources.as_subquery(part, rows_sql, connection, dialect, zone, barrier=statement.needs_barrier)
+            parameters += rows_parameters
     run = execution.Run(
         sql=text,
         parameters=parameters,
         columns=[result.sql for result in statement.results],
         sources=list(rows_of.values()),
+        size=statement.size,
         max_rows=max_rows,
         seconds=conf().MAX_QUERY_SECONDS,
     )

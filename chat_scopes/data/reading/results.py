@@ -1,12 +1,13 @@
 """Turns a query's result into a table of JSON values, whole or cut to what a model can be sent."""
 
 import re
-from datetime import date, datetime, time
+from datetime import date, datetime, time, timedelta
 from decimal import Decimal
 from typing import Any
 
+from django.db.models.expressions import Col
+
 from chat_scopes.data.catalog import Catalog
-from chat_scopes.data.tables import Table
 from chat_scopes.policy.hooks import url_of
 from chat_scopes.values.query_results import Origin, QueryResult
 from chat_scopes.values.result_tables import ColumnType, ResultColumn, ResultTable
@@ -70,9 +71,11 @@ def bounded_table(catalog: Catalog, result: QueryResult, characters: int) -> Res
 
 
 def _field(catalog: Catalog, origin: Origin | None) -> Any:
+    """The field whose values a column holds unchanged. A sum of a field has it as its output field, and is not that."""
     if origin is None or (table := catalog.get(origin.table)) is None:
         return None
-    return next((column.field for column in table.columns if column.source == origin.field), None)
+    plain = (column for column in table.columns if isinstance(column.annotation, Col | None))
+    return next((column.field for column in plain if column.source == origin.field), None)
 
 
 def _column(name: str, field: Any, values: list[Any]) -> ResultColumn:
@@ -80,7 +83,7 @@ def _column(name: str, field: Any, values: list[Any]) -> ResultColumn:
         return {"name": name, "type": _type_of(values, computed=True)}
     if field.primary_key or field.is_relation:
         return {"name": name, "type": "key"}
-    if field.choices and hasattr(field, "model"):  # An annotation's own field belongs to no model.
+    if field.choices:
         return {"name": name, "type": "text", "choices": str(field)}
     return {"name": name, "type": _type_of(values, computed=False)}
 
@@ -99,6 +102,8 @@ def _cell(value: Any) -> Any:
     match value:
         case datetime():
             return value.replace(tzinfo=None).isoformat(" ")  # It is in the user's zone already.
+        case timedelta() if value < timedelta():
+            return f"-{-value}"  # Python would write an hour less than none as "-1 day, 23:00:00".
         case Decimal():
             return f"{value:f}"
         case float() if not Decimal(value).is_finite():
@@ -120,18 +125,16 @@ def _links(catalog: Catalog, result: QueryResult, index: int) -> dict[str, str]:
     """For a column of keys: the pages of those objects that the user sees."""
     origin = result.origins[index]
     field = _field(catalog, origin)
-    tables: list[Table]
-    if origin and field and field.is_relation:
-        tables, key = catalog.of_model(field.related_model), field.target_field.attname
-    elif origin and field and field.primary_key:
-        tables, key = list(filter(None, [catalog.get(origin.table)])), field.attname
-    else:
+    if not (origin and field):
         return {}
-    keys = {row[index] for row in result.rows} - {None}
+    # A key that is also a relation, as an inheriting model's is, names two objects. Its own comes last, and wins.
+    key_fields = ([field.target_field] if field.is_relation else []) + ([field] if field.primary_key else [])
+    keys = {row[index] for row in result.rows} - {None} if key_fields else set()
     return {
-        str(_cell(getattr(row, key))): url
-        for table in tables
+        str(_cell(getattr(row, key.attname))): url
+        for key in key_fields
+        for table in sorted(catalog.of_model(key.model), key=lambda table: table.name == origin.table)
         if hasattr(table.model, "get_absolute_url")
-        for row in table.rows.filter(**{f"{key}__in": keys})
+        for row in table.rows.filter(**{f"{key.attname}__in": keys})
         if (url := url_of(row))
     }

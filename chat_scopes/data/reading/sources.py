@@ -1,7 +1,8 @@
 """The SQL that stands for a declared table in a query: the user's rows, each once, behind a barrier.
 
 Without the barrier, a database may run the model's expressions on a row before the access rule has excluded it, and
-an error or a delay would tell of that row.
+an error or a delay would tell of that row. A query that only lists or totals one table's columns has no such
+expression, so it goes without the barrier, and the database can use its indexes and parallel plans.
 """
 
 from typing import Any
@@ -36,7 +37,9 @@ def rows_of(reading: Reading, connection: BaseDatabaseWrapper) -> Sql:
     return f"SELECT * FROM ({numbered}) _numbered WHERE _copy = 1", parameters
 
 
-def fenced(reading: Reading, rows: str, connection: BaseDatabaseWrapper, dialect: Dialect, zone: ZoneInfo) -> str:
+def as_subquery(
+    reading: Reading, rows: str, connection: BaseDatabaseWrapper, dialect: Dialect, zone: ZoneInfo, *, barrier: bool
+) -> str:
     """`rows` as a subquery with our names for its columns, and with the values that the model was told of."""
 
     def stored(column: Column) -> str:
@@ -47,7 +50,8 @@ def fenced(reading: Reading, rows: str, connection: BaseDatabaseWrapper, dialect
         for name, column in reading.used.items()
     ]
     keys = " AND ".join(f"{stored(column)} IN ({values.replace('%', '%%')})" for column, values in reading.keys)
-    return f"(SELECT {', '.join(selected) or 1} FROM ({rows}) _rows {keys and f'WHERE {keys} '}{dialect.barrier})"
+    ending = (keys and f" WHERE {keys}") + (f" {dialect.barrier}" if barrier else "")
+    return f"(SELECT {', '.join(selected) or 1} FROM ({rows}) _rows{ending})"
 
 
 def _alias(relation: Table | Link, column: Column) -> str:

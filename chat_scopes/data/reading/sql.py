@@ -14,8 +14,8 @@ from uuid import UUID
 from sqlglot import exp
 
 from chat_scopes.data.catalog import Catalog
-from chat_scopes.data.reading.dialects import MARIADB, POSTGRESQL, SQLITE, Dialect, bad_query
-from chat_scopes.data.reading.expressions import MAX_SEARCHED_SIZE, ExpressionWriter
+from chat_scopes.data.reading.dialects import AGGREGATES, MARIADB, POSTGRESQL, SQLITE, Dialect, bad_query
+from chat_scopes.data.reading.expressions import GROWN_SIZE, ExpressionWriter
 from chat_scopes.data.reading.grammar import Node, as_text, parse
 from chat_scopes.data.reading.names import Namespace, Reading, Value, choices, named
 from chat_scopes.data.tables import Table
@@ -24,6 +24,11 @@ MAX_COLUMNS = 200
 TABLE_SIZE = 500  # What one mention of a table adds to a query's size.
 GAP = "\0"  # No literal has it.
 OUR_NAME = re.compile(r"\b_chat[0-9]+\b")
+# The nodes of a query that only lists, groups and sorts the columns of one table.
+PLAIN = (
+    *(exp.Select, exp.From, exp.Table, exp.TableAlias, exp.Group, exp.Order, exp.Ordered, exp.Limit, exp.Offset),
+    *(exp.Alias, exp.Column, exp.Identifier, exp.Literal, exp.Star),
+)
 
 Written = tuple[str, list[Value]]  # Some SQL, and the columns that it gives.
 
@@ -33,6 +38,8 @@ class Statement:
     parts: list[str | Reading]
     results: list[Value]
     names: dict[str, str]  # The model's name for each of ours.
+    size: int
+    needs_barrier: bool
 
     @property
     def readings(self) -> list[Reading]:
@@ -55,8 +62,10 @@ def rewrite(sql: str, catalog: Catalog, dialect: Dialect, now: datetime, limit: 
         raise bad_query("The query is nested too deeply. Use CTEs, and IN in place of many ORs.") from None
     if len(results) > MAX_COLUMNS:
         raise bad_query(f"The result has more than {MAX_COLUMNS} columns. Name those that you need.")
+    if dialect is SQLITE:  # Django would convert all of a UNION's values by the declared type of one side's column.
+        text = f"SELECT {', '.join(f'+{result.sql}' for result in results)} FROM ({text})"
     parts = [writer.readings[int(part)] if place % 2 else part for place, part in enumerate(text.split(GAP))]
-    return Statement(parts, results, writer.names)
+    return Statement(parts, results, writer.names, writer.size, needs_barrier=not all(map(_is_plain, tree.walk())))
 
 
 class QueryWriter(ExpressionWriter):
@@ -109,7 +118,7 @@ class QueryWriter(ExpressionWriter):
             space.ctes[cte.alias.lower()] = (name, self._renamed(results, cte), self.size - before)
 
         def begun(results: list[Value]) -> None:
-            declare([replace(value, column=None, size=MAX_SEARCHED_SIZE) for value in results])
+            declare([replace(value, column=None, size=GROWN_SIZE) for value in results])
 
         # SQLite needs no RECURSIVE. There, a declared table of the CTE's name is taken to be meant.
         may_recur = is_recursive or (self.dialect is SQLITE and not self.catalog.relation(cte.alias))
@@ -126,7 +135,12 @@ class QueryWriter(ExpressionWriter):
         if len(first) != len(second):
             raise bad_query(f"One side of {keyword} has {len(first)} columns and the other {len(second)}. Match them.")
         results = [
-            replace(one, size=max(one.size, other.size), column=one.column if one.column == other.column else None)
+            replace(
+                one,
+                size=max(one.size, other.size),
+                type=one.type if one.type == other.type else None,
+                column=one.column if one.column == other.column else None,
+            )
             for one, other in zip(first, second, strict=True)
         ]
         return f"{left} {keyword} {right}", results
@@ -169,7 +183,14 @@ class QueryWriter(ExpressionWriter):
         if isinstance(plain := expression.unnest(), exp.Column):
             value = self.resolve(plain, space)
             return [replace(value, name=item.alias or value.name)]
-        return [Value(item.alias or as_text(expression, self.dialect), sql, self.size - before)]
+        return [
+            Value(
+                item.alias or as_text(expression, self.dialect),
+                sql,
+                self.size - before,
+                self.type_of(expression, space),
+            )
+        ]
 
     def _distinct(self, node: Node, space: Namespace, results: list[Value]) -> str:
         distinct = node.args.get("distinct")
@@ -182,10 +203,10 @@ class QueryWriter(ExpressionWriter):
         if not (group := node.args.get("group")):
             return ""
         terms = []
-        for term in group.expressions:
+        for term in map(_bare, group.expressions):
             is_source = isinstance(term, exp.Column) and (term.table or named(space.unqualified, term.name))
             terms.append((not is_source and self._place(term, space, results)) or self.write(term, space))
-        if self.dialect is POSTGRESQL:
+        if self.dialect is POSTGRESQL and not group.find(exp.Rollup, exp.Cube, exp.GroupingSets):
             self._order(node, space, results)  # This notes the columns that it uses.
             terms += self._determined(group, space, results)
         return f" GROUP BY {', '.join(terms)}{' WITH ROLLUP' if group.args.get('rollup') else ''}"
@@ -219,7 +240,10 @@ class QueryWriter(ExpressionWriter):
 
     def _place(self, term: Node, space: Namespace, results: list[Value]) -> str | None:
         """The position of the result that this term names, if it does."""
-        expressions = [expression for expression, _ in space.results]
+        expressions, term = [expression for expression, _ in space.results], _bare(term)
+        if isinstance(term, exp.Collate) and isinstance(term.parent, exp.Ordered):
+            place = self._place(term.this, space, results)
+            return place and f"{place} {self.collation(term)}"
         if isinstance(term, exp.Column) and not term.table and (found := named(expressions, term.name)):
             return str(expressions.index(found) + 1)
         return None
@@ -257,7 +281,7 @@ class QueryWriter(ExpressionWriter):
             if not (one and other):
                 raise bad_query(f"USING needs a column {name} on both sides. Write JOIN ... ON.")
             conditions.append(f"{self.use(one)} = {self.use(other)}")
-            either = Value(one.name, f"coalesce({one.sql}, {other.sql})", one.size + other.size)
+            either = Value(one.name, f"coalesce({one.sql}, {other.sql})", one.size + other.size, one.type)
             shared.append({"FULL": either, "RIGHT": other}.get(side, one))
             space.unqualified = [value for value in space.unqualified if value not in (one, other)]
         space.unqualified = [*shared, *space.unqualified]
@@ -267,7 +291,10 @@ class QueryWriter(ExpressionWriter):
         """Write one entry of FROM, and add its columns to the namespace."""
         inner = node.this if isinstance(node, exp.Lateral | exp.Table) else node
         if isinstance(inner, exp.Subquery) and isinstance(inner.this, exp.Table) and not node.alias:
-            return f"({self._source(inner.this, space)})"
+            before, space.unqualified = space.unqualified, []  # A USING between brackets sees only their tables.
+            sql = self._source(inner.this, space)
+            space.unqualified = [*before, *space.unqualified]
+            return f"({sql})"
         title = node.alias or (inner.name if isinstance(inner, exp.Identifier | exp.Anonymous) else "")
         alias, columns = self._name(title), ""
         if isinstance(inner, exp.Identifier):
@@ -298,7 +325,10 @@ class QueryWriter(ExpressionWriter):
             raise bad_query(f"There is no table {name}. {choices(name, self.catalog.names())}")
         self.grow(TABLE_SIZE)
         self.readings.append(reading := Reading(relation))
-        values = [Value(each.name, self._name(each.name), column=each, reading=reading) for each in relation.columns]
+        values = [
+            Value(each.name, self._name(each.name), type=each.type, column=each, reading=reading)
+            for each in relation.columns
+        ]
         return f"{GAP}{len(self.readings) - 1}{GAP}", values
 
     def _values(self, node: Node, space: Namespace) -> Written:
@@ -314,6 +344,8 @@ class QueryWriter(ExpressionWriter):
 
     def _row_function(self, node: Node, alias: str, space: Namespace) -> Written:
         name, before = "unnest" if isinstance(node, exp.Unnest) else node.name.lower(), self.size
+        if name == "unnest" and len(node.expressions) > 1:
+            raise bad_query("Give unnest one array.")
         sql = self.call(name, node.expressions, space, self.dialect.row_functions)
         columns, size = self.dialect.row_functions[name], self.size - before
         if self.dialect is SQLITE:  # It cannot rename them.
@@ -368,6 +400,15 @@ class QueryWriter(ExpressionWriter):
 
 def _is_in(value: Value, space: Namespace) -> bool:
     return any(value in values for values in space.tables.values())
+
+
+def _is_plain(node: Node) -> bool:
+    """Whether this part of a query can run only on the rows that its one table has given, as an aggregate does."""
+    return type(node) in PLAIN or (isinstance(node, exp.Anonymous) and node.name.lower() in AGGREGATES)
+
+
+def _bare(node: Node) -> Node:
+    return _bare(node.this) if isinstance(node, exp.Paren) else node
 
 
 def _unbracketed(node: Node) -> Node:

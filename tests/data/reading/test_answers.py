@@ -7,11 +7,12 @@ from zoneinfo import ZoneInfo
 
 import pytest
 from django.contrib.postgres.aggregates import ArrayAgg
-from django.db.models import Count, F, Q, Window
+from django.db.models import Count, F, Q, Sum, Window
 from django.db.models.functions import Rank, TruncDay, Upper
 
+from chat_scopes.data.reading.results import bounded_table
 from chat_scopes.values.query_results import Origin
-from tests.data.reading.conftest import ask, rows
+from tests.data.reading.conftest import ask, catalog, rows
 from tests.site.depot.models import Client, Shipment, Specimen
 
 EVERYWHERE = {
@@ -72,9 +73,25 @@ EVERYWHERE = {
     "SELECT trim(' a '), substring('abc', 2, 1), replace('ab', 'a', 'c'), CAST('7' AS INT), coalesce(NULL, 'é😀')": [
         ["a", "b", "cb", 7, "é😀"]
     ],
+    "SELECT id FROM shipment WHERE id NOT IN (1, 2) AND id NOT BETWEEN 4 AND 5": [[3]],
+    "SELECT id FROM shipment WHERE NOT note NOT LIKE '%!%%' ESCAPE '!'": [[1]],
+    "SELECT 2 AS two, -id AS id FROM client ORDER BY (two), (id)": [[2, -2], [2, -1]],
+    "SELECT grams FROM client JOIN (shipment JOIN parcel USING (id)) USING (id) ORDER BY 1": [[100], [200]],
+    "SELECT id FROM shipment WHERE urgent = 'true' OR due >= '2026-07-09 00:00:00' ORDER BY id": [[1], [2]],
+    "SELECT id FROM (SELECT id, max(booked) t FROM shipment GROUP BY id) x WHERE t = '2026-01-31T23:30Z'": [[1]],
+    "SELECT CASE WHEN due < current_date THEN 'today' ELSE 'today' END = 'today' FROM shipment WHERE id = 2": [[True]],
 }
 BY_VENDOR = {
     "sqlite": {
+        "SELECT id FROM shipment WHERE strftime('%Y-%m-%d %H:%M', booked) = '2026-01-31 23:30'": [[1]],
+        "SELECT due, urgent FROM shipment WHERE id = 2 UNION ALL SELECT 'All', 7": [["2026-07-09", 0], ["All", 7]],
+        "SELECT d ->> 'a.b', length(d -> '*'), printf('%.2f', 1) FROM (SELECT json_object('a.b', 1, '*', 22) d)": [
+            [1, 2, "1.00"]
+        ],
+        "SELECT -id AS id FROM client ORDER BY id COLLATE NOCASE": [[-2], [-1]],
+        "SELECT id = 1 NOT IN (1), date('2026-01-31', 'start of month', '+1 month') FROM client WHERE id = 2": [
+            [1, "2026-02-01"]
+        ],
         "WITH c AS (SELECT id FROM client) SELECT id FROM c ORDER BY id LIMIT (SELECT min(id) FROM c)": [[1]],
         "SELECT strftime('%Y-%m', booked) m, count(*) FILTER (WHERE urgent) FROM shipment GROUP BY m": [
             ["2026-01", 1],
@@ -89,6 +106,13 @@ BY_VENDOR = {
         ],
     },
     "postgresql": {
+        "SELECT id FROM shipment WHERE to_char(booked, 'YYYY-MM-DD HH24:MI') = '2026-01-31 23:30'": [[1]],
+        "SELECT age('2026-03-01', DATE '2026-02-01'), '2026-01-01T10:00'::text": [["1 mon", "2026-01-01T10:00"]],
+        "SELECT jsonb_typeof(d -> 'a'), lpad('7', 3, '0') FROM (SELECT jsonb_build_object('a', 1) d) x": [
+            ["number", "007"]
+        ],
+        "SELECT 'a' || 'b' !~* 'C', 3 <> ALL(ARRAY(SELECT id FROM client))": [[True, True]],
+        "SELECT id, name FROM client WHERE id = 1 GROUP BY id, ROLLUP (name) ORDER BY 2": [[1, "Ada"], [1, None]],
         "SELECT e ->> 'a', e.value ->> '0' FROM jsonb_array_elements('[{\"a\": 1, \"0\": 2}]') e": [["1", "2"]],
         "SELECT INTERVAL '1 day ago', INTERVAL '1 day 02:00', INTERVAL '-1.5 hours'": [
             [timedelta(days=-1), timedelta(hours=26), timedelta(minutes=-90)]
@@ -111,6 +135,9 @@ BY_VENDOR = {
         "SELECT position('b' IN 'ab'), trim(LEADING 'x' FROM 'xax'), 1 > ALL (SELECT 0)": [[2, "ax", True]],
     },
     "mysql": {
+        "SELECT lpad(id, 3, '0') FROM shipment WHERE date_format(booked, '%Y-%m-%d %H:%i') = '2026-01-31 23:30'": [
+            ["001"]
+        ],
         "SELECT date_format(booked, '%Y-%m') m, count(*) FROM shipment GROUP BY m HAVING m > '2026-02'": [
             ["2026-07", 3]
         ],
@@ -140,6 +167,7 @@ def test_a_result_names_its_columns_and_where_they_come_from(database):
     assert result.origins == [Origin("shipment", "id"), Origin("shipment", "state"), Origin("shipment", "client"), None]
     assert ask("SELECT * FROM shipment_labels").origins == [Origin("shipment", "id"), Origin("label", "id")]
     assert ask("SELECT id FROM client UNION SELECT id FROM label").origins == [None]
+    assert ask("SELECT id NOT IN (1) FROM client").columns == ["NOT id IN (1)"]
 
 
 def test_each_type_of_field_comes_back_as_it_was_stored(database, table):
@@ -164,7 +192,7 @@ def test_each_type_of_field_comes_back_as_it_was_stored(database, table):
     second.kin.add(first)
     specimen = table(Specimen.objects.all(), *stored, "blob", "doubled", "parent", "kin")
 
-    by_key = rows(f"SELECT * FROM specimen WHERE id = '{first.pk}'", zone="Asia/Tokyo", specimen=specimen)
+    by_key = rows(f"SELECT * FROM specimen WHERE id = '{first.pk.hex.upper()}'", zone="Asia/Tokyo", specimen=specimen)
     assert by_key == [[*stored.values(), 3, 2**61, None]]
     assert list(map(type, by_key[0][: len(stored)])) == list(map(type, stored.values()))
     (empty,) = rows("SELECT * FROM specimen WHERE code = 'b' AND parent_id = 'a'", zone="Asia/Tokyo", specimen=specimen)
@@ -210,6 +238,23 @@ def test_an_annotation_is_a_column(database, table):
     ]:
         found = rows("SELECT extra FROM shipment WHERE id IN (1, 2) ORDER BY id", shipment=table(allowed, "extra"))
         assert [value for (value,) in found] == values
+
+
+def test_only_a_plain_field_has_labels_and_links(database, table):
+    mine = Shipment.objects.annotate(payer=F("client__id"), total=Sum("parcels__id"), big=Upper("state"))
+    tables = {"shipment": table(mine, "payer", "total", "big")}
+    result = ask("SELECT payer, total, big FROM shipment WHERE id = 2", **tables)
+    assert bounded_table(catalog(**tables), result, 1000)["columns"] == [
+        {"name": "payer", "type": "key", "links": {"1": "/host/client/1/"}},
+        {"name": "total", "type": "number"},
+        {"name": "big", "type": "text"},
+    ]
+
+
+def test_a_negative_duration_has_one_sign(database, table):
+    Specimen.objects.create(span=timedelta(hours=-1))
+    tables = {"specimen": table(Specimen.objects.all(), "span")}
+    assert bounded_table(catalog(**tables), ask("SELECT span FROM specimen", **tables), 1000)["rows"] == [["-1:00:00"]]
 
 
 def test_times_are_on_the_users_clock(database, table):

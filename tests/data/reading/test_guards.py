@@ -3,6 +3,7 @@
 import random
 import re
 from dataclasses import replace
+from datetime import UTC, datetime
 
 import pytest
 from django.db import DatabaseError, transaction
@@ -11,7 +12,8 @@ from django.db.models.functions import Cast
 
 from chat_scopes import Refused
 from chat_scopes.data.reading import execution
-from tests.data.reading.conftest import ALIAS, ask, refusal, rows
+from chat_scopes.data.reading.sql import rewrite
+from tests.data.reading.conftest import ALIAS, ask, catalog, refusal, rows
 from tests.data.reading.test_answers import BY_VENDOR, EVERYWHERE
 from tests.site.depot.models import Client, Label, Parcel, Shipment, Specimen
 
@@ -66,6 +68,11 @@ REFUSED = {
     + "".join(f", t{n + 1}(a) AS (SELECT a + a FROM t{n})" for n in range(20))
     + " SELECT a FROM t20": "too complex",
     "SELECT 1 FROM client WHERE name LIKE replace(name, 'a', name)": "may be too long",
+    f"SELECT 1 FROM client WHERE name LIKE '{'a' * 400}'": "may be too long",
+    "SELECT 1 FROM shipment WHERE due < 'today'": "current_date",
+    "SELECT 1 FROM shipment WHERE booked BETWEEN '2026' AND '07/09/2026'": "'2026' is not a date",
+    "SELECT date('yesterday')": "not a date",
+    "SELECT 1 FROM shipment WHERE urgent = 'maybe'": "TRUE or FALSE",
 }
 REFUSED_BY_VENDOR = {
     "sqlite": {
@@ -74,18 +81,25 @@ REFUSED_BY_VENDOR = {
         'SELECT id FROM shipment WHERE state = "open"': "single quotes",
         "SELECT 'a' REGEXP 'a'": "LIKE or GLOB",
         "SELECT date(booked, 'utc') FROM shipment": "zone already",
+        "SELECT date('now', '-1 week')": "does not know the modifier '-1 week'",
+        "SELECT strftime('%B', due) FROM shipment": "does not know the pattern",
+        "SELECT current_date - 7": "take the date for a number",
+        "SELECT max(booked) - min(booked) FROM shipment": "julianday(a) - julianday(b)",
         "SELECT abs(1, 2)": "SQLite refused the query: wrong number of arguments to function abs()",
     },
     "postgresql": {
         "SELECT c.name, count(*) FROM client c": 'column "c.name" must appear in the GROUP BY',
         "SELECT round(1.5::float, 1)": "explicit type casts",
-        "SELECT 1 FROM shipment WHERE due < 'today'": "current_date",
+        "SELECT lpad('a', id) FROM client": "a number below 1000",
+        "SELECT * FROM unnest(ARRAY[1], ARRAY[2]) t": "one array",
         "SELECT 'x'::timestamptz": "Cast to one of",
         "SELECT 1 OPERATOR(pg_catalog.+) 1": "not available",
         "SELECT * FROM client TABLESAMPLE SYSTEM (1)": "not available",
     },
     "mysql": {
         "SELECT name || city FROM client": "concat(a, b)",
+        "SELECT due - curdate() FROM shipment": "timestampdiff",
+        "SELECT rpad('a', 1000, 'a')": "a number below 1000",
         "SELECT @@version": "not available",
         "SELECT @a := 1": "not available",
         "SELECT /*+ NO_MERGE(c) */ 1 FROM client c": "not available",
@@ -143,6 +157,25 @@ def test_no_expression_runs_on_a_hidden_row(database, table):
     assert all("refused the query" in refusal(sql) for sql in queries[:3])
 
 
+def test_only_a_query_of_plain_columns_and_their_totals_goes_without_the_barrier(database):
+    def needs_barrier(sql):
+        return rewrite(sql, catalog(), catalog().dialect, datetime.now(UTC), 5).needs_barrier
+
+    assert not needs_barrier("SELECT state, count(*), sum(s.price) AS total FROM shipment s GROUP BY 1 ORDER BY total")
+    for ending in ("WHERE urgent", "ORDER BY abs(price)", "GROUP BY 1 / id", ", client", "GROUP BY id HAVING id"):
+        assert needs_barrier(f"SELECT count(*) FROM shipment {ending}")
+    assert needs_barrier("SELECT sum(1 / price) FROM shipment") and needs_barrier("SELECT (SELECT id FROM client)")
+
+
+def test_a_query_cannot_fill_the_sites_memory_with_long_values(database, monkeypatch):
+    if database.vendor != "sqlite":
+        pytest.skip("The others build values in their own processes.")
+    monkeypatch.setattr(execution, "SQLITE_VALUE_BYTES", 100_000)
+    doubling = "WITH t(a, n) AS (SELECT 'a', 0 UNION ALL SELECT a || a, n + 1 FROM t WHERE n < 16)"
+    assert rows(f"{doubling} SELECT max(length(a)) FROM t") == [[2**16]]
+    assert "too big" in refusal(f"{doubling} SELECT {', '.join(['a'] * 40)} FROM t")
+
+
 def test_an_error_in_an_access_rule_quotes_no_hidden_value(database, table):
     if database.vendor != "postgresql":
         pytest.skip("The others read any text as a number.")
@@ -151,7 +184,7 @@ def test_an_error_in_an_access_rule_quotes_no_hidden_value(database, table):
 
 
 def test_the_database_refuses_what_the_other_layers_would_miss(database):
-    run = execution.Run(sql="", parameters=[], columns=["a"], sources=[], max_rows=5, seconds=5)
+    run = execution.Run(sql="", parameters=[], columns=["a"], sources=[], size=1, max_rows=5, seconds=5)
     statements = {
         "sqlite": ["DELETE FROM depot_parcel", "SELECT secret FROM depot_client", "PRAGMA user_version = 1"],
         "postgresql": ["SELECT nextval('depot_parcel_id_seq') AS a"],
@@ -253,8 +286,10 @@ class Queries:
         return f"SELECT {value} FROM {sources} WHERE {self.condition(outer | tables, depth)}"
 
     def query(self):
+        table = self.random.choice(list(self.COLUMNS))
         return self.one_of(
             lambda: self.select({}, 2, "{}"),
+            lambda: f"SELECT {self.column({'t': table}, False)}, count(*) FROM {table} t GROUP BY 1",
             lambda: self.select({}, 1, "count(*), sum({})"),
             lambda: self.select({}, 1, "rank() OVER (ORDER BY {})"),
             lambda: f"{self.select({}, 1, '{}')} UNION {self.select({}, 1, '{}')}",
@@ -270,7 +305,7 @@ def outcome(sql):
 
 
 def test_hidden_rows_and_undeclared_columns_change_no_result_and_no_error(database):
-    queries = [Queries(seed, database.vendor).query() for seed in range(60)]
+    queries = [Queries(seed, database.vendor).query() for seed in range(70)]
     before = list(map(outcome, queries))
     assert sum(isinstance(each, list) and bool(each) for each in before) > 25
 
