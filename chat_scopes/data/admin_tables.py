@@ -4,12 +4,13 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
+from urllib.parse import unquote
 
 from django import forms
 from django.apps import apps
 from django.contrib import admin
 from django.contrib.admin.sites import all_sites
-from django.contrib.admin.utils import flatten_fieldsets
+from django.contrib.admin.utils import flatten_fieldsets, quote
 from django.contrib.messages.storage.base import BaseStorage
 from django.core.exceptions import ImproperlyConfigured
 from django.db.models import Model
@@ -58,19 +59,22 @@ def admin_table(catalog: "Catalog", name: str, settings: TableSettings) -> Admin
     (model_admin,) = model_admins(model)
     if unfollowed := next(rules_for_single_rows(model_admin, settings), None):  # A server runs no system check.
         raise ImproperlyConfigured(" ".join(unfollowed))
-    request = _request(catalog.user, model_admin)
+    request = request_for(catalog.user, model_admin, "GET", "changelist")
     if not (model_admin.admin_site.has_permission(request) and model_admin.has_view_permission(request)):
         return None
     allowed = model_admin.get_queryset(request)
     if settings.ACCESS:
         allowed = allowed.filter(pk__in=each_once(model, allowed_by(settings.ACCESS, catalog.user, model)))
+    row = next(iter(allowed.order_by()[:1]), None)
     shown = [
         field.name
-        for field in _shown_fields(model_admin, request, next(iter(allowed.order_by()[:1]), None))
+        for field in _shown_fields(model_admin, request, row)
         if (catalog.declares(field.related_model) if field.many_to_many else type_of(field))
     ]
     # An annotation is on no page by its own name, so it is taken only if `FIELDS` has it.
-    wanted = shown if settings.FIELDS is None else settings.FIELDS
+    wanted = settings.FIELDS
+    if wanted is None:
+        wanted = [each for each in shown if not _may_vary_by_row(model_admin, request, each)]
     fields = [each for each in wanted if each in shown or each in allowed.query.annotations]
     return AdminTable(
         name=name, settings=settings, allowed=allowed, fields=tuple(fields), model_admin=model_admin, request=request
@@ -84,23 +88,35 @@ def _overridden(model_admin: Any, methods: tuple[str, ...]) -> str | None:
     return next((method for method in methods if any(method in vars(base) for base in own)), None)
 
 
-def _request(user: Any, model_admin: Any) -> HttpRequest:
-    """Stands for this user's visit to the model's list. No middleware has seen it, and its messages go nowhere."""
+def request_for(user: Any, model_admin: Any, method: str, page: str, *keys: Any) -> HttpRequest:
+    """Stands for this user's visit to a page of the model. No middleware has seen it, and its messages go nowhere."""
     request: Any = HttpRequest()
-    request.method, request.user, request.session, request.current_app = "GET", user, {}, model_admin.admin_site.name
+    request.method, request.user, request.session, request.current_app = method, user, {}, model_admin.admin_site.name
     request._messages = BaseStorage(request)
     with suppress(NoReverseMatch):
-        view = f"admin:{model_admin.opts.app_label}_{model_admin.opts.model_name}_changelist"
-        request.path = reverse(view, current_app=request.current_app)
+        view = f"admin:{model_admin.opts.app_label}_{model_admin.opts.model_name}_{page}"
+        request.path = unquote(reverse(view, args=list(map(quote, keys)), current_app=request.current_app))
         request.path_info = "/" + request.path.removeprefix(get_script_prefix())
         request.resolver_match = resolve(request.path_info)
     return request  # type: ignore[no-any-return]
 
 
+def _may_vary_by_row(model_admin: Any, request: HttpRequest, name: str) -> bool:
+    """Whether only `get_readonly_fields` puts this field on the page, which it may do for some rows alone."""
+    listed = (*model_admin.readonly_fields, *model_admin.get_list_display(request))
+    if model_admin.fields or model_admin.fieldsets or name in listed:
+        return False
+    if not _overridden(model_admin, ("get_readonly_fields",)):
+        return False
+    own = getattr(model_admin.form, "Meta", None)
+    excluded = model_admin.exclude or getattr(own, "exclude", None) or ()
+    return name in excluded or not model_admin.opts.get_field(name).editable
+
+
 def _shown_fields(model_admin: Any, request: HttpRequest, row: Model | None) -> list[Any]:
     """The model's fields on the list and on this row's page, without passwords."""
     on_page = flatten_fieldsets(model_admin.get_fieldsets(request, row))
-    inputs = model_admin.get_form(request, row, fields=on_page).base_fields
+    inputs = model_admin.get_form(request, row, fields=on_page)(instance=row).fields  # `__init__` may set a widget.
     masked = [name for name, each in inputs.items() if isinstance(each.widget, forms.PasswordInput)]
     names = [*on_page, *model_admin.get_list_display(request)]
     return [

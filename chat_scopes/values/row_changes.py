@@ -9,7 +9,8 @@ from typing_extensions import TypedDict
 BATCH_KEY = "chat_scopes.batch"
 
 Action = Literal["change", "add", "delete"]
-ChangeState = Literal["proposed", "saved", "not_saved", "undone"]
+# "saving" is only for rows in another database than the chat's. A crash between the two commits leaves it so.
+ChangeState = Literal["proposed", "saving", "saved", "not_saved", "undone"]
 
 
 @with_config(extra="forbid")

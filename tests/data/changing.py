@@ -25,8 +25,8 @@ contexts, told = [], []
 
 async def agent(context):
     contexts.append(context)
-    if (typed := context.prompt.split("\n\n")[-1]).startswith("[{"):
-        call, step = ToolCall(id=uuid4().hex, name="change_data", input=json.loads(typed)), batches.propose
+    if context.prompt.startswith("[{"):
+        call, step = ToolCall(id=uuid4().hex, name="change_data", input=json.loads(context.prompt)), batches.propose
     elif context.decisions and context.decisions[0].approved:
         call, step = context.decisions[0], batches.apply
     else:

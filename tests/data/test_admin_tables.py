@@ -9,13 +9,15 @@ from django.contrib.admin.models import LogEntry
 from django.contrib.auth.models import Permission, User
 from django.core.checks import run_checks
 from django.core.exceptions import ImproperlyConfigured
+from django.urls import path
 
 from chat_scopes import Refused, service
 from chat_scopes.admin import ChatAdminMixin
 from chat_scopes.conf import conf
 from chat_scopes.data.catalog import Catalog
+from chat_scopes.data.changing.batches import describe_changes
 from tests.data.changing import HERE, UNLOCKED, Clerk, ShipmentForm, add, change, delete, fields, stored
-from tests.site.depot.models import Client, Parcel, Shipment
+from tests.site.depot.models import Client, Dock, Parcel, Shipment
 
 SHIPMENT = {"MODEL": "depot.Shipment", "ADMIN": True}
 
@@ -157,10 +159,56 @@ def test_adding_and_deleting_follow_the_admin(clerk, register):
     assert "may not add" in clerk.refusal(add("shipment", client=clerk.client.pk))
 
 
+def test_a_rule_that_looks_at_the_request_sees_the_one_that_would_save(clerk, register, settings):
+    def has_change_permission(self, request, obj=None):  # A common way to make an admin read-only.
+        return request.method == "GET"
+
+    def formfield_for_foreignkey(self, field, request, **kwargs):
+        key = request.resolver_match.kwargs.get("object_id")
+        return field.formfield(queryset=Client.objects.filter(name="Acme" if key else "Bolt"))
+
+    grant(clerk, "change_shipment", "add_shipment")
+    register(Shipment, ShipmentAdmin, has_change_permission=has_change_permission)
+    assert "no such row that the user may change" in clerk.refusal(change(clerk.first, note="x"))
+
+    bolt, acme = Client.objects.create(name="Bolt"), Client.objects.create(name="Acme")
+    initial = {"get_changeform_initial_data": lambda self, request: {"client": bolt.pk}}
+    register(Shipment, ShipmentAdmin, formfield_for_foreignkey=formfield_for_foreignkey, **initial)
+    settings.ROOT_URLCONF = type("Urls", (), {"urlpatterns": [path("admin/", admin.site.urls)]})
+    for key in (bolt.pk, 10**6):  # A row that the form does not offer is as good as missing.
+        assert f"The user sees no such row: {key}" in clerk.refusal(change(clerk.first, client=key))
+    call = clerk.save(change(clerk.first, client=acme.pk), add("shipment", note="new"))
+    assert fields(call, 1)["Client"] == (None, "Bolt")
+
+
+def test_the_model_is_told_the_fields_of_a_row_that_may_be_changed(clerk):
+    grant(clerk, "change_shipment")
+    Shipment.objects.filter(pk=clerk.first.pk).update(locked=True)
+    catalog = Catalog(User.objects.get(pk=clerk.user.pk), conf().SCOPES["project"].DATA)
+    assert "change (client, state, note, booked)" in describe_changes(catalog)
+
+
+def test_a_field_that_a_form_masks_or_that_only_some_pages_show_is_no_column(clerk, register):
+    class Masking(forms.ModelForm):
+        def __init__(self, *args, **kwargs):
+            super().__init__(*args, **kwargs)
+            self.fields["door_code"].widget = forms.PasswordInput()
+
+    def get_readonly_fields(self, request, obj=None):
+        return ["slug", "token"] if obj and obj.reader == request.user.username else []
+
+    register(Dock, form=Masking, get_readonly_fields=get_readonly_fields)
+    Dock.objects.create(name="Mine", reader=clerk.user.username), Dock.objects.create(name="Theirs")
+    grant(clerk, "view_dock")
+    clerk.wire({"dock": {"MODEL": "depot.Dock", "ADMIN": True}})
+    assert table(clerk, "dock").fields == ("name", "slug", "reader", "plan", "spare")
+
+
 def test_rules_that_a_query_cannot_follow_and_wrong_forms_fail_the_system_checks(clerk, register):
     def found(entry):
         clerk.wire({"shipment": entry})
-        return [message.id.removeprefix("chat_scopes.") for message in run_checks(tags=["chat_scopes"])]
+        about_data = [each for each in run_checks(tags=["chat_scopes"]) if "['DATA']" in each.msg]
+        return [each.id.removeprefix("chat_scopes.") for each in about_data]
 
     assert found(SHIPMENT) == [] and found({"MODEL": "depot.Parcel", "ADMIN": True}) == ["E016"]
     register(Shipment, type("Copilot", (ChatAdminMixin, admin.ModelAdmin), {}))

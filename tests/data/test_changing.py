@@ -168,7 +168,7 @@ def test_the_result_has_what_the_models_save_really_stored(clerk, saves):
     assert clerk.told == {"saved": [report]} and fields(call) == {"Note": (None, "QUIET")} and len(saves) == 1
 
 
-@pytest.mark.parametrize(("note", "heard"), [("fail", "failed to save"), ("invalid", "note: Say more.")])
+@pytest.mark.parametrize(("note", "heard"), [("fail", "own code failed"), ("invalid", "note: Say more.")])
 def test_a_save_that_fails_takes_the_whole_batch_back(clerk, saves, note, heard):
     clerk.propose(change(clerk.first, note="fine"), change(clerk.second, note=note))
     assert clerk.approve()["changeState"] == "not_saved" and heard in clerk.told and "HIDDEN" not in clerk.told
@@ -300,6 +300,7 @@ def test_a_row_is_changed_in_the_database_that_its_access_names(clerk):
     call = clerk.save(change(twin, name="New"), add("client", name="Newer", reader=clerk.user.username))
     assert fields(call) == {"Name": ("Old", "New")} and stored(clerk.client)["name"] == "Acme"
     assert sorted(Client.objects.using("other").values_list("name", flat=True)) == ["New", "Newer"]
+    assert "different databases" in clerk.refusal(change(twin, name="x"), change(clerk.first, note="x"))
 
 
 def test_a_soft_deletion_runs_and_is_reported(clerk, monkeypatch):
@@ -328,10 +329,9 @@ def test_the_agent_is_told_of_an_undo_once_and_keeps_it_in_its_history(clerk):
     for prompt in ("next", "later"):
         clerk.chat.ask(prompt)
     told, later = changing.contexts[-2:]
-    assert "has undone" in told.prompt and told.prompt.endswith(f"change shipment {clerk.second.pk} (state).]\n\nnext")
-    assert later.prompt == "later" and [entry.text for entry in later.history if "undone" in entry.text] == [
-        told.prompt
-    ]
+    note = told.history[-1].text
+    assert told.prompt == "next" and "has undone" in note and note.endswith(f"shipment {clerk.second.pk} (state).]")
+    assert later.history[: len(told.history)] == told.history and str(later.history).count("undone") == 1
     assert all("undone" not in message.text for message in clerk.chat.messages)
 
 

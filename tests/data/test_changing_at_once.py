@@ -138,7 +138,7 @@ def test_a_runner_that_was_taken_for_dead_saves_nothing(clerk, monkeypatch):
     call = clerk.approve()
     assert (call["state"], call["changeState"], clerk.client.shipments.count()) == ("interrupted", "proposed", 2)
     clerk.chat.ask("And?")
-    assert "none of these changes was saved: add shipment.]" in changing.contexts[-1].prompt
+    assert "none of these changes was saved: add shipment.]" in changing.contexts[-1].history[-1].text
 
 
 def test_a_batch_that_was_saved_just_before_a_crash_is_known_to_be_and_can_be_undone(clerk, monkeypatch):

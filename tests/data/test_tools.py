@@ -4,6 +4,7 @@ import csv
 import json
 from copy import deepcopy
 from datetime import UTC, datetime
+from textwrap import indent
 
 import pytest
 from langchain.agents import create_agent
@@ -16,6 +17,7 @@ from chat_scopes.models import Conversation
 from chat_scopes.service import result_downloads
 from chat_scopes.testing import ScriptedModel, call
 from chat_scopes.toolsets import data_tools
+from tests.docs.manual import blocks
 from tests.site.depot import wiring
 from tests.site.depot.models import Client, Shipment
 from tests.unit import conftest as unit
@@ -109,6 +111,20 @@ def test_an_agent_changes_only_what_is_approved(backend, chat, shipment):
     ask(chat, change(shipment, state="lost"))
     assert chat.decide(True).text == "Done." and "saved" in heard(chat)
     assert Shipment.objects.get(pk=shipment.pk).state == "lost" and "Undo" in tools(chat.messages[-2])[0]["html"]
+
+
+@pytest.mark.parametrize("sample", ["graph", "generator"])
+def test_the_manuals_samples_change_a_row(sample, chat, configure, shipment, monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", "key")
+    graph, loop = blocks("data.md", "python", "In a graph or a generator")
+    step = change(shipment, state="lost")
+    names = {**globals(), "id": "1", "name": step.name, "arguments": step.input}
+    exec(graph.replace('"ticket"', '"project"'), names)
+    exec("async def generator(context):\n" + indent(loop.replace("...", "if context.decisions: return"), "  "), names)
+    configure(agent=names[sample])
+    assert ask(chat, step)[0]["state"] == "awaiting_approval"
+    chat.decide(True)
+    assert Shipment.objects.get(pk=shipment.pk).state == "lost" and tools(chat.messages[1])[0]["state"] == "done"
 
 
 def test_arguments_that_are_not_json_do_not_end_the_turn(chat):

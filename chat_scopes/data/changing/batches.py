@@ -4,7 +4,8 @@ Each function reads the user afresh, and raises `Refused`. The batch is kept in 
 """
 
 import logging
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from typing import Any, get_args
 
 import pydantic
@@ -19,7 +20,7 @@ from chat_scopes.data.changing.admin_editor import editor_of
 from chat_scopes.data.changing.editors import Editor
 from chat_scopes.data.changing.plans import Plan, plan_all
 from chat_scopes.data.changing.row_values import to_json
-from chat_scopes.models import Job
+from chat_scopes.models import Job, database_alias
 from chat_scopes.policy import scopes, users
 from chat_scopes.store import batch_states
 from chat_scopes.store.database import OUTAGE
@@ -35,6 +36,7 @@ logger = logging.getLogger("chat_scopes")
 
 MAX_CHANGES = 100  # A person has to read them all.
 MAX_TABLES_WITH_FIELDS = 20  # With more, the instructions leave the fields out. A refusal still lists them.
+SAMPLE_ROWS = 20  # How many are tried to find one whose form the user may open.
 INSTRUCTIONS = (
     "With change_data you can propose the changes below, which the user then approves. Put all that belongs together "
     "in one call. Give a choice by its value, a related row by its id, and a many-to-many field as the list of all "
@@ -62,7 +64,7 @@ def describe_changes(catalog: Catalog) -> str:
 def propose(context: TurnContext, changes: Any) -> dict[str, Any]:
     """Validate the changes, and return the metadata with which to ask for their approval."""
     zone = context.time_zone or timezone.get_current_timezone_name()
-    with timezone.override(zone):
+    with timezone.override(zone), _faults_refused(context):
         plans = plan_all(_catalog(context), _parse(changes), context.conversation_id)
         if all(plan.action == "change" and not plan.altered for plan in plans):
             raise Refused("invalid_message", "Nothing was changed, since the rows have these values already.")
@@ -89,8 +91,12 @@ def apply(context: TurnContext, changes: Any) -> dict[str, Any]:
     if (job := _approved_call(context, changes)) is None:
         raise Refused("conflict", "Nothing was changed, since the user has not approved these changes.")
     batch: Batch = job.batch
+    is_elsewhere = is_committing = False
     try:
-        with timezone.override(batch["time_zone"]), saving.locking_rows(_catalog(context), batch["steps"]):
+        catalog = _catalog(context)
+        if is_elsewhere := saving.database_of(catalog, batch["steps"]) != database_alias():
+            batch_states.mark_saving(job)
+        with timezone.override(batch["time_zone"]), saving.locking_rows(catalog, batch["steps"]):
             saved = saving.save_steps(_catalog(context), batch["steps"], context.conversation_id)
             result = {"saved": list(map(_report, saved))}
             # The batch may have changed the user's rights, even those to the chat's own object.
@@ -99,10 +105,13 @@ def apply(context: TurnContext, changes: Any) -> dict[str, Any]:
             batch["shown"], batch["named_rows"] = list(map(previews.preview, saved)), previews.named_rows(saved)
             batch["undoable"], batch["undo_steps"] = bool(undo_steps), undo_steps
             batch_states.mark_saved(job, batch)
+            is_committing = True
     except LeaseLost:
         raise
     except Exception as error:
-        _log_if_unexpected(error, job)
+        _log_if_unexpected(error, context)
+        if is_elsewhere and is_committing and isinstance(error, OUTAGE):
+            raise Refused("conflict", "It is not known whether the changes were saved. Read the rows.") from None
         if batch_states.mark_not_saved(job) or isinstance(error, Refused):
             raise _for_the_model(error) from None
         # It was committed, and then one of the host's `on_commit` callbacks failed.
@@ -123,7 +132,7 @@ def undo(context: TurnContext, job: Job) -> None:
     except OUTAGE:
         raise
     except Exception as error:
-        _log_if_unexpected(error, job)
+        _log_if_unexpected(error, context)
         if isinstance(error, Refused) or not Job.objects.filter(pk=job.pk, change_state="undone").exists():
             sentence = _("Nothing was undone. The data or your permissions have changed, or the site refused it.")
             raise Refused("conflict", sentence) from None
@@ -157,9 +166,19 @@ def _approved_call(context: TurnContext, changes: Any) -> Job | None:
     return next((job for job in calls if [step["change"] for step in job.batch["steps"]] == parsed), None)
 
 
-def _log_if_unexpected(error: Exception, job: Job) -> None:
+@contextmanager
+def _faults_refused(context: TurnContext) -> Iterator[None]:
+    """A host's `clean()` may fail on values that no page would post, such as a missing relation. The turn goes on."""
+    try:
+        yield
+    except Exception as error:
+        _log_if_unexpected(error, context)
+        raise _for_the_model(error) from None
+
+
+def _log_if_unexpected(error: Exception, context: TurnContext) -> None:
     if not isinstance(error, Refused | PermissionDenied):
-        logger.error("the site's code failed as changes were saved: job_id=%s\n%s", job.uuid, for_log(error))
+        logger.error("the site's code failed on a change: workflow_id=%s\n%s", context.workflow_id, for_log(error))
 
 
 def _for_the_model(error: Exception) -> Refused:
@@ -168,7 +187,7 @@ def _for_the_model(error: Exception) -> Refused:
         return error
     if isinstance(error, PermissionDenied):
         return Refused("conflict", "Nothing was changed. The site does not permit the user to do this.")
-    return Refused("conflict", "Nothing was changed. The site failed to save the changes.")
+    return Refused("conflict", "Nothing was changed. The site's own code failed on these changes.")
 
 
 def _report(saved: Plan) -> dict[str, Any]:
@@ -182,11 +201,13 @@ def _report(saved: Plan) -> dict[str, Any]:
 
 def _with_fields(editor: Editor, action: Action) -> str:
     # A form may depend on its row, so one of the user's stands for all.
-    keys = list(editor.table.rows.values_list("pk", flat=True).order_by()[:1]) if action == "change" else []
-    row = editor.instances().filter(pk__in=keys).first()
+    rows = editor.within_rules(action).order_by()[:SAMPLE_ROWS] if action == "change" else ()
+    row = next((each for each in rows if editor.allows(action, each)), None)
     if row is None and action != "add":
         return action
     form = row_forms.open_form(editor, action, row, {})
     fields = row_forms.settable(editor, form)
-    needed = [each for each in fields if row is None and form.fields[each.name].required and not each.has_default()]
+    needed = [
+        each for each in fields if row is None and form.fields[each.name].required and form[each.name].initial is None
+    ]
     return f"{action} ({', '.join(each.name + (' [required]' if each in needed else '') for each in fields)})"

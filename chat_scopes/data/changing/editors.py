@@ -27,6 +27,23 @@ def written_to(table: Table) -> str:
     return router.db_for_write(table.model, instance=row)
 
 
+def is_link(model: type[Model]) -> bool:
+    """A `through` model with data besides a time stamp, such as an order's lines, is more than a link."""
+    columns = [field for field in model._meta.concrete_fields if not (field.primary_key or _is_time_stamp(field))]
+    ends = [field.related_model for field in columns if isinstance(field.related_model, type)]
+    links = [field.remote_field.through for end in ends for field in end._meta.many_to_many]
+    return len(columns) == len(ends) == 2 and model in links
+
+
+def has_rich_links(field: Any) -> bool:
+    """Whether this is a many-to-many field whose links hold data, which a list of keys can neither give nor restore."""
+    return bool(field.many_to_many) and not is_link(field.remote_field.through)
+
+
+def _is_time_stamp(field: Any) -> bool:
+    return bool(getattr(field, "auto_now", False) or getattr(field, "auto_now_add", False))
+
+
 class DefaultForm(ModelForm):  # type: ignore[type-arg]
     def add_error(self, field: str | None, error: Any) -> None:
         """A model's `clean()` may blame a field that is not in `FIELDS`, at which Django's own form would fail."""
@@ -66,14 +83,17 @@ class Editor:
         own = [allowed_by(settings.ACCESS, self.catalog.user, self.table.model)] if settings else []
         return own if action == "add" else [self.table.allowed, *own]
 
+    def within_rules(self, action: Action) -> QuerySet[Any]:
+        rows = self.instances().using(self.database)
+        for rule in self.rules(action):
+            rows = rows.filter(pk__in=each_once(self.table.model, rule.using(self.database)))
+        return rows
+
     def allowed_rows(self, action: Action, keys: Collection[Any]) -> list[Model]:
         """Those of these rows to which the user may do this."""
         if not self.offers(action):
             return []
-        rows = self.instances().using(self.database).filter(pk__in=keys)
-        for rule in self.rules(action):
-            rows = rows.filter(pk__in=each_once(self.table.model, rule.using(self.database)))
-        return [row for row in rows if self.allows(action, row)]
+        return [row for row in self.within_rules(action).filter(pk__in=keys) if self.allows(action, row)]
 
     def allows(self, action: Action, row: Model) -> bool:
         """A rule for single rows, which applies besides `rules`."""
@@ -93,7 +113,8 @@ class Editor:
 
     def form_class(self, action: Action, row: Model | None) -> Callable[..., Any]:
         if not (path := self._settings(action).FORM):
-            return modelform_factory(self.table.model, DefaultForm, fields=[field.name for field in self.fields])
+            names = [field.name for field in self.fields if not has_rich_links(field)]
+            return modelform_factory(self.table.model, DefaultForm, fields=names)
         form = import_string(path)
         return partial(form, user=self.catalog.user) if "user" in signature(form).parameters else form
 

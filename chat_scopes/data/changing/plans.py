@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from collections.abc import Iterator
 from contextlib import suppress
 from copy import copy
 from dataclasses import dataclass, field
@@ -10,12 +11,13 @@ from uuid import UUID
 
 from django.core.exceptions import ValidationError
 from django.db.models import Model
+from django.urls import NoReverseMatch
 
 from chat_scopes.data.catalog import Catalog
 from chat_scopes.data.changing import row_forms
 from chat_scopes.data.changing.admin_editor import editor_of
 from chat_scopes.data.changing.editors import Editor
-from chat_scopes.data.changing.row_deletions import Cascade, cascade_of
+from chat_scopes.data.changing.row_deletions import Cascade, cascade_of, key_of
 from chat_scopes.data.changing.row_values import from_json, read_values, seen_keys, to_json
 from chat_scopes.values.errors import Refused
 from chat_scopes.values.form_errors import in_sentences
@@ -32,6 +34,7 @@ class Plan:
     change: RowChange
     row: Model  # Validation has given it the new values.
     title: str = ""  # The name that it had until then.
+    url: str | None = None  # Likewise its page.
     fields: list[Any]
     before: dict[str, Any]
     after: dict[str, Any]
@@ -52,10 +55,13 @@ class Plan:
         altered = self.altered
         return [each for each in self.fields if each.name in self.named or each in altered]
 
+    def unlinks(self, field: Any) -> bool:
+        return bool(field.many_to_many) and not set(self.before[field.name]) <= set(self.after[field.name])
+
     @property
     def step(self) -> Step:
         before = {each.name: to_json(each, self.before[each.name]) for each in self.shown_fields if self.before}
-        facts = json.dumps([before, self.cascade and self.cascade.keys], sort_keys=True)
+        facts = json.dumps([before, self.cascade and [self.cascade.keys, self.cascade.detached]], sort_keys=True)
         return {"change": self.change, "digest": hashlib.sha256(facts.encode()).hexdigest()}
 
 
@@ -73,9 +79,15 @@ def plan_all(catalog: Catalog, changes: list[RowChange], conversation_id: UUID) 
             problems.append(problem_with(number, change, error))
             if len(problems) == MAX_PROBLEMS:
                 break
-    if problems:
+    if problems := problems or list(_conflicts(plans))[:MAX_PROBLEMS]:
         raise Refused("invalid_message", "\n".join(["Nothing was changed.", *problems]))
     return plans
+
+
+def page_of(row: Model | None) -> str | None:
+    with suppress(NoReverseMatch):  # As for a row whose slug is empty.
+        return row.get_absolute_url() if hasattr(row, "get_absolute_url") else None  # type: ignore[union-attr]
+    return None
 
 
 def problem_with(number: int, change: RowChange, error: ValidationError) -> str:
@@ -123,6 +135,7 @@ def plan_form(editor: Editor, change: RowChange, row: Model | None) -> Plan:
         change=change,
         row=form.instance,
         title="" if row is None else str(row),
+        url=page_of(row),
         fields=fields,
         before={} if row is None else read_values(editor, row, fields),
         after=after,
@@ -142,6 +155,17 @@ def _find(editor: Editor, change: RowChange) -> Model:
     raise ValidationError(f"There is no such row that the user may {change['action']}.")
 
 
+def _conflicts(plans: list[Plan]) -> Iterator[str]:
+    """What keeps changes that are each possible from being shown truly, or saved whole, in one batch."""
+    if len({plan.editor.database for plan in plans}) > 1:
+        yield "These tables are in different databases. Change the rows of each in a call of its own."
+    deleted = {key for plan in plans if plan.cascade for key in plan.cascade.keys}
+    for number, plan in enumerate(plans, 1):
+        if plan.action == "change" and key_of(plan.row) in deleted:
+            error = ValidationError("This row goes with one that this call deletes. Change it in an earlier call.")
+            yield problem_with(number, plan.change, error)
+
+
 def _claims(plan: Plan) -> list[tuple[Any, ...]]:
     """The unique values that the row will have. Its form compares them only with rows that are stored already."""
     meta = plan.row._meta
@@ -150,4 +174,6 @@ def _claims(plan: Plan) -> list[tuple[Any, ...]]:
     # A new row may get the values that its form does not have only as it is saved.
     known = [group for group in groups if plan.action != "add" or set(group) <= plan.form.fields.keys()]
     claims = [(tuple(group), [plan.row.serializable_value(name) for name in group]) for group in known]
-    return [(meta.concrete_model, group, repr(values)) for group, values in claims if None not in values]
+    # An empty value may be filled in by `save()`, as a slug is.
+    filled = [(group, values) for group, values in claims if None not in values and "" not in values]
+    return [(meta.concrete_model, group, repr(values)) for group, values in filled]

@@ -18,14 +18,13 @@ DELETED_VALUE_TOKENS = 100  # Enough to recognise a row by.
 
 def preview(plan: Plan) -> ShownChange:
     row, label = plan.row, str(capfirst(plan.row._meta.verbose_name))
-    has_page = plan.action != "delete" and not row._state.adding and hasattr(row, "get_absolute_url")
     shown: ShownChange = {
         "table": plan.change["table"],
         "action": plan.action,
         "id": None if row._state.adding else wire_id(row.pk),
         "title": plan.title or _new_title(row) or label,
         "label": label,
-        "url": row.get_absolute_url() if has_page else None,  # type: ignore[attr-defined]
+        "url": plan.url,
         "fields": [
             each for each in (_field(plan, field) for field in plan.shown_fields) if _says_something(plan, each)
         ],

@@ -12,7 +12,7 @@ from django.utils.text import capfirst
 from django.utils.translation import gettext as _
 
 from chat_scopes.data.changing.admin_editor import editor_of
-from chat_scopes.data.changing.editors import Editor
+from chat_scopes.data.changing.editors import Editor, is_link
 from chat_scopes.models import ChatModel
 from chat_scopes.policy import accounts
 from chat_scopes.store.database import batches
@@ -27,7 +27,8 @@ Rows = dict[type[Model], dict[Any, Model]]  # By their concrete model and their 
 class Cascade:
     shown: list[DeletedRows]
     named: list[Model]  # The rows whose titles are shown.
-    keys: list[tuple[str, str]]  # Of all the rows, each after its model's label.
+    keys: list[tuple[str, str]]  # Of the rows that go, links too, each after its model's label.
+    detached: list[tuple[str, str]]  # Likewise of the rows that stay, and lose their reference to one of those.
 
 
 class _CollectorOfAllRows(Collector):
@@ -37,7 +38,7 @@ class _CollectorOfAllRows(Collector):
 
 def cascade_of(editor: Editor, row: Model, conversation_id: UUID) -> Cascade:
     """Raises `ValidationError` if the row cannot be deleted. That names no row, since the user may not see it."""
-    collected = _collect(editor, row)
+    collected, detached = _collect(editor, row)
     others = _other_rows(collected, row)
     if editor.refuses_to_delete(row) or not all(_may_delete(editor, each, list(others[each])) for each in others):
         raise ValidationError("Deleting it would also delete rows that the user may not delete.")
@@ -50,11 +51,20 @@ def cascade_of(editor: Editor, row: Model, conversation_id: UUID) -> Cascade:
         named += first
     if chats := _count_conversations(collected, conversation_id):
         shown.append({"label": _("Chat conversations"), "count": chats, "titles": []})
-    keys = sorted((model._meta.label, str(key)) for model, rows in others.items() for key in rows)
-    return Cascade(shown, named, keys)
+    gone = [each for rows in collected.values() for each in rows.values()]
+    return Cascade(shown, named, _keys(gone), _keys(detached))
 
 
-def _collect(editor: Editor, row: Model) -> Rows:
+def key_of(row: Model) -> tuple[str, str]:
+    return (row._meta.concrete_model or row)._meta.label, str(row.pk)
+
+
+def _keys(rows: list[Model]) -> list[tuple[str, str]]:
+    return sorted({key_of(row) for row in rows if not isinstance(row, ChatModel)})
+
+
+def _collect(editor: Editor, row: Model) -> tuple[Rows, list[Model]]:
+    """The rows that would be deleted, and those in which a foreign key would be reset."""
     collector = _CollectorOfAllRows(editor.database, origin=row)
     try:
         collector.collect([row])
@@ -63,7 +73,8 @@ def _collect(editor: Editor, row: Model) -> Rows:
     collected: Rows = defaultdict(dict)
     for model, rows in collector.data.items():
         collected[model._meta.concrete_model or model] |= {each.pk: each for each in rows}
-    return collected
+    updated: Any = collector.field_updates.values()
+    return collected, [each for groups in updated for rows in groups for each in rows]
 
 
 def _other_rows(collected: Rows, deleted: Model) -> Rows:
@@ -75,17 +86,9 @@ def _other_rows(collected: Rows, deleted: Model) -> Rows:
     others = {
         model: {key: row for key, row in rows.items() if (model, key) not in same}
         for model, rows in collected.items()
-        if not (_is_link(model) or issubclass(model, ChatModel))
+        if not (is_link(model) or issubclass(model, ChatModel))
     }
     return {model: rows for model, rows in others.items() if rows}
-
-
-def _is_link(model: type[Model]) -> bool:
-    """A `through` model with data of its own, such as an order's lines, is more than a link."""
-    columns = [field for field in model._meta.concrete_fields if not field.primary_key]
-    ends = [field.related_model for field in columns if isinstance(field.related_model, type)]
-    links = [field.remote_field.through for end in ends for field in end._meta.many_to_many]
-    return len(columns) == len(ends) == 2 and model in links
 
 
 def _may_delete(editor: Editor, model: type[Model], keys: list[Any]) -> bool:

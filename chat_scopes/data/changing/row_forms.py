@@ -46,10 +46,15 @@ def fill_in(editor: Editor, form: Any, values: dict[str, Any]) -> list[str]:
             _set(editor, form, by_name[name], value)
         except ValidationError as error:
             raise ValidationError(f"{name}: {in_sentences(error)}") from None
-    for name in form.fields.keys() - named:
+    others = form.fields.keys() - named
+    secrets = {name: vars(form.instance).get(name) for name in others if _is_posted_empty(form.fields[name])}
+    for name in others - secrets.keys():
         _leave_alone(form, name)
     if not form.is_valid():
         raise _errors(form, by_name)
+    for name, stored in secrets.items():  # The form has seen them empty, as from a page, which must not erase them.
+        if stored and not getattr(form.instance, name):
+            setattr(form.instance, name, stored)
     return named
 
 
@@ -74,11 +79,16 @@ def _choose(editor: Editor, form: Any, field: Any, value: Any) -> Any:
     """The form's value for a relation, which may refer only to rows that the user sees."""
     form_field, rows = form.fields[field.name], related_rows(editor, field, value)
     keys = value if field.many_to_many else [value]
+    is_by_row = isinstance(form_field, forms.ModelChoiceField)  # It may name its rows by another field.
+    if is_by_row and rows:
+        form_field.queryset = form_field.queryset.using(next(iter(rows.values()))._state.db)
+        if not editor.catalog.declares(field.related_model):  # Then the user sees only what the admin's form offers.
+            offered = form_field.queryset.filter(pk__in=[row.pk for row in rows.values()])
+            rows = {key: row for key, row in rows.items() if row in offered}
     if missing := [key for key in keys if key not in rows]:
         raise ValidationError(f"The user sees no such row: {missing[0]}.")
     if field.many_to_many and not form.instance._state.adding:
         _keep_hidden_links(editor, form, field)
-    is_by_row = isinstance(form_field, forms.ModelChoiceField)  # It may name its rows by another field.
     chosen = [form_field.prepare_value(rows[key]) if is_by_row else key for key in keys]
     return chosen if field.many_to_many else chosen[0]
 
@@ -92,11 +102,13 @@ def _keep_hidden_links(editor: Editor, form: Any, field: Any) -> None:
         form_field.clean = lambda keys: rows.filter(pk__in=[*hidden, *(getattr(r, "pk", r) for r in clean(keys))])
 
 
+def _is_posted_empty(form_field: forms.Field) -> bool:
+    return isinstance(form_field.widget, forms.PasswordInput) and not form_field.widget.render_value
+
+
 def _leave_alone(form: Any, name: str) -> None:
     """Django gives a disabled field its initial value, so that a checkbox or a relation is not cleared."""
     form_field, row = form.fields[name], form.instance
-    if isinstance(form_field.widget, forms.PasswordInput):  # A page posts it empty.
-        return
     form_field.disabled = True
     field = next((each for each in (*row._meta.concrete_fields, *row._meta.many_to_many) if each.name == name), None)
     if field is None or row._state.adding:

@@ -1,15 +1,16 @@
 """Saves the steps of a batch through the host's own code: all of them or none, and only if they still hold."""
 
+import logging
 from collections import defaultdict
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from copy import copy
 from dataclasses import replace
 from typing import Any
 from uuid import UUID
 
 from django.core.exceptions import ValidationError
-from django.db import connections, transaction
+from django.db import IntegrityError, connections, transaction
 from django.db.models import F, Model, QuerySet
 from django.utils.text import capfirst
 from django.utils.translation import gettext as _
@@ -17,36 +18,47 @@ from django.utils.translation import gettext as _
 from chat_scopes.data.catalog import Catalog
 from chat_scopes.data.changing.admin_editor import editor_of
 from chat_scopes.data.changing.editors import written_to
-from chat_scopes.data.changing.plans import Plan, plan_all, plan_one, problem_with
+from chat_scopes.data.changing.plans import Plan, page_of, plan_all, plan_one, problem_with
 from chat_scopes.data.changing.row_values import from_json, read_values
 from chat_scopes.models import Job, database_alias
 from chat_scopes.store import database
 from chat_scopes.values.errors import Refused
 from chat_scopes.values.row_changes import Step
+from chat_scopes.values.tracebacks import for_log
+
+logger = logging.getLogger("chat_scopes")
+
+BREAKS_CONSTRAINT = "The database does not accept it. A value may be taken already, missing or not allowed."
+
+
+def database_of(catalog: Catalog, steps: list[Step]) -> str:
+    """All the rows of a batch are in one database."""
+    table = catalog.get(steps[0]["change"]["table"])
+    return written_to(table) if table else database_alias()
 
 
 @contextmanager
 def locking_rows(catalog: Catalog, steps: list[Step]) -> Iterator[None]:
-    """A transaction on the chat's database and on those of these rows, in which nobody else can write the rows."""
-    keys: defaultdict[tuple[type[Model], str], list[Any]] = defaultdict(list)
+    """A transaction on the chat's database and on that of these rows, in which nobody else can write the rows."""
+    keys: defaultdict[type[Model], list[Any]] = defaultdict(list)
     for change in (step["change"] for step in steps):
         if table := catalog.get(change["table"]):
-            own = [] if change["action"] == "add" else [from_json(table.model._meta.pk, change["id"])]
-            keys[table.model, written_to(table)] += own
-    # One order for all batches, so that two of them cannot deadlock.
-    tables = sorted(keys, key=lambda each: each[0]._meta.db_table)
-    tables.insert(0, (Job, database_alias()))
-    with ExitStack() as transactions:
-        transactions.enter_context(database.atomic())
-        for model, alias in tables:
-            rows: QuerySet[Any] = QuerySet(model, using=alias)
-            transactions.enter_context(transaction.atomic(alias, savepoint=False))
-            if connections[alias].vendor == "sqlite":  # It has no row locks, but any write takes the whole database.
-                key = model._meta.pk.attname
-                rows.filter(pk__isnull=True).update(**{key: F(key)})
-            else:
-                list(rows.select_for_update().filter(pk__in=keys[model, alias]).order_by("pk"))
-        yield
+            keys[table.model] += [] if change["action"] == "add" else [from_json(table.model._meta.pk, change["id"])]
+    alias, committed = database_of(catalog, steps), list[bool]()
+    with database.atomic():
+        _lock(Job, database_alias(), [])
+        try:
+            with transaction.atomic(alias):
+                transaction.on_commit(lambda: committed.append(True), alias)
+                # One order for all batches, so that two of them cannot deadlock.
+                for model in sorted(keys, key=lambda each: each._meta.db_table):
+                    _lock(model, alias, keys[model])
+                yield
+        except Exception as error:
+            if not committed:
+                raise
+            # The rows are saved in another database than the chat's, so our record of that must be committed too.
+            logger.error("the site's code failed after changes were saved\n%s", for_log(error))
 
 
 def save_steps(catalog: Catalog, steps: list[Step], conversation_id: UUID, *, is_undo: bool = False) -> list[Plan]:
@@ -81,6 +93,15 @@ def is_still_stored(plan: Plan) -> bool:
     return _stored(plan).exists()
 
 
+def _lock(model: type[Model], alias: str, keys: list[Any]) -> None:
+    rows: QuerySet[Any] = QuerySet(model, using=alias)
+    if connections[alias].vendor == "sqlite":  # It has no row locks, but any write takes the whole database.
+        key = model._meta.pk.attname
+        rows.filter(pk__isnull=True).update(**{key: F(key)})
+    else:
+        list(rows.select_for_update().filter(pk__in=keys).order_by("pk"))
+
+
 def _save(plan: Plan, is_undo: bool) -> Plan:
     editor, message = plan.editor, _for_history(plan, is_undo)
     if plan.action == "delete":
@@ -102,7 +123,8 @@ def _as_stored(catalog: Catalog, plan: Plan) -> Plan:
         raise ValidationError("The user may not add a row with these values.")
     if (row := _stored(plan).first()) is None:
         raise ValidationError("Another change of this call deletes that row.")
-    return replace(plan, editor=editor, row=row, title=str(row), after=read_values(editor, row, plan.fields))
+    after = read_values(editor, row, plan.fields)
+    return replace(plan, editor=editor, row=row, title=str(row), url=page_of(row), after=after)
 
 
 def _stored(plan: Plan) -> QuerySet[Any]:
@@ -111,11 +133,14 @@ def _stored(plan: Plan) -> QuerySet[Any]:
 
 @contextmanager
 def _refusing(index: int, plan: Plan) -> Iterator[None]:
-    """A model's own `save()` may raise `ValidationError` too."""
+    """A model's `save()` may raise `ValidationError` too, and a form skips constraints on fields that it lacks."""
     try:
         yield
-    except ValidationError as error:
-        raise Refused("conflict", f"Nothing was changed.\n{problem_with(index + 1, plan.change, error)}") from None
+    except (ValidationError, IntegrityError) as error:
+        if isinstance(error, IntegrityError):  # Its text may quote a hidden row.
+            logger.warning("a change broke a constraint\n%s", for_log(error))
+        told = error if isinstance(error, ValidationError) else ValidationError(BREAKS_CONSTRAINT)
+        raise Refused("conflict", f"Nothing was changed.\n{problem_with(index + 1, plan.change, told)}") from None
 
 
 def _for_history(plan: Plan, is_undo: bool) -> str:

@@ -1,17 +1,14 @@
 """Whether and how a batch can be undone. An undo is a batch of the opposite changes, under the same rules."""
 
-from copy import copy
-from typing import Any
 from uuid import UUID
 
 from django.core.exceptions import ValidationError
-from django.db.models import QuerySet, Value
-from django.db.models.expressions import Col
 
 from chat_scopes.data.catalog import Catalog
+from chat_scopes.data.changing.editors import has_rich_links
+from chat_scopes.data.changing.forecasts import surely_stays_in
 from chat_scopes.data.changing.plans import Plan, plan_form, plan_one
 from chat_scopes.data.changing.row_values import to_json
-from chat_scopes.data.tables import each_once
 from chat_scopes.values.row_changes import RowChange, Step
 from chat_scopes.values.shapes import wire_id
 
@@ -21,10 +18,8 @@ def looks_undoable(plan: Plan) -> bool:
     editor = plan.editor
     if plan.action != "change":
         return plan.action == "add" and editor.offers("delete")
-    columns = {field: plan.after[field.name] for field in plan.altered if not field.many_to_many}
-    for rule in editor.rules("change"):
-        if not each_once(editor.table.model, _supposing(rule, columns)).filter(pk=plan.row.pk).exists():
-            return False
+    if not all(surely_stays_in(rule, plan) for rule in editor.rules("change")):
+        return False
     try:
         return editor.allows("change", plan.row) and _restores(plan_form(editor, _opposite(plan), plan.row), plan)
     except ValidationError:
@@ -57,25 +52,9 @@ def _opposite(plan: Plan) -> RowChange:
 
 
 def _restores(opposite: Plan, plan: Plan) -> bool:
-    """A form may accept the old value and still make another of it."""
-    return plan.action == "add" or all(opposite.after[field.name] == plan.before[field.name] for field in plan.altered)
-
-
-def _supposing(rule: QuerySet[Any], columns: dict[Any, Any]) -> QuerySet[Any]:
-    """An access rule whose conditions see these values in place of its own table's columns.
-
-    A change often takes a row out of its rule, as closing a ticket does, and nothing may be written to find that out.
-    Django has no public way to rewrite a filter.
-    """
-    rule = rule.all()
-
-    def rewritten(node: Any) -> Any:
-        node, column = copy(node), getattr(node, "lhs", None)
-        if hasattr(node, "children"):
-            node.children = list(map(rewritten, node.children))
-        elif isinstance(column, Col) and column.alias == rule.model._meta.db_table and column.target in columns:
-            node.lhs = Value(columns[column.target], output_field=column.target)
-        return node
-
-    rule.query.where = rewritten(rule.query.where)
-    return rule
+    """A form may accept the old value and still make another of it, and a link comes back without its data."""
+    return plan.action == "add" or all(
+        opposite.after.get(field.name) == plan.before[field.name]
+        and not (has_rich_links(field) and plan.unlinks(field))
+        for field in plan.altered
+    )

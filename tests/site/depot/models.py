@@ -4,6 +4,7 @@ import uuid
 
 from django.db import models
 from django.utils import timezone
+from django.utils.text import slugify
 
 
 class Client(models.Model):
@@ -79,3 +80,55 @@ class Specimen(models.Model):
     address = models.GenericIPAddressField(null=True)
     parent = models.ForeignKey("self", models.DO_NOTHING, to_field="code", null=True, related_name="+")
     kin = models.ManyToManyField("self", symmetrical=False)
+
+
+class Dock(models.Model):
+    """With its relatives, it has the features of hosts' models that make a change harder."""
+
+    name = models.CharField(max_length=100)
+    slug = models.SlugField(unique=True, blank=True)
+    reader = models.CharField(max_length=150)
+    door_code = models.CharField(max_length=20, blank=True)
+    token = models.CharField(max_length=20, default="HIDDEN-TOKEN", editable=False)
+    plan = models.FileField(blank=True)
+    spare = models.ForeignKey("self", models.SET_NULL, null=True, blank=True, related_name="+")
+    crew = models.ManyToManyField("Driver", through="Shift", blank=True)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["reader", "name"], name="one_name_for_each_reader")]
+
+    def __str__(self):
+        return self.name
+
+    def save(self, **options):
+        self.slug = self.slug or slugify(self.name)
+        super().save(**options)
+
+    def get_absolute_url(self):
+        return f"/docks/{self.slug}/"
+
+
+class ColdDock(Dock):
+    degrees = models.FloatField(default=4)
+
+
+class ShoutingDock(Dock):
+    class Meta:
+        proxy = True
+
+    def save(self, **options):
+        self.name = self.name.upper()
+        super().save(**options)
+
+
+class Driver(models.Model):
+    name = models.CharField(max_length=100)
+
+    def __str__(self):
+        return self.name
+
+
+class Shift(models.Model):
+    dock = models.ForeignKey(Dock, models.CASCADE)
+    driver = models.ForeignKey(Driver, models.CASCADE)
+    hours = models.IntegerField(default=8)
