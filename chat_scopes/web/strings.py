@@ -61,6 +61,8 @@ STRINGS = {
     "copyCode": _("Copy code"),
     "copied": _("Copied"),
     "copyFailed": _("Could not copy"),
+    "pageContext": _("Page context"),
+    "dropContext": _("Send without the page's context"),
     "sources": _("Sources"),
     "provenance.search": _("Search snippet"),
     "provenance.page": _("Read page"),
@@ -82,6 +84,8 @@ STRINGS = {
     "tooManyFiles": _("A message can have at most %(count)s files."),
     "fileGone": _("One of these files is no longer available. Restore the message, and attach its files again."),
     **{f"notice.{name}": sentence for name, sentence in NOTICES.items()},
+    "filesOff": _("Files cannot be attached in this chat."),
+    "downloadFailed": _("The download failed. %(cause)s"),
     "noFiles": _("Attaching files is not available. Reload the page to try again."),
     # What an answer is doing, and how it ended
     "activity.thinking": _("Thinking…"),
@@ -130,6 +134,7 @@ STRINGS = {
     "rate.down": _("Bad answer"),
     "comment": _("Add a comment (optional)"),
     "sendComment": _("Send comment"),
+    "editComment": _("Edit your comment"),
     "yourComment": _("Your comment: %(comment)s"),
     "job.model": _("Model request"),
     "job.title": _("Title request"),
@@ -266,6 +271,7 @@ STRINGS = {
     "pause": _("Pause"),
     "resume": _("Resume"),
     "runNow": _("Run now"),
+    "unsaved": _("Your changes are not saved yet. Run now saves them first."),
     "saved": _("Saved."),
     "deleteTaskWarning": _("This task will not run again. Its past answers stay in the conversation."),
 }

@@ -35,8 +35,7 @@ document.addEventListener("scoped-chat:turn-ended", refresh);
 document.addEventListener("click", ({ target }) => {
   if (!target.matches(".ask")) return;
   const chat = document.querySelector("scoped-chat");
-  chat.context = { comment: Number(target.dataset.comment) };
-  chat.send("Explain this comment");
+  chat.send("Explain this comment", { comment: Number(target.dataset.comment) });
   chat.scrollIntoView({ block: "nearest" });
 });
 

@@ -93,6 +93,7 @@ def test_an_answer_is_rated_with_a_comment_and_the_rating_taken_back(chat, provi
     comment.press("Enter")
     expect(chat.notices).to_contain_text("at most 2000 characters")
     comment.fill("<b>Wrong</b> date")
+    expect(chat.notices).to_be_empty()
     with chat.page.expect_response("**/feedback/"):
         down.click()
     expect(down).to_have_attribute("aria-pressed", "true")
@@ -103,6 +104,17 @@ def test_an_answer_is_rated_with_a_comment_and_the_rating_taken_back(chat, provi
 
     chat.page.reload()
     expect(chat.answer).to_contain_text("Your comment: <b>Wrong</b> date")
+    chat.button("Edit your comment").click()
+    expect(comment).to_have_value("<b>Wrong</b> date")
+    comment.fill("Wrong day")
+    comment.press("Enter")
+    expect(down).to_be_focused()
+    assert stored() == {"rating": "down", "comment": "Wrong day"}
+
+    chat.page.route("**/feedback/", lambda route: route.abort(), times=1)
     down.click()
+    expect(chat.notices).to_contain_text("could not be reached")
+    down.click()
+    expect(chat.notices).to_be_empty()
     expect(down).to_have_attribute("aria-pressed", "false")
     assert stored() is None

@@ -91,6 +91,75 @@ def test_a_queued_message_is_withdrawn_or_taken_back_to_edit(chat, provider):
     expect(chat.page.locator(".prose")).to_have_text(["Busy", "ok"])
 
 
+def test_a_queued_message_is_never_both_taken_back_and_sent_nor_neither(chat, provider, proxy):
+    gate, queued = provider.gate(), chat.page.locator("[data-status=queued]")
+    chat.say(prompt := provider.script("Busy", gate))
+    expect(chat.prose).to_have_text("Busy")
+    for text in ("Taken", "Kept"):
+        chat.say(text)
+    expect(queued).to_have_count(2)
+    response = proxy.hold("DELETE ")
+    queued.first.get_by_role("button", name="Edit").click()
+    response.wait()
+    chat.page.reload()
+    expect(chat.outgoing).to_contain_text("Taken")
+
+    cut(chat, proxy)
+    queued.get_by_role("button", name="Edit").click()
+    expect(chat.notices).to_contain_text("could not be reached")
+    proxy.mend()
+    gate.open()
+    expect(chat.page.locator(".prose")).to_have_text(["Busy", "ok"])
+    expect(chat.prompts).to_have_text([prompt, "Kept"])
+    expect(chat.field).to_have_value("")
+
+
+def test_every_half_typed_field_outlives_a_reload_until_it_is_sent_or_given_up(chat, provider):
+    chat.ask("Hello")
+    chat.button("Bad answer").click()
+    calls = Call("publish", text="news"), Call("ask_user", question="When?", options=[])
+    expect(chat.page.get_by_label("Add a comment")).to_be_focused()
+    chat.say(provider.script(*calls))
+    fields = [chat.page.get_by_label(name) for name in ("Add a comment", "Reason", "Write your answer")]
+    for number, field in enumerate(fields):
+        field.fill(f"half {number}")
+    chat.choose("Rename")
+    chat.dialog.get_by_label("Title").fill("half a title")
+
+    chat.page.reload()
+    chat.choose("Rename")
+    expect(chat.dialog.get_by_label("Title")).to_have_value("half a title")
+    chat.button("Cancel").click()
+    for number, field in enumerate(fields):
+        expect(field).to_have_value(f"half {number}")
+        field.press("Enter")
+        expect(field).to_have_count(0)
+    eventually(lambda: "half" not in stored(chat))
+
+
+def test_a_stopped_answer_is_continued_and_the_focus_stays_where_the_user_was(visit, provider, seed):
+    chat = visit(f"/chat/conversations/{seed(42)}")
+    chat.button("Load earlier").press("Enter")
+    expect(chat.messages.filter(has_text="Message 00002.")).to_be_focused()
+
+    chat.say(provider.script("One half", provider.gate(), afterwards=[" and the other."]))
+    expect(chat.prose).to_have_text("One half")
+    chat.button("Stop").click()
+    chat.button("Continue").click()
+    expect(chat.prose).to_have_text("One half and the other.")
+    chat.wait_for("complete")
+
+    def escape():
+        chat.page.keyboard.press("Escape")
+
+    for item, leave in (("Rename", escape), ("Activity", escape), ("Clear", lambda: chat.page.mouse.click(5, 5))):
+        chat.choose(item)
+        expect(chat.dialog).to_be_visible()
+        leave()
+        expect(chat.dialog).to_be_hidden()
+        expect(chat.page.get_by_label("Conversation options")).to_be_focused()
+
+
 def test_a_password_change_in_another_tab_loses_nothing(chat, alice):
     page, unfinished, held = chat.page, set(), []
     page.on("request", lambda request: unfinished.add(request))

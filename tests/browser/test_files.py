@@ -121,6 +121,47 @@ def test_send_waits_for_an_upload_and_never_goes_without_it(chat, alice, proxy):
     assert sent(chat, alice) == [("With my file", ["slow.txt", "last.txt"])]
 
 
+def test_a_message_that_waits_for_its_upload_is_sent_whatever_chat_is_open(chat, alice, proxy):
+    chat.ask("Hello")
+    conversation = chat.conversation
+    for count, comes_back in ((4, True), (6, False)):
+        hold = proxy.hold("POST .*/files/")
+        pick(chat, {"slow.txt": b"slow"})
+        hold.wait()
+        chat.say(f"Message {count}")
+        chat.button("New chat").click()
+        expect(chat.title).to_have_text("New chat")
+        if comes_back:
+            chat.switch_to(conversation)
+            expect(chat.page.locator(".tray")).to_contain_text("will be sent once its files are uploaded")
+        hold.release()
+        eventually(lambda count=count: len(alice.stored(conversation)) == count)
+    chat.switch_to(conversation)
+    assert sent(chat, alice)[1:] == [("Message 4", ["slow.txt"]), ("Message 6", ["slow.txt"])]
+    expect(chat.prompts).to_have_count(3)
+    expect(chat.field).to_have_value("")
+
+
+def test_a_starter_takes_the_attached_files_and_a_failed_download_says_so(chat, alice):
+    attach(chat, "Größe.txt")
+    chat.button("Sum it up").click()
+    assert sent(chat, alice) == [("Sum it up", ["Größe.txt"])]
+
+    link, saved = chat.page.get_by_role("link", name="Größe.txt"), []
+    chat.page.on("download", lambda download: saved.append(download.suggested_filename))
+    chat.page.route("**/export/*", lambda route: route.fulfill(status=502, body="Bad gateway"))
+    chat.choose("Export as JSON")
+    expect(chat.notices).to_have_text("The download failed. The server could not be reached.")
+    chat.button("Dismiss").click()
+    chat.page.route("**/api/files/**", lambda route: route.abort(), times=1)
+    link.click()
+    expect(chat.notices).to_contain_text("The download failed.")
+    with chat.page.expect_download():
+        link.click()
+    expect(chat.notices).to_be_empty()
+    assert saved == ["Größe.txt"]
+
+
 def test_files_stay_with_a_draft_and_a_held_queued_or_edited_prompt(chat, alice, provider, proxy):
     gate = provider.gate()
     chat.say(first := provider.script("Working", gate))
@@ -211,3 +252,8 @@ def test_a_kind_without_attachments_offers_none(visit, alice):
     chat = visit(f"/chat/?kind=notebook&scope={alice.scopes['notebook']}")
     chat.ask("Hello")
     expect(chat.button("Attach files")).to_have_count(0)
+    assert chat.field.evaluate(TRANSFER, ["paste", "picture of cells.png", ["text/plain", "text/html"]])
+    for target, way in ((chat.field, "paste"), (chat.scroller, "drop")):
+        assert not target.evaluate(TRANSFER, [way, "a.txt", []])
+        expect(chat.notices).to_have_text("Files cannot be attached in this chat.")
+        chat.button("Dismiss").click()

@@ -5,6 +5,7 @@ from playwright.sync_api import expect
 from tests.browser.test_admin import serve_static
 from tests.browser.test_feel import audit
 from tests.support.script import Emit
+from tests.support.waiting import eventually
 
 LABEL = "Ask <i>Acme</i>"
 PHONE = {"viewport": {"width": 390, "height": 740}, "has_touch": True, "is_mobile": True}
@@ -53,6 +54,38 @@ def test_a_prompt_has_the_context_of_the_moment_it_was_written(visit, proxy):
     chat.ask("Still sent")
     expect(chat.prose).to_have_text("{}")
     assert "not a promise" in chat.page.evaluate("reported")
+
+
+def test_each_question_about_the_page_is_asked_once_with_its_own_context_which_shows(visit, provider):
+    chat, gate = visit("/host/launcher/1/"), provider.gate()
+    in_composer, queued = chat.page.locator(".composer .context"), chat.page.locator("[data-status=queued]")
+    ask_about = "document.querySelector('#outside').onclick = () => chat.send(text, { comment: 1 })"
+    drive(chat, ask_about, prompt := provider.script("Busy", gate))
+    chat.page.locator("#outside").dblclick(position={"x": 5, "y": 5})
+    expect(chat.prose).to_have_text("Busy")
+    drive(chat, "for (const comment of [2, 3]) chat.send('Explain', { comment })")
+    expect(chat.prompts).to_have_text([prompt, "Explain", "Explain"])
+    expect(chat.page.locator("article .context")).to_have_text([f"Page context · comment: {n}" for n in (1, 2, 3)])
+    expect(in_composer).to_have_count(0)
+
+    queued.first.get_by_role("button", name="Edit").click()
+    expect(in_composer).to_have_text("Page context · comment: 2")
+    chat.field.press("Enter")
+    expect(queued).to_have_count(2)
+    expect(in_composer).to_have_count(0)
+    gate.open()
+    expect(chat.page.locator(".prose")).to_have_text(["Busy", '{"comment": 3}', '{"comment": 2}'])
+
+    drive(chat, "chat.context = { clause: '<b>' }")
+    in_composer.get_by_role("button", name="Page context ·").click()
+    expect(chat.page.locator("scoped-chat dialog pre")).to_have_text('{ "clause": "<b>" }')
+    chat.page.keyboard.press("Escape")
+    audit(chat)
+    chat.button("Send without the page's context").click()
+    chat.ask("In general")
+    expect(chat.prose).to_have_text("{}")
+    drive(chat, "chat.context = { clause: 6 }")
+    expect(in_composer).to_have_text("Page context · clause: 6")
 
 
 def test_calls_wait_in_order_until_the_element_has_connected(visit, provider):
@@ -143,7 +176,7 @@ def test_the_launchers_mark_leads_to_its_conversation(visit, provider):
     assert visit("/host/launcher/1/", person=None).page.locator("scoped-chat-launcher").count() == 0
 
 
-def test_the_launcher_fills_a_phone_and_gets_out_of_a_links_way(visit, provider):
+def test_the_launcher_fills_a_phone_and_gives_way_to_a_link_and_to_back(visit, provider):
     chat = visit("/host/launcher/1/", color_scheme="dark", **PHONE)
     chat.button(LABEL).tap()
     expect(chat.button("Where am I?")).to_be_visible()
@@ -153,7 +186,19 @@ def test_the_launcher_fills_a_phone_and_gets_out_of_a_links_way(visit, provider)
     chat.wait_for("complete")
     chat.page.get_by_role("link", name="Next").tap()
     expect(chat.page).to_have_url(f"{chat.origin}/host/launcher/2/")
-    expect(chat.page.get_by_role("button", name=LABEL)).to_be_visible()
+    opener = chat.page.get_by_role("button", name=LABEL)
+    expect(opener).to_be_visible()
+
+    opener.tap()
+    expect(chat.field).to_be_visible()
+    chat.page.go_back()
+    expect(chat.field).to_be_hidden()
+    opener.tap()
+    chat.button("Close chat").tap()
+    eventually(lambda: chat.page.evaluate("history.state") is None)
+    expect(chat.page).to_have_url(f"{chat.origin}/host/launcher/2/")
+    chat.page.go_back()
+    expect(chat.page.get_by_role("link", name="Next")).to_be_visible()
 
 
 def test_the_admins_copilot_sits_beside_the_form(visit, site, alice):

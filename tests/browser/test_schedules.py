@@ -90,6 +90,33 @@ def test_run_now_runs_once_and_leaves_a_waiting_call_alone(editor, provider, sit
     assert len(alice.get(f"tasks/{task['id']}/runs/")["results"]) == 1
 
 
+def test_an_unsaved_change_is_kept_and_run_now_runs_it(editor, provider, alice):
+    page, changed = editor.page, provider.script("Changed.")
+    prompt, time, form = page.get_by_label("Prompt"), page.get_by_label("Time of day"), page.locator("form")
+    prompt.fill("Given up")
+    editor.button("Discard").click()
+    expect(prompt).to_have_value(editor.task_prompt)
+    expect(form.get_by_text("not saved yet")).to_be_hidden()
+
+    prompt.fill(changed)
+    time.fill("07:00")
+    page.get_by_role("link", name="Open conversation").click()
+    expect(editor.field).to_have_value("")
+    page.go_back()
+    page.reload()
+    expect(form.get_by_text("not saved yet")).to_be_visible()
+    expect(prompt).to_have_value(changed)
+    time.fill("")
+    editor.button("Run now").click()
+    expect(time).to_be_focused()
+    time.fill("07:00")
+    editor.button("Run now").click()
+    expect(page.locator(".pastRuns li")).to_contain_text(["Completed"])
+    expect(form.get_by_text("not saved yet")).to_be_hidden()
+    assert (stored_task(editor, alice)["cron"], len(provider.requests(changed))) == ("0 7 * * 1-5", 1)
+    assert provider.scripts[editor.task_prompt].plays == 0
+
+
 def test_all_tasks_are_listed_and_one_of_a_lost_scope_can_be_deleted(editor, visit, alice):
     editor.button("All your tasks").click()
     expect(editor.dialog.get_by_role("link")).to_contain_text(["Every weekday at 9 a.m."])

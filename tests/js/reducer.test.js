@@ -97,3 +97,20 @@ test("an ended conversation holds nothing and takes nothing more", () => {
   const ended = [...server.frames, { type: "end", why: "denied" }, ...server.frames].reduce(reduce, initialState(null));
   assert.deepEqual(ended, { ...initialState(CONVERSATION), ended: "denied" });
 });
+
+test("a replay ends a withdrawal, and offers its text only if the prompt has gone", () => {
+  const server = new Server(randomness(1));
+  for (let count = 0; count < 3; count += 1) server.prompt();
+  const edits = server.branch.slice(2).map(({ id, position }) => {
+    return { messageId: id, position, content: `text ${id}`, page: { id }, clientId: `${id}`, isWithdrawal: true };
+  });
+  const { id } = server.branch.pop();
+  server.frames = [];
+  server.replay();
+  const state = server.frames.reduce(reduce, initialState(CONVERSATION, { outbox: [], edits, stop: null }));
+  assert.deepEqual(state.edits, []);
+  assert.deepEqual(
+    state.outbox.map(({ content, page, delivery }) => [content, page, delivery]),
+    [[`text ${id}`, { id }, "unsent"]],
+  );
+});

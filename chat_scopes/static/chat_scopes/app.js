@@ -4,7 +4,7 @@
 // ends with that signal.
 
 import { reportEvents } from "./conversation/events.js";
-import { deliverInBackground, forgetAll, forgetLost, resume } from "./conversation/keeping.js";
+import { deliverInBackground, forgetAll, forgetLost, openInBackground, resume } from "./conversation/keeping.js";
 import { trackReading } from "./conversation/reading.js";
 import { createListUpdates, watchMarkedCount } from "./list-updates.js";
 import { allMemories, forgetAllBut, recall, scopeKey, writeBookmark } from "./memory.js";
@@ -43,6 +43,7 @@ export function createApp(settings, embeddedRoute, lifetime) {
     lists: createListUpdates(base, lifetime),
     signal: lifetime,
     go,
+    reopen: (memory) => (lifetime.aborted ? null : openInBackground(app, memory)),
     emit,
     announce: (text) => layout.announce(text),
   };
@@ -162,7 +163,7 @@ export function createApp(settings, embeddedRoute, lifetime) {
     if (!place) {
       layout.show(homeView(context, route));
     } else if (place.task) {
-      showTaskEditor(context, place.task);
+      showTaskEditor(context, place, place.task);
     } else {
       controls = showConversation(context, place, takeFocus);
     }
@@ -186,13 +187,14 @@ export function createApp(settings, embeddedRoute, lifetime) {
 
   /**
    * @param {Context} context
+   * @param {Place} here
    * @param {Task} task
    */
-  async function showTaskEditor(context, task) {
+  async function showTaskEditor(context, here, task) {
     const module = await import("./lazy/task-editor.js").catch(console.error);
     if (context.signal.aborted) return;
     const onGone = () => showEnding("denied");
-    const view = module ? module.createTaskEditor(context, task, onGone) : importFailedScreen();
+    const view = module ? module.createTaskEditor(context, here, task, onGone) : importFailedScreen();
     layout.show(view, t("task"));
   }
 
@@ -301,11 +303,11 @@ export function createApp(settings, embeddedRoute, lifetime) {
 }
 
 /**
- * Whether a memory is of the conversation that a route names or, if it names none, of its scope.
+ * Whether a memory is of the conversation or the task that a route names or, if it names none, of its scope.
  * @param {Route} route
  * @param {Memory} memory
  */
-function isAbout({ kind, scopeId, conversationId }, memory) {
+function isAbout({ kind, scopeId, taskId, conversationId = taskId }, memory) {
   if (conversationId) return memory.conversationId === conversationId;
   return memory.kind === kind && memory.scopeId === scopeId;
 }

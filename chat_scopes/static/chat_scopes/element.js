@@ -2,7 +2,7 @@
 
 import { createApp } from "./app.js";
 import { h } from "./dom.js";
-import { createCallQueue, snapshotOf } from "./host-calls.js";
+import { adoptContext, createCallQueue, isRepeatedCall, snapshotOf } from "./host-calls.js";
 import { setStrings } from "./strings.js";
 
 /** @typedef {import("./scoped-chat.js").ChatMethods} ChatMethods */
@@ -21,13 +21,21 @@ class ScopedChat extends HTMLElement {
 
   #calls = createCallQueue();
 
+  /** @type {import("./scoped-chat.js").PageContext} */
+  #context = null;
+
   constructor() {
     super();
-    /**
-     * The page may have set it before this script ran.
-     * @type {import("./scoped-chat.js").PageContext}
-     */
-    this.context = /** @type {any} */ (this).context ?? null;
+    adoptContext(this);
+  }
+
+  get context() {
+    return this.#context;
+  }
+
+  set context(value) {
+    this.#context = value;
+    this.#calls.add("showContext");
   }
 
   connectedCallback() {
@@ -66,9 +74,10 @@ class ScopedChat extends HTMLElement {
     }
   }
 
-  /** @param {string} text */
-  send(text) {
-    return this.#calls.add("send", String(text ?? ""), snapshotOf(this.context));
+  /** @type {ChatMethods["send"]} */
+  async send(text, context = this.context) {
+    const call = [String(text ?? ""), snapshotOf(context)];
+    return isRepeatedCall(this, "send", call) || this.#calls.add("send", ...call);
   }
 
   /** @param {string} text */
@@ -84,8 +93,8 @@ class ScopedChat extends HTMLElement {
     return this.#calls.add("stop");
   }
 
-  newChat() {
-    return this.#calls.add("newChat");
+  async newChat() {
+    return isRepeatedCall(this, "newChat") || this.#calls.add("newChat");
   }
 
   #start() {
@@ -113,7 +122,7 @@ class ScopedChat extends HTMLElement {
       loginUrl: this.#attribute("login"),
       cardStylesheet: this.#attribute("card-stylesheet"),
       isFullPage: this.hasAttribute("page"),
-      pageContext: () => snapshotOf(this.context),
+      pageContext: (report) => snapshotOf(this.context, report),
       setControls: this.#calls.setControls,
       emit: (name, detail) => {
         const options = { detail, bubbles: true, composed: true, cancelable: true };

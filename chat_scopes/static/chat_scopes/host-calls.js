@@ -1,5 +1,31 @@
 // What the host page asks of the element: method calls, which wait until the chat has loaded, and the page's context.
 
+const DOUBLE_CLICK_MS = 1000;
+
+/** The page's last click, with the calls that were made since. If it repeats a click, also the calls of that one. */
+let click = { target: {}, time: 0, calls: new Set(), repeated: new Set() };
+
+addEventListener(
+  "click",
+  (event) => {
+    const [target] = event.composedPath();
+    const isRepeat = target === click.target && event.timeStamp - click.time < DOUBLE_CLICK_MS;
+    click = { target, time: event.timeStamp, calls: new Set(), repeated: isRepeat ? click.calls : new Set() };
+  },
+  { capture: true },
+);
+
+/**
+ * Whether the second half of a double click on one of the page's buttons is making the call that the first half made.
+ * @param {Element} element
+ * @param {unknown[]} call The method's name and its arguments.
+ */
+export function isRepeatedCall(element, ...call) {
+  const key = JSON.stringify([element.localName, call]);
+  click.calls.add(key);
+  return click.repeated.has(key) && performance.now() - click.time < DOUBLE_CLICK_MS;
+}
+
 export function createCallQueue() {
   /** @type {{name: keyof Controls, args: unknown[], resolve: (wasDone: boolean) => void}[]} */
   const waiting = [];
@@ -46,15 +72,26 @@ export function createCallQueue() {
 /**
  * A copy of the page's context as it is now. A fault in it is reported in the console, and does not hold up the prompt.
  * @param {import("./scoped-chat.js").PageContext} context
+ * @param {(error: unknown) => void} [report]
  * @returns {object | null}
  */
-export function snapshotOf(context) {
+export function snapshotOf(context, report = reportError) {
   try {
     const value = typeof context === "function" ? context() : context;
     if (value instanceof Promise) throw new TypeError("The chat's context must be an object, not a promise.");
     return JSON.parse(JSON.stringify(value ?? null));
   } catch (error) {
-    reportError(error);
+    report(error);
     return null;
   }
+}
+
+/**
+ * A page may set `context` before the element's class is defined. That value would hide the class's own accessors.
+ * @param {{context?: unknown}} element
+ */
+export function adoptContext(element) {
+  const { context } = element;
+  delete element.context;
+  element.context = context;
 }

@@ -42,7 +42,7 @@ function revive(json) {
   const stored = JSON.parse(json);
   // The view opens at an edit that was left open, which may be far up.
   const [edit] = stored.edits;
-  return { files: [], ...stored, anchor: edit ? { position: edit.position, offset: 0 } : null };
+  return { files: [], page: null, typed: {}, ...stored, anchor: edit ? { position: edit.position, offset: 0 } : null };
 }
 
 /** @param {Subject} subject */
@@ -51,8 +51,8 @@ function keyOf({ user, base, kind, scopeId, conversationId }) {
 }
 
 /** @param {Memory} memory */
-function holdsWork({ draft, files, outbox, edits, stop }) {
-  return draft !== "" || files.length > 0 || outbox.length > 0 || edits.length > 0 || stop !== null;
+function holdsWork({ draft, files, typed, outbox, edits, stop }) {
+  return stop !== null || [draft, files, Object.keys(typed), outbox, edits].some(({ length }) => length > 0);
 }
 
 /**
@@ -68,6 +68,8 @@ export function recall({ api, base }, { kind, scope, conversationId }) {
     ...subject,
     draft: "",
     files: [],
+    page: null,
+    typed: {},
     outbox: [],
     edits: [],
     stop: null,

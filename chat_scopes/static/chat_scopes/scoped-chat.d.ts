@@ -9,8 +9,11 @@ export type PageContext = object | (() => object | null | undefined) | null;
  */
 export interface ChatMethods {
   context: PageContext;
-  /** Send a prompt, and leave the draft alone. With no connection, it is held until there is one. */
-  send(text: string): Promise<boolean>;
+  /**
+   * Send a prompt, and leave the draft alone. With no connection, it is held until there is one.
+   * @param context For this prompt alone, in place of the element's.
+   */
+  send(text: string, context?: PageContext): Promise<boolean>;
   /** Replace the composer's text. */
   setDraft(text: string): Promise<boolean>;
   /** Put the keyboard focus in the composer. */

@@ -137,6 +137,8 @@ interface Message {
   own: boolean;
   /** False for a note, and for a prompt that was skipped. */
   toAgent: boolean;
+  /** The page's context that one of the user's own prompts came with. */
+  context: object | null;
   /** The name of an answer's model, where there is a choice. */
   model?: string | null;
   /** Whether the answer was stopped only to make way for queued prompts. */
@@ -223,7 +225,7 @@ interface ToolPart extends Call {
   isQuestion?: boolean;
   /** For a call that changes the site's data. Its card shows them. */
   changes?: object[];
-  changeState?: "proposed" | "saved" | "not_saved" | "undone";
+  changeState?: "proposed" | "saving" | "saved" | "not_saved" | "undone";
   /** The card: what the host's template made of this call. */
   html?: string | null;
 }
@@ -306,6 +308,9 @@ interface Edit {
   files?: FileInfo[];
   /** One id for all attempts, so that sending again after a lost response does not make two edits. */
   clientId: string;
+  /** Whether the prompt is a queued one that is being taken back to the composer. It then has no editor. */
+  isWithdrawal?: boolean;
+  page?: object | null;
 }
 
 interface State extends Work {
@@ -332,6 +337,8 @@ interface State extends Work {
   /** The error to show above the composer. */
   notice: Problem | null;
   ended: Ending | null;
+  /** As JSON, the page's context that the user has removed from the composer. Prompts go without it. */
+  droppedPage: string | null;
   /** Null until it is loaded, and in a kind that has no team. */
   team: Team | null;
   models: Model[];
@@ -436,6 +443,10 @@ interface Memory extends Subject, Work {
   isNote?: boolean;
   /** The files that are attached to the draft. */
   files: FileInfo[];
+  /** The draft's own context, if it was taken back or waits for its files. Otherwise it gets the page's. */
+  page: object | null;
+  /** What is half typed in other fields than the composer, by a key for each. */
+  typed: Record<string, string>;
   /** Null while the view follows the latest text. */
   anchor: Anchor | null;
 }
@@ -460,7 +471,7 @@ interface Settings {
   /** Dispatch the DOM event `scoped-chat:<name>`. Returns false if a listener cancelled it. */
   emit(name: string, detail: object): boolean;
   /** A copy of the element's `context` as it is now. */
-  pageContext(): object | null;
+  pageContext(report?: (error: unknown) => void): object | null;
   /** Say what the element's methods do on the view that shows, or with null that a view is loading. */
   setControls(controls: Controls | null): void;
 }
@@ -469,6 +480,7 @@ interface Settings {
 interface Controls {
   send?(content: string, page: object | null): boolean;
   setDraft?(text: string): void;
+  showContext?(): void;
   focus?(): void;
   stop?(): void;
   newChat?(): void;
@@ -484,6 +496,8 @@ interface Context extends Settings {
   /** Have screen readers say something. */
   announce(text: string): void;
   go(route: Route): void;
+  /** Open a conversation out of sight, until it has nothing left to send. Null once the element has stopped. */
+  reopen(memory: Memory): Conversation | null;
 }
 
 /** A prompt that is being written, in the composer or in an editor, as its attachments see it. */
@@ -494,6 +508,8 @@ interface Draft {
   setFiles(files: FileInfo[]): void;
   /** Whether `setFiles` works. An edit's does not while another chat is shown. */
   isOpen(): boolean;
+  /** Called once it has all its files, which may be after the user has opened another chat. */
+  send(): unknown;
   /** Called when its files or uploads have changed. */
   onChange?(): void;
 }
@@ -504,7 +520,7 @@ interface PartView {
   update?(part: any): unknown;
 }
 
-type AddToDraft = (text: string, files?: FileInfo[], toAgent?: boolean) => void;
+type AddToDraft = (prompt: Pick<Outgoing, "content" | "files" | "toAgent" | "page">) => void;
 
 /** Adds controls that only some hosts have to an open conversation. Returns the function that draws them. */
 type AddOn = (

@@ -9,6 +9,7 @@ MIDDLEWARE.insert(2, "django.middleware.locale.LocaleMiddleware")
 CHAT_SCOPES = {**CHAT_SCOPES, "BUDGET": "tests.browser.host.hooks.budget", "MAX_FILE_BYTES": 2**20}
 CHAT_SCOPES["SCOPES"]["project"]["INFO"] = "tests.browser.host.hooks.describe"
 CHAT_SCOPES["SCOPES"]["project"]["ATTACHMENTS"] = True
+CHAT_SCOPES["SCOPES"]["project"]["STARTERS"] = ["Sum it up"]
 CHAT_SCOPES["CARD_STYLESHEET"] = "/cards.css"
 CHAT_SCOPES["SCOPES"]["project"]["TOOLS"] = {
     "parse": {"LABEL": "Find <an> order", "TEMPLATE": "host/order.html"},

@@ -222,22 +222,32 @@ export function openConversation({ api, socketPath, signal, pageContext }, memor
   // What a person can do
 
   /**
+   * The page's context, unless the user has removed that from the composer.
+   * @param {(error: unknown) => void} [report]
+   */
+  function currentPage(report) {
+    const page = pageContext(report);
+    return JSON.stringify(page) === state.droppedPage ? null : page;
+  }
+
+  /**
    * Send a prompt, now or once there is a connection.
    * @param {string} content
    * @param {object} [extras]
    * @param {FileInfo[]} [extras.files]
    * @param {object | null} [extras.page] Kept with the prompt, since the page may have changed by the time that is sent.
    * @param {boolean} [extras.toAgent] False makes it a note to the other members.
+   * @param {string | null} [extras.model]
    * @returns {boolean} False if it is too long, and so should stay in the composer.
    */
-  function send(content, { files, page = pageContext(), toAgent = true } = {}) {
+  function send(content, { files, page = currentPage(), toAgent = true, model = state.model } = {}) {
     const limit = api.session().maxMessageCharacters;
     // The server counts code points. `length` counts UTF-16 units, which is quicker and never gives fewer.
     if (content.length > limit && [...content].length > limit) {
       set({ notice: { status: "too_large", message: t("tooLong", { count: limit }) } });
       return false;
     }
-    const prompt = { clientId: newClientId(), content, files, page, toAgent, model: state.model, delivery: "waiting" };
+    const prompt = { clientId: newClientId(), content, files, page, toAgent, model, delivery: "waiting" };
     dispatch({ type: "compose", prompt });
     sendWaitingPrompts();
     return true;
@@ -269,12 +279,29 @@ export function openConversation({ api, socketPath, signal, pageContext }, memor
   }
 
   /**
+   * Ask for a change. Its error, or none, takes the place of the last one.
+   * @param {string} method
+   * @param {string} subpath Below the conversation's path.
+   * @param {object} [body]
+   * @returns {Promise<boolean>} Whether the server accepted it.
+   */
+  async function request(method, subpath, body) {
+    dismissNotice();
+    try {
+      await api.request(method, path(subpath), body);
+      return true;
+    } catch (error) {
+      showError(error);
+      return false;
+    }
+  }
+
+  /**
    * Take back a queued prompt. It leaves the transcript by a frame.
    * @param {number} messageId
    */
-  async function withdraw(messageId) {
-    set({ notice: null, steered: null });
-    await api.request("DELETE", path(`messages/${messageId}/`)).catch(showError);
+  function withdraw(messageId) {
+    return request("DELETE", `messages/${messageId}/`);
   }
 
   /**
@@ -285,16 +312,10 @@ export function openConversation({ api, socketPath, signal, pageContext }, memor
    */
   async function act(subpath, body = {}) {
     if (state.acting) return false;
-    set({ acting: true, notice: null });
-    try {
-      await api.request("POST", path(subpath), body);
-      return true;
-    } catch (error) {
-      showError(error);
-      return false;
-    } finally {
-      set({ acting: false });
-    }
+    set({ acting: true });
+    const wasAccepted = await request("POST", subpath, body);
+    set({ acting: false });
+    return wasAccepted;
   }
 
   async function loadEarlier() {
@@ -330,11 +351,13 @@ export function openConversation({ api, socketPath, signal, pageContext }, memor
     subscribe,
     dispatch,
     path,
+    currentPage,
     send,
     resend,
     discard,
     stop,
     steer,
+    request,
     withdraw,
     act,
     loadEarlier,

@@ -20,7 +20,7 @@ export function closeEdit(state, messageId) {
 
 /**
  * After a replay, close the edits whose prompt has left the transcript. The text of one that was not sent moves to the
- * outbox, where the user decides what happens to it.
+ * outbox, where the user decides what happens to it. A withdrawal whose prompt is still there has failed, and is over too.
  * @param {State} state
  * @returns {State}
  */
@@ -30,12 +30,20 @@ export function settleEdits(state) {
   const orphans = edits.filter(
     ({ messageId, position }) => position >= firstLoaded && !messages.some(({ id }) => id === messageId),
   );
-  if (orphans.length === 0) return state;
+  const open = edits.filter((edit) => !orphans.includes(edit) && !edit.isWithdrawal);
+  if (open.length === edits.length) return state;
 
   /** @type {Outgoing[]} */
   const unsent = orphans
     .filter(({ content, files }) => content.trim() || files?.length)
     .filter(({ clientId }) => !messages.some((message) => message.clientId === clientId))
-    .map(({ clientId, content, files }) => ({ clientId, content, files, delivery: "unsent", wasEdit: true }));
-  return { ...state, edits: edits.filter((edit) => !orphans.includes(edit)), outbox: [...state.outbox, ...unsent] };
+    .map(({ clientId, content, files, page }) => ({
+      clientId,
+      content,
+      files,
+      page,
+      delivery: "unsent",
+      wasEdit: true,
+    }));
+  return { ...state, edits: open, outbox: [...state.outbox, ...unsent] };
 }

@@ -44,13 +44,21 @@ export function resume(context, memory, background = null) {
  */
 export function deliverInBackground(app) {
   for (const memory of allMemories()) {
-    if (memory.base !== app.base || open.has(memory) || !hasSomethingToSend(memory)) continue;
-    const background = new AbortController();
-    const signal = AbortSignal.any([app.signal, background.signal]);
-    resume({ ...app, signal }, memory, background).subscribe((state) => {
-      if (!hasSomethingToSend(state)) background.abort();
-    });
+    if (memory.base === app.base && !open.has(memory) && hasSomethingToSend(memory)) openInBackground(app, memory);
   }
+}
+
+/**
+ * @param {Context} app
+ * @param {Memory} memory
+ */
+export function openInBackground(app, memory) {
+  const background = new AbortController();
+  const conversation = resume({ ...app, signal: AbortSignal.any([app.signal, background.signal]) }, memory, background);
+  conversation.subscribe((state) => {
+    if (!hasSomethingToSend(state)) background.abort();
+  });
+  return conversation;
 }
 
 /** @param {Work} work */

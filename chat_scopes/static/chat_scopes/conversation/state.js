@@ -23,6 +23,7 @@ export function initialState(conversationId, { outbox, edits, stop } = { outbox:
     offline: false,
     notice: null,
     ended: null,
+    droppedPage: null,
     team: null,
     models: [],
     model: null,

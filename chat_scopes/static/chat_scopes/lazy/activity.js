@@ -79,6 +79,8 @@ export function showActivity({ api, dialog }, conversation) {
     const newestFirst = [...entries.values()].sort((a, b) => b.job.startedAt - a.job.startedAt);
     for (const entry of newestFirst) drawEntry(entry, toolParts.get(entry.job.jobId));
     const rows = newestFirst.map((entry) => entry.row.element);
+    // After the oldest page the button goes, and its focus moves to the row that was above it.
+    if (!earlierPage && earlierButton.matches(":focus")) list.lastElementChild?.querySelector("summary")?.focus();
     arrange(list, rows);
     arrange(body, [list, note.textContent && note, earlierPage && earlierButton]);
   }

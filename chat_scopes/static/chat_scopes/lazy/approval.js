@@ -7,6 +7,7 @@ import { button, ignoreDoubleClick } from "../views/controls.js";
 import { createDeferred } from "../views/deferred.js";
 import { icon } from "../views/icons.js";
 import { styled } from "./stylesheet.js";
+import { keepTyped } from "./typed.js";
 
 /** Characters that take no room or change the direction of text: Unicode's Format and Default Ignorable. */
 const INVISIBLE_CHARACTER = /\p{Cf}|\p{DI}/gu;
@@ -33,6 +34,7 @@ export function createApproval(context, conversation, part) {
   const [values, exact] = callDetails(context, conversation, part);
   const reasonLabel = t("denialReason");
   const reason = h("input", { dir: "auto", placeholder: reasonLabel, "aria-label": reasonLabel });
+  const forgetReason = keepTyped(conversation.memory, `reason ${part.jobId}`, reason);
   // After one decision, the next approval's buttons may move under the pointer.
   const denyButton = button("deny", ignoreDoubleClick(deny));
   const approveButton = button("approve", ignoreDoubleClick(approve), "primary");
@@ -48,11 +50,7 @@ export function createApproval(context, conversation, part) {
 
   /** @param {{approved: boolean, reason?: string}} decision */
   async function decide(decision) {
-    try {
-      await api.request("POST", conversation.path(`approvals/${toolCallId}/`), decision);
-    } catch (error) {
-      conversation.showError(error);
-    }
+    if (await conversation.request("POST", `approvals/${toolCallId}/`, decision)) forgetReason();
   }
 
   /**

@@ -3,6 +3,7 @@
 import { arrange, h, morph } from "../dom.js";
 import { formatSize, t } from "../strings.js";
 import { button, iconButton, ignoreDoubleClick } from "../views/controls.js";
+import { pastesFiles } from "../views/files.js";
 import { icon } from "../views/icons.js";
 import { queueOf, whyRefused } from "./upload-queue.js";
 
@@ -21,11 +22,6 @@ export function createAttachments(context, conversation, draft, tray, takesFiles
   const list = h("ul", { "aria-label": t("attachedFiles") });
   const note = h("p", "note", t("sendsAfterUploads"));
   const stylesheet = h("link", { rel: "stylesheet", href: new URL("attachments.css", import.meta.url) });
-  /**
-   * What to do once the uploads have ended, if Send was pressed before that.
-   * @type {(() => unknown) | null}
-   */
-  let waitingSend = null;
   const queue = queueOf(context, conversation.memory, draft, onQueueChange);
 
   function takePicked() {
@@ -45,23 +41,21 @@ export function createAttachments(context, conversation, draft, tray, takesFiles
   }
 
   function onQueueChange() {
-    const send = waitingSend;
+    const hasFailure = queue.failed().length > 0;
+    const isDue = queue.sendsWhenDone && !hasFailure && queue.underWay().length === 0;
     // The user expects the message to go with all of its files, so a failure calls the sending off.
-    if (queue.failed().length > 0 || queue.underWay().length === 0) waitingSend = null;
+    if (isDue || hasFailure) queue.sendsWhenDone = false;
     draw();
-    if (send && !waitingSend && queue.failed().length === 0 && !context.signal.aborted) send();
+    if (isDue) draft.send();
   }
 
-  /**
-   * Send now, or once the uploads have succeeded. Refusals that the user has seen are dismissed.
-   * @param {() => unknown} send
-   */
-  function afterUploads(send) {
-    waitingSend = null;
+  /** Send now, or once the uploads have succeeded. Refusals that the user has seen are dismissed. */
+  function sendAfterUploads() {
+    queue.sendsWhenDone = false;
     queue.retry();
     queue.remove(queue.failed());
-    if (queue.underWay().length === 0) return send();
-    waitingSend = send;
+    if (queue.underWay().length === 0) return draft.send();
+    queue.sendsWhenDone = true;
     context.announce(t("sendsAfterUploads"));
     return draw();
   }
@@ -69,7 +63,7 @@ export function createAttachments(context, conversation, draft, tray, takesFiles
   function draw() {
     morph(refusals, queue.failed().map(refusal));
     morph(list, [...draft.files().map(storedCard), ...queue.underWay().map(uploadCard)]);
-    arrange(tray, [stylesheet, picker, refusals, list.hasChildNodes() && list, waitingSend && note]);
+    arrange(tray, [stylesheet, picker, refusals, list.hasChildNodes() && list, queue.sendsWhenDone && note]);
     draft.onChange?.();
   }
 
@@ -77,7 +71,7 @@ export function createAttachments(context, conversation, draft, tray, takesFiles
   function storedCard(file) {
     const preview = file.thumbnailUrl ? h("img", { src: file.thumbnailUrl, "aria-hidden": true }) : icon("paper");
     return card(file.id, file.name, preview, h("small", {}, formatSize(file.size)), () => {
-      waitingSend = null;
+      queue.sendsWhenDone = false;
       draft.setFiles(draft.files().filter(({ id }) => id !== file.id));
       // This frees the user's storage early. If it fails, or the file came from a message, the server tidies up later.
       if (!("type" in file)) context.api.request("DELETE", `files/${file.id}/`).catch(() => {});
@@ -94,7 +88,7 @@ export function createAttachments(context, conversation, draft, tray, takesFiles
         ? h("progress", { value: entry.progress, "aria-label": t("uploading", { name }) })
         : h("small", {}, t("readingFile"));
     return card(entry.key, name, icon("spinner"), progress, () => {
-      waitingSend = null;
+      queue.sendsWhenDone = false;
       queue.remove([entry]);
     });
   }
@@ -116,7 +110,7 @@ export function createAttachments(context, conversation, draft, tray, takesFiles
   conversation.subscribe((state, previous) => {
     const isCancelled = previous.edits.some(isThisEdit) && !state.edits.some(isThisEdit);
     if (isCancelled) {
-      waitingSend = null;
+      queue.sendsWhenDone = false;
       queue.remove(queue.wanted());
     } else if (previous.offline && !state.offline) {
       queue.retry();
@@ -128,7 +122,7 @@ export function createAttachments(context, conversation, draft, tray, takesFiles
     return clientId === draft.key;
   }
 
-  return { draw, afterUploads, pick: () => picker.click(), hasUploads: () => queue.wanted().length > 0 };
+  return { draw, sendAfterUploads, pick: () => picker.click(), hasUploads: () => queue.wanted().length > 0 };
 }
 
 /**
@@ -149,16 +143,13 @@ function card(key, name, preview, detail, remove) {
 /**
  * Take the files that are pasted into a box or dropped on it. The composer takes those dropped anywhere in its chat.
  * @param {HTMLElement} box
- * @param {(files: FileList) => void} add
+ * @param {(files?: FileList) => void} add
  */
 function listenForFiles(box, add) {
   box.addEventListener("paste", (event) => {
-    const { files, types = [] } = event.clipboardData ?? {};
-    // Office programs put a picture of the copied text beside it. The text is what was meant.
-    const isText = types.includes("text/plain") && types.includes("text/html");
-    if (!files?.length || isText) return;
+    if (!pastesFiles(event)) return;
     event.preventDefault();
-    add(files);
+    add(event.clipboardData?.files);
   });
 
   const zone = /** @type {HTMLElement} */ (box.closest(".editor, .talk") ?? box);

@@ -3,7 +3,7 @@
 // It is on every page of a site, so it imports little. The chat waits in a <template> until the panel is first opened.
 
 import { h } from "../dom.js";
-import { snapshotOf } from "../host-calls.js";
+import { adoptContext, isRepeatedCall, snapshotOf } from "../host-calls.js";
 import { createListUpdates } from "../list-updates.js";
 import { store, storedEntries } from "../storage.js";
 
@@ -20,7 +20,7 @@ const ICONS = {
 /** @implements {LauncherMethods} */
 class ScopedChatLauncher extends HTMLElement {
   #openButton = buttonWithIcon("button", "chat", () => this.#openAtMark());
-  #closeButton = buttonWithIcon("close", "close", () => this.close());
+  #closeButton = buttonWithIcon("close", "close", () => this.#dismiss());
   #failure = h("p", { role: "alert", hidden: true });
   #panel = h("dialog", { part: "panel" }, h("slot"), this.#failure, this.#closeButton);
   #lifetime = new AbortController();
@@ -35,13 +35,12 @@ class ScopedChatLauncher extends HTMLElement {
   /** @type {string | null | undefined} */
   #shownId;
 
+  /** @type {import("../scoped-chat.js").PageContext} */
+  #context = null;
+
   constructor() {
     super();
-    /**
-     * The page may have set it before this script ran.
-     * @type {import("../scoped-chat.js").PageContext}
-     */
-    this.context = /** @type {any} */ (this).context ?? null;
+    adoptContext(this);
     const stylesheet = h("link", { rel: "stylesheet", href: new URL("launcher.css", import.meta.url) });
     const frame = h("div", {}, this.#openButton, this.#panel);
     // Out of the page's flow and out of sight until it is styled, but able to take the focus.
@@ -49,13 +48,13 @@ class ScopedChatLauncher extends HTMLElement {
     stylesheet.onload = () => frame.removeAttribute("style");
     this.attachShadow({ mode: "open" }).append(stylesheet, frame);
 
-    this.#panel.oncancel = () => this.close();
+    this.#panel.oncancel = () => this.#dismiss();
     this.#panel.onkeydown = (event) => this.#closeOnEscape(event);
     this.addEventListener("scoped-chat:conversation-changed", ({ detail }) => {
       this.#shownId = detail.conversationId;
     });
-    // On a phone, the panel would cover the page that the link leads to.
-    this.addEventListener("scoped-chat:navigate", () => SMALL_SCREEN.matches && this.close());
+    // On a phone, the panel would cover the page that the link leads to. Back from there opens it again.
+    this.addEventListener("scoped-chat:navigate", () => SMALL_SCREEN.matches && this.#setOpen(false));
   }
 
   connectedCallback() {
@@ -69,6 +68,7 @@ class ScopedChatLauncher extends HTMLElement {
     SMALL_SCREEN.addEventListener("change", () => this.#show(this.#panel.open), { signal });
     // Back may bring this page out of the browser's cache, as it was before the panel was opened or closed.
     addEventListener("pageshow", ({ persisted }) => persisted && this.#restore(), { signal });
+    addEventListener("popstate", () => SMALL_SCREEN.matches && this.#setOpen(isAtPanelEntry()), { signal });
     createListUpdates(this.#attribute("base"), signal).subscribe(() => this.#loadMarks(), signal);
     this.#loadMarks();
   }
@@ -77,30 +77,35 @@ class ScopedChatLauncher extends HTMLElement {
     this.#lifetime.abort();
   }
 
+  get context() {
+    return this.#context;
+  }
+
+  set context(value) {
+    this.#context = value;
+    const chat = this.querySelector("scoped-chat");
+    if (chat) chat.context = value;
+  }
+
   open() {
-    store(this.#storageKey(), "open");
-    if (!this.#panel.open) this.#show(true);
+    // A panel that fills the screen looks like a page, so Back must lead out of it.
+    if (SMALL_SCREEN.matches && !isAtPanelEntry()) history.pushState({ ...history.state, scopedChatPanel: true }, "");
+    this.#setOpen(true);
   }
 
+  /** It does not go back in the history, which would cancel a navigation that the page starts next. */
   close() {
-    const hadFocus = this.matches(":focus-within");
-    store(this.#storageKey(), null);
-    this.#show(false);
-    if (hadFocus) this.#openButton.focus();
+    if (isAtPanelEntry()) history.replaceState({ ...history.state, scopedChatPanel: false }, "");
+    this.#setOpen(false);
   }
 
-  /** @param {string} text */
-  send(text) {
-    const context = snapshotOf(this.context);
+  /** @type {LauncherMethods["send"]} */
+  async send(text, context = this.context) {
+    // The prompt gets the context that the page had at this call, however long the chat takes to load.
+    const snapshot = snapshotOf(context);
+    if (isRepeatedCall(this, "send", text, snapshot)) return true;
     this.open();
-    return this.#withChat((chat) => {
-      // The prompt gets the context that the page had at this call, however long the chat took to load.
-      const current = chat.context;
-      chat.context = context;
-      const sent = chat.send(text);
-      chat.context = current;
-      return sent;
-    });
+    return this.#withChat((chat) => chat.send(text, snapshot));
   }
 
   /** @param {string} text */
@@ -118,7 +123,8 @@ class ScopedChatLauncher extends HTMLElement {
     return this.#withChat((chat) => chat.stop());
   }
 
-  newChat() {
+  async newChat() {
+    if (isRepeatedCall(this, "newChat")) return true;
     this.open();
     return this.#withChat((chat) => chat.newChat());
   }
@@ -134,7 +140,22 @@ class ScopedChatLauncher extends HTMLElement {
   }
 
   #restore() {
-    this.#show(new Map(storedEntries()).has(this.#storageKey()));
+    this.#show(new Map(storedEntries()).has(this.#storageKey()) || (SMALL_SCREEN.matches && isAtPanelEntry()));
+  }
+
+  /** The user closes the panel, which also leaves its entry of the tab's history. */
+  #dismiss() {
+    // Escape comes twice: as a key, and as the dialog's `cancel`.
+    if (this.#panel.open && isAtPanelEntry()) history.back();
+    this.#setOpen(false);
+  }
+
+  /** @param {boolean} isOpen */
+  #setOpen(isOpen) {
+    const hadFocus = this.matches(":focus-within");
+    store(this.#storageKey(), isOpen ? "open" : null);
+    if (!isOpen || !this.#panel.open) this.#show(isOpen);
+    if (!isOpen && hadFocus) this.#openButton.focus();
   }
 
   /** @param {boolean} isOpen */
@@ -150,10 +171,12 @@ class ScopedChatLauncher extends HTMLElement {
 
   /** The chat's element, which is taken from the template at the first call. It stays connected when the panel closes. */
   #chat() {
+    const shown = this.querySelector("scoped-chat");
+    if (shown) return shown;
     const template = /** @type {HTMLTemplateElement} */ (this.querySelector("template"));
-    if (!this.querySelector("scoped-chat")) this.append(document.importNode(template.content, true));
+    this.append(document.importNode(template.content, true));
     const chat = /** @type {Chat} */ (this.querySelector("scoped-chat"));
-    chat.context = () => snapshotOf(this.context);
+    chat.context = this.context;
     return chat;
   }
 
@@ -188,7 +211,9 @@ class ScopedChatLauncher extends HTMLElement {
    */
   #closeOnEscape(event) {
     const dialog = event.composedPath().find((node) => node instanceof HTMLDialogElement);
-    if (event.key === "Escape" && !event.isComposing && !event.defaultPrevented && dialog === this.#panel) this.close();
+    if (event.key === "Escape" && !event.isComposing && !event.defaultPrevented && dialog === this.#panel) {
+      this.#dismiss();
+    }
   }
 
   async #loadMarks() {
@@ -218,6 +243,11 @@ class ScopedChatLauncher extends HTMLElement {
     this.#openButton.classList.toggle("marked", isMarked);
     setLabel(this.#openButton, this.#attribute(isMarked ? "marked-label" : "label"));
   }
+}
+
+/** Whether the tab is at the entry of its history that opening the panel added. */
+function isAtPanelEntry() {
+  return Boolean(history.state?.scopedChatPanel);
 }
 
 /**

@@ -5,8 +5,10 @@ import { isNotFound } from "../network/api.js";
 import { addressOf } from "../routes.js";
 import { pageLanguage, t } from "../strings.js";
 import { button } from "../views/controls.js";
+import { handleDownloads } from "../views/files.js";
 import { showActivity } from "./activity.js";
 import { showTasks } from "./task-list.js";
+import { keepTypedInDialog } from "./typed.js";
 
 /**
  * @param {Context} context
@@ -36,10 +38,11 @@ export function menuItems(context, conversation, startNewChat) {
   function askForTitle() {
     const { title } = conversation.state();
     const field = h("input", { value: title, required: true, dir: "auto", "aria-label": t("title") });
-    dialog.ask("rename", field, async () => {
+    const showing = dialog.ask("rename", field, async () => {
       const renamed = await request("PATCH", "", { title: field.value });
       conversation.dispatch({ type: "info", data: renamed });
     });
+    keepTypedInDialog(context, conversation.memory, "title", field, showing);
     field.focus();
     field.select();
   }
@@ -69,7 +72,9 @@ export function menuItems(context, conversation, startNewChat) {
    */
   function exportLink(label, format) {
     const href = `${base}api/${conversation.path("export/")}?format=${format}&language=${pageLanguage()}`;
-    return h("a", { href, download: "chat" }, label);
+    const link = h("a", { href, download: "chat" }, label);
+    handleDownloads(context, conversation, link);
+    return link;
   }
 
   const rename = button("rename", askForTitle);

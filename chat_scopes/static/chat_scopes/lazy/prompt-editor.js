@@ -1,10 +1,42 @@
-// The field that takes a prompt's place while it is edited. Its text and files are kept in the conversation's state.
+// Editing a prompt: in a field that takes its place or, if it is queued, in the composer. Until an edit has arrived
+// anywhere else, its text and files are kept in the conversation's state.
 
 import { toolsRunAfter } from "../conversation/answers.js";
+import { newClientId } from "../conversation/conversation.js";
 import { h } from "../dom.js";
 import { confirmLeaving } from "../views/branching.js";
 import { button, onEscape, setText, textField } from "../views/controls.js";
-import { createAttach } from "../views/files.js";
+import { createAttach, filesOf } from "../views/files.js";
+import { textOf } from "../views/message.js";
+
+/**
+ * @param {Message} prompt
+ * @returns {Edit}
+ */
+export function editOf(prompt) {
+  const { id: messageId, position, context: page } = prompt;
+  return { messageId, position, content: textOf(prompt), files: filesOf(prompt), page, clientId: newClientId() };
+}
+
+/**
+ * Move a queued prompt to the composer, once the server has withdrawn it. Until then a turn may still answer it.
+ * @param {Context} context
+ * @param {Conversation} conversation
+ * @param {Message} prompt
+ * @param {AddToDraft} addToDraft
+ */
+export async function takeBack({ signal }, conversation, prompt, addToDraft) {
+  const edit = { ...editOf(prompt), isWithdrawal: true };
+  conversation.dispatch({ type: "edit", edit });
+  const wasWithdrawn = await conversation.withdraw(prompt.id);
+  const { messages, notice } = conversation.state();
+  const isGone = wasWithdrawn || !messages.some(({ id }) => id === prompt.id);
+  // If the user has left, or only the response may be lost, the next replay settles the edit.
+  if (signal.aborted || (!isGone && notice?.isOutage)) return;
+  conversation.dispatch({ type: "closeEdit", messageId: prompt.id });
+  conversation.discard(edit.clientId); // A replay may have settled it already.
+  if (isGone) addToDraft(edit);
+}
 
 /**
  * @param {Context} context
@@ -21,6 +53,7 @@ export function createPromptEditor(context, conversation, edit, onClose) {
     files: () => edit.files ?? [],
     setFiles: (files) => change({ files }),
     isOpen: () => !context.signal.aborted,
+    send: confirmAndSend,
   });
   const buttons = h("div", "buttons", attach.button, button("cancel", close), sendButton);
   const element = h("div", "editor", attach.tray, field, buttons);
@@ -33,7 +66,7 @@ export function createPromptEditor(context, conversation, edit, onClose) {
 
   function save() {
     if (!field.value.trim() && !attach.hasFiles()) return null;
-    return attach.afterUploads(confirmAndSend);
+    return attach.sendAfterUploads();
   }
 
   function confirmAndSend() {

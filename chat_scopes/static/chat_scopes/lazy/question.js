@@ -4,21 +4,20 @@ import { h } from "../dom.js";
 import { t } from "../strings.js";
 import { iconButton, ignoreDoubleClick, textField, whileBusy } from "../views/controls.js";
 import { styled } from "./stylesheet.js";
+import { keepTyped } from "./typed.js";
 
 /**
- * @param {Context} context
  * @param {Conversation} conversation
  * @param {ToolPart} part
  */
-export function createQuestion({ api }, conversation, { toolCallId, input: { question, options } }) {
+export function createQuestion(conversation, { toolCallId, jobId, input: { question, options } }) {
   const field = textField("ownAnswer", () => sendButton.click());
   const sendButton = iconButton("sendAnswer", "up", () => field.value.trim() && answer(field.value));
+  const forget = keepTyped(conversation.memory, `answer ${jobId}`, field);
 
   /** @param {string} text */
-  function answer(text) {
-    return api
-      .request("POST", conversation.path(`answers/${toolCallId}/`), { answer: text })
-      .catch(conversation.showError);
+  async function answer(text) {
+    if (await conversation.request("POST", `answers/${toolCallId}/`, { answer: text })) forget();
   }
 
   /** @param {string} text */

@@ -2,7 +2,9 @@
 
 import { h } from "../dom.js";
 import { browserTimeZone, formatDateTime, t } from "../strings.js";
-import { PATTERNS, scheduleOf, valuesOf } from "./patterns.js";
+import { PATTERNS, scheduleOf } from "./patterns.js";
+
+/** @typedef {import("./patterns.js").Values} Values */
 
 /** @type {Record<string, string[]>} */
 const FIELDS_OF_PATTERN = {
@@ -41,23 +43,20 @@ export function createScheduleFields() {
     }
   }
 
-  /** @param {Task} task */
-  function fill(task) {
-    const isListed = [...fields.timeZone.options].some((option) => option.value === task.timeZone);
-    if (!isListed) fields.timeZone.prepend(zoneOption(task.timeZone));
-    /** @type {Record<string, string>} */
-    const values = valuesOf(task);
-    for (const { name, field } of rows) field.value = values[name];
+  /** @param {Values} wanted */
+  function fill(wanted) {
+    const isListed = [...fields.timeZone.options].some((option) => option.value === wanted.timeZone);
+    if (!isListed) fields.timeZone.prepend(zoneOption(wanted.timeZone));
+    for (const { name, field } of rows) field.value = wanted[/** @type {keyof Values} */ (name)];
     showFieldsOfPattern();
   }
 
-  function schedule() {
-    const values = Object.fromEntries(rows.map(({ name, field }) => [name, field.value]));
-    return scheduleOf(/** @type {import("./patterns.js").Values} */ (values));
+  function values() {
+    return /** @type {Values} */ (Object.fromEntries(rows.map(({ name, field }) => [name, field.value])));
   }
 
   fields.pattern.onchange = showFieldsOfPattern;
-  return { rows: rows.map((row) => row.element), fields, fill, schedule };
+  return { rows: rows.map((row) => row.element), fields, fill, values, schedule: () => scheduleOf(values()) };
 }
 
 /** The browser's own zone, and then all the others by city, so that typing a city's name finds it. */

@@ -1,6 +1,8 @@
 // A scheduled task's page: its schedule and buttons, the form that changes it, and its next and past runs.
 
+import { forgetLost } from "../conversation/keeping.js";
 import { h, morph } from "../dom.js";
+import { forget, recall } from "../memory.js";
 import { isNotFound } from "../network/api.js";
 import { addressOf } from "../routes.js";
 import { explain, formatDateTime, t } from "../strings.js";
@@ -15,13 +17,16 @@ const POLL_INTERVAL_MS = 3000;
 
 /**
  * @param {Context} context
+ * @param {Place} place
  * @param {Task} task
  * @param {() => void} onGone Called when the task turns out to be deleted, or no longer the user's to see.
  */
-export function createTaskEditor(context, task, onGone) {
+export function createTaskEditor(context, place, task, onGone) {
   const { api, base, dialog, go, signal } = context;
   const path = `tasks/${task.id}/`;
   const { conversationId } = task;
+  // Filed under the task's id, so that losing the task forgets nothing of its conversation.
+  const memory = recall(context, { ...place, conversationId: task.id });
   /** @type {TaskRun[]} */
   let pastRuns = [];
   /** Numbers the refreshes, so that a late response to an earlier one can be ignored. */
@@ -31,7 +36,7 @@ export function createTaskEditor(context, task, onGone) {
 
   const overview = h("div", "stack");
   const problem = h("p", { class: "error", role: "alert" });
-  const form = createTaskForm(task, save);
+  const form = createTaskForm(task, memory, save);
   const runs = h("div", "runs");
 
   function draw() {
@@ -42,13 +47,12 @@ export function createTaskEditor(context, task, onGone) {
 
   function buttons() {
     const togglePause = ignoreDoubleClick(() => change("PATCH", path, { paused: !task.paused }));
-    const runNow = ignoreDoubleClick(() => change("POST", `${path}run/`, {}));
     return h(
       "div",
       "buttons",
       // It has no name, so that `morph` keeps the element, and its focus, when the label changes.
       h("button", { class: "button", onclick: togglePause }, task.paused ? t("resume") : t("pause")),
-      button("runNow", runNow),
+      button("runNow", ignoreDoubleClick(runNow)),
       h("a", { class: "button", href: addressOf(base, { conversationId }) }, t("openConversation")),
       allTasksButton(context),
       button("delete", () => dialog.confirm("delete", t("deleteTaskWarning"), deleteTask), "error"),
@@ -67,7 +71,9 @@ export function createTaskEditor(context, task, onGone) {
       draw();
     } catch (error) {
       // After any other failure, the next poll tries again.
-      if (isNotFound(error) && !signal.aborted) onGone();
+      if (!isNotFound(error) || signal.aborted) return;
+      forgetLost(context, memory);
+      onGone();
     }
   }
 
@@ -88,6 +94,12 @@ export function createTaskEditor(context, task, onGone) {
     }
     isChanging = false;
     await refresh();
+  }
+
+  /** Run what the form shows, and so nothing unless that could be saved. */
+  async function runNow() {
+    if (form.isChanged() && form.element.reportValidity()) await save();
+    if (!form.isChanged()) await change("POST", `${path}run/`, {});
   }
 
   async function save() {
@@ -111,6 +123,7 @@ export function createTaskEditor(context, task, onGone) {
 
   async function deleteTask() {
     await api.request("DELETE", path);
+    forget((other) => other === memory);
     if (!signal.aborted) go({ conversationId });
   }
 

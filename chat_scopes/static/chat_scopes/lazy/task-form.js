@@ -1,26 +1,37 @@
 // The form for a scheduled task's prompt and schedule.
 //
 // The task may change elsewhere while the form is open. A part that the user has not touched follows such a change,
-// and only the touched parts are saved.
+// and only the touched parts are saved. Until then they are in the tab's memory, and so outlive a reload or a visit elsewhere.
 
 import { h } from "../dom.js";
 import { explain, t } from "../strings.js";
+import { button } from "../views/controls.js";
 import { scheduleOf, valuesOf } from "./patterns.js";
 import { createScheduleFields } from "./schedule-fields.js";
+import { setTyped } from "./typed.js";
 
 /**
- * @param {Task} base The task that the user's changes are made to.
+ * @param {Task} latest
+ * @param {Memory} memory
  * @param {() => void} onSubmit
  */
-export function createTaskForm(base, onSubmit) {
+export function createTaskForm(latest, memory, onSubmit) {
+  const kept = JSON.parse(memory.typed.form ?? "{}");
+  /**
+   * The task that the user's changes are made to.
+   * @type {Task}
+   */
+  let base = kept.base ?? latest;
   const prompt = h("textarea", { required: true, dir: "auto" });
   const timing = createScheduleFields();
   const outcome = h("p", { role: "status" });
+  const unsaved = h("div", "notice wide", h("p", {}, t("unsaved")), button("discard", discard));
   const element = h(
     "form",
     "card",
     h("div", "wide", h("label", {}, t("prompt"), prompt)),
     ...timing.rows,
+    unsaved,
     h("div", "buttons wide", outcome, h("button", "button primary", t("save"))),
   );
 
@@ -35,6 +46,33 @@ export function createTaskForm(base, onSubmit) {
   /** @param {Task} task */
   function scheduleDiffers(task) {
     return JSON.stringify(timing.schedule()) !== scheduleKey(task);
+  }
+
+  function isChanged() {
+    return promptDiffers(base) || scheduleDiffers(base);
+  }
+
+  function keepChanges() {
+    unsaved.hidden = !isChanged();
+    setTyped(
+      memory,
+      "form",
+      isChanged() ? JSON.stringify({ base, prompt: prompt.value, values: timing.values() }) : "",
+    );
+  }
+
+  function discard() {
+    prompt.focus();
+    reset(latest);
+    showFailure(null);
+  }
+
+  /** @param {Task} task */
+  function reset(task) {
+    base = task;
+    prompt.value = task.prompt;
+    timing.fill(valuesOf(task));
+    keepChanges();
   }
 
   /** The body of the request that saves the form. */
@@ -52,6 +90,7 @@ export function createTaskForm(base, onSubmit) {
    * @param {Task} task
    */
   function follow(task) {
+    latest = task;
     const promptClashes = task.prompt !== base.prompt && promptDiffers(base) && promptDiffers(task);
     const scheduleClashes = scheduleKey(task) !== scheduleKey(base) && scheduleDiffers(base) && scheduleDiffers(task);
     if (!promptClashes && !scheduleClashes) rebase(task);
@@ -64,8 +103,9 @@ export function createTaskForm(base, onSubmit) {
   function rebase(task) {
     if (task.revision === base.revision) return;
     if (!promptDiffers(base)) prompt.value = task.prompt;
-    if (!scheduleDiffers(base)) timing.fill(task);
+    if (!scheduleDiffers(base)) timing.fill(valuesOf(task));
     base = task;
+    keepChanges();
   }
 
   /**
@@ -92,18 +132,23 @@ export function createTaskForm(base, onSubmit) {
     rebase(task);
     showFailure(null);
     if (!isAllSaved) return;
-    timing.fill(task);
+    reset(task);
     outcome.textContent = t("saved");
   }
 
-  prompt.value = base.prompt;
-  timing.fill(base);
-  element.oninput = () => showFailure(null);
+  prompt.value = kept.prompt ?? base.prompt;
+  timing.fill(kept.values ?? valuesOf(base));
+  follow(latest);
+  keepChanges();
+  element.oninput = () => {
+    showFailure(null);
+    keepChanges();
+  };
   element.onsubmit = (event) => {
     event.preventDefault();
     onSubmit();
   };
-  return { element, changes, follow, rebase, showFailure, showSaved };
+  return { element, isChanged, changes, follow, rebase, showFailure, showSaved };
 }
 
 /**

@@ -72,6 +72,8 @@ function createQueue(context, memory) {
    * @param {() => void} onChange
    */
   function show(draft, onChange) {
+    // An edit that was left is not sent on the user's return, when the conversation may have gone on.
+    if (view && !view.draft.isOpen()) queue.sendsWhenDone = false;
     view = { draft, onChange };
     handOver();
   }
@@ -149,7 +151,9 @@ function createQueue(context, memory) {
     view.draft.setFiles([...view.draft.files(), ...arrived]);
   }
 
-  return { show, add, remove, retry, underWay, failed, wanted };
+  // `sendsWhenDone` says that Send was pressed before the uploads had ended.
+  const queue = { sendsWhenDone: false, show, add, remove, retry, underWay, failed, wanted };
+  return queue;
 }
 
 addEventListener("beforeunload", (event) => {

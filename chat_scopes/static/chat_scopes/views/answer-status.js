@@ -37,17 +37,19 @@ export function statusNote({ status, error, cutShort, steered }) {
  * @returns {Child[]}
  */
 export function nextSteps({ dialog }, conversation, { message, isLast, isBeforeQueue, isPaused }, editLastPrompt) {
-  const { role, status, error, cutShort } = message;
+  const { role, status, error, cutShort, steered, parts } = message;
+  const wasStoppedMidway = role === "assistant" && status === "stopped" && !steered && parts.length > 0;
+  const isUnfinished = cutShort || wasStoppedMidway;
   const tryAgain = () => retry(dialog, conversation);
   const continueButton = () => button("continue", () => goOn(dialog, conversation, "continue/"));
   // With prompts queued, a retry answers those, so only Continue can finish the answer.
-  if (isBeforeQueue && (cutShort || status === "interrupted")) return [continueButton()];
+  if (isBeforeQueue && (isUnfinished || status === "interrupted")) return [continueButton()];
   if (!isLast) return [isBeforeQueue && error && button("retry", tryAgain)];
   if (role === "user") return [!isPaused && message.toAgent && button("answerNow", tryAgain)];
 
   if (error?.reason === "too_long" || error?.reason === "refused") return [button("editPrompt", editLastPrompt)];
   if (error && error.reason !== "misconfigured") return [button("retry", tryAgain)];
-  return [iconButton("retry", "retry", tryAgain), cutShort && continueButton()];
+  return [iconButton("retry", "retry", tryAgain), isUnfinished && continueButton()];
 }
 
 /**

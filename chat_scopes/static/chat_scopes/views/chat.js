@@ -6,6 +6,7 @@ import { explain, t } from "../strings.js";
 import { createComposer } from "./composer.js";
 import { hasTouchKeyboard, iconButton } from "./controls.js";
 import { loaded } from "./deferred.js";
+import { handleDownloads, refuseFiles, takesFiles } from "./files.js";
 import { icon } from "./icons.js";
 import { createTranscript } from "./transcript.js";
 
@@ -27,6 +28,7 @@ export function createChat(context, conversation, { kind, scope, messageId }, me
     memory,
     scheduleDraw,
     addToDraft: composer.addToDraft,
+    sendStarter: composer.sendStarter,
   });
   const notices = h("div", "notices");
   const dock = h("div", "dock", transcript.jumpButton, notices, composer.element);
@@ -75,6 +77,7 @@ export function createChat(context, conversation, { kind, scope, messageId }, me
       return wasAccepted;
     },
     setDraft: composer.setDraft,
+    showContext: composer.showContext,
     focus: composer.focus,
     stop: stopOnceLoaded,
   };
@@ -97,8 +100,11 @@ export function createChat(context, conversation, { kind, scope, messageId }, me
   conversation.dispatch({ type: "set", values: { models } });
   if (hasTeam) add(import("../lazy/team/controls.js"));
   if (models.length > 1) add(import("../lazy/models.js"));
+  if (!takesFiles(context, conversation)) refuseFiles(conversation, element);
+  handleDownloads(context, conversation, element);
   dropLiftedLimits(conversation, context.signal);
   conversation.subscribe(scheduleDraw);
+  composer.showContext();
   scheduleDraw();
   return { element, focus, controls };
 }

@@ -6,7 +6,10 @@ import { h, morph } from "../dom.js";
 import { save } from "../memory.js";
 import { t } from "../strings.js";
 import { iconButton, ignoreDoubleClick, setText, textField } from "./controls.js";
+import { onDemand } from "./deferred.js";
 import { createAttach } from "./files.js";
+
+export const pageContexts = onDemand(() => import("../lazy/page-context.js"));
 
 /**
  * @param {Context} context
@@ -22,9 +25,24 @@ export function createComposer(context, conversation, memory, { onInput, onSent 
     files: () => memory.files,
     setFiles: (files) => save(memory, { files }),
     isOpen: () => true,
+    send: sendNow,
     onChange: onInput,
   });
-  const element = h("div", { class: "composer", part: "composer" }, attach.tray, attach.button, field, buttons);
+  const contextPlace = h("div", "context-place");
+  const element = h(
+    "div",
+    { class: "composer", part: "composer" },
+    contextPlace,
+    attach.tray,
+    attach.button,
+    field,
+    buttons,
+  );
+  /**
+   * The context that the draft would be sent with, as it was last read.
+   * @type {object | null}
+   */
+  let shownPage = null;
 
   function hasContent() {
     return field.value.trim() !== "" || attach.hasFiles();
@@ -39,8 +57,12 @@ export function createComposer(context, conversation, memory, { onInput, onSent 
   function send() {
     if (!hasContent()) return;
     const question = waitingQuestion();
-    if (question) answer(question, field.value);
-    else attach.afterUploads(sendNow);
+    if (question) {
+      answer(question, field.value);
+    } else {
+      memory.page ??= conversation.currentPage();
+      attach.sendAfterUploads();
+    }
   }
 
   /**
@@ -56,31 +78,64 @@ export function createComposer(context, conversation, memory, { onInput, onSent 
   }
 
   function sendNow() {
-    const wasAccepted = conversation.send(field.value, { files: memory.files, toAgent: !memory.isNote });
-    if (!wasAccepted) return;
+    // The user may have opened another chat while the files were uploaded.
+    const open = context.signal.aborted ? context.reopen(memory) : conversation;
+    const { files, page, isNote } = memory;
+    if (!open?.send(field.value, { files, page, toAgent: !isNote, model: conversation.state().model })) return;
     memory.files = [];
+    memory.page = null;
     attach.draw();
     setText(field, "");
+    showContext();
     focus();
     onSent();
+  }
+
+  /**
+   * A starter goes with the attached files. If there is text about those too, it joins that, and the user sends both.
+   * @param {string} content
+   */
+  function sendStarter(content) {
+    if (!attach.hasFiles()) {
+      conversation.send(content);
+      return;
+    }
+    addToDraft({ content });
+    if (field.value === content) send();
   }
 
   /**
    * Add text and files after whatever is already there.
    * @type {AddToDraft}
    */
-  function addToDraft(text, files = [], toAgent = true) {
+  function addToDraft({ content, files = [], toAgent = true, page }) {
     // A note must not reach the agent by way of the composer, nor a prompt turn into a note.
     memory.isNote = !toAgent || (memory.isNote && hasContent());
     memory.files = [...memory.files, ...files];
+    memory.page = page ?? memory.page;
     attach.draw();
-    setText(field, [field.value, text].filter(Boolean).join("\n\n"));
+    setText(field, [field.value, content].filter(Boolean).join("\n\n"));
+    showContext();
     focus();
   }
 
   /** @param {string} text */
   function setDraft(text) {
     setText(field, text);
+    dropContext(null);
+  }
+
+  /** A fault in the page's context is reported when a prompt is sent. Now it may be only too early to ask. */
+  function showContext() {
+    shownPage = memory.page ?? conversation.currentPage(() => {});
+    onInput();
+  }
+
+  /** @param {object | null} page What prompts go without from now on. */
+  function dropContext(page) {
+    save(memory, { page: null });
+    conversation.dispatch({ type: "set", values: { droppedPage: page && JSON.stringify(page) } });
+    showContext();
   }
 
   function focus() {
@@ -94,6 +149,8 @@ export function createComposer(context, conversation, memory, { onInput, onSent 
   function draw(state) {
     const usual = memory.isNote || state.team?.agentPaused ? "placeholderToPeople" : "placeholder";
     field.placeholder = t(waitingQuestion() ? "ownAnswer" : usual);
+    const remove = () => dropContext(shownPage);
+    morph(contextPlace, [shownPage && pageContexts(conversation, onInput)?.contextLine(context, shownPage, remove)]);
     const showsStop = isRunning(state);
     const showsSend = hasContent() || !showsStop;
     morph(buttons, [showsStop && stopButton(state), showsSend && iconButton("send", "up", hasContent() ? send : null)]);
@@ -121,5 +178,6 @@ export function createComposer(context, conversation, memory, { onInput, onSent 
     if (conversation.state().notice?.status === "too_large") conversation.dismissNotice();
     onInput();
   };
-  return { element, draw, focus, addToDraft, setDraft };
+  field.onfocus = showContext;
+  return { element, draw, focus, addToDraft, setDraft, sendStarter, showContext };
 }

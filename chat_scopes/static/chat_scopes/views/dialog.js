@@ -46,7 +46,7 @@ export function createDialog() {
    * @param {() => Promise<unknown>} save
    */
   function ask(key, field, save) {
-    showForm(key, field, h("button", "button primary", t("save")), save);
+    return showForm(key, field, h("button", "button primary", t("save")), save);
   }
 
   /**
@@ -55,6 +55,7 @@ export function createDialog() {
    * @param {HTMLElement} content
    * @param {HTMLElement} submitButton
    * @param {() => Promise<unknown>} action
+   * @returns {AbortSignal} Aborts when the dialog closes.
    */
   function showForm(key, content, submitButton, action) {
     const problem = h("p", { class: "error", role: "alert" });
@@ -76,15 +77,20 @@ export function createDialog() {
       event.preventDefault();
       whileBusy(submitButton, submit);
     };
+    return signal;
   }
 
-  // Clean up after Escape. The event comes late, and by then `show` may have opened the dialog again.
+  // Closed by the browser, the dialog would give the focus back too late, when `focus.js` has found it another place.
+  element.oncancel = close;
+  // A repeated Escape may come with no `cancel`. This event is late, and by then `show` may have opened the dialog again.
   element.onclose = () => {
     if (!element.open) close();
   };
   // Only a press on the backdrop has the dialog itself as its target.
   element.addEventListener("mousedown", (event) => {
-    if (event.target === element) close();
+    if (event.target !== element) return;
+    event.preventDefault(); // It would take the focus from where closing puts it.
+    close();
   });
   return { element, show, confirm, ask, showForm, close };
 }

@@ -2,7 +2,8 @@
 
 import { h, morph } from "../dom.js";
 import { formatSize, t } from "../strings.js";
-import { iconButton } from "./controls.js";
+import { iconButton, whileBusy } from "./controls.js";
+import { loaded } from "./deferred.js";
 import { icon } from "./icons.js";
 
 const MAX_IMAGE_HEIGHT = 400;
@@ -56,6 +57,59 @@ export function fileNotes(message) {
 }
 
 /**
+ * Have the download links in an element say so when they fail.
+ * @param {Context} context
+ * @param {Conversation} conversation
+ * @param {HTMLElement} element
+ */
+export function handleDownloads(context, conversation, element) {
+  element.addEventListener("click", (event) => {
+    const link = /** @type {Element} */ (event.target).closest("a[download]");
+    if (!(link instanceof HTMLAnchorElement)) return;
+    event.preventDefault();
+    whileBusy(link, async () => {
+      const module = await loaded(conversation, import("../lazy/download.js"));
+      await module?.download(context, conversation, link.href);
+    });
+  });
+}
+
+/**
+ * @param {Context} context
+ * @param {Conversation} conversation
+ */
+export function takesFiles({ api }, { memory }) {
+  return api.session().kinds.some(({ kind, attachments }) => kind === memory.kind && attachments);
+}
+
+/**
+ * Office programs put a picture of the copied text beside it. The text is what was meant.
+ * @param {ClipboardEvent} event
+ */
+export function pastesFiles({ clipboardData }) {
+  const types = clipboardData?.types ?? [];
+  return types.includes("Files") && !(types.includes("text/plain") && types.includes("text/html"));
+}
+
+/**
+ * Answer a paste or a drop of files where none can be attached. Left alone, a drop would replace the page with the file.
+ * @param {Conversation} conversation
+ * @param {HTMLElement} element
+ */
+export function refuseFiles(conversation, element) {
+  /** @param {Event} event */
+  function refuse(event) {
+    event.preventDefault();
+    if (event.type !== "dragover") conversation.showError({ message: t("filesOff") });
+  }
+
+  element.addEventListener("paste", (event) => pastesFiles(event) && refuse(event));
+  for (const type of /** @type {const} */ (["dragover", "drop"])) {
+    element.addEventListener(type, (event) => event.dataTransfer?.types.includes("Files") && refuse(event));
+  }
+}
+
+/**
  * Give the composer or a prompt's editor its files. The work is in `lazy/attachments.js`, which only a kind that takes
  * files loads. It is not left until the first file, which may come by paste or by drop.
  * @param {Context} context
@@ -63,9 +117,7 @@ export function fileNotes(message) {
  * @param {Draft} draft
  */
 export function createAttach(context, conversation, draft) {
-  const takesFiles = context.api
-    .session()
-    .kinds.some((one) => one.kind === conversation.memory.kind && one.attachments);
+  const isAllowed = takesFiles(context, conversation);
   const tray = h("div", "tray");
   /** @type {ReturnType<typeof import("../lazy/attachments.js").createAttachments> | undefined} */
   let attachments;
@@ -74,23 +126,22 @@ export function createAttach(context, conversation, draft) {
     const module = await import("../lazy/attachments.js").catch(() =>
       conversation.showError({ message: t("noFiles") }),
     );
-    attachments ??= module?.createAttachments(context, conversation, draft, tray, takesFiles);
+    attachments ??= module?.createAttachments(context, conversation, draft, tray, isAllowed);
     return attachments;
   }
 
   /** Show the draft's files. A kind that no longer takes any may still have some in an old draft or prompt. */
   async function draw() {
-    if (takesFiles || attachments || draft.files().length > 0) (await load())?.draw();
+    if (isAllowed || attachments || draft.files().length > 0) (await load())?.draw();
   }
 
   draw();
   return {
     tray,
     draw,
-    button: takesFiles && iconButton("attach", "clip", async () => (await load())?.pick()),
+    button: isAllowed && iconButton("attach", "clip", async () => (await load())?.pick()),
     /** Whether there is a file to send, even if it is still being uploaded. */
     hasFiles: () => draft.files().length > 0 || attachments?.hasUploads(),
-    /** @param {() => unknown} send */
-    afterUploads: (send) => (attachments ? attachments.afterUploads(send) : send()),
+    sendAfterUploads: () => (attachments ? attachments.sendAfterUploads() : draft.send()),
   };
 }

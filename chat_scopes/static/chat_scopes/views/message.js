@@ -1,11 +1,11 @@
 // One prompt or answer in the transcript, with its buttons.
 
-import { newClientId } from "../conversation/conversation.js";
 import { waitsForUser } from "../conversation/state.js";
 import { arrange, h, morph } from "../dom.js";
 import { formatDateTime, t } from "../strings.js";
 import { modelName, nextSteps, statusNote, summaryDivider, workingNote } from "./answer-status.js";
 import { copy } from "./clipboard.js";
+import { pageContexts } from "./composer.js";
 import { button, iconButton, ignoreDoubleClick } from "./controls.js";
 import { loaded, onDemand } from "./deferred.js";
 import { createFile, fileList, fileNotes, filesOf } from "./files.js";
@@ -20,6 +20,7 @@ import { createToolCall } from "./tool-call.js";
 const PART_VIEWS = { text: createMarkdown, tool: createToolCall, file: createFile };
 
 const editing = onDemand(() => import("../lazy/prompt-editor.js"));
+const commenting = onDemand(() => import("../lazy/feedback.js"));
 const sources = onDemand(() => import("../lazy/sources.js"));
 
 /**
@@ -92,14 +93,20 @@ export function createMessage(context, conversation, { addToDraft, editLastPromp
     morph(extras, [
       parts.some(({ type }) => type === "source") && sources(conversation, draw)?.sourceList(context.base, parts),
       ...fileNotes(message),
+      message.context && pageContexts(conversation, draw)?.contextLine(context, message.context),
       scheduledNote(message),
       shown.steering === "asked" ? h("p", "note", t("steered")) : statusNote(message),
       commentNote(message),
     ]);
     morph(actions, actionButtons());
+    const isHalfCommented = message.feedback && conversation.memory.typed[`comment ${rated().id}`];
+    if (isHalfCommented && !commentPlace.firstChild) {
+      commenting(conversation, draw)?.showCommentField(conversation, rated(), commentPlace);
+    }
     const edit = conversation.state().edits.find(({ messageId }) => messageId === message.id);
-    if (edit) editor ??= editing(conversation, draw)?.createPromptEditor(context, conversation, edit, closeEditor);
-    else editor = null;
+    if (edit && !edit.isWithdrawal) {
+      editor ??= editing(conversation, draw)?.createPromptEditor(context, conversation, edit, closeEditor);
+    } else editor = null;
     arrange(
       element,
       editor
@@ -133,6 +140,7 @@ export function createMessage(context, conversation, { addToDraft, editLastPromp
       message.versions.length > 1 && versionSwitcher(),
       textOf(message) !== "" && iconButton("copy", "copy", copyText),
       ...(canRate ? ["up", "down"].map(ratingButton) : []),
+      message.feedback && commentButton(),
       canEdit && iconButton("edit", "edit", openEditor),
       // After a withdrawal, the next queued prompt's buttons move under the pointer.
       isQueued && iconButton("edit", "edit", ignoreDoubleClick(editQueued)),
@@ -148,19 +156,32 @@ export function createMessage(context, conversation, { addToDraft, editLastPromp
     const control = iconButton(
       `rate.${rating}`,
       "thumb",
-      ignoreDoubleClick(() => rate(rating)),
+      ignoreDoubleClick(() => giveFeedback("rate", rating)),
     );
     control.ariaPressed = String(shown.message.feedback?.rating === rating);
     control.part.add("feedback");
     return control;
   }
 
-  /** @param {string} rating */
-  async function rate(rating) {
-    // Of an answer and its continuations, the last one holds the feedback.
-    const answer = shown.message.rest ?? shown.message;
+  function commentButton() {
+    const control = iconButton("editComment", "edit", () => giveFeedback("editComment"));
+    control.part.add("feedback");
+    return control;
+  }
+
+  /** Of an answer and its continuations, the last one holds the feedback. */
+  function rated() {
+    return shown.message.rest ?? shown.message;
+  }
+
+  /**
+   * @param {"rate" | "editComment"} action
+   * @param {string} [rating]
+   */
+  async function giveFeedback(action, rating = "") {
+    const answer = rated();
     const module = await loaded(conversation, import("../lazy/feedback.js"));
-    await module?.rate(context, conversation, answer, rating, commentPlace).catch(conversation.showError);
+    await module?.[action](conversation, answer, commentPlace, rating);
   }
 
   function versionSwitcher() {
@@ -194,23 +215,16 @@ export function createMessage(context, conversation, { addToDraft, editLastPromp
     return conversation.withdraw(shown.message.id);
   }
 
-  /** Take a queued prompt back into the composer, so that no turn answers it while it is edited. */
-  function editQueued() {
-    addToDraft(textOf(shown.message), filesOf(shown.message));
-    return withdraw();
+  async function editQueued() {
+    const { message } = shown;
+    const module = await loaded(conversation, import("../lazy/prompt-editor.js"));
+    await module?.takeBack(context, conversation, message, addToDraft);
   }
 
   function openEditor() {
-    if (!editing(conversation, openEditor)) return;
-    const { message } = shown;
-    const edit = {
-      messageId: message.id,
-      position: message.position,
-      content: textOf(message),
-      files: filesOf(message),
-      clientId: newClientId(),
-    };
-    conversation.dispatch({ type: "edit", edit });
+    const module = editing(conversation, openEditor);
+    if (!module) return;
+    conversation.dispatch({ type: "edit", edit: module.editOf(shown.message) });
     draw();
     editor?.focus();
   }

@@ -2,7 +2,7 @@
 
 import { h } from "../dom.js";
 import { t } from "../strings.js";
-import { button } from "./controls.js";
+import { button, ignoreDoubleClick } from "./controls.js";
 
 export function loadingScreen() {
   return h("p", "screen late", t("loading"));
@@ -26,7 +26,11 @@ export function welcomeScreen({ title, subtitle, description, starters = [] }, s
     description && h("p", { dir: "auto" }, description),
   );
   const buttons = starters.map((starter) =>
-    h("button", { type: "button", part: "starter", dir: "auto", onclick: () => send(starter) }, starter),
+    h(
+      "button",
+      { type: "button", part: "starter", dir: "auto", onclick: ignoreDoubleClick(() => send(starter)) },
+      starter,
+    ),
   );
   const list = h("div", { class: "starters", role: "group", "aria-label": t("starters") }, ...buttons);
   return h("div", { class: "screen welcome", part: "empty" }, introduction, buttons.length > 0 && list);

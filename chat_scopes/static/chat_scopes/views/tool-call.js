@@ -55,7 +55,7 @@ export function createToolCall(context, conversation) {
 
   /** @param {ToolPart} part */
   async function loadQuestion(part) {
-    return (await import("../lazy/question.js")).createQuestion(context, conversation, part);
+    return (await import("../lazy/question.js")).createQuestion(conversation, part);
   }
 
   async function loadCard() {

@@ -19,8 +19,13 @@ import { createScroller } from "./scroller.js";
  * @param {Memory} options.memory
  * @param {() => void} options.scheduleDraw
  * @param {AddToDraft} options.addToDraft
+ * @param {(starter: string) => void} options.sendStarter
  */
-export function createTranscript(context, conversation, { scope, messageId, memory, scheduleDraw, addToDraft }) {
+export function createTranscript(
+  context,
+  conversation,
+  { scope, messageId, memory, scheduleDraw, addToDraft, sendStarter },
+) {
   /**
    * By position and not by id, so that another version of a message takes over its element, and the focus stays.
    * @type {Map<number, ReturnType<typeof createMessage>>}
@@ -32,7 +37,7 @@ export function createTranscript(context, conversation, { scope, messageId, memo
 
   const earlierButton = button("loadEarlier", loadEarlier);
   const loading = loadingScreen();
-  const welcome = welcomeScreen(scope, (starter) => conversation.send(starter));
+  const welcome = welcomeScreen(scope, sendStarter);
   const messageList = h("div");
   const outbox = h("div");
   const column = h("div", "column");
@@ -47,6 +52,12 @@ export function createTranscript(context, conversation, { scope, messageId, memo
     if (conversation.state().before === cursor) {
       soughtId = null;
       scroller.stopRestoring();
+    }
+    // After the first page the button goes, and its focus moves to the message that was under it.
+    if (!conversation.state().before && earlierButton.matches(":focus")) {
+      const top = /** @type {HTMLElement} */ (messageList.firstChild);
+      top.tabIndex = -1;
+      top.focus({ preventScroll: true });
     }
     isLoadingEarlier = false;
     scheduleDraw();
@@ -159,9 +170,9 @@ export function createTranscript(context, conversation, { scope, messageId, memo
   }
 
   /** @param {Outgoing} prompt */
-  function restore({ clientId, content, files, toAgent }) {
-    addToDraft(content, files, toAgent);
-    conversation.discard(clientId);
+  function restore(prompt) {
+    addToDraft(prompt);
+    conversation.discard(prompt.clientId);
   }
 
   /** @param {Outgoing} prompt */

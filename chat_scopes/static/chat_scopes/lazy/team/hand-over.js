@@ -4,6 +4,7 @@ import { h } from "../../dom.js";
 import { t } from "../../strings.js";
 import { button, ignoreDoubleClick } from "../../views/controls.js";
 import { icon } from "../../views/icons.js";
+import { keepTypedInDialog } from "../typed.js";
 
 /** As the server's limit. */
 const MAX_REASON_CHARACTERS = 2000;
@@ -13,7 +14,8 @@ const MAX_REASON_CHARACTERS = 2000;
  * @param {Conversation} conversation
  * @param {() => Promise<void>} refresh Loads the state's `team` again.
  */
-export function createHandOver({ api, announce, dialog, lists }, conversation, refresh) {
+export function createHandOver(context, conversation, refresh) {
+  const { api, announce, dialog, lists } = context;
   const { kinds, user } = api.session();
   const hasPeople = kinds.some(({ kind, handOver }) => kind === conversation.memory.kind && handOver);
 
@@ -46,7 +48,8 @@ export function createHandOver({ api, announce, dialog, lists }, conversation, r
     });
     const content = h("div", "stack", h("p", {}, t("whatAskingMeans")), field);
     const ask = () => change({ paused: true, reason: field.value.trim() || undefined });
-    dialog.showForm("askForPerson", content, h("button", "button primary", t("askForPerson")), ask);
+    const showing = dialog.showForm("askForPerson", content, h("button", "button primary", t("askForPerson")), ask);
+    keepTypedInDialog(context, conversation.memory, "handOverReason", field, showing);
     field.focus();
   }
 
