@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import sys
 import threading
 import time
 from collections.abc import AsyncGenerator, Callable, Coroutine, Iterator
@@ -11,6 +12,7 @@ from contextvars import Context
 from queue import SimpleQueue
 from typing import Any, TypeVar
 
+from django.core.exceptions import ImproperlyConfigured
 from django.db import connections
 
 logger = logging.getLogger("chat_scopes")
@@ -19,6 +21,15 @@ T = TypeVar("T")
 
 CANCEL_SECONDS = 1.0  # How long the loop's cancelled tasks may take to end.
 STOP_SECONDS = 2.0  # How long `stop` waits for a thread.
+
+
+def _require_real_threads() -> None:
+    """Greenlets share one thread. With an event loop on it, Django would refuse every query of the host's own views."""
+    gevent, eventlet = sys.modules.get("gevent.monkey"), sys.modules.get("eventlet.patcher")
+    if (gevent and gevent.is_module_patched("threading")) or (eventlet and eventlet.is_monkey_patched("thread")):
+        raise ImproperlyConfigured(
+            "chat_scopes cannot run under gevent or eventlet. Use gunicorn's gthread workers, or Celery's threads pool."
+        )
 
 
 class BackgroundLoop:
@@ -36,6 +47,7 @@ class BackgroundLoop:
     def get(self) -> asyncio.AbstractEventLoop:
         with self._lock:
             if self._loop is None:
+                _require_real_threads()
                 self._loop = asyncio.new_event_loop()
                 self._thread.start()
             return self._loop
@@ -114,6 +126,7 @@ class Repeater:
         failing, due = False, time.monotonic() + self._seconds()
         while not self._stopped.wait(due - time.monotonic()):
             try:
+                _require_real_threads()  # Else upkeep would take turns that this process cannot run.
                 job()
                 failing = False
             except Exception:  # Warn once for an outage, not every second.

@@ -5,8 +5,10 @@ import os
 import subprocess
 import sys
 import threading
+from types import SimpleNamespace
 
 import pytest
+from django.core.exceptions import ImproperlyConfigured
 
 from chat_scopes import service, signals
 from chat_scopes.models import Turn
@@ -69,6 +71,20 @@ def test_thread_pools_still_work_while_the_runtime_shuts_down_at_exit():
     assert python(
         "process.current().stop = lambda: print(process.current().pools.broker.submit(abs, -1).result())"
     ) == ["1"]
+
+
+def test_among_greenlets_no_event_loop_starts_and_upkeep_takes_no_work(configure, monkeypatch, caplog):
+    configure(UPKEEP=True)
+    monkeypatch.setitem(sys.modules, "gevent.monkey", SimpleNamespace(is_module_patched={"threading"}.__contains__))
+    runtime, rounds = process.Runtime(), []
+    with pytest.raises(ImproperlyConfigured, match="gthread"):
+        runtime.loop.get()
+    runtime.start(recovery=lambda: rounds.append("recovery"))
+    try:
+        eventually(lambda: "cannot run under gevent" in caplog.text)
+    finally:
+        runtime.stop()
+    assert not rounds
 
 
 def test_stopping_waits_for_a_commands_turns_and_leaves_no_thread(threads, user, project, parrot):
