@@ -23,9 +23,9 @@ from chat_scopes.streaming.held_answer import Trace
 from chat_scopes.streaming.polling import OpenTurn, Place, SingleStep
 from chat_scopes.values.errors import denied
 
-# The wait before the next poll: while a turn runs, for a while after a change, and otherwise.
+# The wait before the next poll: while a turn runs, when a change is likely, and otherwise.
 RUNNING_MS = 250
-RECENT_MS = 1000
+LIVELY_MS = 1000
 IDLE_MS = 5000
 RECENT = timedelta(seconds=20)
 
@@ -49,8 +49,9 @@ def poll(user: Any, conversation_id: ConversationId, after: str | None) -> Polle
     events: list[Event] = []
     if place is None or place.turn or place.cursor.version < conversation.version:
         events, place = _step(reader.user.pk, conversation, place)
-    is_recent = bool(events) or timezone.now() - conversation.updated_at < RECENT
-    wait_ms = RUNNING_MS if place.turn else RECENT_MS if is_recent else IDLE_MS
+    # In a shared conversation, another member may write or remove this reader at any moment.
+    is_lively = events or conversation.member_count or timezone.now() - conversation.updated_at < RECENT
+    wait_ms = RUNNING_MS if place.turn else LIVELY_MS if is_lively else IDLE_MS
     return Polled(events, name_of(conversation, place), wait_ms)
 
 

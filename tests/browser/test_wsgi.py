@@ -4,6 +4,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.browser.test_acting import test_waiting_calls_show_in_every_tab_and_are_decided_one_by_one
+from tests.browser.test_files import test_files_come_by_button_drop_and_paste_and_go_with_the_prompt
 from tests.browser.test_inbox import HIDE, second_tab, titles
 from tests.browser.test_talking import (
     test_a_message_sent_during_a_turn_is_queued_in_its_stored_place,
@@ -15,6 +16,7 @@ from tests.browser.test_talking import (
 __all__ = [
     "test_a_message_sent_during_a_turn_is_queued_in_its_stored_place",
     "test_editing_a_prompt_makes_a_branch_that_every_tab_follows",
+    "test_files_come_by_button_drop_and_paste_and_go_with_the_prompt",
     "test_stop_ends_the_turn_and_keeps_the_partial_answer",
     "test_the_answer_is_formatted_as_it_is_written_and_a_reload_picks_it_up",
     "test_waiting_calls_show_in_every_tab_and_are_decided_one_by_one",

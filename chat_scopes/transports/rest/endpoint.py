@@ -128,12 +128,11 @@ class Endpoint(APIView):
         super().initial(request, *args, **kwargs)
 
     def serve(self, operation: Operation, request: Request, arguments: dict[str, Any]) -> HttpResponseBase:
-        if not operation.paced:
-            return self.call(operation, request, arguments)
-        pacing.REQUESTS.wait(request.user.pk)
-        with pacing.reading(request.user.pk) if operation.method == "GET" else nullcontext():
+        if operation.paced:
+            pacing.REQUESTS.wait(request.user.pk)
+        with pacing.reading(request.user.pk) if operation.paced and operation.method == "GET" else nullcontext():
             response = self.call(operation, request, arguments)
-        if isinstance(response, HttpResponse):
+        if isinstance(response, HttpResponse):  # On every route, since a poll paces itself and may be a long page.
             pacing.REQUESTS.note_size(request.user.pk, len(response.content))
         return response
 

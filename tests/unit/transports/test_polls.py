@@ -7,6 +7,7 @@ from django.test.utils import CaptureQueriesContext
 
 from chat_scopes import service
 from chat_scopes.models import Conversation
+from chat_scopes.policy import limits
 from chat_scopes.service import polls
 from chat_scopes.streaming import polling
 from tests.support.poller import Poller
@@ -61,13 +62,36 @@ def test_a_title_comes_once_and_a_clear_ends_the_open_turn(tab, user):
 def test_an_idle_poll_takes_one_query_of_ours_and_comes_less_and_less_often(tab, client, threads):
     tab.say("hi").ending()
     eventually(lambda: not threads.bus.writers and not tab.poll()["frames"])
-    assert tab.poll()["waitMs"] == polls.RECENT_MS
+    assert tab.poll()["waitMs"] == polls.LIVELY_MS
     Conversation.objects.update(updated_at="2020-01-01T00:00Z")
     threads.readers_loop.submit = None  # No other thread takes part.
     with CaptureQueriesContext(connection) as queries:
         page = client.get(f"/chat/api/conversations/{tab.conversation}/poll/", {"after": tab.after}).json()
     assert page == {"frames": [], "after": tab.after, "waitMs": polls.IDLE_MS}
     assert sum("chat_scopes_" in query["sql"] for query in queries) == 1
+
+
+def test_a_member_who_is_removed_from_a_quiet_conversation_learns_it_within_two_seconds(
+    tab, client, configure, user, stranger, project
+):
+    configure(share_with=lambda scope, user: scope.members.all())
+    project.members.add(stranger)
+    tab.say("hi").ending()
+    service.share(user, tab.conversation, stranger, "reader")
+    Conversation.objects.update(updated_at="2020-01-01T00:00Z")
+    client.force_login(stranger)
+    eventually(lambda: not tab.poll()["frames"])
+    assert tab.poll()["waitMs"] < 2000
+    service.unshare(user, tab.conversation, stranger)
+    assert client.get(f"/chat/api/conversations/{tab.conversation}/poll/", {"after": tab.after}).status_code == 404
+
+
+def test_a_long_replay_counts_as_several_reads(tab, client, configure, monkeypatch):
+    tab.say("hi").ending()
+    configure(MAX_READS_PER_SECOND=1)
+    monkeypatch.setattr(limits, "BYTES_PER_READ", 1)
+    url = f"/chat/api/conversations/{tab.conversation}/poll/"
+    assert [client.get(url).status_code for _ in range(2)] == [200, 429]
 
 
 def test_a_cursor_that_is_not_understood_gives_a_replay(tab, client):
