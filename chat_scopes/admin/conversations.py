@@ -6,7 +6,7 @@ from uuid import UUID
 
 from django.contrib import admin, messages
 from django.core.exceptions import PermissionDenied
-from django.db.models import OuterRef, QuerySet, Subquery, Sum
+from django.db.models import Count, OuterRef, QuerySet, Subquery, Sum
 from django.http import Http404, HttpRequest, HttpResponse, HttpResponseBase, StreamingHttpResponse
 from django.shortcuts import get_object_or_404
 from django.urls import URLPattern, path
@@ -16,27 +16,30 @@ from django.utils.translation import ngettext
 
 from chat_scopes.admin.base import USERNAME, ReadOnly, is_chat_page
 from chat_scopes.admin.filters import AccountFilter, FeedbackFilter, KindFilter, StateFilter, ratings_for
-from chat_scopes.models import Conversation, Member, Message, Task
+from chat_scopes.models import Conversation, Job, Member, Message, Task, Turn
 from chat_scopes.policy import roles
 from chat_scopes.rendering import cards, data_cards, render
 from chat_scopes.service import feedback, file_transfers, sharing, stopping
 from chat_scopes.store import deletion, transcript
-from chat_scopes.store.ratings import with_rating
+from chat_scopes.store.figures import failed
+from chat_scopes.store.ratings import with_prompts, with_rating
 from chat_scopes.transports.downloads import export_response, file_response
 from chat_scopes.values import privacy
 from chat_scopes.values.addresses import address
 from chat_scopes.values.errors import Refused
 from chat_scopes.values.file_contents import notice_of
+from chat_scopes.values.tracebacks import last_exception
 from chat_scopes.web import assets
 
 TURNS_SHOWN = 100
 # Ids are searched only for 8 hex digits or more. A shorter query, such as the scope key 11, would match most UUIDs.
 PART_OF_A_UUID = re.compile("[0-9a-f]{8}", re.IGNORECASE)
+A_UUID = re.compile("[0-9a-f]{8}(?:-?[0-9a-f]{4}){4}[0-9a-f]{8}", re.IGNORECASE)
 
 
 @admin.register(Conversation)
 class ConversationAdmin(ReadOnly):
-    list_display = ("name", "owner", "account", "kind_label", "scope_key", "state", "updated_at")
+    list_display = ("name", "owner", "account", "kind_label", "scope_key", "state", "failures", "updated_at")
     list_filter = (AccountFilter, KindFilter, StateFilter, FeedbackFilter)
     list_select_related = ("owner",)
     search_fields = ("title", f"owner__{USERNAME}", "=scope_key", "=account")
@@ -47,16 +50,40 @@ class ConversationAdmin(ReadOnly):
 
     class Media:
         css = {"all": ["chat_scopes_admin/conversation.css"]}
+        js = ["chat_scopes_admin/cards.js"]
 
     def get_search_fields(self, request: HttpRequest) -> Any:
         may_be_id = PART_OF_A_UUID.search(request.GET.get("q", ""))
         return (*self.search_fields, "uuid") if may_be_id else self.search_fields
 
+    def get_search_results(self, request: HttpRequest, queryset: QuerySet[Any], search_term: str) -> Any:
+        """The id of a turn or a job finds its conversation, also within a line that was copied from the log."""
+        found, may_repeat = super().get_search_results(request, queryset, search_term)
+        if ids := A_UUID.findall(search_term):
+            for table in (Turn, Job):
+                found |= queryset.filter(
+                    pk__in=list(table.objects.filter(uuid__in=ids).values_list("conversation", flat=True))
+                )
+        return found, may_repeat
+
     def get_queryset(self, request: HttpRequest) -> Any:
         answers = Message.objects.filter(conversation=OuterRef("pk"), role="assistant", position__gte=0)
-        return (
-            super().get_queryset(request).annotate(state=Subquery(answers.order_by("-position").values("status")[:1]))
+        failures = (
+            failed(Turn.objects.filter(conversation=OuterRef("pk"))).values("conversation").annotate(n=Count("pk"))
         )
+        state = Subquery(answers.order_by("-position").values("status")[:1])
+        return super().get_queryset(request).annotate(state=state, failures=Subquery(failures.values("n")))
+
+    def get_object(self, request: HttpRequest, object_id: str, from_field: str | None = None) -> Any:
+        """Headings, breadcrumbs and the question before a deletion name it by its title."""
+        conversation = super().get_object(request, object_id, from_field)
+        if conversation and self.has_view_permission(request):
+            conversation.shown_as = name_of(conversation)
+        return conversation
+
+    def log_deletions(self, request: HttpRequest, queryset: Any) -> Any:
+        """The log gets only the id, since it outlives an erasure."""
+        return super().log_deletions(request, [Conversation(pk=row.pk, uuid=row.uuid) for row in queryset])
 
     def has_unshare_permission(self, request: HttpRequest) -> bool:
         return self.has_change_permission(request) and bool(roles.kinds_with_members())
@@ -76,7 +103,7 @@ class ConversationAdmin(ReadOnly):
             _("messages"): Message.objects.filter(conversation__in=list(objs)).count(),
             Task._meta.verbose_name_plural: Task.objects.filter(conversation__in=list(objs)).count(),
         }
-        return [self.name(conversation) for conversation in objs], counts, set(), []
+        return [f"{name_of(row)} ({row.owner})" for row in objs], counts, set(), []
 
     def delete_model(self, request: HttpRequest, obj: Conversation) -> None:
         deletion.remove(Conversation.objects.filter(pk=obj.pk))
@@ -86,7 +113,11 @@ class ConversationAdmin(ReadOnly):
 
     @admin.display(description=_("conversation"))
     def name(self, conversation: Conversation) -> str:
-        return conversation.title or str(conversation)
+        return name_of(conversation)
+
+    @admin.display(description=_("Failures"))
+    def failures(self, conversation: Any) -> Any:
+        return conversation.failures
 
     @admin.display(description=_("state"))
     def state(self, conversation: Any) -> Any:
@@ -138,24 +169,36 @@ class ConversationAdmin(ReadOnly):
             return HttpResponse(refusal.message, content_type="text/plain; charset=utf-8", status=status)
 
     def render_change_form(self, request: HttpRequest, context: dict[str, Any], **kwargs: Any) -> Any:
-        conversation, before = kwargs["obj"], request.GET.get("before", "")
+        conversation = kwargs["obj"]
         conversation.reader = privacy.UNFILTERED
-        page = transcript.page(conversation, int(before) if before.isdecimal() and len(before) < 10 else None)
+        page = transcript.page(conversation, _number(request, "before"))
         page = cards.page_with_cards(page, cards.tools_of(conversation.kind))
         base = address("home").rstrip("/")
         turns = conversation.turns.defer("history", "draft").prefetch_related("jobs__decided_by").order_by("-pk")
+        if last_turn := _number(request, "turn"):  # The list of turns links to any, however old.
+            turns = turns.filter(pk__lte=last_turn)
         context |= {
             "transcript": [(message, [_shown(part, base) for part in message.parts]) for message in page.results],
-            "subtitle": self.name(conversation),
-            "rated": conversation.ratings.select_related("message", "user").order_by("-rated_at")[:TURNS_SHOWN],
+            "rated": with_prompts(
+                conversation.ratings.select_related("message", "user").order_by("-rated_at")[:TURNS_SHOWN]
+            ),
             "members": sharing.members_of(conversation) if conversation.member_count else [],
             "card_stylesheets": [url for url in (assets.bundle().url("lazy/card.css"), cards.stylesheet_url()) if url],
             "data_stylesheet": assets.bundle().url("lazy/data-card.css"),
             "earlier": page.next,
-            "turns": turns[:TURNS_SHOWN],
+            "turns": [(turn, last_exception(turn.error_cause)) for turn in turns[:TURNS_SHOWN]],
             "tokens": conversation.jobs.aggregate(input=Sum("input_tokens"), output=Sum("output_tokens")),
         }
         return super().render_change_form(request, context, **kwargs)
+
+
+def name_of(conversation: Conversation) -> str:
+    return conversation.title or str(_("Untitled chat"))
+
+
+def _number(request: HttpRequest, name: str) -> int | None:
+    given = request.GET.get(name, "")
+    return int(given) if given.isdecimal() and len(given) < 19 else None
 
 
 def _shown(part: Any, base: str) -> dict[str, Any]:

@@ -1,85 +1,80 @@
-"""The overview: charts by day and the top accounts and models, as a page and as CSV."""
+"""The overview: charts by day, and the cost by user, account and model, as a page and as CSV."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
-from datetime import date, timedelta
 from decimal import Decimal
+from functools import partial
 from typing import Any, Literal
 
-from django import forms
 from django.http import HttpRequest, HttpResponse
 from django.utils.formats import date_format, number_format
 from django.utils.http import urlencode
 from django.utils.translation import gettext_lazy as _
 
+from chat_scopes.admin.filters import RatingFilter
+from chat_scopes.admin.periods import PeriodForm, usual_periods
 from chat_scopes.conf import conf
-from chat_scopes.policy import accounts
+from chat_scopes.models import AnswerRating, Turn, Usage
 from chat_scopes.rendering import charts
 from chat_scopes.rendering.spreadsheets import as_csv
-from chat_scopes.store import figures
 from chat_scopes.store.figures import Period
 from chat_scopes.transports.downloads import CsvResponse
-from chat_scopes.values.figures import TOKENS, Figures, Grouping, Spending
+from chat_scopes.values.figures import TOKENS, Figures, Grouping, Spending, ranked
 
-USUAL_DAYS = 30
-MOST_DAYS = 366
-TOP = 10
+TOP = 20
+# The cost by user reads every request of the period. Past this many, the page waits until it is asked for.
+MOST_READ_UNASKED = 50_000
 SPENDING_COLUMNS = ("cost_usd", "requests", "requests_without_price", *TOKENS)
 DAY_COLUMNS = ("turns", "median_first_text_ms", "rated_up", "rated_down")
-RATINGS = {"up": _("Good answer"), "down": _("Bad answer")}
+# For each table: the name of its first column, its caption, and the link to its export.
+TABLES: dict[Grouping, tuple[Any, Any, Any]] = {
+    "user": (_("user"), _("Top users"), _("All users, as CSV")),
+    "account": (_("account"), _("Top accounts"), _("All accounts, as CSV")),
+    "model": (_("model"), _("Top models"), _("All models, as CSV")),
+}
+
+# From a model and filters, the address of that list, or "" if it may not be opened.
+ListUrl = Callable[..., str]
+
+
+@dataclass(frozen=True)
+class Count:
+    """A figure, and the address of the rows that it counts."""
+
+    text: str
+    url: str = ""
 
 
 @dataclass(frozen=True)
 class Panel:
     title: Any
-    headline: str
+    total: Count
     chart: charts.Chart
+    legend: list[tuple[int, Count]]
 
 
-class PeriodForm(forms.Form):
-    start = forms.DateField(label=_("From"), required=False, widget=forms.DateInput({"type": "date"}, "%Y-%m-%d"))
-    end = forms.DateField(label=_("To"), required=False, widget=forms.DateInput({"type": "date"}, "%Y-%m-%d"))
-    account = forms.CharField(label=_("account"), required=False, widget=forms.TextInput({"list": "chat-accounts"}))
-
-    def clean(self) -> dict[str, Any]:
-        chosen = self.cleaned_data
-        if any(not 1970 <= day.year < 9999 for day in (chosen.get("start"), chosen.get("end")) if day):
-            raise forms.ValidationError(forms.DateField.default_error_messages["invalid"])
-        end = chosen.get("end") or figures.today()
-        start = chosen.get("start") or end - timedelta(days=USUAL_DAYS - 1)
-        if not 0 <= (end - start).days < MOST_DAYS:
-            sentence = _("Choose from 1 to %(count)d days, with the earlier date first.")
-            raise forms.ValidationError(sentence, params={"count": MOST_DAYS})
-        return {**chosen, "start": start, "end": end}
-
-    def period(self, request: HttpRequest) -> Period:
-        """The chosen days and account, within what this member of staff may see."""
-        chosen, visible = self.cleaned_data, accounts.visible_to(request)
-        if name := chosen["account"]:
-            visible = [name] if visible is None or name in visible else []
-        return Period(chosen["start"], chosen["end"], visible)
-
-
-def page(form: PeriodForm, request: HttpRequest) -> dict[str, Any]:
+def page(form: PeriodForm, request: HttpRequest, list_url: ListUrl) -> dict[str, Any]:
     """The template's context, for a valid form."""
-    period, chosen = form.period(request), form.cleaned_data
+    period, chosen = form.period(request), {name: value for name, value in form.cleaned_data.items() if value}
+    rows_url = partial(list_url, **chosen)
     days = period.figures()
     whole = Figures.total(days)
-    headings: dict[Grouping, Any] = {"account": _("Top accounts"), "model": _("Top models")}
+    shows_users = whole.spending.requests <= MOST_READ_UNASKED or "users" in request.GET
+
+    def rows(by: Grouping) -> list[tuple[str, list[Count]]] | None:
+        if by == "user" and not shows_users:
+            return None
+        groups = _groups(period, whole, by)[:TOP]
+        return [(name, _shown(spent, partial(rows_url, Usage, **{by: name}))) for name, spent in groups]
+
     return {
         "form": PeriodForm(initial=chosen),
         "query": urlencode(chosen),
-        "shortcuts": [
-            (label, urlencode({**chosen, "start": str(start), "end": str(end)}))
-            for label, start, end in _usual_periods()
-        ],
-        "charts": _charts(period, days, whole),
+        "shortcuts": [(label, urlencode(chosen | dates)) for label, dates in usual_periods()],
+        "charts": _charts(period, days, whole, rows_url),
         "unpriced": whole.spending.unpriced,
-        "tables": [
-            (by, heading, [(name, _shown(spent)) for name, spent in whole.ranked(by)[:TOP]])
-            for by, heading in headings.items()
-            if by == "model" or conf().ACCOUNT
-        ],
+        "unpriced_url": rows_url(Usage, cost__isempty=1),
+        "tables": [(by, *words, rows(by)) for by, words in TABLES.items() if by != "account" or conf().ACCOUNT],
     }
 
 
@@ -88,7 +83,7 @@ def table(period: Period, by: Grouping | Literal["day"]) -> list[list[Any]]:
     days = period.figures()
     whole = Figures.total(days)
     if by != "day":
-        return [[by, *SPENDING_COLUMNS], *([name, *_cells(spent)] for name, spent in whole.ranked(by))]
+        return [[by, *SPENDING_COLUMNS], *([name, *_cells(spent)] for name, spent in _groups(period, whole, by))]
     reasons = sorted(whole.failures)
     rows: list[list[Any]] = [["day", *SPENDING_COLUMNS, *DAY_COLUMNS, *(f"failed_{reason}" for reason in reasons)]]
     for when, day, rated in zip(period.dates, days, period.ratings(), strict=True):
@@ -105,37 +100,37 @@ def dollars(amount: Decimal | float | None) -> str:
     return "$" + number_format(Decimal(f"{amount:.{places}f}"), places, force_grouping=True)
 
 
-def _charts(period: Period, days: list[Figures], whole: Figures) -> list[Panel]:
-    turns = {"": [day.turns for day in days]}
-    costs = {"": [float(day.spending.known_cost) for day in days]}
-    failures = {reason: [day.failures[reason] for day in days] for reason, _total in whole.failures.most_common()}
-    waits = {"": [day.median_wait or 0 for day in days]}
-    ratings = period.ratings()
-    feedback = {str(label): [day[rating] for day in ratings] for rating, label in RATINGS.items()}
+def seconds(milliseconds: float | None) -> str:
+    return "–" if milliseconds is None else f"{number_format(round(milliseconds / 1000, 2), 2)} s"
+
+
+def _groups(period: Period, whole: Figures, by: Grouping) -> list[tuple[str, Spending]]:
+    return ranked(period.by_user() if by == "user" else whole.by_account if by == "account" else whole.by_model)
+
+
+def _charts(period: Period, days: list[Figures], whole: Figures, rows_url: ListUrl) -> list[Panel]:
     labels = [date_format(day, "MONTH_DAY_FORMAT") for day in period.dates]
 
-    def panel(title: Any, headline: str, series: dict[str, Any], written: charts.Written) -> Panel:
-        chart = charts.columns(labels, series, written, stacked=True)
-        totals = [(colour, f"{name} {written(sum(series[name]))}") for colour, name in chart.legend]
-        return Panel(title, headline, replace(chart, legend=totals))
+    def single(title: Any, total: Count, values: list[Any], written: charts.Written) -> Panel:
+        return Panel(title, total, charts.columns(labels, {"": values}, written, stacked=True), [])
 
+    def stacked(title: Any, url: str, series: dict[str, list[Any]], urls: dict[str, str]) -> Panel:
+        chart = charts.columns(labels, series, _count, stacked=True)
+        legend = [(colour, Count(f"{name} {_count(sum(series[name]))}", urls[name])) for colour, name in chart.legend]
+        return Panel(title, Count(_count(sum(map(sum, series.values()))), url), replace(chart, legend=[]), legend)
+
+    costs, waits = [float(day.spending.known_cost) for day in days], [day.median_wait or 0 for day in days]
+    failures = {reason: [day.failures[reason] for day in days] for reason, _total in whole.failures.most_common()}
+    failure_urls = {reason: rows_url(Turn, failure=reason) for reason in failures}
+    rated = period.ratings()
+    ratings = {str(label): [day[rating] for day in rated] for rating, label in RatingFilter.labels.items()}
+    rating_urls = {str(label): rows_url(AnswerRating, rating=rating) for rating, label in RatingFilter.labels.items()}
     return [
-        panel(_("Turns"), _count(whole.turns), turns, _count),
-        panel(_("Cost"), dollars(whole.spending.cost), costs, dollars),
-        panel(_("Failures"), _count(whole.failures.total()), failures, _count),
-        panel(_("Median time to first text"), _seconds(whole.median_wait), waits, _seconds),
-        panel(_("Ratings"), _count(sum(day.total() for day in ratings)), feedback, _count),
-    ]
-
-
-def _usual_periods() -> list[tuple[Any, date, date]]:
-    today = figures.today()
-    end_of_last_month = today.replace(day=1) - timedelta(days=1)
-    return [
-        (_("Last 7 days"), today - timedelta(days=6), today),
-        (_("Last 30 days"), today - timedelta(days=29), today),
-        (_("This month"), today.replace(day=1), today),
-        (_("Last month"), end_of_last_month.replace(day=1), end_of_last_month),
+        single(_("Turns"), Count(_count(whole.turns), rows_url(Turn)), [day.turns for day in days], _count),
+        single(_("Cost"), Count(dollars(whole.spending.cost), rows_url(Usage)), costs, dollars),
+        stacked(_("Failures"), rows_url(Turn, failure="any"), failures, failure_urls),
+        single(_("Median time to first text"), Count(seconds(whole.median_wait), rows_url(Turn)), waits, seconds),
+        stacked(_("Ratings"), rows_url(AnswerRating), ratings, rating_urls),
     ]
 
 
@@ -143,17 +138,18 @@ def _cells(spent: Spending) -> list[Any]:
     return [spent.cost, spent.requests, spent.unpriced, *spent.tokens]
 
 
-def _shown(spent: Spending) -> list[str]:
+def _shown(spent: Spending, usage_url: ListUrl) -> list[Count]:
     read, cached, _written_to_cache, written = spent.tokens
-    return [dollars(spent.cost), *map(_count, (spent.requests, spent.unpriced, read, cached, written))]
+    return [
+        Count(dollars(spent.cost)),
+        Count(_count(spent.requests), usage_url()),
+        Count(_count(spent.unpriced), usage_url(cost__isempty=1) if spent.unpriced else ""),
+        *(Count(_count(tokens)) for tokens in (read, cached, written)),
+    ]
 
 
 def _count(number: float) -> str:
     return number_format(int(number), force_grouping=True)
-
-
-def _seconds(milliseconds: float | None) -> str:
-    return "–" if milliseconds is None else f"{number_format(round(milliseconds / 1000, 2), 2)} s"
 
 
 def csv_response(name: str, rows: Iterable[Iterable[Any]]) -> HttpResponse:

@@ -16,7 +16,7 @@ from chat_scopes.models import Conversation, Member
 from chat_scopes.policy import roles, users
 from chat_scopes.policy.scopes import all_kinds, get_kind, key_of, kind_of, reach
 from chat_scopes.rendering.snippets import snippet
-from chat_scopes.service import access, taking_over
+from chat_scopes.service import access, approvers, taking_over
 from chat_scopes.service.access import ConversationId
 from chat_scopes.service.paging import bad_cursor, number
 from chat_scopes.store import listing, members
@@ -92,10 +92,16 @@ def about(
 
 
 def count_marked(user: Any, *, kind: str | None = None, scope_id: Any = None) -> int:
-    """How many conversations are unread or waiting. The arguments narrow them as in `entries`."""
+    """How many conversations are unread or waiting, plus the calls that wait for the user as an approver.
+
+    The arguments narrow them as in `entries`.
+    """
     user = users.actor(user)
     selection = _select(user, kind, scope_id, marked=True, offered=taking_over.waiting_for(user))
-    return sum(1 for rows in selection.sources for _found in _walk(rows, selection, [], None))
+    marked = sum(1 for rows in selection.sources for _found in _walk(rows, selection, [], None))
+    key = None if kind is None or scope_id is None else get_kind(kind).key(scope_id)
+    asking = [referral.call.conversation for referral in approvers.waiting_for(user)]
+    return marked + sum(kind in (None, each.kind) and key in (None, each.scope_key) for each in asking)
 
 
 def mark_read(user: Any, conversation_id: ConversationId) -> None:

@@ -11,7 +11,8 @@ from datetime import date, datetime, time, timedelta
 from typing import Any
 
 from django.conf import settings
-from django.db.models import Case, Count, QuerySet, Sum, When
+from django.contrib.auth import get_user_model
+from django.db.models import Case, Count, Q, QuerySet, Sum, When
 from django.utils import timezone
 
 from chat_scopes.models import AnswerRating, DayTotal, Turn, Usage
@@ -21,6 +22,9 @@ from chat_scopes.values.figures import TOKENS, Figures, Spending
 DAY = timedelta(days=1)
 # After midnight, rows of the day before may still be committed, or come from a process whose clock is slow.
 SETTLING = timedelta(hours=1)
+# The column that says on which day a row counts.
+DATED_BY = {Usage: "created_at", Turn: "ended_at", AnswerRating: "rated_at"}
+SPENDING: Any = Count("pk"), Count("cost"), Sum("cost"), *(Sum(name) for name in TOKENS)
 
 
 @dataclass(frozen=True)
@@ -47,12 +51,22 @@ class Period:
 
     def ratings(self) -> list[Counter[str]]:
         """One for each date. They are never kept, since a user can change a rating."""
-        rated = of_accounts(_within(AnswerRating, "rated_at", self.first, self.last), self.accounts)
+        rated = self.narrow(AnswerRating.objects.all())
         days = [When(rated_at__lt=_midnight(day + DAY), then=index) for index, day in enumerate(self.dates)]
         counts: list[Counter[str]] = [Counter() for _ in days]
         for index, rating, count in rated.annotate(day=Case(*days)).values_list("day", "rating").annotate(Count("pk")):
             counts[index][rating] = count
         return counts
+
+    def by_user(self) -> dict[str, Spending]:
+        """By username, with "" for users who are gone. It is never kept, since a kept name would outlive an erasure."""
+        usage = self.narrow(Usage.objects.all()).values_list(f"user__{get_user_model().USERNAME_FIELD}")
+        return {"" if name is None else str(name): _spending(*sums) for name, *sums in usage.annotate(*SPENDING)}
+
+    def narrow(self, rows: QuerySet[Any]) -> QuerySet[Any]:
+        """Those of these rows that the period counts. They are of a table in `DATED_BY`."""
+        column, start, end = DATED_BY[rows.model], _midnight(self.first), _midnight(self.last + DAY)
+        return of_accounts(rows.filter(**{f"{column}__gte": start, f"{column}__lt": end}), self.accounts)
 
     def _fresh(self, day: date) -> list[Figures]:
         by_account = _sum_and_keep(day) if day <= last_settled_day() else _sum(day, self.accounts)
@@ -63,6 +77,19 @@ def of_accounts(rows: QuerySet[Any], accounts: list[str] | None) -> QuerySet[Any
     """Those rows of any table that belong to these accounts. None stands for all."""
     column = "conversation__account" if hasattr(rows.model, "conversation") else "account"
     return rows if accounts is None else rows.filter(**{f"{column}__in": accounts})
+
+
+def failure_of(error_code: str, error_reason: str) -> str:
+    """The name under which a turn's failure is counted, or "" if it did not fail."""
+    return error_reason or ("error" if error_code == "turn_failed" else error_code.removeprefix("turn_"))
+
+
+def failed(turns: QuerySet[Turn], failure: str | None = None) -> QuerySet[Turn]:
+    """The turns for which `failure_of` gives this name, or any."""
+    if failure is None:
+        return turns.exclude(error_code="")
+    code = "turn_failed" if failure == "error" else f"turn_{failure}"
+    return turns.filter(Q(error_reason=failure) | Q(error_reason="", error_code=code))
 
 
 def today() -> date:
@@ -98,25 +125,21 @@ def _sum_and_keep(day: date) -> dict[str, Figures]:
 
 def _sum(day: date, accounts: list[str] | None) -> dict[str, Figures]:
     by_account: defaultdict[str, Figures] = defaultdict(Figures)
-    usage = of_accounts(_within(Usage, "created_at", day, day), accounts).values_list("account", "model")
-    sums: Any = Count("pk"), Count("cost"), Sum("cost"), *(Sum(name) for name in TOKENS)
-    for account, model, requests, priced, cost, *tokens in usage.annotate(*sums):
-        spent = Spending(requests=requests, unpriced=requests - priced, known_cost=cost or 0, tokens=tuple(tokens))
-        by_account[account].by_model[model] = spent
+    period = Period(day, day, accounts)
+    for account, model, *sums in period.narrow(Usage.objects.all()).values_list("account", "model").annotate(*SPENDING):
+        by_account[account].by_model[model] = _spending(*sums)
     for account, figures in by_account.items():
         figures.by_account[account] = figures.spending
-    turns = of_accounts(_within(Turn, "ended_at", day, day), accounts)
+    turns = period.narrow(Turn.objects.all())
     endings = turns.values_list("conversation__account", "error_code", "error_reason", "first_text_ms")
     for account, code, reason, first_text_ms, count in endings.annotate(Count("pk")):
-        failure = reason or ("error" if code == "turn_failed" else code.removeprefix("turn_"))
-        by_account[account].add_turns(count, failure, first_text_ms)
+        by_account[account].add_turns(count, failure_of(code, reason), first_text_ms)
     return by_account
 
 
-def _within(table: Any, column: str, first: date, last: date) -> QuerySet[Any]:
-    start, end = _midnight(first), _midnight(last + DAY)
-    rows: QuerySet[Any] = table.objects.filter(**{f"{column}__gte": start, f"{column}__lt": end})
-    return rows
+def _spending(requests: int, priced: int, cost: Any, *tokens: int) -> Spending:
+    """From the values of `SPENDING`."""
+    return Spending(requests=requests, unpriced=requests - priced, known_cost=cost or 0, tokens=tokens)
 
 
 def _midnight(day: date) -> datetime:

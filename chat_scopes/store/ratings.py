@@ -1,6 +1,6 @@
 """Reads rated answers, each with what led up to it, as examples for an evaluation set."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import UTC
 from typing import Any
 
@@ -14,6 +14,21 @@ from chat_scopes.values.shapes import text_of
 def with_rating(conversations: QuerySet[Conversation], ratings: Sequence[str]) -> QuerySet[Conversation]:
     """Those that have an answer with one of these ratings, on any branch."""
     return conversations.filter(pk__in=AnswerRating.objects.filter(rating__in=ratings).values("conversation_id"))
+
+
+def with_prompts(ratings: Iterable[Any]) -> list[Any]:
+    """Give each rating the `prompt` that its answer replies to. One query takes all of them a step back."""
+    ratings = list(ratings)
+    ancestors = {rating: rating.message.parent_id for rating in ratings}
+    while ancestors:
+        rows = Message.objects.only("role", "is_note", "parent_id", "text").in_bulk(set(ancestors.values()) - {None})
+        for rating, key in list(ancestors.items()):
+            if key in rows and (rows[key].role != "user" or rows[key].is_note):
+                ancestors[rating] = rows[key].parent_id
+            else:
+                rating.prompt = rows[key].text if key in rows else ""
+                del ancestors[rating]
+    return ratings
 
 
 def examples(conversations: QuerySet[Conversation], ratings: Sequence[str]) -> Iterator[dict[str, Any]]:

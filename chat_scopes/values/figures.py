@@ -9,7 +9,7 @@ from pydantic import BaseModel, Field
 
 TOKENS = ("input_tokens", "cache_read_tokens", "cache_write_tokens", "output_tokens")
 
-Grouping = Literal["account", "model"]
+Grouping = Literal["user", "account", "model"]
 
 
 class Spending(BaseModel):
@@ -54,11 +54,6 @@ class Figures(BaseModel):
                 return wait
         return None
 
-    def ranked(self, by: Grouping) -> list[tuple[str, Spending]]:
-        """The dearest first."""
-        groups = self.by_account if by == "account" else self.by_model
-        return sorted(groups.items(), key=lambda group: (-group[1].known_cost, -group[1].requests, group[0]))
-
     def add_turns(self, count: int, failure: str, first_text_ms: int | None) -> None:
         self.turns += count
         if failure:
@@ -76,6 +71,11 @@ class Figures(BaseModel):
         whole.by_account = _merged(part.by_account for part in parts)
         whole.by_model = _merged(part.by_model for part in parts)
         return whole
+
+
+def ranked(groups: dict[str, Spending]) -> list[tuple[str, Spending]]:
+    """The dearest first."""
+    return sorted(groups.items(), key=lambda group: (-group[1].known_cost, -group[1].requests, group[0]))
 
 
 def _merged(tables: Iterable[dict[str, Spending]]) -> dict[str, Spending]:

@@ -1,7 +1,18 @@
-"""An exception for the log, without its text, which can quote a prompt, an object or a tool's result."""
+"""An exception for the log, without its text, which can quote a prompt or a tool's result; and that text, for staff."""
 
+import re
 import traceback
 from collections.abc import Iterator
+
+# What Python draws around the members of an exception group.
+GROUP_MARGIN = re.compile(r"^ +(?:\| ?|\+.*\n?)", re.MULTILINE)
+# A frame's first line, and its lines of source.
+FRAME = re.compile(r'^  File ".*\n(?:  .*\n)*', re.MULTILINE)
+
+
+def last_exception(formatted: str) -> str:
+    """The type and the text with which a formatted traceback ends. Any other text is returned whole."""
+    return FRAME.split(GROUP_MARGIN.sub("", formatted))[-1].strip()
 
 
 def for_log(error: BaseException, *, about_settings: bool = False) -> str:

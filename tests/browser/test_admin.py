@@ -20,8 +20,11 @@ def test_a_traceback_does_not_widen_a_conversations_page(browser, site, server, 
         context.route("**/static/**", serve_static)
         page = context.new_page()
         page.goto(f"{origin}/admin/chat_scopes/conversation/{key}/change/")
-        page.get_by_text("turn_failed").click()
-        assert "Traceback" in page.locator("details[open] pre").inner_text()
+        cause = page.locator(".chat-cause td > pre")
+        assert "status_code" in cause.inner_text() and "File" not in cause.inner_text()
+        page.get_by_text("Traceback", exact=True).click()
+        assert "most recent call" in page.locator("details[open] pre").inner_text()
+        assert page.locator("details[open] pre").bounding_box()["width"] > 600
         widths = page.locator(".chat-record > table, details[open] pre").evaluate_all(
             "(boxes) => boxes.map((box) => box.getBoundingClientRect().left + box.scrollWidth)"
         )

@@ -122,7 +122,9 @@ def test_the_admin_shows_the_conversation(server, alice, page):
     page.goto(f"{server.url}/admin/chat_scopes/conversation/")
     page.get_by_role("link", name="Find similar tickets").click()
     expect(page.get_by_text("The closest match is")).to_be_visible()
-    expect(page.locator(".chat-card").get_by_role("button", name="Summarise").first).to_be_disabled()
+    expect(page.locator(".chat-card .card").first).to_have_css("border-top-color", "rgb(225, 228, 234)")
+    assert page.locator(".chat-card button").count() > 0
+    expect(page.locator(".chat-card").get_by_role("button")).to_have_count(0)
     expect(page.locator(".chat-card .card").first).to_have_css("border-radius", "12px")
 
 

@@ -2,9 +2,11 @@
 
 from chat_scopes import File, Source, ToolCall, ToolResult, service
 from chat_scopes.service import inbox
+from chat_scopes.testing import ScriptedModel, call
 from tests.team import people
 
 configure, project, team, threads, user = people.configure, people.project, people.team, people.threads, people.user
+bosses = people.bosses
 
 LOOKED_UP = ["asked-1", "found-2", "source-3", "made-4.txt"]
 
@@ -36,3 +38,13 @@ def test_a_member_finds_what_was_said_and_sent_but_only_their_own_lookups(thread
         assert snippets(member, "sent-5") == ["SENT-5.txt"] and snippets(member, "aloud") == ["Said aloud."]
     team.carla.scope.members.remove(team.carla.user)
     assert snippets(team.carla, "lighthouse") == [] and snippets(team.bruno, "lighthouse") == [None]
+
+
+def test_an_approver_is_told_of_a_waiting_call_but_finds_nothing_of_its_conversation(team, bosses, configure):
+    configure(tools={"publish": {"APPROVERS": "tests.team.people.on_duty"}})
+    team.alice.model = ScriptedModel(call("publish", text="NOTICE-6"))
+    team.alice.ask("Publish it")
+    boss, project = bosses[0], team.alice.scope
+    assert inbox.count_marked(boss.user) == inbox.count_marked(boss.user, kind="project", scope_id=project.pk) == 1
+    assert inbox.count_marked(boss.user, kind="topic") == 0
+    assert snippets(boss, "notice-6") == snippets(boss, "publish") == []

@@ -1,20 +1,27 @@
+import re
+import traceback
 from uuid import UUID
 
 import pytest
 from django.contrib import admin
+from django.contrib.admin.models import LogEntry
 from django.contrib.auth.models import Permission
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 from django.utils import timezone
+from django.utils.formats import localize
 
 from chat_scopes import service
 from chat_scopes.admin import ChatAdminMixin
-from chat_scopes.models import Conversation, Turn
+from chat_scopes.models import AnswerRating, Conversation, Turn
 from chat_scopes.service import schedules
 from chat_scopes.testing import ChatClient, ScriptedModel, call
+from chat_scopes.values.tracebacks import last_exception
 from tests.site.workshop.models import Project
 
 LIST = "/admin/chat_scopes/conversation/"
+TURNS = "/admin/chat_scopes/turn/"
+RATINGS = "/admin/chat_scopes/answerrating/"
 
 
 @pytest.fixture
@@ -133,12 +140,13 @@ def test_conversations_are_found(query, found, chat, parrot, admin_client):
     assert admin_client.get(f"{LIST}?{query}").context["cl"].result_count == found
 
 
-@pytest.mark.parametrize("table", ["conversation", "usage", "task"])
+@pytest.mark.parametrize("table", ["conversation", "usage", "task", "turn", "answerrating"])
 def test_a_list_costs_the_same_queries_for_any_number_of_rows(table, user, project, admin_client):
     counts = []
     for _ in range(3):
         chat = ChatClient(user, project, model=ScriptedModel("Yes."))
-        chat.ask("hi")
+        answer = chat.ask("hi")
+        service.rate(user, chat.conversation_id, answer.id, "up")
         schedules.create_task(user, chat.conversation_id, "check", cron="0 9 * * *")
         with CaptureQueriesContext(connection) as queries:
             assert admin_client.get(f"/admin/chat_scopes/{table}/").status_code == 200
@@ -146,10 +154,72 @@ def test_a_list_costs_the_same_queries_for_any_number_of_rows(table, user, proje
     assert len(set(counts)) == 1
 
 
-def test_usage_is_totalled_by_user_kind_and_day(chat, admin_client):
-    chat.model = ScriptedModel("Yes.")
+def test_a_failure_is_found_after_a_later_answer_and_by_the_ids_in_the_log(chat, parrot, admin_client, monkeypatch):
+    ChatClient(chat.user, chat.scope).ask("fine")
+    parrot.fails = True
+    with pytest.raises(AssertionError):
+        chat.ask("hi")
+    parrot.fails = False
+    chat.ask("again")
+    turn = Turn.objects.get(status="failed")
+    job = turn.jobs.create(conversation=turn.conversation, type="model")
+    for query in ("state=failed", f"q={turn.uuid}", f"q=failed: workflow_id={turn.uuid.hex}", f"q={job.uuid}"):
+        (found,) = admin_client.get(f"{LIST}?{query}").context["cl"].result_list
+        assert (found, found.failures) == (turn.conversation, 1)
+
+    monkeypatch.setattr("chat_scopes.admin.conversations.TURNS_SHOWN", 1)
+    listed = admin_client.get(f"{TURNS}?q={turn.uuid}").text
+    assert "RuntimeError: PRIVATE-CAUSE" in listed and "Traceback" not in listed
+    page = admin_client.get(re.search(rf'href="({LIST}\d[^"]+)"', listed)[1])
+    assert page.context["turns"] == [(turn, "RuntimeError: PRIVATE-CAUSE")]
+
+
+def test_a_traceback_is_cut_down_to_its_last_exception():
+    def formatted(error):
+        try:
+            raise error from KeyError("earlier")
+        except Exception:
+            return traceback.format_exc()
+
+    assert last_exception(formatted(ValueError("two\n  lines"))) == "ValueError: two\n  lines"
+    with pytest.raises(OSError, match="full") as member:
+        raise OSError("full")
+    assert last_exception(formatted(ExceptionGroup("tasks", [member.value]))) == "OSError: full"
+    assert last_exception("The lease ran out.") == "The lease ran out."
+
+
+def test_a_rated_answer_shows_with_its_prompt_comment_and_date(chat, admin_client):
+    chat.model = ScriptedModel("Hello.", call("publish", text="a"), "<i>Published", "Better.")
     chat.ask("hi")
-    used = Conversation.objects.get().jobs.all()
-    sums = (2, sum(job.input_tokens for job in used), sum(job.output_tokens for job in used), "–")
-    totals = admin_client.get("/admin/chat_scopes/usage/").context["totals"]
-    assert [list(rows) for _, rows in totals] == [[(key, *sums)] for key in ("alice", "project", timezone.localdate())]
+    chat.ask("<b>Publish it")
+    service.rate(chat.user, chat.conversation_id, chat.decide(True).id, "down", comment="<u>Slow")
+    chat.retry()
+    date = localize(timezone.localtime(AnswerRating.objects.get().rated_at))
+    listed = admin_client.get(RATINGS).text
+    page = admin_client.get(re.search(rf'href="({LIST}\d[^"]+)"', listed)[1]).text
+    for html in (listed, page.partition('id="feedback"')[2]):
+        assert all(text in html for text in ("&lt;b&gt;Publish it", "&lt;i&gt;Published", "&lt;u&gt;Slow", date))
+
+
+def test_turns_and_ratings_are_for_those_who_may_open_conversations(chat, parrot, staff, monkeypatch):
+    answer = chat.ask("hi")
+    service.rate(chat.user, chat.conversation_id, answer.id, "up")
+    for page in (TURNS, RATINGS):
+        assert staff("view_usage", "view_turn").get(page).status_code == 403
+        assert staff("view_conversation").get(page).context["cl"].result_count == 1
+    client = staff("view_conversation")
+    assert client.get(f"{TURNS}?history__contains=a").status_code == 400
+    assert client.get(f"{TURNS}{Turn.objects.get().pk}/change/").status_code == 404
+    pages = admin.site.get_model_admin(Conversation)
+    monkeypatch.setattr(pages, "get_queryset", lambda request: Conversation.objects.filter(kind="topic"))
+    assert [client.get(page).context["cl"].result_count for page in (TURNS, RATINGS)] == [0, 0]
+
+
+def test_a_deletion_names_a_conversation_by_its_title_but_logs_only_its_id(chat, parrot, admin_client):
+    chat.ask("hi")
+    service.rename(chat.user, chat.conversation_id, "Lamp")
+    page = f"{LIST}{Conversation.objects.get().pk}/delete/"
+    asked, done = admin_client.get(page).text, admin_client.post(page, {"post": "yes"}, follow=True).text
+    assert 'conversation "Lamp"?' in asked and "Lamp (alice)" in asked and "“Lamp” was deleted" in done
+    assert str(chat.conversation_id) not in asked + done
+    assert LogEntry.objects.get().object_repr == str(chat.conversation_id)

@@ -3,6 +3,8 @@ import io
 import re
 from datetime import datetime, time, timedelta
 from decimal import Decimal
+from html import unescape
+from itertools import product
 from uuid import uuid4
 
 import pytest
@@ -13,11 +15,13 @@ from django.test.utils import CaptureQueriesContext
 from django.utils import timezone
 
 from chat_scopes import TokenUsage, service
-from chat_scopes.models import DayTotal, Turn, Usage
+from chat_scopes.admin.overview import Count
+from chat_scopes.models import Conversation, DayTotal, Turn, Usage
 from chat_scopes.store import figures
 from chat_scopes.upkeep import rounds
 
-PAGE = "/admin/chat_scopes/usage/overview/"
+USAGE = "/admin/chat_scopes/usage/"
+PAGE = f"{USAGE}overview/"
 
 
 @pytest.fixture(autouse=True)
@@ -40,6 +44,13 @@ def column(rows, name):
     return [row[name] for row in rows]
 
 
+def tables(page):
+    return {
+        by: rows and [(name, [count.text for count in counts]) for name, counts in rows]
+        for by, *_words, rows in page.context["tables"]
+    }
+
+
 def test_real_turns_show_in_every_chart_and_table(chat, configure, admin_client):
     async def agent(context):
         if context.prompt == "fail":
@@ -58,13 +69,15 @@ def test_real_turns_show_in_every_chart_and_table(chat, configure, admin_client)
     Turn.objects.exclude(first_text_ms=None).update(first_text_ms=1234)
     page = admin_client.get(PAGE)
     charts = page.context["charts"]
-    assert [chart.headline for chart in charts] == ["3", "$1.50", "1", "1.20 s", "1"]
+    assert [chart.total.text for chart in charts] == ["3", "$1.50", "1", "1.20 s", "1"]
     assert [[(round(bar.x), bar.height) for bar in panel.chart.columns] for panel in charts] == [
         [(97, height)] for height in (100, 100, 100, 80, 100)
     ]
-    assert charts[2].chart.legend == [(0, "error 1")] and page.context["unpriced"] == 1
-    accounts, models = (rows for _by, _heading, rows in page.context["tables"])
-    assert accounts == [("Lighthouse", ["$1.50", "2", "1", "200", "120", "10"])]
+    assert [count.text for _colour, count in charts[2].legend] == ["error 1"] and page.context["unpriced"] == 1
+    users, accounts, models = tables(page).values()
+    assert accounts == [("Lighthouse", ["$1.50", "2", "1", "200", "120", "10"])] and users == [
+        ("alice", accounts[0][1])
+    ]
     assert [(name, cells[0]) for name, cells in models] == [("priced", "$1.50"), ("<b>unpriced", "–")]
     assert "&lt;b&gt;unpriced" in page.text
     today = exported(admin_client, "day")[-1]
@@ -150,7 +163,9 @@ def test_it_needs_the_permission_to_view_usage(client, stranger):
     for codename, status in (("view_conversation", 403), ("view_usage", 200)):
         stranger.user_permissions.set(Permission.objects.filter(codename=codename))
         assert client.get(PAGE).status_code == client.get(f"{PAGE}day.csv").status_code == status
-        assert (PAGE in client.get("/admin/chat_scopes/").text) == (status == 200)
+        assert ('"/admin/chat_scopes/overview/">Overview<' in client.get("/admin/").text) == (status == 200)
+    assert client.get("/admin/chat_scopes/overview/").url == PAGE
+    assert "/turn/" not in client.get(PAGE).text
 
 
 def test_a_long_usage_list_leaves_its_totals_to_the_overview(admin_client, monkeypatch):
@@ -158,5 +173,52 @@ def test_a_long_usage_list_leaves_its_totals_to_the_overview(admin_client, monke
     spend(1)
     spend(2, account="other")
     assert "too many rows" in admin_client.get("/admin/chat_scopes/usage/").text
-    totals = admin_client.get("/admin/chat_scopes/usage/?account=other").context["totals"]
-    assert totals[0][1] == [(None, 1, 10, 1, "$2.00")]
+    spend(None, account="third")
+    assert "<strong>$2.00</strong>" in admin_client.get("/admin/chat_scopes/usage/?account=other").text
+    assert "the cost leaves out: 1." in admin_client.get("/admin/chat_scopes/usage/?account=third").text
+
+
+def test_last_weeks_cost_by_user_is_the_same_on_every_page(user, stranger, admin_client, monkeypatch):
+    first = timezone.make_aware(datetime.combine(figures.today() - timedelta(days=6), time()))
+    spend(100, first - timedelta(seconds=1), user=user)
+    spend(1, first, user=user, input_tokens=1000)
+    spend(None, user=user)
+    spend(2, user=stranger)
+    spend(4)
+    week = dict(admin_client.get(PAGE).context["shortcuts"])["Last 7 days"]
+    wanted = [("", ["$4.00", "1", "0"]), ("bruno", ["$2.00", "1", "0"]), ("alice", ["$1.00", "2", "1"])]
+    assert [(name, cells[:3]) for name, cells in tables(admin_client.get(f"{PAGE}?{week}"))["user"]] == wanted
+    assert column(exported(admin_client, "user", week), "user") == ["", "bruno", "alice"]
+    offered = re.search(r'href="([^"]+)">Last 7 days', admin_client.get(USAGE).text)[1]
+    assert admin_client.get(USAGE + unescape(offered)).context["total"] == {"cost": "$7.00", "unpriced": 1}
+
+    monkeypatch.setattr("chat_scopes.admin.overview.MOST_READ_UNASKED", 3)
+    page = admin_client.get(f"{PAGE}?{week}")
+    assert tables(page)["user"] is None
+    asked = unescape(re.search(r'href="([^"]+)#by-user"', page.text)[1])
+    assert len(tables(admin_client.get(PAGE + asked))["user"]) == 3
+
+
+@pytest.mark.parametrize("query", ["", "account=Lighthouse"])
+def test_every_count_leads_to_that_many_rows(chat, parrot, admin_client, query):
+    for rating in ("up", "down", "down"):
+        answer = chat.ask("hi")
+        service.rate(chat.user, chat.conversation_id, answer.id, rating)
+    endings = [("turn_failed", ""), ("turn_failed", "error"), ("turn_failed", "overloaded"), ("turn_timeout", "")]
+    for days, (code, reason) in product((0, 3, 40), endings):
+        when = timezone.now() - timedelta(days=days)
+        fields = {"error_code": code, "error_reason": reason, "ended_at": when, "lease_until": when}
+        Turn.objects.create(conversation=Conversation.objects.get(), actor=chat.user, opened_version=0, **fields)
+        spend(
+            days or None, when, account="Lighthouse" if reason else "", model=reason, user=chat.user if days else None
+        )
+    context = admin_client.get(f"{PAGE}?{query}").context
+    turns, _cost, failures, _wait, ratings = context["charts"]
+    counts = [turns.total, failures.total, ratings.total, *(count for _, count in failures.legend + ratings.legend)]
+    assert [count.text for count in counts[:4]] == ["11", "8", "3", "error 4"]
+    counts += [
+        count for *_, rows in context["tables"] for _, cells in rows for count in cells[1:3] if count.text != "0"
+    ]
+    counts.append(Count(str(context["unpriced"]), context["unpriced_url"]))
+    for count in counts:
+        assert admin_client.get(count.url).context["cl"].result_count == int(count.text.split()[-1]), count

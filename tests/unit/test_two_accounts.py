@@ -24,7 +24,7 @@ from django.utils import timezone
 
 from chat_scopes import service
 from chat_scopes.admin import ChatAdminMixin
-from chat_scopes.models import Conversation, Job, StoredFile, Task, Usage
+from chat_scopes.models import Conversation, Job, StoredFile, Task, Turn, Usage
 from chat_scopes.service import schedules
 from chat_scopes.testing import ChatClient, ScriptedModel, call
 from tests.site.workshop import access
@@ -32,7 +32,14 @@ from tests.site.workshop.models import Project
 
 PARAMETER = re.compile(r"\(\?P<(\w+)>[^)]*\)|<(?:\w+:)?(\w+)>")
 METHODS = ("GET", "POST", "PUT", "PATCH", "DELETE")
-ADMIN_QUERIES = ("", "q=words", "account=Harbour", "_facets=1&feedback=any", "conversation__id__exact=1")
+ADMIN_QUERIES = (
+    "",
+    "q=words",
+    "account=Harbour",
+    "_facets=1&feedback=any",
+    "conversation__id__exact=1",
+    "user=Harbour-person",
+)
 PROMPT = {"id": "m", "role": "user", "content": "hi", "parts": [{"type": "text", "text": "hi"}]}
 # What a route needs in order to get past validation, by a part of its path.
 QUERIES = {"/sent/": "clientId=first", "/schedule/": "cron=0+9+*+*+*&timeZone=UTC"}
@@ -91,7 +98,7 @@ def customer(name):
         "person_id": [user.username],
         "kind": ["project"],
         "scope_id": [project.pk],
-        "by": ["day", "account", "model"],
+        "by": ["day", "user", "account", "model"],
         "app_label": ["chat_scopes"],
         "content_type_id": [ContentType.objects.get_for_model(Conversation).pk],
         **dict.fromkeys(("version", "name", "url"), ("x",)),
@@ -100,6 +107,7 @@ def customer(name):
         "chat_scopes/conversation/": [row.pk for row in conversations],
         "chat_scopes/task/": [task.pk],
         "chat_scopes/usage/": [row.pk for row in usage],
+        **{f"chat_scopes/{table}/": [1] for table in ("turn", "answerrating", "overview")},  # They are only lists.
         "auth/user/": [user.pk],
         "auth/group/": [user.groups.get().pk],
         "r/": [conversations[0].pk],
@@ -176,17 +184,27 @@ def test_the_same_admin_urls_do_show_an_account_to_its_own_staff(theirs, ours, c
     tables = ("conversation", "task", "usage")
     pages = {f"{table}/{ours.keys[f'chat_scopes/{table}/'][0]}/change/" for table in tables}
     pages |= {f"{table}/" for table in tables} | {f"usage/overview/{end}" for end in ("", "account.csv", "model.csv")}
+    pages |= {"turn/", "answerrating/", "usage/overview/user.csv"}
     assert {f"/admin/chat_scopes/{page}" for page in pages} <= showing
 
 
 def test_figures_count_only_the_accounts_that_one_may_see(theirs, ours, client, admin_client):
     def headlines(client, query=""):
-        return [chart.headline for chart in client.get(f"/admin/chat_scopes/usage/overview/?{query}").context["charts"]]
+        return [
+            chart.total.text for chart in client.get(f"/admin/chat_scopes/usage/overview/?{query}").context["charts"]
+        ]
 
     own = headlines(client)
     assert (own[0], own[1], own[4]) == ("2", "$12.00", "1") and own == headlines(admin_client, "account=Mill")
     assert headlines(admin_client)[:2] == ["4", "$33.00"]
     assert headlines(client, "account=Harbour") == ["0", "$0.00", "0", "–", "0"]
+
+
+def test_the_id_of_another_accounts_turn_finds_nothing(theirs, ours, client):
+    for whose, count in ((theirs, 0), (ours, 1)):
+        turn = Turn.objects.filter(actor=whose.user).first()
+        for table in ("conversation", "turn"):
+            assert client.get(f"/admin/chat_scopes/{table}/?q={turn.uuid}").context["cl"].result_count == count
 
 
 def test_no_action_reaches_another_account(theirs, ours, client):
