@@ -21,7 +21,7 @@ def test_a_traceback_does_not_widen_a_conversations_page(browser, site, server, 
         page = context.new_page()
         page.goto(f"{origin}/admin/chat_scopes/conversation/{key}/change/")
         cause = page.locator(".chat-cause td > pre")
-        assert "status_code" in cause.inner_text() and "File" not in cause.inner_text()
+        assert cause.inner_text() == "pydantic_ai.exceptions.ModelAPIError: PRIVATE-PROVIDER-ERROR"
         page.get_by_text("Traceback", exact=True).click()
         assert "most recent call" in page.locator("details[open] pre").inner_text()
         assert page.locator("details[open] pre").bounding_box()["width"] > 600

@@ -112,6 +112,8 @@ def test_old_rows_open_whole_and_are_billed(upgraded):
 
         site.execute(f"UPDATE auth_user SET is_staff = TRUE, is_superuser = TRUE WHERE username = '{name}'")
         assert costs(person) == {"": ""}
+        for page in ("conversation/?state=failed", "turn/?failure=any", "usage/overview/?end=2026-12-31"):
+            assert f">{name}</t" in person.request("GET", f"/admin/chat_scopes/{page}").body.decode(), page
         assert "28 filled in, 1 still missing" in site.manage("chat_scopes_backfill", "--costs", "--skip-checks")
         billed = costs(person)
         assert billed == costs(person) and billed.keys() == {project, ""}
