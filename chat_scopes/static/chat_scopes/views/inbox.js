@@ -78,7 +78,9 @@ export function createInbox(context, linkedSearch) {
   lists.subscribe(list.refresh, signal);
   inbox.onscroll = rememberPlace;
   inbox.onclick = rememberPlace;
-  inbox.oninput = () => (leftAt = null);
+  inbox.oninput = () => {
+    leftAt = null;
+  };
   list.reload(leftAt?.pages);
   return element;
 }
