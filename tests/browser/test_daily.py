@@ -84,6 +84,7 @@ def test_a_queued_message_is_withdrawn_or_taken_back_to_edit(chat, provider):
     expect(chat.prompts).to_have_count(4)
     chat.button("Withdraw").first.click()
     expect(chat.prompts).to_have_text([prompt, "Edited", "Kept"])
+    expect(chat.messages.last).to_have_attribute("data-position", "3")  # The others move up in frames of their own.
     chat.button("Edit").first.click()
     expect(chat.field).to_have_value("Edited")
     expect(chat.prompts).to_have_text([prompt, "Kept"])
