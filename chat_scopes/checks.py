@@ -24,6 +24,7 @@ from chat_scopes.backends import wiring
 from chat_scopes.conf import (
     DeleteSettings,
     KindSettings,
+    ModelChoice,
     Price,
     SaveSettings,
     Settings,
@@ -154,6 +155,8 @@ def _section(keys: tuple[str, ...]) -> type[BaseModel]:
             return KindSettings
         case ("SCOPES", _, "TOOLS", _):
             return ToolSettings
+        case ("SCOPES", _, "MODELS", _):
+            return ModelChoice
         case ("SCOPES", _, "DATA", _):
             return TableSettings
         case ("SCOPES", _, "DATA", _, action):
@@ -167,8 +170,12 @@ def _kind(kind: Kind) -> Iterator[CheckMessage]:
         hint = "It appears in URLs: use up to 50 ASCII letters, digits, hyphens and underscores."
         yield Error(f"{where} has a bad name.", hint, id="chat_scopes.E003")
     yield from _paths(where, options, ("ACCESS", "AGENT", "INFO", "LLM_FOR", "TOOL_VIEW", "SHARE_WITH", "HAND_OVER_TO"))
-    if isinstance(options.STARTERS, str):
-        yield from _paths(where, options, ("STARTERS",))
+    yield from _paths(
+        where, options, [name for name in ("STARTERS", "MODELS") if isinstance(getattr(options, name), str)]
+    )
+    if options.MODELS and options.LLM_FOR:
+        hint = "Keep one. MODELS may be a function (scope, user), which offers each user their own."
+        yield Error(f"{where} has both MODELS and LLM_FOR.", hint, id="chat_scopes.E006")
     yield from _templates(where, options)
     yield from _approvers(where, kind)
     yield from check_tables(f"{where}['DATA']", options.DATA)
@@ -180,7 +187,7 @@ def _kind(kind: Kind) -> Iterator[CheckMessage]:
                 yield from _paths(f"{place}[{action!r}]", rule, ("ACCESS",))
     has_fields = options.FIELDS is not None or options.MODEL is None
     by_fields = options.LLM or options.FIELDS is not None or options.INSTRUCTIONS
-    if by_fields if options.AGENT else not ((options.LLM or options.LLM_FOR) and has_fields):
+    if by_fields if options.AGENT else not ((options.LLM or options.LLM_FOR or options.MODELS) and has_fields):
         hint = (
             "Give AGENT alone; or LLM with FIELDS, the only fields that the model may see, and optional INSTRUCTIONS."
         )

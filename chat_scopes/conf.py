@@ -8,7 +8,16 @@ from django.conf import settings
 from django.core.signals import setting_changed
 from django.dispatch import receiver
 from django.utils.functional import Promise
-from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, PlainValidator, PositiveFloat, PositiveInt
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    NonNegativeInt,
+    PlainValidator,
+    PositiveFloat,
+    PositiveInt,
+    TypeAdapter,
+)
 
 
 def is_wording(value: Any) -> bool:
@@ -26,6 +35,17 @@ def _starters(value: Any) -> Any:
     if not (isinstance(value, str) or (isinstance(value, list | tuple) and all(map(is_wording, value)))):
         raise ValueError("give a list of prompts that are not blank, or the dotted path of a function")
     return value
+
+
+def _llm(value: Any) -> Any:
+    """A `Model` is known by a method, since importing Pydantic AI takes seconds."""
+    if not (value.strip() if isinstance(value, str) else hasattr(value, "request_stream")):
+        raise ValueError('give a string such as "openai:gpt-5", or a Pydantic AI Model')
+    return value
+
+
+def _models(value: Any) -> Any:
+    return value if isinstance(value, str) else MODEL_CHOICES.validate_python(value)
 
 
 Wording = Annotated[str | Promise, PlainValidator(_wording)]
@@ -52,6 +72,16 @@ class ToolSettings(BaseModel):
     LABEL: Wording | None = None
     TEMPLATE: str | None = None
     APPROVERS: str | None = None
+
+
+class ModelChoice(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    LLM: Annotated[Any, PlainValidator(_llm)]
+    LABEL: Wording | None = None
+
+
+MODEL_CHOICES = TypeAdapter(dict[Annotated[str, Field(min_length=1, max_length=100)], ModelChoice])
 
 
 class DeleteSettings(BaseModel):
@@ -93,6 +123,7 @@ class KindSettings(BaseModel):
     INFO: str | None = None
     SEARCH: list[str] = []
     LLM_FOR: str | None = None
+    MODELS: Annotated[str | dict[str, ModelChoice], PlainValidator(_models)] = {}
     TOOL_VIEW: str | None = None
     ATTACHMENTS: bool = False
     TOOLS: dict[str, ToolSettings] = {}

@@ -83,16 +83,25 @@ class ChatClient:
         return service.replay(self.user, self.conversation_id).results if self.conversation_id else []
 
     def ask(
-        self, content: str = "", *, context: dict[str, Any] | None = None, files: Sequence[File] = ()
+        self,
+        content: str = "",
+        *,
+        context: dict[str, Any] | None = None,
+        files: Sequence[File] = (),
+        model: str | None = None,
     ) -> ChatMessage:
-        """Returns the answer. Raises `Refused` as the service does, and `AssertionError` if the turn fails."""
+        """Returns the answer. Raises `Refused` as the service does, and `AssertionError` if the turn fails.
+
+        `model` is a name in `MODELS`.
+        """
 
         def send() -> None:
             where: dict[str, Any] = {"scope": self.scope, "kind": self.kind, "conversation_id": self.conversation_id}
             ids = [
                 service.upload(self.user, file.name, file.data, scope=self.scope, kind=self.kind).id for file in files
             ]
-            self.conversation_id = service.send(self.user, content, context=context, files=ids, **where).conversation_id
+            sent = service.send(self.user, content, context=context, files=ids, model=model, **where)
+            self.conversation_id = sent.conversation_id
 
         return self._answer(send)
 
@@ -101,8 +110,8 @@ class ChatClient:
         with download(self.user, file["id"]).content as content:
             return content.read()
 
-    def retry(self, *, repeat: bool = False) -> ChatMessage:
-        return self._answer(lambda: service.retry(self.user, self.conversation_id or "", repeat=repeat))
+    def retry(self, *, repeat: bool = False, model: str | None = None) -> ChatMessage:
+        return self._answer(lambda: service.retry(self.user, self.conversation_id or "", repeat=repeat, model=model))
 
     def edit(self, message_id: int, content: str) -> ChatMessage:
         return self._answer(lambda: service.edit(self.user, self.conversation_id or "", message_id, content))
@@ -190,5 +199,5 @@ class _ManualRunner(Runner):
     def dispatch(self, turn_id: int) -> None:
         pass
 
-    def choose_model(self, context: TurnContext) -> Any:
-        return self._model or super().choose_model(context)
+    def choose_model(self, context: TurnContext, picked: Any = None) -> Any:
+        return self._model or super().choose_model(context, picked)

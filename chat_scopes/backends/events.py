@@ -44,10 +44,17 @@ class RequestDue:
 
     If it `may_wait`, and the turn's open requests could spend what is left of a budget, emitting this waits until they
     have ended or stalled. It never waits while one that it is `inside` is open, as when its caller reads that stream.
+    If it is `tentative`, the agent may emit more before that request, or make none.
     """
 
     may_wait: bool = False
     inside: tuple[Hashable, ...] = ()  # The ids of requests.
+    tentative: bool = False
+
+
+@dataclass(frozen=True)
+class CallsProposed:
+    """A model has asked for tool calls, which the agent may run in a way that shows only in their results."""
 
 
 @dataclass(frozen=True)
@@ -179,6 +186,7 @@ Event = (
     | RequestStarted
     | RequestEnded
     | TokenUsage
+    | CallsProposed
     | CallDue
     | CallStarted
     | CallRaised

@@ -146,7 +146,7 @@ class _Reader:
                 await self._emit(CallEnded(item.id, output, "error" if item.failed else None), *files)
                 self._close_call(item.id)
                 if not self._open_calls:  # The generator will now give the results to its model.
-                    await self._emit(RequestDue())
+                    await self._emit(RequestDue(tentative=True))
             case ToolResult():
                 raise ValueError(f"The agent yielded a ToolResult for {item.id!r}, which is no open ToolCall.")
             case TokenUsage() if self.tool_requests.were_reported_as(item, in_call=bool(self._open_calls)):

@@ -27,7 +27,7 @@ class Wiring:
 
 
 def wire(settings: KindSettings, chosen_model: Any = None, context: TurnContext | None = None) -> Wiring:
-    """`chosen_model`, from `LLM_FOR`, takes the place of every other model."""
+    """`chosen_model`, from `LLM_FOR` or `MODELS`, takes the place of every other model."""
     agent = import_string(settings.AGENT) if settings.AGENT else None
     if isasyncgenfunction(agent):
         plain = _plain(chosen_model or conf().TITLE_LLM, None, context)
@@ -54,7 +54,7 @@ def wire(settings: KindSettings, chosen_model: Any = None, context: TurnContext 
 
 
 def may_have_title_model(settings: KindSettings) -> bool:
-    return bool(conf().TITLE_LLM or settings.LLM_FOR) or not calls_its_own_model(settings)
+    return bool(conf().TITLE_LLM or settings.LLM_FOR or settings.MODELS) or not calls_its_own_model(settings)
 
 
 def calls_its_own_model(settings: KindSettings) -> bool:

@@ -14,6 +14,7 @@ from chat_scopes.backends import wiring
 from chat_scopes.backends.base import PlainModel
 from chat_scopes.conf import conf
 from chat_scopes.models import Probe
+from chat_scopes.policy import model_choices
 from chat_scopes.policy.scopes import Kind, ModelKind, all_kinds
 from chat_scopes.runtime import process, workers
 from chat_scopes.store import database, probes
@@ -78,12 +79,14 @@ def _database() -> str:
 
 def _models(kind: Kind, user: Any, seconds: float) -> str:
     context = _context(kind, user) if user else None
-    if kind.settings.LLM_FOR and not context:
-        raise Skipped("LLM_FOR chooses it. Give --user, for someone with access to an object of this kind.")
-    chosen = process.current().runner.choose_model(context) if context else None
-    wired = wiring.wire(kind.settings, chosen, context)
+    for name in ("LLM_FOR", "MODELS"):
+        if isinstance(getattr(kind.settings, name), str) and not context:
+            raise Skipped(f"{name} chooses it. Give --user, for someone with access to an object of this kind.")
+    offered = [choice.LLM for choice in model_choices.offered(kind.name, context and context.scope, user).values()]
+    chosen = offered or [process.current().runner.choose_model(context) if context else None]
+    wirings = [wiring.wire(kind.settings, model, context) for model in chosen]
     # The model that writes summaries is the agent's own, where it has one.
-    models = {model.name: model for model in (wired.summary_model, wired.title_model) if model}
+    models = {model.name: model for wired in wirings for model in (wired.summary_model, wired.title_model) if model}
     if not models:
         raise Skipped("The agent calls its model by itself.")
     for model in models.values():

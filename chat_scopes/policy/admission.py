@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 from chat_scopes.conf import conf
 from chat_scopes.models import Conversation, Turn
-from chat_scopes.policy import accounts, budgets, limits, roles, scopes, users
+from chat_scopes.policy import accounts, budgets, limits, model_choices, roles, scopes, users
 from chat_scopes.values.grants import Cause, Grant
 
 
@@ -25,6 +25,7 @@ CHECKS = {
     Cause.EDIT: Checks(budget=True, messages_per_minute=True, running_turns=True),
     Cause.APPROVAL: Checks(budget=True, messages_per_minute=False, running_turns=True),
     Cause.DENIAL: Checks(budget=False, messages_per_minute=False, running_turns=True),
+    Cause.STEER: Checks(budget=True, messages_per_minute=False, running_turns=True),
     Cause.SCHEDULE: Checks(budget=True, messages_per_minute=False, running_turns=True),
     # These two take the place of a turn that ends, so the number of running turns does not grow.
     Cause.QUEUE: Checks(budget=False, messages_per_minute=False, running_turns=False),
@@ -54,6 +55,7 @@ def admit(user: Any, conversation: Conversation, cause: Cause) -> Grant:
         messages_per_minute=limits.messages_per_minute() if checks.messages_per_minute else None,
         running_turns=limits.running_turns() if checks.running_turns else None,
         queued_messages=limits.queued_messages(),
+        models={name: choice.LLM for name, choice in model_choices.offered(conversation.kind, scope, user).items()},
     )
 
 

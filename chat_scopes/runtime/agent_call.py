@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from typing import Any
 
 from chat_scopes import signals
 from chat_scopes.backends import compaction, side_requests
@@ -20,6 +21,7 @@ from chat_scopes.runtime.draft import Draft
 from chat_scopes.runtime.hand_over_tool import HandOverTool
 from chat_scopes.runtime.pools import BACKGROUND, Pools, through_outages
 from chat_scopes.runtime.recorder import Recorder
+from chat_scopes.runtime.steering import Steering
 from chat_scopes.runtime.turn_wrapper import wrapped
 from chat_scopes.store import files, history, jobs, locking, turns, usage
 from chat_scopes.store.turns import LiveTurn
@@ -46,9 +48,10 @@ class Prepared:
 
 
 class AgentCall:
-    def __init__(self, live: LiveTurn, draft: Draft, pools: Pools, wire: Callable[[TurnContext], Wiring]) -> None:
+    def __init__(self, live: LiveTurn, draft: Draft, pools: Pools, wire: Callable[[TurnContext, Any], Wiring]) -> None:
         self.turn, self.draft = live.turn, draft
         self.recorder = Recorder(live, draft, pools)
+        self.steering = Steering(self.recorder, acts_on_replies=self.turn.trigger == Turn.Trigger.APPROVAL)
         self.title_task: asyncio.Task[None] | None = None
         self._live, self._pools, self._wire = live, pools, wire
         self._announced = False
@@ -61,7 +64,7 @@ class AgentCall:
             with prepared.window.applied():
                 outcome = await self._answer(prepared)
             if prepared.window.has_narrowed:
-                learnt = self.turn.conversation, _name(prepared.wiring.model), prepared.window.tokens
+                learnt = self.turn.conversation, _name(prepared.wiring.model) or self.turn.model, prepared.window.tokens
                 await through_outages(self._pools.in_store, history.learn_window, *learnt)
             return outcome
 
@@ -89,8 +92,9 @@ class AgentCall:
                 tools=_given_tools(context.kind),
                 approvers=recorder.referrals,
             )
-            outcome = await wiring.backend.run(request, recorder.emit)
+            outcome = await wiring.backend.run(request, self.steering.emit)
             if isinstance(outcome, Paused):
+                await self.steering.give_way()  # Otherwise the queue would wait behind what the agent asks.
                 await recorder.pause(outcome)
         return outcome
 
@@ -102,6 +106,8 @@ class AgentCall:
         grant = live.grant
         if grant is None or not grant.budget_checked:
             grant = admission.admit_actor(self.turn, Cause.PICK_UP)
+        if (model := grant.model_among(self.turn.model)) != self.turn.model:  # The offer changed while it was pending.
+            turns.set_model(self.turn, model)
         untold: list[str] = []
         # A conversation's first message has no history to read.
         if live.prompt and live.prompt.position == 0 and not files.ids_in(live.prompt.parts):
@@ -118,9 +124,9 @@ class AgentCall:
         context = self._context(grant, memory, untold)
         after_pause = self.turn.trigger == Turn.Trigger.APPROVAL
         asked = memory.exchanges[-1].questions if after_pause else {}
-        wiring = self._wire(context)
+        wiring = self._wire(context, grant.models.get(model))
         known = wiring.model.context_window() if wiring.model else None
-        learnt = history.learnt_window(conversation, _name(wiring.model))
+        learnt = history.learnt_window(conversation, _name(wiring.model) or model)
         return Prepared(
             context=context,
             wiring=wiring,
@@ -143,6 +149,7 @@ class AgentCall:
             continues=continues,
             time_zone=memory.time_zone or None,
             page=memory.page,
+            model=self.turn.model or None,
         )
 
     def _start_title(self, model: PlainModel | None, memory: Memory) -> None:

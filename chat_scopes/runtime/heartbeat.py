@@ -46,3 +46,5 @@ def _save(turns: list[RunningTurn], lease_seconds: float | None) -> None:
             running.saved_seq = pulse.saved_seq
             if pulse.stopping:
                 running.stop()
+            elif pulse.steered != running.call.steering.is_wanted:
+                running.steer(pulse.steered)

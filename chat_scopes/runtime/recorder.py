@@ -99,6 +99,13 @@ class Recorder:
     def state(self) -> str | None:
         return self._saver.states.latest
 
+    @property
+    def has_open_calls(self) -> bool:
+        return bool(self._calls)
+
+    def forget_tentative_request(self) -> None:
+        self._requests.forget_tentative()
+
     def begin(self, context: TurnContext, approved: list[Job]) -> None:
         """Call this before the backend runs. `approved` are the calls of an earlier answer that this turn will run."""
         self._context = context

@@ -87,10 +87,10 @@ class Runner:
         if following := succession.release_queue(conversation):
             self.dispatch(following.pk)
 
-    def choose_model(self, context: TurnContext) -> Any:
-        """The model that takes the place of the agent's own for one turn, or None."""
+    def choose_model(self, context: TurnContext, picked: Any = None) -> Any:
+        """The model that takes the place of the agent's own for one turn, or None. `picked` is from `MODELS`."""
         llm_for = hook(get_kind(context.kind).settings.LLM_FOR)
-        return call_hook(llm_for, context.scope, context.user) if llm_for else None
+        return call_hook(llm_for, context.scope, context.user) if llm_for else picked
 
     def stop(self, *, wait: bool) -> None:
         if wait:
@@ -149,8 +149,8 @@ class Runner:
         self._heartbeat.turns.discard(running)
         del self._bus.writers[str(running.turn.uuid)]
 
-    def _wire(self, context: TurnContext) -> wiring.Wiring:
-        return wiring.wire(get_kind(context.kind).settings, self.choose_model(context), context)
+    def _wire(self, context: TurnContext, picked: Any) -> wiring.Wiring:
+        return wiring.wire(get_kind(context.kind).settings, self.choose_model(context, picked), context)
 
     async def _run(self, running: RunningTurn) -> None:
         turn = running.turn

@@ -5,6 +5,7 @@ import logging
 import time
 import traceback
 from dataclasses import replace
+from functools import partial
 
 from chat_scopes.backends.base import AnswerTooLong, Failed, Outcome, Paused
 from chat_scopes.conf import conf
@@ -34,14 +35,19 @@ class RunningTurn:
         self.jobs: list[Job] = []  # Those that were still unsaved at the end.
         self._loop = loop
         self._ending: asyncio.Future[Ending | None] = loop.create_future()
+        call.steering.end_turn = partial(self._decide, Ending(status=Status.STOPPED))
 
     @property
     def checkpoint(self) -> Checkpoint:
         return self.call.draft.checkpoint
 
     def stop(self) -> None:
-        """End the turn as stopped. This and `abandon` may be called from any thread."""
+        """End the turn as stopped. This, `steer` and `abandon` may be called from any thread."""
         self._loop.call_soon_threadsafe(self._decide, Ending(status=Status.STOPPED))
+
+    def steer(self, is_wanted: bool = True) -> None:
+        """End the turn as stopped once no tool call is under way, or call that off."""
+        self._loop.call_soon_threadsafe(self.call.steering.want, is_wanted)
 
     def abandon(self) -> None:
         """Stop the agent and store nothing, because someone else has ended the turn or will."""
@@ -52,6 +58,9 @@ class RunningTurn:
         draft, recorder = self.call.draft, self.call.recorder
         task = asyncio.create_task(self.call.run(), name=f"chat-scopes agent {self.turn.uuid}")
         task.add_done_callback(self._agent_returned)
+        self.call.steering.agent = task
+        if self.turn.steered:  # While it was pending.
+            self.call.steering.want(True)
         while not self._ending.done():
             silence_ends = draft.heard_at + conf().MAX_SILENCE_SECONDS
             if (left := min(self.deadline, silence_ends) - time.monotonic()) > 0:

@@ -17,6 +17,7 @@ from chat_scopes.service.reverting import undo
 from chat_scopes.service.schedules import get_task as get_task
 from chat_scopes.service.sending import Receipt, send, withdraw
 from chat_scopes.service.sharing import list_members, share, unshare
+from chat_scopes.service.steering import steer
 from chat_scopes.service.stopping import aforce_unlock, await_turn, force_unlock, owning_turn, wait
 from chat_scopes.service.taking_over import pause_agent, resume_agent
 from chat_scopes.streaming import events
@@ -47,6 +48,7 @@ aretry = sync_to_async(retry)
 aselect = sync_to_async(select)
 asend = sync_to_async(send)
 ashare = sync_to_async(share)
+asteer = sync_to_async(steer)
 aundo = sync_to_async(undo)
 aunshare = sync_to_async(unshare)
 aupload = sync_to_async(upload)
@@ -89,6 +91,7 @@ __all__ = [
     "aselect",
     "asend",
     "ashare",
+    "asteer",
     "aundo",
     "aunshare",
     "aupload",
@@ -120,6 +123,7 @@ __all__ = [
     "select",
     "send",
     "share",
+    "steer",
     "undo",
     "unshare",
     "upload",

@@ -72,14 +72,16 @@ def _not_waiting(tool_call_id: UUID | str) -> Refused:
     return Refused("conflict", sentence % {"name": Person.of(job.decided_by).name})
 
 
-def answer(user: Any, conversation_id: ConversationId, tool_call_id: UUID | str, text: str) -> UUID | None:
+def answer(
+    user: Any, conversation_id: ConversationId, tool_call_id: UUID | str, text: str, *, model: str | None = None
+) -> UUID | None:
     """Answer a waiting question, with one of its options or any other text. It starts a turn as `decide` does."""
     if len(text) > (limit := conf().MAX_MESSAGE_CHARACTERS):
         sentence = _("An answer can have at most %(count)d characters.") % {"count": limit}
         raise Refused("too_large", sentence, field="answer")
     if not text.strip():
         raise Refused("invalid_message", _("An answer cannot be blank."), field="answer")
-    with starting_in(user, conversation_id, Cause.APPROVAL) as start:
+    with starting_in(user, conversation_id, Cause.APPROVAL, model) as start:
         job = _find_waiting(start, tool_call_id, "awaiting_answer")
         if job is None:
             raise Refused("conflict", _("This question is not waiting for an answer."))

@@ -23,12 +23,19 @@ from chat_scopes.values.grants import Cause
 BROKEN = (Turn.Status.FAILED, Turn.Status.INTERRUPTED)
 
 
-def retry(user: Any, conversation_id: ConversationId, *, repeat: bool = False, run_key: str | None = None) -> UUID:
+def retry(
+    user: Any,
+    conversation_id: ConversationId,
+    *,
+    repeat: bool = False,
+    model: str | None = None,
+    run_key: str | None = None,
+) -> UUID:
     """Write the last answer again on a new branch, unless messages are queued or its turn failed after tools ran.
 
     `repeat` is as for `continue_answer`. A `run_key` that was used before raises `IntegrityError`, and starts nothing.
     """
-    with starting_in(user, conversation_id, Cause.RETRY) as start:
+    with starting_in(user, conversation_id, Cause.RETRY, model) as start:
         check_idle(start.conversation)
         workflow_id = _answer_queue(start) if start.conversation.queued else _answer_again(start, repeat=repeat)
         if run_key:
@@ -124,6 +131,7 @@ def edit(
     *,
     client_id: str | None = None,
     files: Sequence[FileId] | None = None,
+    model: str | None = None,
     run_key: str | None = None,
 ) -> UUID | None:
     """Answer a new version of an earlier prompt, on a new branch. Without `files`, it keeps the old one's."""
@@ -133,16 +141,21 @@ def edit(
         files = ids_in(found.messages.filter(pk=message_id).values_list("parts", flat=True).first() or [])
     fields = prompts.text_fields(content, has_files=bool(files)) | prompts.client_fields(author.user, client_id)
     try:
-        return _branch_off(author, found, message_id, fields | {"run_key": run_key}, files)
+        return _branch_off(author, found, message_id, fields | {"run_key": run_key}, files, model)
     except (IntegrityError, Refused) as error:
         original = prompts.original_or_raise(error, author.user, found, fields)
         return original.turn.uuid if original.turn else None
 
 
 def _branch_off(
-    author: CheckedUser, found: Conversation, message_id: int, fields: dict[str, Any], files: Sequence[FileId]
+    author: CheckedUser,
+    found: Conversation,
+    message_id: int,
+    fields: dict[str, Any],
+    files: Sequence[FileId],
+    model: str | None,
 ) -> UUID:
-    with starting(author, found, Cause.EDIT) as start:
+    with starting(author, found, Cause.EDIT, model) as start:
         conversation = start.conversation
         check_idle(conversation)
         old = Message.objects.filter(conversation=conversation, pk=message_id, role="user").first()

@@ -6,8 +6,8 @@ from typing import Any
 from django.utils.translation import gettext as _
 
 from chat_scopes.models import Conversation, HandOver, Job, Member, Message
-from chat_scopes.policy import users
-from chat_scopes.policy.scopes import get_kind
+from chat_scopes.policy import model_choices, users
+from chat_scopes.policy.scopes import get_kind, reach
 from chat_scopes.rendering import page_with_html
 from chat_scopes.rendering.cards import page_with_cards, tools_of
 from chat_scopes.runtime import process
@@ -16,7 +16,7 @@ from chat_scopes.service.access import ConversationId
 from chat_scopes.service.paging import number, page_by_id
 from chat_scopes.service.starting import check_idle, check_only_own_leave
 from chat_scopes.service.stopping import stop
-from chat_scopes.store import branches, deletion, locking, transcript
+from chat_scopes.store import branches, deletion, locking, members, transcript
 from chat_scopes.values.errors import Refused, denied
 from chat_scopes.values.shapes import ChatMessage, ConversationDetail, JobInfo, Page
 from chat_scopes.values.text import storable
@@ -100,6 +100,14 @@ def delete(user: Any, conversation_id: ConversationId) -> None:
     deletion.remove(Conversation.objects.filter(pk=owned.pk))
 
 
+def _chosen_model(user: Any, conversation: Conversation) -> str | None:
+    """The user's last choice, if it is still offered to them."""
+    kind = conversation.kind
+    if not (get_kind(kind).settings.MODELS and (name := members.chosen_model(conversation, user.pk))):
+        return None
+    return name if name in model_choices.offered(kind, reach(user, kind, conversation.scope_key), user) else None
+
+
 def _detail(user: Any, conversation: Conversation) -> ConversationDetail:
     kind = get_kind(conversation.kind)
     paused = taking_over.states(user, [conversation.pk] if conversation.agent_paused else [])
@@ -109,6 +117,7 @@ def _detail(user: Any, conversation: Conversation) -> ConversationDetail:
         kind=kind.name,
         scope_id=kind.scope_id(conversation.scope_key),
         role=conversation.reader.role,
+        model=_chosen_model(user, conversation),
         shared=conversation.member_count > 0,
         shareable=bool(kind.settings.SHARE_WITH),
     )

@@ -7,13 +7,13 @@ from django.db.models import Model, Q
 from django.utils.module_loading import import_string
 
 from chat_scopes.conf import is_wording
-from chat_scopes.policy import users
+from chat_scopes.policy import model_choices, users
 from chat_scopes.policy.hooks import call_hook, url_of
 from chat_scopes.policy.scopes import NO_OBJECT, Kind, ModelKind, get_kind, reach
 from chat_scopes.service.paging import number
 from chat_scopes.store import scope_rows
 from chat_scopes.values.folding import fold, query_words
-from chat_scopes.values.shapes import ChatScopeInfo, Page, ScopeDetail
+from chat_scopes.values.shapes import ChatScopeInfo, ModelInfo, Page, ScopeDetail
 
 logger = logging.getLogger("chat_scopes")
 
@@ -24,7 +24,9 @@ SCOPES_SCANNED = 1000
 def scope(user: Any, kind: str, scope_id: Any) -> ScopeDetail:
     user, wired = users.actor(user), get_kind(kind)
     found = reach(user, kind, wired.key(scope_id))
-    extras = {"url": url_of(found), "starters": _starters(wired, found, user)}
+    offered = model_choices.offered(kind, found, user)
+    models = [ModelInfo(name=name, label=choice.LABEL or name) for name, choice in offered.items()]
+    extras = {"url": url_of(found), "starters": _starters(wired, found, user), "models": models}
     return ScopeDetail.model_validate(dict(wired.describe(found, user)) | extras)
 
 

@@ -125,7 +125,7 @@ def run_task(user: Any, task_id: UUID | str) -> UUID | None:
     task = task_rows.get(users.actor(user), task_id)
     with starting(users.CheckedUser(task.owner), task.conversation, Cause.SEND) as start:
         task = task_rows.reread(task)
-        _check_no_call_waits(start)
+        start.check_nothing_waits()
         live = turns.live(start.conversation)
         if live and (_is_queued(task, start) or task.messages.filter(turn_id=live.origin_id or live.pk).exists()):
             raise Refused("conflict", _("This task is already running."))
@@ -136,7 +136,7 @@ def fire(task: Task) -> None:
     """Start a due task's turn. Several processes may find it due: the one that moves its due time fires it."""
     try:
         with starting(users.read(task.owner_id), task.conversation, Cause.SCHEDULE) as start:
-            _check_no_call_waits(start)
+            start.check_nothing_waits()
             # The next run counts from now, so that downtime leaves no backlog.
             if task_rows.move(task, _next_run(task)):
                 _send(task, start)
@@ -274,15 +274,6 @@ def _next_run(task: Task) -> int | None:
     return next(iter(Schedule(task.time_zone, task.cron, None).runs_after(now_ms(), 1)), None)
 
 
-def _check_no_call_waits(start: Start) -> None:
-    """Only a person declines a call, so a run waits behind it. It also waits while the agent is paused."""
-    turns.check_not_paused(start.conversation)
-    if queues.waits_for_another(start.conversation, start.grant.user.pk):
-        raise Refused("conflict", _("The conversation is waiting for another member's approval or answer."))
-    if jobs.awaits_decision(start.conversation):
-        raise Refused("conflict", _("The conversation is waiting for your approval or answer. Give that first."))
-
-
 def _send(task: Task, start: Start) -> UUID | None:
     """If the last run's prompt is still queued, no second one is added, so that runs do not pile up."""
     if not _is_queued(task, start):
@@ -290,10 +281,7 @@ def _send(task: Task, start: Start) -> UUID | None:
         return sending.add_prompt(start, fields).receipt.workflow_id
     if live := turns.live(start.conversation):
         return live.uuid
-    if queues.has_others(start.conversation, task.owner_id):
-        start.release_queue()
-        return None
-    return start.begin(Turn.Trigger.MESSAGE).turn.uuid
+    return start.answer_queue()
 
 
 def _is_queued(task: Task, start: Start) -> bool:

@@ -64,18 +64,21 @@ def send(
     context: dict[str, Any] | None = None,
     files: Sequence[FileId] = (),
     to_agent: bool = True,
+    model: str | None = None,
 ) -> Receipt:
     """Store a message, and start a turn or queue behind the running one.
 
     With only `scope`, or only a `kind` that has no model, it opens a conversation. Without `to_agent` it is a note,
     which starts no turn. So is every message while the agent is paused.
+
+    `model` is a name in `MODELS`, and holds for the user's later turns too.
     """
     about = None
     if scope is not None or is_objectless(kind):
         wired = kind_of(scope, kind)
         about = ScopeRef(wired.name, wired.key(key_of(scope)))
     return post(
-        user, content, about, conversation_id, client_id, context=context, files=files, to_agent=to_agent
+        user, content, about, conversation_id, client_id, context=context, files=files, to_agent=to_agent, model=model
     ).receipt
 
 
@@ -91,6 +94,7 @@ def post(
     thread_key: str | None = None,
     run_key: str | None = None,
     to_agent: bool = True,
+    model: str | None = None,
 ) -> Posted:
     """`send`, for a transport that will go on to follow the conversation."""
     fields = (
@@ -110,7 +114,7 @@ def post(
     # No budget keeps a user from writing to a person who has taken over.
     cause = Cause.SEND if to_agent and not conversation.agent_paused else Cause.NOTE
     try:
-        with starting(author, conversation, cause) as start:
+        with starting(author, conversation, cause, model) as start:
             return (add_prompt if to_agent else add_note)(start, attach(start, fields, files))
     except (IntegrityError, Refused) as error:
         return _repeated(author, prompts.original_or_raise(error, author.user, conversation, fields))

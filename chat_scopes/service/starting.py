@@ -5,18 +5,19 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
+from uuid import UUID
 
 from django.utils.translation import gettext as _
 
 from chat_scopes.models import Conversation, Turn
-from chat_scopes.policy import roles, users
+from chat_scopes.policy import model_choices, roles, users
 from chat_scopes.policy.admission import admit, log_details
 from chat_scopes.policy.scopes import key_of
 from chat_scopes.policy.users import CheckedUser
 from chat_scopes.runtime import process
 from chat_scopes.service import access
 from chat_scopes.service.access import ConversationId
-from chat_scopes.store import allowances, branches, database, jobs, locking, turns
+from chat_scopes.store import allowances, branches, database, jobs, locking, members, queues, turns
 from chat_scopes.store.turns import LiveTurn
 from chat_scopes.values import refusals
 from chat_scopes.values.errors import Refused, forbidden
@@ -32,6 +33,7 @@ class Start:
     cause: Cause
     live_turns: int  # The actor's, in all conversations.
     claim: bool  # Whether this process will run the turn, and so claims it in the same transaction.
+    model: str | None = None  # The one that this request has chosen.
 
     def begin(self, trigger: Turn.Trigger, **fields: Any) -> LiveTurn:
         """A person who starts any other turn than the one that acts on their decisions declines the calls that wait."""
@@ -39,13 +41,28 @@ class Start:
             self.grant.running_turns.check(self.live_turns)
         if self.cause is not Cause.SCHEDULE and trigger != Turn.Trigger.APPROVAL:
             jobs.decline_all(self.conversation)
-        live = turns.begin_turn(self.conversation, self.grant, trigger, claim=self.claim, **fields)
+        live = turns.begin_turn(self.conversation, self.grant, trigger, claim=self.claim, model=self.model, **fields)
         process.current().runner.hand_over(live)
         return live
 
     def release_queue(self) -> None:
         """Have the queue answered after commit. Its first author is another, who cannot be admitted under the lock."""
         database.after_commit(partial(process.current().runner.release_queue, self.conversation))
+
+    def answer_queue(self) -> UUID | None:
+        """With no turn running. Returns the new turn's id, unless other members have prompts in the queue."""
+        if queues.has_others(self.conversation, self.grant.user.pk):
+            self.release_queue()
+            return None
+        return self.begin(Turn.Trigger.MESSAGE).turn.uuid
+
+    def check_nothing_waits(self) -> None:
+        """For a request that declines no call, and so waits behind one. It also waits while the agent is paused."""
+        turns.check_not_paused(self.conversation)
+        if queues.waits_for_another(self.conversation, self.grant.user.pk):
+            raise Refused("conflict", _("The conversation is waiting for another member's approval or answer."))
+        if jobs.awaits_decision(self.conversation):
+            raise Refused("conflict", _("The conversation is waiting for your approval or answer. Give that first."))
 
     def check_own(self, user_id: Any) -> None:
         """Given the author of a prompt or the actor of a turn."""
@@ -54,11 +71,13 @@ class Start:
 
 
 @contextmanager
-def starting(actor: CheckedUser, conversation: Conversation, cause: Cause) -> Iterator[Start]:
-    """One transaction. An unsaved conversation is created."""
+def starting(actor: CheckedUser, conversation: Conversation, cause: Cause, model: str | None = None) -> Iterator[Start]:
+    """One transaction. An unsaved conversation is created, and `model` is kept as the actor's choice."""
     actor_id = actor.user.pk
     with refusals.logging_as("turn", **log_details(actor_id, conversation, cause)):
         grant = admit(actor, conversation, cause)
+        if model is not None:
+            model_choices.check(grant, model)
         claim = process.current().runner.can_claim()
         with allowances.locked(actor_id, grant.messages_per_minute):
             if conversation.pk:
@@ -69,13 +88,17 @@ def starting(actor: CheckedUser, conversation: Conversation, cause: Cause) -> It
             roles.require(role, "writer")
             access.read_by(actor.user, locked, role or "writer")
             with locking.tracking(locked, raise_version=True):
-                yield Start(conversation=locked, grant=grant, cause=cause, live_turns=live_turns, claim=claim)
+                if model:
+                    members.choose_model(locked, actor_id, model)
+                yield Start(
+                    conversation=locked, grant=grant, cause=cause, live_turns=live_turns, claim=claim, model=model
+                )
 
 
 @contextmanager
-def starting_in(user: Any, conversation_id: ConversationId, cause: Cause) -> Iterator[Start]:
+def starting_in(user: Any, conversation_id: ConversationId, cause: Cause, model: str | None = None) -> Iterator[Start]:
     actor = users.checked(user)
-    with starting(actor, access.find(actor, conversation_id), cause) as start:
+    with starting(actor, access.find(actor, conversation_id), cause, model) as start:
         yield start
 
 

@@ -106,7 +106,9 @@ def _ask_to_stop(conversation: Conversation, reason: str, only_of: Any = None) -
         turn = turns.live(locked)
         if turn is None or only_of not in (None, turn.actor_id):
             return None
-        Turn.objects.filter(pk=turn.pk).update(stop_version=locked.version, stop_reason=storable(reason)[:200])
+        Turn.objects.filter(pk=turn.pk).update(
+            stop_version=locked.version, stop_reason=storable(reason)[:200], steered=False
+        )
         turn.refresh_from_db(fields=["status"])  # A runner could claim it until the flag was set.
         _tell_runner(turn)
     if turn.status == Turn.Status.PENDING:

@@ -56,6 +56,7 @@ def _pass_on(conversation: Conversation) -> bool:
     heir = Member.objects.filter(conversation=conversation, role="writer").order_by("pk").first()
     if heir:
         conversation.owner_id, conversation.unread, conversation.thread_key = heir.user_id, heir.unread, None
+        conversation.chosen_model = heir.chosen_model
         conversation.save(update_fields=["owner", "thread_key"])
         members.remove(conversation, heir.user_id)
     return heir is not None

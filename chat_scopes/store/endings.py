@@ -99,7 +99,7 @@ def _close(conversation: Conversation, turn: Turn, ending: Ending, row: QuerySet
             return None
         turn = Turn.objects.defer("history").get(pk=turn.pk)
         turn.conversation = conversation
-    if turn.stop_version is not None and ending.status == Status.INTERRUPTED:
+    if (turn.stop_version is not None or turn.steered) and ending.status == Status.INTERRUPTED:
         ending = Ending(status=Status.STOPPED)
     if conversation.agent_paused and ending.status in WAITING:  # A reply could start no turn.
         ending = replace(ending, status=Status.STOPPED)
@@ -117,6 +117,7 @@ def _close(conversation: Conversation, turn: Turn, ending: Ending, row: QuerySet
         cut_short=ending.cut_short,
         first_text_ms=ending.first_text_ms,
         summarised_through=ending.summarised_through,
+        **({} if ending.status == Status.STOPPED else {"steered": False}),
         **({} if ending.state is None else {"history": ending.state}),
     ):
         return None
@@ -162,7 +163,7 @@ def _should_continue(conversation: Conversation, ended: Turn) -> bool:
 def _should_answer_queue(conversation: Conversation, ended: Turn) -> bool:
     """The queue waits behind an approval, a question, and a crashed answer that only the user may continue.
 
-    After a Stop it waits for a message sent later than that, unless it has another member's.
+    After a Stop it waits for a message sent later than that, unless it has another member's or is steered to.
     """
     if not conversation.queued:
         return False
@@ -170,7 +171,7 @@ def _should_answer_queue(conversation: Conversation, ended: Turn) -> bool:
         return bool(conversation.team_version) and not jobs.awaits_decision(conversation)
     if ended.status == Status.INTERRUPTED and effects.would_repeat_calls(conversation):
         return False
-    if ended.stop_version is None or queues.has_others(conversation, ended.actor_id):
+    if ended.stop_version is None or ended.steered or queues.has_others(conversation, ended.actor_id):
         return True
     return branches.queued(conversation).filter(version__gt=ended.stop_version).exists()
 

@@ -5,7 +5,7 @@ from typing import Any
 from django.utils import timezone
 
 from chat_scopes.models import Conversation, HandOver, Message
-from chat_scopes.store import jobs, members
+from chat_scopes.store import jobs, members, turns
 
 
 def begin(conversation: Conversation, user_id: Any, reason: str) -> HandOver:
@@ -16,6 +16,7 @@ def begin(conversation: Conversation, user_id: Any, reason: str) -> HandOver:
         queued = Message.objects.filter(conversation=conversation, status="queued", position__isnull=False)
         queued.update(status="complete", is_note=True, version=conversation.version)
         conversation.queued, conversation.may_have_notes = 0, True
+        turns.call_off_steering(conversation)
     _tell_readers(conversation)
     return HandOver.objects.create(conversation=conversation, requested_by_id=user_id, reason=reason)
 

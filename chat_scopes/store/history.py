@@ -14,7 +14,14 @@ from chat_scopes.values.memory import Exchange, Memory
 from chat_scopes.values.shapes import Person, text_of
 from chat_scopes.values.timing import now_ms
 
-TURN_FIELDS = ("turn__trigger", "turn__status", "turn__error_reason", "turn__cut_short", "turn__left_out")
+TURN_FIELDS = (
+    "turn__trigger",
+    "turn__status",
+    "turn__error_reason",
+    "turn__cut_short",
+    "turn__left_out",
+    "turn__steered",
+)
 LEARNT_FOR_MS = 24 * 3600 * 1000  # A provider may raise a limit, and a guess may have been too low.
 
 
@@ -114,6 +121,7 @@ def _exchange(answer: Any, prompts: list[Any], said: Said) -> Exchange:
         message_count=len(prompts) + 1,
         refused=answer.turn__error_reason in ("refused", "too_long") or answer.turn__cut_short == "filtered",
         left_out=is_own and answer.turn__left_out,
+        steered=answer.turn__steered,
         questions=_questions(answer.parts) if is_own else {},
     )
 

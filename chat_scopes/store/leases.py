@@ -32,10 +32,11 @@ class Checkpoint(NamedTuple):
 
 
 class Pulse(NamedTuple):
-    """What a heartbeat reads back: how much of the draft is saved, and whether a stop was asked for."""
+    """What a heartbeat reads back: how much of the draft is saved, and whether it is stopped or steered."""
 
     saved_seq: int
     stopping: bool
+    steered: bool
 
 
 class Now(functions.Now):
@@ -66,8 +67,8 @@ def beat(drafts: dict[int, Checkpoint | None], seconds: float | None = None) -> 
         for pk, draft in new.items():
             with suppress(StatementTooLarge):  # That turn fails at its next step, and says why.
                 write(_running(pk), **_newer({pk: draft}))
-    rows = _running(*drafts).values_list("pk", "draft_seq", "stop_version")
-    return {pk: Pulse(seq, stopping=version is not None) for pk, seq, version in rows}
+    rows = _running(*drafts).values_list("pk", "draft_seq", "stop_version", "steered")
+    return {pk: Pulse(seq, version is not None, steered) for pk, seq, version, steered in rows}
 
 
 def save_step(turn: Turn, draft: Checkpoint, state: str | None, changed: list[Job]) -> None:

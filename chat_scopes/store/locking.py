@@ -23,6 +23,7 @@ TRACKED = (
     "length",
     "queued",
     "unread",
+    "chosen_model",
     "has_live_turn",
     "may_have_waiting_calls",
     "may_have_notes",

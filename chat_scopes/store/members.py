@@ -37,6 +37,21 @@ def remove(conversation: Conversation, user_id: Any) -> None:
     conversation.team_version = conversation.version
 
 
+def chosen_model(conversation: Conversation, user_id: Any) -> str:
+    """The name in `MODELS` that this user last chose here, or ""."""
+    if user_id == conversation.owner_id:
+        return conversation.chosen_model
+    member = Member.objects.filter(conversation=conversation, user=user_id)
+    return member.values_list("chosen_model", flat=True).first() or ""
+
+
+def choose_model(conversation: Conversation, user_id: Any, name: str) -> None:
+    if user_id == conversation.owner_id:
+        conversation.chosen_model = name
+    else:
+        Member.objects.filter(conversation=conversation, user=user_id).update(chosen_model=name)
+
+
 def mark_unread(conversation: Conversation, *, except_for: Any = None) -> None:
     conversation.unread |= conversation.owner_id != except_for
     if conversation.member_count:

@@ -62,6 +62,7 @@ def dismiss(conversation: Conversation, user_id: Any) -> bool:
     conversation.queued -= queued.filter(position__isnull=False).count()
     if queued.update(status="stopped", is_note=True, version=conversation.version):
         conversation.may_have_notes = True
+        turns.call_off_steering(conversation)
     tasks = Task.objects.filter(conversation=conversation, owner=user_id, due_at__isnull=False)
     tasks.update(paused=True, pause_reason=ErrorText("task_lost_role"), due_at=None)
     calls = [call for call in jobs.waiting(conversation) if call.turn.actor_id == user_id]

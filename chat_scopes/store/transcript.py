@@ -44,7 +44,7 @@ def _columns(alias: str, *more: str) -> QuerySet[Any]:
     own = ("id", "role", "status", "parts", "created_at", "client_id", "position", "siblings", "scheduled", "page")
     team = ("author_id", "turn__actor_id", "is_note", "may_have_ratings", "conversation__team_version")
     turn = ["uuid", "status", "trigger", "opened_version", "draft", "draft_seq", "activity", "summarised_through"]
-    turn += ["left_out", "cut_short", "error_code", "error_message", "error_reason", "retry_at"]
+    turn += ["left_out", "cut_short", "error_code", "error_message", "error_reason", "retry_at", "steered", "model"]
     joined = [f"turn__{name}" for name in turn] + [f"conversation__{name}" for name in ("version", "epoch", "title")]
     return Message.objects.using(alias).values_list(*own, *team, *joined, *more, named=True)
 
@@ -134,6 +134,8 @@ def _whole(row: Any, person: Person | None, ratings: dict[Any, Feedback]) -> Cha
         activity=(streaming and row.turn__activity) or None,
         summarised_through=row.turn__summarised_through,
         left_out=row.turn__left_out,
+        steered=row.turn__steered,
+        model=row.turn__model or None,
         user_id=row.turn__actor_id,
         actor=person,
         ratings=ratings,

@@ -57,13 +57,15 @@ def begin_turn(
     claim: bool,
     prompt: dict[str, Any] | None = None,
     follows: Turn | None = None,
+    model: str | None = None,
     **fields: Any,
 ) -> LiveTurn:
     """Begin a turn in a locked conversation that has none, and add its empty answer.
 
     The turn takes its actor's messages at the front of the queue, and `prompt`, the fields of a new one. If it
     `follows` another, it carries on that turn's work instead, ahead of the queue. With `claim` it is running from the
-    start, and the caller must run it. Otherwise it is pending.
+    start, and the caller must run it. Otherwise it is pending. Without `model`, it keeps that of the turn that it
+    follows, or else has its actor's last choice.
     """
     check_not_paused(conversation)
     if grant.user.pk != conversation.owner_id:
@@ -76,6 +78,9 @@ def begin_turn(
         fields |= {"scheduled": follows.scheduled, "origin_id": follows.origin_id or follows.pk}
     elif trigger == Trigger.MESSAGE:
         fields["scheduled"] = bool(prompt and prompt["scheduled"]) or any(taken.values())
+    if grant.models:
+        wishes = model, follows.model if follows else None, members.chosen_model(conversation, grant.user.pk)
+        fields["model"] = grant.model_among(*wishes)
     # A new version lets subscriptions tell this turn's start from earlier changes of the same transaction.
     conversation.version += 1
     conversation.has_live_turn = True
@@ -132,6 +137,17 @@ def claim_pending(turn_id: int) -> LiveTurn | None:
     if answer is None or answer.turn is None:  # The conversation was cleared just now.
         return None
     return LiveTurn(turn=answer.turn, answer=answer)
+
+
+def call_off_steering(conversation: Conversation) -> None:
+    """After prompts have left the queue unanswered: with none left, the live turn has nothing to give way to."""
+    if conversation.has_live_turn and not conversation.queued:
+        Turn.objects.filter(live_for=conversation).update(steered=False)
+
+
+def set_model(turn: Turn, name: str) -> None:
+    leases.write(Turn.objects.filter(pk=turn.pk), model=name)
+    turn.model = name
 
 
 def send_signal(signal: Signal, turn: Turn, **fields: Any) -> None:

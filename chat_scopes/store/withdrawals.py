@@ -3,7 +3,7 @@
 from django.db.models import Max
 
 from chat_scopes.models import Conversation, Message, Task, Turn
-from chat_scopes.store import branches, files
+from chat_scopes.store import branches, files, turns
 
 # The parent of a withdrawn prompt. No message has this id, so the prompt is on no branch and is no version of another.
 NO_BRANCH = 0
@@ -45,6 +45,7 @@ def withdraw(conversation: Conversation, prompt: Message) -> None:
         conversation.head_id = prompt.parent_id
     conversation.length -= 1
     conversation.queued -= 1
+    turns.call_off_steering(conversation)
 
 
 def withdraw_runs(conversation: Conversation, task: Task) -> None:

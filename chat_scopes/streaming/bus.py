@@ -26,6 +26,8 @@ class Writer(Protocol):
 
     def stop(self) -> None: ...
 
+    def steer(self) -> None: ...
+
 
 class Bus:
     """Its methods may be called from any thread."""
@@ -50,11 +52,12 @@ class Bus:
         if wanted.workflow not in self.writers:
             self.layer.send([(wanted.conversation, wanted)])
 
-    def request_stop(self, workflow_id: UUID) -> None:
-        if writer := self.writers.get(str(workflow_id)):
-            writer.stop()
+    def request_stop(self, workflow_id: UUID, *, steering: bool = False) -> None:
+        wanted = StopWanted(workflow=str(workflow_id), steering=steering)
+        if wanted.workflow in self.writers:
+            self._receive(wanted)
         else:
-            self.layer.send([(STOPS, StopWanted(workflow=str(workflow_id)))])
+            self.layer.send([(STOPS, wanted)])
 
     def _deliver(self, news: Sequence[News]) -> None:
         for loop, listener in list(self.listeners.items()):
@@ -65,7 +68,7 @@ class Bus:
         match news:
             case StopWanted():
                 if writer := self.writers.get(news.workflow):
-                    writer.stop()
+                    (writer.steer if news.steering else writer.stop)()
             case SnapshotWanted(conversation=topic, workflow=workflow, message_id=message_id):
                 if writer := self.writers.get(workflow):
                     about: dict[str, Any] = {"conversation": topic, "workflow": workflow, "message_id": message_id}

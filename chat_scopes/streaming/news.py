@@ -63,6 +63,7 @@ class Snapshot(AboutAnswer):
 class StopWanted:
     type: Literal["stop_wanted"] = "stop_wanted"
     workflow: str
+    steering: bool = False  # Stop only once no tool call is under way.
 
 
 News = Changed | Batch | SnapshotWanted | Snapshot | StopWanted

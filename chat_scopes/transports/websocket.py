@@ -181,6 +181,7 @@ class ChatConsumer(AsyncJsonWebsocketConsumer):  # type: ignore[misc]
                 files=frame.files or (),
                 context=frame.context,
                 to_agent=frame.to_agent,
+                model=frame.model,
             )
         )
         if self.closing:

@@ -47,6 +47,7 @@ class TurnContext:
     time_zone: str | None = None
     files: tuple[Attachment, ...] = ()
     page: dict[str, Any] = field(default_factory=dict)
+    model: str | None = None  # The name in `MODELS` of the model that is to answer.
     # For a generator: what it last saved on this branch, and the user's replies to what its last turn asked.
     state: Any = None
     decisions: tuple[Decision, ...] = ()

@@ -1,6 +1,7 @@
 """Permission to start a turn. The policy issues it, and the store opens no turn without one."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from enum import Enum, auto
 from typing import Any
 
@@ -18,6 +19,7 @@ class Cause(Enum):
     EDIT = auto()
     APPROVAL = auto()
     DENIAL = auto()
+    STEER = auto()  # The queue is to be answered now.
     SCHEDULE = auto()  # A task fell due.
     QUEUE = auto()  # A turn ended with messages queued behind it.
     RECOVERY = auto()  # A turn's process died.
@@ -55,3 +57,8 @@ class Grant:
     messages_per_minute: Limit | None
     running_turns: Limit | None
     queued_messages: Limit
+    models: Mapping[str, Any] = field(default_factory=dict)  # Each `LLM` that `MODELS` offers the user, by its name.
+
+    def model_among(self, *wishes: str | None) -> str:
+        """The first of these names that is offered, or else the default, or "" if there is no choice."""
+        return next((name for name in (*wishes, *self.models) if name and name in self.models), "")

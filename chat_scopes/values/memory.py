@@ -73,6 +73,7 @@ class Exchange:
     # The provider refused this exchange, and would refuse any request that holds it.
     refused: bool = False
     left_out: bool = False  # Its turn had only an excerpt in place of a summary.
+    steered: bool = False  # Its turn gave way to the next prompt, and may not have said what it had found.
     files: tuple[Attachment, ...] = ()  # The prompt's.
     # The user's answer to each question that this answer asked, or None, by the backend's id for the question.
     questions: Mapping[str, str | None] = field(default_factory=dict)
@@ -81,9 +82,13 @@ class Exchange:
     def state(self) -> State | None:
         return State.loads(self.stored_state)
 
+    @property
+    def calls(self) -> list[ToolPart]:
+        return [part for part in self.parts if part["type"] == "tool"]
+
     @cached_property
     def tokens(self) -> int:
-        visible = tokens_in(self.prompt) + tokens_in(text_of(self.parts))
+        visible = tokens_in(self.prompt) + tokens_in(_answer_text([self]))
         answers = sum(tokens_in(answer or "") for answer in self.questions.values())
         return max(self.state.tokens if self.state else 0, visible) + sum(file.tokens for file in self.files) + answers
 
@@ -122,7 +127,7 @@ class Memory:
         entries = [HistoryEntry(role="user", text=f"{SUMMARY_LEAD}\n\n{self.summary}")] if self.summary else []
         for group in self.by_prompt():
             entries.append(HistoryEntry(role="user", text=group[0].prompt, files=group[0].files))
-            entries.append(HistoryEntry(role="assistant", text=text_of(answer_parts(group))))
+            entries.append(HistoryEntry(role="assistant", text=_answer_text(group)))
         return tuple(entry for entry in entries if entry.text.strip())
 
     def last_state(self, format: str) -> State | None:
@@ -170,6 +175,12 @@ def describe_call(call: ToolPart) -> str:
         return f"[Your call of the tool {call['name']} for another member ended as: {call['state']}. It is private.]"
     result = "" if call["output"] is None else f" Result: {as_text(call['output'])}"
     return f"[Your call of the tool {call['name']} with {as_text(call['input'])} ended as: {call['state']}.{result}]"
+
+
+def _answer_text(group: list[Exchange]) -> str:
+    """An answer as plain history has it. That has no tool calls, so those of a steered answer are told in words."""
+    calls = [describe_call(call) for exchange in group for call in exchange.calls] if group[-1].steered else []
+    return "\n\n".join(filter(None, [*calls, text_of(answer_parts(group))]))
 
 
 def _accepted(group: list[Exchange]) -> list[Exchange]:

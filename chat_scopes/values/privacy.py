@@ -12,7 +12,7 @@ from chat_scopes.values.shapes import ChatMessage, JobInfo, Person, Role, TurnEr
 
 MESSAGE_FIELDS = (
     *("id", "role", "status", "created_at", "workflow_id", "position", "versions"),
-    *("author", "actor", "to_agent", "scheduled", "cut_short", "continues", "activity"),
+    *("author", "actor", "to_agent", "scheduled", "cut_short", "continues", "activity", "model", "steered"),
 )
 CALL_KEYS = (
     *("type", "toolCallId", "jobId", "name", "state", "failure", "attempts"),

@@ -84,6 +84,7 @@ class ScopedChatMessage(Shape):
     files: list[str] | None = None
     context: dict[str, Any] | None = None
     to_agent: StrictBool = True
+    model: str | None = None
 
     @model_validator(mode="after")
     def has_content(self) -> "ScopedChatMessage":
@@ -102,9 +103,15 @@ class ChatScopeInfo(Shape):
     access_mode: Label | None = None
 
 
+class ModelInfo(Shape):
+    name: str
+    label: Label
+
+
 class ScopeDetail(ChatScopeInfo):
     url: Label | None
     starters: list[Label]
+    models: list[ModelInfo]  # The first is the default.
 
 
 class Person(Shape):
@@ -145,6 +152,7 @@ class ConversationDetail(ChatConversationInfo):
     role: Role
     shared: bool
     shareable: bool
+    model: str | None  # The reader's last choice, if it is still offered to them.
     agent_paused: bool = False
     taken_by: Person | None = None  # Who answers in the agent's place. While it is paused, None is "nobody yet".
     can_take: bool = False
@@ -155,6 +163,7 @@ class InboxEntry(ConversationDetail):
     """It has no `role` for a user who may take it over and has yet to."""
 
     role: Role | None  # type: ignore[assignment]
+    model: str | None = Field(default=None, exclude=True)  # It would take a call of `MODELS` for each entry.
     scope_title: Label
     unread: bool
     waiting: bool
@@ -320,6 +329,8 @@ class ChatMessage(Shape):
     scheduled: bool
     cut_short: CutReason | None = None
     continues: bool = False
+    steered: bool = False  # It was stopped to give way to the next prompt.
+    model: str | None = None  # Of an answer: the name in `MODELS`.
     activity: ActivityName | None = None
     summarised_through: int | None = None
     left_out: bool = False

@@ -38,6 +38,15 @@ def test_a_far_stop_keeps_all_that_either_tab_was_shown(carla, pair, provider):
         assert essence(tab.messages) == carla.stored(near.conversation) and tab.text == "CheckedUser."
 
 
+def test_a_far_steer_reaches_the_runner(carla, pair, provider):
+    tab = carla.tab().say(provider.script("Begun", provider.gate()))
+    tab.wait_for_text("Begun")
+    tab.say("No, the other one").wait(lambda: len(tab.messages) == 3)
+    assert carla.post(tab.conversation, "steer", server=pair.far).status == 202
+    assert [tab.ending(), tab.ending()] == ["stopped", "completed"]
+    assert (text_of(tab.messages[1]), tab.messages[1]["steered"], tab.text) == ("Begun", True, "ok")
+
+
 def test_an_idle_far_tab_sees_every_kind_of_change(carla, pair, provider):
     near = carla.tab()
     near.ask("x")

@@ -9,7 +9,7 @@ from langchain_core.messages import AIMessage, BaseMessage, ToolMessage, convert
 from langgraph.types import Command
 
 from chat_scopes.backends.base import Done, Emit, Failed, Outcome, Request
-from chat_scopes.backends.events import CallStarted, SaveNow
+from chat_scopes.backends.events import CallsProposed, CallStarted, SaveNow
 from chat_scopes.backends.langgraph.answer import GraphAnswer, Passage
 from chat_scopes.backends.langgraph.checkpoints import Checkpoints, Rewrite
 from chat_scopes.backends.langgraph.interrupts import WaitingRow, is_declined
@@ -109,6 +109,8 @@ class GraphReader:
         if cut_short and (message.tool_calls or message.invalid_tool_calls):
             raise ResponseCutShort(cut_short)
         self.tools.proposed(message)
+        if message.tool_calls and reply.passage:
+            await self._emit(CallsProposed())
         if reply.passage:
             recorded = _without_text(message) if reply.passage.is_held else message
             await self._update(unmerged=[*self.record.unmerged, recorded])

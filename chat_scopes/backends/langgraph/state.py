@@ -185,6 +185,10 @@ def _messages(exchange: Exchange, record: Record | None, *, resumed: bool) -> It
             yield AIMessage(part["text"], id=str(uuid4()))
         elif part["type"] == "tool" and not record:
             yield from_user(describe_call(part))
+    if record and exchange.steered:  # A node that calls a tool by itself had yet to do anything with the result.
+        replies = [each for each in (*record.messages, *record.unmerged) if isinstance(each, AIMessage)]
+        recorded = {call["name"] for reply in replies for call in reply.tool_calls}
+        yield from (from_user(describe_call(call)) for call in exchange.calls if call["name"] not in recorded)
 
 
 def _unrecorded(exchange: Exchange, record: Record | None) -> list[Any]:

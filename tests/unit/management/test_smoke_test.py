@@ -7,6 +7,7 @@ from celery import Celery
 from django.core.management import CommandError, call_command
 from django.db import connection
 from django.db.migrations.recorder import MigrationRecorder
+from pydantic_ai.models.test import TestModel
 
 from chat_scopes.management import smoke_test
 from chat_scopes.models import Probe
@@ -58,6 +59,11 @@ def test_each_broken_part_is_named_with_its_cause(threads, local_provider, confi
     assert "ConnectionError" in lines["channel layer"]
     assert "No worker ran" in lines["worker"] and "with_chat()" in lines["upkeep"]
     assert not Probe.objects.exists()
+
+
+def test_each_offered_model_is_asked(threads, configure):
+    configure(models={name: {"LLM": TestModel(model_name=name)} for name in ("small", "large")})
+    assert "small and large answered" in report("--timeout=0.5")[0]["model of project"]
 
 
 def test_a_missing_migration_is_named_and_llm_for_gets_a_user(threads, user, project, configure):

@@ -32,6 +32,7 @@ class NewMessage(Shape):
     context: dict[str, Any] | None = None
     files: list[str] | None = None
     to_agent: StrictBool = True
+    model: str | None = None
 
 
 class Accepted(Sent):
@@ -46,6 +47,7 @@ class Edit(Shape):
     content: str = ""
     files: list[str] | None = None
     client_id: ClientId | None = None
+    model: str | None = None
 
 
 class NewFeedback(Shape):
@@ -67,6 +69,7 @@ def send_message(user: CheckedUser, kind: str, scope_id: str, body: NewMessage) 
         body.context,
         body.files or (),
         to_agent=body.to_agent,
+        model=body.model,
     )
     return Accepted(**vars(posted.receipt), after=polls.name_of_send(posted))
 
@@ -95,7 +98,13 @@ def edit_message(user: CheckedUser, conversation_id: UUID, message_id: int, body
     """Answer a new version of a prompt on a new branch."""
     return Started(
         workflow_id=branching.edit(
-            user, conversation_id, message_id, body.content, client_id=body.client_id, files=body.files
+            user,
+            conversation_id,
+            message_id,
+            body.content,
+            client_id=body.client_id,
+            files=body.files,
+            model=body.model,
         )
     )
 

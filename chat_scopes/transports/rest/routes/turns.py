@@ -1,11 +1,11 @@
-"""Stopping a turn, and starting one without a new message."""
+"""Stopping or steering a turn, and starting one without a new message."""
 
 from uuid import UUID
 
 from pydantic import StrictBool
 
 from chat_scopes.policy.users import CheckedUser
-from chat_scopes.service import approvals, branching, reverting, stopping
+from chat_scopes.service import approvals, branching, reverting, steering, stopping
 from chat_scopes.transports.rest.operations import CONVERSATION, Operations, Started
 from chat_scopes.values.shapes import Shape, Stopped
 
@@ -21,6 +21,10 @@ class Again(Shape):
     repeat: bool = False
 
 
+class Retry(Shape):
+    model: str | None = None
+
+
 class Approval(Shape):
     approved: StrictBool
     reason: str | None = None
@@ -28,6 +32,7 @@ class Approval(Shape):
 
 class Answer(Shape):
     answer: str
+    model: str | None = None
 
 
 @route("POST", CONVERSATION + "stop/")
@@ -36,10 +41,16 @@ def stop_turn(user: CheckedUser, conversation_id: UUID, body: Stop) -> Stopped:
     return Stopped(stopped=stopping.force_unlock(user, conversation_id, reason=body.reason or ""))
 
 
+@route("POST", CONVERSATION + "steer/", 202)
+def steer(user: CheckedUser, conversation_id: UUID) -> Started:
+    """End the running turn once no tool call is under way, and answer the queued messages next. 409 if none is."""
+    return Started(workflow_id=steering.steer(user, conversation_id))
+
+
 @route("POST", CONVERSATION + "retry/", 202)
-def retry(user: CheckedUser, conversation_id: UUID, query: Again) -> Started:
+def retry(user: CheckedUser, conversation_id: UUID, query: Again, body: Retry) -> Started:
     """Answer the last prompt again on a new branch, answer what is queued, or go on from the calls of a failed turn."""
-    return Started(workflow_id=branching.retry(user, conversation_id, repeat=query.repeat))
+    return Started(workflow_id=branching.retry(user, conversation_id, repeat=query.repeat, model=body.model))
 
 
 @route("POST", CONVERSATION + "continue/", 202)
@@ -59,7 +70,7 @@ def decide(user: CheckedUser, conversation_id: UUID, tool_call_id: str, body: Ap
 @route("POST", CONVERSATION + "answers/<str:tool_call_id>/", 202)
 def answer_question(user: CheckedUser, conversation_id: UUID, tool_call_id: str, body: Answer) -> Started:
     """Answer a waiting question with any text. `workflowId` is null while other calls still wait."""
-    return Started(workflow_id=approvals.answer(user, conversation_id, tool_call_id, body.answer))
+    return Started(workflow_id=approvals.answer(user, conversation_id, tool_call_id, body.answer, model=body.model))
 
 
 @route("POST", CONVERSATION + "changes/<str:tool_call_id>/undo/", 204)
