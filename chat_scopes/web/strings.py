@@ -210,7 +210,7 @@ STRINGS = {
         "You join the conversation and answer in it. The assistant stays paused until it is given back."
     ),
     "backToAgent": _("Back to the assistant"),
-    "answering.agent": _("The assistant is answering."),
+    "answering.agent": _("The assistant answers."),
     "answering.nobody": _("Waiting for a person. Nobody has taken over yet."),
     "answering.person": _("%(name)s is answering."),
     "answering.you": _("You are answering. The assistant is paused."),

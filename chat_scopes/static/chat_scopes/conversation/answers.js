@@ -76,11 +76,11 @@ export function lastCompacted(messages) {
 }
 
 /**
- * The approvals and questions that wait for the user. Queued prompts wait behind them.
+ * The approvals and questions that wait for the user. Queued prompts wait behind them, and a note changes nothing.
  * @param {Message[]} messages
  */
 export function waitingCalls(messages) {
-  const parts = messages.findLast(({ status }) => status !== "queued")?.parts ?? [];
+  const parts = messages.findLast(({ status, toAgent }) => status !== "queued" && toAgent !== false)?.parts ?? [];
   return parts.filter((part) => part.type === "tool").filter((call) => waitsForUser(call.state));
 }
 

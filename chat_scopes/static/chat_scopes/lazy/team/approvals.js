@@ -84,7 +84,7 @@ function createRequest(context, request) {
     "div",
     {},
     h("h3", {}, title),
-    h("small", {}, href ? h("a", { href }, scopeName) : scopeName, ` · ${formatTimeOrDate(requestedAt)}`),
+    h("small", {}, href ? h("a", { href }, scopeName) : scopeName, " · ", h("time", {}, formatTimeOrDate(requestedAt))),
   );
   const label = t("decisionReason");
   const reason = h("input", { value: readBookmark(reasonKey), dir: "auto", placeholder: label, "aria-label": label });

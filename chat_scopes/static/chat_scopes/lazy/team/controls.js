@@ -61,6 +61,8 @@ export function addTo(context, conversation, { composer, headerPlace, scheduleDr
     context.announce(`${message.author.name}: ${textOf(message)}`);
   });
   composer.before(styled("team/team.css", h("div", "team-notices", notices)));
+  footerOf(composer).append(footerButtons);
+  if (!conversation.state().conversationId) morph(footerButtons, [handOver.agentLine(null)]);
   return ({ team }) => {
     if (team === shown.team && memory.isNote === shown.isNote) return;
     shown = { team, isNote: memory.isNote };
@@ -69,8 +71,7 @@ export function addTo(context, conversation, { composer, headerPlace, scheduleDr
     composer.hidden = team.role === "reader";
     morph(headerPlace, [shareButton(team)]);
     morph(notices, [handOver.notice(team), composer.hidden && h("p", "notice", t("readOnly"))]);
-    morph(footerButtons, [noteToggle(team), handOver.askButton(team)]);
-    if (!footerButtons.isConnected) footerOf(composer).append(footerButtons);
+    morph(footerButtons, [handOver.agentLine(team), noteToggle(team)]);
   };
 }
 

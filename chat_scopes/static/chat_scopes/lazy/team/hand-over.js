@@ -80,13 +80,11 @@ export function createHandOver(context, conversation, refresh) {
 
   /**
    * Under the composer, while the agent answers.
-   * @param {Team} team
+   * @param {Team | null} team Null in a new chat, which has nothing to hand over yet.
    */
-  function askButton({ agentPaused }) {
-    if (!hasPeople || agentPaused) return null;
-    const control = button("askForPerson", askForPerson);
-    control.prepend(icon("people"));
-    return control;
+  function agentLine(team) {
+    if (!hasPeople || team?.agentPaused) return null;
+    return h("span", "agent-line", t("answering.agent"), team && button("askForPerson", askForPerson));
   }
 
   conversation.subscribe(({ team }, { team: before }) => {
@@ -94,5 +92,5 @@ export function createHandOver(context, conversation, refresh) {
     announce(whoAnswers(team));
     lists.report();
   });
-  return { notice, askButton };
+  return { notice, agentLine };
 }
