@@ -4,6 +4,7 @@
 "use strict";
 
 addEventListener("load", () => {
+  /** @param {any} holder A stylesheet, or a rule that may hold others. */
   function moveToHost(holder) {
     try {
       for (const rule of holder.cssRules ?? []) {
