@@ -396,6 +396,8 @@ class Job(ChatModel):
     decided_at = models.DateTimeField(null=True)
     # What the host's tool attached to its request for approval. Only its card and the approved call get it.
     metadata = JSONText(null=True)
+    # For a call of `query_data`: its `arguments` before `TOOL_VIEW` and its `time_zone`, from which it is run again.
+    query: Any = JSONText(null=True)
     # For a call that changes the site's data: a `values.row_changes.Batch`, and what has become of it.
     batch: Any = JSONText(null=True)
     change_state = models.CharField(max_length=20, blank=True, default="")

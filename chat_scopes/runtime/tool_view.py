@@ -8,6 +8,7 @@ from chat_scopes.models import Job
 from chat_scopes.policy.hooks import await_hook, hook
 from chat_scopes.policy.scopes import get_kind
 from chat_scopes.values.context import TurnContext
+from chat_scopes.values.result_tables import QUERY_TOOL
 from chat_scopes.values.text import as_text, jsonable
 from chat_scopes.values.tracebacks import for_log
 
@@ -15,7 +16,9 @@ logger = logging.getLogger("chat_scopes")
 
 
 async def apply(context: TurnContext, job: Job, arguments: Any, output: Any, *, whole_input: bool = False) -> None:
-    """Set the job's `input`, `output` and `truncated`."""
+    """Set the job's `input`, `output` and `truncated`, and keep what a query's download needs."""
+    if job.name == QUERY_TOOL and job.query is None:
+        job.query = {"arguments": jsonable(arguments), "time_zone": context.time_zone}
     shown_input, shown_output = await viewed(context, job, jsonable(arguments), jsonable(output))
     job.output = _cut(shown_output)
     job.truncated = job.output is not shown_output

@@ -4,7 +4,10 @@ import csv
 import json
 from copy import deepcopy
 from datetime import UTC, datetime
+from functools import partial
+from io import BytesIO
 from textwrap import indent
+from zipfile import ZipFile
 
 import pytest
 from langchain.agents import create_agent
@@ -12,9 +15,9 @@ from langchain_openai import ChatOpenAI
 from pydantic_ai import Agent
 from pydantic_ai.models.function import DeltaToolCall, FunctionModel
 
-from chat_scopes import ApprovalRequest, ToolCall, TurnContext
-from chat_scopes.models import Conversation
-from chat_scopes.service import result_downloads
+from chat_scopes import ApprovalRequest, ToolCall, TurnContext, service
+from chat_scopes.models import Conversation, Job
+from chat_scopes.service import result_downloads, sending
 from chat_scopes.testing import ScriptedModel, call
 from chat_scopes.toolsets import data_tools
 from tests.docs.manual import blocks
@@ -83,8 +86,8 @@ def change(shipment, **values):
     return call("change_data", changes=[{"table": "shipment", "action": "change", "id": shipment.pk, "values": values}])
 
 
-def download(client, chat, part, suffix=""):
-    return client.get(f"/chat/api/conversations/{chat.conversation_id}/results/{part['toolCallId']}/{suffix}")
+def download(client, chat, part):
+    return client.get(f"/chat/api/conversations/{chat.conversation_id}/results/{part['toolCallId']}/")
 
 
 def test_an_agent_learns_the_tables_and_queries_after_any_number_of_mistakes(backend, chat, shipment):
@@ -168,8 +171,8 @@ def test_a_download_has_what_its_author_may_see_now(chat, client, user, stranger
     part = query(chat, "SELECT name, price, state, booked FROM shipment s LEFT JOIN client c ON c.id = s.client_id")
     assert download(client, chat, part).status_code == 403
     client.force_login(user)
-    response = download(client, chat, part, "?timeZone=Asia/Tokyo")
-    assert response.text == "\ufeffname,price,state,booked\r\n'=Acme,-1200.50,On its way,2026-02-01 08:30:00\r\n"
+    response = download(client, chat, part)
+    assert response.text == "\ufeffname,price,state,booked\r\n'=Acme,-1200.50,On its way,2026-01-31 17:30:00\r\n"
     assert response["Cache-Control"] == "no-store" and response["Content-Disposition"].endswith('"result.csv"')
 
     Client.objects.update(reader="bruno")
@@ -195,6 +198,20 @@ def test_tool_view_applies_to_the_table_and_the_download(chat, configure, client
     configure(tool_view=lambda context, name, input, output: (input, None))
     part = query(chat, "SELECT price FROM shipment")
     assert part["html"] is None and download(client, chat, part).status_code == 409
+
+
+def test_a_download_repeats_the_query_that_ran_with_its_zone_and_clock(chat, configure, client, user, monkeypatch):
+    def view(context, name, input, output):
+        return {"sql": "SELECT 'shown'"}, output if "current_date" in input["sql"] else None
+
+    configure(tool_view=view)
+    client.force_login(user)
+    monkeypatch.setattr(sending, "post", partial(sending.post, time_zone="Asia/Tokyo"))
+    part = query(chat, "SELECT current_date AS day, booked FROM shipment")
+    Job.objects.update(ended_at=datetime(2026, 3, 1, 20, tzinfo=UTC))
+    assert download(client, chat, part).text == "\ufeffday,booked\r\n2026-03-02,2026-02-01 08:30:00\r\n"
+    service.export_user(user, archive := BytesIO())
+    assert b"current_date" not in ZipFile(archive).read(f"conversations/{chat.conversation_id}.json")
 
 
 def test_a_deletion_lists_what_goes_with_it_also_in_the_admin(chat, configure, shipment, admin_client):

@@ -180,7 +180,7 @@ def test_every_operation_fits_the_document(alice, provider):
     turn(CONVERSATION + "approvals/{toolCallId}/", {"approved": True})
     api("POST", CONVERSATION + "approvals/{toolCallId}/", {"approved": True}, expect=409)
     api("POST", CONVERSATION + "changes/{toolCallId}/undo/", expect=409)
-    api("GET", CONVERSATION + "results/{toolCallId}/", expect=404, timeZone="Europe/Paris")
+    api("GET", CONVERSATION + "results/{toolCallId}/", expect=404)
     api.succeeded |= {"undo", "downloadResult"}  # This site has no `DATA`, and neither success has any JSON to check.
     api.values["taskId"] = api("GET", CONVERSATION + "tasks/")["results"][0]["id"]
     turn(TASK + "run/")

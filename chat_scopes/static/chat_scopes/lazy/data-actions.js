@@ -1,6 +1,5 @@
 // The buttons of the data cards: Undo, and the download of a query's result.
 
-import { browserTimeZone } from "../strings.js";
 import { whileBusy } from "../views/controls.js";
 import { download } from "./download.js";
 
@@ -14,11 +13,6 @@ export function pressDataButton(button, context, conversation, { toolCallId }) {
   if (button.hasAttribute("aria-disabled")) return;
   whileBusy(button, () => {
     if (button.name === "undo") return conversation.request("POST", `changes/${toolCallId}/undo/`);
-    const query = new URLSearchParams({ timeZone: browserTimeZone() });
-    return download(
-      context,
-      conversation,
-      `${context.base}api/${conversation.path(`results/${toolCallId}/?${query}`)}`,
-    );
+    return download(context, conversation, `${context.base}api/${conversation.path(`results/${toolCallId}/`)}`);
   });
 }

@@ -21,10 +21,6 @@ class FileQuery(Shape):
     thumbnail: bool = False
 
 
-class ResultQuery(Shape):
-    time_zone: str | None = None
-
-
 @route("POST", SCOPE + "files/", 201)
 def upload_file(user: CheckedUser, kind: str, scope_id: str, request: HttpRequest, upload: Upload) -> FileInfo:
     """Check and store a file. A prompt about this object can then name its id."""
@@ -39,9 +35,9 @@ def download_file(user: CheckedUser, file_id: UUID, request: HttpRequest, query:
 
 
 @route("GET", CONVERSATION + "results/<uuid:tool_call_id>/", paced=True)
-def download_result(user: CheckedUser, conversation_id: UUID, tool_call_id: UUID, query: ResultQuery) -> CsvResponse:
+def download_result(user: CheckedUser, conversation_id: UUID, tool_call_id: UUID) -> CsvResponse:
     """Run the query of a call of `query_data` again, and give all its rows as CSV."""
-    return CsvResponse(*result_downloads.download(user, conversation_id, tool_call_id, query.time_zone))
+    return CsvResponse(*result_downloads.download(user, conversation_id, tool_call_id))
 
 
 @route("DELETE", "files/<uuid:file_id>/", 204)
