@@ -184,7 +184,7 @@ def test_every_operation_fits_the_document(alice, provider):
     api.succeeded |= {"undo", "downloadResult"}  # This site has no `DATA`, and neither success has any JSON to check.
     api.values["taskId"] = api("GET", CONVERSATION + "tasks/")["results"][0]["id"]
     turn(TASK + "run/")
-    turn(CONVERSATION + "retry/")
+    turn(CONVERSATION + "retry/", {"model": None})
     tab.say(provider.script(Fail())).ending()
     turn(CONVERSATION + "continue/")
     assert tab.say(provider.script(Call("ask_user", question="Which?"))).ending() == "awaiting_answer"
@@ -218,6 +218,9 @@ def test_every_operation_fits_the_document(alice, provider):
     api("DELETE", CONVERSATION + "messages/{messageId}/")
     api("DELETE", TASK)
     assert api("POST", CONVERSATION + "stop/", {"reason": "Enough"}) == {"stopped": True}
+    tab.say(provider.script(provider.gate())).say("Instead")
+    tab.wait(lambda: any(message["status"] == "queued" for message in tab.messages))
+    api("POST", CONVERSATION + "steer/")
     talk_over_http(api, alice)
     upload_and_download(api, alice)
     share(api, alice, provider)

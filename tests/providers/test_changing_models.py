@@ -4,6 +4,7 @@ import json
 from contextlib import ExitStack
 
 import pytest
+from pydantic_ai import Agent
 
 from chat_scopes.models import Usage
 from chat_scopes.testing import ChatClient
@@ -74,6 +75,17 @@ def test_a_smaller_context_gets_a_summary_from_the_model_that_has_it(rigs, model
     assert (answer.text, answer.summarised_through) == ("Short.", 1)
     assert "In short." in small.requests[-1].prompts[0] and "fact" not in str(small.requests[-1].texts)
     assert set(facts(900, 1000).split()) <= set(" ".join(aside.prompts[0] for aside in small.asides).split())
+
+
+def test_the_agents_own_headers_and_body_go_to_its_own_provider_alone(rigs, chat, configure):
+    secrets = {"extra_headers": {"X-Key": "SECRET"}, "extra_body": {"key": "SECRET"}}
+    configure(agent=Agent(rigs["anthropic"].model(), model_settings=secrets))
+    for name, rig in rigs.items():
+        rig.script("Done.")
+        chat.conversation_id = None
+        chat.ask("Go", model=name)
+        sent = [f"{request.headers}{request.body}".count("SECRET") for request in (*rig.requests, *rig.asides)]
+        assert sent == ([2, 2] if name == "anthropic" else [0, 0])
 
 
 def test_each_request_is_billed_to_its_own_model(rigs, chat, configure):

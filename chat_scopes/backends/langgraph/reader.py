@@ -109,7 +109,7 @@ class GraphReader:
         if cut_short and (message.tool_calls or message.invalid_tool_calls):
             raise ResponseCutShort(cut_short)
         self.tools.proposed(message)
-        if message.tool_calls and reply.passage:
+        if message.tool_calls and not reply.in_tool:
             await self._emit(CallsProposed())
         if reply.passage:
             recorded = _without_text(message) if reply.passage.is_held else message

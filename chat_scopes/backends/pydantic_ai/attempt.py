@@ -25,6 +25,7 @@ from chat_scopes.backends.pydantic_ai import faults, output_checks, sizes, spend
 from chat_scopes.backends.pydantic_ai.attachments import Prompt, TurnFiles
 from chat_scopes.backends.pydantic_ai.faults import Fault
 from chat_scopes.backends.pydantic_ai.given_toolset import as_toolset
+from chat_scopes.backends.pydantic_ai.model_facts import FOR_OWN_PROVIDER_ONLY, is_foreign
 from chat_scopes.backends.pydantic_ai.requests import TidyRequests
 from chat_scopes.backends.pydantic_ai.responses import ResponseReader
 from chat_scopes.backends.pydantic_ai.tools import RecordTools, call_started, paused
@@ -112,6 +113,9 @@ class Attempt:
             "conversation_id": str(context.conversation_id),
             "infer_name": False,
         }
+        if context.model and is_foreign(self._model, self._agent):  # It gets its own in place of the agent's.
+            own = getattr(self._model, "settings", None) or {}
+            options["model_settings"] = {name: own.get(name, {}) for name in FOR_OWN_PROVIDER_ONLY}
         may_pause = [self._agent.output_type, DeferredToolRequests]
         try:
             return await stack.enter_async_context(self._agent.iter(prompt, output_type=may_pause, **options))

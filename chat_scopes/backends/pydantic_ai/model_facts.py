@@ -6,6 +6,9 @@ from pydantic_ai.models import Model
 from pydantic_ai.models.fallback import FallbackModel
 from pydantic_ai.models.wrapper import WrapperModel
 
+# These settings are passed on as they are, and may hold a key that another provider must not see.
+FOR_OWN_PROVIDER_ONLY = {"extra_headers", "extra_body"}
+
 
 def underlying(model: Model) -> list[Model]:
     """The models that may serve a request to this one."""
@@ -22,6 +25,12 @@ def own_model(agent: Any) -> Model | str | None:
 
 def provider_of(model: Model | str) -> str:
     return model.partition(":")[0].partition("-")[0] if isinstance(model, str) else underlying(model)[0].system
+
+
+def is_foreign(model: Model | str, agent: Any) -> bool:
+    """Whether the agent has a model of its own, and that is another provider's."""
+    own = own_model(agent) if agent else None
+    return own is not None and provider_of(own) != provider_of(model)
 
 
 def name_of(model: Model | str | None, answered: str | None = None) -> str:

@@ -15,7 +15,7 @@ from pydantic_ai.usage import RunUsage
 
 from chat_scopes.backends.base import PlainReply, PromptTooLong
 from chat_scopes.backends.pydantic_ai import faults
-from chat_scopes.backends.pydantic_ai.model_facts import name_of, own_model, provider_of
+from chat_scopes.backends.pydantic_ai.model_facts import FOR_OWN_PROVIDER_ONLY, is_foreign, name_of, provider_of
 from chat_scopes.backends.pydantic_ai.spending import usage_of
 from chat_scopes.conf import conf
 from chat_scopes.values.context import TurnContext
@@ -23,8 +23,6 @@ from chat_scopes.values.text import tokens_in
 
 # Settings that shape the agent's answers. They would cut a summary short, or are refused in a request with no tools.
 FOR_ANSWERS_ONLY = {"max_tokens", "stop_sequences", "tool_choice", "parallel_tool_calls"}
-# These are passed on as they are, and may hold a key that another provider must not see.
-FOR_OWN_PROVIDER_ONLY = {"extra_headers", "extra_body"}
 
 
 @dataclass(frozen=True)
@@ -72,9 +70,8 @@ class PydanticPlainModel:
                 so_far: Any = {**(model.settings or {}), **settings}
                 layer = layer(RunContext(deps=self.context, model=model, usage=RunUsage(), model_settings=so_far))
             settings |= layer or {}
-        own = own_model(agent) if agent else None
-        is_foreign = own and self.model == conf().TITLE_LLM and provider_of(own) != provider_of(self.model)
-        left_out = FOR_ANSWERS_ONLY | FOR_OWN_PROVIDER_ONLY if is_foreign else FOR_ANSWERS_ONLY
+        may_differ = self.model == conf().TITLE_LLM or (self.context and self.context.model)
+        left_out = FOR_ANSWERS_ONLY | (FOR_OWN_PROVIDER_ONLY if may_differ and is_foreign(self.model, agent) else set())
         return {name: value for name, value in settings.items() if name not in left_out}
 
 
