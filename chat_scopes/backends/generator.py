@@ -206,4 +206,4 @@ def _notice(file: Attachment) -> FileNotice | None:
         return file.notice
     if "original" in fetched:
         return None
-    return "partly_read" if fetched == {"image"} and file.image_count > 1 else file.stored.gap
+    return "partly_read" if fetched == {"image"} and file.image_count > 1 else file.gap

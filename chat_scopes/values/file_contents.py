@@ -19,7 +19,7 @@ Form = str
 TILES = tuple(f"tile{number}" for number in range(1, 17))
 FORMS = ("original", "text", "start", "image", "thumbnail", "state", *TILES)
 # What the user is told of a prompt's file that the model did not get whole.
-FileNotice = Literal["not_seen", "shortened", "no_text", "partly_read", "no_results", "guessed_encoding"]
+FileNotice = Literal["not_seen", "shortened", "no_text", "partly_read", "no_results", "guessed_encoding", "bare_text"]
 
 MAX_NAME = 255
 PIECE_BYTES = 256 * 1024
@@ -32,6 +32,7 @@ NOTICES = {
     "shortened": _("“%(name)s” is long, so the model was given only its start."),
     "no_text": _("“%(name)s” has no text, and the model could not see its pages. It may be a scan."),
     "partly_read": _("The model did not get all of “%(name)s”. Pictures, objects or pages in it could not be read."),
+    "bare_text": _("The model got only the text of “%(name)s”, without its layout, or raised and struck letters."),
     "no_results": _("“%(name)s” has formulas without results. To add them, open it in Excel and save it."),
     "guessed_encoding": _(
         "“%(name)s” was read as %(encoding)s, which is a guess. If letters are wrong, save it as UTF-8."
@@ -179,10 +180,15 @@ class Attachment:
         return self.stored.gap if self.is_image else None
 
     @property
+    def gap(self) -> FileNotice | None:
+        """What its whole text, or its images, lack of the file."""
+        return self.stored.gap or ("bare_text" if self.media_type == PDF else None)
+
+    @property
     def notice(self) -> FileNotice | None:
         """What to tell the user if the model was given `as_text`."""
         if "text" in self.stored.sizes:
-            return "shortened" if self.shortened else self.stored.gap
+            return "shortened" if self.shortened else self.gap
         return "no_text" if self.media_type == PDF and self.stored.sizes else "not_seen"
 
     def marked(self, text: str = "", note: str = "") -> str:

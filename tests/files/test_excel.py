@@ -149,3 +149,37 @@ def test_an_old_workbook_reads_the_same():
         *(*SHEETS, "[Hidden sheet: Notes]", "[Hidden columns: B]", "[Merged cells: A1:B1]", "1: 12"),
         "2 (hidden; fill FFFF00 in B): m<sup>3</sup>,~~5~~",
     ]
+
+
+def test_a_cells_font_and_conditional_formats():
+    def fill(book, sheet):
+        fonts = {"late": {"font_color": "red"}, "3": {"font_script": 1}, "ü": {"font_name": "Wingdings"}}
+        for column, (text, font) in enumerate(fonts.items()):
+            sheet.write_string(0, column, text, book.add_format(font))
+        sheet.write_rich_string("D1", "5 ", book.add_format({"font_name": "Symbol"}), "W")
+        pink = book.add_format({"bg_color": "#FFC7CE"})
+        sheet.conditional_format("A2:A9", {"type": "cell", "criteria": ">", "value": 100, "format": pink})
+
+    assert read(written(fill)).lines[1:] == [
+        "1: <red>late</red>,<sup>3</sup>,✓,5 Ω",
+        "[Conditional format in A2:A9: cellIs greaterThan 100 → fill FFC7CE]",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("record", "mark"),
+    [
+        (b"\x5d\x00\x16\x00\x15\x00\x12\x00\x06\x00" + bytes(16), "A text box, a picture or another object"),
+        (b"\xb0\x01\x0e\x00" + bytes(14), "A conditional format"),
+    ],
+    ids=["text box", "conditional format"],
+)
+def test_what_cannot_be_read_of_an_old_workbook_is_marked(record, mark):
+    """xlwt writes neither, so the record is put at the end of its sheet."""
+    book = xlwt.Workbook()
+    sheet = book.add_sheet("Sales")
+    sheet.write(0, 0, "ü", xlwt.easyxf("font: name Wingdings, colour red"))
+    data = sheet.get_biff_data()
+    sheet.get_biff_data = lambda: data[:-4] + record + data[-4:]
+    file = read(saved(book.save))
+    assert (file.lines[1:], file.gap) == (["1: <red>✓</red>", f"[{mark}, which was not read]"], "partly_read")

@@ -128,3 +128,13 @@ def test_a_page_that_quotes_a_template_is_a_page():
 )
 def test_a_template_a_bare_script_and_a_fragment_stay_source(source):
     assert read(source.encode()).text == source
+
+
+def test_a_page_that_strikes_and_raises_with_css():
+    page = '<html><style>p{margin:0}.c1{vertical-align:super}</style><p><span style="text-decoration: line-through">14'
+    assert read(f'{page}</span>30 m<span class="c0 c1">3</span>'.encode()).lines[1] == "~~14~~30 m<sup>3</sup>"
+
+
+@pytest.mark.parametrize("start", ['<html><meta charset="windows-1250">', '<?xml version="1.0" encoding="cp1250"?>\n'])
+def test_a_declared_encoding_holds_in_any_language(start):
+    assert read(f"{start}Łyżka 9".encode("cp1250")).lines[1] == "Łyżka 9"

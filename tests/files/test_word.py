@@ -14,6 +14,7 @@ from tests.files.reading import PICTURE, edited, read, strict, without_media
 from tests.support.documents import image, saved
 
 NAMES = nsdecls("w", "m", "r") + ' xmlns:v="urn:schemas-microsoft-com:vml"'
+RED = '<w:color w:val="FF0000"/>'
 RAISED = '<w:vertAlign w:val="superscript"/>'
 
 
@@ -46,6 +47,8 @@ def document_of(*paragraphs):
 PARAGRAPHS = {
     "2 m<sup>3</sup>": run("2 m") + run("3", RAISED),
     "10<sup>12</sup>": run("10") + run("1", RAISED) + run("2", '<w:rStyle w:val="Raised"/>'),
+    "m<sup>2</sup> flat": run("m") + run("2", '<w:position w:val="8"/>') + run(" flat", '<w:position w:val="-1"/>'),
+    "<red>new</red> grey": run("ne", RED) + run("w", RED) + run(" grey", '<w:color w:val="333333"/>'),
     "H<sub>2</sub>O": run("H") + run("2", '<w:vertAlign w:val="subscript"/>') + run("O"),
     r"$\frac{3}{4}$": "<m:oMath><m:f><m:num><m:r><m:t>3</m:t></m:r></m:num>"
     "<m:den><m:r><m:t>4</m:t></m:r></m:den></m:f></m:oMath>",
@@ -168,3 +171,18 @@ def test_rich_text_is_read_as_it_shows():
     fonts = r"{\fonttbl{\f0 Segoe UI Symbol;}{\f1\fcharset2{\*\panose 05}Symbol;}}"
     source = r"{\rtf1\ansi\ansicpg1252" + fonts + r"\f0 " + "\r\n".join(RICH_TEXT.values()) + "}"
     assert read(source.encode()).lines == list(RICH_TEXT)
+
+
+def test_what_styles_and_a_cells_colour_say():
+    document = docx.Document()
+    hidden, raised, heir = (document.styles.add_style(name, kind) for name, kind in [("A", 1), ("B", 2), ("C", 2)])
+    hidden.font.hidden, raised.font.superscript, heir.base_style = True, True, raised
+    document.add_paragraph("Draft", hidden)
+    document.add_paragraph("m").add_run("2", heir)
+    for cell, fill in zip(document.add_table(1, 2).row_cells(0), ("00B050", "D9D9D9"), strict=True):
+        cell._tc.get_or_add_tcPr().append(xml("shd", "", f'w:val="clear" w:fill="{fill}"'))
+    assert read(saved(document.save)).lines == ["<hidden>Draft</hidden>", "m<sup>2</sup>", "[green fill]"]
+
+
+def test_rich_text_that_is_moved_off_its_line():
+    assert read(rb"{\rtf1 m\up6 2\up0  H{\dn4 2}O\par}").text == "m<sup>2</sup> H<sub>2</sub>O"

@@ -63,7 +63,7 @@ def test_an_image_and_a_pdf_go_in_the_providers_form_and_stay_out_of_the_history
 def test_a_model_that_refuses_them_gets_text_and_is_not_asked_again(rig, chat):
     rig.script(*[Fail("invalid", message="Invalid content type.")] * 2, "Blind.", "Later.", "Seen.")
     assert chat.ask("look", files=[SHOT, INVOICE]).text == "Blind."
-    assert notices(chat.messages[0]) == ["not_seen", None]
+    assert notices(chat.messages[0]) == ["not_seen", "bare_text"]
     chat.ask("more")
     assert list(map(types, rig.requests)) == [["image/png", "application/pdf"], ["image/png"], [], []]
     assert "you cannot see it" in rig.requests[-1].prompts[0] and "Total 4711" in rig.requests[-1].prompts[0]
@@ -97,7 +97,7 @@ def test_a_profile_that_takes_only_text_is_sent_only_text(rig, chat):
     chat.ask("look", files=[SHOT, INVOICE, File(name="scan.pdf", data=pdf(""))])
     content = rig.requests[0].body["messages"][-1]["content"]
     assert isinstance(content, str) and "Total 4711" in content and "may be a scan" in content
-    assert notices(chat.messages[0]) == ["not_seen", None, "no_text"]
+    assert notices(chat.messages[0]) == ["not_seen", "bare_text", "no_text"]
 
 
 @one_protocol

@@ -28,6 +28,9 @@ HIDDEN_ROW = re.compile(rb"""row\s(?=[^>]*\bhidden=["'](?:1|true))[^>]*?\br=["']
 FORMULA_WITHOUT_RESULT = re.compile(rb"f>\s*(<(\w+:)?v ?/>|<(\w+:)?v></|</(\w+:)?c>)")
 FORMULA_WITH_ZERO = re.compile(rb"f>\s*<(\w+:)?v>0</")
 SCRIPTS = {"superscript": "sup", "subscript": "sub"}
+LOOKS = {"bgColor": "fill", "color": "colour", "strike": "struck", "b": "bold"}
+# Of a conditional format's attributes.
+NAMED_BY_VALUE, NO_TERMS = ("type", "operator"), ("dxfId", "id", "priority", "stopIfTrue")
 NO_RESULTS = "[The formulas above were saved without their results.]"
 
 
@@ -43,8 +46,13 @@ class Workbook:
         self._package, self._root = package, package.xml(package.main)
         self._sheets = package.related(package.main, "worksheet", "chartsheet")
         for name in (*self._sheets.values(), *package.related(package.main, "sharedStrings").values()):
-            if b"vertAlign" in package.parts[name] or b"strike" in package.parts[name]:
+            if b"rPr>" in package.parts[name]:
                 _spell_out_runs(package.xml(name))
+        self._looks = [
+            _look(each)
+            for name in package.related(package.main, "styles").values()
+            for each in package.xml(name).iter(f"{S}dxf")
+        ]
         self._data = _for_openpyxl(package)
         self._results = self._load(data_only=True)
         # A program that cannot calculate asks Excel to do so, and may write 0 for each result meanwhile.
@@ -80,10 +88,24 @@ class Workbook:
         yield from tables.listed("Merged cells", (each.get("ref") for each in root.iter(f"{S}mergeCell")))
         if root.tag == f"{S}worksheet":
             yield from self._rows(title, source)
+        yield from self._conditional_formats(root)
         yield from _notes(self._package, name, root)
         yield from _drawings(self._package, name)
         if re.search(rb' vm="', source):  # Such a cell has an error as its value.
             yield marks.unread("A picture or a linked record in a cell")
+
+    def _conditional_formats(self, root: Element) -> Iterator[str]:
+        """A file has only the rules, and not the look that they give each cell."""
+        for rule in root.iter("{*}cfRule"):
+            cells = rule.getparent().get("sqref") or rule.getparent().findtext("{*}sqref")
+            terms = [
+                value if name in NAMED_BY_VALUE else f"{name}={value}"
+                for name, value in rule.items()
+                if name not in NO_TERMS
+            ]
+            terms += [each.text or "" for each in rule.iter("{*}formula", "{*}f")]
+            look = " ".join(self._looks[int(rule.get("dxfId")) :][:1]) if rule.get("dxfId") else _look(rule)
+            yield f"[Conditional format in {cells}: {' '.join(terms)}{look and ' → '}{look}]"
 
     def _rows(self, title: str, source: bytes) -> Iterator[str]:
         hidden = set(map(int, HIDDEN_ROW.findall(source))) if b"hidden" in source else set()
@@ -100,7 +122,7 @@ class Workbook:
                     self.lacks_results, formula = True, written[index].value
                     text = str(getattr(formula, "text", formula))  # An array formula is an object.
                 if getattr(cell, "has_style", False):
-                    text, fills[index] = f"~~{text}~~" if text and cell.font.strike else text, _colour(cell.fill)
+                    text, fills[index] = text and _styled(text, cell.font), _colour(cell.fill)
                 texts.append(text)
             yield from tables.sheet_row(number, texts, fills, hidden=number in hidden)
 
@@ -136,22 +158,49 @@ def _cells(sheet: Any) -> Any:
     return sheet.iter_rows()
 
 
+def _styled(text: str, font: Any) -> str:
+    tags = [SCRIPTS[font.vertAlign]] if font.vertAlign in SCRIPTS else []
+    if font.color is not None and font.color.type != "theme":
+        tags += marks.colour_tags(_code(font.color))
+    text = marks.tagged(marks.in_font(text, font.name), *tags)
+    return f"~~{text}~~" if font.strike else text
+
+
 def _colour(fill: Any) -> str:
     if getattr(fill, "patternType", None) != "solid":
         return ""
     colour = fill.fgColor
     if colour.type == "theme":  # The first is the background's.
         return f"theme colour {colour.theme}" if colour.theme or colour.tint else ""
+    return _code(colour)
+
+
+def _code(colour: Any) -> str:
     return str(dict(enumerate(COLOR_INDEX)).get(colour.indexed, "") if colour.type == "indexed" else colour.rgb)[-6:]
 
 
+def _look(element: Element) -> str:
+    """The colours and the emphasis of a conditional format."""
+    looks = []
+    for each in element.iter("{*}bgColor", "{*}color", "{*}strike", "{*}b"):
+        name = LOOKS[etree.QName(each).localname]
+        name = "text" if each.getparent().tag == f"{S}font" and name == "colour" else name
+        if each.get("val", "1") in TRUE:
+            theme = each.get("theme") and f"theme colour {each.get('theme')}"
+            looks.append(f"{name} {theme or each.get('rgb', '')[-6:]}".strip())
+    return ", ".join(looks)
+
+
 def _spell_out_runs(root: Element) -> None:
-    """Mark the raised, lowered and struck parts of each cell's text."""
+    """Mark the raised, lowered, coloured and struck parts of each cell's text."""
     for settings in root.iterfind(f".//{S}r/{S}rPr"):
         text = settings.getparent().find(f"{S}t")
         values = {each.tag.removeprefix(S): each.get("val", "1") for each in settings}
+        text.text = marks.in_font(text.text or "", values.get("rFont"))
         if values.get("vertAlign") in SCRIPTS:
-            text.text = marks.tagged(text.text or "", SCRIPTS[values["vertAlign"]])
+            text.text = marks.tagged(text.text, SCRIPTS[values["vertAlign"]])
+        for colour in settings.iterfind(f"{S}color[@rgb]"):
+            text.text = marks.tagged(text.text, *marks.colour_tags(colour.get("rgb")[-6:]))
         if values.get("strike") in TRUE and text.text:
             text.text = f"~~{text.text}~~"
 

@@ -52,13 +52,13 @@ class Job:
 
     def write_text(self, lines: Iterable[str], media_type: str) -> Facts:
         """Write the text as UTF-8, with one kind of line end. A file that has none is refused."""
-        is_blank, has_gap = True, False
+        is_blank, has_gap, size = True, False, 0
         with self.path("text").open("wb") as text:
             for line in lines:
                 is_blank, has_gap = is_blank and not line.strip(), has_gap or NOT_READ in line
                 plain = line.replace("\r\n", "\n").replace("\r", "\n").replace("\0", "\ufffd")
-                text.write(plain.encode(errors="replace") + b"\n")
-                if text.tell() > self.max_unpacked_bytes:
+                size += text.write(plain.encode(errors="replace") + b"\n")
+                if size > self.max_unpacked_bytes:
                     raise Unusable("unpacked")
         if is_blank:
             raise Unusable("blank")

@@ -1,6 +1,7 @@
 """How plain text shows what a person sees: raised or struck words, symbols, ticks, and what is missing."""
 
 import re
+from colorsys import rgb_to_hsv
 
 NOT_READ = ", which was not read]"
 BOXES = {True: "☒", False: "☐"}
@@ -20,7 +21,8 @@ SIGNS = {
     "Webdings": dict(zip(b" acr", " ✓☐✗", strict=True)),
 }
 PRIVATE_CODES = 0xF000  # Office may add this to such a font's codes.
-_SEAM = re.compile(r"</(sup|sub|u|mark|ins|del|hidden|header|footer|comment)><\1>")
+HUES = {15: "red", 45: "orange", 70: "yellow", 170: "green", 260: "blue", 335: "purple", 360: "red"}  # By upper angle.
+_SEAM = re.compile(rf"</(sup|sub|u|mark|ins|del|hidden|header|footer|comment|{'|'.join(HUES.values())})><\1>")
 
 
 def unread(what: str) -> str:
@@ -37,6 +39,19 @@ def tagged(text: str, *tags: str) -> str:
     for tag in tags if text else ():
         text = f"<{tag}>{text}</{tag}>"
     return text
+
+
+def height_tags(half_points: int) -> list[str]:
+    """The tag for text that was moved off its line. Converters move whole lines by a point or less."""
+    return [] if abs(half_points) <= 2 else ["sup" if half_points > 0 else "sub"]
+
+
+def colour_tags(code: str) -> list[str]:
+    """The tag for text of a colour such as "FF0000". Black, white, greys and what is close to them have none."""
+    if not re.fullmatch("[0-9a-fA-F]{6}", code):
+        return []
+    hue, saturation, value = rgb_to_hsv(*(each / 255 for each in bytes.fromhex(code)))
+    return [next(HUES[angle] for angle in HUES if hue * 360 <= angle)] if saturation * value > 0.4 else []
 
 
 def seamless(text: str) -> str:

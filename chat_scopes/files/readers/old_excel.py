@@ -1,19 +1,24 @@
 """Every sheet of a workbook in Excel's format before 2007, which banks and older systems still export."""
 
 import re
+import struct
 from collections.abc import Iterator
 from datetime import timedelta
+from io import StringIO
 from typing import Any
 
 import xlrd
+from xlrd import compdoc
 
 from . import marks, tables
 from .cell_formats import cell_text
 from .job import Facts, Job, Unusable
 
 DURATION = re.compile(r"\[(h+|m+|s+)\]", re.IGNORECASE)
-# xlrd reads no drawings. These are the starts of a PNG, a JPEG and the record that opens a chart.
-DRAWING = re.compile(rb"\x89PNG\r\n|\xff\xd8\xff[\xe0\xe1]..(JFIF|Exif)|\x09\x08\x10\x00\x00\x06\x20\x00", re.DOTALL)
+# The records that xlrd passes over: the starts of a sheet, of any drawn object and of a conditional format.
+BEGINNING, OBJECT, CONDITIONAL_FORMAT = 0x0809, 0x005D, 0x01B0
+CHART_SHEET = b"\x20\x00"
+NOT_DRAWINGS = (b"\x19\x00", b"\x14\x00")  # A comment and a filter's button.
 SCRIPTS = {1: ["sup"], 2: ["sub"]}
 SOLID = 1
 
@@ -24,11 +29,25 @@ def read(job: Job) -> Facts:
         book = xlrd.open_workbook(file_contents=data, formatting_info=True, ragged_rows=True)
     except xlrd.XLRDError as error:
         raise Unusable("locked" if "encrypted" in str(error) else "damaged") from error
-    drawings = [marks.unread("A picture or a chart")] if DRAWING.search(data) else []
-    if not (drawings or any(sheet.nrows for sheet in book.sheets())):
+    unread = list(map(marks.unread, dict.fromkeys(_passed_over(data))))
+    if not (unread or any(sheet.nrows for sheet in book.sheets())):
         raise Unusable("blank")
     lines = [line for sheet in book.sheets() for line in _sheet(sheet)]
-    return job.write_text([*lines, *drawings], "application/vnd.ms-excel")
+    return job.write_text([*lines, *unread], "application/vnd.ms-excel")
+
+
+def _passed_over(data: bytes) -> Iterator[str]:
+    file = compdoc.CompDoc(data, logfile=StringIO())
+    stream, start = file.get_named_stream("Workbook") or file.get_named_stream("Book"), 0
+    while start + 4 <= len(stream):
+        record, size = struct.unpack_from("<HH", stream, start)
+        if record == CONDITIONAL_FORMAT:
+            yield "A conditional format"
+        elif record == BEGINNING and stream[start + 6 : start + 8] == CHART_SHEET:
+            yield "A chart"
+        elif record == OBJECT and stream[start + 8 : start + 10] not in NOT_DRAWINGS:
+            yield "A text box, a picture or another object"
+        start += 4 + size
 
 
 def _sheet(sheet: Any) -> Iterator[str]:
@@ -53,13 +72,15 @@ def _name(y: int, x: int) -> str:
 
 
 def _shown(sheet: Any, y: int, x: int) -> str:
-    """A cell's text, with its raised, lowered and struck parts marked."""
+    """A cell's text, with its raised, lowered, coloured and struck parts marked."""
     book, cell = sheet.book, sheet.cell(y, x)
     runs = [(0, book.xf_list[cell.xf_index].font_index), *sheet.rich_text_runlist_map.get((y, x), [])]
     text, shown = cell.value if runs[1:] else _value(book, cell), ""
     for (start, font_index), (end, _next) in zip(runs, [*runs[1:], (None, None)], strict=True):
         font = book.font_list[font_index]
-        piece = marks.tagged(text[start:end], *SCRIPTS.get(font.escapement, []))
+        colour = bytes(book.colour_map.get(font.colour_index) or ()).hex()
+        tags = [*SCRIPTS.get(font.escapement, []), *marks.colour_tags(colour)]
+        piece = marks.tagged(marks.in_font(text[start:end], font.name), *tags)
         shown += f"~~{piece}~~" if piece and font.struck_out else piece
     return shown
 

@@ -14,7 +14,6 @@ from .job import Unusable
 
 ROMAN = {"m": 1000, "cm": 900, "d": 500, "cd": 400, "c": 100, "xc": 90, "l": 50, "xl": 40, "x": 10, "ix": 9}
 ROMAN |= {"v": 5, "iv": 4, "i": 1}
-EMPHASIS = {"strike": "~~", "bold": "**", "italic": "*"}
 
 
 def lines(data: bytes, format: Literal["docx", "pptx", "rtf"]) -> Iterator[str]:
@@ -83,7 +82,7 @@ def _inlines(inlines: list[Any]) -> str:
 
 def _emphasis(inline: Any) -> str:
     style = inline.style
-    return "".join(sign for name, sign in EMPHASIS.items() if getattr(style, name)) if style else ""
+    return "~~" * style.strike + "**" * style.bold + "*" * style.italic if style else ""
 
 
 def _inline(inline: Any) -> str:

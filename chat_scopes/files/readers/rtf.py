@@ -30,6 +30,7 @@ class Group:
     """What holds between a pair of braces."""
 
     tags: tuple[str, ...] = ()
+    height: tuple[str, ...] = ()  # The tag for text that is moved up or down, apart from `\super` and `\sub`.
     font: str | None = None
     is_text: bool = True
 
@@ -69,14 +70,17 @@ def _spelt_out(source: str) -> Iterator[str]:
             tag = LOOKS.get(word) or PARTS[word]
             others = tuple(each for each in group.tags if each != tag)
             group, piece = replace(group, tags=others if token["number"] == "0" else (tag, *others)), "{}"
+        elif word in ("up", "dn"):
+            height = int(token["number"] or 6) * (1 if word == "up" else -1)
+            group = replace(group, height=tuple(marks.height_tags(height)))
         elif word in ENDS:
             tags = tuple(each for each in group.tags if each not in ENDS[word])
-            group = replace(group, tags=tags, font=None if word == "plain" else group.font)
+            group = Group(tags) if word == "plain" else replace(group, tags=tags)
         elif word == "f":
             group = replace(group, font=fonts.get(token["number"]))
         elif token["text"] and piece.strip("\r\n"):
             shown = _escaped(marks.in_font(_unescaped(piece), group.font)) if group.font else piece
-            piece = marks.tagged(shown, *group.tags)
+            piece = marks.tagged(shown, *dict.fromkeys((*group.height, *group.tags)))
         yield piece
 
 

@@ -16,6 +16,7 @@ from .job import Facts, Job, Unusable
 HEADER_BYTES = 200_000
 SHOWN_HEADERS = ("From", "To", "Cc", "Date", "Subject")
 WEB_PAGE = re.compile(r"(\s|<\?xml[^>]*>|<!--.*?-->)*+<(!doctype html|html|head|body)[\s>]", re.DOTALL | re.IGNORECASE)
+DECLARED = re.compile(rb"<meta[^>]{1,200}charset\s*=|<\?xml[^>]{1,200}encoding\s*=", re.IGNORECASE)
 TEMPLATE_TAG = re.compile(r"\{%.*%\}")
 CODE = re.compile(r"(`+).*?\1", re.DOTALL)  # A page may quote a template.
 # A log's colours, and the NULs that a crash leaves in it, would count as binary. UTF-16 needs them taken in pairs.
@@ -58,7 +59,8 @@ class Decoder:
 
     def decode(self, data: bytes) -> str:
         words = NOT_WORDS.sub(b"", data) if b"\0" in data or b"\x1b" in data else data
-        candidates = [*UNICODE, *OTHER_SCRIPTS, *self._latin]
+        # chardet follows what a page or an XML file declares, unless that is ruled out here.
+        candidates = None if DECLARED.search(data, 0, 4096) else [*UNICODE, *OTHER_SCRIPTS, *self._latin]
         found = detect(words, include_encodings=candidates, max_bytes=len(data), no_match_encoding=self._latin[0])
         if (encoding := found["encoding"]) is None:
             raise Unusable("unknown")

@@ -4,7 +4,7 @@ from lxml import etree
 
 from . import marks, prose
 from .job import Facts, Job
-from .office_package import TRUE, A, Element, Package, R
+from .office_package import TRUE, A, Element, Package, R, parse
 
 MEDIA_TYPE = "application/vnd.openxmlformats-officedocument.wordprocessingml.document"
 W = "{http://schemas.openxmlformats.org/wordprocessingml/2006/main}"
@@ -14,22 +14,32 @@ CHANGES = {f"{W}ins": "ins", f"{W}moveTo": "ins", f"{W}del": "del", f"{W}moveFro
 SCRIPTS = {"superscript": "sup", "subscript": "sub"}
 LOOKS = {"u": "u", "highlight": "mark", "vanish": "hidden"}
 OFF = (None, "0", "false", "off", "none")
+# A run needs spelling out only if it has one of these, a font of signs, or a tracked change around it.
+MEANINGFUL = (
+    "rStyle",
+    "vertAlign",
+    "position",
+    "color",
+    *LOOKS,
+    "delText",
+    "sym",
+    "tab",
+    "noBreakHyphen",
+    "rt",
+    "commentReference",
+)
 
 Settings = dict[str, str]
 
 
 def read(job: Job) -> Facts:
     package = Package(job.path())
-    styles = {
-        style.get(f"{W}styleId"): _settings(style.find(f"{W}rPr"))
-        for name in package.related(package.main, "styles").values()
-        for style in package.xml(name).iter(f"{W}style")
-        if style.get(f"{W}styleId") != "Hyperlink"  # A link's underline says nothing more.
-    }
+    styles = _styles(package)
     others = package.related(package.main, "footnotes", "endnotes", "header", "footer", "comments")
     for name in (package.main, *others.values()):
         root = package.xml(name)
         _spell_out_runs(root, styles)
+        _spell_out_fills(root)
         _spell_out_fields(root)
         _spell_out_drawings(package, name)
     for kind in ("header", "footer", "comments"):
@@ -38,25 +48,59 @@ def read(job: Job) -> Facts:
     return job.write_text(prose.lines(package.saved(), "docx"), MEDIA_TYPE)
 
 
+def _styles(package: Package) -> dict[str, Settings]:
+    """The look of each style's text, with what it inherits."""
+    parts = (parse(package.parts[name]) for name in package.related(package.main, "styles").values())
+    found = {style.get(f"{W}styleId"): style for part in parts for style in part.iterfind(f"{W}style")}
+    found.pop("Hyperlink", None)  # A link's underline says nothing more.
+
+    def look(key: str | None, seen: tuple[str, ...] = ()) -> Settings:
+        if key is None or key not in found or key in seen:
+            return {}
+        return look(_settings(found[key]).get("basedOn"), (*seen, key)) | _settings(found[key].find(f"{W}rPr"))
+
+    return {key: look(key) for key in found}
+
+
 def _spell_out_runs(root: Element, styles: dict[str, Settings]) -> None:
     # anydoc skips a word that has its pronunciation above it, and a table's row inside a form's control.
     etree.strip_elements(root, f"{W}sdtPr", f"{W}sdtEndPr")
     etree.strip_tags(root, *(W + wrapper for wrapper in ("ruby", "rubyBase", "sdt", "sdtContent", "customXml")))
-    for run in list(root.iter(f"{W}r")):
+    for style in root.iter(f"{W}pStyle") if any("vanish" in each for each in styles.values()) else ():
+        if styles.get(style.get(f"{W}val"), {}).get("vanish") not in OFF:  # Its paragraph's runs are hidden.
+            for run in style.getparent().getparent().iter(f"{W}r"):
+                if run.find(f"{W}rPr") is None:
+                    run.insert(0, etree.Element(f"{W}rPr"))
+                run[0].insert(0, etree.Element(f"{W}vanish"))
+    for run in _unusual_runs(root):
         own = _settings(run.find(f"{W}rPr"))
         settings = styles.get(own.get("rStyle", ""), {}) | own
         tags = [SCRIPTS[settings["vertAlign"]]] if settings.get("vertAlign") in SCRIPTS else []
+        if not tags and (height := settings.get("position", "")).removeprefix("-").isdigit():
+            tags += marks.height_tags(int(height))
         tags += [tag for name, tag in LOOKS.items() if settings.get(name) not in OFF]
+        if run.getparent().tag != f"{W}hyperlink":
+            tags += marks.colour_tags(own.get("color", ""))
         tags += [CHANGES[change.tag] for change in run.iterancestors(*CHANGES)]
         is_plain = not tags and settings.get("rFonts") not in marks.SIGNS
         for child in list(run):
-            if is_plain and child.tag in (f"{W}t", f"{W}rPr"):  # Most of a document, which needs no change.
+            if is_plain and child.tag in (f"{W}t", f"{W}rPr"):
                 continue
             if (text := _characters(child, settings.get("rFonts"))) is not None:
                 run.replace(child, _text(marks.tagged(text, *tags)))
     for mark in list(root.iterfind(f".//{W}pPr/{W}rPr/{W}del")):  # A deleted clause no longer takes a number.
         etree.strip_elements(mark.getparent().getparent(), f"{W}numPr", f"{W}pStyle")
     etree.strip_tags(root, *CHANGES)
+
+
+def _unusual_runs(root: Element) -> list[Element]:
+    """In the document's order. Most runs are plain, and looking at each would take much of a long document's time."""
+    signs = [each for each in root.iter(f"{W}rFonts") if each.get(f"{W}ascii") in marks.SIGNS]
+    found = {
+        run for each in (*root.iter(*(W + name for name in MEANINGFUL)), *signs) for run in each.iterancestors(f"{W}r")
+    }
+    found.update(run for change in root.iter(*CHANGES) for run in change.iter(f"{W}r"))
+    return [run for run in root.iter(f"{W}r") if run in found] if found else []
 
 
 def _characters(child: Element, font: str | None) -> str | None:
@@ -76,6 +120,13 @@ def _characters(child: Element, font: str | None) -> str | None:
         case "commentReference":
             return f"[Comment {child.get(f'{W}id')}]"
     return None
+
+
+def _spell_out_fills(root: Element) -> None:
+    """A cell's colour may be all that it says, as in a table of statuses."""
+    for shading in list(root.iterfind(f".//{W}tcPr/{W}shd")):
+        for colour in marks.colour_tags(shading.get(f"{W}fill", "")):
+            shading.getparent().getparent().append(_paragraph(f"[{colour} fill]"))
 
 
 def _spell_out_fields(root: Element) -> None:
