@@ -6,7 +6,7 @@ from uuid import UUID
 
 from django.contrib import admin, messages
 from django.core.exceptions import PermissionDenied
-from django.db.models import Count, OuterRef, QuerySet, Subquery, Sum
+from django.db.models import Case, Count, OuterRef, QuerySet, Subquery, Sum, Value, When
 from django.http import Http404, HttpRequest, HttpResponse, HttpResponseBase, StreamingHttpResponse
 from django.shortcuts import get_object_or_404
 from django.urls import URLPattern, path
@@ -16,10 +16,10 @@ from django.utils.translation import ngettext
 
 from chat_scopes.admin.base import USERNAME, ReadOnly, is_chat_page
 from chat_scopes.admin.filters import AccountFilter, FeedbackFilter, KindFilter, StateFilter, ratings_for
-from chat_scopes.models import Conversation, Job, Member, Message, Task, Turn
+from chat_scopes.models import Conversation, HandOver, Job, Member, Message, Task, Turn
 from chat_scopes.policy import roles
 from chat_scopes.rendering import cards, data_cards, render
-from chat_scopes.service import feedback, file_transfers, sharing, stopping
+from chat_scopes.service import feedback, file_transfers, sharing, stopping, taking_over
 from chat_scopes.store import deletion, transcript
 from chat_scopes.store.figures import failed
 from chat_scopes.store.ratings import with_prompts, with_rating
@@ -46,7 +46,7 @@ class ConversationAdmin(ReadOnly):
     ordering = ("-pk",)
     fields = ("uuid", "title", "owner", "account", "kind_label", "scope_key", "state", "created_at", "updated_at")
     readonly_fields = fields
-    actions = ("force_unlock", "stop_sharing", "export_feedback")
+    actions = ("force_unlock", "stop_sharing", "hand_back", "export_feedback")
 
     class Media:
         css = {"all": ["chat_scopes_admin/conversation.css"]}
@@ -71,7 +71,8 @@ class ConversationAdmin(ReadOnly):
         failures = (
             failed(Turn.objects.filter(conversation=OuterRef("pk"))).values("conversation").annotate(n=Count("pk"))
         )
-        state = Subquery(answers.order_by("-position").values("status")[:1])
+        last = Subquery(answers.order_by("-position").values("status")[:1])
+        state = Case(When(agent_paused=True, then=Value("handed_over")), default=last)
         return super().get_queryset(request).annotate(state=state, failures=Subquery(failures.values("n")))
 
     def get_object(self, request: HttpRequest, object_id: str, from_field: str | None = None) -> Any:
@@ -140,6 +141,14 @@ class ConversationAdmin(ReadOnly):
             self.log_change(request, conversation, "Stopped sharing.")
         self.message_user(request, ngettext("%d member removed.", "%d members removed.", len(members)) % len(members))
 
+    @admin.action(description=_("Hand back to the agent"), permissions=["unshare"])
+    def hand_back(self, request: HttpRequest, queryset: QuerySet[Conversation]) -> None:
+        paused = list(queryset.filter(agent_paused=True))
+        for conversation in paused:
+            taking_over.hand_back(conversation)
+            self.log_change(request, conversation, "Handed back to the agent.")
+        self.message_user(request, _("Handed back: %d.") % len(paused))
+
     @admin.action(description=_("Export rated answers as JSON Lines"), permissions=["view"])
     def export_feedback(self, request: HttpRequest, queryset: QuerySet[Conversation]) -> StreamingHttpResponse | None:
         """While the list is filtered by one rating, only the answers with that rating are exported."""
@@ -183,6 +192,7 @@ class ConversationAdmin(ReadOnly):
                 conversation.ratings.select_related("message", "user").order_by("-rated_at")[:TURNS_SHOWN]
             ),
             "members": sharing.members_of(conversation) if conversation.member_count else [],
+            "hand_over": conversation.agent_paused and HandOver.objects.filter(conversation=conversation).first(),
             "card_stylesheets": [url for url in (assets.bundle().url("lazy/card.css"), cards.stylesheet_url()) if url],
             "data_stylesheet": assets.bundle().url("lazy/data-card.css"),
             "earlier": page.next,

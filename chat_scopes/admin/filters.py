@@ -88,6 +88,7 @@ class StateFilter(KindFilter):
         "streaming": _("Running"),
         "awaiting_approval": _("Awaiting approval"),
         "awaiting_answer": _("Awaiting an answer"),
+        "handed_over": _("Handed over"),
         "complete": _("Idle"),
         "stopped": _("Stopped"),
         "failed": _("Failed"),

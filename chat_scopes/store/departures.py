@@ -21,6 +21,14 @@ from chat_scopes.store.database import BATCH
 from chat_scopes.store.deletion import delete_rows
 from chat_scopes.store.locking import changing
 
+USER_COLUMNS: dict[Any, str] = {
+    Member: "user",
+    Message: "author",
+    Task: "owner",
+    AnswerRating: "user",
+    HandOver: "requested_by",
+}
+
 
 def decided_as_approver(user_id: Any) -> QuerySet[Job]:
     return Job.objects.filter(decided_by=user_id, approvers__isnull=False).exclude(turn__actor=user_id)
@@ -30,8 +38,7 @@ def shared_by(user_id: Any) -> set[int]:
     """The conversations in which others have had a part, and in which this user has a role or has left something."""
     found = set(Conversation.objects.filter(owner=user_id, team_version__gt=0).values_list("pk", flat=True))
     found.update(decided_as_approver(user_id).values_list("conversation_id", flat=True))
-    columns = {Member: "user", Message: "author", Task: "owner", AnswerRating: "user", HandOver: "requested_by"}
-    for table, column in columns.items():
+    for table, column in USER_COLUMNS.items():
         rows = table.objects.filter(conversation__team_version__gt=0, **{column: user_id})
         found.update(rows.values_list("conversation_id", flat=True).distinct())
     return found

@@ -36,6 +36,7 @@ from tests.team import people
 from tests.unit.conftest import tools
 
 configure, project, team, threads, user = people.configure, people.project, people.team, people.threads, people.user
+bosses = people.bosses
 
 SECRET = "SECRET"
 PARAMETER = re.compile(r"<\w+:(\w+)>")
@@ -159,6 +160,16 @@ def test_no_route_gives_another_member_what_was_looked_up(findings, team):
     team.alice.ask("never mind")
     told = team.bruno.do(service.wait) and [message.text for message in team.bruno.messages if message.own]
     assert "TurnContext(" in "".join(told) and SECRET not in "".join(told)
+
+
+def test_no_route_opens_the_conversation_to_one_who_may_only_approve_or_take_over(findings, team, bosses, configure):
+    configure(hand_over_to=people.on_duty, tools={"publish": {"APPROVERS": "tests.team.people.on_duty"}})
+    team.alice.note(SECRET), team.alice.do(service.pause_agent)
+    for name, method, route, body in requests(team):
+        response = bosses[0].api(method, route, body)
+        assert SECRET not in read(response), name
+        if route.startswith(f"conversations/{team.alice.conversation_id}"):
+            assert response.status_code in ((404, 409) if name == "decide" else (404,)), name
 
 
 def test_another_members_call_has_its_name_label_and_state(findings, team):

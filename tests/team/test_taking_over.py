@@ -191,6 +191,16 @@ def test_a_member_on_duty_can_take_it_and_steps_in_at_once_if_there_is_nobody_el
     assert put(first, True) == 204 and answering(alice) == "boss1"
 
 
+def test_the_admin_shows_who_asked_and_hands_back(team, bosses, admin_client):
+    team.bruno.do(service.pause_agent, reason="<Urgent>")
+    key, base = Conversation.objects.get().pk, "/admin/chat_scopes/conversation/"
+    assert all(shown in admin_client.get(f"{base}{key}/change/").text for shown in ("&lt;Urgent&gt;", "Nobody yet"))
+    assert admin_client.get(f"{base}?state=handed_over").context["cl"].result_count == 1
+    admin_client.post(base, {"action": "hand_back", "_selected_action": key})
+    assert answering(team.alice) == "the agent"
+    assert admin_client.get(f"{base}?state=handed_over").context["cl"].result_count == 0
+
+
 def test_the_reason_goes_with_whoever_gave_it_and_the_request_with_its_conversation(team, bosses):
     team.bruno.do(service.pause_agent, reason="GONE")
     team.bruno.do(service.unshare, "bruno"), team.bruno.user.delete()
