@@ -1,9 +1,13 @@
 import json
 from datetime import UTC, datetime
 
+from pydantic_ai.models.openai import OpenAIChatModel
+from pydantic_ai.providers.openai import OpenAIProvider
+
 from chat_scopes import ChatScopeInfo
 from tests.site.workshop import generator
 from tests.site.workshop.models import Entry
+from tests.site.workshop.sdk import client
 
 
 def strict_policy(get_response):
@@ -39,3 +43,9 @@ async def assistant(context):
         return
     async for event in generator.answer(context):
         yield event
+
+
+def models(project, user):
+    provider = OpenAIProvider(openai_client=client)
+    labels = {"quick": "Quick", "deep": "Deep <think>"}
+    return {name: {"LLM": OpenAIChatModel(name, provider=provider), "LABEL": label} for name, label in labels.items()}

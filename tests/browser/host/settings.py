@@ -1,7 +1,7 @@
 """The test site with a strict content security policy, a budget rule and a page with hostile styles."""
 
 from tests.site.settings import *  # noqa: F403
-from tests.site.settings import CHAT_SCOPES, INSTALLED_APPS, MIDDLEWARE
+from tests.site.settings import CHAT_SCOPES, INSTALLED_APPS, MIDDLEWARE, merged
 
 INSTALLED_APPS = [*INSTALLED_APPS, "tests.browser.host"]
 MIDDLEWARE = ["tests.browser.host.hooks.strict_policy", *MIDDLEWARE]
@@ -11,10 +11,11 @@ CHAT_SCOPES["SCOPES"]["project"]["INFO"] = "tests.browser.host.hooks.describe"
 CHAT_SCOPES["SCOPES"]["project"]["ATTACHMENTS"] = True
 CHAT_SCOPES["SCOPES"]["project"]["STARTERS"] = ["Sum it up"]
 CHAT_SCOPES["CARD_STYLESHEET"] = "/cards.css"
-CHAT_SCOPES["SCOPES"]["project"]["TOOLS"] = {
+CARDS = {
     "parse": {"LABEL": "Find <an> order", "TEMPLATE": "host/order.html"},
     "publish": {"TEMPLATE": "host/publish.html"},
 }
+CHAT_SCOPES["SCOPES"]["project"] = merged(CHAT_SCOPES["SCOPES"]["project"], {"TOOLS": CARDS})
 CHAT_SCOPES["SCOPES"]["review"] = {**CHAT_SCOPES["SCOPES"]["notebook"]}
 CHAT_SCOPES["SCOPES"]["assistant"] = {
     "ACCESS": "tests.browser.host.hooks.anyone",

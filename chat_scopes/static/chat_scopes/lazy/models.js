@@ -21,7 +21,8 @@ export function addTo({ api }, conversation, { composer }) {
 
   picker.onchange = () => choose(conversation, picker.value);
   start();
-  return ({ model }) => {
+  return ({ model, team }) => {
+    picker.hidden = Boolean(team?.agentPaused);
     if (model && picker.value !== model) picker.value = model;
   };
 }
@@ -29,8 +30,9 @@ export function addTo({ api }, conversation, { composer }) {
 /**
  * @param {Context} context
  * @param {Conversation} conversation
+ * @param {Message} answer
  */
-export function askWhichToRetryWith({ dialog }, conversation) {
+export function askWhichToRetryWith({ dialog }, conversation, answer) {
   /** @param {Model} model */
   function option({ name, label }) {
     function onclick() {
@@ -41,7 +43,8 @@ export function askWhichToRetryWith({ dialog }, conversation) {
     return h("button", { type: "button", class: "button", onclick }, label);
   }
 
-  dialog.show("retryWith", h("div", "stack", ...conversation.state().models.map(option)));
+  const others = conversation.state().models.filter(({ name }) => name !== answer.model);
+  dialog.show("retryWith", h("div", "stack", ...others.map(option)));
 }
 
 /**

@@ -64,7 +64,7 @@ export function modelName(context, conversation, { message, canAct, isLast }) {
   if (!label || message.role === "user") return null;
   if (!canAct || !isLast || models.length < 2) return h("bdi", "model", label);
   const onclick = async () =>
-    (await loaded(conversation, import("../lazy/models.js")))?.askWhichToRetryWith(context, conversation);
+    (await loaded(conversation, import("../lazy/models.js")))?.askWhichToRetryWith(context, conversation, message);
   return h("button", { class: "model", title: t("retryWith"), onclick }, label, icon("next"));
 }
 

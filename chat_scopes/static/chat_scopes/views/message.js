@@ -138,6 +138,7 @@ export function createMessage(context, conversation, { addToDraft, editLastPromp
     const canEdit = canAct && message.role === "user" && message.toAgent && !isQueued;
     return [
       message.versions.length > 1 && versionSwitcher(),
+      (shown.isLast || textOf(message) !== "") && modelName(context, conversation, shown),
       textOf(message) !== "" && iconButton("copy", "copy", copyText),
       ...(canRate ? ["up", "down"].map(ratingButton) : []),
       message.feedback && commentButton(),
@@ -147,7 +148,6 @@ export function createMessage(context, conversation, { addToDraft, editLastPromp
       isQueued && iconButton("withdraw", "close", ignoreDoubleClick(withdraw)),
       shown.steering === "offered" && button("sendNow", conversation.steer),
       ...(canAct ? nextSteps(context, conversation, shown, editLastPrompt) : []),
-      modelName(context, conversation, shown),
     ];
   }
 
