@@ -1,4 +1,6 @@
-"""What the help desk gives chat_scopes: an agent, a description of a ticket, and first prompts."""
+"""What the help desk gives chat_scopes: an agent, its models, a description of a ticket, and first prompts."""
+
+from typing import Any
 
 from django.conf import settings
 from django.contrib.auth.models import User
@@ -26,6 +28,15 @@ agent = Agent(
 def situation(ctx: RunContext[TurnContext]) -> str:
     ticket = ctx.deps.scope
     return f"The ticket is #{ticket.pk}, {ticket.title!r}, from {ticket.customer}."
+
+
+def models_for(ticket: Ticket, user: User) -> dict[str, dict[str, Any]]:
+    """The first is the default. The slow one leaves time to try Stop and Send now."""
+    real = {"real": {"LLM": settings.CHAT_MODEL, "LABEL": settings.CHAT_MODEL}} if settings.CHAT_MODEL else {}
+    return real | {
+        "offline": {"LLM": OfflineModel(), "LABEL": "Offline rules"},
+        "slow": {"LLM": OfflineModel(slowdown=8), "LABEL": "Offline rules, slow"},
+    }
 
 
 def describe(ticket: Ticket, user: User) -> ChatScopeInfo:

@@ -8,12 +8,14 @@ class Account(NamedTuple):
     password: str
     access: str
     teams: tuple[str, ...] = ()
+    is_lead: bool = False
     is_admin: bool = False
 
 
 ACCOUNTS = [
     Account("alice", "demo", "Support and Billing tickets", ("Support", "Billing")),
     Account("bob", "demo", "Support tickets only", ("Support",)),
+    Account("carol", "demo", "Both teams' tickets, as their lead", ("Support", "Billing"), is_lead=True),
     Account("admin", "demo", "Every ticket, and the admin", is_admin=True),
 ]
 

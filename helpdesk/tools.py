@@ -6,7 +6,7 @@ from typing import Annotated, Any, TypeVar
 
 from django.db import transaction
 from django.utils import timezone
-from pydantic import StringConstraints
+from pydantic import PositiveInt, StringConstraints
 from pydantic_ai import FunctionToolset, ModelRetry, RunContext
 
 from chat_scopes import Cited, Source, TurnContext, service
@@ -91,6 +91,12 @@ def set_priority(ctx: Context, priority: Ticket.Priority) -> dict[str, Any]:
 def close_ticket(ctx: Context, resolution: Text) -> dict[str, Any]:
     """Close this ticket, with a sentence on how it was resolved."""
     return record(ctx.deps, f"Closed: {resolution}", status=Ticket.Status.CLOSED)
+
+
+@desk_tools.tool
+def refund(ctx: Context, dollars: PositiveInt, reason: Text) -> dict[str, Any]:
+    """Refund this ticket's customer. A team lead has to approve it."""
+    return record(ctx.deps, f"Refunded ${dollars}: {reason}")
 
 
 @transaction.atomic

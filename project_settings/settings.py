@@ -34,6 +34,9 @@ CHAT_SCOPES = {
             "INFO": "helpdesk.chat.describe",
             "SEARCH": ["title", "customer"],
             "ATTACHMENTS": True,
+            "MODELS": "helpdesk.chat.models_for",
+            "SHARE_WITH": "helpdesk.access.colleagues",
+            "HAND_OVER_TO": "helpdesk.access.leads",
             "DATA": DESK_DATA,
             "TOOLS": {
                 "read_ticket": {"LABEL": "Read the ticket", "TEMPLATE": "helpdesk/cards/ticket.html"},
@@ -44,6 +47,11 @@ CHAT_SCOPES = {
                 "add_comment": {"LABEL": "Add a comment", "TEMPLATE": "helpdesk/cards/comment.html"},
                 "set_priority": {"LABEL": "Set the priority", "TEMPLATE": "helpdesk/cards/ticket.html"},
                 "close_ticket": {"LABEL": "Close the ticket", "TEMPLATE": "helpdesk/cards/close.html"},
+                "refund": {
+                    "LABEL": "Refund the customer",
+                    "TEMPLATE": "helpdesk/cards/refund.html",
+                    "APPROVERS": "helpdesk.access.leads",
+                },
                 "export_ticket": {"LABEL": "Export the ticket"},
                 "schedule_task": {"LABEL": "Schedule a task"},
                 "list_tasks": {"LABEL": "List tasks"},

@@ -24,8 +24,9 @@ Rules = Callable[[str], rules.Script]
 
 
 class OfflineModel(FunctionModel):
-    def __init__(self, script_for: Rules = rules.script_for) -> None:
-        super().__init__(reply, stream_function=partial(stream, script_for), model_name="offline", profile=TEXT_ONLY)
+    def __init__(self, script_for: Rules = rules.script_for, slowdown: int = 1) -> None:
+        write = partial(stream, script_for, slowdown / settings.OFFLINE_WORDS_PER_SECOND)
+        super().__init__(reply, stream_function=write, model_name="offline", profile=TEXT_ONLY)
 
     @asynccontextmanager
     async def request_stream(
@@ -39,15 +40,15 @@ class OfflineModel(FunctionModel):
 
 
 async def stream(
-    script_for: Rules, messages: list[ModelMessage], info: AgentInfo
+    script_for: Rules, seconds_per_word: float, messages: list[ModelMessage], info: AgentInfo
 ) -> AsyncIterator[str | DeltaToolCalls]:
     step = next_step(script_for, messages)
     if isinstance(step, rules.Call):
-        await asyncio.sleep(10 / settings.OFFLINE_WORDS_PER_SECOND)
+        await asyncio.sleep(10 * seconds_per_word)
         yield {0: DeltaToolCall(name=step.tool, json_args=json.dumps(step.arguments))}
         return
     for word in re.findall(r"\s*\S+", step):
-        await asyncio.sleep(1 / settings.OFFLINE_WORDS_PER_SECOND)
+        await asyncio.sleep(seconds_per_word)
         yield word
 
 
@@ -70,7 +71,7 @@ def next_step(script_for: Rules, messages: list[ModelMessage]) -> rules.Call | s
         call = next(script)
         for result in results:
             if result.outcome == "denied":
-                return "You declined, so I changed nothing."
+                return "That was declined, so I changed nothing."
             if result.outcome != "success" or not isinstance(result.content, call.returns):  # A cut result is text.
                 return f"`{call.tool}` gave me nothing that I can use. {rules.plain(str(result.content)[:300])}"
             call = script.send(result.content)

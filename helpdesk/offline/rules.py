@@ -18,6 +18,8 @@ EXAMPLES = [
     "Comment: I called the customer",
     "Change the priority",
     "Close this ticket: the fix is live",
+    "Refund $240: charged twice",
+    "I want to talk to a person",
     "Check this ticket every weekday at 9",
     "List my tasks",
     "Export this ticket",
@@ -97,6 +99,19 @@ def close(prompt: str) -> Script:
     return f"{linked(ticket)} is now **{ticket['status']}**."
 
 
+def refund(prompt: str) -> Script:
+    if not (dollars := named(r"[1-9]\d{0,5}", prompt)):
+        return "How much? Write, for example, `Refund $240: charged twice`."
+    reason = after(r":|\bbecause\b", prompt) or "Goodwill."
+    ticket = yield Call("refund", {"dollars": int(dollars), "reason": reason})
+    return f"I refunded ${dollars} to {plain(ticket['customer'])}."
+
+
+def hand_over(prompt: str) -> Script:
+    yield Call("hand_over", {"reason": after(r":|\bbecause\b", prompt) or "I cannot help further."}, returns=str)
+    return "I have asked a team lead to take over."
+
+
 def schedule(prompt: str) -> Script:
     task = yield Call("schedule_task", {"prompt": "Summarise this ticket", **timing(prompt)})
     return f"Scheduled: {task['schedule']}. You can [edit, pause or run the task]({task['link']})."
@@ -172,6 +187,8 @@ RULES: dict[str, Callable[[str], Script]] = {
     r"\b(comment|note)\b": comment,
     TRIAGE: triage,
     r"\bclose\b": close,
+    r"^\W*refund\b": refund,
+    r"\b(person|human)\b": hand_over,
     r"\b(change|set|raise|lower)\b.*\bpriority\b": prioritise,
     r"^\W*(export|download)\b": export,
     CHART: chart,

@@ -16,21 +16,29 @@ class Command(BaseCommand):
     help = "Loads the sample accounts, tickets and articles into an empty help desk, and prints the logins."
 
     def handle(self, *args: Any, **options: Any) -> None:
-        if not Group.objects.exists():
-            self.load()
+        with transaction.atomic():
+            is_empty = not Group.objects.exists()
+            self.add_missing_accounts()
+            if is_empty:
+                self.load()
         self.stdout.write(f"\nThe help desk: http://127.0.0.1:{os.environ.get('PORT', 8000)}/\n\n")
         for account in ACCOUNTS:
             self.stdout.write(f"  {account.name:5} / {account.password}   {account.access}")
         self.stdout.write(f"\nModel: {settings.CHAT_MODEL or 'offline rules (set CHAT_MODEL for a real one)'}\n\n")
 
-    @transaction.atomic
-    def load(self) -> None:
-        teams = {name: Group.objects.create(name=name) for name in sorted({ticket["team"] for ticket in TICKETS})}
-        users = {}
+    def add_missing_accounts(self) -> None:
+        for name in sorted({ticket["team"] for ticket in TICKETS}):
+            Group.objects.get_or_create(name=name)
         for account in ACCOUNTS:
-            create = User.objects.create_superuser if account.is_admin else User.objects.create_user
-            users[account.name] = create(account.name, password=account.password)
-            users[account.name].groups.set(teams[name] for name in account.teams)
+            if not User.objects.filter(username=account.name).exists():
+                flags = {"is_staff": account.is_lead or account.is_admin, "is_superuser": account.is_admin}
+                user = User.objects.create_user(
+                    account.name, None, account.password, first_name=account.name.title(), **flags
+                )
+                user.groups.set(Group.objects.filter(name__in=account.teams))
+
+    def load(self) -> None:
+        teams, users = Group.objects.in_bulk(field_name="name"), User.objects.in_bulk(field_name="username")
         for age, sample in enumerate(TICKETS):
             updated = timezone.now() - timedelta(hours=1 + 7 * age)
             fields = {**sample, "team": teams[sample["team"]], "updated_at": updated}
