@@ -160,6 +160,6 @@ def _next_in_queue(conversation: Conversation, author_id: Any) -> dict[int, bool
 
     A turn has one `page`, so a question about something else needs a turn of its own.
     """
-    queue = list(branches.queued(conversation).values_list("pk", "scheduled", "author_id", "page", named=True))
+    queue = branches.queued(conversation).values_list("pk", "scheduled", "author_id", "page", named=True)
     taken = takewhile(lambda row: (row.author_id, row.page or {}) == (author_id, queue[0].page or {}), queue)
     return {row.pk: row.scheduled for row in taken}
