@@ -91,6 +91,17 @@ def test_math_is_laid_out_and_a_wide_formula_scrolls(phone, provider):
     assert phone.prose.locator(".formula").last.evaluate("(box) => box.scrollWidth > box.clientWidth")
 
 
+def test_equations_have_their_numbers_in_a_column_and_bare_tags_are_drawn(phone, provider):
+    rows = "\\begin{align}\na &= b + c + d \\tag{1} \\\\\nx^2 &= 2 \\tag{2}\n\\end{align}"
+    tags = "H<sub>2</sub>O, 10<sup>3</sup> and <kbd><kbd>Ctrl</kbd>+<kbd>C</kbd></kbd>"
+    phone.ask(provider.script(f"{rows}\n\n$$E = mc^2 \\tag{{3}}$$\n\n{tags}"))
+    first, second, third = (number.bounding_box() for number in phone.prose.locator("mtext").all())
+    power = phone.prose.locator("msup").last.bounding_box()
+    assert first["x"] == pytest.approx(second["x"], abs=1) and third["x"] > power["x"] + power["width"] + 20
+    expect(phone.prose.locator("p").last).to_have_text("H2O, 103 and Ctrl+C")
+    expect(phone.prose.locator("kbd kbd").first).to_have_css("border-top-width", "1px")
+
+
 def test_half_a_formula_shows_its_source(chat, provider):
     gate = provider.gate()
     chat.say(provider.script(r"**So** \(a*b*c + \{", gate, r"d\}\)."))
@@ -103,9 +114,9 @@ def test_half_a_formula_shows_its_source(chat, provider):
 def test_a_formula_is_announced_by_its_source(chat, provider):
     expect(chat.field).to_be_visible()
     chat.page.get_by_role("status").evaluate(LISTEN)
-    chat.ask(provider.script(r"It is $\frac{1}{2}$."))
+    chat.ask(provider.script(r"It is $\frac{1}{2}$ of 10<sup>3</sup>."))
     chat.page.wait_for_function("() => heard.length")
-    assert r"It is \frac{1}{2}." in chat.page.evaluate("heard.join()")
+    assert r"It is \frac{1}{2} of 10^3." in chat.page.evaluate("heard.join()")
 
 
 def test_tasks_have_named_boxes_and_lines_break(chat, provider):

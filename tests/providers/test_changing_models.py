@@ -77,15 +77,19 @@ def test_a_smaller_context_gets_a_summary_from_the_model_that_has_it(rigs, model
     assert set(facts(900, 1000).split()) <= set(" ".join(aside.prompts[0] for aside in small.asides).split())
 
 
-def test_the_agents_own_headers_and_body_go_to_its_own_provider_alone(rigs, chat, configure):
+def test_the_agents_own_headers_and_body_go_to_its_own_provider_alone(rigs, models, chat, configure):
     secrets = {"extra_headers": {"X-Key": "SECRET"}, "extra_body": {"key": "SECRET"}}
     configure(agent=Agent(rigs["anthropic"].model(), model_settings=secrets))
+    model = rigs["openai-chat"].model()
+    own = {"extra_headers": {"X-Own": "kept"}}
+    models["openai-chat"]["LLM"] = type(model)("other", provider=model.provider, settings=own)
     for name, rig in rigs.items():
         rig.script("Done.")
         chat.conversation_id = None
         chat.ask("Go", model=name)
         sent = [f"{request.headers}{request.body}".count("SECRET") for request in (*rig.requests, *rig.asides)]
         assert sent == ([2, 2] if name == "anthropic" else [0, 0])
+    assert rigs["openai-chat"].requests[0].headers["X-Own"] == "kept"
 
 
 def test_each_request_is_billed_to_its_own_model(rigs, chat, configure):

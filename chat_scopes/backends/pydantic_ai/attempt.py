@@ -25,7 +25,7 @@ from chat_scopes.backends.pydantic_ai import faults, output_checks, sizes, spend
 from chat_scopes.backends.pydantic_ai.attachments import Prompt, TurnFiles
 from chat_scopes.backends.pydantic_ai.faults import Fault
 from chat_scopes.backends.pydantic_ai.given_toolset import as_toolset
-from chat_scopes.backends.pydantic_ai.model_facts import FOR_OWN_PROVIDER_ONLY, is_foreign
+from chat_scopes.backends.pydantic_ai.model_facts import is_foreign
 from chat_scopes.backends.pydantic_ai.requests import TidyRequests
 from chat_scopes.backends.pydantic_ai.responses import ResponseReader
 from chat_scopes.backends.pydantic_ai.tools import RecordTools, call_started, paused
@@ -57,6 +57,7 @@ class Attempt:
         self._agent, self._model, self._input, self._emit, self._reader = agent, model, request, emit, reader
         self._carried, self._files = carried, files
         self._tools, self._tidy = RecordTools(emit, request.approvers), TidyRequests()
+        self._tidy.is_foreign = bool(request.context.model) and is_foreign(model, agent)
         self._fault: Fault | None = None
         self._checks_output = not output_checks.takes_any_text(agent.output_type)
         self._unchecked: ModelResponse | None = None  # The latest response, until it has passed or been rejected.
@@ -113,9 +114,6 @@ class Attempt:
             "conversation_id": str(context.conversation_id),
             "infer_name": False,
         }
-        if context.model and is_foreign(self._model, self._agent):  # It gets its own in place of the agent's.
-            own = getattr(self._model, "settings", None) or {}
-            options["model_settings"] = {name: own.get(name, {}) for name in FOR_OWN_PROVIDER_ONLY}
         may_pause = [self._agent.output_type, DeferredToolRequests]
         try:
             return await stack.enter_async_context(self._agent.iter(prompt, output_type=may_pause, **options))

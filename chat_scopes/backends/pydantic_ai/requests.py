@@ -13,7 +13,7 @@ from pydantic_ai.models import ModelRequestContext
 from chat_scopes.backends import inline_reasoning
 from chat_scopes.backends.inline_reasoning import CLOSE, OPEN, opens_tag, without_reasoning
 from chat_scopes.backends.pydantic_ai import faults, output_checks
-from chat_scopes.backends.pydantic_ai.model_facts import name_of, underlying
+from chat_scopes.backends.pydantic_ai.model_facts import FOR_OWN_PROVIDER_ONLY, name_of, underlying
 from chat_scopes.values.text import UNSTORABLE, storable
 
 # In a response's metadata: whether its text began as reasoning. The next request to that model goes by it.
@@ -24,6 +24,7 @@ OPENED = "chat_scopes_opened_think"
 class TidyRequests(AbstractCapability[Any]):
     latest: ModelRequestContext | None = None
     has_check: bool = False  # Whether another capability of the run may reject or rewrite a response.
+    is_foreign: bool = False  # Whether the user has chosen another provider than the agent's own.
 
     async def before_run(self, ctx: RunContext[Any]) -> None:
         self.has_check = bool(ctx.root_capability and output_checks.has_check(ctx.root_capability, self))
@@ -48,9 +49,12 @@ class TidyRequests(AbstractCapability[Any]):
     async def prepare_model_request(self, ctx: RunContext[Any], request_context: ModelRequestContext) -> Any:
         """Turn off the SDK's own retries. Ours tell the reader, and must not be multiplied by them."""
         self.latest = request_context
-        if any("max_retries" in model.unsupported_settings for model in underlying(request_context.model)):
-            return request_context
-        return replace(request_context, model_settings={**(request_context.model_settings or {}), "max_retries": 0})
+        settings: Any = dict(request_context.model_settings or {})
+        if self.is_foreign:  # The model adds any that are its own again.
+            settings = {name: value for name, value in settings.items() if name not in FOR_OWN_PROVIDER_ONLY}
+        if not any("max_retries" in model.unsupported_settings for model in underlying(request_context.model)):
+            settings["max_retries"] = 0
+        return replace(request_context, model_settings=settings)
 
     async def after_model_request(
         self, ctx: RunContext[Any], *, request_context: ModelRequestContext, response: ModelResponse
