@@ -158,7 +158,7 @@ def test_one_heartbeat_serves_all_turns(user, project, counted):
     Turn.objects.update(status="running")
     drafts = {turn.pk: Checkpoint(1, [{"type": "text", "text": str(turn.pk)}]) for turn in Turn.objects.all()}
     with counted() as statements:
-        assert leases.beat(drafts) == dict.fromkeys(drafts, (1, False))
+        assert leases.beat(drafts) == dict.fromkeys(drafts, (1, False, False))
     assert len(statements) == 2
     leases.beat(dict.fromkeys(drafts, Checkpoint(1, [])))
     assert all(turn.draft == drafts[turn.pk].parts for turn in Turn.objects.all())
