@@ -27,7 +27,7 @@ def test_a_scope_is_listed_once_with_the_hosts_description(alice, bruno):
     blank = {"description": None, "lastUpdated": None, "accessMode": None}
     expected = {"id": key, "title": f"Project of {alice.name}", "subtitle": f"Project {key}", "status": "open", **blank}
     assert alice.get("project/scopes/") == {"results": [expected], "next": None}
-    assert alice.get(f"project/scopes/{key}/") == expected | {"url": None, "starters": []}
+    assert alice.get(f"project/scopes/{key}/") == expected | {"url": None, "starters": [], "models": []}
 
 
 def test_a_scope_with_no_description_is_titled_by_str(alice):
