@@ -58,7 +58,8 @@ def test_conversations_come_newest_first(alice, tab, provider):
     row = alice.conversations()[0]
     assert row.keys() == INFO_KEYS
     assert (row["conversationId"], row["owner"], row["title"]) == (tab.conversation, alice.name, provider.title)
-    assert alice.get(f"conversations/{tab.conversation}/") == row | {"kind": "project", "scopeId": tab.scope}
+    details = row | {"kind": "project", "scopeId": tab.scope, "role": "owner", "shared": False, "model": None}
+    assert details.items() <= alice.get(f"conversations/{tab.conversation}/").items()
 
 
 def test_a_replay_and_its_cursor_cover_a_long_conversation(alice):
