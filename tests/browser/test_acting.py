@@ -142,9 +142,9 @@ def test_a_task_that_keeps_failing_is_paused_and_its_page_says_why(editor, provi
         editor.button("Run now").click()
         expect(runs).to_have_count(count + 1)
         alice.settled(stored_task(editor, alice)["conversationId"], "failed")
-    expect(page.locator(".task .notice")).to_have_text("Paused after 3 failed runs in a row.")
+    expect(page.locator(".task .notice:visible")).to_have_text("Paused after 3 failed runs in a row.")
     editor.button("Resume").click()
-    expect(page.locator(".task .notice")).to_have_count(0)
+    expect(page.locator(".task .notice:visible")).to_have_count(0)
 
 
 def test_a_task_is_shown_only_to_its_owner_and_leaves_the_page_with_lost_access(editor, visit, alice, bruno):
