@@ -237,8 +237,9 @@ def _body(request: HttpRequest, operation: Operation) -> Any:
     content = request.read() if limit is None else request.read(limit + 1)
     if limit is not None and len(content) > limit:
         raise _too_large(limit)
+    empty_form = f"--{(request.content_params or {}).get('boundary')}--".encode()  # As Django's test client sends.
     try:
-        return JSONParser().parse(BytesIO(content)) if content else {}
+        return {} if content.strip() in (b"", empty_form) else JSONParser().parse(BytesIO(content))
     except RecursionError:
         raise Refused("invalid_message", _("The body is nested too deeply.")) from None
 
