@@ -1,3 +1,5 @@
+"""Connects the app's checks and signal receivers as Django loads it."""
+
 import os
 from contextlib import suppress
 from functools import partial

@@ -1,4 +1,4 @@
-"""The tables. Only `chat_scopes.store` and `chat_scopes.service` write them."""
+"""The tables. Their queries and transactions are in `chat_scopes.store`."""
 
 import json
 from typing import Any, ClassVar, Self, TypeVar

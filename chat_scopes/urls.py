@@ -1,3 +1,5 @@
+"""The full-page chat, the element's files and the REST API. The socket's route is in `routing`."""
+
 from django.urls import include, path
 
 from chat_scopes.transports.rest.endpoint import url_patterns

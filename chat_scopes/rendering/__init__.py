@@ -2,6 +2,7 @@
 
 docs/rendering.md describes the dialect and the limits.
 `render` and `LiveText` both feed a `Document`, which parses a `Window` of source at a time.
+The package also draws tool cards and charts, and writes CSV.
 """
 
 import html

@@ -1,4 +1,4 @@
-"""Finds a conversation in which a user has a role. Every call of the service starts here."""
+"""Finds a conversation in which a user has a role, and checks that they can still reach its scope."""
 
 from dataclasses import dataclass
 from typing import Any

@@ -1,4 +1,4 @@
-"""Naming, stopping and waiting for the turn that owns a conversation."""
+"""Finding, stopping and waiting for a conversation's running turn."""
 
 import asyncio
 import time

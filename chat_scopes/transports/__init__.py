@@ -1,1 +1,1 @@
-"""The socket and the REST API. Each parses a request, calls the service and formats the result, and holds no rule."""
+"""The socket, REST and other protocols. Each parses a request, calls the service and formats the result."""

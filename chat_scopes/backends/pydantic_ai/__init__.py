@@ -1,1 +1,1 @@
-"""The backend for Pydantic AI agents. No other part of the engine imports that library."""
+"""The backend for Pydantic AI agents. Only this package, `testing` and `toolsets` import that library."""

@@ -1,4 +1,4 @@
-"""Stopping or steering a turn, and starting one without a new message."""
+"""Stopping, steering, retrying and continuing a turn; replying to its calls, and undoing their changes."""
 
 from uuid import UUID
 
