@@ -68,6 +68,7 @@ def test_a_new_object_gets_a_conversation(desk):
     assert texts == ["Suggest a first reply.", "ok"]
 
 
+@pytest.mark.slow  # Wagtail's own migrations take most of a minute.
 def test_wagtail_pages_follow_wagtails_own_permissions(tmp_path, provider, page):
     project = Project(tmp_path, provider)
     project.run("-c", "from wagtail.bin.wagtail import main; main()", "start", "mysite", ".")

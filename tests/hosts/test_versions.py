@@ -5,6 +5,7 @@ import os
 import tomllib
 from pathlib import Path
 
+import pytest
 from packaging.requirements import Requirement
 from packaging.version import Version
 
@@ -23,14 +24,22 @@ TOOLS = [
     "pytest-timeout",
     "websockets",
 ]
-# The tests of the other extras, and what they import. Only the floors run them.
-EXTRAS_TESTS = [
-    "tests/data/reading",
+# For each library, the tests that lean on it most. A new environment is slow, so the rest run only as slow tests.
+OF_THE_CORE = [
+    "tests/unit/backends/test_agents.py",
+    "tests/unit/runtime/test_runner.py",
+    *(f"tests/unit/transports/test_{name}.py" for name in ("garbage", "polls", "sockets")),
+]
+OF_THE_EXTRAS = [
+    "tests/data/reading/test_answers.py",
     *(f"tests/files/test_{name}.py" for name in ("excel", "images", "slides_and_pdfs", "texts", "word")),
     "tests/graphs/test_interrupts.py",
+    *(f"tests/rendering/test_{name}.py" for name in ("dialect", "math", "tables")),
     "tests/unit/values/test_schedule_words.py",
-    "-k=not postgresql and not mariadb",
 ]
+MORE = [f"tests/unit/{name}" for name in ("backends", "runtime", "streaming", "transports")]
+MORE_OF_THE_EXTRAS = ["tests/data/reading", "tests/rendering"]
+THOROUGH = pytest.mark.parametrize("thorough", [False, pytest.param(True, marks=pytest.mark.slow)])
 EXTRAS_TOOLS = [
     *("langchain", "langchain-anthropic", "langchain-google-genai", "langchain-openai"),
     *("psycopg[binary]", "pypdf", "python-docx", "python-pptx", "xlsxwriter", "xlwt"),
@@ -59,13 +68,15 @@ def install(folder, interpreter, resolution, extras=EXTRAS, tools=TOOLS):
 
 
 def exercise(python, folder, provider, *tests):
-    run(python, "-m", "pytest", "-q", f"--basetemp={folder}/pytest", *tests, cwd=ROOT)
+    options = ["-q", f"--basetemp={folder}/pytest", "-k=not postgresql and not mariadb"]
+    run(python, "-m", "pytest", *options, *tests, cwd=ROOT)
     with start_project(folder, provider, python).server(PYTHONWARNINGS=WARNINGS) as server, ada_at(server) as ada:
         assert ada.tab(kind="ticket").ask(provider.script("It ", "works")) == "It works"
         assert "Warning" not in server.log
 
 
-def test_the_lowest_declared_versions_on_the_oldest_python(tmp_path, provider):
+@THOROUGH
+def test_the_lowest_declared_versions_on_the_oldest_python(tmp_path, provider, thorough):
     oldest = next((path for version, path in interpreters().items() if version.release[:2] == (3, 11)), None)
     oldest, extras = (
         oldest or missing("Python 3.11 is missing: put python3.11 on PATH."),
@@ -83,9 +94,7 @@ def test_the_lowest_declared_versions_on_the_oldest_python(tmp_path, provider):
         if bound.operator == ">="
     }
     assert {name: installed[name] for name in floors} == floors, "a declared floor cannot be installed"
-    exercise(
-        python, tmp_path, provider, "tests/unit/backends", "tests/unit/transports", "tests/rendering", *EXTRAS_TESTS
-    )
+    exercise(python, tmp_path, provider, *(MORE + MORE_OF_THE_EXTRAS if thorough else OF_THE_CORE + OF_THE_EXTRAS))
 
 
 def test_every_extra_resolves_beside_a_hosts_pins(tmp_path):
@@ -95,7 +104,8 @@ def test_every_extra_resolves_beside_a_hosts_pins(tmp_path):
     assert "pillow==12.3." in resolved and "markdown==3.10" in resolved
 
 
-def test_the_newest_versions_on_the_newest_python(tmp_path, provider):
+@THOROUGH
+def test_the_newest_versions_on_the_newest_python(tmp_path, provider, thorough):
     released = {version: path for version, path in interpreters().items() if not version.is_prerelease}
     python = install(tmp_path, os.environ.get("NEWEST_PYTHON") or released[max(released)], "highest")
-    exercise(python, tmp_path, provider, "tests/unit/runtime", "tests/unit/streaming", "tests/unit/transports")
+    exercise(python, tmp_path, provider, *(MORE if thorough else OF_THE_CORE))
