@@ -52,7 +52,8 @@ def test_no_marker_is_left_and_the_bill_and_other_people_are_untouched(pair, car
     running.wait_for_text("draft")
     running.say(f"{marker} queued").sync()
 
-    holders = {f"chat_scopes_{name}" for name in ("conversation", "message", "turn", "job", "task", "storedfile")}
+    tables = ("conversation", "message", "answerrating", "turn", "job", "task", "storedfile")
+    holders = {f"chat_scopes_{name}" for name in tables}
     assert places_with(site, marker) == holders | {"a file"}
     (user_id,) = site.execute(f"SELECT id FROM auth_user WHERE username = '{carla.name}'")[0]
     bill = "SELECT id, account, input_tokens, output_tokens, cost FROM chat_scopes_usage"

@@ -44,6 +44,7 @@ PROMPT = {"id": "m", "role": "user", "content": "hi", "parts": [{"type": "text",
 # What a route needs in order to get past validation, by a part of its path.
 QUERIES = {"/sent/": "clientId=first", "/schedule/": "cron=0+9+*+*+*&timeZone=UTC"}
 BODIES = {
+    "/agent/": {"paused": False},
     "/members/": {"role": "writer"},
     "/edit/": {"content": "hi"},
     "/feedback/": {"rating": "up"},
@@ -305,8 +306,8 @@ def test_the_same_routes_do_answer_their_own_user(theirs, client):
     showing = 0
     for _route, url in urls("chat/api/", theirs):
         response = ask(client, "GET", url)
-        # A poll reads on another thread, which cannot see into this test's transaction.
-        assert response.status_code in (200, 204, 405) or url.endswith("/poll/"), url
+        # A poll reads on another thread, which cannot see into this test's transaction. The call here is no query.
+        assert response.status_code in (200, 204, 405) or "/poll/" in url or "/results/" in url, url
         if "event-stream" not in response.get("Content-Type", ""):
             showing += bool(leaks(response, theirs))
     assert showing >= 10

@@ -56,6 +56,7 @@ KEY_COLUMNS = """
 SELECT DISTINCT collation_name FROM information_schema.columns
 WHERE table_schema = DATABASE() AND table_name LIKE 'chat_scopes%'
 AND column_name IN ('kind', 'first_kind', 'scope_key', 'account', 'owner_key', 'model')
+AND NOT (table_name = 'chat_scopes_turn' AND column_name = 'model')  -- No query compares or groups by it.
 """
 
 

@@ -62,7 +62,7 @@ def test_each_broken_part_is_named_with_its_cause(threads, local_provider, confi
 
 
 def test_each_offered_model_is_asked(threads, configure):
-    configure(models={name: {"LLM": TestModel(model_name=name)} for name in ("small", "large")})
+    configure(UPKEEP=True, models={name: {"LLM": TestModel(model_name=name)} for name in ("small", "large")})
     assert "small and large answered" in report("--timeout=0.5")[0]["model of project"]
 
 

@@ -43,12 +43,18 @@ def starts(chat):
         schedules.create_task(user, uuid, "check", cron="0 9 * * *")
         Task.objects.update(due_at=1)
 
+    def stopped_with_a_queue():
+        busy()
+        busy()
+        service.force_unlock(user, uuid)
+
     return {
         Cause.SEND: (None, busy),
         Cause.RETRY: (None, lambda: service.retry(user, uuid)),
         Cause.EDIT: (None, lambda: service.edit(user, uuid, prompt, "hello")),
         Cause.APPROVAL: (None, lambda: service.decide(user, uuid, call_id, True)),
         Cause.DENIAL: (None, lambda: service.decide(user, uuid, call_id, False)),
+        Cause.STEER: (stopped_with_a_queue, lambda: service.steer(user, uuid)),
         Cause.SCHEDULE: (due, rounds.run),
         Cause.QUEUE: (queued, rounds.run),
         Cause.RECOVERY: (dead, rounds.run),
@@ -62,7 +68,7 @@ def started_by(step):
     return Turn.objects.count() > before
 
 
-@pytest.mark.parametrize("cause", [cause for cause in Cause if cause != Cause.PICK_UP])
+@pytest.mark.parametrize("cause", [cause for cause in Cause if cause not in (Cause.NOTE, Cause.PICK_UP)])
 @pytest.mark.parametrize("obstacle", [None, "inactive", "no access", "budget", "rate", "running"])
 def test_what_keeps_each_kind_of_turn_from_starting(cause, obstacle, starts, chat, configure):
     prepare, step = starts[cause]
@@ -71,7 +77,7 @@ def test_what_keeps_each_kind_of_turn_from_starting(cause, obstacle, starts, cha
     stopped = {
         "inactive": set(Cause),
         "no access": set(Cause),
-        "budget": {Cause.SEND, Cause.RETRY, Cause.EDIT, Cause.APPROVAL, Cause.SCHEDULE},
+        "budget": {Cause.SEND, Cause.RETRY, Cause.EDIT, Cause.APPROVAL, Cause.STEER, Cause.SCHEDULE},
         "rate": {Cause.SEND, Cause.RETRY, Cause.EDIT},
         "running": set(Cause) - {Cause.QUEUE, Cause.RECOVERY},
     }

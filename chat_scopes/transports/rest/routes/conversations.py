@@ -45,7 +45,7 @@ class ExportQuery(Shape):
 
 @route("GET", "conversations/", paced=True)
 def list_inbox(user: CheckedUser, query: InboxQuery) -> Page[InboxEntry]:
-    """The user's conversations about all objects, newest first. `q` searches titles and text."""
+    """The user's conversations about all objects, newest first. `q` searches what they show."""
     return inbox.entries(
         user, query=query.q, kind=query.kind, scope_id=query.scope_id, marked=query.marked, before=query.before
     )
@@ -53,7 +53,7 @@ def list_inbox(user: CheckedUser, query: InboxQuery) -> Page[InboxEntry]:
 
 @route("GET", SCOPE + "conversations/", paced=True)
 def list_conversations(user: CheckedUser, kind: str, scope_id: str, query: Search) -> Page[ChatConversationInfo]:
-    """The user's conversations about one object, newest first. `q` searches titles and text."""
+    """The user's conversations about one object, newest first. `q` searches what they show."""
     return inbox.about(user, kind, scope_id, query=query.q, before=query.before)
 
 
