@@ -26,6 +26,22 @@ if TYPE_CHECKING:
 # A `ModelAdmin` gives these methods one object at a time, so a query cannot ask them.
 DECIDE_ROWS = ("has_view_permission", "has_view_or_change_permission", "get_object")
 DECIDE_FIELDS = ("get_fieldsets", "get_fields", "get_exclude")
+# The agent opens no page, so it would miss a rule in the methods that serve one.
+LIST_PAGE = ("changelist_view", "get_changelist", "get_changelist_instance")
+FORM_PAGE = ("changeform_view", "_changeform_view", "render_change_form")
+ACTION_PAGES = {
+    "CHANGE": ("change_view", *FORM_PAGE),
+    "ADD": ("add_view", "_add_view", *FORM_PAGE),
+    "DELETE": ("delete_view", "_delete_view", "render_delete_form"),
+}
+ROUTES = {
+    "changelist_view": "",
+    "add_view": "add/",
+    "change_view": "<path:object_id>/change/",
+    "delete_view": "<path:object_id>/delete/",
+}
+# These hide nothing. The one rule in `UserAdmin.add_view` is in `AdminEditor.offers`.
+KNOWN_MODULES = ("chat_scopes.", "django.contrib.auth.admin")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -40,24 +56,29 @@ def model_admins(model: type[Model]) -> list[Any]:
     return [site.get_model_admin(model) for site in sites if site.is_registered(model)]
 
 
-def rules_for_single_rows(model_admin: Any, settings: TableSettings) -> Iterator[tuple[str, str]]:
-    """Each rule that a query cannot follow and that the settings do not stand in for, with what to do about it."""
-    name = type(model_admin).__name__
-    if not settings.ACCESS and (method := _overridden(model_admin, DECIDE_ROWS)):
+def unfollowed_rules(model_admin: Any, settings: TableSettings) -> Iterator[tuple[str, str]]:
+    """Each rule that the agent cannot follow and that the settings do not stand in for, with what to do about it."""
+    reading_pages = (*LIST_PAGE, *ACTION_PAGES["CHANGE"])
+    method = _overridden(model_admin, (*DECIDE_ROWS, *reading_pages))
+    if not settings.ACCESS and (method := method or _overridden(model_admin.admin_site, ("admin_view",))):
         hint = "Add ACCESS: a function that gives the rows which that method lets a user see."
-        yield f"{name}.{method}() cannot be applied to a query.", hint
+        yield f"{method} cannot be applied to a query.", hint
     # Without a list of fields, the page shows those of the form.
     methods = DECIDE_FIELDS if model_admin.fields or model_admin.fieldsets else (*DECIDE_FIELDS, "get_form")
-    if settings.FIELDS is None and (method := _overridden(model_admin, methods)):
-        hint = "Add FIELDS, and leave out any field that a user sees on some rows only."
-        yield f"{name}.{method}() may show each row other fields.", hint
+    if settings.FIELDS is None and (method := _overridden(model_admin, (*methods, *reading_pages))):
+        hint = "Add FIELDS, and leave out any field that this method hides or locks on some rows."
+        yield f"{method} may show each row other fields.", hint
+    for key, pages in ACTION_PAGES.items():
+        if not getattr(settings, key) and (method := _overridden(model_admin, pages)):
+            hint = f"Add {key} with an ACCESS: a function that gives the rows on which that method allows it, if any."
+            yield f"{method} is not run when the agent is to {key.lower()} a row.", hint
 
 
 def admin_table(catalog: "Catalog", name: str, settings: TableSettings) -> AdminTable | None:
     """None if the admin would not show this user the model's list."""
     model = apps.get_model(settings.MODEL)
     (model_admin,) = model_admins(model)
-    if unfollowed := next(rules_for_single_rows(model_admin, settings), None):  # A server runs no system check.
+    if unfollowed := next(unfollowed_rules(model_admin, settings), None):  # A server runs no system check.
         raise ImproperlyConfigured(" ".join(unfollowed))
     request = request_for(catalog.user, model_admin, "GET", "changelist")
     if not (model_admin.admin_site.has_permission(request) and model_admin.has_view_permission(request)):
@@ -81,11 +102,22 @@ def admin_table(catalog: "Catalog", name: str, settings: TableSettings) -> Admin
     )
 
 
-def _overridden(model_admin: Any, methods: tuple[str, ...]) -> str | None:
-    """The first of these that the host has written. `ChatAdminMixin` hides nothing."""
-    bases = [base for base in type(model_admin).__mro__ if base not in admin.ModelAdmin.__mro__]
-    own = [base for base in bases if not base.__module__.startswith("chat_scopes.")]
-    return next((method for method in methods if any(method in vars(base) for base in own)), None)
+def _overridden(owner: Any, methods: tuple[str, ...]) -> str | None:
+    """The first of these methods, of a `ModelAdmin` or a site, that the host has written or has routed around."""
+    bases = [base for base in owner.__class__.__mro__ if base not in (*admin.ModelAdmin.__mro__, admin.AdminSite)]
+    own = {name for base in bases if not base.__module__.startswith(KNOWN_MODULES) for name in vars(base)}
+    for method in methods:
+        if method in own:
+            return f"{owner.__class__.__name__}.{method}()"
+        if method in ROUTES and "get_urls" in own and not _is_routed_to(owner, method):
+            return f"{owner.__class__.__name__}.get_urls()"
+    return None
+
+
+def _is_routed_to(model_admin: Any, view: str) -> bool:
+    """Whether this view still serves its URL, with only the site's own wrapper. Most hosts just add pages."""
+    callbacks = (each.callback for each in model_admin.get_urls() if str(each.pattern) == ROUTES[view])
+    return bool(getattr(next(callbacks, None), "__wrapped__", None) == getattr(model_admin, view))
 
 
 def request_for(user: Any, model_admin: Any, method: str, page: str, *keys: Any) -> HttpRequest:

@@ -10,7 +10,7 @@ from django.forms import BaseModelForm
 from django.utils.module_loading import import_string
 
 from chat_scopes.conf import TableSettings
-from chat_scopes.data.admin_tables import model_admins, rules_for_single_rows
+from chat_scopes.data.admin_tables import model_admins, unfollowed_rules
 
 
 def check_changes(place: str, model: type[Model], settings: TableSettings) -> Iterator[Error]:
@@ -50,5 +50,5 @@ def _check_admin(place: str, model: type[Model], settings: TableSettings) -> Ite
         hint = "Register it with one site, or give ACCESS and FIELDS in place of ADMIN."
         yield Error(f"{place} has ADMIN, but its model is registered with {where}.", hint, id="chat_scopes.E016")
         return
-    for problem, hint in rules_for_single_rows(found[0], settings):
+    for problem, hint in unfollowed_rules(found[0], settings):
         yield Error(f"{place}: {problem}", hint, id="chat_scopes.E017")

@@ -6,6 +6,7 @@ import pytest
 from django import forms
 from django.contrib import admin
 from django.contrib.admin.models import LogEntry
+from django.contrib.auth.decorators import permission_required
 from django.contrib.auth.models import Permission, User
 from django.core.checks import run_checks
 from django.core.exceptions import ImproperlyConfigured
@@ -20,6 +21,7 @@ from tests.data.changing import HERE, UNLOCKED, Clerk, ShipmentForm, add, change
 from tests.site.depot.models import Client, Dock, Parcel, Shipment
 
 SHIPMENT = {"MODEL": "depot.Shipment", "ADMIN": True}
+USER = {"MODEL": "auth.User", "ADMIN": True}
 
 
 class ShipmentAdmin(admin.ModelAdmin):
@@ -118,7 +120,7 @@ def test_no_password_is_a_column(clerk, register):
     form = forms.modelform_factory(Client, fields="__all__", widgets={"secret": forms.PasswordInput})
     register(Client, form=form)
     grant(clerk, "view_user", "view_client")
-    users = {"MODEL": "auth.User", "ADMIN": True, "FIELDS": ["username", "password"]}
+    users = USER | {"FIELDS": ["username", "password"]}
     clerk.wire({"user": users, "client": {"MODEL": "depot.Client", "ADMIN": True}})
     assert table(clerk, "user").fields == ("username",) and table(clerk, "client").fields == ("name", "city", "reader")
 
@@ -226,3 +228,54 @@ def test_rules_that_a_query_cannot_follow_and_wrong_forms_fail_the_system_checks
         (SHIPMENT | {"FIELDS": ["state"]}, f"{HERE}.ShipmentForm"),
     ]:
         assert found(entry | {"CHANGE": {"ACCESS": UNLOCKED, "FORM": form}}) == ["E015"]
+
+
+def demanded(clerk, entry):
+    """The keys that the system checks ask for."""
+    clerk.wire({"shipment": entry})
+    return [each.hint.split()[1].strip(":,") for each in run_checks(tags=["chat_scopes"]) if each.id.endswith("E017")]
+
+
+def test_a_rule_in_a_view_must_be_restated(clerk, register, monkeypatch):
+    grant(clerk, "change_shipment")
+    for method, keys in {
+        "changelist_view": ["ACCESS", "FIELDS"],
+        "get_changelist": ["ACCESS", "FIELDS"],
+        "changeform_view": ["ACCESS", "FIELDS", "CHANGE", "ADD"],
+        "add_view": ["ADD"],
+        "delete_view": ["DELETE"],
+        "change_view": ["ACCESS", "FIELDS", "CHANGE"],
+    }.items():
+        base = type("Guarded", (admin.ModelAdmin,), {method: lambda *args: None})
+        register(Shipment, type("Copilot", (ChatAdminMixin, base), {}))
+        assert demanded(clerk, SHIPMENT) == keys
+        with pytest.raises(ImproperlyConfigured, match=method):
+            table(clerk)
+    restated = {"ACCESS": UNLOCKED, "FIELDS": ["note"], "CHANGE": {"ACCESS": f"{HERE}.calm_shipments_for"}}
+    assert demanded(clerk, SHIPMENT | restated) == []
+    assert "no such row" in clerk.refusal(change(clerk.first, note="x"))
+    clerk.save(change(clerk.second, note="x"))
+
+    site = type("Guarded", (admin.AdminSite,), {"admin_view": lambda self, view: view})
+    monkeypatch.setitem(admin.site._registry, Shipment, admin.ModelAdmin(Shipment, site()))
+    assert demanded(clerk, SHIPMENT) == ["ACCESS"]
+
+
+def test_urls_may_add_pages_but_not_guard_the_admins_own(clerk, register):
+    for route, keys in [("report/", []), ("<path:object_id>/delete/", ["DELETE"])]:
+
+        def get_urls(self, route=route):
+            view = self.admin_site.admin_view(permission_required("depot.audit")(self.delete_view))
+            return [path(route, view), *admin.ModelAdmin.get_urls(self)]
+
+        register(Shipment, get_urls=get_urls)
+        assert demanded(clerk, SHIPMENT) == keys
+
+
+def test_djangos_own_user_admin_needs_no_more_settings_and_keeps_its_rule_for_adding(clerk):
+    assert demanded(clerk, USER) == []
+    grant(clerk, "view_user", "add_user")
+    assert "email" in table(clerk).fields and "password" not in table(clerk).fields
+    assert "may not add" in clerk.refusal(add("shipment", username="eve"))
+    grant(clerk, "change_user", "add_user")
+    assert "may not add" not in clerk.refusal(add("shipment", username="eve"))  # Its form wants a password.

@@ -31,6 +31,9 @@ class AdminEditor(Editor):
         if action != "add":
             return bool(getattr(self._admin, f"has_{action}_permission")(self.table.request))
         request = self._post("add")
+        # `UserAdmin.add_view` asks this too. That class is not imported, since importing it registers it.
+        if hasattr(self._admin, "user_change_password") and not self._admin.has_change_permission(request):
+            return False
         # The page would not save a row without the inline rows that it requires.
         return bool(self._admin.has_add_permission(request)) and not any(
             formset.min_num for formset, _inline in self._admin.get_formsets_with_inlines(request)
