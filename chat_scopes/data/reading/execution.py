@@ -8,9 +8,10 @@ import threading
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass
+from itertools import islice
 from typing import Any
 
-from django.db import transaction
+from django.db import DataError, transaction
 from django.db.backends.base.base import BaseDatabaseWrapper
 
 from chat_scopes.data.reading import local_times
@@ -23,6 +24,7 @@ BASE_CHARACTERS, ROW_CHARACTERS = 6_000_000, 300
 # SQLite builds its values in our own process. A large query may hold many at once, so each of them must be smaller.
 SQLITE_VALUE_BYTES, SQLITE_SIZE_FOR_FULL_VALUES = 10_000_000, 40_000
 SQLITE_READS = {sqlite3.SQLITE_SELECT, sqlite3.SQLITE_FUNCTION, sqlite3.SQLITE_RECURSIVE}
+COPY = "_copy"  # With a number, the name of a copy of a source's rows.
 
 Fetched = tuple[list[list[Any]], bool]  # The rows, and whether there are more.
 
@@ -33,6 +35,7 @@ class Run:
     parameters: list[Any]
     columns: list[str]
     sources: list[Sql]  # The parts of `sql` that read real tables.
+    sql_over_copies: str = ""  # For SQLite: `sql` with a copy in the place of each source.
     size: int  # As `expressions` counts it.
     max_rows: int
     seconds: float
@@ -48,6 +51,11 @@ def fetch(run: Run, connection: BaseDatabaseWrapper) -> Fetched:
         return {"sqlite": _on_sqlite, "postgresql": _on_postgresql, "mysql": _on_mariadb}[connection.vendor](
             run, connection
         )
+
+
+def is_too_big(error: Exception) -> bool:
+    """Whether a value has passed SQLite's limit."""
+    return getattr(error.__cause__, "sqlite_errorcode", None) == sqlite3.SQLITE_TOOBIG
 
 
 def _on_postgresql(run: Run, connection: BaseDatabaseWrapper) -> Fetched:
@@ -119,8 +127,9 @@ def _on_sqlite(run: Run, connection: BaseDatabaseWrapper) -> Fetched:
 
     with ExitStack() as stack:
         longest = SQLITE_VALUE_BYTES * SQLITE_SIZE_FOR_FULL_VALUES // max(run.size, SQLITE_SIZE_FOR_FULL_VALUES)
-        for limit, value in {sqlite3.SQLITE_LIMIT_LENGTH: longest, sqlite3.SQLITE_LIMIT_ATTACHED: 0}.items():
-            stack.callback(raw.setlimit, limit, raw.setlimit(limit, value))
+        usual = raw.getlimit(sqlite3.SQLITE_LIMIT_LENGTH)
+        stack.callback(raw.setlimit, sqlite3.SQLITE_LIMIT_LENGTH, usual)
+        stack.callback(raw.setlimit, sqlite3.SQLITE_LIMIT_ATTACHED, raw.setlimit(sqlite3.SQLITE_LIMIT_ATTACHED, 0))
         stack.callback(raw.set_authorizer, None)
         stack.enter_context(_interrupted_after(run.seconds, raw))
         cursor = stack.enter_context(connection.cursor())
@@ -129,8 +138,27 @@ def _on_sqlite(run: Run, connection: BaseDatabaseWrapper) -> Fetched:
         for sql, parameters in [("SELECT * FROM json_each('[]')", []), *run.sources]:
             cursor.execute(f"EXPLAIN {sql}", parameters)
         raw.set_authorizer(allow)
-        cursor.execute(run.sql, run.parameters)
-        return _take(cursor, run)
+        try:
+            raw.setlimit(sqlite3.SQLITE_LIMIT_LENGTH, longest)
+            cursor.execute(run.sql, run.parameters)
+            return _take(cursor, run)
+        except DataError as error:
+            if not (is_too_big(error) and run.sources):
+                raise
+        # The value may be a hidden one that an access rule has read. So run the rules first, without our limit.
+        raw.setlimit(sqlite3.SQLITE_LIMIT_LENGTH, usual)
+        cursor.execute(*_with_copies_first(run))  # This runs no further than the first row.
+        raw.setlimit(sqlite3.SQLITE_LIMIT_LENGTH, longest)
+        return _take(islice(cursor, 1, None), run)
+
+
+def _with_copies_first(run: Run) -> Sql:
+    """The query after one more row, for which SQLite has to copy all of the user's rows that the query reads."""
+    copies = {f"{COPY}{number}": sql for number, (sql, _) in enumerate(run.sources)}
+    defined = ", ".join(f"{name} AS MATERIALIZED ({sql})" for name, sql in copies.items())
+    first = " + ".join(f"(SELECT count(*) FROM {name})" for name in copies) + ", NULL" * (len(run.columns) - 1)
+    sql = f"WITH {defined} SELECT {first} UNION ALL SELECT * FROM ({run.sql_over_copies})"
+    return sql, [each for _, parameters in run.sources for each in parameters]
 
 
 @contextmanager

@@ -23,8 +23,12 @@ from chat_scopes.values.errors import Refused
 MAX_SIZE = 300_000
 MAX_SEARCHED_SIZE = 300
 GROWN_SIZE = 2000  # Of a value that can be as long as the database allows.
+# A search compares up to the product of its two texts' lengths. SQLite may do this many times its longest value.
+SEARCH_FACTOR = 10
+SHORT_TEXT = re.compile(f"'[^']{{0,{SEARCH_FACTOR}}}'")
 
 NUMBER = re.compile(r"([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?")
+DOTTED_KEY = re.compile(r'[^$["][^"]*[.[][^"]*')  # A JSON key that an older SQLite would take for a path.
 CLOCK_FORMATS = {"date": "%Y-%m-%d", "time": "%H:%M:%S", "timestamp": "%Y-%m-%d %H:%M:%S.%f"}
 CLOCK_NODES: dict[type[Node], str] = {
     exp.CurrentDate: "current_date",
@@ -195,7 +199,7 @@ class ExpressionWriter(ABC):
             self.grow(GROWN_SIZE)
         if self.dialect is SQLITE and name in dialects.SQLITE_DATE_FUNCTIONS:
             return self._sqlite_date(name, arguments, space)
-        written = []
+        written, before = [], self.size
         for place, argument in enumerate(arguments):
             if name == "count" and isinstance(argument, exp.Star):
                 written.append("*")
@@ -207,6 +211,8 @@ class ExpressionWriter(ABC):
                 written.append(self._width(argument))
             else:
                 written.append(self.write(argument, space))
+        if name in dialects.SEARCHES and len(written) > 1:
+            written[0] = self._bounded(written[0], written[1], self.size - before)
         if name == "age" and len(written) == 1:  # It would ask the server's clock.
             written.insert(0, self._clock("date"))
         return f"{name}({', '.join(written)})"
@@ -272,9 +278,11 @@ class ExpressionWriter(ABC):
             operator = {"IS": "IS NOT", "~": "!~", "~*": "!~*"}.get(operator, f"NOT {operator}")
         if isinstance(node, exp.Add | exp.Sub) and self.dialect is not POSTGRESQL:
             self._refuse_sum_of_dates(node, space)
-        is_pattern = isinstance(node, exp.Like | exp.ILike | exp.Glob)
-        left = self.write(node.this, space)
-        return f"{left} {operator} {(self._searched if is_pattern else self.write)(node.expression, space)}"
+        before, left = self.size, self.write(node.this, space)
+        if not isinstance(node, exp.Like | exp.ILike | exp.Glob):
+            return f"{left} {operator} {self.write(node.expression, space)}"
+        pattern = self._searched(node.expression, space)
+        return f"{self._bounded(left, pattern, self.size - before)} {operator} {pattern}"
 
     def _refuse_sum_of_dates(self, node: Node, space: Namespace) -> None:
         """SQLite would calculate with a date's year, and MariaDB with its digits."""
@@ -294,10 +302,27 @@ class ExpressionWriter(ABC):
             raise bad_query(f"The text to search for may be too long: {shown}. Give a short text, or a plain column.")
         return sql
 
+    def _bounded(self, text: str, sought: str, size: int) -> str:
+        """The SQL of a text that is about to be searched, such that SQLite cannot overrun its time limit by much.
+
+        SQLite notices an interrupt at the end of a CASE's branch, and so between any two searches. A search that
+        would itself take long fails first, in `zeroblob`, which refuses a length past the limit and allocates nothing.
+        """
+        if self.dialect is not SQLITE:
+            return text
+        if SHORT_TEXT.fullmatch(sought):
+            return f"CASE WHEN 1 THEN {text} END"
+        self.grow(size)  # Both are written a second time.
+        steps = " * ".join(f"length(CAST({each} AS BLOB))" for each in (text, sought))
+        return f"CASE WHEN zeroblob({steps} / {SEARCH_FACTOR}) NOTNULL THEN {text} END"
+
     def _text(self, node: Node, space: Namespace) -> str:
         is_now = node.name.lower() == "now"
         if self.dialect is SQLITE and is_now and self._in_call(node, dialects.SQLITE_DATE_FUNCTIONS):
             return self._clock("timestamp")
+        is_key = isinstance(node.parent, exp.JSONExtract | exp.JSONExtractScalar) and node is node.parent.expression
+        if self.dialect is SQLITE and is_key and DOTTED_KEY.fullmatch(node.name):
+            return self.quote(f'$."{node.name}"')
         expected = literals.expected_type(node, lambda column: self.resolve(column, space).type)
         return self.quote(literals.spelled(node.name, expected, self.now.tzinfo))
 
@@ -330,9 +355,10 @@ class ExpressionWriter(ABC):
 
     def _trim(self, node: Node, space: Namespace) -> str:
         side = self.keyword(node.text("position") or "both", {"both", "leading", "trailing"})
-        text = self.write(node.this, space)
+        before, text = self.size, self.write(node.this, space)
         characters = self._searched(node.expression, space) if node.expression else "' '"
         if self.dialect is SQLITE:
+            text = self._bounded(text, characters, self.size - before)
             return {"BOTH": "trim", "LEADING": "ltrim", "TRAILING": "rtrim"}[side] + f"({text}, {characters})"
         return f"trim({side} {characters} FROM {text})"
 

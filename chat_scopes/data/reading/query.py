@@ -18,7 +18,9 @@ from django.db.backends.base.base import BaseDatabaseWrapper
 from chat_scopes.conf import conf
 from chat_scopes.data.catalog import Catalog
 from chat_scopes.data.reading import description, execution, sources
-from chat_scopes.data.reading.dialects import bad_query
+from chat_scopes.data.reading.dialects import SQLITE, Dialect, bad_query
+from chat_scopes.data.reading.names import Reading
+from chat_scopes.data.reading.sources import Sql
 from chat_scopes.data.tables import Column, Link, Table
 from chat_scopes.values.query_results import Origin, QueryResult
 
@@ -48,17 +50,12 @@ def run_query(
     connection = _connection(catalog, [reading.relation for reading in statement.readings])
 
     rows_of = {reading: sources.rows_of(reading, connection) for reading in statement.readings}
-    text, parameters = "", []
-    for part in statement.parts:
-        if isinstance(part, str):
-            text += part.replace("%", "%%")
-        else:
-            rows_sql, rows_parameters = rows_of[part]
-            text += sources.as_subquery(part, rows_sql, connection, dialect, zone, barrier=statement.needs_barrier)
-            parameters += rows_parameters
+    text, parameters = _filled(statement, rows_of, connection, dialect, zone)
+    copies: dict[Reading, Sql] = {each: (f"SELECT * FROM {execution.COPY}{n}", []) for n, each in enumerate(rows_of)}
     run = execution.Run(
         sql=text,
         parameters=parameters,
+        sql_over_copies=_filled(statement, copies, connection, dialect, zone)[0] if dialect is SQLITE else "",
         columns=[result.sql for result in statement.results],
         sources=list(rows_of.values()),
         size=statement.size,
@@ -75,6 +72,8 @@ def run_query(
         if time.monotonic() - began >= run.seconds:
             advice = "Filter earlier, give every join a condition, or ask for less."
             raise bad_query(f"The query was stopped after {run.seconds:g} seconds. {advice}") from None
+        if execution.is_too_big(error):
+            raise bad_query("A text is too big to build or to search. Take a part of it with substr().") from None
         raise bad_query(f"{dialect.title} refused the query: {_complaint(error, statement, sql)}") from None
 
     columns = [result.column for result in statement.results]
@@ -84,6 +83,25 @@ def run_query(
         more=more,
         origins=[Origin(column.table, column.source) if column else None for column in columns],
     )
+
+
+def _filled(
+    statement: "Statement",
+    rows_of: dict[Reading, Sql],
+    connection: BaseDatabaseWrapper,
+    dialect: Dialect,
+    zone: ZoneInfo,
+) -> Sql:
+    """The statement with these rows in the place of each table."""
+    text, parameters = "", []
+    for part in statement.parts:
+        if isinstance(part, str):
+            text += part.replace("%", "%%")
+        else:
+            rows_sql, rows_parameters = rows_of[part]
+            text += sources.as_subquery(part, rows_sql, connection, dialect, zone, barrier=statement.needs_barrier)
+            parameters += rows_parameters
+    return text, parameters
 
 
 def _connection(catalog: Catalog, relations: list[Table | Link]) -> BaseDatabaseWrapper:

@@ -127,13 +127,15 @@ def _links(catalog: Catalog, result: QueryResult, index: int) -> dict[str, str]:
     field = _field(catalog, origin)
     if not (origin and field):
         return {}
-    # A key that is also a relation, as an inheriting model's is, names two objects. Its own comes last, and wins.
+    # An inheriting model's key names two objects, its parent's and its own. Its own comes last, and wins.
     key_fields = ([field.target_field] if field.is_relation else []) + ([field] if field.primary_key else [])
+    tables = {table.name: (table, key) for key in key_fields for table in catalog.of_model(key.model)}
+    if field.primary_key and (own := catalog.get(origin.table)) and issubclass(own.model, field.model):
+        tables[own.name] = own, field
     keys = {row[index] for row in result.rows} - {None} if key_fields else set()
     return {
         str(_cell(getattr(row, key.attname))): url
-        for key in key_fields
-        for table in sorted(catalog.of_model(key.model), key=lambda table: table.name == origin.table)
+        for table, key in sorted(tables.values(), key=lambda each: each[0].name == origin.table)
         if hasattr(table.model, "get_absolute_url")
         for row in table.rows.filter(**{f"{key.attname}__in": keys})
         if (url := url_of(row))

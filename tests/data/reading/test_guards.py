@@ -2,6 +2,7 @@
 
 import random
 import re
+from contextlib import nullcontext
 from dataclasses import replace
 from datetime import UTC, datetime
 
@@ -15,6 +16,7 @@ from chat_scopes.data.reading import execution
 from chat_scopes.data.reading.sql import rewrite
 from tests.data.reading.conftest import ALIAS, ask, catalog, refusal, rows
 from tests.data.reading.test_answers import BY_VENDOR, EVERYWHERE
+from tests.site.depot import wiring
 from tests.site.depot.models import Client, Label, Parcel, Shipment, Specimen
 
 # Each query, and words that its refusal must have.
@@ -176,6 +178,49 @@ def test_a_query_cannot_fill_the_sites_memory_with_long_values(database, monkeyp
     assert "too big" in refusal(f"{doubling} SELECT {', '.join(['a'] * 40)} FROM t")
 
 
+def test_a_long_hidden_value_changes_no_result_and_no_error(database, table, monkeypatch):
+    if database.vendor != "sqlite":
+        pytest.skip("The others keep their own limits.")
+    monkeypatch.setattr(execution, "SQLITE_VALUE_BYTES", 100_000)
+    seen = Client.objects.exclude(secret__contains="private").filter(reader="ann")
+    monkeypatch.setitem(wiring.DATA, "client", table(seen, "name", "city"))
+    queries = [
+        *EVERYWHERE,
+        *BY_VENDOR["sqlite"],
+        "SELECT length(printf('%200000d', 1)), name FROM client",
+        "SELECT length(replace(printf('%999d', id), ' ', printf('%999d', 1) || '')) FROM client",
+        "SELECT length(a || a) FROM (SELECT printf('%60000d', id) AS a FROM client)",
+    ]
+
+    def outcomes():
+        return {sql: outcome(sql, list) for sql in queries}
+
+    before = outcomes()
+    assert "too big" in before[queries[-1]]
+    Client.objects.update(secret="x" * 200_000)
+    assert outcomes() == before
+
+
+def test_sqlite_is_never_long_inside_searches(database, table, monkeypatch):
+    if database.vendor != "sqlite":
+        pytest.skip("The others search in their own processes.")
+    Specimen.objects.create(code="a", text="a" * 2_000_000)
+    specimen, sought = table(Specimen.objects.all(), "text"), f"'%{'a' * 200}b'"
+    for search in ("text LIKE {}", "(char(0) || text) GLOB {}", "trim(text, {})", "replace(text, {}, '')"):
+        for part in (sought, "text"):
+            assert "substr()" in refusal(f"SELECT {search.format(part)} FROM specimen", specimen=specimen)
+    quick = f"SELECT text LIKE '%a_a%', instr(text, '{'a' * 40}'), substr(text, 1, 9000) LIKE {sought} FROM specimen"
+    assert rows(quick, specimen=specimen) == [[1, 1, 0]]
+
+    # The time is up during the first of a row's searches. No real `atan2` has one argument.
+    calls = []
+    monkeypatch.setattr(execution, "_interrupted_after", lambda *args: nullcontext())
+    database.connection.create_function("atan2", 1, lambda text: calls.append(database.connection.interrupt()))
+    for part in ("'a'", "name"):
+        assert "interrupted" in refusal(f"SELECT {' + '.join([f'instr(atan2(name), {part})'] * 9)} FROM client")
+    assert len(calls) <= 3
+
+
 def test_an_error_in_an_access_rule_quotes_no_hidden_value(database, table):
     if database.vendor != "postgresql":
         pytest.skip("The others read any text as a number.")
@@ -297,9 +342,9 @@ class Queries:
         )
 
 
-def outcome(sql):
+def outcome(sql, arranged=sorted):
     try:
-        return sorted(map(repr, rows(sql)))
+        return arranged(map(repr, rows(sql)))
     except Refused as refused:
         return refused.message
 
