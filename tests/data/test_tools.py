@@ -12,6 +12,7 @@ from zipfile import ZipFile
 import pytest
 from langchain.agents import create_agent
 from langchain_openai import ChatOpenAI
+from langgraph.types import interrupt
 from pydantic_ai import Agent
 from pydantic_ai.models.function import DeltaToolCall, FunctionModel
 
@@ -21,8 +22,9 @@ from chat_scopes.service import result_downloads, sending
 from chat_scopes.testing import ScriptedModel, call
 from chat_scopes.toolsets import data_tools
 from tests.docs.manual import blocks
+from tests.graphs.test_resuming import loop_of
 from tests.site.depot import wiring
-from tests.site.depot.models import Client, Shipment
+from tests.site.depot.models import Client, ColdDock, Dock, Shipment
 from tests.unit import conftest as unit
 from tests.unit.conftest import tools
 
@@ -116,6 +118,25 @@ def test_an_agent_changes_only_what_is_approved(backend, chat, shipment):
     assert Shipment.objects.get(pk=shipment.pk).state == "lost" and "Undo" in tools(chat.messages[-2])[0]["html"]
 
 
+@pytest.mark.parametrize("approved", [(True, True, True), (False, True, False), (True, False, True)])
+def test_the_calls_of_one_tool_node_are_decided_one_by_one(chat, configure, shipment, approved):
+    async def write(state):
+        return {"messages": [await ChatOpenAI(model="unused", api_key="key").ainvoke(state["messages"])]}
+
+    def mail() -> str:
+        """Needs approval."""
+        return f"mailed: {interrupt('Sure?')}"
+
+    configure(agent=loop_of(write, mail, *data_tools("project").for_langgraph()).compile())
+    ask(chat, [change(shipment, state="lost"), change(shipment, note="new"), call("mail")])
+    assert [chat.decide(each).status for each in approved] == ["awaiting_approval", "awaiting_approval", "complete"]
+    states = [part["state"] for message in chat.messages for part in tools(message)]
+    assert states == ["done" if each else "denied" for each in approved]
+    shipment.refresh_from_db()
+    assert (shipment.state == "lost", shipment.note == "new") == approved[1:]
+    assert f"mailed: {approved[0]}" in str(chat.model.requests[-1])
+
+
 @pytest.mark.parametrize("sample", ["graph", "generator"])
 def test_the_manuals_samples_change_a_row(sample, chat, configure, shipment, monkeypatch):
     monkeypatch.setenv("OPENAI_API_KEY", "key")
@@ -165,6 +186,25 @@ def test_a_result_is_bounded_and_says_so(chat, configure, shipment, client, user
 def test_a_link_does_not_tell_of_a_row_that_the_user_cannot_see(chat, shipment):
     Client.objects.update(reader="bruno")
     assert "links" not in query(chat, "SELECT client_id FROM shipment")["output"]["columns"][0]
+
+
+def test_an_inherited_key_links_to_its_own_object_or_else_to_its_parent(chat, configure, monkeypatch):
+    def links():
+        columns = query(chat, "SELECT * FROM cold")["output"]["columns"]
+        return {column["name"]: column.get("links") for column in columns}
+
+    cold = ColdDock.objects.create(name="Ice", reader="alice", spare=Dock.objects.create(name="Dry", reader="alice"))
+    rules = "tests.data.test_hosts_models"
+    tables = {
+        "cold": {"MODEL": "depot.ColdDock", "ACCESS": f"{rules}.cold_docks_for", "FIELDS": ["id", "spare"]},
+        "dock": {"MODEL": "depot.Dock", "ACCESS": f"{rules}.docks_for", "FIELDS": ["name"]},
+    }
+    configure(data=tables)
+    monkeypatch.setattr(ColdDock, "get_absolute_url", lambda self: f"/cold/{self.slug}/", raising=False)
+    own, parent = {str(cold.pk): "/cold/ice/"}, {str(cold.pk): "/docks/ice/"}
+    assert links() == {"dock_ptr_id": own, "id": own, "spare_id": {str(cold.spare_id): "/docks/dry/"}}
+    monkeypatch.setattr(ColdDock, "get_absolute_url", lambda self: None)
+    assert links()["dock_ptr_id"] == parent
 
 
 def test_a_download_has_what_its_author_may_see_now(chat, client, user, stranger, project, shipment, monkeypatch):

@@ -11,12 +11,11 @@ from langchain_core.messages import BaseMessage
 from chat_scopes.backends import executors, metering, refitting
 from chat_scopes.backends.base import Emit, Failed, Outcome, PlainModel, Request
 from chat_scopes.backends.events import FilesGiven, FilesRefused
-from chat_scopes.backends.langgraph import faults, shrinking, state
+from chat_scopes.backends.langgraph import faults, shrinking, state, tool_nodes
 from chat_scopes.backends.langgraph.attachments import Images, without_images
 from chat_scopes.backends.langgraph.callbacks import Relay
 from chat_scopes.backends.langgraph.checkpoints import Checkpoints, Rewrite
 from chat_scopes.backends.langgraph.interrupts import resume_command
-from chat_scopes.backends.langgraph.progress import skipping_calls
 from chat_scopes.backends.langgraph.reader import GraphReader, ResponseCutShort
 from chat_scopes.backends.langgraph.state import StartingPoint
 from chat_scopes.backends.langgraph.structure import Structure
@@ -63,7 +62,7 @@ class LangGraphBackend:
         self, request: Request, start: StartingPoint, images: Images, emit: Emit
     ) -> tuple[Outcome, GraphReader]:
         position, structure = start.position, Structure(self.graph)
-        graph = skipping_calls(self.graph, position, start.unmerged) if position else self.graph
+        graph = tool_nodes.adapted(self.graph, position, start.unmerged)
         checkpoints = Checkpoints(graph, structure, str(request.context.conversation_id))
         if position:
             checkpoints.restore(position.checkpoints, start.added, start.rewrite)

@@ -11,6 +11,7 @@ from functools import partial
 from typing import Any, TypeVar
 from uuid import UUID
 
+from django.core.exceptions import ValidationError
 from langchain_core.callbacks import BaseCallbackHandler
 from langchain_core.messages import AIMessageChunk, BaseMessage, ToolMessage
 from langchain_core.outputs import ChatGeneration, LLMResult
@@ -23,6 +24,7 @@ from chat_scopes.backends.events import CallStarted
 from chat_scopes.backends.langgraph.answer import Passage
 from chat_scopes.backends.langgraph.model_replies import ModelReply
 from chat_scopes.backends.langgraph.reader import GraphReader
+from chat_scopes.backends.langgraph.tool_nodes import refusal
 
 logger = logging.getLogger("chat_scopes")
 
@@ -209,7 +211,10 @@ class _Reporter(BaseCallbackHandler):
         self._relay.post(self._relay.reader.tool_returned, run_id, output)
 
     def on_tool_error(self, error: BaseException, *, run_id: UUID, **kwargs: Any) -> None:
-        self._relay.post(self._tools.raised, run_id, error)
+        if isinstance(error, ValidationError) and (call_id := kwargs.get("tool_call_id")):
+            self.on_tool_end(refusal(error, call_id), run_id=run_id)  # With a result, resuming will not repeat it.
+        else:
+            self._relay.post(self._tools.raised, run_id, error)
 
     def _caller_of(self, run: dict[str, Any]) -> str | None:
         """Like `_task_of`, but a run that has no parent belongs to the task that is running."""

@@ -7,14 +7,9 @@ results that it already had. A call in any other unfinished node would be repeat
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from langchain_core.messages import AIMessage, BaseMessage, ToolMessage
-from langchain_core.runnables import Runnable, RunnableConfig, RunnableLambda
-from langgraph.prebuilt import ToolNode
-from langgraph.types import interrupt
-
 from chat_scopes.backends.langgraph.checkpoints import Checkpoints, Dumped
 from chat_scopes.backends.langgraph.interrupts import WaitingRow
-from chat_scopes.backends.langgraph.structure import Structure, task_ids, wrapping_tool_nodes
+from chat_scopes.backends.langgraph.structure import Structure, task_ids
 
 INTERRUPTED = "This call has no result, because its turn ended early. It may or may not have taken effect."
 
@@ -100,55 +95,3 @@ class GraphProgress:
         }
         dumped = self._checkpoints.dump(self.finished)
         return Position(checkpoints=dumped, calls=[*self._skippable.values()], writing_in=self.writing_in)
-
-
-def skipping_calls(graph: Any, position: Position, unmerged: list[BaseMessage]) -> Any:
-    """A copy of the graph whose unfinished `ToolNode`s do not run again what they have started."""
-    results = _results_in(unmerged)
-
-    def wrap(node: ToolNode) -> Runnable[Any, Any]:
-        async def run(given: Any, config: RunnableConfig) -> Any:
-            task = config["metadata"]["langgraph_checkpoint_ns"]
-            started = [call for call in position.calls if call.task == task]
-            finished = {call.id: results[call.id] for call in started if call.id in results}
-            if started and not position.waiting:
-                return {"messages": [finished.get(call["id"]) or _no_result(call) for call in _calls_in(given)]}
-            if not finished:
-                return await node.ainvoke(given, config)
-            # A task's interrupts get their replies in order, so those of the finished calls must be used up.
-            for _ in range(sum(call.replies for call in started if call.id in finished)):
-                interrupt(None)
-            rest = await node.ainvoke([call for call in _calls_in(given) if call["id"] not in finished], config)
-            if isinstance(rest, dict):
-                return {"messages": [*finished.values(), *rest["messages"]]}
-            return [{"messages": [*finished.values()]}, *rest]
-
-        return RunnableLambda(run, name=node.name)
-
-    return wrapping_tool_nodes(graph, wrap) if position.calls else graph
-
-
-def _results_in(messages: list[BaseMessage]) -> dict[Any, ToolMessage]:
-    """Tool results by call id. Providers reuse ids, so a new call discards the earlier result with its id."""
-    results: dict[Any, ToolMessage] = {}
-    for message in messages:
-        if isinstance(message, ToolMessage):
-            results[message.tool_call_id] = message
-        elif isinstance(message, AIMessage):
-            for call in message.tool_calls:
-                results.pop(call["id"], None)
-    return results
-
-
-def _calls_in(given: Any) -> list[Any]:
-    """A `ToolNode` is sent its calls, or else takes those of the state's last reply."""
-    if isinstance(given, list) and isinstance(given[-1], dict):
-        return given
-    if isinstance(given, dict) and "tool_call" in given and "__type" in given:
-        return [given["tool_call"]]
-    messages = given["messages"] if isinstance(given, dict) else getattr(given, "messages", given)
-    return next(message.tool_calls for message in reversed(messages) if isinstance(message, AIMessage))
-
-
-def _no_result(call: dict[str, Any]) -> ToolMessage:
-    return ToolMessage(INTERRUPTED, tool_call_id=call["id"], name=call["name"], status="error")
