@@ -1,5 +1,6 @@
 """What a model gets of workbooks, new and old."""
 
+import struct
 from datetime import date, datetime
 from io import BytesIO
 
@@ -149,6 +150,23 @@ def test_an_old_workbook_reads_the_same():
         *(*SHEETS, "[Hidden sheet: Notes]", "[Hidden columns: B]", "[Merged cells: A1:B1]", "1: 12"),
         "2 (hidden; fill FFFF00 in B): m<sup>3</sup>,~~5~~",
     ]
+
+
+def test_an_old_workbooks_formulas_without_results_are_told_of():
+    book = xlwt.Workbook()
+    for name, value in [("Plain", 0), ("Sums", xlwt.Formula("A1*2"))]:
+        sheet = book.add_sheet(name)
+        sheet.write(0, 0, 4), sheet.write(0, 1, value)
+    data, empty = saved(book.save), b"\x03\0\0\0\0\0\xff\xff"
+    for file in map(read, (data, data.replace(empty, bytes(8)))):
+        assert file.lines[1::2] == ["1: 4,0", "1: 4,[A formula that was saved without its result]"]
+        assert file.gap == "no_results"
+    calculated = read(data.replace(empty, struct.pack("<d", 8)))
+    assert (calculated.lines[-1], calculated.gap) == ("1: 4,8", "")
+
+    records = sheet.get_biff_data()  # Excel records its version, and its result may well be an empty text.
+    sheet.get_biff_data = lambda: records[:-4] + b"\xc1\x01\x08\x00" + bytes(8) + records[-4:]
+    assert not read(saved(book.save)).gap
 
 
 def test_a_cells_font_and_conditional_formats():

@@ -5,10 +5,14 @@ from io import BytesIO
 import pptx
 import pytest
 from pptx.chart.data import CategoryChartData, XyChartData
+from pptx.dml.color import RGBColor
 from pptx.enum.chart import XL_CHART_TYPE
+from pptx.enum.dml import MSO_THEME_COLOR
 from pptx.opc.constants import CONTENT_TYPE, RELATIONSHIP_TYPE
 from pptx.opc.package import Part
 from pptx.opc.packuri import PackURI
+from pptx.oxml import parse_xml
+from pptx.oxml.ns import nsdecls
 from pypdf import PdfWriter, annotations
 from pypdf.generic import ArrayObject, FloatObject
 
@@ -51,6 +55,23 @@ def test_all_that_slides_show(edit):
         *("[A picture (Our shop), which was not read]", "The footer", "> [Notes]", "> Smile"),
         *("[Hidden slide 2]", "2 m<sup>3</sup>~~14~~[μ](https://example.com)", "[Comment: Cut]"),
     ]
+
+
+def test_a_slides_colours():
+    deck = pptx.Presentation()
+    shapes = deck.slides.add_slide(deck.slide_layouts[6]).shapes
+    box, cell = shapes.add_textbox(*BOX), shapes.add_table(1, 2, *BOX).table.cell(0, 1)
+    for text in "abcd":
+        box.text_frame.paragraphs[0].add_run().text = text
+    own, themed, marked, black = (run.font for run in box.text_frame.paragraphs[0].runs)
+    own.color.rgb, themed.color.theme_color = RGBColor(255, 0, 0), MSO_THEME_COLOR.ACCENT_1
+    black.color.theme_color = MSO_THEME_COLOR.TEXT_1
+    marked._element.append(parse_xml(f'<a:highlight {nsdecls("a")}><a:srgbClr val="00FF00"/></a:highlight>'))
+    for fill in (box.fill, cell.fill, shapes.add_textbox(*BOX).fill):
+        fill.solid()
+        fill.fore_color.rgb = RGBColor(0xC6, 0xEF, 0xCE)
+    shown = ["<red>a</red><blue>b</blue><mark-green>c</mark-green>d", "[green fill]", ",[green fill]"]
+    assert read(saved(deck.save)).lines[1:] == shown
 
 
 def test_a_scatter_chart_has_its_points_and_an_embedded_file_is_noted():

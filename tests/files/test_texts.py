@@ -138,3 +138,28 @@ def test_a_page_that_strikes_and_raises_with_css():
 @pytest.mark.parametrize("start", ['<html><meta charset="windows-1250">', '<?xml version="1.0" encoding="cp1250"?>\n'])
 def test_a_declared_encoding_holds_in_any_language(start):
     assert read(f"{start}Łyżka 9".encode("cp1250")).lines[1] == "Łyżka 9"
+
+
+@pytest.mark.parametrize(
+    ("markup", "shown"),
+    [
+        ('<font color="red">a <b style="color:#333">b</b> c</font>', "<red>a</red> **b** <red>c</red>"),
+        ('<div style="color: rgb(0, 128, 0)"><p>a<p class=late>b</div>', "<green>a</green> <red>b</red>"),
+        ('<mark>a</mark> <span style="background:#c6efce">b</span>', "<mark>a</mark> <mark-green>b</mark-green>"),
+        ("<div style='background:navy'><code><span class=late>a</span></code> b</div>", "`a` b"),
+        ("<table><tr bgcolor=pink><td>a<td class=ok></table>", "| a [red fill] | [green fill] | | --- | --- |"),
+        ("<ol type=a start=26><li>Pay<li>Go</ol>", "- (z) Pay - (aa) Go"),
+        ("<ol class=clauses><li>Pay<li value=9>Go<li>Sit</ol>", "- (I) Pay - (IX) Go - (X) Sit"),
+        ("<ol reversed><li>Pay<li>Go</ol>", "- (2) Pay - (1) Go"),
+    ],
+)
+def test_a_pages_colours_and_lists(markup, shown):
+    sheet = "/* ours */ .late, .due {color: red} td.ok {background-color: lime} .clauses {list-style: upper-roman}"
+    file = read(f"<html><style>{sheet}</style><body style='color: navy'>{markup}".encode())
+    assert (words(file.text.partition("\n")[2]), file.gap) == (shown, "")
+
+
+@pytest.mark.parametrize("head", ["<link rel=stylesheet href=a.css>", "<style>#bill > .due {color: red}</style>"])
+def test_styles_that_cannot_be_followed_are_told_of(head):
+    file = read(f"<html>{head}<p>a".encode())
+    assert file.gap == "partly_read" and "style sheet" in file.lines[-1]

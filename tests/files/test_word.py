@@ -62,6 +62,11 @@ PARAGRAPHS = {
     + run("b", '<w:highlight w:val="yellow"/>')
     + run("c", "<w:vanish/>")
     + run("d", '<w:vanish w:val="0"/><w:u w:val="none"/>'),
+    "<mark>a</mark><mark-green>bc</mark-green>d": run("a", '<w:shd w:val="clear" w:fill="FFFF00"/>')
+    + run("b", '<w:shd w:val="clear" w:fill="C6EFCE"/>')
+    + run("c", '<w:highlight w:val="darkGreen"/><w:shd w:val="clear" w:fill="FF0000"/>')
+    + run("d", '<w:shd w:val="clear" w:fill="FFFFFF"/>'),
+    "Late [red fill]": '<w:pPr><w:shd w:val="clear" w:fill="FFC7CE"/></w:pPr>' + run("Late"),
     "fee <del>100</del><ins>200</ins>": run("fee ")
     + f"<w:del><w:r><w:delText>100</w:delText></w:r></w:del><w:ins>{run('200')}</w:ins>",
     "☒Yes ☐No": box("<w:checked/>") + run("Yes ") + box("") + run("No"),
@@ -163,13 +168,16 @@ RICH_TEXT = {
     r"$\frac{3}{4}$": r"{\mmath{\*\moMath{\mf{\mnum{\mr 3}}{\mden{\mr 4}}}}}\par",
     "[An embedded object, which was not read]": r"{\object\objemb{\*\objdata 00}}\par",
     PICTURE: r"{\pict\pngblip " + image().hex() + r"}\par",
-    "a,b": r"\trowd\cellx1\cellx2\intbl a\cell b\cell\row",
+    "<red>a</red>b<mark>c</mark><mark-red>d</mark-red>e": r"\cf1 a\cf0 b{\highlight2 c}\chcbpat1 d\plain e\par",
+    "a,b [red fill]": r"\trowd\cellx1\clcbpat1\cellx2\intbl a\cell b\cell\row",
+    "c,d": r"\trowd\cellx1\cellx2\intbl c\cell d\cell\row",
 }
 
 
 def test_rich_text_is_read_as_it_shows():
     fonts = r"{\fonttbl{\f0 Segoe UI Symbol;}{\f1\fcharset2{\*\panose 05}Symbol;}}"
-    source = r"{\rtf1\ansi\ansicpg1252" + fonts + r"\f0 " + "\r\n".join(RICH_TEXT.values()) + "}"
+    colours = r"{\colortbl;\red255\green0\blue0;\red255\green255\blue0;}"
+    source = r"{\rtf1\ansi\ansicpg1252" + fonts + colours + r"\f0 " + "\r\n".join(RICH_TEXT.values()) + "}"
     assert read(source.encode()).lines == list(RICH_TEXT)
 
 

@@ -22,7 +22,11 @@ SIGNS = {
 }
 PRIVATE_CODES = 0xF000  # Office may add this to such a font's codes.
 HUES = {15: "red", 45: "orange", 70: "yellow", 170: "green", 260: "blue", 335: "purple", 360: "red"}  # By upper angle.
-_SEAM = re.compile(rf"</(sup|sub|u|mark|ins|del|hidden|header|footer|comment|{'|'.join(HUES.values())})><\1>")
+ROMAN = {"m": 1000, "cm": 900, "d": 500, "cd": 400, "c": 100, "xc": 90, "l": 50, "xl": 40, "x": 10, "ix": 9}
+ROMAN |= {"v": 5, "iv": 4, "i": 1}
+_SEAM = re.compile(
+    rf"</(sup|sub|u|mark|ins|del|hidden|header|footer|comment|(?:mark-)?(?:{'|'.join(HUES.values())}))><\1>"
+)
 
 
 def unread(what: str) -> str:
@@ -48,10 +52,38 @@ def height_tags(half_points: int) -> list[str]:
 
 def colour_tags(code: str) -> list[str]:
     """The tag for text of a colour such as "FF0000". Black, white, greys and what is close to them have none."""
-    if not re.fullmatch("[0-9a-fA-F]{6}", code):
+    return [hue] if (hue := _hue(code, 0.4)) else []
+
+
+def highlight_tags(code: str) -> list[str]:
+    """The tag for text on a background of this colour: `mark` for the usual yellow or grey, else as in `mark-red`."""
+    if not _is_code(code) or min(bytes.fromhex(code)) > 0xE8:
         return []
+    return ["mark" if (hue := _hue(code, 0.08)) in ("", "yellow") else f"mark-{hue}"]
+
+
+def fill(code: str) -> str:
+    """A note of a cell's or a shape's colour, which may be all that it says, as in a table of statuses."""
+    return f"[{hue} fill]" if (hue := _hue(code, 0.08)) else ""
+
+
+def _hue(code: str, least_chroma: float) -> str:
+    if not _is_code(code):
+        return ""
     hue, saturation, value = rgb_to_hsv(*(each / 255 for each in bytes.fromhex(code)))
-    return [next(HUES[angle] for angle in HUES if hue * 360 <= angle)] if saturation * value > 0.4 else []
+    return next(HUES[angle] for angle in HUES if hue * 360 <= angle) if saturation * value > least_chroma else ""
+
+
+def _is_code(code: str) -> bool:
+    return bool(re.fullmatch("[0-9a-fA-F]{6}", code))
+
+
+def roman(number: int) -> str:
+    label = ""
+    for letters, value in ROMAN.items():
+        count, number = divmod(number, value)
+        label += letters * count
+    return label
 
 
 def seamless(text: str) -> str:

@@ -3,6 +3,7 @@
 import re
 import struct
 from collections.abc import Iterator
+from dataclasses import replace
 from datetime import timedelta
 from io import StringIO
 from typing import Any
@@ -17,10 +18,15 @@ from .job import Facts, Job, Unusable
 DURATION = re.compile(r"\[(h+|m+|s+)\]", re.IGNORECASE)
 # The records that xlrd passes over: the starts of a sheet, of any drawn object and of a conditional format.
 BEGINNING, OBJECT, CONDITIONAL_FORMAT = 0x0809, 0x005D, 0x01B0
-CHART_SHEET = b"\x20\x00"
+FORMULA, CALCULATED_BY = 0x0006, 0x01C1
+WORKSHEET, CHART_SHEET = b"\x10\x00", b"\x20\x00"
+STAND_INS = (bytes(8), b"\x03\0\0\0\0\0\xff\xff")  # As a formula's result: 0, and an empty text.
+NO_RESULT = "[A formula that was saved without its result]"
 NOT_DRAWINGS = (b"\x19\x00", b"\x14\x00")  # A comment and a filter's button.
 SCRIPTS = {1: ["sup"], 2: ["sub"]}
 SOLID = 1
+
+Place = tuple[int, int]  # A row and a column.
 
 
 def read(job: Job) -> Facts:
@@ -29,28 +35,54 @@ def read(job: Job) -> Facts:
         book = xlrd.open_workbook(file_contents=data, formatting_info=True, ragged_rows=True)
     except xlrd.XLRDError as error:
         raise Unusable("locked" if "encrypted" in str(error) else "damaged") from error
-    unread = list(map(marks.unread, dict.fromkeys(_passed_over(data))))
+    file = compdoc.CompDoc(data, logfile=StringIO())
+    stream = file.get_named_stream("Workbook") or file.get_named_stream("Book")
+    unread = list(map(marks.unread, dict.fromkeys(_passed_over(stream))))
     if not (unread or any(sheet.nrows for sheet in book.sheets())):
         raise Unusable("blank")
-    lines = [line for sheet in book.sheets() for line in _sheet(sheet)]
-    return job.write_text([*lines, *unread], "application/vnd.ms-excel")
+    missing = _without_results(stream)
+    lines = [line for index, sheet in enumerate(book.sheets()) for line in _sheet(sheet, missing.get(index, set()))]
+    facts = job.write_text([*lines, *unread], "application/vnd.ms-excel")
+    return replace(facts, gap="no_results") if missing else facts
 
 
-def _passed_over(data: bytes) -> Iterator[str]:
-    file = compdoc.CompDoc(data, logfile=StringIO())
-    stream, start = file.get_named_stream("Workbook") or file.get_named_stream("Book"), 0
+def _records(stream: bytes) -> Iterator[tuple[int, bytes]]:
+    start = 0
     while start + 4 <= len(stream):
         record, size = struct.unpack_from("<HH", stream, start)
-        if record == CONDITIONAL_FORMAT:
-            yield "A conditional format"
-        elif record == BEGINNING and stream[start + 6 : start + 8] == CHART_SHEET:
-            yield "A chart"
-        elif record == OBJECT and stream[start + 8 : start + 10] not in NOT_DRAWINGS:
-            yield "A text box, a picture or another object"
+        yield record, stream[start + 4 : start + 4 + size]
         start += 4 + size
 
 
-def _sheet(sheet: Any) -> Iterator[str]:
+def _passed_over(stream: bytes) -> Iterator[str]:
+    for record, data in _records(stream):
+        if record == CONDITIONAL_FORMAT:
+            yield "A conditional format"
+        elif record == BEGINNING and data[2:4] == CHART_SHEET:
+            yield "A chart"
+        elif record == OBJECT and data[4:6] not in NOT_DRAWINGS:
+            yield "A text box, a picture or another object"
+
+
+def _without_results(stream: bytes) -> dict[int, set[Place]]:
+    """The formulas of each sheet, if nothing has calculated the workbook.
+
+    A program that cannot calculate writes a stand-in for every result. Excel, whose results may be the same values,
+    also records its version.
+    """
+    formulas: dict[int, set[Place]] = {}
+    sheet = -1
+    for record, data in _records(stream):
+        if record == CALCULATED_BY or (record == FORMULA and data[6:14] not in STAND_INS):
+            return {}
+        if record == BEGINNING and data[2:4] == WORKSHEET:
+            sheet += 1
+        elif record == FORMULA:
+            formulas.setdefault(sheet, set()).add(struct.unpack_from("<HH", data))
+    return formulas
+
+
+def _sheet(sheet: Any, without_results: set[Place]) -> Iterator[str]:
     yield tables.sheet_title(sheet.name, hidden=bool(sheet.visibility))
     yield from tables.listed(
         "Hidden columns", (tables.column(x) for x, info in sheet.colinfo_map.items() if info.hidden)
@@ -60,7 +92,8 @@ def _sheet(sheet: Any) -> Iterator[str]:
     for y, row in enumerate(sheet.get_rows()):
         fills = {x: _colour(sheet.book, cell) for x, cell in enumerate(row)}
         hidden = y in sheet.rowinfo_map and bool(sheet.rowinfo_map[y].hidden)
-        yield from tables.sheet_row(y + 1, [_shown(sheet, y, x) for x in range(len(row))], fills, hidden=hidden)
+        texts = [NO_RESULT if (y, x) in without_results else _shown(sheet, y, x) for x in range(len(row))]
+        yield from tables.sheet_row(y + 1, texts, fills, hidden=hidden)
     for link in sheet.hyperlink_list:
         yield f"[Link in {_name(link.frowx, link.fcolx)}: {link.url_or_path or link.textmark}]"
     for (y, x), note in sheet.cell_note_map.items():

@@ -3,6 +3,7 @@
 import ctypes
 import re
 from collections.abc import Callable, Iterator
+from contextlib import closing
 from dataclasses import replace
 from typing import Any
 
@@ -31,6 +32,11 @@ def read(job: Job) -> Facts:
     except PdfiumError as error:
         locked = error.err_code in (raw.FPDF_ERR_PASSWORD, raw.FPDF_ERR_SECURITY)
         raise Unusable("locked" if locked else "damaged") from error
+    with closing(document):
+        return _read(job, document)
+
+
+def _read(job: Job, document: PdfDocument) -> Facts:
     job.check_pages(len(document))
     document.init_forms()
     has_pictures = bool(HAS_PICTURES.search(job.path().read_bytes()))

@@ -12,9 +12,6 @@ import anydoc
 from . import marks, tables
 from .job import Unusable
 
-ROMAN = {"m": 1000, "cm": 900, "d": 500, "cd": 400, "c": 100, "xc": 90, "l": 50, "xl": 40, "x": 10, "ix": 9}
-ROMAN |= {"v": 5, "iv": 4, "i": 1}
-
 
 def lines(data: bytes, format: Literal["docx", "pptx", "rtf"]) -> Iterator[str]:
     try:
@@ -65,9 +62,7 @@ def _label(marker: str, number: int) -> str:
     if marker.endswith("alpha"):  # After z comes aa, then bb.
         label = chr(ord("a") + (number - 1) % 26) * ((number + 25) // 26)
     elif marker.endswith("roman"):
-        for letters, value in ROMAN.items():
-            count, number = divmod(number, value)
-            label += letters * count
+        label = marks.roman(number)
     return f"{(label.upper() if marker.startswith('upper') else label) or number}."
 
 

@@ -16,8 +16,10 @@ SIGN_FONT = re.compile(rf"\\f(\d+)(?:\\[a-z]+\d* ?|\{{[^{{}}]*\}})*({'|'.join(ma
 FORM_FIELD = re.compile(r"\\fftype([12])\b(.{0,20000}?)\{\\fldrslt ?", re.DOTALL)
 CHOICE = re.compile(r"\\ffres(?!25)(\d+)")  # 25 stands for the default.
 DEFAULT_CHOICE = re.compile(r"\\ffdefres(\d+)")
+COLOUR_TABLE = re.compile(r"\{\\colortbl([^}]*)")
+RGB = re.compile(r"\\red(\d+) ?\\green(\d+) ?\\blue(\d+)")
 # Control words and their tags. A look lasts until it is switched off, and a part until its group ends.
-LOOKS = {"super": "sup", "sub": "sub", "ul": "u", "highlight": "mark", "v": "hidden", "revised": "ins"}
+LOOKS = {"super": "sup", "sub": "sub", "ul": "u", "v": "hidden", "revised": "ins"}
 LOOKS |= {"deleted": "del"}
 PARTS = {f"{part}{side}": part for part in ("header", "footer") for side in ("", "l", "r", "f")}
 PARTS |= {"annotation": "comment"}
@@ -31,6 +33,9 @@ class Group:
 
     tags: tuple[str, ...] = ()
     height: tuple[str, ...] = ()  # The tag for text that is moved up or down, apart from `\super` and `\sub`.
+    colour: str = ""
+    shading: str = ""
+    highlight: str = ""
     font: str | None = None
     is_text: bool = True
 
@@ -53,7 +58,9 @@ def _with_choice(field: re.Match[str]) -> str:
 
 def _spelt_out(source: str) -> Iterator[str]:
     fonts = dict(SIGN_FONT.findall(source))
+    colours = _colours(source)
     group, outer = Group(), []
+    fills, cell = [""], 0  # A row lists its cells' colours ahead of their texts.
     for token in TOKEN.finditer(source):
         piece, word = token[0], token["word"]
         if piece == "{":
@@ -76,12 +83,35 @@ def _spelt_out(source: str) -> Iterator[str]:
         elif word in ENDS:
             tags = tuple(each for each in group.tags if each not in ENDS[word])
             group = Group(tags) if word == "plain" else replace(group, tags=tags)
+        elif word == "cf":
+            group = replace(group, colour=colours.get(token["number"], ""))
+        elif word in ("cb", "chcbpat"):
+            group = replace(group, shading=colours.get(token["number"], ""))
+        elif word == "highlight":
+            group = replace(group, highlight="" if token["number"] == "0" else colours.get(token["number"], "FFFF00"))
+        elif word == "trowd":
+            fills = [""]
+        elif word == "clcbpat":
+            fills[-1] = marks.fill(colours.get(token["number"], ""))
+        elif word == "cellx":
+            fills.append("")
+        elif word == "cell":
+            piece, cell = "".join(f"{{ {note}}}" for note in fills[cell : cell + 1] if note) + piece, cell + 1
+        elif word == "row":
+            cell = 0
         elif word == "f":
             group = replace(group, font=fonts.get(token["number"]))
         elif token["text"] and piece.strip("\r\n"):
             shown = _escaped(marks.in_font(_unescaped(piece), group.font)) if group.font else piece
-            piece = marks.tagged(shown, *dict.fromkeys((*group.height, *group.tags)))
+            tints = (*marks.highlight_tags(group.highlight or group.shading), *marks.colour_tags(group.colour))
+            piece = marks.tagged(shown, *dict.fromkeys((*group.height, *tints, *group.tags)))
         yield piece
+
+
+def _colours(source: str) -> dict[str, str]:
+    """The code of each colour, by its number. The automatic colour has none."""
+    entries = map(RGB.search, "".join(COLOUR_TABLE.findall(source)[:1]).split(";"))
+    return {str(n): "".join(f"{int(each):02X}" for each in rgb.groups()) for n, rgb in enumerate(entries) if rgb}
 
 
 def _unescaped(text: str) -> str:

@@ -7,6 +7,7 @@ from lxml import etree, html
 
 from . import marks
 from .office_package import Element
+from .page_styles import Styles
 
 OPTIONS = ConversionOptions(
     extract_metadata=False,
@@ -15,16 +16,14 @@ OPTIONS = ConversionOptions(
     preprocessing=PreprocessingOptions(enabled=False),  # It would drop forms and menus.
 )
 EMBEDDED = ("iframe", "frame", "object", "embed", "video", "audio", "canvas")
-# Editors that save as HTML give these looks with CSS, in an element's `style` or by its class.
-LOOKS = {"s": r"text-decoration[^;]*line-through", "sup": r"vertical-align:\s*super", "sub": r"vertical-align:\s*sub"}
-CLASS_RULE = re.compile(r"(?:^|(?<=\}))\s*(?:span)?\.([\w-]+)\s*\{([^{}]*)")
 
 
 def text(source: str) -> str:
     parser = html.HTMLParser(encoding="utf-8", huge_tree=True, remove_comments=True)
     page = html.document_fromstring(source.encode(errors="replace"), parser)
     title = " ".join(page.findtext("head/title", "").split())
-    _spell_out_styles(page)
+    styles = Styles(page)
+    styles.spell_out(page)
     etree.strip_elements(page, "head", "script", "style", "template", with_tail=False)
     for element in list(page.iter("input", "select", "img", "svg", *EMBEDDED)):
         shown = _shown(element)
@@ -38,17 +37,9 @@ def text(source: str) -> str:
         if re.match("data:|javascript:", link.get("href")):
             link.tag = "span"
     body = (convert(html.tostring(page, encoding="unicode"), OPTIONS).content or "").strip()
+    if body and not styles.is_whole:
+        body += "\n" + marks.unread("A style sheet that may colour, strike or number some of this")
     return f"[Title: {title}]\n{body}" if title and body else body
-
-
-def _spell_out_styles(page: Element) -> None:
-    classes = dict(rule for sheet in page.iter("style") for rule in CLASS_RULE.findall(sheet.text or ""))
-    for element in list(page.iter("span", "p", "td", "li")):
-        style = ";".join([*(classes.get(name, "") for name in element.classes), element.get("style", "")])
-        for tag in (tag for tag, pattern in LOOKS.items() if re.search(pattern, style)):
-            inner = page.makeelement(tag)
-            inner.text, inner[:] = element.text, list(element)
-            element.text, element[:] = None, [inner]
 
 
 def _shown(element: Element) -> str:

@@ -9,10 +9,13 @@ from .office_package import TRUE, A, Element, Package, R, parse
 MEDIA_TYPE = "application/vnd.openxmlformats-officedocument.wordprocessingml.document"
 W = "{http://schemas.openxmlformats.org/wordprocessingml/2006/main}"
 VML = "{urn:schemas-microsoft-com:vml}"
+VALUES = {f"{W}shd": f"{W}fill", f"{W}rFonts": f"{W}ascii"}  # Other settings have theirs in `val`.
 PRESERVE = {"{http://www.w3.org/XML/1998/namespace}space": "preserve"}
 CHANGES = {f"{W}ins": "ins", f"{W}moveTo": "ins", f"{W}del": "del", f"{W}moveFrom": "del"}
 SCRIPTS = {"superscript": "sup", "subscript": "sub"}
-LOOKS = {"u": "u", "highlight": "mark", "vanish": "hidden"}
+LOOKS = {"u": "u", "vanish": "hidden"}
+HIGHLIGHTS = {"red": "FF0000", "green": "00FF00", "cyan": "00FFFF", "blue": "0000FF", "magenta": "FF00FF"}
+HIGHLIGHTS |= {"white": "FFFFFF"}
 OFF = (None, "0", "false", "off", "none")
 # A run needs spelling out only if it has one of these, a font of signs, or a tracked change around it.
 MEANINGFUL = (
@@ -20,6 +23,8 @@ MEANINGFUL = (
     "vertAlign",
     "position",
     "color",
+    "highlight",
+    "shd",
     *LOOKS,
     "delText",
     "sym",
@@ -78,6 +83,7 @@ def _spell_out_runs(root: Element, styles: dict[str, Settings]) -> None:
         tags = [SCRIPTS[settings["vertAlign"]]] if settings.get("vertAlign") in SCRIPTS else []
         if not tags and (height := settings.get("position", "")).removeprefix("-").isdigit():
             tags += marks.height_tags(int(height))
+        tags += marks.highlight_tags(_background(settings))
         tags += [tag for name, tag in LOOKS.items() if settings.get(name) not in OFF]
         if run.getparent().tag != f"{W}hyperlink":
             tags += marks.colour_tags(own.get("color", ""))
@@ -91,6 +97,13 @@ def _spell_out_runs(root: Element, styles: dict[str, Settings]) -> None:
     for mark in list(root.iterfind(f".//{W}pPr/{W}rPr/{W}del")):  # A deleted clause no longer takes a number.
         etree.strip_elements(mark.getparent().getparent(), f"{W}numPr", f"{W}pStyle")
     etree.strip_tags(root, *CHANGES)
+
+
+def _background(settings: Settings) -> str:
+    """A highlight covers a run's shading."""
+    if settings.get("highlight") in OFF:
+        return settings.get("shd", "")
+    return HIGHLIGHTS.get(settings["highlight"].removeprefix("dark").lower(), "FFFF00")
 
 
 def _unusual_runs(root: Element) -> list[Element]:
@@ -123,10 +136,10 @@ def _characters(child: Element, font: str | None) -> str | None:
 
 
 def _spell_out_fills(root: Element) -> None:
-    """A cell's colour may be all that it says, as in a table of statuses."""
-    for shading in list(root.iterfind(f".//{W}tcPr/{W}shd")):
-        for colour in marks.colour_tags(shading.get(f"{W}fill", "")):
-            shading.getparent().getparent().append(_paragraph(f"[{colour} fill]"))
+    for shading in list(root.iter(f"{W}shd")):
+        owner = shading.getparent().getparent()
+        if owner.tag in (f"{W}tc", f"{W}p") and (note := marks.fill(shading.get(f"{W}fill", ""))):
+            owner.append(_paragraph(note) if owner.tag == f"{W}tc" else _paragraph(f" {note}")[0])
 
 
 def _spell_out_fields(root: Element) -> None:
@@ -176,7 +189,7 @@ def _append_to_body(package: Package, key: str, name: str, kind: str) -> None:
 def _settings(properties: Element | None) -> Settings:
     """The value of each child, by its name. One without a value is switched on."""
     return {
-        each.tag.removeprefix(W): each.get(f"{W}val") or each.get(f"{W}ascii") or "1"
+        each.tag.removeprefix(W): each.get(VALUES.get(each.tag, f"{W}val")) or "1"
         for each in (() if properties is None else properties)
     }
 
