@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from hashlib import sha256
 from typing import Any
 from uuid import UUID
@@ -15,11 +16,13 @@ from django.utils.translation import gettext as _
 from chat_scopes.conf import conf
 from chat_scopes.models import Task, Turn
 from chat_scopes.policy import limits, roles, scopes, users
+from chat_scopes.runtime import process
 from chat_scopes.service import access, prompts, sending
 from chat_scopes.service.access import ConversationId
 from chat_scopes.service.paging import page_by_id
 from chat_scopes.service.starting import Start, starting
-from chat_scopes.store import allowances, branches, jobs, locking, queues, task_rows, turns, withdrawals
+from chat_scopes.store import allowances, branches, database, jobs, locking, queues, task_rows, turns, withdrawals
+from chat_scopes.store.endings import Ending
 from chat_scopes.values import timing, zones
 from chat_scopes.values.error_texts import ErrorText, translate
 from chat_scopes.values.errors import Refused
@@ -84,7 +87,7 @@ def list_own_tasks(user: Any, *, before: str | None = None) -> Page[OwnTask]:
 def update_task(user: Any, task_id: UUID | str, *, revision: str | None = None, **changes: Any) -> TaskInfo:
     """Takes any of `prompt`, `time_zone`, `cron`, `run_at` and `paused`. With `revision`, only if that is current.
 
-    Pausing withdraws a run that is still queued.
+    Pausing calls off a run that has not started.
     """
     found = _readable(user, task_id)
     roles.require(roles.role_in(found.owner, found.conversation), "writer")
@@ -95,8 +98,7 @@ def update_task(user: Any, task_id: UUID | str, *, revision: str | None = None, 
         if "prompt" in changes:
             task.prompt = _prompt(changes["prompt"])
         if changes.get("paused") and not task.paused:
-            with locking.changing(task.conversation_id) as conversation:
-                withdrawals.withdraw_runs(conversation, task)
+            _call_off_runs(task)
         if "paused" in changes and changes["paused"] != task.paused:
             task.paused, task.pause_reason, task.failures = changes["paused"], "", 0
             # A one-time task that was paused before it fired is due again, even if its time has passed.
@@ -113,10 +115,10 @@ def update_task(user: Any, task_id: UUID | str, *, revision: str | None = None, 
 
 
 def delete_task(user: Any, task_id: UUID | str) -> None:
-    """Delete a task, and withdraw a run of it that is still queued."""
+    """Delete a task, and call off a run of it that has not started."""
     found = task_rows.get(users.actor(user), task_id)
-    with _editing(found) as task, locking.changing(task.conversation_id) as conversation:
-        withdrawals.withdraw_runs(conversation, task)
+    with _editing(found) as task:
+        _call_off_runs(task)
         task.delete()
 
 
@@ -216,6 +218,19 @@ def _editing(task: Task) -> Iterator[Task]:
     """Hold the owner's lock, which firing takes too."""
     with allowances.locked(task.owner_id):
         yield task_rows.reread(task)
+
+
+def _call_off_runs(task: Task) -> None:
+    with locking.changing(task.conversation_id) as conversation:
+        withdrawals.withdraw_runs(conversation, task)
+        if turn_id := task_rows.pending_run(task):
+            database.after_commit(partial(_end_unstarted, turn_id))
+
+
+def _end_unstarted(turn_id: int) -> None:
+    """Claiming the turn keeps every runner from it. A Stop would too, but would hold up the queue behind it."""
+    if live := turns.claim_pending(turn_id):
+        process.current().runner.end(live.turn, Ending(status=Turn.Status.STOPPED))
 
 
 def _readable(user: Any, task_id: UUID | str) -> Task:

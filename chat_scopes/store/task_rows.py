@@ -47,6 +47,13 @@ def runs(task: Task) -> QuerySet[Message]:
     return task.messages.select_related("turn").defer("turn__history")
 
 
+def pending_run(task: Task) -> int | None:
+    """The key of a turn that waits for a runner, and would answer nothing but this task's prompt."""
+    pending = Turn.objects.filter(live_for=task.conversation_id, status=Turn.Status.PENDING)
+    prompts = list(Message.objects.filter(turn__in=pending, role="user").values_list("turn_id", "task_id"))
+    return prompts[0][0] if {task_id for _, task_id in prompts} == {task.pk} else None
+
+
 def run_shape(prompt: Message) -> TaskRun:
     """A run whose turn was carried on by others has the status of the last."""
     turn = prompt.turn

@@ -1,4 +1,5 @@
 from datetime import datetime
+from functools import partial
 from zoneinfo import ZoneInfo
 
 import pytest
@@ -132,6 +133,20 @@ def test_pausing_withdraws_a_queued_run_unless_the_change_is_refused(chat, task)
     assert texts(chat)[-1] == "check"
     schedules.update_task(chat.user, task.id, paused=True)
     assert "check" not in texts(chat) and schedules.task_runs(chat.user, task.id).results == []
+
+
+@pytest.mark.parametrize("call_off", [partial(schedules.update_task, paused=True), schedules.delete_task])
+def test_a_run_that_waits_for_a_runner_is_called_off_and_the_queue_goes_on(
+    chat, task, parrot, call_off, django_capture_on_commit_callbacks
+):
+    def pause_while_pending():
+        schedules.run_task(chat.user, task.id)
+        service.send(chat.user, "mine", conversation_id=chat.conversation_id)
+        with django_capture_on_commit_callbacks(execute=True):
+            call_off(chat.user, task.id)
+
+    assert chat._answer(pause_while_pending).status == "complete"
+    assert [context.prompt for context in parrot.contexts] == ["hi", "mine"] and chat.messages[3].status == "stopped"
 
 
 def test_a_task_that_is_paused_for_failing_does_not_run_once_more(chat, task, parrot, configure):
