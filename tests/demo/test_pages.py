@@ -114,6 +114,13 @@ def test_a_scheduled_task_opens_in_its_editor(alice, page):
     expect(page.get_by_label("Prompt")).to_have_value("Summarise this ticket")
 
 
+def test_the_bar_counts_unread_answers(server):
+    with sign_in(server, "carol") as carol:
+        assert "badge unread" not in carol.request("GET", "/").body.decode()
+        carol.tab(kind="ticket").ask("Summarise this ticket")
+        assert '<span class="badge unread">1 new</span>' in carol.request("GET", "/").body.decode()
+
+
 def test_the_admin_shows_the_conversation(server, alice, page):
     tab = alice.tab(kind="ticket")
     tab.ask("Find similar tickets")
