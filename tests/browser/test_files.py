@@ -142,6 +142,31 @@ def test_a_message_that_waits_for_its_upload_is_sent_whatever_chat_is_open(chat,
     expect(chat.field).to_have_value("")
 
 
+def test_an_edit_that_waits_for_its_upload_is_sent_whatever_chat_is_open(chat, alice, proxy):
+    chat.ask("Hello")
+    conversation = chat.conversation
+    for text, comes_back in (("First edit", True), ("Second edit", False)):
+        hold = proxy.hold("POST .*/files/")
+        chat.button("Edit").click()
+        editor(chat).fill(text)
+        pick(chat, {f"{text}.txt": b"slow"}, box=".editor")
+        hold.wait()
+        editor(chat).press("Enter")
+        chat.button("New chat").click()
+        expect(chat.title).to_have_text("New chat")
+        if comes_back:
+            chat.switch_to(conversation)
+            expect(chat.page.locator(".editor")).to_contain_text("will be sent once its files are uploaded")
+        hold.release()
+        eventually(lambda text=text: text in str(alice.stored(conversation)[0]))
+        alice.settled(conversation)
+    chat.switch_to(conversation)
+    assert sent(chat, alice) == [("Second edit", ["First edit.txt", "Second edit.txt"])]
+    expect(chat.prompts).to_contain_text("Second edit")
+    expect(editor(chat)).to_have_count(0)
+    expect(chat.outgoing).to_have_count(0)
+
+
 def test_a_starter_takes_the_attached_files_and_a_failed_download_says_so(chat, alice):
     attach(chat, "Größe.txt")
     chat.button("Sum it up").click()

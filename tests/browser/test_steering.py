@@ -17,6 +17,11 @@ def test_send_now_waits_for_the_tool_and_no_longer(chat, provider, alice):
     gate = provider.gate()
     chat.say(provider.script(Call("record", text="kept", gate=gate.name), None, "Never said."))
     expect(chat.answer.locator(".row")).to_contain_text("Running")
+    chat.say("A slip")
+    chat.button("Send now").click()
+    expect(chat.messages.last).to_contain_text("will read this at its next step")
+    chat.button("Withdraw").click()
+    expect(chat.prompts).to_have_count(1)
     chat.say(provider.script("Heard."))
     expect(chat.button("Send now")).to_be_visible()
     audit(chat)
@@ -45,3 +50,8 @@ def test_the_chosen_model_answers_is_named_and_is_kept(chat, provider):
     expect(picker).to_have_value("quick")
     chat.wait_for("complete")
     assert provider.models(prompt) == {"deep", "quick"}
+
+    chat.ask(provider.script(Call("ask_user", question="Which?", options=["This"])), "awaiting_answer")
+    picker.select_option("Deep <think>")
+    chat.button("This").click()
+    expect(chat.answer.locator(".model")).to_have_text("Deep <think>")

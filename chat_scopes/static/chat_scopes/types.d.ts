@@ -344,8 +344,8 @@ interface State extends Work {
   models: Model[];
   /** The name of the model for the next prompt or retry. Null leaves that to the server. */
   model: string | null;
-  /** The `workflowId` of the turn that was asked to make way for the queue. */
-  steered: string | null | undefined;
+  /** The turn that was asked to make way, and the queued prompt for which it was. Withdrawing that calls it off. */
+  steered: { turn: string | null | undefined; messageId: number } | null;
 }
 
 /** A prompt that the transcript does not hold yet. */
@@ -506,8 +506,6 @@ interface Draft {
   key: string;
   files(): FileInfo[];
   setFiles(files: FileInfo[]): void;
-  /** Whether `setFiles` works. An edit's does not while another chat is shown. */
-  isOpen(): boolean;
   /** Called once it has all its files, which may be after the user has opened another chat. */
   send(): unknown;
   /** Called when its files or uploads have changed. */

@@ -272,9 +272,12 @@ export function openConversation({ api, socketPath, signal, pageContext }, memor
     sendStop();
   }
 
-  /** Have the running turn end at its next step, so that the queued prompts are answered with all that it has found. */
-  async function steer() {
-    const steered = runningTurn(state);
+  /**
+   * Have the running turn end at its next step, so that the queued prompts are answered with all that it has found.
+   * @param {number} messageId The prompt whose button was pressed.
+   */
+  async function steer(messageId) {
+    const steered = { turn: runningTurn(state), messageId };
     if (await act("steer/")) set({ steered });
   }
 

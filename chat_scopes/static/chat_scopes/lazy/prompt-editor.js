@@ -4,6 +4,7 @@
 import { toolsRunAfter } from "../conversation/answers.js";
 import { newClientId } from "../conversation/conversation.js";
 import { h } from "../dom.js";
+import { allMemories, save } from "../memory.js";
 import { confirmLeaving } from "../views/branching.js";
 import { button, onEscape, setText, textField } from "../views/controls.js";
 import { createAttach, filesOf } from "../views/files.js";
@@ -45,15 +46,13 @@ export async function takeBack({ signal }, conversation, prompt, addToDraft) {
  * @param {(messageId: number) => void} onClose Called when the edit is cancelled, or the server has accepted it.
  */
 export function createPromptEditor(context, conversation, edit, onClose) {
-  const close = () => onClose(edit.messageId);
   const field = textField("editMessage", () => sendButton.click());
-  const sendButton = button("send", save, "primary");
+  const sendButton = button("send", confirmAndSend, "primary");
   const attach = createAttach(context, conversation, {
     key: edit.clientId,
     files: () => edit.files ?? [],
     setFiles: (files) => change({ files }),
-    isOpen: () => !context.signal.aborted,
-    send: confirmAndSend,
+    send,
   });
   const buttons = h("div", "buttons", attach.button, button("cancel", close), sendButton);
   const element = h("div", "editor", attach.tray, field, buttons);
@@ -61,17 +60,30 @@ export function createPromptEditor(context, conversation, edit, onClose) {
   /** @param {Partial<Edit>} changes */
   function change(changes) {
     edit = { ...edit, ...changes };
-    conversation.dispatch({ type: "edit", edit });
+    if (context.signal.aborted) remember(edit);
+    else conversation.dispatch({ type: "edit", edit });
   }
 
-  function save() {
-    if (!field.value.trim() && !attach.hasFiles()) return null;
-    return attach.sendAfterUploads();
+  function close() {
+    if (context.signal.aborted) remember();
+    else onClose(edit.messageId);
   }
 
+  /**
+   * Keep or drop the edit once the user has opened another chat. Its uploads and its sending go on meanwhile.
+   * @param {Edit[]} kept
+   */
+  function remember(...kept) {
+    const { memory } = conversation;
+    if (!allMemories().includes(memory)) return; // The user has signed out, or lost the conversation.
+    save(memory, { edits: [...memory.edits.filter(({ clientId }) => clientId !== edit.clientId), ...kept] });
+  }
+
+  /** The user is asked before the wait for uploads, since they may have left by its end. */
   function confirmAndSend() {
+    if (!field.value.trim() && !attach.hasFiles()) return null;
     const tools = toolsRunAfter(conversation.state().messages, edit.position);
-    return confirmLeaving(context.dialog, "sendAnyway", tools, send);
+    return confirmLeaving(context.dialog, "sendAnyway", tools, async () => attach.sendAfterUploads());
   }
 
   async function send() {

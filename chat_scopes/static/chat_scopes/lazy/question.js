@@ -17,7 +17,8 @@ export function createQuestion(conversation, { toolCallId, jobId, input: { quest
 
   /** @param {string} text */
   async function answer(text) {
-    if (await conversation.request("POST", `answers/${toolCallId}/`, { answer: text })) forget();
+    const body = { answer: text, model: conversation.state().model };
+    if (await conversation.request("POST", `answers/${toolCallId}/`, body)) forget();
   }
 
   /** @param {string} text */

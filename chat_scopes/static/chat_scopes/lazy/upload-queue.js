@@ -72,10 +72,7 @@ function createQueue(context, memory) {
    * @param {() => void} onChange
    */
   function show(draft, onChange) {
-    // An edit that was left is not sent on the user's return, when the conversation may have gone on.
-    if (view && !view.draft.isOpen()) queue.sendsWhenDone = false;
     view = { draft, onChange };
-    handOver();
   }
 
   /** @param {File[]} files */
@@ -143,10 +140,10 @@ function createQueue(context, memory) {
     context.announce(whyRefused(entry.file, problem));
   }
 
-  /** Move what is stored into the draft. An edit that is not on screen gets it when it is shown again. */
+  /** Move what is stored into the draft. */
   function handOver() {
     const arrived = uploads.flatMap(({ stored }) => stored ?? []);
-    if (arrived.length === 0 || !isRemembered() || !view.draft.isOpen()) return;
+    if (arrived.length === 0 || !isRemembered()) return;
     uploads = uploads.filter(({ stored }) => !stored);
     view.draft.setFiles([...view.draft.files(), ...arrived]);
   }

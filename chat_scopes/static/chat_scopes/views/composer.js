@@ -24,7 +24,6 @@ export function createComposer(context, conversation, memory, { onInput, onSent 
     key: "",
     files: () => memory.files,
     setFiles: (files) => save(memory, { files }),
-    isOpen: () => true,
     send: sendNow,
     onChange: onInput,
   });
@@ -71,7 +70,8 @@ export function createComposer(context, conversation, memory, { onInput, onSent 
    * @param {string} text
    */
   async function answer({ toolCallId }, text) {
-    if (!(await conversation.act(`answers/${toolCallId}/`, { answer: text })) || context.signal.aborted) return;
+    const body = { answer: text, model: conversation.state().model };
+    if (!(await conversation.act(`answers/${toolCallId}/`, body)) || context.signal.aborted) return;
     if (field.value.startsWith(text)) setText(field, field.value.slice(text.length));
     focus();
     onSent();

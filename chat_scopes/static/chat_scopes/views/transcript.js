@@ -136,7 +136,8 @@ export function createTranscript(
       const isBeforeQueue = message === lastSettled && !isLast;
       const divider = covers(message, compacted?.summarisedThrough ?? -1) && dividerKey;
       const canAct = mayBranch && message.position > lastOfOthers;
-      const steering = message === lastOwnQueued && (state.steered === runningTurn(state) ? "asked" : "offered");
+      const wasAsked = state.steered?.messageId === message.id && state.steered.turn === runningTurn(state);
+      const steering = message === lastOwnQueued && (wasAsked ? "asked" : "offered");
       view.update({ message, canAct, isLast, isBeforeQueue, isPaused, divider, showsAuthor, steering });
       messageViews.set(message.position, view);
       elements.push(view.element);
