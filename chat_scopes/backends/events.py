@@ -58,6 +58,11 @@ class CallsProposed:
 
 
 @dataclass(frozen=True)
+class HostedToolUsed:
+    """The provider runs a tool within this response. What it finds is kept only with the whole response's `State`."""
+
+
+@dataclass(frozen=True)
 class CallDue:
     """A tool that gets no row, such as a sub-agent's, is about to run. Emitting this raises if access is lost."""
 
@@ -187,6 +192,7 @@ Event = (
     | RequestEnded
     | TokenUsage
     | CallsProposed
+    | HostedToolUsed
     | CallDue
     | CallStarted
     | CallRaised

@@ -4,6 +4,7 @@ Importing Pydantic AI takes seconds, so it is imported only once a kind needs it
 """
 
 import sys
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from functools import partial
 from inspect import isasyncgenfunction
@@ -51,6 +52,18 @@ def wire(settings: KindSettings, chosen_model: Any = None, context: TurnContext 
         summary_model=summary_model,
         model=_plain(chosen_model or own_model(agent), agent, context),
     )
+
+
+def name_of_writer(offered: Mapping[str, Any], chosen: str, reported: Collection[str]) -> str:
+    """Which of `MODELS` a generator or a graph has called, going by the models in its usage, or "" if none.
+
+    Providers add a version to a name. One name may also be part of another, so the longest that fits counts.
+    """
+    from chat_scopes.backends.pydantic_ai.model_facts import name_of
+
+    asked = {name: name_of(llm).removesuffix("-latest") for name, llm in offered.items()}
+    used = {max((each for each in asked.values() if each in model), key=len, default=None) for model in reported}
+    return next((name for name in (chosen, *offered) if asked[name] in used), "")
 
 
 def may_have_title_model(settings: KindSettings) -> bool:

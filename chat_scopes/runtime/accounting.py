@@ -30,6 +30,7 @@ class ModelRequests:
         self._draft, self._finished = draft, finished
         self._open: dict[Hashable, OpenRequest] = {}
         self._count = 0
+        self.models: set[str] = set()  # Those that the ended requests have named.
 
     @property
     def running(self) -> list[OpenRequest]:
@@ -66,6 +67,7 @@ class ModelRequests:
             model = usage.model if usage and usage.model else so_far.model
             usage = TokenUsage(model=model) if turned_down else replace(so_far, model=model, output_tokens=written)
             job.estimated = not turned_down
+        self.models.update(filter(None, [usage.model]))
         self._finished(_closed(job, usage, failure))
 
     def end_all(self, failure: Failure) -> None:

@@ -1,7 +1,7 @@
 """Gathers what a turn's backend needs, and calls it."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
@@ -9,7 +9,7 @@ from typing import Any
 from chat_scopes import signals
 from chat_scopes.backends import compaction, side_requests
 from chat_scopes.backends.base import GivenTools, Outcome, Paused, PlainModel, Request, Verdict
-from chat_scopes.backends.wiring import Wiring
+from chat_scopes.backends.wiring import Wiring, name_of_writer
 from chat_scopes.conf import conf
 from chat_scopes.data.agent_tools import DataTools
 from chat_scopes.data.changing import batches, reminders
@@ -55,6 +55,12 @@ class AgentCall:
         self.title_task: asyncio.Task[None] | None = None
         self._live, self._pools, self._wire = live, pools, wire
         self._announced = False
+        self._left_to_agent: Mapping[str, Any] = {}  # The offered models, if the agent calls its model by itself.
+
+    def model_that_wrote(self) -> str | None:
+        """The answer's name in `MODELS`, if the agent may have ignored the choice and its usage tells."""
+        used = self.recorder.models_used
+        return name_of_writer(self._left_to_agent, self.turn.model, used) if self._left_to_agent and used else None
 
     async def run(self) -> Outcome:
         actor_id = self.turn.actor_id
@@ -125,6 +131,7 @@ class AgentCall:
         after_pause = self.turn.trigger == Turn.Trigger.APPROVAL
         asked = memory.exchanges[-1].questions if after_pause else {}
         wiring = self._wire(context, grant.models.get(model))
+        self._left_to_agent = {} if wiring.model else grant.models
         known = wiring.model.context_window() if wiring.model else None
         learnt = history.learnt_window(conversation, _name(wiring.model) or model)
         return Prepared(

@@ -103,6 +103,10 @@ class Recorder:
     def has_open_calls(self) -> bool:
         return bool(self._calls)
 
+    @property
+    def models_used(self) -> set[str]:
+        return self._requests.models
+
     def forget_tentative_request(self) -> None:
         self._requests.forget_tentative()
 

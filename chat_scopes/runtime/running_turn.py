@@ -35,7 +35,6 @@ class RunningTurn:
         self.jobs: list[Job] = []  # Those that were still unsaved at the end.
         self._loop = loop
         self._ending: asyncio.Future[Ending | None] = loop.create_future()
-        call.steering.end_turn = partial(self._decide, Ending(status=Status.STOPPED))
 
     @property
     def checkpoint(self) -> Checkpoint:
@@ -58,7 +57,7 @@ class RunningTurn:
         draft, recorder = self.call.draft, self.call.recorder
         task = asyncio.create_task(self.call.run(), name=f"chat-scopes agent {self.turn.uuid}")
         task.add_done_callback(self._agent_returned)
-        self.call.steering.agent = task
+        self.call.steering.attach(task, partial(self._decide, Ending(status=Status.STOPPED)))
         if self.turn.steered:  # While it was pending.
             self.call.steering.want(True)
         while not self._ending.done():
@@ -68,6 +67,7 @@ class RunningTurn:
             else:
                 self._decide(failures.timed_out(silent=silence_ends < self.deadline))
         ending = self._ending.result()
+        self.call.steering.detach()
         self.jobs = recorder.close(FAILURES.get(ending.error_code if ending else None, "interrupted"))
         # The agent may be waiting for a thread, which cannot be killed. So the turn ends without waiting for it.
         task.cancel()
@@ -76,6 +76,7 @@ class RunningTurn:
             parts=list(draft.parts),
             state=recorder.state,
             jobs=self.jobs,
+            model=self.call.model_that_wrote(),
             first_text_ms=recorder.first_text_ms,
             summarised_through=recorder.summarised_through,
         )

@@ -24,7 +24,7 @@ Status, Trigger = Turn.Status, Turn.Trigger
 
 @dataclass(frozen=True, kw_only=True)
 class Ending:
-    """What is stored as a turn ends. Without `parts` and `state`, the last saved ones are kept."""
+    """What is stored as a turn ends. Without `parts`, `state` and `model`, the last saved ones are kept."""
 
     status: Turn.Status
     error_code: TurnErrorCode | None = None
@@ -37,6 +37,7 @@ class Ending:
     first_text_ms: int | None = None
     parts: list[Part] | None = None
     state: str | None = None
+    model: str | None = None
     jobs: Sequence[Job] = ()
 
 
@@ -119,6 +120,7 @@ def _close(conversation: Conversation, turn: Turn, ending: Ending, row: QuerySet
         summarised_through=ending.summarised_through,
         **({} if ending.status == Status.STOPPED else {"steered": False}),
         **({} if ending.state is None else {"history": ending.state}),
+        **({} if ending.model is None else {"model": ending.model}),
     ):
         return None
     turn.status, conversation.updated_at = ending.status, now

@@ -7,8 +7,8 @@ from langchain_core.tools import tool
 from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.prebuilt import ToolNode, tools_condition
 
-from tests.providers.rig import Call
-from tests.providers.test_steering import Slow, steer_during
+from tests.providers.rig import Call, Hosted
+from tests.providers.test_steering import Slow, steer_after_hosted_tool, steer_during
 from tests.unit.conftest import tools
 
 
@@ -49,3 +49,14 @@ def test_the_call_ends_and_the_model_hears_its_result_with_the_correction(rig, m
     steered, last = steer_during(slow, live, threads)
     assert [call["state"] for call in tools(steered)] == ["done"] and (last.text, slow.runs) == ("Heard.", ["a"])
     assert str(rig.requests[-1].body).count("found a") == 1 and rig.requests[-1].prompts[-1] == "Correction"
+
+
+@pytest.mark.parametrize("rig", ["anthropic"], indirect=True)
+def test_what_the_providers_own_tool_found_is_kept(rig, model, live, threads, configure):
+    def ask(state):
+        searching = model.bind_tools([{"type": "web_search_20250305", "name": "web_search"}])
+        return {"messages": [searching.invoke(state["messages"])]}
+
+    configure(agent=StateGraph(MessagesState).add_node(ask).add_edge(START, "ask").compile())
+    assert steer_after_hosted_tool(rig, live, threads, Hosted("web_search")).text == "So far, so good."
+    assert rig.requests[-1].of("hosted_result")

@@ -5,10 +5,12 @@ import threading
 
 import pytest
 from pydantic_ai import Agent, ToolReturn
+from pydantic_ai.capabilities import NativeTool
 
 from chat_scopes import SaveState, Source, ToolCall, ToolResult, service
 from chat_scopes.models import Job, Turn
-from tests.providers.rig import Call, Think
+from tests.providers.conftest import hosted_tools
+from tests.providers.rig import Call, Hosted, Think
 from tests.support.waiting import eventually
 from tests.unit.conftest import refusal, tools
 
@@ -43,6 +45,21 @@ def steer_during(slow, live, runtime, prompt="Look it up", calls=1):
     steered = service.replay(live.user, conversation).results[-3]
     assert (steered.status, steered.steered, last.status, last.steered) == ("stopped", True, "complete", False)
     return steered, last
+
+
+def steer_after_hosted_tool(rig, live, runtime, hosted, *rest):
+    """Steers in the text that follows the provider's own tool. Returns that answer."""
+    gate = rig.gate()
+    rig.script([hosted, "So far", gate, ", so good.", *rest], "Heard.")
+    conversation = live.send("Look it up")
+    eventually(lambda: service.replay(live.user, conversation).results[-1].text == "So far")
+    live.send("Correction")
+    service.steer(live.user, conversation)
+    eventually(lambda: is_steered(runtime))
+    gate.open()
+    assert service.wait(live.user, conversation, timeout=60).text == "Heard."
+    assert len(rig.requests) == 2 and rig.requests[-1].prompts[-1] == "Correction"
+    return service.replay(live.user, conversation).results[-3]
 
 
 @pytest.fixture
@@ -94,6 +111,17 @@ def test_a_text_ends_at_once_and_is_kept(rig, live, slow):
     service.steer(live.user, conversation)
     assert service.wait(live.user, conversation, timeout=60).text == "Heard."
     assert (rig.requests[-1].results, rig.requests[-1].answers) == (["found a"], ["So far"])
+
+
+@hosted_tools
+def test_a_response_with_a_hosted_tool_is_finished_but_its_own_calls_do_not_run(rig, live, threads, configure, tool):
+    hosted, runs = Hosted(tool), []
+    agent = Agent(capabilities=[NativeTool(hosted.native_tool)])
+    agent.tool_plain(name="change")(lambda: runs.append("change"))
+    configure(agent=agent)
+    steered = steer_after_hosted_tool(rig, live, threads, hosted, Call("change"))
+    assert (steered.text, steered.steered, runs) == ("So far, so good.", True, [])
+    assert rig.requests[-1].of("hosted_result")
 
 
 @one_protocol

@@ -1,8 +1,9 @@
 """Who may steer, and whose choice of model holds. A turn that no `ask` has run stays pending here."""
 
 import pytest
+from pydantic_ai.models.test import TestModel
 
-from chat_scopes import ApprovalRequest, Question, ToolResult, service
+from chat_scopes import ApprovalRequest, Question, TokenUsage, ToolResult, service
 from chat_scopes.models import Turn
 from chat_scopes.service import schedules
 from chat_scopes.store import leases
@@ -83,6 +84,21 @@ def test_an_answer_keeps_its_model_and_the_queue_and_a_task_get_the_last_choice(
     schedules.run_task(alice.user, task.id)
     answer = run_pending(alice)
     assert (answer.text, alice.messages[-2].scheduled) == ("deep", True)
+
+
+@pytest.mark.parametrize(
+    ("reported", "named"), [("gpt-5-2025-08-07", "deep"), ("gpt-5-mini-2025-08-07", "quick"), ("llama3", None)]
+)
+def test_an_answer_names_the_model_that_its_agent_called(team, configure, reported, named):
+    async def agent(context):
+        yield "Written."
+        yield TokenUsage(model=reported, input_tokens=1, output_tokens=1)
+
+    names = {"quick": "gpt-5-mini", "deep": "gpt-5"}
+    offered = {name: {"LLM": TestModel(model_name=model)} for name, model in names.items()}
+    configure(agent=agent, models=lambda scope, user: offered)
+    assert team.alice.ask("a", model="deep").model == named
+    assert team.alice.do(service.describe).model == "deep"
 
 
 def test_without_models_there_is_none_to_choose(team):

@@ -128,6 +128,8 @@ class Replies:
             received += call["args"] or ""
         reply.received_bytes += len(received.encode(errors="replace"))
         reply.size.add(max(len(received), 1))
+        if not reply.in_tool and not chunk.text and uses_hosted_tool(chunk):
+            await self._emit(events.HostedToolUsed())
         reply.counts += [chunk.usage_metadata] if chunk.usage_metadata else []
         if not reply.has_streamed_text:
             reply.look_for_reasoning(chunk)
@@ -178,6 +180,10 @@ def has_reasoning(message: AIMessage) -> bool:
     """Whether it holds reasoning apart from its text."""
     in_blocks = any(block["type"] == "reasoning" for block in message.content_blocks)
     return in_blocks or bool(message.additional_kwargs.get("reasoning_content"))
+
+
+def uses_hosted_tool(message: AIMessage) -> bool:
+    return any(block["type"].startswith("server_tool") for block in message.content_blocks)
 
 
 def counts_reasoning_apart(message: AIMessage) -> bool:

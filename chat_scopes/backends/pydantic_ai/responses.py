@@ -130,6 +130,7 @@ class ResponseReader:
                 await self._emit(events.Busy("thinking"))
             case PartStartEvent(part=messages.NativeToolCallPart()):
                 self.used_hosted_tool = self._may_cite = True
+                await self._emit(events.HostedToolUsed())
                 await self._end_text()
             case PartEndEvent(part=messages.NativeToolCallPart() as call):
                 self._open_hosted.add(call.tool_call_id)
