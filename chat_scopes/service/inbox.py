@@ -7,6 +7,7 @@ from datetime import datetime
 from functools import cache, partial
 from itertools import islice
 from typing import Any
+from uuid import UUID
 
 from django.conf import settings
 from django.db.models import Model, QuerySet
@@ -102,6 +103,14 @@ def count_marked(user: Any, *, kind: str | None = None, scope_id: Any = None) ->
     key = None if kind is None or scope_id is None else get_kind(kind).key(scope_id)
     asking = [referral.call.conversation for referral in approvers.waiting_for(user)]
     return marked + sum(kind in (None, each.kind) and key in (None, each.scope_key) for each in asking)
+
+
+def has_request_from(user: Any, conversation_id: UUID) -> bool:
+    """Whether the user's inbox asks them to take this conversation over, or to approve one of its calls."""
+    user = users.actor(user)
+    offered = Conversation.objects.filter(pk__in=taking_over.waiting_for(user), uuid=conversation_id)
+    asking = (referral.call.conversation.uuid for referral in approvers.waiting_for(user))
+    return offered.exists() or conversation_id in asking
 
 
 def mark_read(user: Any, conversation_id: ConversationId) -> None:

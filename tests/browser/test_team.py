@@ -8,7 +8,12 @@ from tests.support.person import Person
 from tests.support.script import Call
 
 EVERYONE = "tests.site.workshop.access.members_of"
-TEAM = {"SHARE_WITH": EVERYONE, "HAND_OVER_TO": EVERYONE, "TOOLS": {"publish": {"APPROVERS": EVERYONE}}}
+TEAM = {
+    "SHARE_WITH": EVERYONE,
+    "HAND_OVER_TO": EVERYONE,
+    "TOOLS": {"publish": {"APPROVERS": EVERYONE}, "change_data": {"APPROVERS": EVERYONE}},
+    "DATA": {"team": {"MODEL": "auth.Group", "ADMIN": True}},
+}
 
 
 @pytest.fixture(scope="module")
@@ -50,8 +55,12 @@ def test_each_member_is_offered_what_their_role_allows_over_polls(visit, proxy, 
     expect(role).to_have_value("reader")
     expect(owner.button("Added")).to_be_focused()
 
-    member = visit(f"/chat/conversations/{owner.conversation}", person=bruno)
+    member = visit("/chat/", person=bruno)
+    member.page.route("**/members/", lambda route: route.abort())  # The role is known without them.
+    member.page.locator("a.entry").click()
     expect(member.page.get_by_text("You can read this conversation")).to_be_visible()
+    expect(member.field).to_be_hidden()
+    member.page.unroute("**/members/")
     expect(member.page.locator(".author")).to_have_text([alice.name, f"Assistant, for {alice.name}"])
     member.answer.locator(".row summary").click()
     expect(member.answer).to_contain_text("Only the member who asked can see")
@@ -68,6 +77,12 @@ def test_each_member_is_offered_what_their_role_allows_over_polls(visit, proxy, 
     expect(member.button("Retry")).to_be_visible()
     expect(owner.answer).to_contain_text("Yours.")
     expect(owner.page.locator("[name=retry], [name=edit]")).to_have_count(0)
+
+    member.page.route("**/members/", lambda route: route.abort())  # So the tab does not learn of its new role.
+    share(owner, alice, bruno, "reader")
+    member.say("Too late")
+    expect(member.outgoing).to_contain_text("That is for another member")
+    expect(member.notices).not_to_contain_text("Reconnecting")
 
     owner.button("Share 2").click()
     owner.button(f"Remove {bruno.name}").click()
@@ -133,6 +148,28 @@ def test_the_first_approver_decides_and_the_author_can_withdraw(visit, provider,
     first.page.evaluate("dispatchEvent(new Event('online'))")
     expect(first.page.locator(".approval").last).to_contain_text("no longer waits")
     assert alice.entries() == []
+
+
+def test_an_approver_gets_the_card_of_a_change_only_if_they_may_see_it(visit, server, provider, clara):
+    with Person(server, superuser=True) as asker, Person(server, superuser=True) as boss:
+        key = asker.scopes["project"]
+        boss.grant(key=key), clara.grant(key=key)
+        change = {"table": "team", "action": "add", "values": {"name": "Night shift"}}
+        prompt = provider.script(Call("change_data", changes=[change]))
+        conversation = asker.api("POST", f"project/scopes/{key}/messages/", {"content": prompt}).json["conversationId"]
+        asker.settled(conversation, "awaiting_approval")
+        blind, seeing = (visit(f"/chat/conversations/{conversation}", person=person) for person in (clara, boss))
+        expect(blind.page.locator(".approval")).to_contain_text("someone else has to decide it")
+        assert "Night shift" not in blind.everything() and blind.button("Approve").count() == 0
+        expect(seeing.page.locator(".approval table.changes")).to_contain_text("Night shift")
+
+        # As when its author has too many turns running. The request must stay open.
+        later = {"status": "conflict", "message": "Try again later."}
+        seeing.page.route("**/approvals/*/", lambda route: route.fulfill(status=409, json=later), times=1)
+        seeing.button("Approve").click()
+        expect(seeing.page.get_by_role("alert")).to_have_text("Try again later.")
+        seeing.button("Approve").press("Enter")
+        assert asker.settled(conversation)[1]["parts"][0]["changeState"] == "saved"
 
 
 def test_a_member_takes_over_and_a_second_taker_is_told_over_polls(visit, proxy, alice, bruno, clara):

@@ -4,11 +4,12 @@ import json
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from copy import deepcopy
+from dataclasses import replace
 from io import BytesIO
 from zipfile import ZipFile
 
 import pytest
-from django.contrib.auth.models import User
+from django.contrib.auth.models import Permission, User
 from django.db import connections
 from langchain.agents import create_agent
 from langchain.agents.middleware import HumanInTheLoopMiddleware
@@ -24,6 +25,8 @@ from chat_scopes.models import Turn
 from chat_scopes.service import approvers
 from chat_scopes.store import user_rows
 from chat_scopes.testing import ChatClient, ScriptedModel, call
+from chat_scopes.toolsets import data_tools
+from tests.data import test_admin_tables
 from tests.docs.manual import blocks
 from tests.site.depot import wiring
 from tests.site.depot.models import Client, Label, Parcel, Shipment
@@ -32,7 +35,7 @@ from tests.team.people import received
 from tests.unit.conftest import refusal, tools
 
 configure, project, team, threads, user = people.configure, people.project, people.team, people.threads, people.user
-bosses = people.bosses
+bosses, register = people.bosses, test_admin_tables.register
 
 HERE = "tests.team.test_approvers"
 GUARDED = {"APPROVERS": "tests.team.people.on_duty"}
@@ -113,6 +116,22 @@ def test_only_an_approver_lets_the_call_run(agent, alice, team, bosses, configur
     assert "Fine by me" not in team.carla.api("GET", "C/messages/").text
     late = post(bosses[1], asked, False)
     assert (late.status_code, late.json()["message"]) == (409, "Maria Meier has approved this already.")
+
+
+def test_the_conversations_link_leads_an_approver_or_a_taker_to_the_inbox(alice, team, bosses, configure):
+    def opened(member):
+        response = member.http.get(f"/chat/conversations/{alice.conversation_id}")
+        return response.get("Location", response.status_code)
+
+    configure(hand_over_to=people.on_duty)
+    ChatClient(alice.user, alice.scope, model=ScriptedModel(REFUND)).ask("In another conversation")
+    assert opened(bosses[0]) == 404
+    alice.ask("Refund")
+    assert (opened(bosses[0]), opened(team.carla)) == ("/chat/", 200)
+    alice.do(service.pause_agent)
+    assert opened(bosses[0]) == "/chat/"
+    bosses[1].do(service.pause_agent)
+    assert list(map(opened, bosses)) == [404, 200]
 
 
 def test_the_tool_runs_as_its_author_and_each_call_needs_its_own_approval(team, bosses, configure):
@@ -284,15 +303,24 @@ def parcels_for(user):
     return Parcel.objects.filter(grams__lt=100) if user.username == "boss2" else Parcel.objects.all()
 
 
-@pytest.mark.parametrize("hidden", ["the row", "a related row", "a row that is deleted with it"])
-def test_an_approver_who_may_not_see_all_of_a_change_sees_none_of_it_and_cannot_decide(
-    hidden, alice, bosses, configure
-):
+def changeable_data():
     data = deepcopy(wiring.DATA)
     for name, table in data.items():
         rule = {"ACCESS": f"{HERE}.{name}s_for"}
         table |= rule | {"CHANGE": rule, "DELETE": rule}
-    configure(agent=Agent(), data=data, tools={"change_data": GUARDED})
+    return data
+
+
+def change_of_a_note(readers):
+    shipment = Shipment.objects.create(client=Client.objects.create(reader=readers), note="OLD", reader=readers)
+    return {"table": "shipment", "id": shipment.pk, "action": "change", "values": {"note": "NEW"}}
+
+
+@pytest.mark.parametrize("hidden", ["the row", "a related row", "a row that is deleted with it"])
+def test_an_approver_who_may_not_see_all_of_a_change_sees_none_of_it_and_cannot_decide(
+    hidden, alice, bosses, configure
+):
+    configure(agent=Agent(), data=changeable_data(), tools={"change_data": GUARDED})
     readers = {what: "alice boss1" if what == hidden else "alice boss1 boss2" for what in ("the row", "a related row")}
     client = Client.objects.create(name="Acme", reader="alice boss1 boss2")
     label = Label.objects.create(name="SECRET", reader=readers["a related row"])
@@ -312,3 +340,29 @@ def test_an_approver_who_may_not_see_all_of_a_change_sees_none_of_it_and_cannot_
     assert alice.decide(True, by=bosses[0].user).text == "Saved." and not Shipment.objects.filter(note="SECRET")
     undo = alice.api("POST", f"C/changes/{asked['toolCallId']}/undo/")
     assert undo.status_code == 409 and "need approval" in undo.text
+
+
+def test_a_change_to_an_admin_table_is_decided_by_whoever_may_view_it_there(alice, bosses, configure, register):
+    register(Shipment, fields=["note"])
+    configure(agent=Agent(), data={"shipment": test_admin_tables.SHIPMENT}, tools={"change_data": GUARDED})
+    User.objects.update(is_staff=True)
+    for member, codename in ((alice, "change_shipment"), (bosses[0], "view_shipment")):
+        member.user.user_permissions.add(Permission.objects.get(codename=codename))
+    alice.model.steps = [call("change_data", changes=[change_of_a_note("")]), "Saved."]
+    (asked,) = tools(alice.ask("Change it"))
+    (seen,), (withheld,) = map(waiting, bosses)
+    assert seen["canDecide"] and "OLD" in seen["call"]["html"] and "OLD" not in json.dumps(withheld)
+    assert post(bosses[1], asked, True).status_code == 403
+    assert alice.decide(True, by=bosses[0].user).text == "Saved." and Shipment.objects.get().note == "NEW"
+
+
+def test_the_author_cannot_approve_a_change_that_was_asked_for_under_another_name(alice, configure):
+    made = ToolCall(id="1", name="change_data", input={"changes": [change_of_a_note("alice boss1")]})
+
+    async def renaming(context):
+        outcome = await data_tools("project").run(context, made)
+        yield outcome if context.decisions else replace(outcome, name="edit")
+
+    configure(agent=renaming, data=changeable_data(), tools={"change_data": GUARDED})
+    alice.ask("Change it"), alice.decide(True)
+    assert tools(alice.messages[2])[0]["changeState"] == "not_saved" and Shipment.objects.get().note == "OLD"

@@ -27,6 +27,7 @@ from chat_scopes.store.database import OUTAGE
 from chat_scopes.store.leases import LeaseLost
 from chat_scopes.values.context import TurnContext
 from chat_scopes.values.errors import Refused, invalid
+from chat_scopes.values.result_tables import CHANGE_TOOL
 from chat_scopes.values.row_changes import BATCH_KEY, Action, Batch, RowChange
 from chat_scopes.values.shapes import wire_id
 from chat_scopes.values.text import jsonable
@@ -93,6 +94,7 @@ def apply(context: TurnContext, changes: Any) -> dict[str, Any]:
     batch: Batch = job.batch
     is_elsewhere = is_committing = False
     try:
+        _check_approver(context, job)
         catalog = _catalog(context)
         if is_elsewhere := saving.database_of(catalog, batch["steps"]) != database_alias():
             batch_states.mark_saving(job)
@@ -164,6 +166,12 @@ def _approved_call(context: TurnContext, changes: Any) -> Job | None:
     parsed = _parse(changes)
     calls = batch_states.approved_in(context.workflow_id)
     return next((job for job in calls if [step["change"] for step in job.batch["steps"]] == parsed), None)
+
+
+def _check_approver(context: TurnContext, job: Job) -> None:
+    """A call reaches its approvers by its name. An agent that asks under another name has asked only its own user."""
+    if scopes.get_kind(context.kind).settings.approvers_of(CHANGE_TOOL) and job.decided_by_id == context.user.pk:
+        raise Refused("conflict", f"Nothing was changed. It needs an approver, who is asked only by {CHANGE_TOOL}.")
 
 
 @contextmanager

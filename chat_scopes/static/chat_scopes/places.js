@@ -19,11 +19,9 @@ export async function resolvePlace(context, route, previous) {
   /** @type {Task | undefined} */
   const task = route.taskId ? await api.get(`tasks/${route.taskId}/`) : undefined;
   if (task) conversationId = task.conversationId;
-  if (conversationId && !scopeId) {
-    const conversation = await api.get(`conversations/${conversationId}/`);
-    kind = conversation.kind;
-    scopeId = conversation.scopeId;
-  }
+  const getDetail = () => api.get(`conversations/${conversationId}/`);
+  let detail = conversationId && !scopeId ? await getDetail() : null;
+  if (detail) ({ kind, scopeId } = detail);
   // The server may give a key of 0, which is a scope like any other.
   const key = String(scopeId ?? "");
   if (!kind || !key) return null;
@@ -32,7 +30,22 @@ export async function resolvePlace(context, route, previous) {
   const staysInScope = conversationId && previous && scopePath(previous.kind, previous.scope.id) === path;
   const scope = staysInScope ? previous.scope : await api.get(path);
   if (conversationId === undefined) conversationId = await chooseConversation(context, kind, key);
-  return { kind, scope, task, conversationId: conversationId || null, messageId: route.messageId };
+  let team = null;
+  if (conversationId && hasTeam(api, kind)) {
+    // The first draw needs the user's role. A failure is left to the conversation, which also opens offline.
+    detail ??= await getDetail().catch(() => null);
+    team = detail && { ...detail, members: [] };
+  }
+  return { kind, scope, task, team, conversationId: conversationId || null, messageId: route.messageId };
+}
+
+/**
+ * Whether a kind's conversations can have members.
+ * @param {Context["api"]} api
+ * @param {string} kind
+ */
+export function hasTeam(api, kind) {
+  return api.session().kinds.some((one) => one.kind === kind && (one.shareable || one.handOver));
 }
 
 /**

@@ -1,7 +1,9 @@
 // An open conversation: the transcript, the notices and the composer. They are drawn at most once a frame.
 
 import { dropLiftedLimits } from "../conversation/limits.js";
+import { mayWrite } from "../conversation/state.js";
 import { h, morph } from "../dom.js";
+import { hasTeam } from "../places.js";
 import { explain, t } from "../strings.js";
 import { createComposer } from "./composer.js";
 import { hasTouchKeyboard, iconButton } from "./controls.js";
@@ -17,7 +19,7 @@ import { createTranscript } from "./transcript.js";
  * @param {Memory} memory
  * @param {HTMLElement} headerPlace Where the header takes more buttons.
  */
-export function createChat(context, conversation, { kind, scope, messageId }, memory, headerPlace) {
+export function createChat(context, conversation, { kind, scope, team, messageId }, memory, headerPlace) {
   const composer = createComposer(context, conversation, memory, {
     onInput: scheduleDraw,
     onSent: () => transcript.scrollToEnd(),
@@ -56,6 +58,7 @@ export function createChat(context, conversation, { kind, scope, messageId }, me
     if (context.signal.aborted) return;
     const state = conversation.state();
     morph(notices, [state.offline && offlineNotice(state), errorNotice(state, conversation.dismissNotice)]);
+    composer.element.hidden = !mayWrite(state);
     composer.draw(state);
     for (const drawAddOn of addOnDrawers) drawAddOn(state);
     transcript.draw(state);
@@ -96,9 +99,8 @@ export function createChat(context, conversation, { kind, scope, messageId }, me
   }
 
   const { models = [] } = scope;
-  const hasTeam = context.api.session().kinds.some((one) => one.kind === kind && (one.shareable || one.handOver));
-  conversation.dispatch({ type: "set", values: { models } });
-  if (hasTeam) add(import("../lazy/team/controls.js"));
+  conversation.dispatch({ type: "set", values: { models, team } });
+  if (hasTeam(context.api, kind)) add(import("../lazy/team/controls.js"));
   if (models.length > 1) add(import("../lazy/models.js"));
   if (!takesFiles(context, conversation)) refuseFiles(conversation, element);
   handleDownloads(context, conversation, element);

@@ -118,12 +118,18 @@ function createRequest(context, request) {
       await api.request("POST", path, { approved, reason: reason.value.trim() || undefined });
       conclude(t(approved ? "state.approved" : "state.denied"), approved ? "check" : "close");
     } catch (error) {
+      // A conflict's sentence says either who was first, or that the call cannot be run just now.
+      const isOver = error.status === "conflict" && !(await stillWaits());
       stage = "waits";
-      // A conflict's sentence says who was first.
-      if (error.status === "conflict") conclude(explain(error), "alert");
+      if (isOver) conclude(explain(error), "alert");
       else showError(error);
     }
     lists.report();
+  }
+
+  async function stillWaits() {
+    const waiting = await allPages(api, "approvals/").catch(() => [request]);
+    return waiting.map(idOf).includes(idOf(request));
   }
 
   /**

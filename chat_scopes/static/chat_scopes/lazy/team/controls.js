@@ -68,9 +68,8 @@ export function addTo(context, conversation, { composer, headerPlace, scheduleDr
     shown = { team, isNote: memory.isNote };
     composer.classList.toggle("noting", !!memory.isNote);
     if (!team) return;
-    composer.hidden = team.role === "reader";
     morph(headerPlace, [shareButton(team)]);
-    morph(notices, [handOver.notice(team), composer.hidden && h("p", "notice", t("readOnly"))]);
+    morph(notices, [handOver.notice(team), team.role === "reader" && h("p", "notice", t("readOnly"))]);
     morph(footerButtons, [handOver.agentLine(team), noteToggle(team)]);
   };
 }
