@@ -64,7 +64,9 @@ class HostedToolUsed:
 
 @dataclass(frozen=True)
 class CallDue:
-    """A tool that gets no row, such as a sub-agent's, is about to run. Emitting this raises if access is lost."""
+    """A tool that gets no row, such as a sub-agent's, is about to run. Emitting this raises if it may not."""
+
+    name: str
 
 
 @dataclass(frozen=True)

@@ -28,6 +28,7 @@ from chat_scopes.store.turns import LiveTurn
 from chat_scopes.values import privacy
 from chat_scopes.values.context import TurnContext
 from chat_scopes.values.context_window import ContextWindow
+from chat_scopes.values.error_texts import ErrorText
 from chat_scopes.values.errors import Refused
 from chat_scopes.values.grants import Cause, Grant
 from chat_scopes.values.memory import CONTINUE, Memory
@@ -101,7 +102,10 @@ class AgentCall:
             outcome = await wiring.backend.run(request, self.steering.emit)
             if isinstance(outcome, Paused):
                 await self.steering.give_way()  # Otherwise the queue would wait behind what the agent asks.
-                await recorder.pause(outcome)
+                outcome = await recorder.pause(outcome)
+        if outcome == Paused() and any(job.approved is None for job in prepared.decided_calls):
+            # The agent was told that nobody can approve, and has asked again. It might do so for ever.
+            raise Refused("conflict", ErrorText("no_approver"), cause="APPROVERS names nobody who can decide")
         return outcome
 
     def _prepare(self) -> Prepared:
@@ -183,6 +187,8 @@ def _reason(call: Job, turn: Turn) -> str:
     """Why a call was denied. An approver's words are marked as someone else's."""
     if call.approved:
         return ""
+    if call.approved is None:
+        return f"It was not the user who denied it. {ErrorText('no_approver')} Tell the user so."
     by_approver = call.approvers is not None and call.decided_by_id != turn.actor_id
     return privacy.approvers_denial(call.denial_reason) if by_approver else call.denial_reason
 

@@ -126,15 +126,14 @@ class Recorder:
             self._write(last)
         elif isinstance(last, events.CallStarted):  # A tool is about to run.
             async with self._starting_call:  # One at a time, so that parallel calls show in the model's order.
-                await self.permission.check_access()
-                if self.referrals:
-                    self.referrals.check_may_start(last.name, self._calls.get(last.id, [None])[0])
+                await self._check_may_start(last.name, [last.id])
                 await self._record_all(new)
         else:
             await self._record_all(new)
 
-    async def pause(self, paused: Paused) -> None:
-        """Mark what waits for the user. Readers see that once the turn has ended, when they can reply."""
+    async def pause(self, paused: Paused) -> Paused:
+        """Mark and return what waits for a person. Readers see it once the turn has ended, when they can reply."""
+        waiting = []
         for call in paused.calls:
             job = await self._start_call(call)
             await tool_view.apply(self._context, job, call.arguments, None, whole_input=True)
@@ -142,6 +141,8 @@ class Recorder:
             self._saver.keep(job)
             if self.referrals:
                 await self.referrals.refer(job)
+            if job.state == "awaiting_approval":
+                waiting.append(call)
         for question in paused.questions:
             options = dict.fromkeys(filter(None, (str(option).strip() for option in question.options)))
             asked = storable_values({"question": str(question.text), "options": list(options)})
@@ -150,6 +151,7 @@ class Recorder:
             job.input, job.output, job.truncated, job.is_question = asked, None, False, True
             job.state, job.failure = "awaiting_answer", ""
             self._saver.keep(job)
+        return replace(paused, calls=waiting)
 
     def close(self, failure: Failure) -> list[Job]:
         """End the open requests with this failure, and return the jobs that have yet to be saved."""
@@ -209,8 +211,8 @@ class Recorder:
                 self._draft.set_activity(event.what)
             case events.RequestDue():
                 await self.permission.admit_request(event)
-            case events.CallDue():
-                await self.permission.check_access()
+            case events.CallDue():  # It may be how an approved call of the same name is carried out.
+                await self._check_may_start(event.name, list(self._calls))
             case events.RequestStarted():
                 self._requests.start(event)
             case events.RequestEnded():
@@ -241,6 +243,11 @@ class Recorder:
                 self._saver.is_due = True
             case State():
                 await self._saver.states.keep(replace(event, parts=len(self._draft.parts)))
+
+    async def _check_may_start(self, tool: str, call_ids: list[str]) -> None:
+        await self.permission.check_access()
+        if self.referrals:
+            self.referrals.check_may_start(tool, [self._calls[key][0] for key in call_ids if key in self._calls])
 
     async def _start_call(self, call: events.CallStarted) -> Job:
         if call.id not in self._calls:

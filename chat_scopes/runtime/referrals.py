@@ -12,9 +12,8 @@ from chat_scopes.data.changing import batches, visibility
 from chat_scopes.models import Job
 from chat_scopes.policy import people
 from chat_scopes.runtime.pools import through_outages
+from chat_scopes.store import jobs
 from chat_scopes.values.context import TurnContext
-from chat_scopes.values.error_texts import ErrorText
-from chat_scopes.values.errors import Refused
 from chat_scopes.values.result_tables import CHANGE_TOOL
 
 MAX_NAMED = 20  # In a call's part. Any other approver can decide it too.
@@ -44,21 +43,21 @@ class Referrals:
     async def has_nobody(self, tool: str) -> bool:
         return bool(self._hook(tool)) and not await through_outages(self._in_service, self._approvers, tool)
 
-    def check_may_start(self, tool: str, row: Job | None) -> None:
-        """The last guard, for any backend. `row` is the call's, if it has one already."""
-        if self.must_wait(tool) and not (row and row.approved and row.name == tool):
+    def check_may_start(self, tool: str, rows: list[Job]) -> None:
+        """The last guard, for any backend and any sub-agent. `rows` are those that may hold the call's approval."""
+        if self.must_wait(tool) and not any(row.approved and row.name == tool for row in rows):
             raise ImproperlyConfigured(f"The tool {tool} has APPROVERS, and the agent started it without asking.")
 
     async def refer(self, call: Job) -> None:
-        """Name the approvers of a call that begins to wait. If it has none, the call fails, and the turn with it."""
+        """Name the approvers of a call that begins to wait. If nobody can decide it, it fails."""
         if not self._hook(call.name):
             return
         able = await through_outages(self._in_service, self._able_to_decide, call)
-        if able is None:
-            call.state, call.failure = "running", "error"
-            raise Refused("conflict", ErrorText("no_approver"), cause="APPROVERS names nobody")
         call.approvers = [str(approver.pk) for approver in able[:MAX_NAMED]]
-        self._referred.append((call, able))
+        if able:
+            self._referred.append((call, able))
+        else:
+            jobs.close(call, "error")
 
     async def announce(self) -> None:
         """Send `approval_requested`. Call it once the turn has ended, since no call can be decided before."""
@@ -71,11 +70,9 @@ class Referrals:
     def _approvers(self, tool: str) -> list[Any]:
         return people.others(self._hook(tool), self._context.kind, self._context.scope, self._context.user)
 
-    def _able_to_decide(self, call: Job) -> list[Any] | None:
-        """None if the call has no approver at all."""
+    def _able_to_decide(self, call: Job) -> list[Any]:
         context, named = self._context, self._approvers(call.name)
-        able = [each for each in named if may_decide(each, context.user, context.kind, call, context.conversation_id)]
-        return able if named else None
+        return [each for each in named if may_decide(each, context.user, context.kind, call, context.conversation_id)]
 
     def _send_signals(self) -> None:
         context = self._context

@@ -176,8 +176,8 @@ class Runner:
     async def _try_ending(self, turn: Turn, ending: Ending) -> bool:
         try:
             with suppress(Refused):
-                return await through_outages(self._pools.in_store, endings.end_unless_queued, turn, ending)
-        except endings.HasQueuedMessages:  # Admitting the next turn calls `ACCESS`, which belongs on other threads.
+                return await through_outages(self._pools.in_store, endings.end_unless_followed, turn, ending)
+        except endings.MayBeFollowed:  # Admitting the next turn calls `ACCESS`, which belongs on other threads.
             await through_outages(self._pools.service_of(turn.actor_id), self.end, turn, ending)
         return False  # It may have, but charging twice for a job changes nothing.
 

@@ -98,6 +98,8 @@ class RunningTurn:
 
     def _ending_of(self, outcome: Outcome) -> Ending:
         match outcome:
+            case Paused(calls=[], questions=[]):  # Nobody could decide its calls.
+                return Ending(status=Status.COMPLETED, resumes=True)
             case Paused():
                 return Ending(status=Status.AWAITING_APPROVAL if outcome.calls else Status.AWAITING_ANSWER)
             case CutShort():

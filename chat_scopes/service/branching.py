@@ -80,7 +80,7 @@ def _last_declined_or_answered(conversation: Conversation, prompt_position: int)
     answers = branches.since(conversation, prompt_position + 1)
     decided = answers.filter(turn__trigger=Turn.Trigger.APPROVAL).values_list("parent_id", flat=True)
     for answer in answers.filter(pk__in=[pk for pk in decided if pk]).reverse():
-        if not any(part.get("approved") for part in answer.parts):
+        if not any(part.get("approved") or jobs.found_no_approver(part) for part in answer.parts):
             return answer
     return None
 

@@ -39,17 +39,18 @@ class Ending:
     state: str | None = None
     model: str | None = None
     jobs: Sequence[Job] = ()
+    resumes: bool = False  # The agent has paused for calls that need no reply, so another turn takes it on from there.
 
 
-class HasQueuedMessages(Exception):
+class MayBeFollowed(Exception):
     """Nothing was stored. Ask for a grant for the next turn, and end this one with `end`."""
 
 
-def end_unless_queued(turn: Turn, ending: Ending) -> bool:
+def end_unless_followed(turn: Turn, ending: Ending) -> bool:
     """End a turn that no other follows. This is the usual case, and needs no grant. False if it had ended already."""
     with changing(turn.conversation_id) as conversation:
-        if conversation.queued:
-            raise HasQueuedMessages
+        if conversation.queued or ending.resumes:
+            raise MayBeFollowed
         if ended := _close(conversation, turn, ending, _if_live(turn)):
             _settle(conversation, ended)
         return ended is not None
@@ -69,6 +70,8 @@ def end(turn: Turn, ending: Ending, admissions: Admissions, *, if_expired: bool 
         if isinstance(grant := admissions[turn.actor_id], Grant) and _should_continue(conversation, ended):
             fields: dict[str, Any] = {"follows": ended, "crashes": ended.crashes + 1, "replaces_id": ended.replaces_id}
             return turns.begin_turn(conversation, grant, Trigger.CONTINUATION, claim=False, **fields).turn
+        if isinstance(grant, Grant) and ending.resumes and ended.stop_version is None and not conversation.agent_paused:
+            return turns.begin_turn(conversation, grant, Trigger.APPROVAL, claim=False, follows=ended).turn
         _settle(conversation, ended)
         return queues.begin_next(conversation, admissions) if _should_answer_queue(conversation, ended) else None
 
@@ -94,7 +97,7 @@ def _if_live(turn: Turn) -> QuerySet[Turn]:
 
 def _close(conversation: Conversation, turn: Turn, ending: Ending, row: QuerySet[Turn]) -> Turn | None:
     """Store the ending and return the ended turn, or None if `row` no longer matches."""
-    if ending.parts is None or conversation.queued:
+    if ending.parts is None or conversation.queued or ending.resumes:
         # The saved draft or the stop flag is needed. Lock the row first, so that its runner cannot change them.
         if not row.update(status=F("status")):
             return None

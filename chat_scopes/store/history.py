@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from django.db.models import Case, F, Q, QuerySet, When
 
 from chat_scopes.models import Conversation, Job, Message, MessageFile, Summary, Turn
-from chat_scopes.store import files, leases, members
+from chat_scopes.store import files, jobs, leases, members
 from chat_scopes.store.database import atomic
 from chat_scopes.values import privacy
 from chat_scopes.values.file_contents import Attachment, names_as_prompt
@@ -183,6 +183,6 @@ def denied_in_other_versions(answer: Message) -> list[Job]:
 
 
 def decided_calls(memory: Memory) -> list[Job]:
-    """The calls of the last answer that the user has approved or denied."""
+    """The calls of the last answer that were approved or denied, or that nobody could decide."""
     calls = Job.objects.filter(uuid__in=[p["jobId"] for p in memory.exchanges[-1].parts if p["type"] == "tool"])
-    return [job for job in calls if job.approved is not None]
+    return [job for job in calls if job.approved is not None or jobs.found_no_approver(jobs.as_part(job))]

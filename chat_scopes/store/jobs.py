@@ -61,6 +61,11 @@ def await_approval(job: Job, metadata: dict[str, Any] | None) -> None:
     job.change_state = "proposed" if job.batch else ""
 
 
+def found_no_approver(part: Any) -> bool:
+    """Whether a call failed because nobody could decide it. The next turn gives that to its agent as a denial."""
+    return "approvers" in part and part["state"] == "failed" and part["approved"] is None
+
+
 def name(text: str) -> str:
     return storable(text)[:MAX_NAME]
 

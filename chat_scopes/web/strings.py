@@ -188,7 +188,7 @@ STRINGS = {
     "withheld": _("Only the member who asked can see the details."),
     # A second pair of eyes
     "approval.waitsFor": _("“%(tool)s” waits for approval by %(names)s."),
-    "approval.nobody": _("“%(tool)s” needs approval, but no approver may see all that it would change."),
+    "approval.nobody": _("That needs someone else's approval, and nobody can give it at the moment."),
     "anotherApprover": _("another approver"),
     "promptWithdraws": _("A new message to the assistant also withdraws it."),
     "approvals": _("Waiting for your approval"),

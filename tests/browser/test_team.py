@@ -153,11 +153,16 @@ def test_the_first_approver_decides_and_the_author_can_withdraw(visit, provider,
 def test_an_approver_gets_the_card_of_a_change_only_if_they_may_see_it(visit, server, provider, clara):
     with Person(server, superuser=True) as asker, Person(server, superuser=True) as boss:
         key = asker.scopes["project"]
-        boss.grant(key=key), clara.grant(key=key)
+        clara.grant(key=key)
         change = {"table": "team", "action": "add", "values": {"name": "Night shift"}}
-        prompt = provider.script(Call("change_data", changes=[change]))
-        conversation = asker.api("POST", f"project/scopes/{key}/messages/", {"content": prompt}).json["conversationId"]
-        asker.settled(conversation, "awaiting_approval")
+        author = visit(person=asker)
+        author.say(provider.script(Call("change_data", changes=[change]), None, "I could not."))
+        expect(author.answer).to_contain_text("I could not.")
+        expect(author.answers.first).to_contain_text("nobody can give it")
+
+        boss.grant(key=key)
+        author.ask(provider.script(Call("change_data", changes=[change])), "awaiting_approval")
+        conversation = author.conversation
         blind, seeing = (visit(f"/chat/conversations/{conversation}", person=person) for person in (clara, boss))
         expect(blind.page.locator(".approval")).to_contain_text("someone else has to decide it")
         assert "Night shift" not in blind.everything() and blind.button("Approve").count() == 0
@@ -169,7 +174,7 @@ def test_an_approver_gets_the_card_of_a_change_only_if_they_may_see_it(visit, se
         seeing.button("Approve").click()
         expect(seeing.page.get_by_role("alert")).to_have_text("Try again later.")
         seeing.button("Approve").press("Enter")
-        assert asker.settled(conversation)[1]["parts"][0]["changeState"] == "saved"
+        expect(author.page.locator("table.changes.saved")).to_contain_text("Night shift")
 
 
 def test_a_member_takes_over_and_a_second_taker_is_told_over_polls(visit, proxy, alice, bruno, clara):

@@ -1,5 +1,6 @@
 """A tool with `APPROVERS` runs only once one of them has approved, and then as its author."""
 
+import asyncio
 import json
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -30,6 +31,7 @@ from tests.data import test_admin_tables
 from tests.docs.manual import blocks
 from tests.site.depot import wiring
 from tests.site.depot.models import Client, Label, Parcel, Shipment
+from tests.support.waiting import PATIENCE
 from tests.team import people
 from tests.team.people import received
 from tests.unit.conftest import refusal, tools
@@ -41,7 +43,7 @@ HERE = "tests.team.test_approvers"
 GUARDED = {"APPROVERS": "tests.team.people.on_duty"}
 REFUND = call("refund", amount=5)
 
-refunds = []
+refunds, denials = [], []
 
 
 def refund(amount: int) -> str:
@@ -50,11 +52,18 @@ def refund(amount: int) -> str:
     return "Refunded."
 
 
+def wrap_up() -> str:
+    """Close the case."""
+    return "Wrapped up."
+
+
 async def generator(context):
     if not context.decisions:
         yield ApprovalRequest(id="1", name="refund", input={"amount": 5})
     elif context.decisions[0].approved:
         yield ToolResult(id="1", output=refund(5))
+    else:
+        denials.append(context.decisions[0].reason)
     yield "Done."
 
 
@@ -64,7 +73,7 @@ async def generator_that_does_not_ask(context):
 
 
 def graph(*middleware):
-    return create_agent(ChatOpenAI(model="unused", api_key="key"), [refund], middleware=middleware)
+    return create_agent(ChatOpenAI(model="unused", api_key="key"), [refund, wrap_up], middleware=middleware)
 
 
 AGENTS = {
@@ -77,7 +86,7 @@ AGENTS = {
 
 @pytest.fixture
 def alice(team, bosses, configure):
-    refunds.clear()
+    refunds.clear(), denials.clear()
     configure(agent=Agent(tools=[refund]), tools={"refund": GUARDED | {"LABEL": "Refund"}})
     team.alice.model = ScriptedModel(REFUND, "Done.")
     return team.alice
@@ -198,14 +207,53 @@ def test_an_approver_is_not_told_of_the_authors_budget(alice, bosses, configure)
 def test_with_no_approver_the_call_fails(agent, alice, configure):
     configure(agent=AGENTS[agent]())
     User.objects.filter(username__startswith="boss").update(is_active=False)
-    if "tool" in agent:
-        assert alice.ask("Refund").text == "Done." and "nobody can give it" in str(alice.model.requests[-1])
-    else:
-        with pytest.raises(AssertionError, match="nobody can give it"):
-            alice.ask("Refund")
+    assert alice.ask("Refund").text == "Done." and "nobody can give it" in str(denials or alice.model.requests[-1])
     assert [part["state"] for part in tools(alice.messages[2])] == ["failed"] and refunds == []
-    if agent == "a graph":
-        assert alice.ask("Never mind").text == "Done."
+    User.objects.update(is_active=True)
+    alice.model.steps += [REFUND, "Done."]
+    assert alice.retry().status == "awaiting_approval"
+
+
+def test_an_agent_that_keeps_asking_with_no_approver_fails_and_the_queue_goes_on(threads, alice, team, configure):
+    async def insisting(context):
+        if context.user == alice.user:
+            await asyncio.to_thread(queued.wait, PATIENCE)
+        yield ApprovalRequest(id="1", name="refund") if context.user == alice.user else "Next."
+
+    queued = threading.Event()
+    configure(agent=insisting)
+    User.objects.filter(username__startswith="boss").update(is_active=False)
+    alice.send("Refund"), team.bruno.send("Me too"), queued.set()
+    assert alice.do(service.wait, timeout=30).text == "Next."
+    first, second = alice.messages[2:4]
+    assert (first.status, second.status) == ("complete", "failed") and "nobody can give it" in second.error.translated
+
+
+def test_a_call_with_no_approver_does_not_hold_up_the_users_own_decision(alice, configure):
+    configure(agent=graph(HumanInTheLoopMiddleware({"refund": True, "wrap_up": True})))
+    User.objects.filter(username__startswith="boss").update(is_active=False)
+    alice.model.steps = [[REFUND, call("wrap_up")], "Done."]
+    assert [part["state"] for part in tools(alice.ask("Both"))] == ["failed", "awaiting_approval"]
+    assert alice.decide(True).text == "Done." and refunds == []
+    assert all(told in str(alice.model.requests[-1]) for told in ("nobody can give it", "Wrapped up."))
+
+
+@pytest.mark.parametrize("library", ["pydantic-ai", "langchain"])
+def test_a_sub_agent_cannot_run_the_tool_unapproved(library, threads, alice, bosses, configure):
+    async def delegate() -> str:
+        """Have a helper do it."""
+        if library == "langchain":
+            return await tool(refund).ainvoke({"amount": 5})
+        return (await Agent(ScriptedModel(REFUND, "Helped."), tools=[refund]).run("Refund")).output
+
+    configure(agent=Agent(alice.model, tools=[delegate, Tool(delegate, name="refund")]))
+    alice.model.steps = [call("delegate"), call("refund"), "Done."]
+    alice.send("Refund")
+    assert alice.do(service.wait, timeout=30).status == "failed" and refunds == []
+    assert "started it without asking" in Turn.objects.get().error_cause
+    alice.ask("Ask first")
+    bosses[0].do(service.decide, tools(alice.messages[-1])[0]["toolCallId"], True)
+    assert alice.do(service.wait, timeout=30).text == "Done." and refunds == [5]
 
 
 @pytest.mark.parametrize("agent", ["a graph", "a generator", "an agent that approves by itself"])
@@ -340,6 +388,19 @@ def test_an_approver_who_may_not_see_all_of_a_change_sees_none_of_it_and_cannot_
     assert alice.decide(True, by=bosses[0].user).text == "Saved." and not Shipment.objects.filter(note="SECRET")
     undo = alice.api("POST", f"C/changes/{asked['toolCallId']}/undo/")
     assert undo.status_code == 409 and "need approval" in undo.text
+
+
+@pytest.mark.parametrize("agent", ["pydantic-ai", "langgraph"])
+def test_a_change_that_no_approver_may_see_fails_and_the_model_is_told(agent, alice, bosses, configure):
+    configure(data=changeable_data(), tools={"change_data": GUARDED})
+    given = data_tools("project").for_langgraph()
+    as_graph = create_agent(ChatOpenAI(model="unused", api_key="key"), given, context_schema=TurnContext)
+    configure(agent=as_graph if agent == "langgraph" else Agent())
+    alice.model.steps = [call("change_data", changes=[change_of_a_note("alice")]), "I could not.", "Hello."]
+    assert alice.ask("Change it").text == "I could not." and "nobody can give it" in str(alice.model.requests[-1])
+    calls = [(part["state"], part["approvers"]) for message in alice.messages for part in tools(message)]
+    assert calls == [("failed", [])] and waiting(bosses[0]) == [] and Shipment.objects.get().note == "OLD"
+    assert alice.ask("Hello").text == "Hello." and "nobody can give it" in str(alice.model.requests[-1])
 
 
 def test_a_change_to_an_admin_table_is_decided_by_whoever_may_view_it_there(alice, bosses, configure, register):

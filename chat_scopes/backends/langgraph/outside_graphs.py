@@ -77,9 +77,9 @@ class _Meter(BaseCallbackHandler):
         if not self._is_on_loop():
             self._report(*self.admission(run_id, may_wait=True))
 
-    def on_tool_start(self, *args: Any, **kwargs: Any) -> None:
+    def on_tool_start(self, serialized: dict[str, Any], *args: Any, **kwargs: Any) -> None:
         if not self._is_on_loop():
-            self._report(CallDue())
+            self._report(CallDue(serialized["name"]))
 
     def on_llm_new_token(self, token: Any, *, chunk: Any = None, run_id: UUID, **kwargs: Any) -> None:
         if reply := self._running.get(run_id):
@@ -130,6 +130,6 @@ class _RequestGate(BaseCallbackHandler):
                 await asyncio.shield(asyncio.wrap_future(meter.last_report))
             await meter.emit(*meter.admission(run_id, may_wait=True))
 
-    async def on_tool_start(self, *args: Any, **kwargs: Any) -> None:
+    async def on_tool_start(self, serialized: dict[str, Any], *args: Any, **kwargs: Any) -> None:
         if asyncio.get_running_loop() is self._meter.loop:
-            await self._meter.emit(CallDue())
+            await self._meter.emit(CallDue(serialized["name"]))

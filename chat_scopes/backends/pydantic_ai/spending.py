@@ -133,7 +133,7 @@ class Meter(AbstractCapability[Any]):
 
     async def wrap_tool_execute(self, ctx: Any, *, call: Any, tool_def: Any, args: Any, handler: Any) -> Any:
         if self.checks_tools:
-            await self._report(CallDue())
+            await self._report(CallDue(call.tool_name))
         return await handler(args)
 
     @contextmanager

@@ -425,6 +425,8 @@ interface Place {
   conversationId: string | null;
   messageId?: number | null;
   task?: Task;
+  /** As it was when the route was confirmed, and without its members. */
+  team: Team | null;
 }
 
 /** Whose memory it is, and of which conversation. */

@@ -115,7 +115,7 @@ def test_a_view_judges_an_approved_calls_output_by_its_real_arguments(chat, conf
 
 def test_an_approved_call_does_not_run_once_its_turn_was_taken_for_dead(chat, configure):
     def end_first(context):
-        endings.end_unless_queued(Turn.objects.last(), endings.Ending(status=Turn.Status.INTERRUPTED))
+        endings.end_unless_followed(Turn.objects.last(), endings.Ending(status=Turn.Status.INTERRUPTED))
         return nullcontext()
 
     chat.model = ScriptedModel(call("publish", text="a"), "Done.")

@@ -99,11 +99,10 @@ export function createApproval(context, conversation, part) {
  * @param {Person[]} approvers
  */
 function waitsFor(part, approvers) {
-  const tool = callName(part);
-  if (approvers.length === 0) return t("approval.nobody", { tool });
+  if (approvers.length === 0) return t("approval.nobody");
   const names = approvers.slice(0, MAX_NAMES).map(({ name }) => name);
   if (approvers.length > MAX_NAMES) names.push(t("anotherApprover"));
-  return t("approval.waitsFor", { tool, names: formatList(names, "disjunction") });
+  return t("approval.waitsFor", { tool: callName(part), names: formatList(names, "disjunction") });
 }
 
 /**

@@ -77,6 +77,7 @@ function callNote(part, user) {
     const decision = t(approved ? "approvedBy" : "deniedBy", { ...decidedBy });
     return h("p", { class: "note", dir: "auto" }, [decision, approvalReason, denialReason].filter(Boolean).join(": "));
   }
+  if (part.approvers && state === "failed" && !approved) return h("p", "note", t("approval.nobody"));
   if (name === "hand_over" && state === "failed") return h("p", "note", t("nobodyToTakeOver"));
   if (denialReason) return h("p", "note", t("deniedBecause", { reason: denialReason }));
   return shortened && h("p", "note", t("shortened"));
