@@ -15,12 +15,12 @@ from chat_scopes.values.errors import Refused
 from chat_scopes.values.grants import Cause
 
 
-def steer(user: Any, conversation_id: ConversationId) -> UUID | None:
+def steer(user: Any, conversation_id: ConversationId, *, model: str | None = None) -> UUID | None:
     """End the running turn as soon as no tool call is under way, and return its id without waiting for that.
 
     If none runs, as after a Stop, this starts the queue's turn and returns that, or None if it is another member's.
     """
-    with starting_in(user, conversation_id, Cause.STEER) as start:
+    with starting_in(user, conversation_id, Cause.STEER, model) as start:
         if not start.conversation.queued:
             raise Refused("conflict", _("No message is queued."))
         turn = turns.live(start.conversation)

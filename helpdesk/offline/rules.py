@@ -136,8 +136,8 @@ def export(prompt: str) -> Script:
 
 def chart(prompt: str) -> Script:
     by = named(r"priority|customer|day", prompt) or "status"
-    column, kind = ("date(updated_at) AS day", "line") if by == "day" else (by, "bar")
-    sql = f"SELECT {column}, count(*) AS tickets\nFROM ticket\nGROUP BY 1\nORDER BY 2 DESC, 1"
+    column, kind, order = ("date(updated_at) AS day", "line", "1") if by == "day" else (by, "bar", "2 DESC, 1")
+    sql = f"SELECT {column}, count(*) AS tickets\nFROM ticket\nGROUP BY 1\nORDER BY {order}"
     rows = (yield Call("query_data", {"sql": sql, "chart": kind}))["rows"]
     return f"You can see {sum(count for _label, count in rows)} tickets. The chart counts them by {by}."
 

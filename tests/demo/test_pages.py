@@ -88,7 +88,9 @@ def test_a_question_gets_a_table_and_a_chart_and_a_batch_is_approved_and_undone(
     assert changed >= 2 and urgent.count() == before
     page.evaluate(AXE.read_text())
     assert page.evaluate("axe.run('scoped-chat-launcher', { preload: false })")["violations"] == []
-    approval.get_by_role("button", name="Approve").click()
+    deny, approve = (approval.get_by_role("button", name=name) for name in ("Deny", "Approve"))
+    assert deny.bounding_box()["y"] == approve.bounding_box()["y"]
+    approve.click()
     expect(urgent).to_have_count(before - changed)
 
     undo = page.get_by_role("button", name="Undo")
@@ -133,6 +135,8 @@ def test_the_admin_shows_the_conversation(server, alice, page):
     assert page.locator(".chat-card button").count() > 0
     expect(page.locator(".chat-card").get_by_role("button")).to_have_count(0)
     expect(page.locator(".chat-card .card").first).to_have_css("border-radius", "12px")
+    page.set_viewport_size({"width": 360, "height": 740})
+    assert page.locator(".chat-card").first.bounding_box()["width"] > 280
 
 
 @pytest.mark.parametrize("path", ["/", "/tickets/1/", "/help/", "/help/csv-encoding/", "/login/"])

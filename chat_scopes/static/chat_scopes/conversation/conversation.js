@@ -278,7 +278,7 @@ export function openConversation({ api, socketPath, signal, pageContext }, memor
    */
   async function steer(messageId) {
     const steered = { turn: runningTurn(state), messageId };
-    if (await act("steer/")) set({ steered });
+    if (await act("steer/", { model: state.model })) set({ steered });
   }
 
   /**

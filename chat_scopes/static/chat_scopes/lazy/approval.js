@@ -38,7 +38,7 @@ export function createApproval(context, conversation, part) {
   // After one decision, the next approval's buttons may move under the pointer.
   const denyButton = button("deny", ignoreDoubleClick(deny));
   const approveButton = button("approve", ignoreDoubleClick(approve), "primary");
-  const form = h("form", "buttons", reason, denyButton, approveButton);
+  const form = h("form", "buttons", reason, h("div", "buttons", denyButton, approveButton));
 
   function approve() {
     decide({ approved: true });

@@ -21,7 +21,7 @@ class Again(Shape):
     repeat: bool = False
 
 
-class Retry(Shape):
+class Choice(Shape):
     model: str | None = None
 
 
@@ -42,13 +42,13 @@ def stop_turn(user: CheckedUser, conversation_id: UUID, body: Stop) -> Stopped:
 
 
 @route("POST", CONVERSATION + "steer/", 202)
-def steer(user: CheckedUser, conversation_id: UUID) -> Started:
+def steer(user: CheckedUser, conversation_id: UUID, body: Choice) -> Started:
     """End the running turn once no tool call is under way, and answer the queued messages next. 409 if none is."""
-    return Started(workflow_id=steering.steer(user, conversation_id))
+    return Started(workflow_id=steering.steer(user, conversation_id, model=body.model))
 
 
 @route("POST", CONVERSATION + "retry/", 202)
-def retry(user: CheckedUser, conversation_id: UUID, query: Again, body: Retry) -> Started:
+def retry(user: CheckedUser, conversation_id: UUID, query: Again, body: Choice) -> Started:
     """Answer the last prompt again on a new branch, answer what is queued, or go on from the calls of a failed turn."""
     return Started(workflow_id=branching.retry(user, conversation_id, repeat=query.repeat, model=body.model))
 
