@@ -89,7 +89,8 @@ function createRequest(context, request) {
   const label = t("decisionReason");
   const reason = h("input", { value: readBookmark(reasonKey), dir: "auto", placeholder: label, "aria-label": label });
   const problem = h("small", { class: "error", role: "alert" });
-  const buttons = h("div", "buttons", reason, decisionButton("deny", false), decisionButton("approve", true));
+  const decisions = h("div", "buttons", decisionButton("deny", false), decisionButton("approve", true));
+  const buttons = h("div", "buttons", reason, decisions);
   const element = h("div", { class: "approval", role: "group", "aria-label": title, tabindex: -1 });
   /** @type {"waits" | "deciding" | "decided" | "gone"} */
   let stage = "waits";
