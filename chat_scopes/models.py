@@ -398,7 +398,7 @@ class Job(ChatModel):
     metadata = JSONText(null=True)
     # For a call of `query_data`: its `arguments` before `TOOL_VIEW` and its `time_zone`, from which it is run again.
     query: Any = JSONText(null=True)
-    # For a call that changes the site's data: a `values.row_changes.Batch`, and what has become of it.
+    # For a call that changes the site's data: a `values.row_changes.ChangeBatch`, and what has become of it.
     batch: Any = JSONText(null=True)
     change_state = models.CharField(max_length=20, blank=True, default="")
     # The id of the conversation's newest message when the batch was undone. The agent is told with the next prompt.

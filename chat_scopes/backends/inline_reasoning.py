@@ -71,7 +71,7 @@ def forget_models() -> None:
     _learnt.clear()
 
 
-class Place(Enum):
+class Stage(Enum):
     START = auto()  # Only white space has come.
     INSIDE = auto()
     UNTAGGED = auto()  # Text has come, which a closing tag may yet show to be reasoning.
@@ -85,14 +85,14 @@ class ReasoningFilter:
 
     def __init__(self, opened: bool | None = None) -> None:
         self._opened = opened
-        self._place = Place.START
+        self._stage = Stage.START
         self._held = ""
         self._fed: list[str] = []
         self._shown: list[str] = []
 
     def feed(self, text: str) -> list[Event]:
         self._fed.append(text)
-        if (self._place is Place.UNTAGGED and not self._held and "<" not in text) or self._place is Place.ANSWER:
+        if (self._stage is Stage.UNTAGGED and not self._held and "<" not in text) or self._stage is Stage.ANSWER:
             self._shown.append(text)
             return [text]
         self._held += text
@@ -105,12 +105,12 @@ class ReasoningFilter:
         """
         if self._opened is None and (opened := opens_tag(model)) is not None:
             shown, text = "".join(self._shown), without_reasoning("".join(self._fed), opened, whole=whole)
-            self._place, self._held, self._opened = Place.ANSWER, "", opened
+            self._stage, self._held, self._opened = Stage.ANSWER, "", opened
             events: list[Event] = [text[len(shown) :]] if text.startswith(shown) else [*self._withdraw(), text]
             return self._counted([event for event in events if event])
         events = self._advance(at_end=True)
-        if self._place is Place.OPENED:
-            self._place, self._held = Place.ANSWER, ""
+        if self._stage is Stage.OPENED:
+            self._stage, self._held = Stage.ANSWER, ""
             events = ["".join(self._fed)] if whole else []
         return self._counted(events)
 
@@ -124,22 +124,22 @@ class ReasoningFilter:
 
     def _advance(self, *, at_end: bool) -> list[Event]:
         events: list[Event] = []
-        if self._place is Place.START:
+        if self._stage is Stage.START:
             start = self._held.lstrip()
             if start.startswith(OPEN):
-                self._place = Place.INSIDE
+                self._stage = Stage.INSIDE
             elif start and (at_end or not OPEN.startswith(start)):
                 if self._opened is False:
                     return self._as_answer()
-                self._place = Place.OPENED if self._opened else Place.UNTAGGED
-        if self._place is Place.UNTAGGED:
+                self._stage = Stage.OPENED if self._opened else Stage.UNTAGGED
+        if self._stage is Stage.UNTAGGED:
             events += self._watch_for_closing_tag(at_end)
-        if self._place in (Place.INSIDE, Place.OPENED):
+        if self._stage in (Stage.INSIDE, Stage.OPENED):
             _reasoning, tag, rest = self._held.partition(CLOSE)
-            self._place, self._held = (Place.AFTER, rest) if tag else (self._place, self._held[-len(CLOSE) :])
+            self._stage, self._held = (Stage.AFTER, rest) if tag else (self._stage, self._held[-len(CLOSE) :])
             events.append(Busy("thinking"))
-        if self._place is Place.AFTER and (answer := self._held.lstrip()):
-            self._place, self._held = Place.ANSWER, ""
+        if self._stage is Stage.AFTER and (answer := self._held.lstrip()):
+            self._stage, self._held = Stage.ANSWER, ""
             events.append(answer)
         return events
 
@@ -148,7 +148,7 @@ class ReasoningFilter:
         if tag and (after or at_end):
             if _is_mention("".join(self._shown) + before, after):
                 return self._as_answer()
-            self._held, self._place = after, Place.AFTER
+            self._held, self._stage = after, Stage.AFTER
             return self._withdraw()
         start = self._held.rfind("<")
         hold = start >= 0 and not at_end and CLOSE.startswith(self._held[start:])
@@ -156,7 +156,7 @@ class ReasoningFilter:
         return [text] if text else []
 
     def _as_answer(self) -> list[Event]:
-        text, self._held, self._place = self._held, "", Place.ANSWER
+        text, self._held, self._stage = self._held, "", Stage.ANSWER
         return [text]
 
     def _withdraw(self) -> list[Event]:

@@ -10,7 +10,7 @@ from django.db.models import Model
 
 from chat_scopes.conf import TableSettings
 from chat_scopes.data.admin_tables import admin_table
-from chat_scopes.data.reading.dialects import DIALECTS, Dialect, bad_query
+from chat_scopes.data.reading.dialects import DIALECTS, SqlDialect, bad_query
 from chat_scopes.data.tables import Link, Table, declared_table, field_named
 
 
@@ -50,7 +50,7 @@ class Catalog:
         raise bad_query("There is no table that this user may see.")
 
     @cached_property
-    def dialect(self) -> Dialect:
+    def dialect(self) -> SqlDialect:
         """The system checks see to it that all tables have the same."""
         if (title := connections[self.first.allowed.db].display_name) not in DIALECTS:
             raise TypeError(f"DATA needs one of {', '.join(DIALECTS)}, and not {title}")

@@ -19,7 +19,7 @@ from django.utils.translation import get_language
 
 from chat_scopes.conf import conf
 from chat_scopes.files import rejections
-from chat_scopes.files.readers.job import Facts, Job
+from chat_scopes.files.readers.job import Facts, ReaderJob
 from chat_scopes.store.database import before_waiting
 from chat_scopes.values.errors import unavailable
 from chat_scopes.values.file_contents import TILES
@@ -46,7 +46,7 @@ class Readers:
         The wait and the reading both end as soon as `abandoned` says that nobody wants the file any more.
         """
         settings = conf()
-        job = Job(
+        job = ReaderJob(
             folder=str(folder),
             language=get_language() or "",
             max_tiles=max(min(len(TILES), settings.CONTEXT_IMAGES), 1),
@@ -98,7 +98,7 @@ class Readers:
         return next((entry for entry in self._waiting if entry[0] not in self._reading), None)
 
 
-def _run(job: Job, abandoned: Callable[[], bool]) -> dict[str, Any]:
+def _run(job: ReaderJob, abandoned: Callable[[], bool]) -> dict[str, Any]:
     command = [sys.executable, "-P", "-m", "readers", json.dumps(asdict(job))]
     environment = {
         **os.environ,

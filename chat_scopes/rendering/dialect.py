@@ -14,7 +14,7 @@ from markdown_it.rules_inline.state_inline import Scanned, StateInline
 from markdown_it.token import Token
 from markdown_it.utils import EnvType
 
-from ..values.marks import literal_marks
+from ..values.literal_marks import literal_marks
 from .formulas import mask_code_and_formulas
 from .links import CJK_LETTERS, CJK_MARKS, safe_url
 

@@ -5,7 +5,7 @@ from html.parser import HTMLParser
 
 from chat_scopes.rendering import render
 from chat_scopes.values.folding import find, fold
-from chat_scopes.values.marks import outside_number
+from chat_scopes.values.literal_marks import outside_number
 
 LENGTH = 160
 # How much comes before the word. It is little, so that a narrow list still shows the word itself.

@@ -9,7 +9,7 @@ from chat_scopes.models import Conversation, Job, Message, Turn
 from chat_scopes.store import jobs, leases
 from chat_scopes.store.locking import changing
 from chat_scopes.values.errors import Refused
-from chat_scopes.values.row_changes import Batch, ChangeState
+from chat_scopes.values.row_changes import ChangeBatch, ChangeState
 
 UNSETTLED: tuple[ChangeState, ...] = ("proposed", "saving")
 
@@ -29,7 +29,7 @@ def mark_saving(job: Job) -> None:
             raise Refused("conflict", "These changes have been saved already.")
 
 
-def mark_saved(job: Job, batch: Batch) -> None:
+def mark_saved(job: Job, batch: ChangeBatch) -> None:
     """Raises `LeaseLost` if the turn has ended, so a batch that is not marked by then is never saved."""
     with changing(job.conversation_id) as conversation:
         leases.hold(Turn(pk=job.turn_id))

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal, NotRequired
 from pydantic import Field, with_config
 from typing_extensions import TypedDict
 
-# The key under which an approval's metadata holds a `Batch`.
+# The key under which an approval's metadata holds a `ChangeBatch`.
 BATCH_KEY = "chat_scopes.batch"
 
 Action = Literal["change", "add", "delete"]
@@ -58,7 +58,7 @@ class Step(TypedDict):
     digest: str
 
 
-class Batch(TypedDict):
+class ChangeBatch(TypedDict):
     """The changes of one call. Only `shown` and `undoable` reach a client."""
 
     steps: list[Step]

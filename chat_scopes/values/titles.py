@@ -2,7 +2,7 @@
 
 import re
 
-from chat_scopes.values.marks import literal_marks, outside_number
+from chat_scopes.values.literal_marks import literal_marks, outside_number
 from chat_scopes.values.text import storable
 
 MAX_TITLE = 200

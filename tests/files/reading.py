@@ -6,7 +6,7 @@ from types import SimpleNamespace
 from zipfile import ZipFile
 
 from chat_scopes.files.readers import formats
-from chat_scopes.files.readers.job import Job
+from chat_scopes.files.readers.job import ReaderJob
 
 PICTURE = "[A picture, which was not read]"
 LIMITS = {"max_pixels": 10**8, "max_pages": 99, "max_unpacked_bytes": 10**8, "max_memory_bytes": 0, "max_seconds": 0}
@@ -15,7 +15,7 @@ LIMITS = {"max_pixels": 10**8, "max_pages": 99, "max_unpacked_bytes": 10**8, "ma
 def read(data, language="en", max_tiles=16):
     """The reader's facts, with the `text` and the other `forms` that it made."""
     with TemporaryDirectory() as folder:
-        job = Job(folder=folder, language=language, max_tiles=max_tiles, **LIMITS)
+        job = ReaderJob(folder=folder, language=language, max_tiles=max_tiles, **LIMITS)
         job.path().write_bytes(data)
         facts = formats.read(job)
         forms = {path.name: path.read_bytes() for path in job.path().parent.iterdir()}

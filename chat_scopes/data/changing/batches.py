@@ -28,7 +28,7 @@ from chat_scopes.store.leases import LeaseLost
 from chat_scopes.values.context import TurnContext
 from chat_scopes.values.errors import Refused, invalid
 from chat_scopes.values.result_tables import CHANGE_TOOL
-from chat_scopes.values.row_changes import BATCH_KEY, Action, Batch, RowChange
+from chat_scopes.values.row_changes import BATCH_KEY, Action, ChangeBatch, RowChange
 from chat_scopes.values.shapes import wire_id
 from chat_scopes.values.text import jsonable
 from chat_scopes.values.tracebacks import for_log
@@ -69,7 +69,7 @@ def propose(context: TurnContext, changes: Any) -> dict[str, Any]:
         plans = plan_all(_catalog(context), _parse(changes), context.conversation_id)
         if all(plan.action == "change" and not plan.altered for plan in plans):
             raise Refused("invalid_message", "Nothing was changed, since the rows have these values already.")
-        batch: Batch = {
+        batch: ChangeBatch = {
             "steps": [plan.step for plan in plans],
             "time_zone": zone,
             "shown": list(map(previews.preview, plans)),
@@ -91,7 +91,7 @@ def apply(context: TurnContext, changes: Any) -> dict[str, Any]:
     """Save the changes that the user has approved, and return what the model is told."""
     if (job := _approved_call(context, changes)) is None:
         raise Refused("conflict", "Nothing was changed, since the user has not approved these changes.")
-    batch: Batch = job.batch
+    batch: ChangeBatch = job.batch
     is_elsewhere = is_committing = False
     try:
         _check_approver(context, job)

@@ -13,10 +13,10 @@ from chat_scopes.data.changing.admin_editor import editor_of
 from chat_scopes.data.changing.editors import Editor
 from chat_scopes.data.changing.row_deletions import cascade_of
 from chat_scopes.store.database import batches
-from chat_scopes.values.row_changes import Batch, ShownChange
+from chat_scopes.values.row_changes import ChangeBatch, ShownChange
 
 
-def may_see(approver: Catalog, author: Catalog, batch: Batch, conversation_id: UUID) -> bool:
+def may_see(approver: Catalog, author: Catalog, batch: ChangeBatch, conversation_id: UUID) -> bool:
     editors = []
     for change in batch["shown"]:
         if (table := approver.get(change["table"])) is None:

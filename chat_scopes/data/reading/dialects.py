@@ -10,7 +10,7 @@ from chat_scopes.values.errors import Refused
 
 
 @dataclass(frozen=True, kw_only=True)
-class Dialect:
+class SqlDialect:
     title: str
     grammar: str  # Its name in sqlglot.
     aggregates: frozenset[str]
@@ -67,7 +67,7 @@ UNITS = _words("""
     hour_second minute_second microseconds milliseconds decade century dow doy epoch isodow isoyear
 """)
 
-SQLITE = Dialect(
+SQLITE = SqlDialect(
     title="SQLite",
     grammar="sqlite",
     aggregates=AGGREGATES | _words("group_concat json_group_array json_group_object string_agg total"),
@@ -89,7 +89,7 @@ SQLITE = Dialect(
     ),
 )
 
-POSTGRESQL = Dialect(
+POSTGRESQL = SqlDialect(
     title="PostgreSQL",
     grammar="postgres",
     aggregates=AGGREGATES
@@ -125,7 +125,7 @@ POSTGRESQL = Dialect(
     ),
 )
 
-MARIADB = Dialect(
+MARIADB = SqlDialect(
     title="MariaDB",
     grammar="mysql",
     aggregates=AGGREGATES | STATISTICS | _words("group_concat json_arrayagg median std"),

@@ -13,7 +13,7 @@ from datetime import datetime
 from sqlglot import exp
 
 from chat_scopes.data.reading import dialects, literals
-from chat_scopes.data.reading.dialects import MARIADB, POSTGRESQL, SQLITE, Dialect, bad_query
+from chat_scopes.data.reading.dialects import MARIADB, POSTGRESQL, SQLITE, SqlDialect, bad_query
 from chat_scopes.data.reading.grammar import INFIX, LOCAL_ALREADY, OPERATORS, Node, as_text
 from chat_scopes.data.reading.names import Namespace, Value, choices, named
 from chat_scopes.values.errors import Refused
@@ -49,7 +49,7 @@ def _is_negated(node: Node) -> bool:
 
 
 class ExpressionWriter(ABC):
-    def __init__(self, dialect: Dialect, now: datetime) -> None:
+    def __init__(self, dialect: SqlDialect, now: datetime) -> None:
         self.dialect = dialect
         self.now = now
         self.size = 0

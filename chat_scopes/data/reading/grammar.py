@@ -7,7 +7,7 @@ from sqlglot import TokenType, exp
 from sqlglot.errors import ErrorLevel, ParseError, SqlglotError
 from sqlglot.parser import Parser
 
-from chat_scopes.data.reading.dialects import MARIADB, POSTGRESQL, SQLITE, Dialect, bad_query
+from chat_scopes.data.reading.dialects import MARIADB, POSTGRESQL, SQLITE, SqlDialect, bad_query
 
 MAX_CHARACTERS = 20_000
 MAX_NODES = 10_000  # This counts those of abandoned tries too, so it bounds the time that parsing takes.
@@ -165,7 +165,7 @@ INFIX = "infix"  # Marks a NOT that was written inside its operand, as in `x NOT
 ARROWS = {TokenType.ARROW: exp.JSONExtract, TokenType.DARROW: exp.JSONExtractScalar}
 
 
-def parse(sql: str, dialect: Dialect) -> Node:
+def parse(sql: str, dialect: SqlDialect) -> Node:
     tree = _tree(sql, dialect)
     operators, nodes = OPERATORS[dialect.title], NODES[dialect.title]
     for node in tree.walk():
@@ -180,7 +180,7 @@ def parse(sql: str, dialect: Dialect) -> Node:
     return tree
 
 
-def as_text(node: Node, dialect: Dialect) -> str:
+def as_text(node: Node, dialect: SqlDialect) -> str:
     """A part of the query, for a message or a heading. It is never run."""
     try:
         text = node.sql(
@@ -191,7 +191,7 @@ def as_text(node: Node, dialect: Dialect) -> str:
     return text if len(text) <= 80 else f"{text[:77]}..."
 
 
-def _tree(sql: str, dialect: Dialect) -> Node:
+def _tree(sql: str, dialect: SqlDialect) -> Node:
     if len(sql) > MAX_CHARACTERS:
         raise bad_query(f"The query has more than {MAX_CHARACTERS} characters. Write a shorter one.")
     grammar = sqlglot.Dialect.get_or_raise(dialect.grammar)

@@ -18,7 +18,7 @@ from django.db.backends.base.base import BaseDatabaseWrapper
 from chat_scopes.conf import conf
 from chat_scopes.data.catalog import Catalog
 from chat_scopes.data.reading import description, execution, sources
-from chat_scopes.data.reading.dialects import SQLITE, Dialect, bad_query
+from chat_scopes.data.reading.dialects import SQLITE, SqlDialect, bad_query
 from chat_scopes.data.reading.names import Reading
 from chat_scopes.data.reading.sources import Sql
 from chat_scopes.data.tables import Column, Link, Table
@@ -89,7 +89,7 @@ def _filled(
     statement: "Statement",
     rows_of: dict[Reading, Sql],
     connection: BaseDatabaseWrapper,
-    dialect: Dialect,
+    dialect: SqlDialect,
     zone: ZoneInfo,
 ) -> Sql:
     """The statement with these rows in the place of each table."""

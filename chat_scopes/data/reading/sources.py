@@ -12,7 +12,7 @@ from django.db.backends.base.base import BaseDatabaseWrapper
 from django.db.models import ForeignKey, OneToOneRel, QuerySet
 from django.db.models.functions.datetime import TruncBase
 
-from chat_scopes.data.reading.dialects import POSTGRESQL, SQLITE, Dialect
+from chat_scopes.data.reading.dialects import POSTGRESQL, SQLITE, SqlDialect
 from chat_scopes.data.reading.local_times import in_zone
 from chat_scopes.data.reading.names import Reading
 from chat_scopes.data.tables import Column, Link, Table
@@ -38,7 +38,7 @@ def rows_of(reading: Reading, connection: BaseDatabaseWrapper) -> Sql:
 
 
 def as_subquery(
-    reading: Reading, rows: str, connection: BaseDatabaseWrapper, dialect: Dialect, zone: ZoneInfo, *, barrier: bool
+    reading: Reading, rows: str, connection: BaseDatabaseWrapper, dialect: SqlDialect, zone: ZoneInfo, *, barrier: bool
 ) -> str:
     """`rows` as a subquery with our names for its columns, and with the values that the model was told of."""
 
@@ -58,7 +58,7 @@ def _alias(relation: Table | Link, column: Column) -> str:
     return relation.paths[relation.columns.index(column)] if isinstance(relation, Link) else column.name
 
 
-def _presented(column: Column, sql: str, connection: BaseDatabaseWrapper, dialect: Dialect, zone: ZoneInfo) -> str:
+def _presented(column: Column, sql: str, connection: BaseDatabaseWrapper, dialect: SqlDialect, zone: ZoneInfo) -> str:
     match column.type:
         case "datetime" if not isinstance(column.annotation, TruncBase):  # Django has converted that one.
             return in_zone(sql, connection, zone)

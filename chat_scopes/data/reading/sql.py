@@ -14,7 +14,7 @@ from uuid import UUID
 from sqlglot import exp
 
 from chat_scopes.data.catalog import Catalog
-from chat_scopes.data.reading.dialects import AGGREGATES, MARIADB, POSTGRESQL, SQLITE, Dialect, bad_query
+from chat_scopes.data.reading.dialects import AGGREGATES, MARIADB, POSTGRESQL, SQLITE, SqlDialect, bad_query
 from chat_scopes.data.reading.expressions import GROWN_SIZE, ExpressionWriter
 from chat_scopes.data.reading.grammar import Node, as_text, parse
 from chat_scopes.data.reading.names import Namespace, Reading, Value, choices, named
@@ -49,7 +49,7 @@ class Statement:
         return OUR_NAME.sub(lambda found: self.names.get(found[0], found[0]), text)
 
 
-def rewrite(sql: str, catalog: Catalog, dialect: Dialect, now: datetime, limit: int) -> Statement:
+def rewrite(sql: str, catalog: Catalog, dialect: SqlDialect, now: datetime, limit: int) -> Statement:
     """`now` is the time on the user's clock, and `limit` is the most rows that are wanted."""
     writer = QueryWriter(catalog, dialect, now)
     try:
@@ -69,7 +69,7 @@ def rewrite(sql: str, catalog: Catalog, dialect: Dialect, now: datetime, limit: 
 
 
 class QueryWriter(ExpressionWriter):
-    def __init__(self, catalog: Catalog, dialect: Dialect, now: datetime) -> None:
+    def __init__(self, catalog: Catalog, dialect: SqlDialect, now: datetime) -> None:
         super().__init__(dialect, now)
         self.catalog = catalog
         self.readings: list[Reading] = []

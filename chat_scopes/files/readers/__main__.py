@@ -1,4 +1,4 @@
-"""Takes a `Job` as JSON in its one argument, and leaves `Facts`, or the cause of a refusal, in `answer.json`."""
+"""Takes a `ReaderJob` as JSON in its one argument, and leaves `Facts`, or the cause of a refusal, in `answer.json`."""
 
 import json
 import math
@@ -8,16 +8,16 @@ from dataclasses import asdict
 from typing import Any
 
 from .formats import read
-from .job import Job, Unusable
+from .job import ReaderJob, Unusable
 
 
 def main() -> None:
-    job = Job(**json.loads(sys.argv[1]))
+    job = ReaderJob(**json.loads(sys.argv[1]))
     _confine(job)
     job.path("answer.json").write_text(json.dumps(_answer(job)))
 
 
-def _confine(job: Job) -> None:
+def _confine(job: ReaderJob) -> None:
     """Cap the memory, and give way to the server. The cap on CPU time ends a reader whose server has died."""
     if sys.platform == "win32":
         return
@@ -32,7 +32,7 @@ def _confine(job: Job) -> None:
             resource.setrlimit(name, (cap, cap))
 
 
-def _answer(job: Job) -> dict[str, Any]:
+def _answer(job: ReaderJob) -> dict[str, Any]:
     try:
         return asdict(read(job))
     except Unusable as refusal:

@@ -16,7 +16,7 @@ from openpyxl.styles.colors import COLOR_INDEX
 
 from . import marks, tables
 from .cell_formats import cell_text
-from .job import Facts, Job, Unusable
+from .job import Facts, ReaderJob, Unusable
 from .office_package import TRUE, A, Element, Package, R, parse, words, zipped
 
 MEDIA_TYPE = "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet"
@@ -34,7 +34,7 @@ NAMED_BY_VALUE, NO_TERMS = ("type", "operator"), ("dxfId", "id", "priority", "st
 NO_RESULTS = "[The formulas above were saved without their results.]"
 
 
-def read(job: Job) -> Facts:
+def read(job: ReaderJob) -> Facts:
     book = Workbook(Package(job.path()))
     facts = job.write_text(book.lines(), MEDIA_TYPE)
     return replace(facts, gap="no_results") if book.lacks_results else facts

@@ -4,7 +4,7 @@ import re
 from importlib import import_module
 from zipfile import ZipFile
 
-from .job import Facts, Job, Unusable
+from .job import Facts, ReaderJob, Unusable
 
 HEAD_BYTES = 1024
 IMAGE = re.compile(
@@ -21,12 +21,12 @@ OFFICE_FOLDERS = {"word/": "word", "xl/": "excel", "ppt/": "powerpoint"}
 OTHER_OFFICE = ("content.xml", "xl/workbook.bin", "Index/Document.iwa")  # Of OpenDocument, .xlsb and Apple's iWork.
 
 
-def read(job: Job) -> Facts:
+def read(job: ReaderJob) -> Facts:
     facts: Facts = import_module(f".{_reader(job)}", __package__).read(job)
     return facts
 
 
-def _reader(job: Job) -> str:
+def _reader(job: ReaderJob) -> str:
     with job.path().open("rb") as file:
         head = file.read(HEAD_BYTES)
     if IMAGE.match(head):
@@ -40,7 +40,7 @@ def _reader(job: Job) -> str:
     return _compound_reader(job) if head.startswith(COMPOUND) else "text"
 
 
-def _zip_reader(job: Job) -> str:
+def _zip_reader(job: ReaderJob) -> str:
     with ZipFile(job.path()) as archive:
         members = archive.infolist()
     if any(member.flag_bits & 1 for member in members):
@@ -56,7 +56,7 @@ def _zip_reader(job: Job) -> str:
     raise Unusable("unknown")
 
 
-def _compound_reader(job: Job) -> str:
+def _compound_reader(job: ReaderJob) -> str:
     data = job.path().read_bytes()
 
     def has_stream(*names: str) -> bool:

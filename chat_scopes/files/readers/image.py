@@ -10,7 +10,7 @@ from itertools import islice
 from PIL import ExifTags, Image, ImageOps, ImageSequence
 from pillow_heif import register_heif_opener
 
-from .job import Facts, Job, Unusable
+from .job import Facts, ReaderJob, Unusable
 
 MEDIA_TYPES = {
     "PNG": "image/png",
@@ -33,7 +33,7 @@ LONG = 2.25  # An image is cut if one side is this many times the other. A phone
 OVERLAP = 80  # In pixels, so that each line of text is whole in one of two tiles.
 
 
-def read(job: Job) -> Facts:
+def read(job: ReaderJob) -> Facts:
     register_heif_opener()
     Image.MAX_IMAGE_PIXELS = None  # The site's own limit applies instead.
     with Image.open(job.path(), formats=[name for name in MEDIA_TYPES if name != "MPO"]) as original:
@@ -62,7 +62,7 @@ def read(job: Job) -> Facts:
     )
 
 
-def _pieces(page: Image.Image, job: Job) -> Iterator[Image.Image]:
+def _pieces(page: Image.Image, job: ReaderJob) -> Iterator[Image.Image]:
     """The page whole, or its tiles from the top or the left."""
     short, long = sorted(page.size)
     if short * long > job.max_pixels:
@@ -93,7 +93,7 @@ def _scaled(picture: Image.Image, side: int) -> Image.Image:
     return page
 
 
-def _save_for_models(pictures: dict[str, Image.Image], job: Job, *, is_photo: bool) -> str:
+def _save_for_models(pictures: dict[str, Image.Image], job: ReaderJob, *, is_photo: bool) -> str:
     """PNG keeps a screenshot's text sharp. Local model servers often read only PNG and JPEG."""
 
     def fits_as_png(form: str) -> bool:

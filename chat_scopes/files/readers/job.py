@@ -31,7 +31,7 @@ class Facts:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Job:
+class ReaderJob:
     """`folder` holds the file as `original`. A reader adds `text`, or `image`, `thumbnail` and any tiles."""
 
     folder: str

@@ -13,7 +13,7 @@ from xlrd import compdoc
 
 from . import marks, tables
 from .cell_formats import cell_text
-from .job import Facts, Job, Unusable
+from .job import Facts, ReaderJob, Unusable
 
 DURATION = re.compile(r"\[(h+|m+|s+)\]", re.IGNORECASE)
 # The records that xlrd passes over: the starts of a sheet, of any drawn object and of a conditional format.
@@ -29,7 +29,7 @@ SOLID = 1
 Place = tuple[int, int]  # A row and a column.
 
 
-def read(job: Job) -> Facts:
+def read(job: ReaderJob) -> Facts:
     data = job.path().read_bytes()
     try:
         book = xlrd.open_workbook(file_contents=data, formatting_info=True, ragged_rows=True)

@@ -10,7 +10,7 @@ from typing import Any
 from pypdfium2 import PdfDocument, PdfiumError, raw
 
 from . import marks
-from .job import Facts, Job, Unusable
+from .job import Facts, ReaderJob, Unusable
 
 MEDIA_TYPE = "application/pdf"
 NO_TEXT = marks.unread("A page without text, perhaps a scan")
@@ -26,7 +26,7 @@ MARKUP = {
 NOTES = (raw.FPDF_ANNOT_TEXT, raw.FPDF_ANNOT_FREETEXT, raw.FPDF_ANNOT_CARET)
 
 
-def read(job: Job) -> Facts:
+def read(job: ReaderJob) -> Facts:
     try:
         document = PdfDocument(job.path())
     except PdfiumError as error:
@@ -36,7 +36,7 @@ def read(job: Job) -> Facts:
         return _read(job, document)
 
 
-def _read(job: Job, document: PdfDocument) -> Facts:
+def _read(job: ReaderJob, document: PdfDocument) -> Facts:
     job.check_pages(len(document))
     document.init_forms()
     has_pictures = bool(HAS_PICTURES.search(job.path().read_bytes()))

@@ -3,14 +3,14 @@
 from lxml import etree
 
 from . import marks, prose
-from .job import Facts, Job, Unusable
+from .job import Facts, ReaderJob, Unusable
 from .office_package import TRUE, A, Element, Package, R, words
 
 MEDIA_TYPE = "application/vnd.openxmlformats-officedocument.presentationml.presentation"
 P = "{http://schemas.openxmlformats.org/presentationml/2006/main}"
 
 
-def read(job: Job) -> Facts:
+def read(job: ReaderJob) -> Facts:
     package = Package(job.path())
     names = package.related(package.main, "slide")
     slides = [names[each.get(f"{R}id")] for each in package.xml(package.main).iterfind(f"{P}sldIdLst/{P}sldId")]

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from . import marks, prose
-from .job import Facts, Job
+from .job import Facts, ReaderJob
 
 # A stretch of text with its escaped characters, a control word with its number, or a brace.
 TOKEN = re.compile(
@@ -40,7 +40,7 @@ class Group:
     is_text: bool = True
 
 
-def read(job: Job) -> Facts:
+def read(job: ReaderJob) -> Facts:
     source = job.path().read_bytes().decode("latin-1").replace(r"\*\annotation", r"\annotation")
     source = FORM_FIELD.sub(_with_choice, source).replace(r"{\object", marks.unread("An embedded object") + r"{\object")
     return job.write_text(prose.lines("".join(_spelt_out(source)).encode("latin-1"), "rtf"), "application/rtf")

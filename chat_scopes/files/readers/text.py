@@ -11,7 +11,7 @@ from typing import cast
 from chardet import detect
 
 from . import marks
-from .job import Facts, Job, Unusable
+from .job import Facts, ReaderJob, Unusable
 
 HEADER_BYTES = 200_000
 SHOWN_HEADERS = ("From", "To", "Cc", "Date", "Subject")
@@ -36,7 +36,7 @@ LATIN = {
 WESTERN = ("cp1252",)
 
 
-def read(job: Job) -> Facts:
+def read(job: ReaderJob) -> Facts:
     data, decoder = job.path().read_bytes(), Decoder(job.language)
     if not data.strip(b"\0"):
         raise Unusable("blank")

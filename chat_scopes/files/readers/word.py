@@ -3,7 +3,7 @@
 from lxml import etree
 
 from . import marks, prose
-from .job import Facts, Job
+from .job import Facts, ReaderJob
 from .office_package import TRUE, A, Element, Package, R, parse
 
 MEDIA_TYPE = "application/vnd.openxmlformats-officedocument.wordprocessingml.document"
@@ -37,7 +37,7 @@ MEANINGFUL = (
 Settings = dict[str, str]
 
 
-def read(job: Job) -> Facts:
+def read(job: ReaderJob) -> Facts:
     package = Package(job.path())
     styles = _styles(package)
     others = package.related(package.main, "footnotes", "endnotes", "header", "footer", "comments")

@@ -46,7 +46,7 @@ class _Converter(Markdown):
 
         register_block = self.parser.blockprocessors.register
         register_block(budgets.BlockBudget(self, aside), "block_budget", 1000)
-        register_block(blocks.Table(self.parser), "table", 75)
+        register_block(blocks.TableBlock(self.parser), "table", 75)
         register_block(blocks.FormulaLines(self.parser), "formula_lines", 74)
         register_block(blocks.Heading(self.parser), "hashheader", 70)
         register_block(blocks.NumberedList(self.parser), "olist", 40)

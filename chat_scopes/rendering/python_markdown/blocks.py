@@ -70,7 +70,7 @@ class FormulaLines(BlockProcessor):
         return False  # the other processors go on with the block
 
 
-class Table(BlockProcessor):
+class TableBlock(BlockProcessor):
     """A GitHub table, with cells as tables.py splits them."""
 
     def test(self, parent: Element, block: str) -> bool:

@@ -8,7 +8,7 @@ from markdown.inlinepatterns import InlineProcessor, SubstituteTagInlineProcesso
 from markdown.treeprocessors import Treeprocessor
 from markdown.util import HTML_PLACEHOLDER_RE, AtomicString
 
-from ...values.marks import literal_marks
+from ...values.literal_marks import literal_marks
 from .. import markers
 from ..direction import direction
 from ..formulas import find_formulas, mask_code_and_formulas
