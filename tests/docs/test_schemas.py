@@ -220,7 +220,7 @@ def test_every_operation_fits_the_document(alice, provider):
     assert api("POST", CONVERSATION + "stop/", {"reason": "Enough"}) == {"stopped": True}
     tab.say(provider.script(provider.gate())).say("Instead", clientId="instead")
     tab.wait(lambda: any(message["clientId"] == "instead" for message in tab.messages))
-    api("POST", CONVERSATION + "steer/")
+    api("POST", CONVERSATION + "steer/", {})
     talk_over_http(api, alice)
     upload_and_download(api, alice)
     share(api, alice, provider)

@@ -16,6 +16,7 @@ from tests.support.process import missing
 PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
 EXTRAS = ["celery", "daphne", "files", "openai", "python-markdown"]
 TOOLS = [
+    "django-tasks",
     "jsonschema",
     "openapi-spec-validator",
     "botocore",

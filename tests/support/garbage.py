@@ -11,7 +11,8 @@ from tests.support.waiting import eventually
 @contextmanager
 def leaves_no_cycles(runtime):
     """Fails if the block and its turns leave an object or a closure of ours that only the collector can free."""
-    gc.collect()
+    while gc.collect():  # One collection can release more of what earlier tests left, through weak references.
+        pass
     gc.disable()
     try:
         yield
