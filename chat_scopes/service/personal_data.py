@@ -72,10 +72,11 @@ def erase_user(user: Any) -> Erased:
     A shared conversation loses their messages, and goes on if it has a writer left.
     """
     owned, files = held(Conversation, user), held(StoredFile, user)
+    stored = [{saved["name"] for saved in forms.values()} for forms in files.values_list("forms", flat=True)]
+    # This comes first. Stopping their turn would begin the next member's, which erasing their words would then stop.
+    erase_from_shared(user.pk)
     for conversation in Conversation.objects.filter(live_turn__actor=user.pk):
         stop(conversation, "erased")
-    stored = [{saved["name"] for saved in forms.values()} for forms in files.values_list("forms", flat=True)]
-    erase_from_shared(user.pk)
     removed = deletion.remove(owned)
     user_rows.erase_outside_conversations(user)
     left = storage.left_of(user.pk)
