@@ -5,6 +5,7 @@ import os
 
 import pytest
 from django.test import override_settings
+from django.urls import get_resolver
 
 # Whatever a developer's shell says, no test sends traces to LangSmith.
 os.environ["LANGSMITH_TRACING_V2"] = "false"
@@ -60,6 +61,12 @@ def media_root(tmp_path_factory):
     """Without it, a test that stores a file would put it into the checkout."""
     with override_settings(MEDIA_ROOT=tmp_path_factory.mktemp("media")):
         yield
+
+
+@pytest.fixture(scope="session", autouse=True)
+def url_patterns():
+    """Django imports the URLconf at its first use, and would keep whatever that one test had set or registered."""
+    return get_resolver().url_patterns
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -209,8 +209,7 @@ def test_a_field_that_a_form_masks_or_that_only_some_pages_show_is_no_column(cle
 def test_rules_that_a_query_cannot_follow_and_wrong_forms_fail_the_system_checks(clerk, register):
     def found(entry):
         clerk.wire({"shipment": entry})
-        about_data = [each for each in run_checks(tags=["chat_scopes"]) if "['DATA']" in each.msg]
-        return [each.id.removeprefix("chat_scopes.") for each in about_data]
+        return [each.id.removeprefix("chat_scopes.") for each in run_checks(tags=["chat_scopes"])]
 
     assert found(SHIPMENT) == [] and found({"MODEL": "depot.Parcel", "ADMIN": True}) == ["E016"]
     register(Shipment, type("Copilot", (ChatAdminMixin, admin.ModelAdmin), {}))
