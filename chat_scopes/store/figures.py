@@ -1,4 +1,4 @@
-"""Reads the overview's figures. A day that is over is summed once and kept, so only today's rows are read again.
+"""Reads the overview's figures. A day that is over is summed once and kept, and later its turns are only counted.
 
 A day is one range of an index, from midnight in `TIME_ZONE`. Grouping by date in SQL would call Python for every row on
 SQLite, and would need MariaDB's time zone tables. Rows are counted by the database, and not streamed to Python, because
@@ -25,6 +25,7 @@ SETTLING = timedelta(hours=1)
 # The column that says on which day a row counts.
 DATED_BY = {Usage: "created_at", Turn: "ended_at", AnswerRating: "rated_at"}
 SPENDING: Any = Count("pk"), Count("cost"), Sum("cost"), *(Sum(name) for name in TOKENS)
+ENDING = ("error_code", "error_reason", "first_text_ms")
 
 
 @dataclass(frozen=True)
@@ -47,7 +48,7 @@ class Period:
         kept = defaultdict(list)
         for day, stored in wanted.values_list("day", "figures"):
             kept[day].append(Figures.model_validate_json(stored))
-        return [Figures.total(kept[day] if day in summed else self._fresh(day)) for day in self.dates]
+        return [self._recounted(day, kept[day]) if day in summed else self._fresh(day) for day in self.dates]
 
     def ratings(self) -> list[Counter[str]]:
         """One for each date. They are never kept, since a user can change a rating."""
@@ -68,9 +69,20 @@ class Period:
         column, start, end = DATED_BY[rows.model], _midnight(self.first), _midnight(self.last + DAY)
         return of_accounts(rows.filter(**{f"{column}__gte": start, f"{column}__lt": end}), self.accounts)
 
-    def _fresh(self, day: date) -> list[Figures]:
+    def _recounted(self, day: date, kept: list[Figures]) -> Figures:
+        """A day's kept figures, without the turns that have been deleted since. Its usage is never deleted."""
+        figures, turns = Figures.total(kept), Period(day, day, self.accounts).narrow(Turn.objects.all())
+        if turns.count() != figures.turns:
+            figures = Figures(by_account=figures.by_account, by_model=figures.by_model)
+            for code, reason, first_text_ms, count in turns.values_list(*ENDING).annotate(Count("pk")):
+                figures.add_turns(count, failure_of(code, reason), first_text_ms)
+        return figures
+
+    def _fresh(self, day: date) -> Figures:
         by_account = _sum_and_keep(day) if day <= last_settled_day() else _sum(day, self.accounts)
-        return [each for name, each in by_account.items() if self.accounts is None or name in self.accounts]
+        return Figures.total(
+            each for name, each in by_account.items() if self.accounts is None or name in self.accounts
+        )
 
 
 def of_accounts(rows: QuerySet[Any], accounts: list[str] | None) -> QuerySet[Any]:
@@ -131,7 +143,7 @@ def _sum(day: date, accounts: list[str] | None) -> dict[str, Figures]:
     for account, figures in by_account.items():
         figures.by_account[account] = figures.spending
     turns = period.narrow(Turn.objects.all())
-    endings = turns.values_list("conversation__account", "error_code", "error_reason", "first_text_ms")
+    endings = turns.values_list("conversation__account", *ENDING)
     for account, code, reason, first_text_ms, count in endings.annotate(Count("pk")):
         by_account[account].add_turns(count, failure_of(code, reason), first_text_ms)
     return by_account

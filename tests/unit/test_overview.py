@@ -222,3 +222,23 @@ def test_every_count_leads_to_that_many_rows(chat, parrot, admin_client, query):
     counts.append(Count(str(context["unpriced"]), context["unpriced_url"]))
     for count in counts:
         assert admin_client.get(count.url).context["cl"].result_count == int(count.text.split()[-1]), count
+
+
+@pytest.mark.parametrize("query", ["", "account=Lighthouse"])
+def test_a_past_day_loses_the_turns_of_a_deleted_conversation_but_not_their_cost(chat, admin_client, query):
+    def counts():
+        turns, cost, failures, *_others = admin_client.get(f"{PAGE}?{query}").context["charts"]
+        for count in (turns.total, failures.total):
+            assert admin_client.get(count.url).context["cl"].result_count == int(count.text)
+        return turns.total.text, failures.total.text, cost.total.text
+
+    when = timezone.now() - timedelta(days=3)
+    spend(1, when, account="Lighthouse")
+    for code in ("", "turn_failed"):
+        conversation = Conversation.objects.create(owner=chat.user, kind="project", account="Lighthouse")
+        conversation.turns.create(actor=chat.user, opened_version=0, error_code=code, ended_at=when, lease_until=when)
+    assert counts() == ("2", "1", "$1.00")
+    conversation.delete()
+    assert counts() == ("1", "0", "$1.00")
+    chat.user.delete()
+    assert counts() == ("0", "0", "$1.00")
