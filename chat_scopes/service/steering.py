@@ -6,7 +6,6 @@ from uuid import UUID
 
 from django.utils.translation import gettext as _
 
-from chat_scopes.models import Turn
 from chat_scopes.runtime import process
 from chat_scopes.service.access import ConversationId
 from chat_scopes.service.starting import starting_in
@@ -27,6 +26,6 @@ def steer(user: Any, conversation_id: ConversationId, *, model: str | None = Non
         if turn is None:
             start.check_nothing_waits()
             return start.answer_queue()
-        Turn.objects.filter(pk=turn.pk).update(steered=True)
+        turns.set_steered(start.conversation, True)
         database.after_commit(partial(process.current().bus.request_stop, turn.uuid, steering=True))
         return turn.uuid

@@ -139,10 +139,16 @@ def claim_pending(turn_id: int) -> LiveTurn | None:
     return LiveTurn(turn=answer.turn, answer=answer)
 
 
+def set_steered(conversation: Conversation, steered: bool) -> None:
+    """For a locked conversation's live turn. Its answer gets the new version, so that every reader learns of it."""
+    if Turn.objects.filter(live_for=conversation).exclude(steered=steered).update(steered=steered):
+        Message.objects.filter(conversation=conversation, status="streaming").update(version=conversation.version)
+
+
 def call_off_steering(conversation: Conversation) -> None:
     """After prompts have left the queue unanswered: with none left, the live turn has nothing to give way to."""
     if conversation.has_live_turn and not conversation.queued:
-        Turn.objects.filter(live_for=conversation).update(steered=False)
+        set_steered(conversation, False)
 
 
 def set_model(turn: Turn, name: str) -> None:

@@ -344,8 +344,6 @@ interface State extends Work {
   models: Model[];
   /** The name of the model for the next prompt or retry. Null leaves that to the server. */
   model: string | null;
-  /** The turn that was asked to make way, and the queued prompt for which it was. Withdrawing that calls it off. */
-  steered: { turn: string | null | undefined; messageId: number } | null;
 }
 
 /** A prompt that the transcript does not hold yet. */

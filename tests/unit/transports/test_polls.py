@@ -123,3 +123,23 @@ def test_each_poll_checks_the_login_and_access_and_replays_are_paced(tab, client
     assert status() == 404
     client.logout()
     assert status() == 403
+
+
+def test_every_tab_learns_that_a_turn_is_steered_and_that_this_is_called_off(
+    threads, client, user, project, monkeypatch
+):
+    monkeypatch.setattr(threads.runner, "hand_over", lambda live: None)  # So the turn stays live.
+
+    def poll(after=""):
+        page = client.get(f"/chat/api/conversations/{conversation}/poll/", {"after": after}).json()
+        messages = [frame["data"] for frame in page["frames"] if frame["type"] in ("message", "history_message")]
+        return {each["steered"] for each in messages if each["status"] == "streaming"}, page["after"]
+
+    client.force_login(user)
+    conversation = service.send(user, "first", scope=project).conversation_id
+    service.send(user, "second", conversation_id=conversation)
+    before, cursor = poll()
+    service.steer(user, conversation)
+    (told, cursor), (reloaded, _) = poll(cursor), poll()
+    service.withdraw(user, conversation, service.replay(user, conversation).results[-1].id)
+    assert [before, told, reloaded, poll(cursor)[0]] == [{False}, {True}, {True}, {False}]

@@ -272,13 +272,9 @@ export function openConversation({ api, socketPath, signal, pageContext }, memor
     sendStop();
   }
 
-  /**
-   * Have the running turn end at its next step, so that the queued prompts are answered with all that it has found.
-   * @param {number} messageId The prompt whose button was pressed.
-   */
-  async function steer(messageId) {
-    const steered = { turn: runningTurn(state), messageId };
-    if (await act("steer/", { model: state.model })) set({ steered });
+  /** Have the running turn end at its next step, so that the queued prompts are answered with all that it has found. */
+  function steer() {
+    return act("steer/", { model: state.model });
   }
 
   /**

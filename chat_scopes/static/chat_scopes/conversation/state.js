@@ -27,7 +27,6 @@ export function initialState(conversationId, { outbox, edits, stop } = { outbox:
     team: null,
     models: [],
     model: null,
-    steered: null,
   };
 }
 

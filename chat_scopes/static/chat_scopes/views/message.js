@@ -146,7 +146,7 @@ export function createMessage(context, conversation, { addToDraft, editLastPromp
       // After a withdrawal, the next queued prompt's buttons move under the pointer.
       isQueued && iconButton("edit", "edit", ignoreDoubleClick(editQueued)),
       isQueued && iconButton("withdraw", "close", ignoreDoubleClick(withdraw)),
-      shown.steering === "offered" && button("sendNow", () => conversation.steer(message.id)),
+      shown.steering === "offered" && button("sendNow", conversation.steer),
       ...(canAct ? nextSteps(context, conversation, shown, editLastPrompt) : []),
     ];
   }

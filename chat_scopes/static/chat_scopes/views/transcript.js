@@ -1,7 +1,7 @@
 // The scrolling list of messages, followed by the prompts that the server has not stored yet.
 
 import { covers, joinContinuations, lastCompacted, waitingCalls } from "../conversation/answers.js";
-import { firstAnswerId, isIdle, isRunning, mayWrite, runningTurn } from "../conversation/state.js";
+import { firstAnswerId, isIdle, isRunning, mayWrite } from "../conversation/state.js";
 import { arrange, h, morph, rootOf } from "../dom.js";
 import { explain, t } from "../strings.js";
 import { button } from "./controls.js";
@@ -122,6 +122,7 @@ export function createTranscript(
     const lastOfOthers = messages.findLast((message) => !message.own)?.position ?? -1;
     const showsAuthor = lastOfOthers >= 0 || Boolean(state.team?.shared);
     const lastOwnQueued = isRunning(state) && messages.findLast(({ own, status }) => own && status === "queued");
+    const isSteered = messages.some(({ status, steered }) => status === "streaming" && steered);
     const lastSettled = messages.findLast((message) => message.status !== "queued");
     const isPaused = waitingCalls(messages).length > 0;
     const compacted = lastCompacted(state.messages);
@@ -136,8 +137,7 @@ export function createTranscript(
       const isBeforeQueue = message === lastSettled && !isLast;
       const divider = covers(message, compacted?.summarisedThrough ?? -1) && dividerKey;
       const canAct = mayBranch && message.position > lastOfOthers;
-      const wasAsked = state.steered?.messageId === message.id && state.steered.turn === runningTurn(state);
-      const steering = message === lastOwnQueued && (wasAsked ? "asked" : "offered");
+      const steering = message === lastOwnQueued && (isSteered ? "asked" : "offered");
       view.update({ message, canAct, isLast, isBeforeQueue, isPaused, divider, showsAuthor, steering });
       messageViews.set(message.position, view);
       elements.push(view.element);
