@@ -316,6 +316,8 @@ class Message(ChatModel):
     # What a search finds, from `values.searchable`: for any member, and for the turn's actor alone.
     folded_text = models.TextField(blank=True, default="")
     folded_lookups = models.TextField(blank=True, default="")
+    # The `rendering.cards.edition` in which a search has added the text of its cards to `folded_lookups`, or "".
+    cards_edition = models.CharField(max_length=8, blank=True, default="")
     version = models.BigIntegerField()
     # Messages form a tree. `position` is the index on the current branch, or null on any other branch.
     # `left_version` is when the message left the current branch, which tells the sibling that was shown last.

@@ -4,12 +4,15 @@ Cards are rendered as they are read, so they are in the reader's language, and a
 """
 
 import logging
+import zlib
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from html.parser import HTMLParser
 from typing import Any
 
-from django.template.loader import render_to_string
+from django.template.loader import get_template, render_to_string
 from django.templatetags.static import static
-from django.utils.translation import gettext_lazy
+from django.utils.translation import get_language, gettext_lazy
 
 from chat_scopes.conf import ToolSettings, conf
 from chat_scopes.rendering import data_cards
@@ -23,6 +26,10 @@ logger = logging.getLogger("chat_scopes")
 Tools = Mapping[str, ToolSettings]
 
 HAND_OVER = {HAND_OVER_TOOL: ToolSettings(LABEL=gettext_lazy("Ask for a person"))}
+
+# The elements that can stand inside a word, as in `INV-<b>42</b>`, and those whose text is not shown.
+INLINE = {"a", "abbr", "b", "bdi", "bdo", "code", "em", "i", "mark", "span", "strong", "sub", "sup", "time", "u", "wbr"}
+UNSEEN = {"script", "style"}
 
 
 def tools_of(kind: str) -> Tools:
@@ -57,6 +64,28 @@ def with_card(part: Part, tools: Tools) -> Part:
     return {**part, "label": None if tool.LABEL is None else str(tool.LABEL), "html": html}
 
 
+def templates_of(kind: str) -> dict[str, str]:
+    """The host's templates, by their tools' names."""
+    return {name: tool.TEMPLATE for name, tool in tools_of(kind).items() if tool.TEMPLATE}
+
+
+def text_of_cards(parts: Iterable[Any], templates: dict[str, str]) -> str:
+    """What these parts' cards show, as plain text."""
+    calls = [
+        part for part in parts if part["type"] == "tool" and part["name"] in templates and not part.get("withheld")
+    ]
+    return " · ".join(filter(None, (_CardText(_render(templates[call["name"]], call) or "").text for call in calls)))
+
+
+def edition(templates: dict[str, str]) -> str:
+    """A checksum of the active language and these templates. With another, the same calls may show other words."""
+    sources = [get_language(), templates]
+    for name in templates.values():
+        with suppress(Exception):  # A broken template is logged when it is rendered. Only Django's own have a source.
+            sources.append(get_template(name).template.source)
+    return f"{zlib.crc32(repr(sources).encode()):08x}"
+
+
 def stylesheet_url() -> str:
     """The address of `CARD_STYLESHEET`, or "". As in a form's `Media`, a relative path is a static file."""
     path = conf().CARD_STYLESHEET or ""
@@ -78,3 +107,26 @@ def _render(template: str | None, call: ToolPart) -> str | None:
     except Exception as error:
         logger.error("a tool's TEMPLATE failed: template=%s job_id=%s\n%s", template, call["jobId"], for_log(error))
         return None
+
+
+class _CardText(HTMLParser):
+    def __init__(self, html: str) -> None:
+        super().__init__()
+        self._pieces: list[str] = []
+        self._is_unseen = False
+        self.feed(html)
+        self.close()
+        self.text = " ".join("".join(self._pieces).split())
+
+    def handle_starttag(self, tag: str, attrs: Any) -> None:
+        self.handle_endtag(tag)
+        self._is_unseen = tag in UNSEEN
+
+    def handle_endtag(self, tag: str) -> None:
+        self._is_unseen = False
+        if tag not in INLINE:
+            self._pieces.append(" ")
+
+    def handle_data(self, data: str) -> None:
+        if not self._is_unseen:
+            self._pieces.append(data)

@@ -16,6 +16,7 @@ from django.utils.translation import gettext as _
 from chat_scopes.models import Conversation, Member
 from chat_scopes.policy import roles, users
 from chat_scopes.policy.scopes import all_kinds, get_kind, key_of, kind_of, reach
+from chat_scopes.rendering import cards
 from chat_scopes.rendering.snippets import snippet
 from chat_scopes.service import access, approvers, taking_over
 from chat_scopes.service.access import ConversationId
@@ -23,6 +24,7 @@ from chat_scopes.service.paging import bad_cursor, number
 from chat_scopes.store import listing, members
 from chat_scopes.values.errors import Refused
 from chat_scopes.values.folding import fold, folded_words
+from chat_scopes.values.searchable import details_of
 from chat_scopes.values.shapes import ChatConversationInfo, InboxEntry, Page
 
 PAGE = 50
@@ -68,7 +70,7 @@ def entries(
     found, cursor = _page(_select(user, kind, scope_id, marked=marked, offered=offered), words, before)
     waiting = listing.waiting([item.row.id for item in found], user.pk) | offered
     paused = taking_over.states(user, [item.row.id for item in found if item.row.agent_paused])
-    snippets = _snippets([item.message_id for item in found if item.message_id], words, user.pk)
+    snippets = _snippets({item.message_id: item.row.kind for item in found if item.message_id}, words, user.pk)
     infos = zip(found, _infos(user, found), strict=True)
     results = [_entry(user, item, info, item.row.id in waiting, snippets, paused) for item, info in infos]
     return Page(results=results, next=cursor)
@@ -167,8 +169,22 @@ def _walk(
 
 def _matching(reached: list[Found], selection: Selection, words: list[str]) -> list[Found]:
     titles = {item.row.id: f"{item.row.title}\n{selection.title_of(item.row.kind, item.scope)}" for item in reached}
-    matches = listing.matches(titles, words, selection.user_id, {item.row.id for item in reached if item.row.role})
+    readable = [item.row for item in reached if item.row.role]
+    _fold_cards(readable, selection.user_id)
+    matches = listing.matches(titles, words, selection.user_id, {row.id for row in readable})
     return [replace(item, message_id=matches[item.row.id]) for item in reached if item.row.id in matches]
+
+
+def _fold_cards(rows: list[Any], user_id: Any) -> None:
+    """Store the text of the user's own cards in these conversations, where it is missing or out of date.
+
+    A turn cannot do this as it ends, since a card follows its call, its template and its reader's language.
+    """
+    for kind in {row.kind for row in rows}:
+        if templates := cards.templates_of(kind):
+            keys, edition = [row.id for row in rows if row.kind == kind], cards.edition(templates)
+            for answer in listing.with_unfolded_cards(keys, user_id, list(templates), edition):
+                listing.fold_cards(answer, cards.text_of_cards(answer.parts, templates), edition)
 
 
 def _reachable(user: Any, rows: list[Any]) -> Scopes:
@@ -180,13 +196,20 @@ def _reachable(user: Any, rows: list[Any]) -> Scopes:
     return scopes
 
 
-def _snippets(message_ids: list[int], words: list[str], user_id: Any) -> dict[int | None, str]:
-    """Each shows its message's text if that has a word of the search, and else its details."""
-    snippets: dict[int | None, str] = {}
-    for pk, role, text, details in listing.texts(message_ids, user_id):
+def _snippets(kinds: dict[int, str], words: list[str], user_id: Any) -> dict[int | None, str]:
+    """Each shows what first has a word of the search: its message's text, cards or details. `kinds` is by message."""
+
+    def has_a_word(text: str) -> bool:
         folded = fold(text)
-        in_text = any(word in folded for word in words)
-        snippets[pk] = snippet(text if in_text else details, words, is_markdown=in_text and role == "assistant")
+        return any(word in folded for word in words)
+
+    snippets: dict[int | None, str] = {}
+    for pk, role, text, parts in listing.texts(list(kinds), user_id):
+        if has_a_word(text):
+            snippets[pk] = snippet(text, words, is_markdown=role == "assistant")
+        else:
+            shown = cards.text_of_cards(parts, cards.templates_of(kinds[pk]))
+            snippets[pk] = snippet(shown if has_a_word(shown) else details_of(parts), words, is_markdown=False)
     return snippets
 
 

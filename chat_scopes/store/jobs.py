@@ -107,7 +107,8 @@ def show(conversation: Conversation, jobs: list[Job]) -> None:
             message.status = next((state for state in WAITING if state in undecided), "complete")
         message.version = conversation.version
         message.folded_lookups = folded_fields(message.role, message.parts)["folded_lookups"]
-        message.save(update_fields=["parts", "status", "version", "folded_lookups"])
+        message.cards_edition = ""
+        message.save(update_fields=["parts", "status", "version", "folded_lookups", "cards_edition"])
 
 
 def waiting(conversation: Conversation) -> list[Job]:

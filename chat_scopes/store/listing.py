@@ -8,11 +8,13 @@ from typing import Any
 from django.db.models import Exists, OuterRef, Q, QuerySet
 
 from chat_scopes.models import Conversation, Job, Message, Turn
+from chat_scopes.store.database import key_batches
 from chat_scopes.values import privacy, searchable
 from chat_scopes.values.folding import fold
 from chat_scopes.values.shapes import WAITING
 
 BATCH = 500
+ANSWERS_AT_ONCE = 50  # One can be megabytes.
 COLUMNS = (
     *("id", "uuid", "kind", "scope_key", "title", "updated_at"),
     *("owner_id", "member_count", "agent_paused", "role", "is_unread"),
@@ -49,12 +51,28 @@ def latest_first(rows: QuerySet[Conversation], after: tuple[int, datetime] | Non
         after, size = (batch[-1].id, batch[-1].updated_at), BATCH
 
 
-def texts(message_ids: list[int], user_id: Any) -> Iterator[tuple[int, str, str, str]]:
-    """The id, role and text of each message, and those of its details that this user may see."""
+def texts(message_ids: list[int], user_id: Any) -> Iterator[tuple[int, str, str, list[Any]]]:
+    """The id, role and text of each message, and its parts as this user may see them."""
     reader, rows = privacy.Reader(user_id), Message.objects.filter(pk__in=message_ids)
     for pk, role, text, parts, actor_id in rows.values_list("pk", "role", "text", "parts", "turn__actor_id"):
-        shown = parts if privacy.is_own(reader, actor_id) else searchable.shared_parts(role, parts)
-        yield pk, role, text, searchable.details_of(shown)
+        yield pk, role, text, parts if privacy.is_own(reader, actor_id) else searchable.shared_parts(role, parts)
+
+
+def with_unfolded_cards(
+    conversation_ids: list[int], user_id: Any, tools: Collection[str], edition: str
+) -> Iterator[Message]:
+    """The user's own ended answers that call one of these tools, and whose lookups lack this edition of their cards."""
+    calls = Job.objects.filter(conversation_id__in=conversation_ids, type="tool", name__in=tools)
+    answers = Message.objects.filter(pk__in=calls.values("message_id"), turn__actor=user_id, position__isnull=False)
+    for keys in key_batches(answers.exclude(status="streaming").exclude(cards_edition=edition), ANSWERS_AT_ONCE):
+        yield from Message.objects.filter(pk__in=keys).only("role", "parts", "version")
+
+
+def fold_cards(answer: Message, shown: str, edition: str) -> None:
+    """Make the text of its cards findable by its actor, unless the answer has changed since it was read."""
+    lookups = searchable.folded_fields(answer.role, answer.parts)["folded_lookups"]
+    unchanged = Message.objects.filter(pk=answer.pk, version=answer.version)
+    unchanged.update(folded_lookups=f"{lookups}\n{fold(shown)}", cards_edition=edition)
 
 
 def matches(titles: dict[int, str], words: list[str], user_id: Any, readable: set[int]) -> dict[int, int | None]:

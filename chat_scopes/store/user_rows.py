@@ -59,7 +59,7 @@ IN_A_CONVERSATION: list[tuple[str, Table, str]] = [
 # Columns that are exported only on request. They may hold the site's instructions, and what TOOL_VIEW hides.
 INTERNAL: dict[Table, set[str]] = {Turn: {"history", "error_cause"}, Job: {"query"}, Summary: {"text"}}
 # Never exported: they are copies of the parts, for search.
-COPIES: dict[Table, set[str]] = {Message: {"folded_text", "folded_lookups"}}
+COPIES: dict[Table, set[str]] = {Message: {"folded_text", "folded_lookups", "cards_edition"}}
 
 
 def held(table: Table, user: Any) -> QuerySet[Any]:

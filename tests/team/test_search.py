@@ -4,11 +4,12 @@ from chat_scopes import File, Source, ToolCall, ToolResult, service
 from chat_scopes.service import inbox
 from chat_scopes.testing import ScriptedModel, call
 from tests.team import people
+from tests.unit import test_cards
 
 configure, project, team, threads, user = people.configure, people.project, people.team, people.threads, people.user
-bosses = people.bosses
+bosses, card = people.bosses, test_cards.card
 
-LOOKED_UP = ["asked-1", "found-2", "source-3", "made-4.txt"]
+LOOKED_UP = ["asked-1", "found-2", "source-3", "made-4.txt", "card-found-2"]
 
 
 async def agent(context):
@@ -23,11 +24,13 @@ def snippets(member, query):
     return [entry.snippet for entry in inbox.entries(member.user, query=query).results]
 
 
-def test_a_member_finds_what_was_said_and_sent_but_only_their_own_lookups(threads, team, configure):
+def test_a_member_finds_what_was_said_and_sent_but_only_their_own_lookups(threads, team, configure, card):
     configure(agent=agent)
+    card("look_up", "<p>CARD-{{ output.rows.0.reference }}</p>")
     sent = service.upload(team.bruno.user, "SENT-5.txt", b"sent", scope=team.bruno.scope)
     team.bruno.send("Look", files=[sent.id])
     team.bruno.do(service.wait, timeout=30)
+    assert snippets(team.alice, "card") == []
     for word in LOOKED_UP:
         (shown,) = snippets(team.bruno, word)
         assert word in shown.lower()

@@ -3,6 +3,8 @@ from contextlib import closing
 
 import pytest
 from asgiref.sync import async_to_sync, sync_to_async
+from django.db import connection
+from django.test.utils import CaptureQueriesContext
 from django.urls import set_script_prefix
 from django.utils import translation
 from django.utils.translation import gettext_lazy
@@ -105,3 +107,27 @@ def test_each_reader_of_a_streaming_answer_gets_cards_in_their_language_and_pref
     configure(agent=agent)
     assert async_to_sync(read_both)() == ["done en /en/admin/", "done de /de/admin/"]
     assert running == {"en": "running en /en/admin/", "de": "running de /de/admin/"}
+
+
+def test_a_search_finds_what_a_card_shows_in_its_present_state_language_and_template(chat, card):
+    def snippets(query):
+        return [entry.snippet for entry in service.list_conversations(chat.user, query=query).results]
+
+    chat.model = ScriptedModel(call("publish", text="42"), "Fine.")
+    chat.ask("hi")
+    card(
+        "publish",
+        """{% load i18n %}<style>p { color: red }</style><p title="unseen">INV&#8209;<b>00{{ input.text }}</b></p>
+        <ul><li>{% if output %}{% translate "Done" %}{% else %}Draft{% endif %}</li><li>R&amp;D</li></ul>""",
+    )
+    assert snippets("inv-0042") == snippets("draft r&d") == ["INV\u20110042 Draft R&D"]
+    assert snippets("color") == snippets("unseen") == snippets("done") == []
+    chat.decide(True)
+    assert snippets("done") == ["INV\u20110042 Done R&D"] and snippets("draft") == []
+    with translation.override("de"):
+        assert snippets("erledigt") == ["INV\u20110042 Erledigt R&D"]
+    card("publish", "BILL-{{ input.text }}")
+    assert snippets("bill-42") == ["BILL-42"] and snippets("inv") == []
+    with CaptureQueriesContext(connection) as queries:
+        assert snippets("published") == ["published 42 · 42"]
+    assert "UPDATE" not in str(queries.captured_queries)

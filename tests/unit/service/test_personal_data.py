@@ -91,7 +91,8 @@ def test_the_export_has_every_row_of_every_such_table_and_erasure_leaves_none(hi
         for document in {"json": [content], "jsonl": content.splitlines()}.get(name.rpartition(".")[2], []):
             json.loads(document, object_hook=lambda row: exported.append(row))
     for table in user_rows.OWNER_OF:
-        columns = {field.attname for field in table._meta.concrete_fields} - {"folded_text", "folded_lookups", "forms"}
+        columns = {field.attname for field in table._meta.concrete_fields}
+        columns -= {"folded_text", "folded_lookups", "cards_edition", "forms"}
         assert sum(columns <= row.keys() for row in exported) == rows(table).count() > 0, table
     service.erase_user(user)
     assert not [table for table in user_rows.OWNER_OF if rows(table).exists()]
