@@ -11,6 +11,7 @@ from pydantic import Field
 from pydantic.alias_generators import to_snake
 from pydantic_ai import CallDeferred, FunctionToolset, ModelRetry, RunContext, ToolFailed
 
+from chat_scopes.backends.base import Verdict
 from chat_scopes.conf import conf
 from chat_scopes.data.agent_tools import DataTools
 from chat_scopes.runtime.hand_over_tool import HandOverTool
@@ -19,7 +20,7 @@ from chat_scopes.values.context import TurnContext
 from chat_scopes.values.errors import Refused
 from chat_scopes.values.shapes import TaskInfo
 
-__all__ = ["ask_toolset", "data_tools", "hand_over_tool", "task_toolset"]
+__all__ = ["ask_approval", "ask_toolset", "data_tools", "hand_over_tool", "task_toolset"]
 
 # Providers cache a prompt by its start, so nothing that varies, such as the time, goes in instructions or tools.
 INSTRUCTIONS = "Call `scheduling_clock` for today's date before you schedule a task for a time such as 'tomorrow'."
@@ -35,6 +36,16 @@ def data_tools(kind: str) -> DataTools:
 def hand_over_tool() -> HandOverTool:
     """`hand_over` for a generator or a graph, to be used as `data_tools` is. A Pydantic AI agent has it already."""
     return HandOverTool()
+
+
+def ask_approval(metadata: dict[str, Any] | None = None) -> Verdict:
+    """Interrupt a graph's tool for an approval, with `metadata` for its card.
+
+    The tool then runs again from its start. The verdict has the metadata of the first run, which the user saw.
+    """
+    from chat_scopes.backends.langgraph import interrupts  # It needs LangGraph, which is in an extra.
+
+    return interrupts.ask_approval(metadata)
 
 
 def ask_toolset() -> FunctionToolset[Any]:

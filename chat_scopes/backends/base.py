@@ -13,11 +13,14 @@ from chat_scopes.values.shapes import ErrorReason
 
 @dataclass(frozen=True)
 class Verdict:
-    """The user's approval or denial of one tool call."""
+    """The user's approval or denial of one tool call. A denial is false."""
 
     approved: bool
     reason: str = ""  # What the user gave for a denial.
     metadata: dict[str, Any] | None = None  # What the tool attached to its request.
+
+    def __bool__(self) -> bool:
+        return self.approved
 
 
 class GivenTools(Protocol):

@@ -119,7 +119,7 @@ def test_an_agent_changes_only_what_is_approved(backend, chat, shipment):
 
 
 @pytest.mark.parametrize("approved", [(True, True, True), (False, True, False), (True, False, True)])
-def test_the_calls_of_one_tool_node_are_decided_one_by_one(chat, configure, shipment, approved):
+def test_the_calls_of_one_tool_node_each_get_their_own_decision(chat, configure, shipment, approved):
     async def write(state):
         return {"messages": [await ChatOpenAI(model="unused", api_key="key").ainvoke(state["messages"])]}
 
@@ -128,10 +128,11 @@ def test_the_calls_of_one_tool_node_are_decided_one_by_one(chat, configure, ship
         return f"mailed: {interrupt('Sure?')}"
 
     configure(agent=loop_of(write, mail, *data_tools("project").for_langgraph()).compile())
-    ask(chat, [change(shipment, state="lost"), change(shipment, note="new"), call("mail")])
-    assert [chat.decide(each).status for each in approved] == ["awaiting_approval", "awaiting_approval", "complete"]
-    states = [part["state"] for message in chat.messages for part in tools(message)]
-    assert states == ["done" if each else "denied" for each in approved]
+    parts = ask(chat, [call("mail"), change(shipment, state="lost"), change(shipment, note="new")])
+    decisions = dict(zip(["Sure?", "lost", "new"], approved, strict=True))
+    in_order = [each for part in parts for word, each in decisions.items() if word in str(part["input"])]
+    assert [chat.decide(each).status for each in in_order] == ["awaiting_approval", "awaiting_approval", "complete"]
+    assert [part["state"] for part in tools(chat.messages[1])] == ["done" if each else "denied" for each in in_order]
     shipment.refresh_from_db()
     assert (shipment.state == "lost", shipment.note == "new") == approved[1:]
     assert f"mailed: {approved[0]}" in str(chat.model.requests[-1])

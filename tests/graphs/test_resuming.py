@@ -206,20 +206,6 @@ def test_an_approval_does_not_run_the_other_calls_of_its_node_again(chat, config
     assert chat.decide(True).text == "Done." and entries() == ["a", "free"]
 
 
-def test_each_call_of_one_node_gets_its_own_decision_and_runs_once(chat, configure, rig, write):
-    async def ask(text: str) -> str:
-        """Needs approval."""
-        return await send_mail.ainvoke(text) if interrupt(text) else "declined"
-
-    configure(agent=loop_of(write, ask).compile())
-    rig.script([Call("ask", text="a"), Call("ask", text="b")], "Done.")
-    chat.ask("Go")
-    while chat.messages[-1].status == "awaiting_approval":
-        waiting = next(row for row in tools(chat.messages[-1]) if row["state"] == "awaiting_approval")
-        chat.decide(waiting["input"]["text"] == "a")
-    assert entries() == ["a"] and rig.requests[-1].results == ["noted", "declined"]
-
-
 def test_an_interrupt_that_an_earlier_release_stored_resumes(chat, configure):
     def send(state):
         return {"messages": [AIMessage(f"Sent: {interrupt('Send it?')}")]}

@@ -4,9 +4,9 @@ from typing import Any, cast
 
 from langchain_core.tools import BaseTool, StructuredTool, ToolException
 from langgraph.runtime import get_runtime
-from langgraph.types import interrupt
 
 from chat_scopes.backends.base import GivenTools
+from chat_scopes.backends.langgraph.interrupts import ask_approval
 from chat_scopes.values.context import ApprovalRequest, ToolCall, TurnContext
 
 
@@ -19,11 +19,10 @@ def _tool(tools: GivenTools, name: str, description: str, parameters: dict[str, 
         context = cast(TurnContext, get_runtime().context)
         outcome = await tools.run(context, ToolCall(id="", name=name, input=arguments))
         # LangGraph runs an approved call again from its start, which then gives a result. So an approval that
-        # `interrupt` returns here belongs to another call of the same node, and this call has yet to ask.
+        # is returned here belongs to another call of the same node, and this call has yet to ask.
         while isinstance(outcome, ApprovalRequest):
-            reply = interrupt(outcome.metadata)
-            if reply["type"] == "reject":
-                return f"The user did not approve this, so nothing was changed. {reply.get('message', '')}".strip()
+            if not (verdict := ask_approval(outcome.metadata)):
+                return f"The user did not approve this, so nothing was changed. {verdict.reason}".strip()
         if outcome.failed:
             raise ToolException(outcome.output)
         return outcome.output

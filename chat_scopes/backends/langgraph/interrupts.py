@@ -4,12 +4,14 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, Literal
 
+from langgraph import types
 from langgraph.types import Command, Interrupt
 
 from chat_scopes.backends.base import Request, Verdict
 from chat_scopes.backends.events import AskedQuestion, CallStarted
-from chat_scopes.values.row_changes import BATCH_KEY
 from chat_scopes.values.text import jsonable
+
+METADATA_KEY = "chat_scopes.metadata"  # Marks an interrupt from `ask_approval`.
 
 
 @dataclass(frozen=True)
@@ -17,7 +19,7 @@ class WaitingRow:
     """One row that waits for the user.
 
     `review` and `batch` come from LangChain's `HumanInTheLoopMiddleware`, which interrupts for one call or for several.
-    `change_data` is a `review` too, so that the model hears the reason for a denial.
+    `ask_approval` is a `review` too, whose reply also has its metadata.
     """
 
     kind: Literal["approval", "question", "review", "batch"]
@@ -28,6 +30,11 @@ class WaitingRow:
 
 
 Asked = tuple[WaitingRow, CallStarted | AskedQuestion]
+
+
+def ask_approval(metadata: dict[str, Any] | None) -> Verdict:
+    reply = types.interrupt({METADATA_KEY: jsonable(metadata or {})})
+    return Verdict(reply["type"] == "approve", reply.get("message", ""), reply.get("metadata", {}))
 
 
 def asked_by(interrupt: Interrupt, node: str, inside: CallStarted | None, unanswered: list[CallStarted]) -> list[Asked]:
@@ -45,10 +52,10 @@ def asked_by(interrupt: Interrupt, node: str, inside: CallStarted | None, unansw
         options = fields.get("options") or schema.get("enum") or ()
         question = AskedQuestion(row_id, str(fields.get("question", value)), options, name)
         return [(WaitingRow("question", interrupt.id, row_id, call_id), question)]
-    batch = fields if BATCH_KEY in fields else None  # From `change_data`. It is not among the call's arguments.
-    shown = (inside.arguments if inside else {}) | ({} if batch else fields or {"request": value})
-    row = WaitingRow("review" if batch else "approval", interrupt.id, row_id, call_id, jsonable(shown))
-    return [(row, CallStarted(row_id, name, shown, batch))]
+    is_ours = METADATA_KEY in fields
+    shown = (inside.arguments if inside else {}) | ({} if is_ours else fields or {"request": value})
+    row = WaitingRow("review" if is_ours else "approval", interrupt.id, row_id, call_id, jsonable(shown))
+    return [(row, CallStarted(row_id, name, shown, fields.get(METADATA_KEY)))]
 
 
 def is_declined(row: WaitingRow, request: Request) -> bool:
@@ -89,7 +96,10 @@ def _matching(interrupt: Interrupt, unanswered: list[CallStarted]) -> Iterator[C
         yield call or CallStarted(f"{interrupt.id}-{index}", name, arguments)
 
 
-def _review(decision: Verdict) -> dict[str, str]:
-    if decision.approved:
-        return {"type": "approve"}
-    return {"type": "reject"} | ({"message": decision.reason} if decision.reason else {})
+def _review(decision: Verdict) -> dict[str, Any]:
+    reply = {
+        "type": "approve" if decision else "reject",
+        "message": "" if decision else decision.reason,
+        "metadata": decision.metadata,
+    }
+    return {key: value for key, value in reply.items() if value}

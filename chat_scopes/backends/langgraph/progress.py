@@ -9,7 +9,7 @@ from typing import Any
 
 from chat_scopes.backends.langgraph.checkpoints import Checkpoints, Dumped
 from chat_scopes.backends.langgraph.interrupts import WaitingRow
-from chat_scopes.backends.langgraph.structure import Structure, task_ids
+from chat_scopes.backends.langgraph.structure import Structure, node_task_of, task_ids
 
 INTERRUPTED = "This call has no result, because its turn ended early. It may or may not have taken effect."
 
@@ -20,7 +20,6 @@ class SkippableCall:
 
     id: str
     task: str
-    replies: int = 0  # How many of its interrupts the user has replied to.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -38,7 +37,8 @@ class Position:
     @classmethod
     def load(cls, data: dict[str, Any]) -> "Position":
         waiting = [WaitingRow(**row) for row in data["waiting"]]
-        return replace(cls(**data), waiting=waiting, calls=[SkippableCall(**call) for call in data.get("calls", ())])
+        calls = [SkippableCall(call["id"], call["task"]) for call in data.get("calls", ())]
+        return replace(cls(**data), waiting=waiting, calls=calls)
 
 
 class GraphProgress:
@@ -56,15 +56,13 @@ class GraphProgress:
     def repeats_calls(self) -> bool:
         return bool(self._repeatable)
 
-    def replied_to(self, row: WaitingRow, *, approved: bool) -> None:
-        if call := self._skippable.get(row.call_id or ""):
-            self._skippable[call.id] = replace(call, replies=call.replies + 1)
-        elif approved and row.call_id is None:  # The node itself is what the user has approved.
+    def approved(self, row: WaitingRow) -> None:
+        if row.call_id is None:  # The node itself is what the user has approved.
             self._repeatable.append(self._checkpoints.saver.tasks_by_interrupt.get(row.interrupt_id, set()))
 
     def call_started(self, task: str, call_id: str | None, *, is_resumable: bool) -> None:
         """`call_id` is the model's. A call is not `is_resumable` if the graph would resume before its task."""
-        self._has_work = True
+        self._has_work, task = True, node_task_of(task)
         if not (call_id and self._structure.is_tool_node(task) and (is_resumable or self._structure.is_agent_loop)):
             self._repeatable.append(task_ids(task))
         elif not self._structure.is_agent_loop:

@@ -80,9 +80,8 @@ class GraphReader:
     async def begin(self) -> None:
         waiting = self._start.position.waiting if self._start.position else []
         for row in waiting:
-            if not is_declined(row, self._request):
-                decision = self._request.decisions.get(row.row_id)
-                self._progress.replied_to(row, approved=bool(decision and decision.approved))
+            if self._request.decisions.get(row.row_id):
+                self._progress.approved(row)
         await self._update(position=self._position(self._progress.advance()))
         await self.tools.resume(waiting, self._request)
 

@@ -13,10 +13,16 @@ from langgraph.pregel import Pregel
 
 # LangChain's own middleware that rejects no text after the model. `PIIMiddleware` hides the stream by itself.
 NOT_GUARDS = ("HumanInTheLoop", "ModelCallLimit", "ToolCallLimit", "TodoList", "ShellTool", "PIIMiddleware")
+CALL_TASK = "chat_scopes_call"  # The name of the task in which a `ToolNode` runs one of several calls.
 
 
 def namespace_of(task: str) -> str:
     return task.rpartition("|")[0]
+
+
+def node_task_of(task: str) -> str:
+    """For a `CALL_TASK`, the task of its `ToolNode`."""
+    return namespace_of(task) if _names(task)[-1:] == [CALL_TASK] else task
 
 
 def is_within(path: str, namespace: str) -> bool:

@@ -1,46 +1,65 @@
-"""Runs a graph's `ToolNode`s as a chat needs: which calls run, in what order, and which errors the model hears."""
+"""Runs a graph's `ToolNode`s as a chat needs: each call in a task of its own, and at most once."""
 
+from dataclasses import replace
 from typing import Any
 
 from django.core.exceptions import ValidationError
 from langchain_core.messages import AIMessage, BaseMessage, ToolMessage
 from langchain_core.runnables import Runnable, RunnableConfig, RunnableLambda
+from langgraph.config import get_config
+from langgraph.errors import GraphInterrupt, ParentCommand
+from langgraph.func import task
 from langgraph.prebuilt import ToolNode
-from langgraph.types import interrupt
+from langgraph.types import Interrupt
 
 from chat_scopes.backends.langgraph.progress import INTERRUPTED, Position
-from chat_scopes.backends.langgraph.structure import wrapping_tool_nodes
+from chat_scopes.backends.langgraph.structure import CALL_TASK, wrapping_tool_nodes
 from chat_scopes.values.form_errors import in_sentences
-from chat_scopes.values.result_tables import CHANGE_TOOL
 
 
 def adapted(graph: Any, position: Position | None, unmerged: list[BaseMessage]) -> Any:
     """A copy of the graph. Its unfinished `ToolNode`s do not run again what they had started at `position`."""
-    results, earlier = _results_in(unmerged), position.calls if position else []
+    results = _results_in(unmerged)
+    started_in = {call.id: call.task for call in position.calls} if position else {}
+
+    async def run_call(own: ToolNode, request: Any) -> list[Any]:
+        """The call goes through the host's node, so that its middleware and its error handling come first."""
+        call, node_task = request.tool_call, request.runtime.config["metadata"]["langgraph_checkpoint_ns"]
+        if position and started_in.get(call["id"]) == node_task:
+            if call["id"] in results:
+                return [results[call["id"]]]
+            if not position.waiting:
+                return [ToolMessage(INTERRUPTED, tool_call_id=call["id"], name=call["name"], status="error")]
+        sent = {"__type": "tool_call_with_context", "tool_call": call, "state": request.state}
+        try:
+            return _items_in(await own.ainvoke(sent, get_config()))
+        except ValidationError as error:
+            return [refusal(error, call["id"], call["name"])]
+        except ParentCommand as handed:  # From a graph inside the tool. LangGraph would drop it at the call's task.
+            return [replace(handed.args[0], graph=None)]
 
     def wrap(own: ToolNode) -> Runnable[Any, Any]:
-        node = _telling_validation_errors(own)
+        async def run_node(given: Any, config: RunnableConfig) -> Any:
+            """A task's interrupts get their replies in order, so calls that shared one could take each other's."""
+            is_alone, interrupts = _count_calls(given) == 1, list[Interrupt]()
 
-        async def run(given: Any, config: RunnableConfig) -> Any:
-            task, calls = config["metadata"]["langgraph_checkpoint_ns"], _calls_in(given)
-            started = [call for call in earlier if call.task == task]
-            finished = {call.id: results[call.id] for call in started if call.id in results}
-            if started and position and not position.waiting:
-                return {"messages": [finished.get(call["id"]) or _no_result(call) for call in calls]}
-            rounds = _in_rounds([call for call in calls if call["id"] not in finished])
-            if not finished and len(rounds) <= 1:
-                return await node.ainvoke(given, config)
-            # A task's interrupts get their replies in order, so those of the finished calls must be used up.
-            for _ in range(sum(call.replies for call in started if call.id in finished)):
-                interrupt(None)
-            outputs = [*finished.values()]
-            for some in rounds:
-                outputs += _items_in(await node.ainvoke(some, config))
-            if all(isinstance(each, ToolMessage) for each in outputs):
-                return {"messages": outputs}
-            return [{"messages": [each]} if isinstance(each, ToolMessage) else each for each in outputs]
+            async def dispatch(request: Any, _execute: Any) -> Any:
+                async def run() -> list[Any]:
+                    return await run_call(own, request)
 
-        return RunnableLambda(run, name=node.name) if earlier or CHANGE_TOOL in own.tools_by_name else node
+                try:
+                    return await (run if is_alone else task(run, name=CALL_TASK))()
+                except GraphInterrupt as waiting:  # The other calls go on, and may wait too.
+                    interrupts.extend(waiting.args[0])
+                    return []
+
+            node = ToolNode([], name=own.get_name(), handle_tool_errors=False, awrap_tool_call=dispatch)
+            output = await node.ainvoke(given, config)
+            if interrupts:
+                raise GraphInterrupt(interrupts)
+            return output
+
+        return RunnableLambda(run_node, name=own.get_name())
 
     return wrapping_tool_nodes(graph, wrap)
 
@@ -48,26 +67,6 @@ def adapted(graph: Any, position: Position | None, unmerged: list[BaseMessage]) 
 def refusal(error: ValidationError, call_id: str, name: str | None = None) -> ToolMessage:
     """Django's `ValidationError` is written for people, so the model hears it and the turn goes on."""
     return ToolMessage(in_sentences(error), tool_call_id=call_id, name=name, status="error")
-
-
-def _telling_validation_errors(own: ToolNode) -> ToolNode:
-    """Each call goes through the host's node, so that its middleware and its error handling come first."""
-
-    async def run(request: Any, _execute: Any) -> Any:
-        call = request.tool_call
-        sent = {"__type": "tool_call_with_context", "tool_call": call, "state": request.state}
-        try:
-            return _items_in(await own.ainvoke(sent, request.runtime.config))
-        except ValidationError as error:
-            return refusal(error, call["id"], call["name"])
-
-    return ToolNode([], name=own.get_name(), handle_tool_errors=False, awrap_tool_call=run)
-
-
-def _in_rounds(calls: list[Any]) -> list[list[Any]]:
-    """A node can wait for only one approval at a time, so each `change_data` runs alone, after the other calls."""
-    others = [call for call in calls if call["name"] != CHANGE_TOOL]
-    return [*filter(None, [others]), *([call] for call in calls if call["name"] == CHANGE_TOOL)]
 
 
 def _items_in(output: Any) -> list[Any]:
@@ -88,15 +87,11 @@ def _results_in(messages: list[BaseMessage]) -> dict[Any, ToolMessage]:
     return results
 
 
-def _calls_in(given: Any) -> list[Any]:
+def _count_calls(given: Any) -> int:
     """A `ToolNode` is sent its calls, or else takes those of the state's last reply."""
     if isinstance(given, list) and isinstance(given[-1], dict):
-        return given
+        return len(given)
     if isinstance(given, dict) and "tool_call" in given and "__type" in given:
-        return [given["tool_call"]]
+        return 1
     messages = given["messages"] if isinstance(given, dict) else getattr(given, "messages", given)
-    return next(message.tool_calls for message in reversed(messages) if isinstance(message, AIMessage))
-
-
-def _no_result(call: dict[str, Any]) -> ToolMessage:
-    return ToolMessage(INTERRUPTED, tool_call_id=call["id"], name=call["name"], status="error")
+    return next((len(message.tool_calls) for message in reversed(messages) if isinstance(message, AIMessage)), 0)

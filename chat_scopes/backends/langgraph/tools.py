@@ -36,8 +36,7 @@ class ToolRows:
         """Take over the rows that the user has replied to."""
         self._resumed = waiting
         for row in waiting:
-            decision = request.decisions.get(row.row_id)
-            if decision and decision.approved:
+            if request.decisions.get(row.row_id):
                 self._open_rows[row.call_id or row.row_id] = row.row_id
                 await self._emit(CallStarted(row.row_id, "", row.arguments))  # The row has its name already.
             elif row.call_id:
