@@ -64,8 +64,11 @@ class HandOverTool:
         return as_langchain_tools(self)
 
 
-def ask(user: Any, conversation: Conversation, reason: str, *, in_turn: Turn | None = None) -> None:
-    """Pause the agent, unless it is paused. Raises `Refused` if nobody can take over."""
+def ask(user: Any, conversation: Conversation, reason: str, *, in_turn: Turn | None = None) -> Turn | None:
+    """Pause the agent, unless it is paused. Raises `Refused` if nobody can take over.
+
+    An answer that asks may finish. Any other is flagged to stop, and its turn is returned.
+    """
     if len(reason) > MAX_REASON:
         sentence = _("A reason can have at most %(count)d characters.") % {"count": MAX_REASON}
         raise Refused("too_large", sentence, field="reason")
@@ -77,9 +80,11 @@ def ask(user: Any, conversation: Conversation, reason: str, *, in_turn: Turn | N
         # A tool's thread runs on after a Stop.
         if in_turn and not Turn.objects.filter(pk=in_turn.pk, live_for=locked).exists():
             raise denied("the turn has ended")
-        if not locked.agent_paused:
-            hand_overs.begin(locked, user.pk, reason)
-            announce(user, locked, reason, asked)
+        if locked.agent_paused:
+            return None
+        hand_overs.begin(locked, user.pk, reason)
+        announce(user, locked, reason, asked)
+        return None if in_turn else hand_overs.stop_agent(locked)
 
 
 def who_can_take_over(user: Any, conversation: Conversation) -> list[Any]:

@@ -76,7 +76,7 @@ def erase_user(user: Any) -> Erased:
     # This comes first. Stopping their turn would begin the next member's, which erasing their words would then stop.
     erase_from_shared(user.pk)
     for conversation in Conversation.objects.filter(live_turn__actor=user.pk):
-        stop(conversation, "erased")
+        stop(conversation, "erased", only_of=user.pk)
     removed = deletion.remove(owned)
     user_rows.erase_outside_conversations(user)
     left = storage.left_of(user.pk)

@@ -15,8 +15,8 @@ from chat_scopes.runtime import process
 from chat_scopes.service import access, taking_over
 from chat_scopes.service.access import ConversationId
 from chat_scopes.service.paging import number
-from chat_scopes.service.stopping import stop
-from chat_scopes.store import database, departures, locking, members, queues, scope_rows
+from chat_scopes.service.stopping import finish_stopping
+from chat_scopes.store import database, departures, endings, locking, members, queues, scope_rows
 from chat_scopes.values.errors import Refused, denied
 from chat_scopes.values.folding import query_words
 from chat_scopes.values.shapes import InvitedRole, MemberInfo, Page, Person
@@ -95,8 +95,8 @@ def set_role(conversation: Conversation, user_id: Any, role: InvitedRole | None)
         else:
             members.remove(locked, user_id)
         held_the_queue = role != "writer" and queues.dismiss(locked, user_id)
-    if role != "writer" and locked.has_live_turn:
-        stop(locked, "no longer a writer", only_of=user_id)
+        stopping = None if role == "writer" else endings.ask_to_stop(locked, "no longer a writer", only_of=user_id)
+    finish_stopping(stopping)
     if role != "writer" and locked.agent_paused:
         taking_over.release(locked.pk, user_id)
     if held_the_queue:

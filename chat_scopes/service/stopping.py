@@ -16,10 +16,9 @@ from chat_scopes.rendering.cards import tools_of, with_cards
 from chat_scopes.runtime import process
 from chat_scopes.service import access
 from chat_scopes.service.access import ConversationId
-from chat_scopes.store import database, locking, transcript, turns
+from chat_scopes.store import database, endings, locking, transcript, turns
 from chat_scopes.store.endings import Ending
 from chat_scopes.values.shapes import ChatMessage
-from chat_scopes.values.text import storable
 
 # A live runner sees the stop flag at its next heartbeat. After this long, the turn is ended without it.
 GRACE_SECONDS = 2.5
@@ -43,18 +42,16 @@ async def aforce_unlock(user: Any, conversation_id: ConversationId, *, reason: s
 
 def stop(conversation: Conversation, reason: str, *, only_of: Any = None) -> bool:
     """With `only_of`, a user's key, another's turn goes on."""
-
-    def wait_for_end(turn: Turn) -> None:
-        for pause in _pauses(GRACE_SECONDS):
-            if _has_ended(turn):
-                return
-            database.before_waiting()
-            time.sleep(pause)
-        _force(turn)
-
     if turn := _ask_to_stop(conversation, reason, only_of):
-        database.after_commit(partial(wait_for_end, turn))
+        database.after_commit(partial(_wait_for_end, turn))
     return turn is not None
+
+
+def finish_stopping(turn: Turn | None) -> None:
+    """For a caller that has called `endings.ask_to_stop` under a lock of its own, and has since left that."""
+    if turn:
+        _pass_on_stop(turn)
+        database.after_commit(partial(_wait_for_end, turn))
 
 
 async def astop(conversation: Conversation, reason: str, call: Call) -> bool:
@@ -101,19 +98,28 @@ def _awaitable(user: Any, conversation_id: ConversationId) -> Conversation:
 
 
 def _ask_to_stop(conversation: Conversation, reason: str, only_of: Any = None) -> Turn | None:
-    """Flag the live turn and return it. Its runner should be the one to end it, since it has the latest text."""
     with locking.changing(conversation.pk) as locked:
-        turn = turns.live(locked)
-        if turn is None or only_of not in (None, turn.actor_id):
-            return None
-        Turn.objects.filter(pk=turn.pk).update(
-            stop_version=locked.version, stop_reason=storable(reason)[:200], steered=False
-        )
-        turn.refresh_from_db(fields=["status"])  # A runner could claim it until the flag was set.
-        _tell_runner(turn)
+        turn = endings.ask_to_stop(locked, reason, only_of=only_of)
+    if turn:
+        _pass_on_stop(turn)
+    return turn
+
+
+def _pass_on_stop(turn: Turn) -> None:
+    """A flagged turn's runner should be the one to end it, since it has the latest text. A pending turn has none."""
     if turn.status == Turn.Status.PENDING:
         _force(turn)
-    return turn
+    else:
+        _tell_runner(turn)
+
+
+def _wait_for_end(turn: Turn) -> None:
+    for pause in _pauses(GRACE_SECONDS):
+        if _has_ended(turn):
+            return
+        database.before_waiting()
+        time.sleep(pause)
+    _force(turn)
 
 
 def _force(turn: Turn) -> None:

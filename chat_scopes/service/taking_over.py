@@ -9,14 +9,14 @@ from django.db.models import QuerySet
 from django.utils.translation import gettext as _
 
 from chat_scopes.conf import conf
-from chat_scopes.models import Conversation, HandOver
+from chat_scopes.models import Conversation, HandOver, Turn
 from chat_scopes.policy import people, revocations, roles, users
 from chat_scopes.policy.people import Appeal
 from chat_scopes.policy.revocations import Viewer
 from chat_scopes.runtime import hand_over_tool
 from chat_scopes.service import access
 from chat_scopes.service.access import ConversationId
-from chat_scopes.service.stopping import stop
+from chat_scopes.service.stopping import finish_stopping
 from chat_scopes.store import database, hand_overs, locking
 from chat_scopes.values.errors import Refused
 from chat_scopes.values.shapes import HandOverInfo, Person
@@ -28,14 +28,11 @@ def pause_agent(user: Any, conversation_id: ConversationId, *, reason: str = "")
     """Take the conversation, if it waits for this user. Otherwise ask for a person, which needs the role of writer."""
     caller = users.checked(user)
     if offered := next(iter(_addressed_to(caller.user, _of(conversation_id))), None):
-        _take(caller.user, offered)
-        conversation = offered.conversation
-    else:
-        conversation = access.readable(caller, conversation_id, role="writer")
-        if conversation.agent_paused:
-            return
-        _ask(caller.user, conversation, reason)
-    stop(conversation, "a person takes over")
+        finish_stopping(_take(caller.user, offered))
+        return
+    conversation = access.readable(caller, conversation_id, role="writer")
+    if not conversation.agent_paused:
+        finish_stopping(_ask(caller.user, conversation, reason))
 
 
 def resume_agent(user: Any, conversation_id: ConversationId) -> None:
@@ -92,27 +89,29 @@ def release_the_lost() -> None:
                 release(row.conversation_id, viewer.user_id)
 
 
-def _ask(user: Any, conversation: Conversation, reason: str) -> None:
-    """One of the owner's `HAND_OVER_TO` who has nobody else to ask takes the conversation at once."""
+def _ask(user: Any, conversation: Conversation, reason: str) -> Turn | None:
+    """Returns the turn that must stop. One of the owner's `HAND_OVER_TO` with nobody else to ask takes over at once."""
     for_owner = HandOver(conversation=conversation, requested_by=conversation.owner)
     if not _addressed_to(user, [for_owner]) or hand_over_tool.who_can_take_over(user, conversation):
-        hand_over_tool.ask(user, conversation, reason)
-        return
+        return hand_over_tool.ask(user, conversation, reason)
     with locking.changing(conversation.pk) as locked:
         roles.require(roles.role_in(user, locked), "writer")
         if not locked.agent_paused:
             hand_overs.take(locked, hand_overs.begin(locked, locked.owner_id, ""), user.pk)
+        return hand_overs.stop_agent(locked)
 
 
-def _take(user: Any, hand_over: HandOver) -> None:
+def _take(user: Any, hand_over: HandOver) -> Turn | None:
+    """Returns the turn that must stop."""
     with locking.changing(hand_over.conversation_id) as locked:
         if hand_overs.take(locked, hand_over, user.pk):
-            return
+            return hand_overs.stop_agent(locked)
         now = HandOver.objects.filter(pk=hand_over.pk).select_related("taken_by").first()
         if now is None:
             raise Refused("conflict", _("This conversation no longer waits for a person."))
         if now.taken_by_id != user.pk:
             raise Refused("conflict", _("%(name)s has taken over already.") % {"name": Person.of(now.taken_by).name})
+        return None
 
 
 def _state(user: Any, hand_over: HandOver, *, can_take: bool) -> dict[str, Any]:

@@ -95,10 +95,10 @@ def _erase_decisions(conversation: Conversation, user_id: Any) -> None:
 
 def _forget_copies(conversation: Conversation, first_id: int) -> None:
     """The states and summaries of turns after this message may quote what is erased. The transcript replaces them."""
-    if live := turns.live(conversation):  # Whoever its actor is, its model has been given those words.
-        endings.stop_now(conversation, live)
-    jobs.decline_all(conversation)  # A call cannot be run without its turn's state.
     later = Message.objects.filter(conversation=conversation, role="assistant", pk__gt=first_id)
+    if (live := turns.live(conversation)) and later.filter(turn=live).exists():
+        endings.stop_now(conversation, live)  # Whoever its actor is, its model has been given those words.
+    jobs.decline_all(conversation)  # A call cannot be run without its turn's state.
     Turn.objects.filter(pk__in=later.values("turn")).update(history="")
     delete_rows(Summary.objects.filter(conversation=conversation))
 
@@ -118,3 +118,4 @@ def _close_gaps(conversation: Conversation, erased_parents: dict[int, int | None
     conversation.head_id = branch[-1].pk if branch else None
     conversation.length, conversation.queued = len(branch), sum(message.status == "queued" for message in branch)
     conversation.epoch += 1
+    turns.call_off_steering(conversation)

@@ -86,6 +86,20 @@ def release_queue(conversation_id: int, admissions: Admissions) -> Turn | None:
         return queues.begin_next(conversation, admissions) if is_due else None
 
 
+def ask_to_stop(conversation: Conversation, reason: str, *, only_of: Any = None) -> Turn | None:
+    """Flag a locked conversation's live turn, and return it. With `only_of`, a user's key, another's turn goes on.
+
+    Call it under the lock that gives the reason for the stop. Any later, the live turn may be someone else's.
+    """
+    turn = turns.live(conversation)
+    if turn is None or only_of not in (None, turn.actor_id):
+        return None
+    flagged = Turn.objects.filter(pk=turn.pk)
+    flagged.update(stop_version=conversation.version, stop_reason=storable(reason)[:200], steered=False)
+    turn.refresh_from_db(fields=["status"])  # A runner could claim it until the flag was set.
+    return turn
+
+
 def stop_now(conversation: Conversation, turn: Turn) -> None:
     """End a locked conversation's turn with its saved draft. Its runner notices at its next write."""
     _close(conversation, turn, Ending(status=Status.STOPPED), _if_live(turn))
@@ -97,7 +111,8 @@ def _if_live(turn: Turn) -> QuerySet[Turn]:
 
 def _close(conversation: Conversation, turn: Turn, ending: Ending, row: QuerySet[Turn]) -> Turn | None:
     """Store the ending and return the ended turn, or None if `row` no longer matches."""
-    if ending.parts is None or conversation.queued or ending.resumes:
+    waits_in_a_team = ending.status in WAITING and conversation.team_version
+    if ending.parts is None or conversation.queued or ending.resumes or waits_in_a_team:
         # The saved draft or the stop flag is needed. Lock the row first, so that its runner cannot change them.
         if not row.update(status=F("status")):
             return None
@@ -105,7 +120,8 @@ def _close(conversation: Conversation, turn: Turn, ending: Ending, row: QuerySet
         turn.conversation = conversation
     if (turn.stop_version is not None or turn.steered) and ending.status == Status.INTERRUPTED:
         ending = Ending(status=Status.STOPPED)
-    if conversation.agent_paused and ending.status in WAITING:  # A reply could start no turn.
+    # A reply could start no turn if the agent is paused, or if the stop is for a member who has been removed.
+    if ending.status in WAITING and (conversation.agent_paused or turn.stop_version is not None):
         ending = replace(ending, status=Status.STOPPED)
     now = timezone.now()
     if not row.update(

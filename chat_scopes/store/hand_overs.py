@@ -4,8 +4,8 @@ from typing import Any
 
 from django.utils import timezone
 
-from chat_scopes.models import Conversation, HandOver, Message
-from chat_scopes.store import jobs, members, turns
+from chat_scopes.models import Conversation, HandOver, Message, Turn
+from chat_scopes.store import endings, jobs, members, turns
 
 
 def begin(conversation: Conversation, user_id: Any, reason: str) -> HandOver:
@@ -29,6 +29,11 @@ def take(conversation: Conversation, hand_over: HandOver, user_id: Any) -> bool:
         members.put(conversation, user_id, "writer")
     _tell_readers(conversation)
     return True
+
+
+def stop_agent(conversation: Conversation) -> Turn | None:
+    """Flag the turn that would talk over a person, and return it."""
+    return endings.ask_to_stop(conversation, "a person takes over")
 
 
 def release(conversation: Conversation, user_id: Any) -> bool:

@@ -11,7 +11,8 @@ from itertools import pairwise
 import pytest
 
 from chat_scopes import ApprovalRequest, Refused, service
-from chat_scopes.models import Conversation, Message, Task
+from chat_scopes.models import Conversation, Job, Message, Task
+from chat_scopes.runtime import process
 from chat_scopes.service import schedules
 from chat_scopes.upkeep import rounds
 from tests.support.poller import Poller
@@ -46,6 +47,15 @@ def at_rest(member):
 
 def poller(member):
     return Poller(lambda *request: member.api(*request).json(), member.scope.pk, member.conversation_id)
+
+
+def leave(team, how):
+    {
+        "removed": lambda: team.alice.do(service.unshare, "bruno"),
+        "made a reader": lambda: team.alice.do(service.share, "bruno", "reader"),
+        "erased": lambda: service.erase_user(team.bruno.user),
+        "deleted": team.bruno.user.delete,
+    }[how]()
 
 
 def test_each_author_is_answered_in_order_and_as_themselves(gate, team):
@@ -99,12 +109,7 @@ def test_one_who_can_no_longer_write_holds_nothing_up(how, doing, gate, team, pr
         project.members.remove(bruno.user)
         gate.set(), rounds.clean_up()
     else:
-        {
-            "removed": lambda: alice.do(service.unshare, "bruno"),
-            "made a reader": lambda: alice.do(service.share, "bruno", "reader"),
-            "erased": lambda: service.erase_user(bruno.user),
-            "deleted": bruno.user.delete,
-        }[how]()
+        leave(team, how)
     eventually(lambda: texts(alice)[-2:] == ["a", "alice: a"])
     assert not Task.objects.filter(paused=False) and Conversation.objects.get().queued == 0
     if how in ("erased", "deleted"):
@@ -114,6 +119,39 @@ def test_one_who_can_no_longer_write_holds_nothing_up(how, doing, gate, team, pr
     else:
         assert (alice.messages[3].text, alice.messages[3].status) == ("skipped", "stopped")
         assert how == "lost the scope" or alice.messages[2].status == "stopped"
+
+
+@pytest.mark.parametrize("how", ["removed", "made a reader", "erased", "deleted"])
+def test_the_answer_that_follows_a_leaving_members_is_not_stopped(how, gate, team):
+    """The gate keeps it running until the member has left."""
+    team.bruno.send("wait"), team.alice.send("wait too")
+    leave(team, how)
+    gate.set()
+    assert at_rest(team.alice)[-1] == "alice: wait+too" and team.alice.messages[-1].status == "complete"
+
+
+@pytest.mark.parametrize("how", ["erased", "deleted"])
+def test_erasing_words_that_came_after_a_running_answer_does_not_stop_it(how, gate, team):
+    team.alice.send("wait")
+    (tab := poller(team.carla)).wait_for_text("alice")
+    team.bruno.note("note"), team.bruno.send("b"), team.alice.send("a")
+    leave(team, how)
+    gate.set()
+    assert at_rest(team.alice) == ["wait", "alice: wait", "a", "alice: a"]
+    assert {message.status for message in team.alice.messages} == {"complete"}
+    stored = team.carla.api("GET", "C/messages/").json()["results"]
+    tab.wait(lambda: essence(tab.messages) == stored and not tab.turn)
+
+
+def test_a_turn_that_asks_just_as_its_member_is_removed_leaves_no_call_waiting(gate, team, monkeypatch):
+    def finish_first(workflow_id):
+        gate.set(), team.alice.do(service.wait, timeout=30)
+
+    monkeypatch.setattr(process.current().bus, "request_stop", finish_first)
+    team.bruno.send("wait publish")
+    poller(team.alice).wait_for_text("bruno")
+    leave(team, "removed")
+    assert team.alice.messages[-1].status == "stopped" and not Job.objects.filter(state="awaiting_approval")
 
 
 def test_a_task_is_not_held_up_for_good_by_the_call_of_one_who_has_lost_the_scope(gate, team, project):

@@ -110,6 +110,21 @@ def test_a_pause_stops_the_answer_and_leaves_the_queue_to_the_person(gate, team,
     assert listed(bosses[0])[0]["handOver"]["requestedBy"]["id"] == "bruno"
 
 
+def test_a_pause_stops_the_answer_of_its_moment_however_long_the_notifying_takes(gate, team, bosses):
+    def meanwhile(**fields):
+        alice.do(service.wait, timeout=30)
+        alice.do(service.resume_agent), alice.send("wait again")
+
+    alice = team.alice
+    alice.send("wait")
+    signals.hand_over_requested.connect(meanwhile)
+    team.bruno.do(service.pause_agent)
+    signals.hand_over_requested.disconnect(meanwhile)
+    gate.set()
+    assert at_rest(alice)[-1] == "alice: wait+again"
+    assert [message.status for message in alice.messages[2:]] == ["stopped", "complete", "complete"]
+
+
 def test_nothing_starts_a_turn_while_the_agent_is_paused(threads, team, bosses, parrot, configure):
     alice = team.alice
     alice.ask("Hello")
