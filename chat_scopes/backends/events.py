@@ -64,9 +64,7 @@ class HostedToolUsed:
 
 @dataclass(frozen=True)
 class CallDue:
-    """A tool that gets no row, such as a sub-agent's, is about to run. Emitting this raises if it may not."""
-
-    name: str
+    """A tool that gets no row, such as a sub-agent's, is about to run. Emitting this raises if access is lost."""
 
 
 @dataclass(frozen=True)

@@ -4,9 +4,10 @@ import asyncio
 from collections.abc import AsyncGenerator, Callable
 from contextlib import ExitStack, aclosing
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
-from chat_scopes.backends import compaction, events, generator_state, metering, tool_results
+from chat_scopes.backends import compaction, events, generator_state, metering, tool_guard, tool_results
 from chat_scopes.backends.base import Done, Emit, Outcome, Paused, Request, ResponseSize
 from chat_scopes.backends.events import CallEnded, CallStarted, FilesGiven, RequestDue, RequestEnded, RequestStarted
 from chat_scopes.backends.inline_reasoning import ReasoningFilter, opens_tag
@@ -14,6 +15,7 @@ from chat_scopes.conf import conf
 from chat_scopes.values.context import (
     ApprovalRequest,
     CutShort,
+    Decision,
     Question,
     SaveState,
     Source,
@@ -39,7 +41,8 @@ class GeneratorBackend:
         await emit(RequestDue())
         if conf().has_budget:  # Reporting no usage must not escape a budget.
             await emit(RequestStarted(reader.estimate))
-        with reader.tool_requests.counting:
+        permits = [partial(reader.is_carried_out_by, decision) for decision in context.decisions if decision.approved]
+        with reader.tool_requests.counting, tool_guard.permitting(permits):
             await reader.start_approved_calls()
             async with aclosing(self.agent(context)) as items:
                 async for item in items:
@@ -111,6 +114,10 @@ class _Reader:
         for decision in self._context.decisions:
             if decision.approved:
                 await self._start_call(CallStarted(decision.id, decision.name, decision.input))
+
+    def is_carried_out_by(self, approved: Decision, run: tool_guard.ToolRun) -> bool:
+        """A generator may leave an open call to a library's tool, or to an agent that has asked for it."""
+        return approved.id in self._open_calls and tool_guard.carries_out(approved.name, approved.input, run)
 
     async def conclude(self) -> Outcome:
         if not (self._waiting.calls or self._waiting.questions):

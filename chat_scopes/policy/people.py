@@ -39,6 +39,14 @@ def others(path: str | None, kind: str, scope: Any, user: Any) -> list[Any]:
     return with_access(named_by(path, scope, user).exclude(pk=user.pk).order_by("pk"), kind, scopes.key_of(scope))
 
 
+def not_ruled_out(path: str | None, kind: str, scope: Any, user: Any) -> list[Any]:
+    """`others`, and also those for whom `ACCESS` has raised an exception, which may pass."""
+    named = named_by(path, scope, user).exclude(pk=user.pk)
+    viewers = {Viewer(each.pk, kind, scopes.key_of(scope)): each for each in named if each.is_active}
+    lost = revocations.check(viewers).lost
+    return [each for viewer, each in viewers.items() if viewer not in lost]
+
+
 def addressed_to(user: Any, appeals: Collection[Appeal]) -> dict[Appeal, Any]:
     """`others` the other way round: the appeals that reach this user, each with its scope. It takes few statements."""
     candidates = [appeal for appeal in set(appeals) if appeal.path and appeal.asker.pk != user.pk]

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from chat_scopes import signals
-from chat_scopes.backends import compaction, side_requests
+from chat_scopes.backends import compaction, side_requests, tool_guard
 from chat_scopes.backends.base import GivenTools, Outcome, Paused, PlainModel, Request, Verdict
 from chat_scopes.backends.wiring import Wiring, name_of_writer
 from chat_scopes.conf import conf
@@ -99,7 +99,8 @@ class AgentCall:
                 tools=_given_tools(context.kind),
                 approvers=recorder.referrals,
             )
-            outcome = await wiring.backend.run(request, self.steering.emit)
+            with tool_guard.guarding(recorder.referrals):
+                outcome = await wiring.backend.run(request, self.steering.emit)
             if isinstance(outcome, Paused):
                 await self.steering.give_way()  # Otherwise the queue would wait behind what the agent asks.
                 outcome = await recorder.pause(outcome)
@@ -188,7 +189,8 @@ def _reason(call: Job, turn: Turn) -> str:
     if call.approved:
         return ""
     if call.approved is None:
-        return f"It was not the user who denied it. {ErrorText('no_approver')} Tell the user so."
+        why = call.denial_reason or f"{ErrorText('no_approver')} Tell the user so."
+        return f"It was not the user who denied it. {why}"
     by_approver = call.approvers is not None and call.decided_by_id != turn.actor_id
     return privacy.approvers_denial(call.denial_reason) if by_approver else call.denial_reason
 

@@ -126,7 +126,9 @@ class Recorder:
             self._write(last)
         elif isinstance(last, events.CallStarted):  # A tool is about to run.
             async with self._starting_call:  # One at a time, so that parallel calls show in the model's order.
-                await self._check_may_start(last.name, [last.id])
+                await self.permission.check_access()
+                if self.referrals:
+                    self.referrals.check_may_start(last.name, self._calls.get(last.id, [None])[0])
                 await self._record_all(new)
         else:
             await self._record_all(new)
@@ -140,7 +142,7 @@ class Recorder:
             jobs.await_approval(job, call.metadata)
             self._saver.keep(job)
             if self.referrals:
-                await self.referrals.refer(job)
+                await self.referrals.refer(job, call.arguments)
             if job.state == "awaiting_approval":
                 waiting.append(call)
         for question in paused.questions:
@@ -211,8 +213,8 @@ class Recorder:
                 self._draft.set_activity(event.what)
             case events.RequestDue():
                 await self.permission.admit_request(event)
-            case events.CallDue():  # It may be how an approved call of the same name is carried out.
-                await self._check_may_start(event.name, list(self._calls))
+            case events.CallDue():
+                await self.permission.check_access()
             case events.RequestStarted():
                 self._requests.start(event)
             case events.RequestEnded():
@@ -243,11 +245,6 @@ class Recorder:
                 self._saver.is_due = True
             case State():
                 await self._saver.states.keep(replace(event, parts=len(self._draft.parts)))
-
-    async def _check_may_start(self, tool: str, call_ids: list[str]) -> None:
-        await self.permission.check_access()
-        if self.referrals:
-            self.referrals.check_may_start(tool, [self._calls[key][0] for key in call_ids if key in self._calls])
 
     async def _start_call(self, call: events.CallStarted) -> Job:
         if call.id not in self._calls:

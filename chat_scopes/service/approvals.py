@@ -1,5 +1,7 @@
 """A user's replies to what waits for them: a decision on a tool call, or an answer to a question."""
 
+import logging
+from contextlib import suppress
 from typing import Any
 from uuid import UUID
 
@@ -13,11 +15,13 @@ from chat_scopes.policy import users
 from chat_scopes.service import approvers
 from chat_scopes.service.access import ConversationId
 from chat_scopes.service.starting import Start, starting, starting_in
-from chat_scopes.store import branches, jobs
+from chat_scopes.store import branches, database, jobs
 from chat_scopes.values.errors import Refused, denied, forbidden
 from chat_scopes.values.grants import Cause
 from chat_scopes.values.shapes import Person
 from chat_scopes.values.text import storable
+
+logger = logging.getLogger("chat_scopes")
 
 MAX_REASON = 2000
 
@@ -70,6 +74,35 @@ def _not_waiting(tool_call_id: UUID | str) -> Refused:
         return Refused("conflict", _("This call is not waiting for a decision."))
     sentence = _("%(name)s has approved this already.") if job.approved else _("%(name)s has denied this already.")
     return Refused("conflict", sentence % {"name": Person.of(job.decided_by).name})
+
+
+def fail_undecidable(conversation: Conversation | None = None) -> None:
+    """Fail the waiting calls that nobody can decide any more, in one conversation or in all. Their agents are told.
+
+    Nothing tells us when a call's last approver goes, or the row that it would change. So upkeep looks, and so does a
+    prompt that has to queue behind a call.
+    """
+    calls = approvers.undecided().filter(conversation=conversation) if conversation else approvers.undecided()
+    for keys in database.key_batches(calls):
+        for call in calls.filter(pk__in=keys):
+            try:
+                _fail_if_undecidable(call)
+            except database.OUTAGE:
+                raise
+            except Exception:
+                logger.exception("APPROVERS failed for a waiting call: job_id=%s", call.uuid)
+
+
+def _fail_if_undecidable(call: Job) -> None:
+    with suppress(Refused):  # No turn can start for its author now. The next look tries again.
+        if approvers.has_nobody(call):
+            with starting(users.read(call.turn.actor_id), call.conversation, Cause.DENIAL) as start:
+                if job := _find_waiting(start, call.uuid, "awaiting_approval"):
+                    job.approvers, job.turn.conversation = [], start.conversation
+                    jobs.close(job, "error")
+                    jobs.save(job.turn, [job])
+                    jobs.show(start.conversation, [job])
+                    _resume_unless_waiting(start, job.turn)
 
 
 def answer(

@@ -50,13 +50,27 @@ def list_approvals(user: Any, *, before: str | None = None) -> Page[WaitingCall]
 
 def waiting_for(user: Any, before: int | None = None) -> Iterator[Referral]:
     """The hooks are asked now, so the list follows who is on duty. Only as many calls are read as are asked for."""
-    on_branch = Message.objects.filter(pk=OuterRef("message_id"), position__isnull=False)
-    waiting = _calls().filter(Exists(on_branch), state="awaiting_approval", approved=None).order_by("-pk")
+    waiting = undecided().order_by("-pk")
     while calls := list(waiting.filter(**{"pk__lt": before} if before else {})[:BATCH]):
         found = _for_approver(user, calls)
         lost = revocations.check([_author_as_viewer(each.call) for each in found]).lost  # Their calls cannot run.
         yield from (each for each in found if each.author.is_active and _author_as_viewer(each.call) not in lost)
         before = calls[-1].pk
+
+
+def undecided() -> QuerySet[Job]:
+    """The calls on current branches that wait for an approver."""
+    on_branch = Message.objects.filter(pk=OuterRef("message_id"), position__isnull=False)
+    return _calls().filter(Exists(on_branch), state="awaiting_approval", approved=None)
+
+
+def has_nobody(call: Job) -> bool:
+    """Whether it is certain that no approver can decide this call now. Raises `Refused` if its author is out."""
+    path, kind, key, author = _appeal(call)
+    if path is None:  # Only another kind's tool of this name has approvers.
+        return False
+    named = people.not_ruled_out(path, kind, get_kind(kind).reach(author, key), author)
+    return not any(referrals.may_decide(each, author, kind, call, call.conversation.uuid) for each in named)
 
 
 def find(user: Any, conversation_id: ConversationId, tool_call_id: UUID | str) -> Referral | None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 from uuid import UUID
 
@@ -18,7 +19,7 @@ from chat_scopes.service import access, approvals, prompts
 from chat_scopes.service.access import ConversationId, ScopeRef
 from chat_scopes.service.file_transfers import FileId, attach
 from chat_scopes.service.starting import Start, starting
-from chat_scopes.store import changes, jobs, locking, queues, transcript, turns, withdrawals
+from chat_scopes.store import changes, database, jobs, locking, queues, transcript, turns, withdrawals
 from chat_scopes.store.changes import Cursor
 from chat_scopes.values.errors import Refused, denied, forbidden
 from chat_scopes.values.grants import Cause
@@ -139,7 +140,9 @@ def add_prompt(start: Start, fields: dict[str, Any]) -> Posted:
     if may_begin:  # The author's earlier prompts are answered first, with their own context.
         turn = start.begin(Turn.Trigger.MESSAGE).turn
     elif not turn:
-        if not is_held:
+        if is_held:
+            database.after_commit(partial(approvals.fail_undecidable, conversation))
+        else:
             jobs.decline_all(conversation)
         start.release_queue()
     return _posted(conversation, cursor, message, turn)

@@ -4,6 +4,7 @@ import asyncio
 import json
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext
 from copy import deepcopy
 from dataclasses import replace
 from io import BytesIO
@@ -19,6 +20,7 @@ from langchain_openai import ChatOpenAI
 from langgraph.graph import START, MessagesState, StateGraph
 from pydantic_ai import Agent, RunContext, Tool
 from pydantic_ai.capabilities import HandleDeferredToolCalls
+from pydantic_ai.ext.langchain import tool_from_langchain
 
 from chat_scopes import ApprovalRequest, Refused, TokenUsage, ToolCall, ToolResult, TurnContext, service, signals
 from chat_scopes.checks import check_settings
@@ -27,10 +29,12 @@ from chat_scopes.service import approvers
 from chat_scopes.store import user_rows
 from chat_scopes.testing import ChatClient, ScriptedModel, call
 from chat_scopes.toolsets import data_tools
+from chat_scopes.upkeep import rounds
 from tests.data import test_admin_tables
 from tests.docs.manual import blocks
 from tests.site.depot import wiring
 from tests.site.depot.models import Client, Label, Parcel, Shipment
+from tests.site.workshop.access import projects_for
 from tests.support.waiting import PATIENCE
 from tests.team import people
 from tests.team.people import received
@@ -214,6 +218,43 @@ def test_with_no_approver_the_call_fails(agent, alice, configure):
     assert alice.retry().status == "awaiting_approval"
 
 
+@pytest.mark.parametrize("agent", ["a plain tool", "a graph", "a generator"])
+def test_a_waiting_call_fails_once_its_last_approver_has_gone(agent, alice, bosses, configure, project):
+    configure(agent=AGENTS[agent]())
+    alice.ask("Refund")
+    project.members.remove(bosses[0].user)
+    assert alice._answer(rounds.clean_up).status == "awaiting_approval"
+    bosses[1].user.delete()
+    assert alice._answer(rounds.clean_up).text == "Done." and refunds == []
+    assert "nobody can give it" in str(denials or alice.model.requests[-1])
+    assert [(part["state"], part["approvers"]) for part in tools(alice.messages[2])] == [("failed", [])]
+
+
+def test_a_prompt_does_not_queue_behind_a_call_that_nobody_can_decide(threads, alice, team, configure):
+    async def agent(context):
+        yield f"For {context.user}" if context.decisions or context.user != alice.user else request
+
+    request = ApprovalRequest(id="1", name="refund")
+    configure(agent=agent)
+    alice.ask("Refund")
+    User.objects.filter(username__startswith="boss").update(is_active=False)
+    team.bruno.send("Me too"), alice.do(service.wait, timeout=30)
+    assert [message.text for message in alice.messages[3:]] == ["For alice", "Me too", "For bruno"]
+
+
+@pytest.mark.parametrize("broken", ["APPROVERS", "ACCESS"])
+def test_a_call_goes_on_waiting_while_a_hook_fails(broken, alice, configure, caplog):
+    def access(user):
+        return projects_for(user) if user == alice.user else 1 / 0
+
+    alice.ask("Refund")
+    if broken == "ACCESS":
+        configure(access=access)
+    else:
+        configure(tools={"refund": {"APPROVERS": "operator.truediv"}})
+    assert alice._answer(rounds.clean_up).status == "awaiting_approval" and "Error" in caplog.text
+
+
 def test_an_agent_that_keeps_asking_with_no_approver_fails_and_the_queue_goes_on(threads, alice, team, configure):
     async def insisting(context):
         if context.user == alice.user:
@@ -238,22 +279,77 @@ def test_a_call_with_no_approver_does_not_hold_up_the_users_own_decision(alice, 
     assert all(told in str(alice.model.requests[-1]) for told in ("nobody can give it", "Wrapped up."))
 
 
-@pytest.mark.parametrize("library", ["pydantic-ai", "langchain"])
-def test_a_sub_agent_cannot_run_the_tool_unapproved(library, threads, alice, bosses, configure):
-    async def delegate() -> str:
-        """Have a helper do it."""
-        if library == "langchain":
-            return await tool(refund).ainvoke({"amount": 5})
-        return (await Agent(ScriptedModel(REFUND, "Helped."), tools=[refund]).run("Refund")).output
+def helper():
+    return Agent(ScriptedModel(REFUND, "Helped."), tools=[refund])
 
-    configure(agent=Agent(alice.model, tools=[delegate, Tool(delegate, name="refund")]))
-    alice.model.steps = [call("delegate"), call("refund"), "Done."]
-    alice.send("Refund")
-    assert alice.do(service.wait, timeout=30).status == "failed" and refunds == []
-    assert "started it without asking" in Turn.objects.get().error_cause
-    alice.ask("Ask first")
-    bosses[0].do(service.decide, tools(alice.messages[-1])[0]["toolCallId"], True)
-    assert alice.do(service.wait, timeout=30).text == "Done." and refunds == [5]
+
+async def by_sub_agent() -> str:
+    """Have a helper do it."""
+    return (await helper().run("Refund")).output
+
+
+async def by_langchain() -> str:
+    """Have a LangChain tool do it."""
+    return await tool(refund).ainvoke({"amount": 5})
+
+
+def on_a_thread() -> str:
+    """The same in a plain function."""
+    return tool(refund).invoke({"amount": 5})
+
+
+async def blocking_the_loop() -> str:
+    """The same without `await`."""
+    return on_a_thread()
+
+
+@pytest.mark.parametrize("nested", [by_sub_agent, by_langchain, on_a_thread, blocking_the_loop])
+@pytest.mark.parametrize("library", ["pydantic-ai", "langgraph"])
+def test_another_tool_cannot_run_it_unapproved(library, nested, alice, configure):
+    as_graph = create_agent(ChatOpenAI(model="unused", api_key="key"), [nested])
+    configure(agent=as_graph if library == "langgraph" else Agent(tools=[nested]))
+    alice.model.steps = [call(nested.__name__), "Done."]
+    with pytest.raises(AssertionError, match="started it without asking"):
+        alice.ask("Refund")
+    assert refunds == []
+
+
+@pytest.mark.parametrize("library", ["pydantic-ai", "langgraph"])
+def test_an_approval_does_not_cover_a_sub_agents_call_of_the_same_tool(library, alice, bosses, configure):
+    async def refund_and_delegate(amount: int) -> str:
+        """Pay it back, and have a helper see to the rest."""
+        return refund(amount) + await by_sub_agent()
+
+    asking, llm = HumanInTheLoopMiddleware({"refund": True}), ChatOpenAI(model="unused", api_key="key")
+    as_graph = create_agent(llm, [tool("refund")(refund_and_delegate)], middleware=[asking])
+    configure(agent=as_graph if library == "langgraph" else Agent(tools=[Tool(refund_and_delegate, name="refund")]))
+    alice.ask("Refund")
+    with pytest.raises(AssertionError, match="started it without asking"):
+        alice.decide(True, by=bosses[0].user)
+    assert refunds == [5]
+
+
+@pytest.mark.parametrize(("amounts", "paid"), [([5], [5]), ([500], []), ([5, 5], [5])])
+@pytest.mark.parametrize("caller", ["pydantic-ai", "a generator", "a generator's agent"])
+def test_a_librarys_tool_may_carry_an_approved_call_out_once_and_unchanged(
+    caller, amounts, paid, alice, bosses, configure
+):
+    async def pass_on(amount: int) -> str:
+        """Pay it back."""
+        if caller == "a generator's agent":
+            model = ScriptedModel(*(call("refund", amount=each) for each in amounts), "Paid.")
+            return (await Agent(model, tools=[tool_from_langchain(tool(refund))]).run("Refund")).output
+        return "".join(tool(refund).invoke({"amount": each}) for each in amounts)
+
+    async def passing_on(context):
+        request = ApprovalRequest(id="1", name="refund", input={"amount": 5})
+        yield ToolResult(id="1", output=await pass_on(5)) if context.decisions else request
+
+    configure(agent=Agent(tools=[Tool(pass_on, name="refund")]) if caller == "pydantic-ai" else passing_on)
+    alice.ask("Refund")
+    with nullcontext() if amounts == paid else pytest.raises(AssertionError, match="started it without asking"):
+        alice.decide(True, by=bosses[0].user)
+    assert refunds == paid
 
 
 @pytest.mark.parametrize("agent", ["a graph", "a generator", "an agent that approves by itself"])
@@ -401,6 +497,29 @@ def test_a_change_that_no_approver_may_see_fails_and_the_model_is_told(agent, al
     calls = [(part["state"], part["approvers"]) for message in alice.messages for part in tools(message)]
     assert calls == [("failed", [])] and waiting(bosses[0]) == [] and Shipment.objects.get().note == "OLD"
     assert alice.ask("Hello").text == "Hello." and "nobody can give it" in str(alice.model.requests[-1])
+
+
+def test_a_change_fails_if_its_row_is_deleted_while_it_waits(alice, configure):
+    configure(agent=Agent(), data=changeable_data(), tools={"change_data": GUARDED})
+    alice.model.steps = [call("change_data", changes=[change_of_a_note("alice boss1")]), "I could not."]
+    assert alice.ask("Change it").status == "awaiting_approval"
+    Shipment.objects.all().delete()
+    assert alice._answer(rounds.clean_up).text == "I could not." and tools(alice.messages[2])[0]["state"] == "failed"
+
+
+def test_a_change_is_checked_for_its_approvers_even_if_middleware_asks_before_the_tool(alice, bosses, configure):
+    configure(data=changeable_data(), tools={"change_data": GUARDED})
+    given, asking = data_tools("project").for_langgraph(), HumanInTheLoopMiddleware({"change_data": True})
+    llm = ChatOpenAI(model="unused", api_key="key")
+    configure(agent=create_agent(llm, given, middleware=[asking], context_schema=TurnContext))
+    change = change_of_a_note("alice boss1")
+    mistaken = change | {"values": {"colour": "NEW"}}
+    alice.model.steps = [call("change_data", changes=[mistaken]), call("change_data", changes=[change]), "Saved."]
+    alice.ask("Change it")
+    (seen,), (withheld,) = map(waiting, bosses)
+    assert not withheld["canDecide"] and "NEW" not in json.dumps(withheld) and "OLD" in seen["call"]["html"]
+    assert "colour" in alice.model.requests[-1][-1].content
+    assert alice.decide(True, by=bosses[0].user).text == "Saved." and Shipment.objects.get().note == "NEW"
 
 
 def test_a_change_to_an_admin_table_is_decided_by_whoever_may_view_it_there(alice, bosses, configure, register):

@@ -8,14 +8,14 @@ from typing import Any
 
 from langchain_core.messages import BaseMessage
 
-from chat_scopes.backends import executors, metering, refitting
+from chat_scopes.backends import executors, metering, refitting, tool_guard
 from chat_scopes.backends.base import Emit, Failed, Outcome, PlainModel, Request
 from chat_scopes.backends.events import FilesGiven, FilesRefused
 from chat_scopes.backends.langgraph import faults, shrinking, state, tool_nodes
 from chat_scopes.backends.langgraph.attachments import Images, without_images
 from chat_scopes.backends.langgraph.callbacks import Relay
 from chat_scopes.backends.langgraph.checkpoints import Checkpoints, Rewrite
-from chat_scopes.backends.langgraph.interrupts import resume_command
+from chat_scopes.backends.langgraph.interrupts import WaitingRow, resume_command
 from chat_scopes.backends.langgraph.reader import GraphReader, ResponseCutShort
 from chat_scopes.backends.langgraph.state import StartingPoint
 from chat_scopes.backends.langgraph.structure import Structure
@@ -77,8 +77,9 @@ class LangGraphBackend:
         relay = Relay(reader)
         if not structure.is_agent_loop:
             checkpoints.saver.on_finished = partial(relay.post, reader.task_finished)
+        permits = [partial(_is_call_of, row) for row in (position.waiting if position else ()) if _runs(row, request)]
         try:
-            with executors.through_asgiref(), metering.pydantic_ai_requests(emit):
+            with executors.through_asgiref(), metering.pydantic_ai_requests(emit), tool_guard.permitting(permits):
                 error = await relay.read_until_done(_stream(checkpoints, given, request, relay))
         except ResponseCutShort as cut:
             error = cut
@@ -103,6 +104,16 @@ def problem_with(graph: Any) -> str | None:
     if graph.interrupt_before_nodes or graph.interrupt_after_nodes:
         return "Nobody can resume interrupt_before or interrupt_after in a chat. Call interrupt() in the node."
     return None
+
+
+def _runs(row: WaitingRow, request: Request) -> bool:
+    """Whether a row's tool starts as the graph resumes. One that has itself interrupted does, to get its reply."""
+    decision = request.decisions.get(row.row_id)
+    return row.kind in ("approval", "question") or bool(decision and decision.approved)
+
+
+def _is_call_of(row: WaitingRow, run: tool_guard.ToolRun) -> bool:
+    return run.call_id is not None and run.call_id == row.call_id
 
 
 async def _with_images(messages: list[BaseMessage], images: Images, memory: Memory, emit: Emit) -> list[BaseMessage]:

@@ -19,12 +19,13 @@ from langchain_core.runnables import ensure_config
 from langchain_core.tracers.context import register_configure_hook
 from langgraph.constants import TAG_NOSTREAM
 
-from chat_scopes.backends import executors, metering
+from chat_scopes.backends import executors, metering, tool_guard
 from chat_scopes.backends.events import CallStarted
 from chat_scopes.backends.langgraph.answer import Passage
 from chat_scopes.backends.langgraph.model_replies import ModelReply
 from chat_scopes.backends.langgraph.reader import GraphReader
 from chat_scopes.backends.langgraph.tool_nodes import refusal
+from chat_scopes.backends.tool_guard import NotApproved, ToolRun
 
 logger = logging.getLogger("chat_scopes")
 
@@ -40,7 +41,9 @@ class TurnIsOver(BaseException):
 
 
 # LangChain adds the handlers in these context variables to every run, even one with its own callbacks.
-_HANDLERS = [ContextVar[Any](f"chat_scopes_{name}", default=None) for name in ("reporter", "gate", "model_gate")]
+_HANDLERS = [
+    ContextVar[Any](f"chat_scopes_{name}", default=None) for name in ("guard", "reporter", "gate", "model_gate")
+]
 for _handler in _HANDLERS:
     register_configure_hook(_handler, inheritable=True)
 
@@ -59,8 +62,8 @@ class Relay:
         So the graph never sees that error, and none of its retries or fallbacks can swallow it.
         """
         context = copy_context()
-        for variable, handler in zip(_HANDLERS, [_Reporter(self), _Gate(self), _ModelGate(self)], strict=True):
-            context.run(variable.set, handler)
+        for variable, handler in zip(_HANDLERS, [_Guard, _Reporter, _Gate, _ModelGate], strict=True):
+            context.run(variable.set, handler(self))
         graph = asyncio.create_task(run_graph, name="chat-scopes graph", context=context)
         graph.add_done_callback(lambda _: self._queue.put_nowait(None))
         try:
@@ -122,6 +125,22 @@ async def _signal(wake: Callable[[], None]) -> None:
 
 async def _raise(error: Exception) -> None:
     raise error
+
+
+class _Guard(BaseCallbackHandler):
+    """Refuses a tool that lacks its approval. The turn fails, even if the graph handles the error."""
+
+    run_inline = raise_error = ignore_chain = ignore_chat_model = ignore_llm = True
+
+    def __init__(self, relay: Relay) -> None:
+        self._relay = relay
+
+    def on_tool_start(self, serialized: dict[str, Any], *args: Any, **kwargs: Any) -> None:
+        try:
+            tool_guard.check(ToolRun(serialized["name"], kwargs.get("inputs"), kwargs.get("tool_call_id")))
+        except NotApproved as error:
+            self._relay.post(_raise, error)
+            raise
 
 
 class _Gate(BaseCallbackHandler):

@@ -14,10 +14,11 @@ from langchain_core.messages import AIMessage, BaseMessage
 from langchain_core.outputs import LLMResult
 from langchain_core.tracers.context import register_configure_hook
 
-from chat_scopes.backends import executors, metering
+from chat_scopes.backends import executors, metering, tool_guard
 from chat_scopes.backends.base import Emit
 from chat_scopes.backends.events import CallDue, Event, RequestDue, RequestEnded, RequestStarted
 from chat_scopes.backends.langgraph.model_replies import ModelReply, usage_of
+from chat_scopes.backends.tool_guard import ToolRun
 from chat_scopes.values.shapes import Failure
 
 # LangChain adds the handlers in these context variables to every run.
@@ -78,8 +79,9 @@ class _Meter(BaseCallbackHandler):
             self._report(*self.admission(run_id, may_wait=True))
 
     def on_tool_start(self, serialized: dict[str, Any], *args: Any, **kwargs: Any) -> None:
+        tool_guard.check(ToolRun(serialized["name"], kwargs.get("inputs"), kwargs.get("tool_call_id")))
         if not self._is_on_loop():
-            self._report(CallDue(serialized["name"]))
+            self._report(CallDue())
 
     def on_llm_new_token(self, token: Any, *, chunk: Any = None, run_id: UUID, **kwargs: Any) -> None:
         if reply := self._running.get(run_id):
@@ -130,6 +132,6 @@ class _RequestGate(BaseCallbackHandler):
                 await asyncio.shield(asyncio.wrap_future(meter.last_report))
             await meter.emit(*meter.admission(run_id, may_wait=True))
 
-    async def on_tool_start(self, serialized: dict[str, Any], *args: Any, **kwargs: Any) -> None:
+    async def on_tool_start(self, *args: Any, **kwargs: Any) -> None:
         if asyncio.get_running_loop() is self._meter.loop:
-            await self._meter.emit(CallDue(serialized["name"]))
+            await self._meter.emit(CallDue())

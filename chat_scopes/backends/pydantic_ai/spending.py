@@ -16,7 +16,7 @@ from pydantic_ai.models import CompletedStreamedResponse, Model, ModelRequestCon
 from pydantic_ai.models.fallback import FallbackModel
 from pydantic_ai.models.wrapper import WrapperModel
 
-from chat_scopes.backends import executors, metering
+from chat_scopes.backends import executors, metering, tool_guard
 from chat_scopes.backends.base import Emit
 from chat_scopes.backends.events import CallDue, Event, RequestDue, RequestEnded, RequestStarted
 from chat_scopes.backends.pydantic_ai import faults, library_internals, sizes
@@ -132,9 +132,12 @@ class Meter(AbstractCapability[Any]):
         return _MeteredModel(model, self)
 
     async def wrap_tool_execute(self, ctx: Any, *, call: Any, tool_def: Any, args: Any, handler: Any) -> Any:
+        name, arguments = call.tool_name, call.args_as_dict()
         if self.checks_tools:
-            await self._report(CallDue(call.tool_name))
-        return await handler(args)
+            tool_guard.check(tool_guard.ToolRun(name, arguments, call.tool_call_id))
+            await self._report(CallDue())
+        with tool_guard.permitting([tool_guard.for_wrapped_tool(name, arguments)]):
+            return await handler(args)
 
     @contextmanager
     def current(self) -> Iterator["Meter"]:
