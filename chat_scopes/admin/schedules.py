@@ -1,6 +1,7 @@
 """Scheduled tasks."""
 
 from django.contrib import admin
+from django.utils.text import Truncator
 from django.utils.translation import gettext_lazy as _
 
 from chat_scopes.admin.base import USERNAME, ReadOnly
@@ -13,12 +14,16 @@ from chat_scopes.values.timing import Schedule
 
 @admin.register(Task)
 class TaskAdmin(ReadOnly):
-    list_display = ("__str__", "owner", "conversation", "schedule", "paused", "reason", "failures")
+    list_display = ("excerpt", "owner", "schedule", "paused", "reason", "failures", "conversation")
     list_filter = (AccountFilter, "paused")
     list_select_related = ("owner", "conversation")
     search_fields = ("prompt", f"owner__{USERNAME}")
     fields = ("uuid", "conversation", "prompt", "schedule", "paused", "reason", "failures", "created_at")
     readonly_fields = fields
+
+    @admin.display(description=_("prompt"))
+    def excerpt(self, task: Task) -> str:
+        return Truncator(task.prompt).chars(80)
 
     @admin.display(description=_("schedule"))
     def schedule(self, task: Task) -> str:

@@ -29,3 +29,9 @@ def test_a_traceback_does_not_widen_a_conversations_page(browser, site, server, 
             "(boxes) => boxes.map((box) => box.getBoundingClientRect().left + box.scrollWidth)"
         )
         assert len(widths) == 3 and max(widths) <= 1100
+
+        page.set_viewport_size({"width": 375, "height": 740})
+        assert page.locator(".chat-failed > td").last.bounding_box()["width"] > 280
+        page.goto(f"{origin}/admin/chat_scopes/turn/?q={alice.name}")
+        outcome = page.locator(".field-outcome", has_text="PRIVATE-PROVIDER-ERROR").first.bounding_box()
+        assert outcome["width"] > 280 and outcome["x"] + outcome["width"] <= 375

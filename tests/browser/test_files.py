@@ -234,6 +234,7 @@ def test_files_stay_with_a_draft_and_a_held_queued_or_edited_prompt(chat, alice,
 def test_a_prompt_whose_file_has_expired_is_kept_until_its_scope_is_lost(chat, alice):
     with chat.page.expect_response("**/files/") as upload:
         attach(chat, "old.txt")
+    assert upload.value.request.headers["content-type"] == "application/octet-stream"  # A form would stall daphne.
     assert alice.api("DELETE", f"files/{upload.value.json()['id']}/").status == 204
     chat.say("A long question")
     expect(chat.outgoing).to_contain_text("no longer available")

@@ -93,7 +93,7 @@ def test_titles_are_shown_only_to_staff_who_may_view_conversations(chat, parrot,
     schedules.create_task(chat.user, chat.conversation_id, "check", cron="0 9 * * *")
     client = staff("delete_user", "view_task")
     deletion, tasks = f"/admin/auth/user/{chat.user.pk}/delete/", "/admin/chat_scopes/task/"
-    for page, shown in ((deletion, "Are you sure"), (tasks, str(chat.conversation_id))):
+    for page, shown in ((deletion, "Are you sure"), (tasks, str(chat.conversation_id)), (tasks, ">check</a>")):
         html = client.get(page).content.decode()
         assert shown in html and "SECRET" not in html
     assert b"SECRET" in staff("view_conversation").get(LIST).content
