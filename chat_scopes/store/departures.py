@@ -98,7 +98,8 @@ def _forget_copies(conversation: Conversation, first_id: int) -> None:
     later = Message.objects.filter(conversation=conversation, role="assistant", pk__gt=first_id)
     if (live := turns.live(conversation)) and later.filter(turn=live).exists():
         endings.stop_now(conversation, live)  # Whoever its actor is, its model has been given those words.
-    jobs.decline_all(conversation)  # A call cannot be run without its turn's state.
+    # A call cannot be run without its turn's state.
+    jobs.decline(conversation, [call for call in jobs.waiting(conversation) if (call.message_id or 0) > first_id])
     Turn.objects.filter(pk__in=later.values("turn")).update(history="")
     delete_rows(Summary.objects.filter(conversation=conversation))
 
@@ -118,4 +119,5 @@ def _close_gaps(conversation: Conversation, erased_parents: dict[int, int | None
     conversation.head_id = branch[-1].pk if branch else None
     conversation.length, conversation.queued = len(branch), sum(message.status == "queued" for message in branch)
     conversation.epoch += 1
+    messages.filter(status="streaming").update(version=conversation.version)  # It follows its readers' replay.
     turns.call_off_steering(conversation)

@@ -239,16 +239,20 @@ class Subscription:
         for changed in messages:
             if changed.message.status == "streaming" and changed.message.workflow_id:
                 self._follow_live(changed.message.workflow_id, changed.message.id, changed.checkpoint)
+        since = found.since
         if found.info and found.replay:
-            if self._answer_id:
-                yield from self._end_turn(next((m for m in messages if m.message.id == self._answer_id), None))
+            followed = next((m for m in messages if m.message.id == self._answer_id), None)
+            if followed and followed.message.status == "streaming":  # It has outlived an erasure, and opens again.
+                self._workflow_id, since = None, followed.opened_version - 1
+            elif self._answer_id:
+                yield from self._end_turn(followed)
             yield self._replay(found.info, found.replay)
             # The replay holds the messages. What remains is to open and end the turns that the reader has not seen.
-            answers = [m for m in messages if m.message.role == "assistant" and m.opened_version > found.since]
+            answers = [m for m in messages if m.message.role == "assistant" and m.opened_version > since]
             # If the replay has a running answer, skip the earlier turns, which would seem to end after it began.
             messages = [m for m in answers if m.message.status == "streaming"] or answers
         for changed in messages:
-            yield from self._apply_message(changed, found.since)
+            yield from self._apply_message(changed, since)
         if found.info and not found.replay:
             yield events.TitleChanged(**self._ids(), info=found.info)
 

@@ -135,12 +135,21 @@ def test_erasing_words_that_came_after_a_running_answer_does_not_stop_it(how, ga
     team.alice.send("wait")
     (tab := poller(team.carla)).wait_for_text("alice")
     team.bruno.note("note"), team.bruno.send("b"), team.alice.send("a")
+    tab.wait(lambda: len(tab.messages) == 6)
     leave(team, how)
+    tab.wait(lambda: len(tab.messages) == 4 and tab.turn and not tab.replayed)
     gate.set()
     assert at_rest(team.alice) == ["wait", "alice: wait", "a", "alice: a"]
     assert {message.status for message in team.alice.messages} == {"complete"}
     stored = team.carla.api("GET", "C/messages/").json()["results"]
     tab.wait(lambda: essence(tab.messages) == stored and not tab.turn)
+
+
+def test_erasing_words_that_came_after_a_waiting_call_does_not_decline_it(gate, team):
+    (call,) = tools(team.alice.ask("publish"))
+    team.bruno.send("b"), leave(team, "erased")
+    team.alice.do(service.decide, call["toolCallId"], True)
+    assert at_rest(team.alice) == ["publish", "alice: publish", "alice: decided"]
 
 
 def test_a_turn_that_asks_just_as_its_member_is_removed_leaves_no_call_waiting(gate, team, monkeypatch):
