@@ -105,12 +105,15 @@ def test_a_note_stays_a_note_and_answers_no_question(visit, provider, alice, bru
     expect(owner.prompts).to_have_count(1)
 
     owner.button("Note to members").click()
-    owner.field.fill("Do you know?")
+    owner.field.fill("אתה יודע?")
     owner.page.reload()
     expect(owner.button("Note to members")).to_have_attribute("aria-pressed", "true")
     owner.field.press("Enter")
     expect(member.messages.last).to_contain_text(f"{alice.name} · to members")
-    expect(member.page.get_by_role("status")).to_contain_text(f"{alice.name}: Do you know?")
+    expect(member.page.get_by_role("status")).to_contain_text(f"{alice.name}: אתה יודע?")
+    expect(owner.prompts).to_have_count(2)
+    latin, hebrew = owner.prompts.evaluate_all("(bubbles) => bubbles.map((each) => each.getBoundingClientRect().right)")
+    assert latin == pytest.approx(hebrew, abs=1)
     expect(owner.button("Answer now")).to_be_hidden()
     owner.button("Note to members").click()
     owner.say("The first")
@@ -148,6 +151,15 @@ def test_the_first_approver_decides_and_the_author_can_withdraw(visit, provider,
     first.page.evaluate("dispatchEvent(new Event('online'))")
     expect(first.page.locator(".approval").last).to_contain_text("no longer waits")
     assert alice.entries() == []
+
+    author.wait_for("complete")
+    share(author, alice, bruno, "reader")
+    first.go(f"/chat/conversations/{author.conversation}")
+    author.ask(provider.script(Call("publish", text="in place")), "awaiting_approval")
+    expect(first.answer.locator(".approval")).to_contain_text("in place")
+    first.button("Approve").click()
+    expect(first.page.get_by_text(f"Approved by {bruno.name}")).to_be_visible()
+    expect(first.page.locator(".approval")).to_have_count(0)
 
 
 def test_an_approver_gets_the_card_of_a_change_only_if_they_may_see_it(visit, server, provider, clara):

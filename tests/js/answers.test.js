@@ -67,10 +67,11 @@ test("a retry leaves behind the tools that ran since the last prompt, unless it 
     prompt(2),
     answer(3, [tool("pay", "done"), tool("refused", "denied"), tool("misspelt", "failed", "bad_arguments")]),
     answer(4, [tool("pay", "done"), tool("mail", "interrupted"), tool("asked", "awaiting_approval")]),
+    answer(5, [{ ...tool("found no approver", "failed", "error"), approvers: [], approved: null }]),
   ];
   assert.deepEqual(toolsLeftByRetry(messages), ["pay", "mail"]);
-  assert.deepEqual(toolsLeftByRetry([...messages, answer(5, [], { error: { message: "No." } })]), []);
-  assert.deepEqual(toolsLeftByRetry([...messages, { ...prompt(5), status: "queued" }]), []);
+  assert.deepEqual(toolsLeftByRetry([...messages, answer(6, [], { error: { message: "No." } })]), []);
+  assert.deepEqual(toolsLeftByRetry([...messages, { ...prompt(6), status: "queued" }]), []);
 });
 
 test("a summary ends where the latest answer that knows says", () => {

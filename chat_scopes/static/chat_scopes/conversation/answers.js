@@ -94,7 +94,7 @@ export function toolsRunAfter(messages, position) {
     .filter((message) => message.position > position)
     .flatMap((message) => message.parts)
     .filter((part) => part.type === "tool")
-    .filter((call) => !call.isQuestion)
+    .filter((call) => !call.isQuestion && (call.approved || !call.approvers))
     .filter(({ state, failure }) => state !== "awaiting_approval" && state !== "denied" && failure !== "bad_arguments");
   return [...new Set(calls.map((call) => call.label ?? call.name))];
 }

@@ -34,7 +34,9 @@ export function createToolCall(context, conversation) {
     if (part.withheld) {
       const label = part.isQuestion ? t("question") : part.label;
       row.update({ ...part, label }, { description: t("withheld") });
-      arrange(element, [row.element, note]);
+      request =
+        needsDecision && part.approvers ? (request ?? createDeferred(conversation, loadReferral(part))) : undefined;
+      arrange(element, [row.element, note, request?.element]);
     } else if (needsDecision || part.state === "awaiting_answer") {
       request ??= createDeferred(conversation, needsDecision ? loadApproval(part) : loadQuestion(part));
       arrange(element, [request.element]);
@@ -51,6 +53,11 @@ export function createToolCall(context, conversation) {
   /** @param {ToolPart} part */
   async function loadApproval(part) {
     return (await import("../lazy/approval.js")).createApproval(context, conversation, part);
+  }
+
+  /** @param {ToolPart} part */
+  async function loadReferral(part) {
+    return (await import("../lazy/team/approvals.js")).requestInConversation(context, part);
   }
 
   /** @param {ToolPart} part */
@@ -77,7 +84,7 @@ function callNote(part, user) {
     const decision = t(approved ? "approvedBy" : "deniedBy", { ...decidedBy });
     return h("p", { class: "note", dir: "auto" }, [decision, approvalReason, denialReason].filter(Boolean).join(": "));
   }
-  if (part.approvers && state === "failed" && !approved) return h("p", "note", t("approval.nobody"));
+  if (part.approvers && state === "failed" && !approved) return h("p", "note", denialReason ?? t("approval.nobody"));
   if (name === "hand_over" && state === "failed") return h("p", "note", t("nobodyToTakeOver"));
   if (denialReason) return h("p", "note", t("deniedBecause", { reason: denialReason }));
   return shortened && h("p", "note", t("shortened"));

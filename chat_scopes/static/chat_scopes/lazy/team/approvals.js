@@ -1,4 +1,4 @@
-// The inbox's list of the calls that wait for this user as an approver. They see each call, and not its conversation.
+// The calls that wait for this user as an approver: listed in the inbox, and in place if they are also a member.
 
 import { arrange, h } from "../../dom.js";
 import { readBookmark, scopeKey, writeBookmark } from "../../memory.js";
@@ -64,6 +64,20 @@ export async function showApprovals(context, place, onFirst) {
   await load();
 }
 
+/**
+ * The request for another member's call, or nothing unless the user is its approver. Frames withhold the call's values.
+ * @param {Context} context
+ * @param {ToolPart} part
+ */
+export async function requestInConversation(context, { jobId }) {
+  /** @type {ApprovalRequest[]} */
+  const waiting = await allPages(context.api, "approvals/");
+  const request = waiting.find(({ call }) => call.jobId === jobId);
+  return {
+    element: request ? styled("team/approvals.css", h("div", {}, createRequest(context, request).element)) : h("div"),
+  };
+}
+
 /** @param {ApprovalRequest} request */
 function idOf({ conversationId, call, canDecide }) {
   return `${conversationId} ${call.jobId} ${canDecide}`;
@@ -91,7 +105,7 @@ function createRequest(context, request) {
   const problem = h("small", { class: "error", role: "alert" });
   const decisions = h("div", "buttons", decisionButton("deny", false), decisionButton("approve", true));
   const buttons = h("div", "buttons", reason, decisions);
-  const element = h("div", { class: "approval", role: "group", "aria-label": title, tabindex: -1 });
+  const element = h("div", { class: "approval referred", role: "group", "aria-label": title, tabindex: -1 });
   /** @type {"waits" | "deciding" | "decided" | "gone"} */
   let stage = "waits";
 
