@@ -47,6 +47,8 @@ def unusable(name: str, cause: str) -> Refused:
         "blank": _("“%(name)s” is empty. Check that it was saved, and attach it again."),
         "damaged": _("“%(name)s” is damaged or incomplete. Save it again."),
         "locked": _("“%(name)s” is protected by a password. Save a copy without one."),
+        "archive": _("“%(name)s” is an archive. Unpack it, and attach the files in it."),
+        "outlook": _("“%(name)s” is an Outlook item, which cannot be read. Save it as .eml, or print it to a PDF."),
         "other_office": _("“%(name)s” is in an Office format that cannot be read. Save it as .docx, .xlsx or .pptx."),
         "unknown": _("“%(name)s” is of a type that cannot be read. Attach text, an image, a PDF or an Office file."),
     }

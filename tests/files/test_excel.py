@@ -7,6 +7,8 @@ from io import BytesIO
 import pytest
 import xlsxwriter
 import xlwt
+from openpyxl.styles import Alignment, Font, PatternFill
+from openpyxl.styles.colors import Color
 
 from chat_scopes.files.readers.cell_formats import cell_text
 from tests.files.reading import PICTURE, edited, read, strict, without_media
@@ -78,13 +80,13 @@ def test_all_that_a_sheet_shows_beside_its_values(edit):
         sheet.merge_range("A1:C1", "Report")
         sheet.write_rich_string("A2", "m", book.add_format({"font_script": 1}), "3")
         sheet.write_row("B2", [5, 6], book.add_format({"bg_color": "#FFFF00", "font_strikeout": True}))
-        sheet.write_url("A3", "https://example.com", string="Shop")
+        sheet.write_url("A3", "https://example.com#top", string="Shop")
         sheet.set_row(2, options={"hidden": True})
         sheet.set_column("C:D", options={"hidden": True})
         sheet.write_comment("B2", "Too low")
         sheet.insert_textbox("F1", "Draft")
         sheet.insert_image("F9", "", {"image_data": BytesIO(image())})
-        sheet.set_header('&C&"Arial,Bold"&12Confidential')
+        sheet.set_header('&C&"Arial,Bold"&12R&&D only')
         book.define_name("Rate", "=Sales!$B$2")
         chart = book.add_chart({"type": "pie"})
         chart.add_series({"values": "=Sales!$B$2:$C$2"})
@@ -93,8 +95,14 @@ def test_all_that_a_sheet_shows_beside_its_values(edit):
 
     assert read(edited(written(fill), edit)).lines == [
         *("[Sheet: Sales]", "[Hidden columns: C:D]", "[Merged cells: A1:C1]", "1: Report"),
-        *("2 (fill FFFF00 in B:C): m<sup>3</sup>,~~5~~,~~6~~", "3 (hidden): Shop", "[Link in A3: https://example.com]"),
-        *("[Comment on B2: Too low]", "[Header: Confidential]", PICTURE, "[Text box: Draft]"),
+        *("2 (fill FFFF00 in B:C): m<sup>3</sup>,~~5~~,~~6~~", "3 (hidden; underlined in A): Shop"),
+        *(
+            "[Link in A3: https://example.com#top]",
+            "[Comment on B2: Too low]",
+            "[Header: R&D only]",
+            PICTURE,
+            "[Text box: Draft]",
+        ),
         *("[Sheet: Pie]", "[Chart of Sales!$B$2:$C$2] Shares", "[Name: Rate = Sales!$B$2]"),
     ]
 
@@ -201,3 +209,60 @@ def test_what_cannot_be_read_of_an_old_workbook_is_marked(record, mark):
     sheet.get_biff_data = lambda: data[:-4] + record + data[-4:]
     file = read(saved(book.save))
     assert (file.lines[1:], file.gap) == (["1: <red>✓</red>", f"[{mark}, which was not read]"], "partly_read")
+
+
+def test_a_partly_calculated_old_workbook():
+    """Programs that cannot calculate flag a formula to be calculated on loading, and write 0 meanwhile."""
+    book = xlwt.Workbook()
+    sheet = book.add_sheet("Sums")
+    for column in range(3):
+        sheet.write(0, column, xlwt.Formula("1+1"))
+    data, result_and_flags = saved(book.save), b"\x03\0\0\0\0\0\xff\xff\0\0"
+    for result, flags in [(2, 2), (0, 2), (0, 0)]:
+        data = data.replace(result_and_flags, struct.pack("<dH", result, flags), 1)
+    file = read(data)
+    assert (file.lines[1], file.gap) == ("1: 2,[A formula that was saved without its result],0", "no_results")
+
+
+def test_a_number_that_is_no_date_does_not_make_an_old_workbook_damaged():
+    book = xlwt.Workbook()
+    book.add_sheet("Calls").write(0, 0, 4915112345678, xlwt.easyxf(num_format_str="DD.MM.YY"))
+    assert read(saved(book.save)).lines[1] == "1: 4915112345678"
+
+
+def test_totals_levels_and_bars_of_empty_cells_in_both_formats():
+    new, old = workbook(Plan=[["Total", 1], ["Part"]]), xlwt.Workbook()
+    sheet = new["Plan"]
+    sheet["A1"].font = sheet["B1"].font = Font(bold=True)
+    sheet["A2"].font, sheet["A2"].alignment = Font(italic=True), Alignment(indent=2)
+    sheet["C3"].fill = sheet["C4"].fill = sheet["D6"].fill = PatternFill("solid", "FF0000")
+    sheet = old.add_sheet("Plan")
+    sheet.write(0, 0, "Total", bold := xlwt.easyxf("font: bold on")), sheet.write(0, 1, 1, bold)
+    sheet.write(1, 0, "Part", xlwt.easyxf("font: italic on; alignment: indent 2"))
+    for row, column in [(2, 2), (3, 2), (5, 3)]:
+        sheet.write(row, column, None, xlwt.easyxf("pattern: pattern solid, fore_colour red"))
+    shown = ["1 (bold in A:B): Total,1", "2 (italic indent 2 in A): Part"]
+    shown += ["3-4 (fill FF0000 in C):", "6 (fill FF0000 in D):"]
+    assert read(saved(new.save)).lines[1:] == read(saved(old.save)).lines[1:] == shown
+
+
+def test_the_colours_of_a_workbooks_theme():
+    book = workbook(Plan=[["late", "a", "b"]])
+    late, strong, pale = book["Plan"][1]
+    late.font = Font(color=Color(theme=5))
+    strong.fill, pale.fill = (PatternFill("solid", Color(theme=4, tint=tint)) for tint in (0, 0.8))
+    assert read(saved(book.save)).lines[1] == "1 (fill 4F81BD in B; fill DCE6F2 in C): <red>late</red>,a,b"
+
+
+def test_a_japanese_date_a_link_in_a_formula_and_shapes():
+    def fill(book, sheet):
+        sheet.write("A1", 47485, book.add_format({"num_format": 14}))
+        sheet.write_formula("B1", '=HYPERLINK("https://example.com?a&b","Shop")', value="Shop")
+        for text in ("Late", ""):
+            sheet.insert_textbox("F1", text, {"fill": {"color": "red"}})
+
+    file = read(edited(written(fill), lambda name, part: part.replace(b'<xf numFmtId="14"', b'<xf numFmtId="31"')))
+    assert file.lines[1:] == [
+        *("1: 2030-01-02,Shop", '[Link in B1: =HYPERLINK("https://example.com?a&b","Shop")]'),
+        *("[Text box: Late] [red fill]", "[A drawing (red rect), which was not read]"),
+    ]

@@ -1,5 +1,6 @@
 """Files through the reading process to a model: what the model and the user are told, and what is refused."""
 
+import gzip
 import zipfile
 from io import BytesIO
 
@@ -117,7 +118,9 @@ REFUSED = {
     "OpenDocument": (lambda: archive("content.xml", "<a/>"), {}, "Save it as .docx"),
     "only NULs": (lambda: bytes(100), {}, "is empty"),
     "program": (lambda: b"MZ\x90\0" + bytes(range(256)) * 8, {}, "type that cannot be read"),
-    "archive": (lambda: archive("a.txt", "a"), {}, "type that cannot be read"),
+    "archive": (lambda: archive("a.txt", "a"), {}, "Unpack it"),
+    "packed log": (lambda: gzip.compress(b"a"), {}, "Unpack it"),
+    "Outlook item": (lambda: compound("__properties_version1.0"), {}, "Save it as .eml"),
     "half an image": (lambda: image("JPEG", (400, 400))[:1000], {}, "damaged"),
     "half a PDF": (lambda: pdf("a")[:80], {}, "damaged"),
     "half a workbook": (lambda: saved(workbook(A=[[1]]).save)[:2000], {}, "damaged"),

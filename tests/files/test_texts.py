@@ -4,7 +4,7 @@ from email.message import EmailMessage
 
 import pytest
 
-from tests.files.reading import read
+from tests.files.reading import PICTURE, read
 from tests.support.documents import image
 
 TABLE = """Kunde,Straße,Betrag,Bemerkung
@@ -69,7 +69,6 @@ def test_an_email_is_unpacked():
     mail = EmailMessage()
     mail["From"], mail["Subject"], mail["X-Spam"] = "Jürgen <j@example.com>", "Größe", "no"
     mail.set_content("Schöne Grüße", charset="iso-8859-1", cte="base64")
-    mail.add_alternative("<p>Twice</p>", subtype="html")
     mail.add_attachment("error 4711", filename="app.log")
     mail.add_attachment(image(), "image", "png", filename="shot.png")
     assert read(mail.as_bytes()).text.splitlines() == [
@@ -90,7 +89,7 @@ def test_a_log_with_a_run_of_nuls(encoding):
 
 
 PAGE = """<!-- saved from a browser -->
-<!DOCTYPE html><html><head><meta charset="{}"><title>Offer</title><style>p {{ color: red }}</style></head><body>
+<!DOCTYPE html><html><head><meta charset="{}"><title>Offer</title><style>p {{ margin: 0 }}</style></head><body>
 <script>track()</script><h1>Größe</h1><p>2 m<sup>3</sup> in <s>14</s>30 days, <a href="https://example.com">shop</a>
 <form><input type=checkbox checked>Yes <input type=checkbox>No <input value=Ada><input type=hidden value=token>
 <select><option>Red<option selected>Blue</select></form><ol start=4><li>Pay</ol>
@@ -98,7 +97,13 @@ PAGE = """<!-- saved from a browser -->
 SHOWN = [
     *("[A web page, without its markup]", "[Title: Offer]", "# Größe"),
     *("2 m<sup>3</sup> in ~~14~~30 days, [shop](https://example.com)", "☒Yes ☐No [Ada] [Blue]", "4. Pay"),
-    *("| Item | Net |", "| --- | --- |", "| Mug | 1 |", "| | 2 |", "[A picture (Map), which was not read]"),
+    *(
+        "| Item | Net |",
+        "| --- | --- |",
+        "| Mug [spans 2 rows] | 1 |",
+        "| | 2 |",
+        "[A picture (Map), which was not read]",
+    ),
 ]
 
 
@@ -148,6 +153,12 @@ def test_a_declared_encoding_holds_in_any_language(start):
         ('<mark>a</mark> <span style="background:#c6efce">b</span>', "<mark>a</mark> <mark-green>b</mark-green>"),
         ("<div style='background:navy'><code><span class=late>a</span></code> b</div>", "`a` b"),
         ("<table><tr bgcolor=pink><td>a<td class=ok></table>", "| a [red fill] | [green fill] | | --- | --- |"),
+        ("<h2>a</h2><h2 class=late>b</h2>", "## <green>a</green> ## <red>b</red>"),
+        ("<table><tr class=old><td>a<td><a>b</a></table><del>c</del>", "| ~~a~~ | ~~b~~ | | --- | --- | ~~c~~"),
+        ("<p class=tip>a<p>5 <font face=Symbol>W</font>", "<hidden>a</hidden> 5 Ω"),
+        ("<table border=0><tr><td colspan=2>a<tr><td><td>1</table>", "| a [spans 2 columns] | | | --- | --- | | | 1 |"),
+        ("<table><tr><td>a<table><tr><td>b<td>c</table><tr><td>d</table>", "a | b | c | | --- | --- | d"),
+        ("<p class=late>a&#11;b\x0cc", "<red>a b c</red>"),
         ("<ol type=a start=26><li>Pay<li>Go</ol>", "- (z) Pay - (aa) Go"),
         ("<ol class=clauses><li>Pay<li value=9>Go<li>Sit</ol>", "- (I) Pay - (IX) Go - (X) Sit"),
         ("<ol reversed><li>Pay<li>Go</ol>", "- (2) Pay - (1) Go"),
@@ -155,11 +166,37 @@ def test_a_declared_encoding_holds_in_any_language(start):
 )
 def test_a_pages_colours_and_lists(markup, shown):
     sheet = "/* ours */ .late, .due {color: red} td.ok {background-color: lime} .clauses {list-style: upper-roman}"
+    sheet += "H2 {color: green} a:hover {color: red} .old, del {text-decoration: line-through} .tip {display: none}"
     file = read(f"<html><style>{sheet}</style><body style='color: navy'>{markup}".encode())
     assert (words(file.text.partition("\n")[2]), file.gap) == (shown, "")
 
 
-@pytest.mark.parametrize("head", ["<link rel=stylesheet href=a.css>", "<style>#bill > .due {color: red}</style>"])
+@pytest.mark.parametrize(
+    "head",
+    [
+        "<link rel=stylesheet href=a.css>",
+        *(
+            f"<style>{sheet}</style>"
+            for sheet in (
+                "#bill > .due {color: red}",
+                "td b {color: red}",
+                "@import 'a.css';",
+                "@media print {b {margin: 0} p {color: red}}",
+            )
+        ),
+    ],
+)
 def test_styles_that_cannot_be_followed_are_told_of(head):
     file = read(f"<html>{head}<p>a".encode())
     assert file.gap == "partly_read" and "style sheet" in file.lines[-1]
+
+
+def test_an_email_is_read_in_the_form_that_its_reader_sees():
+    mail = EmailMessage()
+    mail["From"] = "a@example.com"
+    mail.set_content("My answers are in red. No")
+    mail.add_alternative('My answers are in red. <font color=red>No</font> <img src="cid:1">', subtype="html")
+    mail.add_alternative("DTSTART:20300102T090000Z", subtype="calendar")
+    file = read(mail.as_bytes())
+    assert file.lines[3:] == [f"My answers are in red. <red>No</red> {PICTURE}", "DTSTART:20300102T090000Z"]
+    assert file.gap == "partly_read"

@@ -9,6 +9,7 @@ from docx.opc.packuri import PackURI
 from docx.opc.part import Part
 from docx.oxml import parse_xml
 from docx.oxml.ns import nsdecls
+from docx.shared import RGBColor
 
 from tests.files.reading import PICTURE, edited, read, strict, without_media
 from tests.support.documents import image, saved
@@ -131,7 +132,7 @@ def test_merged_cells_keep_their_columns_and_a_form_may_wrap_rows_and_cells():
     for element in (table.cell(0, 1)._tc, table.rows[1]._tr):
         element.addprevious(control := xml("sdt", "<w:sdtContent/>"))
         control[0].append(element)
-    assert read(saved(document.save)).lines == ["Item,Net,Gross", '"Nuts, salted",3,4', "Total,,12"]
+    assert read(saved(document.save)).lines == ["Item,Net,Gross", '"Nuts, salted",3,4', "Total [spans 2 columns],,12"]
 
 
 def test_headings_links_notes_headers_and_comments():
@@ -164,11 +165,14 @@ RICH_TEXT = {
     "☒Yes": r"{\field{\*\fldinst FORMCHECKBOX {\*\formfield{\fftype1\ffres1}}}{\fldrslt}}Yes\par",
     "Blue": r"{\field{\*\fldinst FORMDROPDOWN {\*\formfield{\fftype2\ffres1{\*\ffl Red}{\*\ffl Blue}}}}"
     r"{\fldrslt}}\par",
+    "[A drawing, which was not read]": r"{\shp{\*\shpinst{\sp{\sn shapeType}{\sv 3}}}}\par",
     "In a box": r"{\shp{\*\shpinst{\sp{\sn shapeType}{\sv 202}}{\shptxt In a box\par}}}\par",
     r"$\frac{3}{4}$": r"{\mmath{\*\moMath{\mf{\mnum{\mr 3}}{\mden{\mr 4}}}}}\par",
     "[An embedded object, which was not read]": r"{\object\objemb{\*\objdata 00}}\par",
     PICTURE: r"{\pict\pngblip " + image().hex() + r"}\par",
     "<red>a</red>b<mark>c</mark><mark-red>d</mark-red>e": r"\cf1 a\cf0 b{\highlight2 c}\chcbpat1 d\plain e\par",
+    "Late [red fill]": r"\pard\cbpat1\plain{Late}\par\pard",
+    "Due": r"Due\par",
     "a,b [red fill]": r"\trowd\cellx1\clcbpat1\cellx2\intbl a\cell b\cell\row",
     "c,d": r"\trowd\cellx1\cellx2\intbl c\cell d\cell\row",
 }
@@ -194,3 +198,26 @@ def test_what_styles_and_a_cells_colour_say():
 
 def test_rich_text_that_is_moved_off_its_line():
     assert read(rb"{\rtf1 m\up6 2\up0  H{\dn4 2}O\par}").text == "m<sup>2</sup> H<sub>2</sub>O"
+
+
+def test_the_colours_of_an_authors_own_styles():
+    document = docx.Document()
+    warning, late = document.styles.add_style("Warning", 1), document.styles.add_style("Late", 2)
+    warning.font.color.rgb, late.font.color.rgb = RGBColor(255, 0, 0), RGBColor(0, 0, 255)
+    document.add_paragraph("Pay ", warning).add_run("now", late)
+    document.add_heading("Blue, like every heading", 2)
+    assert read(saved(document.save)).lines == ["<red>Pay </red><blue>now</blue>", "## Blue, like every heading"]
+
+
+def test_a_shapes_fill_and_a_shape_without_text():
+    def shape(kind, content=""):
+        uri = "http://schemas.microsoft.com/office/word/2010/wordprocessingShape"
+        return (
+            f'<w:r><w:drawing {nsdecls("wp", "a")} xmlns:s="{uri}"><wp:inline><a:graphic><a:graphicData uri="{uri}">'
+            f'<s:wsp><s:spPr><a:prstGeom prst="{kind}"/><a:solidFill><a:schemeClr val="accent2"/></a:solidFill>'
+            f"</s:spPr>{content}</s:wsp></a:graphicData></a:graphic></wp:inline></w:drawing></w:r>"
+        )
+
+    late = shape("rect", f"<s:txbx><w:txbxContent><w:p>{run('Late')}</w:p></w:txbxContent></s:txbx>")
+    file = read(saved(document_of(late, run("Status ") + shape("ellipse")).save))
+    assert file.lines == ["[red fill]", "Late", "Status [A drawing (red ellipse), which was not read]"]

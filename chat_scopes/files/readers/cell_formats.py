@@ -2,6 +2,7 @@
 
 import operator
 import re
+from contextlib import suppress
 from datetime import datetime, time, timedelta
 from functools import cache
 from typing import Any
@@ -12,6 +13,8 @@ TOKEN = re.compile(r'"[^"]*"|[\\_*].|\[[^\]]*\]|General|[eE][+-]|.', re.IGNORECA
 CONDITION = re.compile(r"\[([<>=]+)(-?[\d.]+)\]")
 COMPARISONS = {"<": operator.lt, "<=": operator.le, "=": operator.eq, ">=": operator.ge, ">": operator.gt}
 DIGITS = ("0", "#", "?", "General", "GENERAL", "@")
+DATE_LETTERS = frozenset("dmyhsDMYHS")
+DURATION = re.compile(r"\[(h+|m+|s+)\]", re.IGNORECASE)
 
 Section = list[str]
 
@@ -33,6 +36,19 @@ def cell_text(value: Any, number_format: str | None = None) -> str:
             minutes, seconds = divmod(round(abs(value).total_seconds()), 60)
             return f"{'-' * (value.days < 0)}{minutes // 60}:{minutes % 60:02}:{seconds:02}"
     return str(value)
+
+
+def stored_number_text(number: float, number_format: str, *, is_1904: bool) -> str:
+    """Office stores a date, a time or a duration as a number of days, and only its format says so."""
+    is_duration = DURATION.search(number_format)
+    if is_duration or not DATE_LETTERS.isdisjoint(_sections(number_format)[0]):
+        with suppress(OverflowError):  # It is no date, whatever its format says.
+            since = timedelta(milliseconds=round(number * 86_400_000))
+            # Excel counts 29 February 1900, which never was.
+            moment = (datetime(1904, 1, 1) if is_1904 else datetime(1899, 12, 31 if number < 60 else 30)) + since
+            return cell_text(since if is_duration else moment.time() if 0 <= number < 1 else moment)
+        return cell_text(number)
+    return cell_text(number, number_format)
 
 
 def _digits(number: float) -> str:

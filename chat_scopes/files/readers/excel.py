@@ -6,6 +6,7 @@ anydoc is not used here, since it rounds numbers, drops what is hidden, and move
 import re
 from collections.abc import Iterator
 from dataclasses import replace
+from html import unescape
 from io import BytesIO
 from itertools import repeat
 from typing import Any
@@ -14,7 +15,7 @@ from lxml import etree
 from openpyxl import load_workbook
 from openpyxl.styles.colors import COLOR_INDEX
 
-from . import marks, tables
+from . import drawings, marks, tables
 from .cell_formats import cell_text
 from .job import Facts, ReaderJob, Unusable
 from .office_package import TRUE, A, Element, Package, R, parse, words, zipped
@@ -27,6 +28,11 @@ START = re.compile(rb".*?<(\w+:|)worksheet\b[^>]*>", re.DOTALL)
 HIDDEN_ROW = re.compile(rb"""row\s(?=[^>]*\bhidden=["'](?:1|true))[^>]*?\br=["'](\d+)""")
 FORMULA_WITHOUT_RESULT = re.compile(rb"f>\s*(<(\w+:)?v ?/>|<(\w+:)?v></|</(\w+:)?c>)")
 FORMULA_WITH_ZERO = re.compile(rb"f>\s*<(\w+:)?v>0</")
+LINK_FORMULA = re.compile(rb"""c r=["'](\w+)[^>]*>\s*<(?:\w+:)?f\b[^>]*>([^<]*HYPERLINK\([^<]*)""")
+PRINT_CODE = re.compile(r'&(&|"[^"]*"|K\w{6}|\d+|[A-Z])')  # For a font or a place in a header.
+# In the order of their numbers. The two colours of links follow, which say nothing more.
+THEME_COLOURS = ("lt1", "dk1", "lt2", "dk2", *(f"accent{number}" for number in range(1, 7)))
+EAST_ASIAN_DATES = {str(number) for number in (*range(27, 37), *range(50, 59))}  # Formats that openpyxl lacks.
 SCRIPTS = {"superscript": "sup", "subscript": "sub"}
 LOOKS = {"bgColor": "fill", "color": "colour", "strike": "struck", "b": "bold"}
 # Of a conditional format's attributes.
@@ -45,14 +51,14 @@ class Workbook:
         self.lacks_results = False
         self._package, self._root = package, package.xml(package.main)
         self._sheets = package.related(package.main, "worksheet", "chartsheet")
+        self._theme = drawings.theme_of(package, package.main)
         for name in (*self._sheets.values(), *package.related(package.main, "sharedStrings").values()):
             if b"rPr>" in package.parts[name]:
-                _spell_out_runs(package.xml(name))
-        self._looks = [
-            _look(each)
-            for name in package.related(package.main, "styles").values()
-            for each in package.xml(name).iter(f"{S}dxf")
-        ]
+                _spell_out_runs(_with_codes(package.xml(name), self._theme))
+        styles = (
+            _with_codes(package.xml(name), self._theme) for name in package.related(package.main, "styles").values()
+        )
+        self._looks = [_look(each) for part in styles for each in part.iter(f"{S}dxf")]
         self._data = _for_openpyxl(package)
         self._results = self._load(data_only=True)
         # A program that cannot calculate asks Excel to do so, and may write 0 for each result meanwhile.
@@ -80,17 +86,19 @@ class Workbook:
 
     def _sheet(self, title: str, name: str) -> Iterator[str]:
         source = self._package.parts[name]
-        root = parse(CELLS.sub(b"", source))
+        root = _with_codes(parse(CELLS.sub(b"", source)), self._theme)
         hidden = (each for each in root.iter(f"{S}col") if each.get("hidden") in TRUE)
         yield from tables.listed(
             "Hidden columns", (tables.columns(int(each.get("min")) - 1, int(each.get("max")) - 1) for each in hidden)
         )
         yield from tables.listed("Merged cells", (each.get("ref") for each in root.iter(f"{S}mergeCell")))
         if root.tag == f"{S}worksheet":
-            yield from self._rows(title, source)
+            yield from tables.sheet_rows(self._rows(title, source))
         yield from self._conditional_formats(root)
         yield from _notes(self._package, name, root)
-        yield from _drawings(self._package, name)
+        for cell, formula in LINK_FORMULA.findall(source) if b"HYPERLINK(" in source else ():
+            yield tables.link(cell.decode(), f"={unescape(formula.decode())}", None)
+        yield from _drawings(self._package, name, self._theme)
         if re.search(rb' vm="', source):  # Such a cell has an error as its value.
             yield marks.unread("A picture or a linked record in a cell")
 
@@ -107,24 +115,30 @@ class Workbook:
             look = " ".join(self._looks[int(rule.get("dxfId")) :][:1]) if rule.get("dxfId") else _look(rule)
             yield f"[Conditional format in {cells}: {' '.join(terms)}{look and ' → '}{look}]"
 
-    def _rows(self, title: str, source: bytes) -> Iterator[str]:
+    def _rows(self, title: str, source: bytes) -> Iterator[tables.Row]:
         hidden = set(map(int, HIDDEN_ROW.findall(source))) if b"hidden" in source else set()
         # Reading the formulas takes a second pass.
         needs_formulas = FORMULA_WITHOUT_RESULT.search(source) or (
             0 in self._no_result and FORMULA_WITH_ZERO.search(source)
         )
         formulas = _cells(self._load(data_only=False)[title]) if needs_formulas else repeat(())
+        styles: dict[Any, tuple[Any, list[str], str]] = {}  # Each is worked out once, since many cells share it.
         for number, (row, written) in enumerate(zip(_cells(self._results[title]), formulas, strict=False), 1):
-            texts, fills = [], {}
+            texts, looks = [], {}
             for index, cell in enumerate(row):
                 text = cell_text(cell.value, cell.number_format)
                 if written and written[index].data_type == "f" and self._is_missing(cell):
                     self.lacks_results, formula = True, written[index].value
                     text = str(getattr(formula, "text", formula))  # An array formula is an object.
                 if getattr(cell, "has_style", False):
-                    text, fills[index] = text and _styled(text, cell.font), _colour(cell.fill)
+                    style = cell.style_array
+                    font, tags, look = styles.get(style) or styles.setdefault(style, _style(cell))
+                    text = text and marks.tagged(marks.in_font(text, font.name), *tags)
+                    text = f"~~{text}~~" if text and font.strike else text
+                    if look:
+                        looks[index] = look
                 texts.append(text)
-            yield from tables.sheet_row(number, texts, fills, hidden=number in hidden)
+            yield texts, looks, number in hidden
 
     def _is_missing(self, result: Any) -> bool:
         """A formula that has given an empty text has the type "str", and no value."""
@@ -139,6 +153,10 @@ def _for_openpyxl(package: Package) -> bytes:
         etree.strip_elements(styles, f"{S}family", f"{S}dxfs")
         for fill in styles.iter(f"{S}fill"):
             fill.extend([] if len(fill) else [etree.Element(f"{S}patternFill")])
+        defined = {each.get("numFmtId") for each in styles.iter(f"{S}numFmt")}
+        for style in styles.iter(f"{S}xf"):
+            if style.get("numFmtId") in EAST_ASIAN_DATES and style.get("numFmtId") not in defined:
+                style.set("numFmtId", "14")  # The usual date.
     charts = package.related(package.main, "chartsheet").values()
     parts = {name: package.data(name) for name in package.parts if name not in charts and "docProps/" not in name}
     book = parse(parts[package.main])
@@ -158,24 +176,36 @@ def _cells(sheet: Any) -> Any:
     return sheet.iter_rows()
 
 
-def _styled(text: str, font: Any) -> str:
+def _with_codes(root: Element, theme: drawings.Theme) -> Element:
+    """Give each colour of the theme as its code, made lighter or darker by its tint."""
+    codes = {str(number): theme[name] for number, name in enumerate(THEME_COLOURS) if name in theme}
+    for colour in root.iter("{*}color", "{*}fgColor", "{*}bgColor"):
+        if colour.get("theme") in codes:
+            code, tint = bytes.fromhex(codes[colour.get("theme")]), float(colour.get("tint", 0))
+            colour.attrib.clear()
+            colour.set(
+                "rgb", "".join(f"{round(each + tint * (255 - each if tint > 0 else each)):02X}" for each in code)
+            )
+    return root
+
+
+def _style(cell: Any) -> tuple[Any, list[str], str]:
+    """A cell's font, the tags for its text, and the note of its look."""
+    font, is_filled = cell.font, getattr(cell.fill, "patternType", None) == "solid"
     tags = [SCRIPTS[font.vertAlign]] if font.vertAlign in SCRIPTS else []
-    if font.color is not None and font.color.type != "theme":
-        tags += marks.colour_tags(_code(font.color))
-    text = marks.tagged(marks.in_font(text, font.name), *tags)
-    return f"~~{text}~~" if font.strike else text
-
-
-def _colour(fill: Any) -> str:
-    if getattr(fill, "patternType", None) != "solid":
-        return ""
-    colour = fill.fgColor
-    if colour.type == "theme":  # The first is the background's.
-        return f"theme colour {colour.theme}" if colour.theme or colour.tint else ""
-    return _code(colour)
+    look = tables.look(
+        _code(cell.fill.fgColor) if is_filled else "",
+        bold=font.bold,
+        italic=font.italic,
+        underlined=bool(font.underline),
+        indent=int(cell.alignment.indent),
+    )
+    return font, tags + marks.colour_tags(_code(font.color)), look
 
 
 def _code(colour: Any) -> str:
+    if colour is None or colour.type not in ("rgb", "indexed"):
+        return ""
     return str(dict(enumerate(COLOR_INDEX)).get(colour.indexed, "") if colour.type == "indexed" else colour.rgb)[-6:]
 
 
@@ -186,8 +216,7 @@ def _look(element: Element) -> str:
         name = LOOKS[etree.QName(each).localname]
         name = "text" if each.getparent().tag == f"{S}font" and name == "colour" else name
         if each.get("val", "1") in TRUE:
-            theme = each.get("theme") and f"theme colour {each.get('theme')}"
-            looks.append(f"{name} {theme or each.get('rgb', '')[-6:]}".strip())
+            looks.append(f"{name} {each.get('rgb', '')[-6:]}".strip())
     return ", ".join(looks)
 
 
@@ -209,7 +238,7 @@ def _notes(package: Package, name: str, root: Element) -> Iterator[str]:
     """Links, comments, check boxes, and the header and footer for printing."""
     targets = {each.get("Id"): each.get("Target") for each in package.relationships(name)}
     for link in root.iter(f"{S}hyperlink"):
-        yield f"[Link in {link.get('ref')}: {targets.get(link.get(f'{R}id')) or link.get('location')}]"
+        yield tables.link(link.get("ref"), targets.get(link.get(f"{R}id")), link.get("location"))
     for part in package.related(name, "comments").values():  # A thread of comments has a copy here.
         for comment in package.xml(part).iter(f"{S}comment"):
             yield f"[Comment on {comment.get('ref')}: {words(comment.find(f'{S}text'))}]"
@@ -222,19 +251,21 @@ def _notes(package: Package, name: str, root: Element) -> Iterator[str]:
                 )
                 yield f"{marks.BOXES[control.findtext('{*}Checked', '0').strip() == '1']} {' '.join(label.split())}"
     for each in root.iterfind(f"{S}headerFooter/*"):
-        if text := re.sub(r'&("[^"]*"|K\w{6}|\d+|[A-Z])', " ", each.text or "").strip():  # Codes for fonts and places.
+        if text := PRINT_CODE.sub(lambda code: "&" if code[0] == "&&" else " ", each.text or "").strip():
             yield f"[{'Header' if each.tag.endswith('Header') else 'Footer'}: {text}]"
 
 
-def _drawings(package: Package, name: str) -> Iterator[str]:
+def _drawings(package: Package, name: str, theme: drawings.Theme) -> Iterator[str]:
     for part in package.related(name, "drawing").values():
         for shape in package.xml(part).iter("{*}sp", "{*}pic", f"{A}graphicData"):
             if shape.tag.endswith("}pic"):
                 yield marks.picture(shape.find(".//{*}cNvPr").get("descr"))
             elif text := words(shape):
-                yield f"[Text box: {text}]"
+                yield f"[Text box: {text}] {marks.fill(drawings.fill([shape], theme))}".strip()
             elif shape.tag == f"{A}graphicData" and not shape.get("uri", "").endswith("/chart"):
                 yield marks.unread("A graphic")
+        if mark := drawings.without_text(package.xml(part).iter("{*}sp", "{*}cxnSp"), theme):
+            yield mark
         for chart in map(package.xml, package.related(part, "chart").values()):
             sources = ", ".join(dict.fromkeys(each.text for each in chart.iter("{*}f") if each.text))
             yield f"[Chart of {sources}] {words(chart)}".strip()

@@ -19,6 +19,8 @@ ZIP = b"PK\x03\x04"
 COMPOUND = b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1"
 OFFICE_FOLDERS = {"word/": "word", "xl/": "excel", "ppt/": "powerpoint"}
 OTHER_OFFICE = ("content.xml", "xl/workbook.bin", "Index/Document.iwa")  # Of OpenDocument, .xlsb and Apple's iWork.
+PACKAGED = ("mimetype", "[Content_Types].xml")  # These mark a ZIP file as one document, such as an e-book.
+ARCHIVE = re.compile(rb"\x1f\x8b\x08|7z\xbc\xaf|Rar!\x1a|.{257}ustar[\0 ][0 ][0\0]", re.DOTALL)
 
 
 def read(job: ReaderJob) -> Facts:
@@ -33,6 +35,8 @@ def _reader(job: ReaderJob) -> str:
         return "image"
     if PDF.match(head):
         return "pdf"
+    if ARCHIVE.match(head):
+        raise Unusable("archive")
     if head.startswith(RTF):
         return "rtf"
     if head.startswith(ZIP):
@@ -53,7 +57,7 @@ def _zip_reader(job: ReaderJob) -> str:
             if sum(member.file_size for member in members) > job.max_unpacked_bytes:
                 raise Unusable("unpacked")
             return reader
-    raise Unusable("unknown")
+    raise Unusable("unknown" if any(member.filename in PACKAGED for member in members) else "archive")
 
 
 def _compound_reader(job: ReaderJob) -> str:
@@ -62,6 +66,8 @@ def _compound_reader(job: ReaderJob) -> str:
     def has_stream(*names: str) -> bool:
         return any(f"{name}\0".encode("utf-16-le") in data for name in names)
 
+    if has_stream("__properties_version1.0"):
+        raise Unusable("outlook")
     if has_stream("EncryptedPackage"):
         raise Unusable("locked")
     if has_stream("WordDocument", "PowerPoint Document"):

@@ -7,7 +7,19 @@ from typing import Literal
 
 from .marks import NOT_READ
 
-Cause = Literal["damaged", "locked", "unknown", "other_office", "blank", "pixels", "pages", "unpacked", "memory"]
+Cause = Literal[
+    "damaged",
+    "locked",
+    "unknown",
+    "archive",
+    "outlook",
+    "other_office",
+    "blank",
+    "pixels",
+    "pages",
+    "unpacked",
+    "memory",
+]
 
 
 class Unusable(Exception):

@@ -59,12 +59,23 @@ def highlight_tags(code: str) -> list[str]:
     """The tag for text on a background of this colour: `mark` for the usual yellow or grey, else as in `mark-red`."""
     if not _is_code(code) or min(bytes.fromhex(code)) > 0xE8:
         return []
-    return ["mark" if (hue := _hue(code, 0.08)) in ("", "yellow") else f"mark-{hue}"]
+    return ["mark" if (hue := fill_hue(code)) in ("", "yellow") else f"mark-{hue}"]
 
 
 def fill(code: str) -> str:
     """A note of a cell's or a shape's colour, which may be all that it says, as in a table of statuses."""
-    return f"[{hue} fill]" if (hue := _hue(code, 0.08)) else ""
+    return f"[{hue} fill]" if (hue := fill_hue(code)) else ""
+
+
+def fill_hue(code: str) -> str:
+    """An area shows a paler colour than letters do."""
+    return _hue(code, 0.08)
+
+
+def span(rows: int, columns: int) -> str:
+    """A note for a merged cell. The places that it covers would pass for empty cells."""
+    sizes = [f"{count} {what}" for count, what in ((rows, "rows"), (columns, "columns")) if count > 1]
+    return f" [spans {' and '.join(sizes)}]" if sizes else ""
 
 
 def _hue(code: str, least_chroma: float) -> str:

@@ -10,8 +10,6 @@ from zipfile import ZipFile
 
 from lxml import etree
 
-from . import marks
-
 Element = Any  # One of lxml's, whose class has no public name.
 
 R = "{http://schemas.openxmlformats.org/officeDocument/2006/relationships}"
@@ -20,10 +18,6 @@ TRUE = ("1", "true", "on")
 # Strict OOXML differs from the usual kind in its namespaces.
 STRICT = re.compile(rb"http://purl\.oclc\.org/ooxml/(\w+)/")
 USUAL = rb"http://schemas.openxmlformats.org/\1/2006/"
-# By the end of a graphic's URI. Those without a label are read as what they hold.
-GRAPHICS = {"chart": "[Chart]", "diagram": "[Diagram]", "chartex": marks.unread("A chart")} | dict.fromkeys(
-    ("table", "picture", "wordprocessingShape", "wordprocessingGroup", "wordprocessingCanvas"), ""
-)
 
 
 class Package:
@@ -58,14 +52,6 @@ class Package:
         names = {key: posixpath.normpath(target).lstrip("/") for key, target in found.items()}
         return {key: target for key, target in names.items() if target in self.parts}
 
-    def label(self, name: str, graphic: Element) -> str:
-        """What to write before a graphic of this part. anydoc reads a chart's data, except for points in a plane."""
-        label = GRAPHICS.get(graphic.get("uri", "").rpartition("/")[2], marks.unread("An embedded object"))
-        for reference in graphic.iterfind("{*}chart"):
-            if chart := self.related(name, "chart").get(reference.get(f"{R}id")):
-                label += "".join(map(_points, self.xml(chart).iterfind(".//{*}ser[{*}yVal]")))
-        return label
-
     def data(self, name: str) -> bytes:
         """A part with the changes that were made to it."""
         return etree.tostring(self._trees[name]) if name in self._trees else self.parts[name]
@@ -90,12 +76,3 @@ def words(element: Element) -> str:
     """The text of a comment or a shape, on one line."""
     paragraphs = list(element.iter(f"{A}p")) or [element]
     return " ".join("".join(each.text or "" for each in one.iter("{*}t", "{*}text")) for one in paragraphs).strip()
-
-
-def _points(series: Element) -> str:
-    axes = [
-        {point.get("idx"): point.findtext("{*}v") for point in series.iterfind(f"{{*}}{axis}//{{*}}pt")}
-        for axis in ("xVal", "yVal", "bubbleSize")
-    ]
-    points = (", ".join(axis[index] for axis in axes if index in axis) for index in axes[1])
-    return f" {series.findtext('{*}tx//{*}v', '')}: ({'), ('.join(points)})"

@@ -1,10 +1,8 @@
 """Every sheet of a workbook in Excel's format before 2007, which banks and older systems still export."""
 
-import re
 import struct
 from collections.abc import Iterator
 from dataclasses import replace
-from datetime import timedelta
 from io import StringIO
 from typing import Any
 
@@ -12,19 +10,19 @@ import xlrd
 from xlrd import compdoc
 
 from . import marks, tables
-from .cell_formats import cell_text
+from .cell_formats import cell_text, stored_number_text
 from .job import Facts, ReaderJob, Unusable
 
-DURATION = re.compile(r"\[(h+|m+|s+)\]", re.IGNORECASE)
 # The records that xlrd passes over: the starts of a sheet, of any drawn object and of a conditional format.
 BEGINNING, OBJECT, CONDITIONAL_FORMAT = 0x0809, 0x005D, 0x01B0
 FORMULA, CALCULATED_BY = 0x0006, 0x01C1
 WORKSHEET, CHART_SHEET = b"\x10\x00", b"\x20\x00"
 STAND_INS = (bytes(8), b"\x03\0\0\0\0\0\xff\xff")  # As a formula's result: 0, and an empty text.
+CALCULATE_ON_LOAD = 0x02  # One of a formula's flags.
 NO_RESULT = "[A formula that was saved without its result]"
 NOT_DRAWINGS = (b"\x19\x00", b"\x14\x00")  # A comment and a filter's button.
 SCRIPTS = {1: ["sup"], 2: ["sub"]}
-SOLID = 1
+SOLID, BOLD = 1, 700
 
 Place = tuple[int, int]  # A row and a column.
 
@@ -65,19 +63,23 @@ def _passed_over(stream: bytes) -> Iterator[str]:
 
 
 def _without_results(stream: bytes) -> dict[int, set[Place]]:
-    """The formulas of each sheet, if nothing has calculated the workbook.
+    """The formulas of each sheet that have a stand-in for a result, from a program that cannot calculate.
 
-    A program that cannot calculate writes a stand-in for every result. Excel, whose results may be the same values,
-    also records its version.
+    A true result may be the same value. So the formula must ask to be calculated, or else nothing may show that the
+    workbook ever was: neither another result, nor the version that Excel records.
     """
-    formulas: dict[int, set[Place]] = {}
-    sheet = -1
+    found: list[tuple[int, bytes]] = []
+    sheet, was_calculated = -1, False
     for record, data in _records(stream):
-        if record == CALCULATED_BY or (record == FORMULA and data[6:14] not in STAND_INS):
-            return {}
         if record == BEGINNING and data[2:4] == WORKSHEET:
             sheet += 1
-        elif record == FORMULA:
+        elif record == FORMULA and data[6:14] in STAND_INS:
+            found.append((sheet, data))
+        elif record in (FORMULA, CALCULATED_BY):
+            was_calculated = True
+    formulas: dict[int, set[Place]] = {}
+    for sheet, data in found:
+        if data[14] & CALCULATE_ON_LOAD or not was_calculated:
             formulas.setdefault(sheet, set()).add(struct.unpack_from("<HH", data))
     return formulas
 
@@ -89,15 +91,19 @@ def _sheet(sheet: Any, without_results: set[Place]) -> Iterator[str]:
     )
     merged = (f"{_name(top, left)}:{_name(end - 1, right - 1)}" for top, end, left, right in sheet.merged_cells)
     yield from tables.listed("Merged cells", merged)
-    for y, row in enumerate(sheet.get_rows()):
-        fills = {x: _colour(sheet.book, cell) for x, cell in enumerate(row)}
-        hidden = y in sheet.rowinfo_map and bool(sheet.rowinfo_map[y].hidden)
-        texts = [NO_RESULT if (y, x) in without_results else _shown(sheet, y, x) for x in range(len(row))]
-        yield from tables.sheet_row(y + 1, texts, fills, hidden=hidden)
+    yield from tables.sheet_rows(_rows(sheet, without_results))
     for link in sheet.hyperlink_list:
-        yield f"[Link in {_name(link.frowx, link.fcolx)}: {link.url_or_path or link.textmark}]"
+        yield tables.link(_name(link.frowx, link.fcolx), link.url_or_path, link.textmark)
     for (y, x), note in sheet.cell_note_map.items():
         yield f"[Comment on {_name(y, x)}: {note.text}]"
+
+
+def _rows(sheet: Any, without_results: set[Place]) -> Iterator[tables.Row]:
+    looks = [_look(sheet.book, style) for style in sheet.book.xf_list]
+    for y, row in enumerate(sheet.get_rows()):
+        texts = [NO_RESULT if (y, x) in without_results else _shown(sheet, y, x) for x in range(len(row))]
+        hidden = y in sheet.rowinfo_map and bool(sheet.rowinfo_map[y].hidden)
+        yield texts, {x: looks[cell.xf_index] for x, cell in enumerate(row) if looks[cell.xf_index]}, hidden
 
 
 def _name(y: int, x: int) -> str:
@@ -120,19 +126,22 @@ def _shown(sheet: Any, y: int, x: int) -> str:
 
 def _value(book: Any, cell: Any) -> str:
     value, number_format = cell.value, book.format_map[book.xf_list[cell.xf_index].format_key].format_str
-    if cell.ctype == xlrd.XL_CELL_DATE and DURATION.search(number_format or ""):
-        value = timedelta(days=value)
-    elif cell.ctype == xlrd.XL_CELL_DATE:
-        moment = xlrd.xldate_as_datetime(value, book.datemode)
-        value = moment.time() if value < 1 else moment
-    elif cell.ctype == xlrd.XL_CELL_BOOLEAN:
+    if cell.ctype == xlrd.XL_CELL_DATE:  # xlrd has no text for the date formats of East Asia.
+        return stored_number_text(value, number_format or "d", is_1904=bool(book.datemode))
+    if cell.ctype == xlrd.XL_CELL_BOOLEAN:
         value = bool(value)
     elif cell.ctype == xlrd.XL_CELL_ERROR:
         value = xlrd.error_text_from_code[value]
     return cell_text(value, number_format)
 
 
-def _colour(book: Any, cell: Any) -> str:
-    fill = book.xf_list[cell.xf_index].background
+def _look(book: Any, style: Any) -> str:
+    fill, font = style.background, book.font_list[style.font_index]
     colour = book.colour_map.get(fill.pattern_colour_index) if fill.fill_pattern == SOLID else None
-    return bytes(colour or ()).hex().upper()
+    return tables.look(
+        bytes(colour or ()).hex().upper(),
+        bold=font.weight >= BOLD,
+        italic=font.italic,
+        underlined=font.underline_type,
+        indent=style.alignment.indent_level,
+    )

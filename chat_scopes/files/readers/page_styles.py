@@ -2,81 +2,95 @@
 
 import re
 from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import cache
 
+from lxml import etree
 from PIL import ImageColor
 
 from . import marks, tables
 from .office_package import Element
 
-SIMPLE_SELECTOR = re.compile(r"\w*\.[\w-]+")
+SIMPLE_SELECTOR = re.compile(r"\w*\.[\w-]+|\w+")
+LINK_SELECTOR = re.compile(r"\ba(:\w+)*$")
+AT_RULE = re.compile(r"@[^{};]*+\{(?:[^{}]*+\{[^{}]*+\})*+[^{}]*+\}")  # Such as the rules for print.
 COMMENT = re.compile(r"/\*.*?(\*/|\Z)|<!--|-->", re.DOTALL)
-LOOKS = {"s": r"text-decoration[^;]*line-through", "sup": r"vertical-align:\s*super", "sub": r"vertical-align:\s*sub"}
+LOOKS = {"sup": r"vertical-align:\s*super", "sub": r"vertical-align:\s*sub", "s": r"text-decoration[^;]*line-through"}
+HIDDEN = re.compile(r"display\s*:\s*none(?!.*display)", re.DOTALL)
+SIGN_FONT = re.compile(rf"""font-family\s*:\s*["']?({"|".join(marks.SIGNS)})["']?\s*(?:[,;]|$)""")
 COLOUR = re.compile(r"(?<![\w-])color\s*:\s*([^;!]+)", re.IGNORECASE)
 BACKGROUND = re.compile(r"background(?:-color)?\s*:\s*([^;!]+)", re.IGNORECASE)
-ATTRIBUTES = {"color": "color", "bgcolor": "background"}
+ATTRIBUTES = {"color": "color", "bgcolor": "background", "face": "font-family"}
 LIST_STYLE = re.compile(r"list-style[^;]*?(lower|upper)-(alpha|latin|roman)")
 LIST_TYPES = {"a": ("lower", "alpha"), "A": ("upper", "alpha"), "i": ("lower", "roman"), "I": ("upper", "roman")}
 # The colours of links and of code say nothing more, and neither do the backgrounds of a page's layout.
 UNCOLOURED = ("html", "body", "head", "a", "pre", "code", "script", "style", "select", "textarea", "svg")
 HIGHLIGHTED = ("span", "font", "mark", "b", "strong", "i", "em", "p", "li", "h1", "h2", "h3", "h4", "h5", "h6")
 
-Tags = tuple[list[str], list[str]]  # For the background, and for the letters.
+
+@dataclass(frozen=True)
+class Look:
+    """What an element's text shows, and its children inherit."""
+
+    tags: tuple[str, ...] = ()
+    background: tuple[str, ...] = ()
+    letters: tuple[str, ...] = ()
+    font: str | None = None
+    takes_colours: bool = True
+
+    def shown(self, text: str | None) -> str | None:
+        if not (text and (core := text.strip())):
+            return text
+        tags = (*(tag for tag in self.tags if tag != "s"), *self.background, *self.letters)
+        marked = marks.tagged(marks.in_font(core, self.font), *tags)
+        return text.replace(core, f"~~{marked}~~" if "s" in self.tags else marked, 1)
+
+
+PLAIN = Look()
 
 
 class Styles:
-    """It follows an element's own style and the rules for its classes. `is_whole` is false if others may matter."""
+    """It follows an element's own style and the rules for its tag and classes. `is_whole` is false if more matter."""
 
     def __init__(self, page: Element) -> None:
         self.is_whole = not any("stylesheet" in link.get("rel", "").lower() for link in page.iter("link"))
         self._rules: dict[str, str] = {}
-        for rule in (rule for sheet in page.iter("style") for rule in COMMENT.sub("", sheet.text or "").split("}")):
+        sheet = "".join(COMMENT.sub("", each.text or "") for each in page.iter("style"))
+        if "@import" in sheet or any(map(_has_meaning, AT_RULE.findall(sheet.replace("}", ";}")))):
+            self.is_whole = False
+        for rule in AT_RULE.sub("", sheet).split("}"):
             selectors, _, style = rule.rpartition("{")
-            for selector in map(str.strip, selectors.split(",")):
+            for selector in map(str.strip, selectors.rpartition(";")[2].lower().split(",")):
                 if SIMPLE_SELECTOR.fullmatch(selector):
                     self._rules[selector] = f"{self._rules.get(selector, '')};{style}"
-                elif re.search(r"[.#\[]", selector) and _has_meaning(style):
+                elif not LINK_SELECTOR.search(selector) and _has_meaning(style):
                     self.is_whole = False
 
     def spell_out(self, page: Element) -> None:
-        inherited: dict[Element, Tags] = {}
+        looks: dict[Element, Look] = {}
         for element in list(page.iter("*")):
-            style = self._of(element)
+            style, look = self._of(element), looks.get(element.getparent(), PLAIN)
             if element.tag == "ol":
                 self._label_items(element, style)
-            if element.tag in ("html", "body") or (element.tag not in UNCOLOURED and element.getparent() in inherited):
-                inherited[element] = self._colour(element, style, inherited.get(element.getparent(), ([], [])))
-            for tag, pattern in LOOKS.items() if style and element.tag in ("span", "p", "td", "li") else ():
-                if re.search(pattern, style):
-                    inner = page.makeelement(tag)
-                    inner.text, inner[:] = element.text, list(element)
-                    element.text, element[:] = None, [inner]
-                    if element in inherited:
-                        inherited[inner] = inherited[element]
+            look = looks[element] = _look(element.tag, style, look)
+            if look is not PLAIN:
+                element.text = look.shown(element.text)
+                for child in element:
+                    child.tail = look.shown(child.tail)
+            if element.tag in ("td", "th"):
+                if note := marks.fill(_code(BACKGROUND, f"{self._of(element.getparent())};{style}")):
+                    etree.SubElement(element, "span").text = f" {note}"
+            elif element.tag == "mark":
+                element.tag = "span"
 
     def _of(self, element: Element) -> str:
         """Later declarations win."""
-        by_class = (self._rules.get(f"{tag}.{name}") for tag in ("", element.tag) for name in element.classes)
+        if not element.attrib:
+            return self._rules.get(element.tag, "")
+        names = element.get("class", "").lower().split()
+        selectors = [element.tag, *(f"{tag}.{name}" for tag in ("", element.tag) for name in names)]
         by_attribute = (f"{name}:{element.get(key)}" for key, name in ATTRIBUTES.items() if element.get(key))
-        return ";".join(filter(None, [*by_attribute, *by_class, element.get("style")]))
-
-    def _colour(self, element: Element, style: str, inherited: Tags) -> Tags:
-        """Tag the element's own text, and return what its children inherit."""
-        background, letters = inherited
-        if element.tag in HIGHLIGHTED and (code := _code(BACKGROUND, style) or (element.tag == "mark" and "FFFF00")):
-            background = marks.highlight_tags(code)
-        if element.tag not in UNCOLOURED and (code := _code(COLOUR, style)):
-            letters = marks.colour_tags(code)
-        if tags := [*background, *letters]:
-            element.text = _tagged(element.text, tags)
-            for child in element:
-                child.tail = _tagged(child.tail, tags)
-        if element.tag in ("td", "th"):
-            if note := marks.fill(_code(BACKGROUND, f"{self._of(element.getparent())};{style}")):
-                element.append(element.makeelement("span"))
-                element[-1].text = f" {note}"
-        elif element.tag == "mark":
-            element.tag = "span"
-        return background, letters
+        return ";".join(filter(None, [*by_attribute, *map(self._rules.get, selectors), element.get("style")]))
 
     def _label_items(self, items: Element, style: str) -> None:
         """Markdown's lists only count upwards in digits. Any other becomes bullets that begin with their labels."""
@@ -89,11 +103,30 @@ class Styles:
                 item.text, number = f"({_label(number, kind)}) {item.text or ''}", number + step
 
 
+@cache
+def _look(name: str, style: str, inherited: Look) -> Look:
+    own = "s" if name in ("del", "strike") else name  # The converter marks these itself.
+    tags = [tag for tag, pattern in LOOKS.items() if tag != own and re.search(pattern, style)]
+    tags += ["hidden"] if HIDDEN.search(style) else []
+    look = replace(inherited, tags=tuple(dict.fromkeys((*tags, *inherited.tags))))
+    if "font-family" in style:
+        look = replace(look, font=next(iter(SIGN_FONT.findall(style)), None))
+    if name in UNCOLOURED or not look.takes_colours:
+        look = Look(look.tags, font=look.font, takes_colours=name in ("html", "body"))
+    else:
+        if name in HIGHLIGHTED and (code := _code(BACKGROUND, style) or (name == "mark" and "FFFF00")):
+            look = replace(look, background=tuple(marks.highlight_tags(code)))
+        if code := _code(COLOUR, style):
+            look = replace(look, letters=tuple(marks.colour_tags(code)))
+    return PLAIN if look == PLAIN else look
+
+
 def _has_meaning(style: str) -> bool:
     is_tinted = marks.colour_tags(_code(COLOUR, style)) or marks.fill(_code(BACKGROUND, style))
     return bool(is_tinted or LIST_STYLE.search(style) or any(re.search(each, style) for each in LOOKS.values()))
 
 
+@cache
 def _code(declaration: re.Pattern[str], style: str) -> str:
     """The last colour that is declared, as in "FF0000"."""
     for value in reversed(declaration.findall(style)):
@@ -101,10 +134,6 @@ def _code(declaration: re.Pattern[str], style: str) -> str:
             red, green, blue, *opacity = ImageColor.getrgb(value.strip())
             return "" if opacity == [0] else f"{red:02X}{green:02X}{blue:02X}"
     return ""
-
-
-def _tagged(text: str | None, tags: list[str]) -> str | None:
-    return text.replace(core, marks.tagged(core, *tags), 1) if text and (core := text.strip()) else text
 
 
 def _list_kind(element: Element, style: str) -> tuple[str, str] | None:

@@ -43,6 +43,8 @@ def _read(job: ReaderJob, document: PdfDocument) -> Facts:
     pages = [_page(document, index, has_pictures=has_pictures) for index in range(len(document))]
     facts = Facts(media_type=MEDIA_TYPE)
     attached = [marks.unread("An attached file")] * document.count_attachments()
+    if document.get_formtype() == raw.FORMTYPE_XFA_FULL:  # Its pages only ask for Adobe's program.
+        attached.append(marks.unread("A form that only Adobe's programs can show"))
     if any(page != NO_TEXT for page in pages):
         facts = job.write_text([*(f"[Page {n}]\n{page}" for n, page in enumerate(pages, 1)), *attached], MEDIA_TYPE)
     # A PDF that only forbids printing or copying opens with no password, but providers refuse it.

@@ -32,17 +32,19 @@ def _blocks(blocks: list[Any]) -> Iterator[str]:
             case "list":
                 yield from _list(block.list)
             case "table":
-                # A merged cell leaves its other places empty, so that later cells stay under their headings.
-                yield from tables.rows(
-                    ["\n".join(_blocks(slot.cell.blocks)) if slot.cell else "" for slot in row]
-                    for row in block.table.grid
-                )
+                yield from tables.rows([_cell(slot.cell) for slot in row] for row in block.table.grid)
             case "block_quote":
                 yield from (f"> {line}" for line in _blocks(block.blocks))
             case "math":
                 yield f"$${block.text}$$"
             case "code_block":
                 yield block.text
+
+
+def _cell(cell: Any) -> str:
+    """A merged cell leaves its other places empty, so that later cells stay under their headings."""
+    text = "\n".join(_blocks(cell.blocks)) if cell else ""
+    return text and text + marks.span(cell.row_span, cell.col_span)
 
 
 def _list(items: Any) -> Iterator[str]:

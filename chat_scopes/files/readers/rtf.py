@@ -36,6 +36,7 @@ class Group:
     colour: str = ""
     shading: str = ""
     highlight: str = ""
+    paragraph_fill: str = ""
     font: str | None = None
     is_text: bool = True
 
@@ -59,13 +60,20 @@ def _with_choice(field: re.Match[str]) -> str:
 def _spelt_out(source: str) -> Iterator[str]:
     fonts = dict(SIGN_FONT.findall(source))
     colours = _colours(source)
-    group, outer = Group(), []
+    group, outer = Group(), list[Group]()
     fills, cell = [""], 0  # A row lists its cells' colours ahead of their texts.
+    bare_shape = None  # The depth of a shape in which neither text nor a picture has come yet.
     for token in TOKEN.finditer(source):
         piece, word = token[0], token["word"]
+        if word in ("shp", "shpgrp") and group.is_text:
+            bare_shape = len(outer)
+        elif word in ("shptxt", "pict"):
+            bare_shape = None
         if piece == "{":
             outer.append(group)
         elif piece == "}" and outer:
+            if len(outer) == bare_shape:
+                piece, bare_shape = piece + marks.unread("A drawing"), None
             group = outer.pop()
         elif piece == r"\*" or word in NOT_TEXT:
             group = replace(group, is_text=False)
@@ -82,13 +90,17 @@ def _spelt_out(source: str) -> Iterator[str]:
             group = replace(group, height=tuple(marks.height_tags(height)))
         elif word in ENDS:
             tags = tuple(each for each in group.tags if each not in ENDS[word])
-            group = Group(tags) if word == "plain" else replace(group, tags=tags)
+            group = Group(tags, paragraph_fill=group.paragraph_fill) if word == "plain" else replace(group, tags=tags)
         elif word == "cf":
             group = replace(group, colour=colours.get(token["number"], ""))
         elif word in ("cb", "chcbpat"):
             group = replace(group, shading=colours.get(token["number"], ""))
         elif word == "highlight":
             group = replace(group, highlight="" if token["number"] == "0" else colours.get(token["number"], "FFFF00"))
+        elif word == "cbpat" or (word == "pard" and group.paragraph_fill):
+            group = replace(group, paragraph_fill=marks.fill(colours.get(token["number"], "")))
+        elif word == "par" and group.paragraph_fill:
+            piece = f"{{ {group.paragraph_fill}}}{piece}"
         elif word == "trowd":
             fills = [""]
         elif word == "clcbpat":

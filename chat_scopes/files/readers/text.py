@@ -15,6 +15,7 @@ from .job import Facts, ReaderJob, Unusable
 
 HEADER_BYTES = 200_000
 SHOWN_HEADERS = ("From", "To", "Cc", "Date", "Subject")
+BODIES = ("text/plain", "text/html")
 WEB_PAGE = re.compile(r"(\s|<\?xml[^>]*>|<!--.*?-->)*+<(!doctype html|html|head|body)[\s>]", re.DOTALL | re.IGNORECASE)
 DECLARED = re.compile(rb"<meta[^>]{1,200}charset\s*=|<\?xml[^>]{1,200}encoding\s*=", re.IGNORECASE)
 TEMPLATE_TAG = re.compile(r"\{%.*%\}")
@@ -89,8 +90,12 @@ def _mail_part(part: EmailMessage, decoder: Decoder) -> Iterator[str]:
     if kind == "message/rfc822":
         yield "[An attached e-mail]"
         yield from _mail(part.get_content(), decoder)
-    elif kind == "multipart/alternative" and (body := part.get_body(("plain", "html"))):
-        yield from _mail_part(body, decoder)  # type: ignore[arg-type]
+    elif kind == "multipart/alternative":
+        # A mail program shows the last form, which has the colours and the pictures, and any invitation beside it.
+        forms = [each for each in part.iter_parts() if each.get_content_type() in BODIES or each.is_multipart()]
+        invitations = [each for each in part.iter_parts() if each.get_content_type() == "text/calendar"]
+        for inner in (*forms[-1:], *invitations):
+            yield from _mail_part(inner, decoder)  # type: ignore[arg-type]
     elif part.is_multipart():
         for inner in part.iter_parts():
             if inner.get_content_type() != "text/css" or inner.is_attachment():  # A page that is saved as MHTML.

@@ -15,12 +15,16 @@ OPTIONS = ConversionOptions(
     br_in_tables=True,
     preprocessing=PreprocessingOptions(enabled=False),  # It would drop forms and menus.
 )
+# Word processors leave control characters in a page. lxml reads them, but refuses to write a text that has one.
+CONTROL = re.compile(
+    r"[\0-\x08\x0b\x0c\x0e-\x1f]|&#(?:[0-8]|1[124-9]|2\d|3[01]|x0?[0-8bcef]|x1[\da-f]);", re.IGNORECASE
+)
 EMBEDDED = ("iframe", "frame", "object", "embed", "video", "audio", "canvas")
 
 
 def text(source: str) -> str:
     parser = html.HTMLParser(encoding="utf-8", huge_tree=True, remove_comments=True)
-    page = html.document_fromstring(source.encode(errors="replace"), parser)
+    page = html.document_fromstring(CONTROL.sub(" ", source).encode(errors="replace"), parser)
     title = " ".join(page.findtext("head/title", "").split())
     styles = Styles(page)
     styles.spell_out(page)
@@ -33,6 +37,8 @@ def text(source: str) -> str:
         element.text = f"<{element.tag}>{element.text or ''}"
         etree.SubElement(element, "span").text = f"</{element.tag}>"
         element.tag = "span"
+    for table in list(page.iter("table")):
+        _arrange(table)
     for link in page.iterfind(".//a[@href]"):
         if re.match("data:|javascript:", link.get("href")):
             link.tag = "span"
@@ -40,6 +46,21 @@ def text(source: str) -> str:
     if body and not styles.is_whole:
         body += "\n" + marks.unread("A style sheet that may colour, strike or number some of this")
     return f"[Title: {title}]\n{body}" if title and body else body
+
+
+def _arrange(table: Element) -> None:
+    """Tell tables of data from those that lay out a page. The converter's own guess loses columns and their order."""
+    rows = table.xpath("tr | */tr")
+    if table.find(".//table") is not None and any(len(row) == 1 for row in rows):
+        for element in (table, *table.iterchildren("thead", "tbody", "tfoot"), *rows, *table.xpath("(tr | */tr)/*")):
+            element.tag = "div"
+        return
+    if table.find("caption") is None:  # The converter takes any table that has one for data.
+        table.insert(0, table.makeelement("caption"))
+    for cell in table.xpath("(tr | */tr)/*[@rowspan or @colspan]"):
+        sizes = (int(size) if (size := cell.get(name, "")).isdecimal() else 1 for name in ("rowspan", "colspan"))
+        if (note := marks.span(*sizes)) and cell.text_content().strip():
+            etree.SubElement(cell, "span").text = note
 
 
 def _shown(element: Element) -> str:

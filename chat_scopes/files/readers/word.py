@@ -1,10 +1,12 @@
 """A Word document. anydoc reads it, after what anydoc would leave out has been written into it as ordinary text."""
 
+from collections.abc import Iterable
+
 from lxml import etree
 
-from . import marks, prose
+from . import drawings, marks, prose
 from .job import Facts, ReaderJob
-from .office_package import TRUE, A, Element, Package, R, parse
+from .office_package import TRUE, A, Element, Package, R, parse, words
 
 MEDIA_TYPE = "application/vnd.openxmlformats-officedocument.wordprocessingml.document"
 W = "{http://schemas.openxmlformats.org/wordprocessingml/2006/main}"
@@ -39,14 +41,14 @@ Settings = dict[str, str]
 
 def read(job: ReaderJob) -> Facts:
     package = Package(job.path())
-    styles = _styles(package)
+    styles, theme = _styles(package), drawings.theme_of(package, package.main)
     others = package.related(package.main, "footnotes", "endnotes", "header", "footer", "comments")
     for name in (package.main, *others.values()):
         root = package.xml(name)
         _spell_out_runs(root, styles)
         _spell_out_fills(root)
         _spell_out_fields(root)
-        _spell_out_drawings(package, name)
+        _spell_out_drawings(package, name, theme)
     for kind in ("header", "footer", "comments"):
         for key, name in package.related(package.main, kind).items():
             _append_to_body(package, key, name, kind)
@@ -62,7 +64,10 @@ def _styles(package: Package) -> dict[str, Settings]:
     def look(key: str | None, seen: tuple[str, ...] = ()) -> Settings:
         if key is None or key not in found or key in seen:
             return {}
-        return look(_settings(found[key]).get("basedOn"), (*seen, key)) | _settings(found[key].find(f"{W}rPr"))
+        own = _settings(found[key].find(f"{W}rPr"))
+        if found[key].get(f"{W}customStyle") not in TRUE:  # Word's own styles colour every heading and caption.
+            own.pop("color", None)
+        return look(_settings(found[key]).get("basedOn"), (*seen, key)) | own
 
     return {key: look(key) for key in found}
 
@@ -71,22 +76,17 @@ def _spell_out_runs(root: Element, styles: dict[str, Settings]) -> None:
     # anydoc skips a word that has its pronunciation above it, and a table's row inside a form's control.
     etree.strip_elements(root, f"{W}sdtPr", f"{W}sdtEndPr")
     etree.strip_tags(root, *(W + wrapper for wrapper in ("ruby", "rubyBase", "sdt", "sdtContent", "customXml")))
-    for style in root.iter(f"{W}pStyle") if any("vanish" in each for each in styles.values()) else ():
-        if styles.get(style.get(f"{W}val"), {}).get("vanish") not in OFF:  # Its paragraph's runs are hidden.
-            for run in style.getparent().getparent().iter(f"{W}r"):
-                if run.find(f"{W}rPr") is None:
-                    run.insert(0, etree.Element(f"{W}rPr"))
-                run[0].insert(0, etree.Element(f"{W}vanish"))
-    for run in _unusual_runs(root):
+    notable = {key: look for key, look in styles.items() if _tags(look)}
+    inherited = {
+        run: notable[key]
+        for style in root.iter(f"{W}pStyle")
+        if (key := style.get(f"{W}val")) in notable
+        for run in style.getparent().getparent().iter(f"{W}r")
+    }
+    for run in _unusual_runs(root, inherited):
         own = _settings(run.find(f"{W}rPr"))
-        settings = styles.get(own.get("rStyle", ""), {}) | own
-        tags = [SCRIPTS[settings["vertAlign"]]] if settings.get("vertAlign") in SCRIPTS else []
-        if not tags and (height := settings.get("position", "")).removeprefix("-").isdigit():
-            tags += marks.height_tags(int(height))
-        tags += marks.highlight_tags(_background(settings))
-        tags += [tag for name, tag in LOOKS.items() if settings.get(name) not in OFF]
-        if run.getparent().tag != f"{W}hyperlink":
-            tags += marks.colour_tags(own.get("color", ""))
+        settings = inherited.get(run, {}) | styles.get(own.get("rStyle", ""), {}) | own
+        tags = _tags(settings | {"color": ""} if run.getparent().tag == f"{W}hyperlink" else settings)
         tags += [CHANGES[change.tag] for change in run.iterancestors(*CHANGES)]
         is_plain = not tags and settings.get("rFonts") not in marks.SIGNS
         for child in list(run):
@@ -99,6 +99,15 @@ def _spell_out_runs(root: Element, styles: dict[str, Settings]) -> None:
     etree.strip_tags(root, *CHANGES)
 
 
+def _tags(settings: Settings) -> list[str]:
+    tags = [SCRIPTS[settings["vertAlign"]]] if settings.get("vertAlign") in SCRIPTS else []
+    if not tags and (height := settings.get("position", "")).removeprefix("-").isdigit():
+        tags += marks.height_tags(int(height))
+    tags += marks.highlight_tags(_background(settings))
+    tags += [tag for name, tag in LOOKS.items() if settings.get(name) not in OFF]
+    return tags + marks.colour_tags(settings.get("color", ""))
+
+
 def _background(settings: Settings) -> str:
     """A highlight covers a run's shading."""
     if settings.get("highlight") in OFF:
@@ -106,13 +115,13 @@ def _background(settings: Settings) -> str:
     return HIGHLIGHTS.get(settings["highlight"].removeprefix("dark").lower(), "FFFF00")
 
 
-def _unusual_runs(root: Element) -> list[Element]:
+def _unusual_runs(root: Element, styled: Iterable[Element]) -> list[Element]:
     """In the document's order. Most runs are plain, and looking at each would take much of a long document's time."""
     signs = [each for each in root.iter(f"{W}rFonts") if each.get(f"{W}ascii") in marks.SIGNS]
     found = {
         run for each in (*root.iter(*(W + name for name in MEANINGFUL)), *signs) for run in each.iterancestors(f"{W}r")
     }
-    found.update(run for change in root.iter(*CHANGES) for run in change.iter(f"{W}r"))
+    found.update(styled, (run for change in root.iter(*CHANGES) for run in change.iter(f"{W}r")))
     return [run for run in root.iter(f"{W}r") if run in found] if found else []
 
 
@@ -156,11 +165,14 @@ def _spell_out_fields(root: Element) -> None:
         chunk.addprevious(_paragraph(marks.unread("An embedded document")))
 
 
-def _spell_out_drawings(package: Package, name: str) -> None:
+def _spell_out_drawings(package: Package, name: str, theme: drawings.Theme) -> None:
     kinds = (f"{W}drawing", f"{W}pict", f"{W}object")
     for drawing in list(package.xml(name).iter(*kinds)):
         own = [each for each in drawing.iterdescendants() if next(each.iterancestors(*kinds)) is drawing]
-        labels = [package.label(name, each) for each in own if each.tag == f"{A}graphicData"]
+        labels = [drawings.spell_out(package, name, each) for each in own if each.tag == f"{A}graphicData"]
+        shapes = [each for each in own if each.tag.endswith("}wsp")]
+        labels += [marks.fill(drawings.fill([each], theme)) for each in shapes if words(each)]
+        labels.append(drawings.without_text(shapes, theme))
         labels += [f"[Watermark: {each.get('string')}]" for each in own if each.get("string")]
         is_object = drawing.tag == f"{W}object"
         has_picture = any(each.tag in (f"{A}blip", f"{VML}imagedata") for each in own)
