@@ -1,12 +1,12 @@
 """All the tables of a kind, as one user sees them."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Hashable, Iterator
 from functools import cached_property
 from typing import Any
 
 from django.apps import apps
 from django.db import connections
-from django.db.models import Model
+from django.db.models import Model, QuerySet
 
 from chat_scopes.conf import TableSettings
 from chat_scopes.data.admin_tables import admin_table
@@ -21,6 +21,7 @@ class Catalog:
         self.user = user
         self.declared = declared
         self._tables: dict[str, Table | None] = {}
+        self._querysets: dict[Hashable, QuerySet[Any]] = {}
 
     def __iter__(self) -> Iterator[Table]:
         return filter(None, map(self.get, self.declared))
@@ -30,6 +31,12 @@ class Catalog:
         if name in self.declared and name not in self._tables:
             self._tables[name] = self._load(name, self.declared[name])
         return self._tables.get(name)
+
+    def built_once(self, key: Hashable, build: Callable[[], QuerySet[Any]]) -> QuerySet[Any]:
+        """A queryset that is needed for each change of a batch. It is not evaluated, so its rows stay current."""
+        if key not in self._querysets:
+            self._querysets[key] = build()
+        return self._querysets[key].all()
 
     def of_model(self, model: type[Model]) -> list[Table]:
         """The tables that hold rows of this model, through proxies too."""

@@ -169,9 +169,13 @@ def allowed_by(access: str, user: Any, model: type[Model]) -> QuerySet[Any]:
 
 
 def each_once(model: type[Model], allowed: QuerySet[Any]) -> QuerySet[Any]:
+    return model._base_manager.using(_chosen_database(allowed)).filter(among(allowed))
+
+
+def among(allowed: QuerySet[Any]) -> Q:
     keys = allowed.values_list("pk", flat=True)
     nests = not allowed.query.is_sliced or connections[allowed.db].features.allow_sliced_subqueries_with_in
-    return model._base_manager.using(_chosen_database(allowed)).filter(pk__in=keys if nests else list(keys))
+    return Q(pk__in=keys if nests else list(keys))
 
 
 def _chosen_database(rows: Any) -> str | None:

@@ -1,16 +1,18 @@
 """Writes the cells of a query's result in the reader's language and formats."""
 
+import re
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
-from datetime import date, datetime, time
+from datetime import date, datetime, time, timedelta
 from decimal import Decimal, InvalidOperation
 from typing import Any
 
 from django.apps import apps
 from django.core.exceptions import FieldDoesNotExist
-from django.utils.formats import localize, number_format
+from django.utils.formats import get_format, localize, number_format
 from django.utils.translation import gettext as _
+from django.utils.translation import ngettext_lazy
 
 from chat_scopes.values.result_tables import ResultColumn, ResultTable
 
@@ -22,6 +24,12 @@ PARSERS: dict[str, Callable[[str], Any]] = {
     "date": date.fromisoformat,
     "datetime": datetime.fromisoformat,
     "time": time.fromisoformat,
+}
+# By the word that Python or PostgreSQL has for each.
+DURATION_UNITS = {
+    "year": ngettext_lazy("%d year", "%d years"),
+    "mon": ngettext_lazy("%d month", "%d months"),
+    "day": ngettext_lazy("%d day", "%d days"),
 }
 
 
@@ -54,12 +62,24 @@ def written(column: ResultColumn, values: list[Any]) -> list[str]:
             return _("Yes") if value else _("No")
         if column["type"] == "number" and (number := as_number(value)) is not None:
             return write_number(number)
+        if column["type"] == "duration":
+            return duration_in_words(str(value))
         if column["type"] in PARSERS:
             with suppress(ValueError):
                 return str(localize(PARSERS[column["type"]](str(value))))
         return str(value)
 
     return list(map(write, values))
+
+
+def duration_text(duration: timedelta) -> str:
+    """Python would write an hour less than none as "-1 day, 23:00:00"."""
+    return f"-{-duration}" if duration < timedelta() else str(duration)
+
+
+def duration_in_words(text: str) -> str:
+    text = re.sub(r"(?<=:\d\d)\.(\d*?[1-9])0*$", lambda found: get_format("DECIMAL_SEPARATOR") + found[1], text)
+    return re.sub(r"(\d{1,9}) (year|mon|day)s?\b", lambda found: DURATION_UNITS[found[2]] % int(found[1]), text)
 
 
 def choice_labels(column: ResultColumn) -> dict[str, str]:

@@ -9,7 +9,7 @@ QUERY_TOOL = "query_data"
 CHANGE_TOOL = "change_data"
 HAND_OVER_TOOL = "hand_over"
 
-ColumnType = Literal["key", "number", "boolean", "date", "datetime", "time", "text"]
+ColumnType = Literal["key", "number", "boolean", "date", "datetime", "time", "duration", "text"]
 
 
 class ResultColumn(TypedDict):
@@ -22,7 +22,7 @@ class ResultColumn(TypedDict):
 
 
 class ResultTable(TypedDict):
-    """Decimals, dates and times are strings. `more` says that rows were left out, and `notes` are for the model."""
+    """Decimals and all kinds of time are strings. `more` says that rows were left out. `notes` are for the model."""
 
     columns: list[ResultColumn]
     rows: list[list[Any]]

@@ -15,6 +15,7 @@ from django.contrib.admin.models import LogEntry
 from django.contrib.auth.models import Group
 from django.core.exceptions import ValidationError
 from django.db import models
+from django.utils import translation
 
 from chat_scopes import Refused, service
 from chat_scopes.conf import conf
@@ -357,12 +358,29 @@ def test_a_batch_is_exported_and_erased_with_its_user(clerk):
     assert not Job.objects.exists()
 
 
+def test_a_batch_asks_the_access_rules_no_more_often_than_one_change_does(clerk, monkeypatch):
+    asked, rule = [], wiring.unlocked_shipments_for
+    monkeypatch.setattr(wiring, "unlocked_shipments_for", lambda user: asked.append(user) or rule(user))
+    counts = []
+    for size in (1, 5):
+        rows = [clerk.shipment() for _ in range(size)]
+        asked.clear()
+        clerk.save(*(change(row, note="new") for row in rows))
+        counts.append(len(asked))
+    assert counts[0] == counts[1]
+
+
 def test_the_model_is_told_what_it_may_set(clerk):
     text = batches.describe_changes(Catalog(clerk.user, conf().SCOPES["project"].DATA))
     assert text.splitlines()[1:] == [
         "- shipment: change (client, price, state, note, urgent, booked, due, labels); "
         "add (client [required], price, state, note, urgent, booked, due, labels); delete"
     ]
+
+
+def test_a_duration_is_shown_in_the_sites_words():
+    with translation.override("de"):
+        assert row_values.in_words(None, models.DurationField(), -timedelta(days=2, hours=1)) == "-2 Tage, 1:00:00"
 
 
 @pytest.mark.parametrize(

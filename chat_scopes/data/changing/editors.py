@@ -14,7 +14,7 @@ from django.forms import ModelForm, modelform_factory
 from django.utils.module_loading import import_string
 
 from chat_scopes.data.catalog import Catalog
-from chat_scopes.data.tables import Table, allowed_by, each_once
+from chat_scopes.data.tables import Table, allowed_by, among
 from chat_scopes.values.row_changes import Action
 
 
@@ -79,15 +79,18 @@ class Editor:
 
     def rules(self, action: Action) -> list[QuerySet[Any]]:
         """The querysets that a row must be in for this action. To be changed or deleted, it must also be seen."""
-        settings = self._settings(action)
-        own = [allowed_by(settings.ACCESS, self.catalog.user, self.table.model)] if settings else []
+        own = []
+        if settings := self._settings(action):
+            ask = partial(allowed_by, settings.ACCESS, self.catalog.user, self.table.model)
+            own.append(self.catalog.built_once(("rule", self.table.name, action), ask))
         return own if action == "add" else [self.table.allowed, *own]
 
     def within_rules(self, action: Action) -> QuerySet[Any]:
-        rows = self.instances().using(self.database)
-        for rule in self.rules(action):
-            rows = rows.filter(pk__in=each_once(self.table.model, rule.using(self.database)))
-        return rows
+        def build() -> QuerySet[Any]:
+            conditions = (among(rule.using(self.database)) for rule in self.rules(action))
+            return self.instances().using(self.database).filter(*conditions)
+
+        return self.catalog.built_once(("within", self.table.name, action), build)
 
     def allowed_rows(self, action: Action, keys: Collection[Any]) -> list[Model]:
         """Those of these rows to which the user may do this."""
@@ -101,11 +104,15 @@ class Editor:
 
     def seen(self, model: type[Model]) -> QuerySet[Any]:
         """The rows of a related model that the user sees."""
-        tables, in_a_table = self.catalog.of_model(model), Q(pk__in=[])
-        database = written_to(tables[0]) if tables else self.database
-        for table in tables:
-            in_a_table |= Q(pk__in=each_once(model, table.allowed.using(database)))
-        return model._base_manager.using(database).filter(in_a_table)
+
+        def build() -> QuerySet[Any]:
+            tables, in_a_table = self.catalog.of_model(model), Q(pk__in=[])
+            database = written_to(tables[0]) if tables else self.database
+            for table in tables:
+                in_a_table |= among(table.allowed.using(database))
+            return model._base_manager.using(database).filter(in_a_table)
+
+        return self.catalog.built_once(("seen", self.table.name, model), build)
 
     def refuses_to_delete(self, row: Model) -> bool:
         """A rule about what goes with this row, besides those of the tables of these rows."""

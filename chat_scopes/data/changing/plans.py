@@ -126,10 +126,13 @@ def plan_form(editor: Editor, change: RowChange, row: Model | None) -> Plan:
     form = row_forms.open_form(editor, change["action"], copy(row), values)
     fields = row_forms.settable(editor, form)
     named = row_forms.fill_in(editor, form, values)
+    before = {} if row is None else read_values(editor, row, fields)
     after = read_values(editor, form.instance, [each for each in fields if not each.many_to_many])
     for each in fields:
         if each.many_to_many:  # These reach the row only as it is saved.
-            after[each.name] = seen_keys(editor, each, form.cleaned_data.get(each.name) or ())
+            chosen, seen = form.cleaned_data.get(each.name) or (), before.get(each.name, [])
+            is_same = {linked.pk for linked in chosen} == set(seen)
+            after[each.name] = seen if is_same else seen_keys(editor, each, chosen)
     return Plan(
         editor=editor,
         change=change,
@@ -137,7 +140,7 @@ def plan_form(editor: Editor, change: RowChange, row: Model | None) -> Plan:
         title="" if row is None else str(row),
         url=page_of(row),
         fields=fields,
-        before={} if row is None else read_values(editor, row, fields),
+        before=before,
         after=after,
         named=named,
         form=form,

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterable
-from datetime import datetime
+from datetime import datetime, timedelta
 from decimal import Decimal
 from typing import Any
 
@@ -13,6 +13,7 @@ from django.utils import formats, timezone
 from django.utils.translation import gettext as _
 
 from chat_scopes.data.changing.editors import Editor
+from chat_scopes.rendering.result_cells import duration_in_words, duration_text
 from chat_scopes.values.shapes import wire_id
 from chat_scopes.values.text import jsonable
 
@@ -86,6 +87,8 @@ def in_words(editor: Editor, field: Any, value: Any) -> str | None:
         return json.dumps(jsonable(value), ensure_ascii=False)
     if isinstance(value, bool):
         return _("Yes") if value else _("No")
+    if isinstance(value, timedelta):
+        return duration_in_words(duration_text(value))
     if isinstance(value, Decimal):
         return formats.number_format(value, getattr(field, "decimal_places", None))
     return str(formats.localize(timezone.template_localtime(value)))  # type: ignore[attr-defined]

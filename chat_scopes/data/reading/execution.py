@@ -21,8 +21,9 @@ MAX_CELL_CHARACTERS = 30_000
 CUT = f"... [cut after {MAX_CELL_CHARACTERS} characters]"
 # A result may have this many characters, and more for each row that is allowed.
 BASE_CHARACTERS, ROW_CHARACTERS = 6_000_000, 300
-# SQLite builds its values in our own process. A large query may hold many at once, so each of them must be smaller.
-SQLITE_VALUE_BYTES, SQLITE_SIZE_FOR_FULL_VALUES = 10_000_000, 40_000
+# SQLite builds its values in our own process, and cannot be interrupted amid one row's steps. So the more steps a query
+# has, the smaller each value must be. That bounds both its memory and how far it can overrun its time limit.
+SQLITE_VALUE_BYTES, SQLITE_STEPS_FOR_FULL_VALUES = 10_000_000, 40
 SQLITE_READS = {sqlite3.SQLITE_SELECT, sqlite3.SQLITE_FUNCTION, sqlite3.SQLITE_RECURSIVE}
 COPY = "_copy"  # With a number, the name of a copy of a source's rows.
 
@@ -36,7 +37,7 @@ class Run:
     columns: list[str]
     sources: list[Sql]  # The parts of `sql` that read real tables.
     sql_over_copies: str = ""  # For SQLite: `sql` with a copy in the place of each source.
-    size: int  # As `expressions` counts it.
+    steps: int  # As `expressions` counts it.
     max_rows: int
     seconds: float
 
@@ -126,7 +127,7 @@ def _on_sqlite(run: Run, connection: BaseDatabaseWrapper) -> Fetched:
         return sqlite3.SQLITE_OK if is_harmless or (action, table, column) in needed else sqlite3.SQLITE_DENY
 
     with ExitStack() as stack:
-        longest = SQLITE_VALUE_BYTES * SQLITE_SIZE_FOR_FULL_VALUES // max(run.size, SQLITE_SIZE_FOR_FULL_VALUES)
+        longest = SQLITE_VALUE_BYTES * SQLITE_STEPS_FOR_FULL_VALUES // max(run.steps, SQLITE_STEPS_FOR_FULL_VALUES)
         usual = raw.getlimit(sqlite3.SQLITE_LIMIT_LENGTH)
         stack.callback(raw.setlimit, sqlite3.SQLITE_LIMIT_LENGTH, usual)
         stack.callback(raw.setlimit, sqlite3.SQLITE_LIMIT_ATTACHED, raw.setlimit(sqlite3.SQLITE_LIMIT_ATTACHED, 0))

@@ -12,7 +12,7 @@ from datetime import datetime
 
 from sqlglot import exp
 
-from chat_scopes.data.reading import dialects, literals
+from chat_scopes.data.reading import dialects, literals, local_times, time_differences
 from chat_scopes.data.reading.dialects import MARIADB, POSTGRESQL, SQLITE, SqlDialect, bad_query
 from chat_scopes.data.reading.grammar import INFIX, LOCAL_ALREADY, OPERATORS, Node, as_text
 from chat_scopes.data.reading.names import Namespace, Value, choices, named
@@ -23,9 +23,11 @@ from chat_scopes.values.errors import Refused
 MAX_SIZE = 300_000
 MAX_SEARCHED_SIZE = 300
 GROWN_SIZE = 2000  # Of a value that can be as long as the database allows.
+ZONE_SIZE = 2000  # Of a zone's rules, as they are written for the two sides of a difference.
 # A search compares up to the product of its two texts' lengths. SQLite may do this many times its longest value.
 SEARCH_FACTOR = 10
 SHORT_TEXT = re.compile(f"'[^']{{0,{SEARCH_FACTOR}}}'")
+WRITTEN = "written"  # In the `meta` of an operand whose SQL was written ahead of its operation.
 
 NUMBER = re.compile(r"([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?")
 DOTTED_KEY = re.compile(r'[^$["][^"]*[.[][^"]*')  # A JSON key that an older SQLite would take for a path.
@@ -53,6 +55,7 @@ class ExpressionWriter(ABC):
         self.dialect = dialect
         self.now = now
         self.size = 0
+        self.steps = 0  # The nodes alone, without the sizes of texts and tables.
 
     @abstractmethod
     def subquery(self, node: Node, space: Namespace) -> str:
@@ -72,7 +75,12 @@ class ExpressionWriter(ABC):
             raise bad_query("The query is too complex. Split it into smaller ones.")
 
     def write(self, node: Node, space: Namespace) -> str:
+        if sql := node.meta.pop(WRITTEN, None):
+            return str(sql)
         self.grow(1)
+        self.steps += 1
+        if operands := time_differences.operands_of(node, self.dialect):
+            self._write_ahead(operands, space)
         if type(node) in OPERATORS[self.dialect.title]:
             return self._operation(node, space)
         if type(node) in CLOCK_NODES:
@@ -276,13 +284,24 @@ class ExpressionWriter(ABC):
         operator = OPERATORS[self.dialect.title][type(node)]
         if _is_negated(node):
             operator = {"IS": "IS NOT", "~": "!~", "~*": "!~*"}.get(operator, f"NOT {operator}")
+        before, left = self.size, self.write(node.this, space)
+        if isinstance(node, exp.Like | exp.ILike | exp.Glob):
+            pattern = self._searched(node.expression, space)
+            return f"{self._bounded(left, pattern, self.size - before)} {operator} {pattern}"
+        right = self.write(node.expression, space)
         if isinstance(node, exp.Add | exp.Sub) and self.dialect is not POSTGRESQL:
             self._refuse_sum_of_dates(node, space)
-        before, left = self.size, self.write(node.this, space)
-        if not isinstance(node, exp.Like | exp.ILike | exp.Glob):
-            return f"{left} {operator} {self.write(node.expression, space)}"
-        pattern = self._searched(node.expression, space)
-        return f"{self._bounded(left, pattern, self.size - before)} {operator} {pattern}"
+        return f"{left} {operator} {right}"
+
+    def _write_ahead(self, operands: list[Node], space: Namespace) -> None:
+        """Put the operands of a difference in UTC if they are times, which a subquery tells only once it is written."""
+        before, written = self.size, [self.write(each, space) for each in operands]
+        types = [self.type_of(each, space) for each in operands]
+        if time_differences.are_times(operands, types, self.dialect):
+            self.grow(self.size - before + ZONE_SIZE)  # Each may be written twice.
+            written = [local_times.in_utc(each, self.dialect, str(self.now.tzinfo)) for each in written]
+        for operand, sql in zip(operands, written, strict=True):
+            operand.meta[WRITTEN] = sql
 
     def _refuse_sum_of_dates(self, node: Node, space: Namespace) -> None:
         """SQLite would calculate with a date's year, and MariaDB with its digits."""

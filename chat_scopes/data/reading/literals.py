@@ -15,6 +15,7 @@ from sqlglot import exp
 
 from chat_scopes.data.reading.dialects import bad_query
 from chat_scopes.data.reading.grammar import Node
+from chat_scopes.data.reading.time_differences import CLOCK_UNITS
 
 TIMES = ("date", "datetime")
 COMPARISONS = (exp.EQ, exp.NEQ, exp.GT, exp.GTE, exp.LT, exp.LTE, exp.NullSafeEQ, exp.NullSafeNEQ, exp.Between, exp.In)
@@ -27,6 +28,8 @@ FUNCTION_TYPES = {
 PICKING = {"coalesce", "first_value", "greatest", "ifnull", "lag", "last_value", "lead", "least", "max", "min"}
 BOOLEANS = {"true": "1", "t": "1", "1": "1", "false": "0", "f": "0", "0": "0"}
 
+RESULT_TYPE = "result_type"  # In the `meta` of a subquery that has been written: the type of its first column.
+
 TypeOfColumn = Callable[[exp.Column], str | None]
 
 
@@ -38,6 +41,12 @@ def type_of(node: Node, of_column: TypeOfColumn) -> str | None:
             return of_column(node)
         case exp.Paren() | exp.Window() | exp.Filter():
             return type_of(node.this, of_column)
+        case exp.Subquery():
+            return node.meta.get(RESULT_TYPE)
+        case exp.Case():
+            return _shared_type(
+                [*(each.args["true"] for each in node.args["ifs"]), node.args.get("default")], of_column
+            )
         case exp.Cast():
             return CAST_TYPES.get(node.to.this.name)
         case exp.CurrentDate():
@@ -45,13 +54,20 @@ def type_of(node: Node, of_column: TypeOfColumn) -> str | None:
         case exp.CurrentTimestamp() | exp.Localtimestamp():
             return "datetime"
         case exp.Add() | exp.Sub() if isinstance(node.expression, exp.Interval) or node.expression.is_number:
-            return "datetime" if type_of(node.this, of_column) in TIMES else None
-        case exp.Anonymous(expressions=[_, moment]) if name == "date_trunc":
-            return "datetime" if type_of(moment, of_column) in TIMES else None
+            if (moved := type_of(node.this, of_column)) in TIMES:
+                return moved if node.expression.is_number else "datetime"
+        case exp.Anonymous(expressions=[unit, moment]) if name == "date_trunc":
+            if type_of(moment, of_column) in TIMES:
+                return "datetime" if unit.name.lower() in CLOCK_UNITS else "date"
         case exp.Anonymous() if name in PICKING:
-            types = {type_of(argument, of_column) for argument in node.expressions if not argument.is_number}
-            return types.pop() if len(types) == 1 else None
+            return _shared_type(node.expressions, of_column)
     return FUNCTION_TYPES.get(name)
+
+
+def _shared_type(options: list[Node | None], of_column: TypeOfColumn) -> str | None:
+    typed = [each for each in options if each and not (each.is_number or isinstance(each, exp.Null))]
+    types = {type_of(each, of_column) for each in typed}
+    return types.pop() if len(types) == 1 else None
 
 
 def expected_type(literal: Node, of_column: TypeOfColumn) -> str | None:

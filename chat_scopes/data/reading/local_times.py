@@ -1,4 +1,4 @@
-"""Puts stored times on the user's clock, inside a query.
+"""Puts stored times on the user's clock inside a query, and takes them off it again to subtract them.
 
 The zone's rules come from Python: MariaDB often has none, and PostgreSQL may lack a name that browsers use. The
 session's zone is left alone, since an access rule may depend on it.
@@ -10,6 +10,8 @@ from functools import lru_cache
 from zoneinfo import ZoneInfo
 
 from django.db.backends.base.base import BaseDatabaseWrapper
+
+from chat_scopes.data.reading.dialects import DIALECTS, POSTGRESQL, SQLITE, SqlDialect
 
 SQLITE_FUNCTION = "chat_scopes_in_zone"
 WEEK = 7 * 24 * 3600
@@ -25,13 +27,25 @@ def in_zone(sql: str, connection: BaseDatabaseWrapper, zone: ZoneInfo) -> str:
         sql, stored = f"({sql} AT TIME ZONE 'UTC')", "UTC"
     else:
         stored = connection.timezone_name
-    if stored == zone.key:
+    return _moved(sql, DIALECTS[connection.display_name], stored, zone.key)
+
+
+def in_utc(sql: str, dialect: SqlDialect, zone: str) -> str:
+    """The SQL for a time on the clocks of `zone`, in any form that the database reads, as a time in UTC."""
+    if dialect is SQLITE:
+        return _moved(f"strftime('%Y-%m-%d %H:%M:%f', {sql})", dialect, zone, "UTC")
+    time = f"CAST({sql} AS {'TIMESTAMP' if dialect is POSTGRESQL else 'DATETIME(6)'})"
+    return f"({_moved(time, dialect, zone, 'UTC')})"
+
+
+def _moved(sql: str, dialect: SqlDialect, stored: str, zone: str) -> str:
+    if stored == zone:
         return sql
-    if connection.vendor == "sqlite":
-        return f"{SQLITE_FUNCTION}({sql}, '{stored}', '{zone.key}')"
-    starts, shifts = _shifts(ZoneInfo(stored), zone)
+    if dialect is SQLITE:
+        return f"{SQLITE_FUNCTION}({sql}, '{stored}', '{zone}')"
+    starts, shifts = _shifts(ZoneInfo(stored), ZoneInfo(zone))
     seconds = ",".join(map(str, [0, *shifts]))
-    if connection.vendor == "postgresql":
+    if dialect is POSTGRESQL:
         bounds = ",".join(start.isoformat() for start in starts)
         return f"{sql} + ('{{{seconds}}}'::interval[])[width_bucket({sql}, '{{{bounds}}}'::timestamp[]) + 1]"
     bounds = ",".join(str((start - datetime.min + timedelta(days=366)) // timedelta(seconds=1)) for start in starts)

@@ -29,6 +29,7 @@ class Value:
     type: str | None = None  # As a column's, where it is known.
     column: Column | None = None  # The declared column whose values it holds unchanged.
     reading: Reading | None = None  # Set if it comes straight from a declared table.
+    steps: int = 1  # Like `size`, but only the number of nodes.
 
 
 @dataclass

@@ -58,7 +58,7 @@ def run_query(
         sql_over_copies=_filled(statement, copies, connection, dialect, zone)[0] if dialect is SQLITE else "",
         columns=[result.sql for result in statement.results],
         sources=list(rows_of.values()),
-        size=statement.size,
+        steps=statement.steps,
         max_rows=max_rows,
         seconds=conf().MAX_QUERY_SECONDS,
     )
@@ -73,7 +73,8 @@ def run_query(
             advice = "Filter earlier, give every join a condition, or ask for less."
             raise bad_query(f"The query was stopped after {run.seconds:g} seconds. {advice}") from None
         if execution.is_too_big(error):
-            raise bad_query("A text is too big to build or to search. Take a part of it with substr().") from None
+            advice = "Take a part of it with substr(), or write a simpler query."
+            raise bad_query(f"A text is too big to read, build or search. {advice}") from None
         raise bad_query(f"{dialect.title} refused the query: {_complaint(error, statement, sql)}") from None
 
     columns = [result.column for result in statement.results]

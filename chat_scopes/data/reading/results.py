@@ -9,6 +9,7 @@ from django.db.models.expressions import Col
 
 from chat_scopes.data.catalog import Catalog
 from chat_scopes.policy.hooks import url_of
+from chat_scopes.rendering.result_cells import duration_text
 from chat_scopes.values.query_results import Origin, QueryResult
 from chat_scopes.values.result_tables import ColumnType, ResultColumn, ResultTable
 from chat_scopes.values.text import as_text, jsonable
@@ -26,11 +27,13 @@ TYPES: dict[ColumnType, Any] = {
     "datetime": datetime,
     "date": date,
     "time": time,
+    "duration": timedelta,
 }
-# SQLite gives the dates and times that a query computes as text.
+# SQLite gives the dates and times that a query computes as text, and PostgreSQL an interval with months.
 WRITTEN_TYPES: dict[ColumnType, re.Pattern[str]] = {
     "date": re.compile(r"\d{4}-\d\d-\d\d"),
     "datetime": re.compile(r"\d{4}-\d\d-\d\d \d\d:\d\d:\d\d(\.\d+)?"),
+    "duration": re.compile(r"(-?\d+ (year|mon)s? ?){1,2}([-+]?\d+ days? ?)?([-+]?\d+:\d\d:[\d.]+)?"),
 }
 
 
@@ -102,8 +105,8 @@ def _cell(value: Any) -> Any:
     match value:
         case datetime():
             return value.replace(tzinfo=None).isoformat(" ")  # It is in the user's zone already.
-        case timedelta() if value < timedelta():
-            return f"-{-value}"  # Python would write an hour less than none as "-1 day, 23:00:00".
+        case timedelta():
+            return duration_text(value)
         case Decimal():
             return f"{value:f}"
         case float() if not Decimal(value).is_finite():

@@ -17,6 +17,7 @@ from chat_scopes.data.catalog import Catalog
 from chat_scopes.data.reading.dialects import AGGREGATES, MARIADB, POSTGRESQL, SQLITE, SqlDialect, bad_query
 from chat_scopes.data.reading.expressions import GROWN_SIZE, ExpressionWriter
 from chat_scopes.data.reading.grammar import Node, as_text, parse
+from chat_scopes.data.reading.literals import RESULT_TYPE
 from chat_scopes.data.reading.names import Namespace, Reading, Value, choices, named
 from chat_scopes.data.tables import Table
 
@@ -38,7 +39,7 @@ class Statement:
     parts: list[str | Reading]
     results: list[Value]
     names: dict[str, str]  # The model's name for each of ours.
-    size: int
+    steps: int
     needs_barrier: bool
 
     @property
@@ -65,7 +66,7 @@ def rewrite(sql: str, catalog: Catalog, dialect: SqlDialect, now: datetime, limi
     if dialect is SQLITE:  # Django would convert all of a UNION's values by the declared type of one side's column.
         text = f"SELECT {', '.join(f'+{result.sql}' for result in results)} FROM ({text})"
     parts = [writer.readings[int(part)] if place % 2 else part for place, part in enumerate(text.split(GAP))]
-    return Statement(parts, results, writer.names, writer.size, needs_barrier=not all(map(_is_plain, tree.walk())))
+    return Statement(parts, results, writer.names, writer.steps, needs_barrier=not all(map(_is_plain, tree.walk())))
 
 
 class QueryWriter(ExpressionWriter):
@@ -76,13 +77,16 @@ class QueryWriter(ExpressionWriter):
         self.names: dict[str, str] = {}
 
     def subquery(self, node: Node, space: Namespace) -> str:
-        return self.query(node, space)[0]
+        sql, results = self.query(node, space)
+        node.meta[RESULT_TYPE] = results[0].type
+        return sql
 
     def tables_with(self, column: str) -> list[str]:
         return self.catalog.tables_with(column)
 
     def use(self, value: Value) -> str:
         self.grow(value.size)
+        self.steps += value.steps - 1  # A mention is counted as a node already.
         if value.reading and value.column:
             value.reading.used[value.sql.rpartition(".")[2]] = value.column
         return value.sql
@@ -138,6 +142,7 @@ class QueryWriter(ExpressionWriter):
             replace(
                 one,
                 size=max(one.size, other.size),
+                steps=max(one.steps, other.steps),
                 type=one.type if one.type == other.type else None,
                 column=one.column if one.column == other.column else None,
             )
@@ -178,19 +183,13 @@ class QueryWriter(ExpressionWriter):
         if isinstance(item, exp.Star | exp.Column) and item.is_star:
             values = space.table(item.text("table")) if item.text("table") else space.unqualified
             return [replace(value, sql=self.use(value)) for value in values]
-        expression, before = item.unalias(), self.size
+        expression, size, steps = item.unalias(), self.size, self.steps
         sql = self.write(expression, space)
         if isinstance(plain := expression.unnest(), exp.Column):
             value = self.resolve(plain, space)
             return [replace(value, name=item.alias or value.name)]
-        return [
-            Value(
-                item.alias or as_text(expression, self.dialect),
-                sql,
-                self.size - before,
-                self.type_of(expression, space),
-            )
-        ]
+        name = item.alias or as_text(expression, self.dialect)
+        return [Value(name, sql, self.size - size, self.type_of(expression, space), steps=self.steps - steps)]
 
     def _distinct(self, node: Node, space: Namespace, results: list[Value]) -> str:
         distinct = node.args.get("distinct")
@@ -282,7 +281,7 @@ class QueryWriter(ExpressionWriter):
                 raise bad_query(f"USING needs a column {name} on both sides. Write JOIN ... ON.")
             conditions.append(f"{self.use(one)} = {self.use(other)}")
             either = Value(one.name, f"coalesce({one.sql}, {other.sql})", one.size + other.size, one.type)
-            shared.append({"FULL": either, "RIGHT": other}.get(side, one))
+            shared.append({"FULL": replace(either, steps=one.steps + other.steps), "RIGHT": other}.get(side, one))
             space.unqualified = [value for value in space.unqualified if value not in (one, other)]
         space.unqualified = [*shared, *space.unqualified]
         return " AND ".join(conditions)
@@ -333,10 +332,10 @@ class QueryWriter(ExpressionWriter):
 
     def _values(self, node: Node, space: Namespace) -> Written:
         """Written as a UNION, since each database names the columns of VALUES in its own way."""
-        before = self.size
+        size, steps = self.size, self.steps
         first, *others = [[self.write(cell, space) for cell in row.expressions] for row in node.expressions]
-        size = self.size - before
-        values = [Value(f"column{n}", self._name(f"column{n}"), size) for n in range(1, len(first) + 1)]
+        names = [f"column{n}" for n in range(1, len(first) + 1)]
+        values = [Value(name, self._name(name), self.size - size, steps=self.steps - steps) for name in names]
         rows = [[f"{cell} AS {value.sql}" for cell, value in zip(first, values, strict=True)], *others]
         if not values:
             raise self.misplaced(node)

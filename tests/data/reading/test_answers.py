@@ -9,8 +9,10 @@ import pytest
 from django.contrib.postgres.aggregates import ArrayAgg
 from django.db.models import Count, F, Q, Sum, Window
 from django.db.models.functions import Rank, TruncDay, Upper
+from django.utils import translation
 
 from chat_scopes.data.reading.results import bounded_table
+from chat_scopes.rendering.result_cells import shown_rows
 from chat_scopes.values.query_results import Origin
 from tests.data.reading.conftest import ask, catalog, rows
 from tests.site.depot.models import Client, Shipment, Specimen
@@ -251,10 +253,16 @@ def test_only_a_plain_field_has_labels_and_links(database, table):
     ]
 
 
-def test_a_negative_duration_has_one_sign(database, table):
-    Specimen.objects.create(span=timedelta(hours=-1))
+def test_a_duration_has_one_sign_and_is_shown_in_the_readers_language(database, table):
+    Specimen.objects.create(span=-timedelta(days=2, hours=1, milliseconds=500))
     tables = {"specimen": table(Specimen.objects.all(), "span")}
-    assert bounded_table(catalog(**tables), ask("SELECT span FROM specimen", **tables), 1000)["rows"] == [["-1:00:00"]]
+    found = bounded_table(catalog(**tables), ask("SELECT span FROM specimen", **tables), 1000)
+    assert found["rows"] == [["-2 days, 1:00:00.500000"]]
+    with translation.override("de"):
+        assert shown_rows(found)[0][0].text == "-2 Tage, 1:00:00,5"
+        if database.vendor == "postgresql":
+            found = bounded_table(catalog(), ask("SELECT age(DATE '2026-03-02', DATE '2025-01-01')"), 1000)
+            assert shown_rows(found)[0][0].text == "1 Jahr 2 Monate 1 Tag"
 
 
 def test_times_are_on_the_users_clock(database, table):
@@ -278,6 +286,48 @@ def test_times_are_on_the_users_clock(database, table):
 
     by_day = table(Shipment.objects.annotate(day=TruncDay("booked", tzinfo=UTC)), "day")
     assert rows("SELECT day FROM shipment WHERE id = 4", zone="Asia/Tokyo", shipment=by_day)[0][0].hour == 0
+
+
+# The hours from the time `a` to the time `b`.
+HOURS = {
+    "sqlite": [
+        "24 * (julianday({b}) - julianday({a}, 'localtime'))",
+        "(CAST(strftime('%s', {b}) AS INTEGER) - unixepoch({a})) / 3600",
+    ],
+    "postgresql": [
+        "extract(epoch FROM {b} - {a}) / 3600",
+        "(extract(epoch FROM {b}) - date_part('epoch', {a})) / 3600",
+    ],
+    "mysql": [
+        "timestampdiff(HOUR, {a}, {b})",
+        "time_to_sec(timediff({b}, {a})) / 3600",
+        "(to_seconds({b}) - to_seconds({a})) / 3600",
+    ],
+}
+DAYS = {
+    "sqlite": "julianday(date(b.booked)) - julianday(date(a.booked))",
+    "postgresql": "extract(day FROM date_trunc('day', b.booked) - date_trunc('day', a.booked))",
+    "mysql": "timestampdiff(DAY, a.booked, b.booked)",
+}
+
+
+def test_a_difference_across_a_change_of_the_clocks_is_the_time_that_passed(database):
+    """Berlin's clocks go from noon to noon in 23 hours."""
+    Shipment.objects.filter(id=1).update(booked=datetime(2026, 3, 28, 11, tzinfo=UTC))
+    Shipment.objects.filter(id=2).update(booked=datetime(2026, 3, 29, 10, tzinfo=UTC))
+    pairs = [
+        ("a.booked", "b.booked"),
+        ("(SELECT min(booked) FROM shipment)", "coalesce(b.booked, current_timestamp)"),
+        ("CAST('2026-03-28 12:00' AS DATETIME)", "CASE WHEN b.id = 2 THEN b.booked ELSE NULL END"),
+    ]
+    hours = [form.format(a=a, b=b) for form in HOURS[database.vendor] for a, b in pairs]
+    sql = f"""
+        WITH later AS (SELECT * FROM shipment WHERE id = 2)
+        SELECT {DAYS[database.vendor]}, {", ".join(hours)} FROM shipment a, later b WHERE a.id = 1
+    """
+    if database.vendor != "mysql":
+        sql = sql.replace("AS DATETIME", "AS TEXT" if database.vendor == "sqlite" else "AS TIMESTAMP")
+    assert [round(each, 3) for each in rows(sql, zone="Europe/Berlin")[0]] == [1] + [23] * len(hours)
 
 
 def test_times_of_a_site_without_zones_are_converted_from_its_own(database, settings):

@@ -87,6 +87,7 @@ REFUSED_BY_VENDOR = {
         "SELECT strftime('%B', due) FROM shipment": "does not know the pattern",
         "SELECT current_date - 7": "take the date for a number",
         "SELECT max(booked) - min(booked) FROM shipment": "julianday(a) - julianday(b)",
+        "SELECT (SELECT max(booked) FROM shipment) - 1": "take the date for a number",
         "SELECT abs(1, 2)": "SQLite refused the query: wrong number of arguments to function abs()",
     },
     "postgresql": {
@@ -221,6 +222,20 @@ def test_sqlite_is_never_long_inside_searches(database, table, monkeypatch):
     assert len(calls) <= 3
 
 
+def test_the_more_steps_a_row_takes_on_sqlite_the_shorter_its_values_must_be(database, table):
+    """SQLite cannot be interrupted between them."""
+    if database.vendor != "sqlite":
+        pytest.skip("The others work in their own processes.")
+    Specimen.objects.create(code="a", text="1" * 4_000_000)
+    specimen = table(Specimen.objects.all(), "code", "text")
+    piled = [f"SELECT {' + '.join([each] * 100)} FROM t0" for each in ("length(upper(a))", "(a = a)", "max(a)")]
+    doubled = "".join(f", t{n + 1}(a) AS (SELECT coalesce(a, a) FROM t{n})" for n in range(8)) + " SELECT a FROM t8"
+    for sql in (*piled, doubled):
+        assert "simpler query" in refusal(f"WITH t0(a) AS (SELECT text FROM specimen) {sql}", specimen=specimen)
+        assert rows(f"WITH t0(a) AS (SELECT code FROM specimen) {sql}", specimen=specimen)
+    assert rows("SELECT length(upper(text)) FROM specimen", specimen=specimen) == [[4_000_000]]
+
+
 def test_an_error_in_an_access_rule_quotes_no_hidden_value(database, table):
     if database.vendor != "postgresql":
         pytest.skip("The others read any text as a number.")
@@ -229,7 +244,7 @@ def test_an_error_in_an_access_rule_quotes_no_hidden_value(database, table):
 
 
 def test_the_database_refuses_what_the_other_layers_would_miss(database):
-    run = execution.Run(sql="", parameters=[], columns=["a"], sources=[], size=1, max_rows=5, seconds=5)
+    run = execution.Run(sql="", parameters=[], columns=["a"], sources=[], steps=1, max_rows=5, seconds=5)
     statements = {
         "sqlite": ["DELETE FROM depot_parcel", "SELECT secret FROM depot_client", "PRAGMA user_version = 1"],
         "postgresql": ["SELECT nextval('depot_parcel_id_seq') AS a"],
