@@ -82,7 +82,7 @@ def edition(templates: dict[str, str]) -> str:
     sources = [get_language(), templates]
     for name in templates.values():
         with suppress(Exception):  # A broken template is logged when it is rendered. Only Django's own have a source.
-            sources.append(get_template(name).template.source)
+            sources.append(get_template(name).template.source)  # type: ignore[attr-defined]
     return f"{zlib.crc32(repr(sources).encode()):08x}"
 
 
