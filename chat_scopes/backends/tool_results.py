@@ -4,6 +4,7 @@ from dataclasses import fields, is_dataclass
 from typing import Any
 
 from asgiref.sync import sync_to_async
+from django.core.exceptions import NON_FIELD_ERRORS, ValidationError
 from django.db.models import Manager, Model, QuerySet
 from django.db.models.query import RawQuerySet
 from django.utils.functional import Promise
@@ -76,3 +77,13 @@ def _without_files(item: Any, found: list[File]) -> Any:
     elif is_dataclass(item):
         copy = {field.name: _without_files(getattr(item, field.name, None), found) for field in fields(item)}
     return copy if len(found) > before else item
+
+
+def in_sentences(error: ValidationError) -> str:
+    """A `ValidationError` for a model: each message, after the name of its field if it has one."""
+    by_field = error.message_dict if hasattr(error, "error_dict") else {NON_FIELD_ERRORS: error.messages}
+    return " ".join(
+        message if name == NON_FIELD_ERRORS else f"{name}: {message}"
+        for name, messages in by_field.items()
+        for message in messages
+    )

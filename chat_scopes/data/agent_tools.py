@@ -15,9 +15,17 @@ from chat_scopes.data.reading.results import bounded_table
 from chat_scopes.policy import users
 from chat_scopes.rendering.result_charts import NotChartable, chart_of
 from chat_scopes.values import context_window
-from chat_scopes.values.context import ApprovalRequest, Decision, ToolCall, ToolResult, TurnContext
+from chat_scopes.values.context import (
+    CHANGE_TOOL,
+    QUERY_TOOL,
+    ApprovalRequest,
+    Decision,
+    ToolCall,
+    ToolResult,
+    TurnContext,
+)
 from chat_scopes.values.errors import Refused
-from chat_scopes.values.result_tables import CHANGE_TOOL, QUERY_TOOL, ResultTable
+from chat_scopes.values.query_results import ResultTable
 from chat_scopes.values.row_changes import RowChange
 
 MAX_ROWS = 100

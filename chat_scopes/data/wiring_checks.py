@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, suppress
 from difflib import get_close_matches
 from importlib.util import find_spec
+from inspect import signature
 from typing import Any, NoReturn
 
 from django.apps import apps
@@ -13,10 +14,11 @@ from django.contrib.auth.base_user import AbstractBaseUser
 from django.core.checks import CheckMessage, Error, Warning
 from django.db import DatabaseError, connections, router
 from django.db.models import ForeignObjectRel, ManyToManyField, Model, QuerySet
+from django.forms import BaseModelForm
 from django.utils.module_loading import import_string
 
 from chat_scopes.conf import TableSettings
-from chat_scopes.data.change_checks import check_changes
+from chat_scopes.data.admin_tables import model_admins, unfollowed_rules
 from chat_scopes.data.reading.dialects import DIALECTS
 from chat_scopes.data.tables import field_named, type_of
 from chat_scopes.policy.hooks import call_hook
@@ -45,7 +47,11 @@ def check_tables(where: str, declared: dict[str, TableSettings]) -> Iterator[Che
             problem = f"{place}['ACCESS'] gives a QuerySet of {sample.model._meta.label}."
             yield Error(problem, f"Return one of {model._meta.label}.", id="chat_scopes.E013")
         yield from _fields(f"{place}['FIELDS']", name, settings, models, sample)
-        yield from check_changes(place, model, settings)
+        for key in ("CHANGE", "ADD"):
+            if (action := getattr(settings, key)) and action.FORM:
+                yield from _form(f"{place}[{key!r}]['FORM']", action.FORM, model, settings)
+        if settings.ADMIN:
+            yield from _admin(place, model, settings)
     vendors = []
     with suppress(DatabaseError):  # To tell MariaDB from MySQL, Django asks the server.
         vendors = sorted({connections[router.db_for_read(model)].display_name for model in models.values()})
@@ -104,6 +110,38 @@ def _problem(table: str, field: Any, models: dict[str, type[Model]]) -> tuple[st
     elif not type_of(field):
         return f"and a {type(field).__name__} cannot be a column", ANNOTATE
     return None
+
+
+def _form(place: str, path: str, model: type[Model], settings: TableSettings) -> Iterator[Error]:
+    if settings.ADMIN:
+        yield Error(f"{place} is given together with ADMIN.", "The ModelAdmin's form is used.", id="chat_scopes.E015")
+        return
+    hint = f"Name a ModelForm of {model._meta.label}, or leave FORM out for a form of FIELDS."
+    try:
+        form = import_string(path)
+    except ImportError as error:
+        yield Error(f"{place} cannot be imported: {error}", hint, id="chat_scopes.E015")
+        return
+    of_model = form._meta.model if isinstance(form, type) and issubclass(form, BaseModelForm) else None
+    if of_model is None or of_model._meta.concrete_model is not model._meta.concrete_model:
+        yield Error(f"{place} is not a ModelForm of that table's model.", hint, id="chat_scopes.E015")
+        return
+    for name, each in signature(form).parameters.items():
+        is_needed = each.default is each.empty and each.kind not in (each.VAR_POSITIONAL, each.VAR_KEYWORD)
+        if is_needed and name not in ("data", "instance", "user"):
+            hint = "A form is given only data, instance and user. Write a subclass that needs no more."
+            yield Error(f"{place} needs the argument {name!r}.", hint, id="chat_scopes.E015")
+
+
+def _admin(place: str, model: type[Model], settings: TableSettings) -> Iterator[Error]:
+    found = model_admins(model) if apps.is_installed("django.contrib.admin") else []
+    if len(found) != 1:
+        where = "several admin sites, and not with the default one" if found else "no admin site"
+        hint = "Register it with one site, or give ACCESS and FIELDS in place of ADMIN."
+        yield Error(f"{place} has ADMIN, but its model is registered with {where}.", hint, id="chat_scopes.E016")
+        return
+    for problem, hint in unfollowed_rules(found[0], settings):
+        yield Error(f"{place}: {problem}", hint, id="chat_scopes.E017")
 
 
 def _sample(settings: TableSettings) -> QuerySet[Any] | None:

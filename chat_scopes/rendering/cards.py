@@ -16,7 +16,7 @@ from django.utils.translation import get_language, gettext_lazy
 
 from chat_scopes.conf import ToolSettings, conf
 from chat_scopes.rendering import data_cards
-from chat_scopes.values.result_tables import HAND_OVER_TOOL
+from chat_scopes.values.context import HAND_OVER_TOOL
 from chat_scopes.values.shapes import ChatMessage, Page, Part, ToolPart
 from chat_scopes.values.text import storable
 from chat_scopes.values.tracebacks import for_log

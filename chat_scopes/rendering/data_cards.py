@@ -10,7 +10,8 @@ from django.utils.translation import gettext_lazy as _
 from chat_scopes.conf import ToolSettings
 from chat_scopes.rendering.result_cells import shown_rows
 from chat_scopes.rendering.result_charts import NotChartable, chart_of
-from chat_scopes.values.result_tables import CHANGE_TOOL, QUERY_TOOL, table_in
+from chat_scopes.values.context import CHANGE_TOOL, QUERY_TOOL
+from chat_scopes.values.query_results import table_in
 from chat_scopes.values.shapes import ToolPart
 
 TOOLS = {QUERY_TOOL: ToolSettings(LABEL=_("Look up data")), CHANGE_TOOL: ToolSettings(LABEL=_("Change data"))}

@@ -14,7 +14,7 @@ from django.utils.formats import get_format, localize, number_format
 from django.utils.translation import gettext as _
 from django.utils.translation import ngettext_lazy
 
-from chat_scopes.values.result_tables import ResultColumn, ResultTable
+from chat_scopes.values.query_results import ResultColumn, ResultTable
 
 MOST_PLACES = 6
 MOST_DIGITS = 12  # A number with more of both was computed, as an average is.

@@ -6,7 +6,7 @@ from typing import Any
 
 from chat_scopes.rendering import charts
 from chat_scopes.rendering.result_cells import as_number, number_writer, written
-from chat_scopes.values.result_tables import ResultTable
+from chat_scopes.values.query_results import ResultTable
 
 MOST_LYING_BARS = 30
 

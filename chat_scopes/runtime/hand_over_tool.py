@@ -11,9 +11,8 @@ from chat_scopes import signals
 from chat_scopes.models import Conversation, HandOver, Turn
 from chat_scopes.policy import people, roles, scopes, users
 from chat_scopes.store import database, hand_overs, locking
-from chat_scopes.values.context import Decision, ToolCall, ToolResult, TurnContext
+from chat_scopes.values.context import HAND_OVER_TOOL, Decision, ToolCall, ToolResult, TurnContext
 from chat_scopes.values.errors import Refused, denied
-from chat_scopes.values.result_tables import HAND_OVER_TOOL
 from chat_scopes.values.text import storable
 
 MAX_REASON = 2000

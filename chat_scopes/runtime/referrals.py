@@ -14,9 +14,8 @@ from chat_scopes.models import Job
 from chat_scopes.policy import people
 from chat_scopes.runtime.pools import through_outages
 from chat_scopes.store import jobs
-from chat_scopes.values.context import TurnContext
+from chat_scopes.values.context import CHANGE_TOOL, TurnContext
 from chat_scopes.values.errors import Refused
-from chat_scopes.values.result_tables import CHANGE_TOOL
 from chat_scopes.values.text import storable
 
 MAX_NAMED = 20  # In a call's part. Any other approver can decide it too.

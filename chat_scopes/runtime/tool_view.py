@@ -7,8 +7,7 @@ from chat_scopes.conf import conf
 from chat_scopes.models import Job
 from chat_scopes.policy.hooks import await_hook, hook
 from chat_scopes.policy.scopes import get_kind
-from chat_scopes.values.context import TurnContext
-from chat_scopes.values.result_tables import QUERY_TOOL
+from chat_scopes.values.context import QUERY_TOOL, TurnContext
 from chat_scopes.values.text import as_text, jsonable
 from chat_scopes.values.tracebacks import for_log
 

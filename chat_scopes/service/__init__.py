@@ -12,11 +12,10 @@ from chat_scopes.service.file_transfers import upload
 from chat_scopes.service.following import follow
 from chat_scopes.service.inbox import list_conversations
 from chat_scopes.service.personal_data import Erased, Exported, erase_user, export_user
-from chat_scopes.service.querying import query
-from chat_scopes.service.reverting import undo
 from chat_scopes.service.schedules import get_task as get_task
 from chat_scopes.service.sending import Receipt, send, withdraw
 from chat_scopes.service.sharing import list_members, share, unshare
+from chat_scopes.service.site_data import query, undo
 from chat_scopes.service.steering import steer
 from chat_scopes.service.stopping import aforce_unlock, await_turn, force_unlock, owning_turn, wait
 from chat_scopes.service.taking_over import pause_agent, resume_agent

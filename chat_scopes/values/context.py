@@ -11,6 +11,11 @@ from chat_scopes.values.file_contents import Attachment
 Provenance = Literal["search", "page", "browser"]
 CutReason = Literal["length", "filtered", "dropped"]
 
+# The tools that the package gives an agent.
+QUERY_TOOL = "query_data"
+CHANGE_TOOL = "change_data"
+HAND_OVER_TOOL = "hand_over"
+
 MAX_COST = 10**8  # More dollars than this do not fit a usage row.
 
 

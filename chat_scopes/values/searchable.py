@@ -5,7 +5,7 @@ from typing import Any
 
 from chat_scopes.values import privacy
 from chat_scopes.values.folding import fold
-from chat_scopes.values.result_tables import table_in
+from chat_scopes.values.query_results import table_in
 from chat_scopes.values.shapes import text_of
 
 SHOWN_KEYS = {"file": ("name",), "source": ("title", "url")}

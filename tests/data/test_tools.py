@@ -18,7 +18,7 @@ from pydantic_ai.models.function import DeltaToolCall, FunctionModel
 
 from chat_scopes import ApprovalRequest, ToolCall, TurnContext, service
 from chat_scopes.models import Conversation, Job
-from chat_scopes.service import result_downloads, sending
+from chat_scopes.service import sending, site_data
 from chat_scopes.testing import ScriptedModel, call
 from chat_scopes.toolsets import data_tools
 from tests.docs.manual import blocks
@@ -218,7 +218,7 @@ def test_a_download_has_what_its_author_may_see_now(chat, client, user, stranger
 
     Client.objects.update(reader="bruno")
     Shipment.objects.create(client=shipment.client, reader="alice")
-    monkeypatch.setattr(result_downloads, "MAX_ROWS", 1)
+    monkeypatch.setattr(site_data, "MAX_DOWNLOADED_ROWS", 1)
     response = download(client, chat, part)
     assert "Acme" not in response.text and "result-first-1-rows.csv" in response["Content-Disposition"]
     assert download(client, chat, query(chat, "SELECT nothing")).status_code == 404

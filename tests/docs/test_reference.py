@@ -16,7 +16,7 @@ from chat_scopes import TurnContext, checks
 from chat_scopes.admin import mixin
 from chat_scopes.backends.pydantic_ai.state import FORMAT
 from chat_scopes.conf import KindSettings, Settings
-from chat_scopes.data import change_checks, wiring_checks
+from chat_scopes.data import wiring_checks
 from chat_scopes.models import Usage
 from chat_scopes.runtime import pools
 from chat_scopes.transports import frames
@@ -42,7 +42,7 @@ def test_every_setting_is_listed_once_with_its_default(model, headings):
 
 
 def test_every_system_check_is_listed():
-    source = "".join(map(inspect.getsource, (checks, mixin, change_checks, wiring_checks)))
+    source = "".join(map(inspect.getsource, (checks, mixin, wiring_checks)))
     ids = set(re.findall(r"chat_scopes\.([EW]\d{3})", source))
     assert first_column("settings.md", "System checks") == sorted(ids)
 

@@ -14,7 +14,7 @@ from langgraph.types import Interrupt
 
 from chat_scopes.backends.langgraph.progress import INTERRUPTED, Position
 from chat_scopes.backends.langgraph.structure import CALL_TASK, wrapping_tool_nodes
-from chat_scopes.values.form_errors import in_sentences
+from chat_scopes.backends.tool_results import in_sentences
 
 
 def adapted(graph: Any, position: Position | None, unmerged: list[BaseMessage]) -> Any:
@@ -48,7 +48,7 @@ def adapted(graph: Any, position: Position | None, unmerged: list[BaseMessage]) 
                     return await run_call(own, request)
 
                 try:
-                    return await (run if is_alone else task(run, name=CALL_TASK))()
+                    return await (run if is_alone else task(name=CALL_TASK)(run))()
                 except GraphInterrupt as waiting:  # The other calls go on, and may wait too.
                     interrupts.extend(waiting.args[0])
                     return []

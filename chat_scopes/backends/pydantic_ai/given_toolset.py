@@ -6,8 +6,7 @@ from pydantic_ai import ApprovalRequired, FunctionToolset, RunContext, Tool, Too
 
 from chat_scopes.backends.base import GivenTools
 from chat_scopes.conf import conf
-from chat_scopes.values.context import ApprovalRequest, ToolCall, TurnContext
-from chat_scopes.values.result_tables import CHANGE_TOOL
+from chat_scopes.values.context import CHANGE_TOOL, ApprovalRequest, ToolCall, TurnContext
 
 
 async def as_toolset(tools: GivenTools, context: TurnContext) -> FunctionToolset[Any]:

@@ -20,10 +20,10 @@ from chat_scopes.backends import metering, tool_results
 from chat_scopes.backends.base import Approvers, Emit, Paused
 from chat_scopes.backends.events import AskedQuestion, CallEnded, CallRaised, CallStarted, Event, ResultShortened
 from chat_scopes.backends.pydantic_ai import sizes, sources
+from chat_scopes.backends.tool_results import in_sentences
 from chat_scopes.values import context_window
 from chat_scopes.values.context import Cited
 from chat_scopes.values.error_texts import ErrorText
-from chat_scopes.values.form_errors import in_sentences
 from chat_scopes.values.shapes import Failure
 from chat_scopes.values.text import storable_values
 

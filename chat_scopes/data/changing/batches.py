@@ -25,9 +25,8 @@ from chat_scopes.policy import scopes, users
 from chat_scopes.store import batch_states
 from chat_scopes.store.database import OUTAGE
 from chat_scopes.store.leases import LeaseLost
-from chat_scopes.values.context import TurnContext
+from chat_scopes.values.context import CHANGE_TOOL, TurnContext
 from chat_scopes.values.errors import Refused, invalid
-from chat_scopes.values.result_tables import CHANGE_TOOL
 from chat_scopes.values.row_changes import BATCH_KEY, Action, ChangeBatch, RowChange
 from chat_scopes.values.shapes import wire_id
 from chat_scopes.values.text import jsonable

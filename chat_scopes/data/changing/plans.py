@@ -13,6 +13,7 @@ from django.core.exceptions import ValidationError
 from django.db.models import Model
 from django.urls import NoReverseMatch
 
+from chat_scopes.backends.tool_results import in_sentences
 from chat_scopes.data.catalog import Catalog
 from chat_scopes.data.changing import row_forms
 from chat_scopes.data.changing.admin_editor import editor_of
@@ -20,7 +21,6 @@ from chat_scopes.data.changing.editors import Editor
 from chat_scopes.data.changing.row_deletions import Cascade, cascade_of, key_of
 from chat_scopes.data.changing.row_values import from_json, read_values, seen_keys, to_json
 from chat_scopes.values.errors import Refused
-from chat_scopes.values.form_errors import in_sentences
 from chat_scopes.values.row_changes import Action, RowChange, Step
 
 MAX_PROBLEMS = 10

@@ -8,9 +8,9 @@ from django.core.exceptions import NON_FIELD_ERRORS, ValidationError
 from django.db.models import Model
 from django.utils.datastructures import MultiValueDict
 
+from chat_scopes.backends.tool_results import in_sentences
 from chat_scopes.data.changing.editors import Editor
 from chat_scopes.data.changing.row_values import from_json, related_rows
-from chat_scopes.values.form_errors import in_sentences
 from chat_scopes.values.row_changes import Action
 
 

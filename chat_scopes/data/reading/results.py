@@ -10,8 +10,7 @@ from django.db.models.expressions import Col
 from chat_scopes.data.catalog import Catalog
 from chat_scopes.policy.hooks import url_of
 from chat_scopes.rendering.result_cells import duration_text
-from chat_scopes.values.query_results import Origin, QueryResult
-from chat_scopes.values.result_tables import ColumnType, ResultColumn, ResultTable
+from chat_scopes.values.query_results import ColumnType, Origin, QueryResult, ResultColumn, ResultTable
 from chat_scopes.values.text import as_text, jsonable
 
 SHORTEST_CUT_TEXT = 200

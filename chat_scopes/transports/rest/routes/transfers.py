@@ -6,7 +6,7 @@ from uuid import UUID
 from django.http import FileResponse, HttpRequest
 
 from chat_scopes.policy.users import CheckedUser
-from chat_scopes.service import file_transfers, result_downloads
+from chat_scopes.service import file_transfers, site_data
 from chat_scopes.service.access import ScopeRef
 from chat_scopes.transports import hang_ups
 from chat_scopes.transports.downloads import CsvResponse, file_response
@@ -37,7 +37,7 @@ def download_file(user: CheckedUser, file_id: UUID, request: HttpRequest, query:
 @route("GET", CONVERSATION + "results/<uuid:tool_call_id>/", paced=True)
 def download_result(user: CheckedUser, conversation_id: UUID, tool_call_id: UUID) -> CsvResponse:
     """Run the query of a call of `query_data` again, and give all its rows as CSV."""
-    return CsvResponse(*result_downloads.download(user, conversation_id, tool_call_id))
+    return CsvResponse(*site_data.download(user, conversation_id, tool_call_id))
 
 
 @route("DELETE", "files/<uuid:file_id>/", 204)

@@ -5,7 +5,7 @@ from uuid import UUID
 from pydantic import StrictBool
 
 from chat_scopes.policy.users import CheckedUser
-from chat_scopes.service import approvals, branching, reverting, steering, stopping
+from chat_scopes.service import approvals, branching, site_data, steering, stopping
 from chat_scopes.transports.rest.operations import CONVERSATION, Operations, Started
 from chat_scopes.values.shapes import Shape, Stopped
 
@@ -76,4 +76,4 @@ def answer_question(user: CheckedUser, conversation_id: UUID, tool_call_id: str,
 @route("POST", CONVERSATION + "changes/<str:tool_call_id>/undo/", 204)
 def undo(user: CheckedUser, conversation_id: UUID, tool_call_id: str) -> None:
     """Take back the changes that a call made to the site's data. 409 if that is done or no longer possible."""
-    reverting.undo(user, conversation_id, tool_call_id)
+    site_data.undo(user, conversation_id, tool_call_id)
