@@ -159,7 +159,7 @@ def _no_other_models(model: Any) -> Iterator[None]:
         if isinstance(model, FunctionModel | TestModel):
             stack.enter_context(override_allow_model_requests(False))
             if find_spec("langchain_core"):
-                from chat_scopes.backends.langgraph.stand_in import answering_for_all_models
+                from chat_scopes.backends.langgraph.scripted_models import answering_for_all_models
 
                 script = model if isinstance(model, ScriptedModel) else ScriptedModel()
                 stack.enter_context(answering_for_all_models(script._next_step))

@@ -9,7 +9,7 @@ from chat_scopes import signals
 from chat_scopes.backends.tool_guard import NotApproved
 from chat_scopes.conf import conf
 from chat_scopes.data.catalog import Catalog
-from chat_scopes.data.changing import batches, visibility
+from chat_scopes.data.changing import approver_rights, batches
 from chat_scopes.models import Job
 from chat_scopes.policy import people
 from chat_scopes.runtime.pools import through_outages
@@ -31,7 +31,7 @@ def may_decide(approver: Any, author: Any, kind: str, call: Job, conversation_id
     if not call.batch:  # Nothing tells which rows the bare arguments of `change_data` reveal.
         return not asks_by_itself(kind, call.name)
     data = conf().SCOPES[kind].DATA
-    return visibility.may_see(Catalog(approver, data), Catalog(author, data), call.batch, conversation_id)
+    return approver_rights.may_see(Catalog(approver, data), Catalog(author, data), call.batch, conversation_id)
 
 
 class Referrals:

@@ -12,7 +12,7 @@ from chat_scopes.backends import wiring
 from chat_scopes.models import Conversation, Probe, Turn
 from chat_scopes.policy.hooks import call_hook, hook
 from chat_scopes.policy.scopes import get_kind
-from chat_scopes.runtime import failures, succession, workers
+from chat_scopes.runtime import failures, follow_up_turns, workers
 from chat_scopes.runtime.agent_call import AgentCall
 from chat_scopes.runtime.background import BackgroundLoop
 from chat_scopes.runtime.draft import Draft, Ticker
@@ -79,12 +79,12 @@ class Runner:
 
     def end(self, turn: Turn, ending: Ending, *, if_expired: bool = False) -> None:
         """End a turn, wherever it runs, and start the one that follows it, if its actor may have one."""
-        if following := succession.end(turn, ending, if_expired=if_expired):
+        if following := follow_up_turns.end(turn, ending, if_expired=if_expired):
             self.dispatch(following.pk)
 
     def release_queue(self, conversation: Conversation) -> None:
         """Start the turn for a queue of several authors, which no running turn is ahead of."""
-        if following := succession.release_queue(conversation):
+        if following := follow_up_turns.release_queue(conversation):
             self.dispatch(following.pk)
 
     def choose_model(self, context: TurnContext, picked: Any = None) -> Any:

@@ -15,7 +15,7 @@ from chat_scopes.service.access import ConversationId
 from chat_scopes.service.approvals import act_on_replies_so_far
 from chat_scopes.service.file_transfers import FileId, attach
 from chat_scopes.service.starting import Start, check_idle, check_only_own_leave, starting, starting_in
-from chat_scopes.store import branches, effects, jobs, queues
+from chat_scopes.store import branches, jobs, queues, side_effects
 from chat_scopes.store.files import ids_in
 from chat_scopes.values.errors import Refused, denied
 from chat_scopes.values.grants import Cause
@@ -106,13 +106,13 @@ def _resume_after_calls(start: Start, position: int, *, repeat: bool) -> UUID | 
     """If the answers from this position on ran tools and then broke, go on from there, so that none runs again."""
     last = _last_turn(start.conversation)
     broke = last and (last.status in BROKEN or last.cut_short == "dropped")
-    if last and broke and effects.acted_since(start.conversation, position):
+    if last and broke and side_effects.acted_since(start.conversation, position):
         return _carry_on(start, last, Turn.Trigger.RESUME, repeat=repeat)
     return None
 
 
 def _carry_on(start: Start, last: Turn, trigger: Turn.Trigger, *, repeat: bool) -> UUID:
-    if not repeat and effects.would_repeat_calls(start.conversation):
+    if not repeat and side_effects.would_repeat_calls(start.conversation):
         sentence = _("This agent cannot pick up where it stopped, so it may do again what its tools have already done.")
         raise Refused("would_repeat", sentence)
     return start.begin(trigger, follows=last).turn.uuid

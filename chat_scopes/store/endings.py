@@ -10,7 +10,7 @@ from django.utils import timezone
 from chat_scopes import signals
 from chat_scopes.conf import conf
 from chat_scopes.models import Conversation, Job, Message, Task, Turn
-from chat_scopes.store import branches, effects, jobs, leases, members, queues, turns, withdrawals
+from chat_scopes.store import branches, jobs, leases, members, queues, side_effects, turns, withdrawals
 from chat_scopes.store.locking import changing
 from chat_scopes.store.queues import Admissions
 from chat_scopes.values.error_texts import ErrorText
@@ -178,7 +178,7 @@ def _close_calls(conversation: Conversation, turn: Turn, ending: Ending, parts: 
 
 def _should_continue(conversation: Conversation, ended: Turn) -> bool:
     may_continue = ended.status == Status.INTERRUPTED and ended.crashes < conf().MAX_CONTINUATIONS
-    return may_continue and not conversation.agent_paused and not effects.would_repeat_calls(conversation)
+    return may_continue and not conversation.agent_paused and not side_effects.would_repeat_calls(conversation)
 
 
 def _should_answer_queue(conversation: Conversation, ended: Turn) -> bool:
@@ -190,7 +190,7 @@ def _should_answer_queue(conversation: Conversation, ended: Turn) -> bool:
         return False
     if ended.status in WAITING:  # Its calls have just been declined if its actor can no longer write.
         return bool(conversation.team_version) and not jobs.awaits_decision(conversation)
-    if ended.status == Status.INTERRUPTED and effects.would_repeat_calls(conversation):
+    if ended.status == Status.INTERRUPTED and side_effects.would_repeat_calls(conversation):
         return False
     if ended.stop_version is None or ended.steered or queues.has_others(conversation, ended.actor_id):
         return True
@@ -205,7 +205,7 @@ def _settle(conversation: Conversation, ended: Turn) -> None:
     failed = ended.status in (Status.FAILED, Status.INTERRUPTED)
     if failed and ended.replaces_id:
         position = branches.position_of_version(ended.replaces_id)
-        if not effects.acted_since(conversation, position):
+        if not side_effects.acted_since(conversation, position):
             with branches.ahead_of_queue(conversation):
                 branches.select(conversation, ended.replaces_id, position)
     if ended.scheduled:

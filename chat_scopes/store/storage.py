@@ -14,7 +14,7 @@ from django.core.files import File
 from django.core.files.storage import FileSystemStorage
 
 from chat_scopes.models import Discard
-from chat_scopes.store import folders
+from chat_scopes.store import storage_folders
 from chat_scopes.store.database import after_commit, atomic, before_waiting, key_batches
 from chat_scopes.values.errors import unavailable
 from chat_scopes.values.file_contents import Form
@@ -30,7 +30,7 @@ SEARCH_MS = 7 * 24 * 60 * MINUTE
 
 def open_file(name: str) -> IO[bytes]:
     """Raises `FileNotFoundError` if the storage has lost the file, and `OSError` for any other failure."""
-    storage, file = folders.holding(name), None
+    storage, file = storage_folders.holding(name), None
     before_waiting()
     try:
         file = storage.open(name, "rb")
@@ -47,7 +47,7 @@ def open_file(name: str) -> IO[bytes]:
 
 def fetch(name: str) -> IO[bytes]:
     """Open a file on the local disk, where a slow reader meets no failure of the storage and takes no memory."""
-    if isinstance(folders.configured(), FileSystemStorage):
+    if isinstance(storage_folders.configured(), FileSystemStorage):
         return open_file(name)
     with open_file(name) as remote, ExitStack() as unless_copied:
         local = unless_copied.enter_context(TemporaryFile())
@@ -61,7 +61,7 @@ def fetch(name: str) -> IO[bytes]:
 def saving(paths: Mapping[Form, Path], owner_id: Any) -> Iterator[dict[Form, str]]:
     """Save local files and give their names. They are deleted again unless the block commits a call of `keep`."""
     # No extension, so that a web server which serves the storage by mistake does not take one for a page.
-    names = {form: f"{folders.FOLDER}/{secrets.token_hex(20)}" for form in paths}
+    names = {form: f"{storage_folders.FOLDER}/{secrets.token_hex(20)}" for form in paths}
     with atomic():
         _list(names.values(), owner_id, now_ms() + SAVE_MS)
     try:
@@ -84,7 +84,7 @@ def discard(names: Collection[str], owner_id: Any) -> None:
 
 
 def delete_due(**only: str) -> None:
-    folders.remember_own()
+    storage_folders.remember_own()
     due = Discard.objects.filter(due_at__lte=now_ms(), **only)
     for keys in key_batches(due):
         batch = due.filter(pk__in=keys)
@@ -107,7 +107,7 @@ def _list(names: Collection[str], owner_id: Any, due_at: int) -> None:
 
 
 def _save(name: str, path: Path) -> str:
-    storage = folders.for_new_files()
+    storage = storage_folders.for_new_files()
     before_waiting()
     try:
         with path.open("rb") as content:
@@ -126,9 +126,9 @@ def _delete(names: Collection[str], *, saved_here: bool = False) -> bool:
     deleted, worked = [], True
     for name in names:
         try:
-            storage = folders.holding(name)
+            storage = storage_folders.holding(name)
             before_waiting()
-            if saved_here or folders.is_in_sight(storage, name):
+            if saved_here or storage_folders.is_in_sight(storage, name):
                 storage.delete(name)
                 deleted.append(name)
         except Exception as error:

@@ -21,7 +21,7 @@ from chat_scopes.store import deletion, figures, files, leases, probes, storage
 from chat_scopes.store.database import OUTAGE, key_batches, unlocked, with_connection
 from chat_scopes.store.endings import Ending
 from chat_scopes.upkeep import due_tasks, orphans
-from chat_scopes.upkeep.lookout import DUE_TASK, EXPIRED_TURN, PROBE, Lookout
+from chat_scopes.upkeep.pending_work import DUE_TASK, EXPIRED_TURN, PROBE, Lookout
 from chat_scopes.values.error_texts import ErrorText
 from chat_scopes.values.shapes import WAITING
 

@@ -3,7 +3,7 @@
 import pytest
 
 from chat_scopes.rendering import render
-from chat_scopes.rendering.dialect import Dialect
+from chat_scopes.rendering.parsers import Dialect
 from chat_scopes.rendering.steps import Budget, OverBudget
 
 

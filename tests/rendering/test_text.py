@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from chat_scopes.rendering import code, render
-from chat_scopes.rendering.markup import TAGS, allowed
+from chat_scopes.rendering.allowed_html import TAGS, allowed
 
 from .support import Client, Page
 

@@ -15,10 +15,10 @@ from chat_scopes.backends.langgraph.checkpoints import Checkpoints, Rewrite
 from chat_scopes.backends.langgraph.interrupts import WaitingRow, is_declined
 from chat_scopes.backends.langgraph.model_replies import ModelReply, Replies
 from chat_scopes.backends.langgraph.progress import INTERRUPTED, GraphProgress, Position
-from chat_scopes.backends.langgraph.review import Review
+from chat_scopes.backends.langgraph.rejected_replies import Review
 from chat_scopes.backends.langgraph.state import NOT_RUN, Record, StartingPoint, answer_in, repaired
 from chat_scopes.backends.langgraph.structure import Structure, is_within, namespace_of
-from chat_scopes.backends.langgraph.tools import ToolRows, result_in
+from chat_scopes.backends.langgraph.tool_rows import ToolRows, result_in
 from chat_scopes.values.context import CutReason, CutShort, Source
 from chat_scopes.values.file_contents import File
 from chat_scopes.values.text import tokens_in

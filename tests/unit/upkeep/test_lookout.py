@@ -8,7 +8,7 @@ from django.db import connection
 from chat_scopes import service
 from chat_scopes.models import Conversation, Probe, Task, Turn
 from chat_scopes.runtime import process
-from chat_scopes.upkeep import lookout, rounds
+from chat_scopes.upkeep import pending_work, rounds
 from chat_scopes.values.timing import now_ms
 
 SECONDS = {"recovery": process.RECOVERY_SECONDS, "tasks": process.TASKS_SECONDS, "cleanup": process.CLEANUP_SECONDS}
@@ -19,7 +19,7 @@ def let_pass(db, monkeypatch):
     """Run upkeep's jobs as their threads would in this many seconds, and return the statements that they made."""
     jobs, clock = {}, SimpleNamespace(now=0)
     monkeypatch.setattr(process.current(), "start", lambda **given: jobs.update(given))
-    monkeypatch.setattr(lookout, "time", SimpleNamespace(monotonic=lambda: clock.now))
+    monkeypatch.setattr(pending_work, "time", SimpleNamespace(monotonic=lambda: clock.now))
     rounds.start()
 
     def let_pass(seconds):
