@@ -7,12 +7,21 @@ import django
 from django.core.management.color import no_style
 from django.db import connection, connections, transaction
 from django.db.migrations.executor import MigrationExecutor
+from django.db.migrations.loader import MigrationLoader
+
+
+def migrate_to(*targets):
+    """Return the models as they are then. On an empty database, `migrate` cannot stop within a squashed migration."""
+    executor = MigrationExecutor(connection)
+    executor.loader = MigrationLoader(connection, replace_migrations=False)
+    return executor.migrate(targets).apps
+
 
 if __name__ == "__main__":
     django.setup()
     applied = list(MigrationExecutor(connections["release"]).loader.applied_migrations)
     newest = dict(sorted(applied))
-    tables = MigrationExecutor(connection).migrate(list(newest.items())).apps.get_models(include_auto_created=True)
+    tables = migrate_to(*newest.items()).get_models(include_auto_created=True)
     with connection.constraint_checks_disabled(), transaction.atomic():
         for table in tables:
             table._base_manager.bulk_create(list(table._base_manager.using("release")))

@@ -10,6 +10,8 @@ from decimal import Decimal
 from importlib import import_module
 
 import pytest
+from django.db.migrations.autodetector import MigrationAutodetector
+from django.db.migrations.loader import MigrationLoader
 
 from tests.support.person import Person
 from tests.support.process import output_of
@@ -163,6 +165,13 @@ def test_the_second_releases_rows_open_whole_and_carry_on(server, tmp_path):
 
         assert person.tab().load(ids["approval"]).ask("Never mind.") == "ok"
         assert person.stored(ids["approval"])[1]["parts"][0]["state"] == "denied"
+
+
+def test_an_upgraded_database_has_the_models_of_a_new_one():
+    loader = MigrationLoader(None, replace_migrations=False)
+    ((squashed, migration),) = loader.replacements.items()
+    old, new = loader.project_state(migration.replaces[-1]), loader.project_state(squashed)
+    assert "chat_scopes" not in MigrationAutodetector(old, new).changes(loader.graph)
 
 
 def test_a_second_call_under_one_id_is_dropped():

@@ -5,14 +5,14 @@ import os
 import sys
 
 from tests.support.process import output_of
-from tests.support.site import ROOT
+from tests.support.site import ROOT, Site
 
 STORY = """
 from django.core.management import call_command
 from django.db import connection
-from django.db.migrations.loader import MigrationLoader
 from chat_scopes.service import inbox
 from chat_scopes.upkeep import orphans
+from tests.upgrade.load_release import migrate_to
 
 def listed(key):
     return [row.title for row in inbox.about(user, "topic", key).results]
@@ -22,8 +22,7 @@ def sql(statement):
 
 call_command("migrate", "workshop", verbosity=0)
 call_command("migrate", "auth", verbosity=0)
-call_command("migrate", "chat_scopes", "0017", verbosity=0)
-before = MigrationLoader(connection).project_state(("chat_scopes", "0017_what_summaries_keep")).apps
+before = migrate_to(("chat_scopes", "0017_what_summaries_keep"))
 user = User.objects.create(username="ada")
 Topic.objects.create(slug="Acme").members.add(user)
 old = before.get_model("chat_scopes.Conversation")
@@ -60,11 +59,12 @@ AND NOT (table_name = 'chat_scopes_turn' AND column_name = 'model')  -- No query
 """
 
 
-def test_keys_are_exact_on_mariadb(mariadb):
+def test_keys_are_exact_on_mariadb(mariadb, tmp_path, provider):
     database = mariadb.create()
     env = {
         "DJANGO_SETTINGS_MODULE": "tests.site.settings",
         "TEST_SITE": json.dumps({"DATABASES": {"default": database}}),
     }
     output_of([sys.executable, "-m", "django", "shell", "-c", STORY], 180, cwd=ROOT, env=os.environ | env)
-    assert mariadb.query(KEY_COLUMNS, database["NAME"]) == [("utf8mb4_nopad_bin",)]
+    for name in (database["NAME"], Site(tmp_path, provider, database=mariadb).database_name):  # Upgraded, and new.
+        assert mariadb.query(KEY_COLUMNS, name) == [("utf8mb4_nopad_bin",)]
