@@ -27,7 +27,6 @@ def test_a_worker_of_djangos_tasks_runs_turns_and_finishes_them_when_it_is_stopp
         "TASKS": {"chat_scopes": {"BACKEND": "django_tasks_db.DatabaseBackend", "QUEUES": ["turns"]}},
     }
     with Site(tmp_path, provider, chat=LONG_LEASE | {"RUNNER": "tasks"}, settings=settings) as site:
-        site.migrate()
         command = "-m django db_worker --backend chat_scopes --queue-name turns --interval 0.1 --no-reload"
         worker = site.adopt(
             Process([sys.executable, *command.split()], site.next_log("tasks"), **site.options()), False

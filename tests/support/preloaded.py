@@ -1,12 +1,13 @@
 """Starts Python programs by forking a process that has already imported the large libraries.
 
 Those imports are most of what it costs to start a server or a management command. The fork is a whole process, with its
-own arguments, environment, folder and signals. It loads Django's settings, the app and the site itself, and it exits as
-any Python program does.
+own arguments, environment, folder and signals. It loads Django's settings, the app and the site itself, and it runs its
+exit hooks as any Python program does.
 
 Run as a script, this file is the process that forks. It must import nothing of this project.
 """
 
+import atexit
 import gc
 import json
 import os
@@ -22,12 +23,16 @@ from importlib import import_module
 
 # Importing one of these must start no thread or event loop, and must not read Django's settings.
 LIBRARIES = [
+    "anyio._backends._asyncio",
     "autobahn.twisted.websocket",
     "babel.dates",
     "cachetools",
+    "celery.bin.celery",
+    "cron_descriptor",
     "django.contrib.admin",
     "django.core.asgi",
     "django.core.management",
+    "django.db.backends.sqlite3.base",
     "django.db.migrations.autodetector",
     "django.test",
     "genai_prices.data",
@@ -35,12 +40,13 @@ LIBRARIES = [
     "latex2mathml.converter",
     "markdown",
     "markdown_it",
-    "openai.resources.chat",
+    "openai.resources.chat.chat",
     "psycopg",
     "pydantic_ai",
     "pydantic_ai.direct",
     "pydantic_ai.models.openai",
     "pydantic_ai.providers.openai",
+    "pygments.formatters.html",
     "redis.asyncio",
     "requests",
     "twisted.internet.endpoints",
@@ -189,7 +195,14 @@ def become(arguments, cwd, env):
         runpy.run_path(sys.argv[0], run_name="__main__")
 
 
+def skip_teardown(succeeded):
+    """The last exit hook. Python would now free the libraries' objects one by one, which copies every page of them."""
+    if succeeded.is_set():
+        os._exit(0)  # Output is unbuffered.
+
+
 if __name__ == "__main__":
+    atexit.register(skip_teardown, succeeded := threading.Event())
     gc.disable()
     for name in LIBRARIES:
         with suppress(ModuleNotFoundError):  # The environments of the version tests lack some.
@@ -198,4 +211,9 @@ if __name__ == "__main__":
     gc.freeze()  # A collection in a fork would copy every page that the libraries' objects are on.
     gc.enable()
     assert threading.active_count() == 1 and "twisted.internet.reactor" not in sys.modules
-    become(*serve(socket.socket(fileno=int(sys.argv[1]))))
+    try:
+        become(*serve(socket.socket(fileno=int(sys.argv[1]))))
+    except SystemExit as ending:
+        if ending.code not in (None, 0):
+            raise
+    succeeded.set()
