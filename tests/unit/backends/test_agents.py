@@ -42,7 +42,8 @@ def test_failures_have_a_class_and_attempts_but_no_text(chat, configure):
     async def lookup(how: int):
         if how == 1:
             raise ModelRetry("PRIVATE-HINT")
-        await asyncio.sleep(60 if how == 2 else 0)
+        if how == 2:
+            await asyncio.sleep(60)
         return "found"
 
     configure(agent=agent)

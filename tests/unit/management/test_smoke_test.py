@@ -53,17 +53,22 @@ def test_each_broken_part_is_named_with_its_cause(threads, local_provider, confi
         "default": {"BACKEND": "channels_redis.core.RedisChannelLayer", "CONFIG": {"hosts": hosts}}
     }
     monkeypatch.setattr("celery.current_app", Celery(broker="memory://", set_as_current=False, fixups=[]))
-    lines, error = report("--timeout=2")
+    lines, error = report("--timeout=0.1")
     assert error == "Failed: model of project, channel layer, worker, upkeep."
-    assert "Incorrect API key" in lines["model of project"]
-    assert "ConnectionError" in lines["channel layer"]
     assert "No worker ran" in lines["worker"] and "with_chat()" in lines["upkeep"]
     assert not Probe.objects.exists()
+
+    configure(RUNNER="inline")  # With nothing left that never answers, the other two can have all the time they need.
+    rounds.start()
+    lines, _ = report()
+    assert "Incorrect API key" in lines["model of project"]
+    assert "ConnectionError" in lines["channel layer"]
 
 
 def test_each_offered_model_is_asked(threads, configure):
     configure(UPKEEP=True, models={name: {"LLM": TestModel(model_name=name)} for name in ("small", "large")})
-    assert "small and large answered" in report("--timeout=0.5")[0]["model of project"]
+    rounds.start()
+    assert "small and large answered" in report()[0]["model of project"]
 
 
 def test_a_missing_migration_is_named_and_llm_for_gets_a_user(threads, user, project, configure):

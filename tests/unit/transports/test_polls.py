@@ -116,7 +116,8 @@ def test_each_poll_checks_the_login_and_access_and_replays_are_paced(tab, client
         return client.get(url, {"after": tab.after}).status_code
 
     configure(MAX_READS_PER_SECOND=1)
-    assert 429 in [client.get(url).status_code for _ in range(5)] and status() == 200
+    eventually(lambda: client.get(url).status_code == 429)
+    assert status() == 200
     project.members.set([stranger])
     assert status() == 404
     client.force_login(stranger)
