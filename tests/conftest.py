@@ -1,7 +1,9 @@
 """Fixtures for every test folder. Each starts its program only when a test asks for it."""
 
 import gc
+import math
 import os
+from unittest import mock
 
 import pytest
 from django.test import override_settings
@@ -12,7 +14,7 @@ os.environ["LANGSMITH_TRACING_V2"] = "false"
 
 pytest.register_assert_rewrite("tests.support")
 
-from tests.support import preloaded, templates  # noqa: E402
+from tests.support import isolation, preloaded, templates  # noqa: E402
 from tests.support.person import Person  # noqa: E402
 from tests.support.provider import Provider  # noqa: E402
 from tests.support.services import MariaDB, PostgreSQL, Redis  # noqa: E402
@@ -70,6 +72,19 @@ def url_patterns():
 
 
 @pytest.fixture(scope="session", autouse=True)
+def no_slow_hooks():
+    """On a busy machine any hook can be slow, and the warning would fail the tests that read the log."""
+    with mock.patch("chat_scopes.policy.hooks.SLOW_SECONDS", math.inf):
+        yield
+
+
+@pytest.fixture(autouse=True)
+def isolated():
+    with isolation.nothing_remembered(), isolation.own_runtime():
+        yield
+
+
+@pytest.fixture(scope="session", autouse=True)
 def quick_starts(tmp_path_factory, request):
     run = tmp_path_factory.getbasetemp()
     if hasattr(request.config, "workerinput"):  # Each of xdist's workers has a folder in that of the run.
@@ -89,9 +104,10 @@ def local_provider(provider):
     """The provider, serving the site's agents in this process too."""
     from tests.site.workshop.sdk import client
 
-    client.base_url = provider.url
+    nowhere, client.base_url = client.base_url, provider.url
     yield provider
     provider.open_gates()
+    client.base_url = nowhere
 
 
 @pytest.fixture(scope="session")

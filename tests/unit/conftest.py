@@ -8,10 +8,10 @@ import pytest
 from django.db import connections
 
 from chat_scopes import Refused, service
-from chat_scopes.runtime import process
 from chat_scopes.testing import ChatClient
 from tests.site.settings import merged
 from tests.site.workshop.models import Project
+from tests.support.isolation import own_runtime
 
 
 @pytest.fixture
@@ -50,15 +50,9 @@ def project(user):
 
 @pytest.fixture
 def threads(transactional_db):
-    """Commit for real, so that turns run on the threads of a runtime that ends with the test."""
-    runtime = process.Runtime()
-    previous = process.replace(runtime)
-    yield runtime
-    for turn in list(runtime.bus.writers.values()):
-        turn.stop()
-    runtime.is_server = False
-    runtime.stop()
-    process.replace(previous)
+    """Commit for real, so that turns run on the threads of a runtime that ends before the tables are emptied."""
+    with own_runtime() as runtime:
+        yield runtime
     connections.close_all()
 
 

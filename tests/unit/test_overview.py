@@ -102,7 +102,6 @@ def test_a_day_that_is_over_is_read_once_and_again_after_a_backfill(user, projec
     noon = timezone.make_aware(datetime.combine(day, time(12)))
     spend(1, noon)
     spend(2, noon, account="", user=user, kind="project", scope_key=project.pk)
-    rounds._sum_up.cache_clear()
     rounds.run()
     assert DayTotal.objects.count() == 3
     with CaptureQueriesContext(connection) as queries:
