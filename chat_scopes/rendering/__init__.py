@@ -14,10 +14,10 @@ from ..conf import conf
 from ..values.shapes import ChatMessage, Page
 from ..values.tracebacks import for_log
 from . import cache
+from .allowed_html import normalise, plain
 from .document import MAX_FORMATTED, Document
 from .links import INTERNAL, safe_url
 from .live import LiveText
-from .markup import normalise, plain
 from .steps import run_to_end
 
 __all__ = ["LiveText", "needs_html", "page_with_html", "render", "safe_url", "with_html"]

@@ -7,7 +7,7 @@ from markdown_it.token import Token
 
 from .formulas import find_formulas
 from .markers import FOOTNOTE_DEFINITION, MORE_THAN
-from .tables import column_alignments, split_row
+from .table_cells import column_alignments, split_row
 
 STEPS_PER_CELL = 3
 

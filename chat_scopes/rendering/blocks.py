@@ -8,10 +8,10 @@ from dataclasses import dataclass, replace
 from markdown_it.token import Token
 
 from . import code
+from .allowed_html import escape
 from .direction import direction
 from .inline import References, render_inline
 from .markers import FOOTNOTE_DEFINITION, TASK, checkbox, footnote_label
-from .markup import escape
 from .steps import Pausable
 from .window import Window
 

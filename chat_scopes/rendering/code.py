@@ -12,8 +12,8 @@ from pygments.lexers import get_lexer_by_name
 from pygments.token import STANDARD_TYPES, Token
 
 from ..conf import conf
+from .allowed_html import allowed, escape
 from .cache import fragments
-from .markup import allowed, escape
 from .steps import Pausable
 
 # Some code makes a lexer take quadratic time or worse, inside a regular expression that holds the GIL. So a lexer gets

@@ -9,9 +9,9 @@ from itertools import pairwise
 
 from markdown_it.token import Token
 
+from .allowed_html import plain
 from .blocks import Block
 from .inline import References
-from .markup import plain
 from .steps import Pausable
 from .window import Window, context_of, starts_block
 

@@ -8,13 +8,13 @@ from markdown_it.rules_inline import StateInline
 from markdown_it.token import Token
 
 from ..conf import conf
+from .allowed_html import escape, sanitise, with_breaks
 from .cache import fragments
-from .dialect import Dialect
 from .formulas import formula_at
 from .links import BARE_URL, bare_target
 from .markers import FIRST_CITATION, FOOTNOTE_REFERENCE, TAG, bracket_citations, footnote_reference, is_footnote
-from .markup import escape, sanitise, with_breaks
 from .mathml import MAX_FORMULA_CHARACTERS, formula_html
+from .parsers import Dialect
 from .steps import Budget, OverBudget
 
 MAX_STEPS = 4000

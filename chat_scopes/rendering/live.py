@@ -6,8 +6,8 @@ from typing import Any
 
 from ..conf import conf
 from ..values.tracebacks import for_log
+from .allowed_html import normalise
 from .document import MAX_FORMATTED, WINDOW, Document
-from .markup import normalise
 from .steps import Pausable
 
 logger = logging.getLogger(__name__)

@@ -14,9 +14,9 @@ from xml.etree.ElementTree import Element, SubElement, tostring
 from latex2mathml.converter import convert_to_element
 from latex2mathml.symbols_parser import convert_symbol
 
+from .allowed_html import sanitise, with_breaks
 from .cache import fragments
 from .formulas import Formula
-from .markup import sanitise, with_breaks
 
 MAX_DEPTH = 50
 MAX_FORMULA_CHARACTERS = 3000

@@ -10,9 +10,9 @@ from markdown_it.rules_block import StateBlock
 from markdown_it.token import Token
 
 from . import block_rules
-from .dialect import Dialect
 from .formulas import mask_code_and_formulas, may_display_formulas
 from .markers import TAG_NAMES
+from .parsers import Dialect
 from .steps import OverBudget
 
 MAX_STEPS = 5000

@@ -10,10 +10,10 @@ from markdown.extensions.sane_lists import SaneUListProcessor
 from markdown.inlinepatterns import SimpleTagInlineProcessor, SimpleTextInlineProcessor
 
 from ...conf import conf
+from ..allowed_html import TAGS, allowed
 from ..links import BARE_URL
 from ..markers import FIRST_CITATION, TAG, bracket_citations
-from ..markup import TAGS, allowed
-from . import blocks, budgets, links, text
+from . import block_processors, cost_limits, inline_processors, link_processors
 from .aside import INLINE_TAG, Aside
 
 
@@ -37,41 +37,45 @@ class _Converter(Markdown):
         self.ESCAPED_CHARS = [*self.ESCAPED_CHARS, "|", "$", "~"]
         aside = self._aside = Aside(self)
         self._footnotes: set[str] = set()
-        filters: list[Any] = [links.add_rel]  # bleach only iterates over a filter, though its stubs ask for a class
+        filters: list[Any] = [
+            link_processors.add_rel
+        ]  # bleach only iterates over a filter, though its stubs ask for a class
         self._cleaner = Cleaner({*TAGS, INLINE_TAG}, allowed, {"http", "https"}, strip=True, filters=filters)
 
         # In each registry a higher number runs earlier, and a name that is taken replaces the library's processor.
         self.preprocessors.deregister("html_block")
-        self.preprocessors.register(budgets.Fences(self, aside), "fences", 29)
+        self.preprocessors.register(cost_limits.Fences(self, aside), "fences", 29)
 
         register_block = self.parser.blockprocessors.register
-        register_block(budgets.BlockBudget(self, aside), "block_budget", 1000)
-        register_block(blocks.TableBlock(self.parser), "table", 75)
-        register_block(blocks.FormulaLines(self.parser), "formula_lines", 74)
-        register_block(blocks.Heading(self.parser), "hashheader", 70)
-        register_block(blocks.NumberedList(self.parser), "olist", 40)
+        register_block(cost_limits.BlockBudget(self, aside), "block_budget", 1000)
+        register_block(block_processors.TableBlock(self.parser), "table", 75)
+        register_block(block_processors.FormulaLines(self.parser), "formula_lines", 74)
+        register_block(block_processors.Heading(self.parser), "hashheader", 70)
+        register_block(block_processors.NumberedList(self.parser), "olist", 40)
         register_block(SaneUListProcessor(self.parser), "ulist", 30)
-        register_block(blocks.Quote(self.parser), "quote", 20)
-        register_block(blocks.Footnotes(self, self._footnotes), "footnote", 17)
-        register_block(links.LinkDefinitions(self.parser), "reference", 15)
+        register_block(block_processors.Quote(self.parser), "quote", 20)
+        register_block(block_processors.Footnotes(self, self._footnotes), "footnote", 17)
+        register_block(link_processors.LinkDefinitions(self.parser), "reference", 15)
 
-        self.treeprocessors.register(text.Directions(self), "directions", 24)
-        self.treeprocessors.register(text.Formulas(self, aside), "formulas", 23)
-        self.treeprocessors.register(text.Markers(self, aside), "markers", 22)
+        self.treeprocessors.register(inline_processors.Directions(self), "directions", 24)
+        self.treeprocessors.register(inline_processors.Formulas(self, aside), "formulas", 23)
+        self.treeprocessors.register(inline_processors.Markers(self, aside), "markers", 22)
         self.treeprocessors.register(
-            budgets.InlineBudget(self, aside), "inline_budget", 21
+            cost_limits.InlineBudget(self, aside), "inline_budget", 21
         )  # inline patterns run at 20
-        self.treeprocessors.register(text.LiteralMarks(self), "literal_marks", 20.5)
-        self.treeprocessors.register(links.LinkCleaner(self), "links", -10)
+        self.treeprocessors.register(inline_processors.LiteralMarks(self), "literal_marks", 20.5)
+        self.treeprocessors.register(link_processors.LinkCleaner(self), "links", -10)
 
         self.inlinePatterns.deregister("html")
         self.inlinePatterns.deregister("automail")
         self.inlinePatterns.register(SimpleTextInlineProcessor(f"({FIRST_CITATION.pattern})"), "first_citation", 171)
-        self.inlinePatterns.register(text.FootnoteReference(aside, self._footnotes), "footnote", 116)
-        self.inlinePatterns.register(links.BareUrl(BARE_URL.pattern), "bare_url", 115)
-        self.inlinePatterns.register(text.CellBreak("(?i:<br ?/?>)", "br"), "cell_break", 90)
-        self.inlinePatterns.register(text.Tag(TAG.pattern), "tag", 95)
-        self.inlinePatterns.register(text.Tag(TAG.pattern), "inner_tag", 94)  # only later patterns look inside a match
+        self.inlinePatterns.register(inline_processors.FootnoteReference(aside, self._footnotes), "footnote", 116)
+        self.inlinePatterns.register(link_processors.BareUrl(BARE_URL.pattern), "bare_url", 115)
+        self.inlinePatterns.register(inline_processors.CellBreak("(?i:<br ?/?>)", "br"), "cell_break", 90)
+        self.inlinePatterns.register(inline_processors.Tag(TAG.pattern), "tag", 95)
+        self.inlinePatterns.register(
+            inline_processors.Tag(TAG.pattern), "inner_tag", 94
+        )  # only later patterns look inside a match
         self.inlinePatterns.register(SimpleTagInlineProcessor(r"(~~)(?=\S)(.+?)(?<=\S)~~", "s"), "strike", 65)
 
     def to_html(self, source: str) -> str:

@@ -9,7 +9,7 @@ from markdown.extensions.sane_lists import SaneOListProcessor
 
 from ..formulas import find_formulas, may_display_formulas
 from ..markers import FOOTNOTE_DEFINITION, MORE_THAN
-from ..tables import column_alignments, split_row
+from ..table_cells import column_alignments, split_row
 
 HIDDEN_BREAK = "\x1e"  # stands for a line break inside a formula until `text.Formulas` has taken the formula out
 

@@ -10,8 +10,8 @@ from markdown.preprocessors import Preprocessor
 from markdown.treeprocessors import Treeprocessor
 from markdown.util import AtomicString
 
+from ..allowed_html import plain
 from ..code import code_block
-from ..markup import plain
 from ..steps import run_to_end
 from .aside import Aside
 

@@ -15,7 +15,7 @@ from ..formulas import find_formulas, mask_code_and_formulas
 from ..links import BARE_URL
 from ..mathml import formula_html
 from .aside import Aside
-from .blocks import HIDDEN_BREAK
+from .block_processors import HIDDEN_BREAK
 
 _ADDRESS_OR_LABEL = re.compile(rf"{BARE_URL.pattern}|(?<=[\]\[][\[^])[\w-]+(?=\])")
 _MARK = re.compile("[*_~]")

@@ -11,8 +11,8 @@ from markdown.inlinepatterns import InlineProcessor
 from markdown.treeprocessors import Treeprocessor
 from markdown.util import AtomicString
 
+from ..allowed_html import REL
 from ..links import bare_target, safe_url
-from ..markup import REL
 
 _NO_TAG = "unlinked"  # not on the allow-list, so bleach leaves only the content
 
