@@ -10,8 +10,10 @@ from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 from django.utils.translation import ngettext
 
-from chat_scopes.fields import AccountField as AccountField  # Older migrations look for the fields here.
-from chat_scopes.fields import ErrorTextField, JSONText, KeyField
+from chat_scopes.fields import AccountField as AccountField  # Migrations look for these four here.
+from chat_scopes.fields import ErrorTextField as ErrorTextField
+from chat_scopes.fields import JSONText as JSONText
+from chat_scopes.fields import KeyField as KeyField
 from chat_scopes.values import privacy
 from chat_scopes.values.context import TokenUsage
 

@@ -48,7 +48,7 @@ def adapted(graph: Any, position: Position | None, unmerged: list[BaseMessage]) 
                     return await run_call(own, request)
 
                 try:
-                    return await (run if is_alone else task(name=CALL_TASK)(run))()
+                    return await (run if is_alone else task(run, name=CALL_TASK))()  # type: ignore[call-overload]
                 except GraphInterrupt as waiting:  # The other calls go on, and may wait too.
                     interrupts.extend(waiting.args[0])
                     return []

@@ -37,9 +37,8 @@ class _Converter(Markdown):
         self.ESCAPED_CHARS = [*self.ESCAPED_CHARS, "|", "$", "~"]
         aside = self._aside = Aside(self)
         self._footnotes: set[str] = set()
-        filters: list[Any] = [
-            link_processors.add_rel
-        ]  # bleach only iterates over a filter, though its stubs ask for a class
+        # bleach only iterates over a filter, though its stubs ask for a class.
+        filters: list[Any] = [link_processors.add_rel]
         self._cleaner = Cleaner({*TAGS, INLINE_TAG}, allowed, {"http", "https"}, strip=True, filters=filters)
 
         # In each registry a higher number runs earlier, and a name that is taken replaces the library's processor.
@@ -60,9 +59,8 @@ class _Converter(Markdown):
         self.treeprocessors.register(inline_processors.Directions(self), "directions", 24)
         self.treeprocessors.register(inline_processors.Formulas(self, aside), "formulas", 23)
         self.treeprocessors.register(inline_processors.Markers(self, aside), "markers", 22)
-        self.treeprocessors.register(
-            cost_limits.InlineBudget(self, aside), "inline_budget", 21
-        )  # inline patterns run at 20
+        # Inline patterns run at 20.
+        self.treeprocessors.register(cost_limits.InlineBudget(self, aside), "inline_budget", 21)
         self.treeprocessors.register(inline_processors.LiteralMarks(self), "literal_marks", 20.5)
         self.treeprocessors.register(link_processors.LinkCleaner(self), "links", -10)
 
@@ -73,9 +71,8 @@ class _Converter(Markdown):
         self.inlinePatterns.register(link_processors.BareUrl(BARE_URL.pattern), "bare_url", 115)
         self.inlinePatterns.register(inline_processors.CellBreak("(?i:<br ?/?>)", "br"), "cell_break", 90)
         self.inlinePatterns.register(inline_processors.Tag(TAG.pattern), "tag", 95)
-        self.inlinePatterns.register(
-            inline_processors.Tag(TAG.pattern), "inner_tag", 94
-        )  # only later patterns look inside a match
+        # Only later patterns look inside a match.
+        self.inlinePatterns.register(inline_processors.Tag(TAG.pattern), "inner_tag", 94)
         self.inlinePatterns.register(SimpleTagInlineProcessor(r"(~~)(?=\S)(.+?)(?<=\S)~~", "s"), "strike", 65)
 
     def to_html(self, source: str) -> str:
