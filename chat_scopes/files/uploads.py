@@ -11,9 +11,9 @@ from typing import IO
 
 from chat_scopes.conf import conf
 from chat_scopes.files import fitting, rejections
+from chat_scopes.files.reader_process import Readers
 from chat_scopes.files.readers.formats import IMAGE
 from chat_scopes.files.readers.job import Facts
-from chat_scopes.files.reading import Readers
 from chat_scopes.models import MessageFile, StoredFile, Turn
 from chat_scopes.store import allowances, files, storage
 from chat_scopes.values.errors import Refused

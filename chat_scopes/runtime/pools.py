@@ -24,7 +24,7 @@ from django.db.backends.base.base import BaseDatabaseWrapper
 
 from chat_scopes.backends.thread_wrapper import WrappingExecutor, wrap
 from chat_scopes.conf import conf
-from chat_scopes.files.reading import Readers
+from chat_scopes.files.reader_process import Readers
 from chat_scopes.policy.limits import Limiter
 from chat_scopes.store import database
 from chat_scopes.values import storage_threads

@@ -8,7 +8,7 @@ import pytest
 from django.core.files.storage import FileSystemStorage
 
 from chat_scopes import File, Refused, service
-from chat_scopes.files import reading
+from chat_scopes.files import reader_process
 from tests.site.workshop.models import Project
 from tests.support.waiting import PATIENCE, eventually
 from tests.unit.conftest import ask
@@ -18,7 +18,7 @@ class Line:
     """Real readers. One that is given a pipe for its file hangs until its client goes."""
 
     def __init__(self, folder, pool):
-        self.readers, self.folder, self.pool, self.clients = reading.Readers(), folder, pool, []
+        self.readers, self.folder, self.pool, self.clients = reader_process.Readers(), folder, pool, []
 
     def send(self, user, *, hangs=False):
         self.clients.append(gone := threading.Event())
@@ -46,8 +46,8 @@ def status(result):
 
 def test_the_line_is_bounded_for_a_user_and_keeps_room_for_others(line, configure, monkeypatch):
     configure(MAX_FILES_PER_MESSAGE=2)
-    monkeypatch.setattr(reading, "MAX_PROCESSES", 1)
-    monkeypatch.setattr(reading, "MAX_WAITING", 6)
+    monkeypatch.setattr(reader_process, "MAX_PROCESSES", 1)
+    monkeypatch.setattr(reader_process, "MAX_WAITING", 6)
     first = line.send("alice", hangs=True)
     hers = [line.send("alice", hangs=True) for _ in range(3)]
     his = [line.send("bruno") for _ in range(2)]

@@ -15,7 +15,7 @@ from lxml import etree
 from openpyxl import load_workbook
 from openpyxl.styles.colors import COLOR_INDEX
 
-from . import drawings, marks, tables
+from . import drawings, grids, marks
 from .cell_formats import cell_text
 from .job import Facts, ReaderJob, Unusable
 from .office_package import TRUE, A, Element, Package, R, parse, words, zipped
@@ -68,7 +68,7 @@ class Workbook:
     def lines(self) -> Iterator[str]:
         is_blank = True
         for sheet in self._root.iterfind(f"{S}sheets/{S}sheet"):
-            yield tables.sheet_title(sheet.get("name"), hidden=sheet.get("state", "visible") != "visible")
+            yield grids.sheet_title(sheet.get("name"), hidden=sheet.get("state", "visible") != "visible")
             name = self._sheets.get(sheet.get(f"{R}id"))
             for line in self._sheet(sheet.get("name"), name) if name else [marks.unread("Its content")]:
                 is_blank = False
@@ -88,16 +88,16 @@ class Workbook:
         source = self._package.parts[name]
         root = _with_codes(parse(CELLS.sub(b"", source)), self._theme)
         hidden = (each for each in root.iter(f"{S}col") if each.get("hidden") in TRUE)
-        yield from tables.listed(
-            "Hidden columns", (tables.columns(int(each.get("min")) - 1, int(each.get("max")) - 1) for each in hidden)
+        yield from grids.listed(
+            "Hidden columns", (grids.columns(int(each.get("min")) - 1, int(each.get("max")) - 1) for each in hidden)
         )
-        yield from tables.listed("Merged cells", (each.get("ref") for each in root.iter(f"{S}mergeCell")))
+        yield from grids.listed("Merged cells", (each.get("ref") for each in root.iter(f"{S}mergeCell")))
         if root.tag == f"{S}worksheet":
-            yield from tables.sheet_rows(self._rows(title, source))
+            yield from grids.sheet_rows(self._rows(title, source))
         yield from self._conditional_formats(root)
         yield from _notes(self._package, name, root)
         for cell, formula in LINK_FORMULA.findall(source) if b"HYPERLINK(" in source else ():
-            yield tables.link(cell.decode(), f"={unescape(formula.decode())}", None)
+            yield grids.link(cell.decode(), f"={unescape(formula.decode())}", None)
         yield from _drawings(self._package, name, self._theme)
         if re.search(rb' vm="', source):  # Such a cell has an error as its value.
             yield marks.unread("A picture or a linked record in a cell")
@@ -115,7 +115,7 @@ class Workbook:
             look = " ".join(self._looks[int(rule.get("dxfId")) :][:1]) if rule.get("dxfId") else _look(rule)
             yield f"[Conditional format in {cells}: {' '.join(terms)}{look and ' → '}{look}]"
 
-    def _rows(self, title: str, source: bytes) -> Iterator[tables.Row]:
+    def _rows(self, title: str, source: bytes) -> Iterator[grids.Row]:
         hidden = set(map(int, HIDDEN_ROW.findall(source))) if b"hidden" in source else set()
         # Reading the formulas takes a second pass.
         needs_formulas = FORMULA_WITHOUT_RESULT.search(source) or (
@@ -193,7 +193,7 @@ def _style(cell: Any) -> tuple[Any, list[str], str]:
     """A cell's font, the tags for its text, and the note of its look."""
     font, is_filled = cell.font, getattr(cell.fill, "patternType", None) == "solid"
     tags = [SCRIPTS[font.vertAlign]] if font.vertAlign in SCRIPTS else []
-    look = tables.look(
+    look = grids.look(
         _code(cell.fill.fgColor) if is_filled else "",
         bold=font.bold,
         italic=font.italic,
@@ -238,7 +238,7 @@ def _notes(package: Package, name: str, root: Element) -> Iterator[str]:
     """Links, comments, check boxes, and the header and footer for printing."""
     targets = {each.get("Id"): each.get("Target") for each in package.relationships(name)}
     for link in root.iter(f"{S}hyperlink"):
-        yield tables.link(link.get("ref"), targets.get(link.get(f"{R}id")), link.get("location"))
+        yield grids.link(link.get("ref"), targets.get(link.get(f"{R}id")), link.get("location"))
     for part in package.related(name, "comments").values():  # A thread of comments has a copy here.
         for comment in package.xml(part).iter(f"{S}comment"):
             yield f"[Comment on {comment.get('ref')}: {words(comment.find(f'{S}text'))}]"

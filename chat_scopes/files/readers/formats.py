@@ -41,7 +41,7 @@ def _reader(job: ReaderJob) -> str:
         return "rtf"
     if head.startswith(ZIP):
         return _zip_reader(job)
-    return _compound_reader(job) if head.startswith(COMPOUND) else "text"
+    return _compound_reader(job) if head.startswith(COMPOUND) else "plain_text"
 
 
 def _zip_reader(job: ReaderJob) -> str:

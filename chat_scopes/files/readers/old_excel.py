@@ -9,7 +9,7 @@ from typing import Any
 import xlrd
 from xlrd import compdoc
 
-from . import marks, tables
+from . import grids, marks
 from .cell_formats import cell_text, stored_number_text
 from .job import Facts, ReaderJob, Unusable
 
@@ -85,20 +85,18 @@ def _without_results(stream: bytes) -> dict[int, set[Place]]:
 
 
 def _sheet(sheet: Any, without_results: set[Place]) -> Iterator[str]:
-    yield tables.sheet_title(sheet.name, hidden=bool(sheet.visibility))
-    yield from tables.listed(
-        "Hidden columns", (tables.column(x) for x, info in sheet.colinfo_map.items() if info.hidden)
-    )
+    yield grids.sheet_title(sheet.name, hidden=bool(sheet.visibility))
+    yield from grids.listed("Hidden columns", (grids.column(x) for x, info in sheet.colinfo_map.items() if info.hidden))
     merged = (f"{_name(top, left)}:{_name(end - 1, right - 1)}" for top, end, left, right in sheet.merged_cells)
-    yield from tables.listed("Merged cells", merged)
-    yield from tables.sheet_rows(_rows(sheet, without_results))
+    yield from grids.listed("Merged cells", merged)
+    yield from grids.sheet_rows(_rows(sheet, without_results))
     for link in sheet.hyperlink_list:
-        yield tables.link(_name(link.frowx, link.fcolx), link.url_or_path, link.textmark)
+        yield grids.link(_name(link.frowx, link.fcolx), link.url_or_path, link.textmark)
     for (y, x), note in sheet.cell_note_map.items():
         yield f"[Comment on {_name(y, x)}: {note.text}]"
 
 
-def _rows(sheet: Any, without_results: set[Place]) -> Iterator[tables.Row]:
+def _rows(sheet: Any, without_results: set[Place]) -> Iterator[grids.Row]:
     looks = [_look(sheet.book, style) for style in sheet.book.xf_list]
     for y, row in enumerate(sheet.get_rows()):
         texts = [NO_RESULT if (y, x) in without_results else _shown(sheet, y, x) for x in range(len(row))]
@@ -107,7 +105,7 @@ def _rows(sheet: Any, without_results: set[Place]) -> Iterator[tables.Row]:
 
 
 def _name(y: int, x: int) -> str:
-    return f"{tables.column(x)}{y + 1}"
+    return f"{grids.column(x)}{y + 1}"
 
 
 def _shown(sheet: Any, y: int, x: int) -> str:
@@ -138,7 +136,7 @@ def _value(book: Any, cell: Any) -> str:
 def _look(book: Any, style: Any) -> str:
     fill, font = style.background, book.font_list[style.font_index]
     colour = book.colour_map.get(fill.pattern_colour_index) if fill.fill_pattern == SOLID else None
-    return tables.look(
+    return grids.look(
         bytes(colour or ()).hex().upper(),
         bold=font.weight >= BOLD,
         italic=font.italic,

@@ -8,7 +8,7 @@ from functools import cache
 from lxml import etree
 from PIL import ImageColor
 
-from . import marks, tables
+from . import grids, marks
 from .office_package import Element
 
 SIMPLE_SELECTOR = re.compile(r"\w*\.[\w-]+|\w+")
@@ -148,5 +148,5 @@ def _number(element: Element, attribute: str, default: int) -> int:
 def _label(number: int, kind: tuple[str, str] | None) -> str:
     if not (kind and 0 < number < 4000):
         return str(number)
-    label = marks.roman(number) if kind[1] == "roman" else tables.column(number - 1)
+    label = marks.roman(number) if kind[1] == "roman" else grids.column(number - 1)
     return label.upper() if kind[0] == "upper" else label.lower()

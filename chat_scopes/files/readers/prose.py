@@ -9,7 +9,7 @@ from typing import Any, Literal
 
 import anydoc
 
-from . import marks, tables
+from . import grids, marks
 from .job import Unusable
 
 
@@ -32,7 +32,7 @@ def _blocks(blocks: list[Any]) -> Iterator[str]:
             case "list":
                 yield from _list(block.list)
             case "table":
-                yield from tables.rows([_cell(slot.cell) for slot in row] for row in block.table.grid)
+                yield from grids.rows([_cell(slot.cell) for slot in row] for row in block.table.grid)
             case "block_quote":
                 yield from (f"> {line}" for line in _blocks(block.blocks))
             case "math":
