@@ -29,9 +29,7 @@ def recall(conversation: Conversation, answer: Message) -> Memory:
     """The branch that leads up to this answer, as its turn's actor may know it."""
     assert answer.turn
     position, actor_id = answer.position or 0, answer.turn.actor_id
-    summaries = Summary.objects.filter(conversation=conversation, actor=actor_id, message__position__lt=position)
-    columns = summaries.order_by("-pk").values_list("text", "message__position", "still_needed")
-    summary, covered, needed = (columns.first() if conversation.may_have_summary else None) or ("", None, [])
+    summary, covered, needed = _latest_summary(conversation, actor_id, position) or ("", None, [])
     after = -1 if covered is None else covered
     rows = _rows(conversation.pk, actor_id).filter(position__gt=after, position__lt=position)
     kept = _rows(conversation.pk, actor_id).filter(position__in=needed) if needed else []
@@ -84,6 +82,13 @@ class Said(NamedTuple):
         if prompt.author_id == self.actor_id:
             return text or names_as_prompt(names)
         return privacy.marked_for_the_model(self.others[prompt.author_id], text, names)
+
+
+def _latest_summary(conversation: Conversation, actor_id: Any, before: int) -> tuple[str, Any, Any] | None:
+    if not conversation.may_have_summary:
+        return None
+    summaries = Summary.objects.filter(conversation=conversation, actor=actor_id, message__position__lt=before)
+    return summaries.order_by("-pk").values_list("text", "message__position", "still_needed").first()
 
 
 def _rows(conversation_id: int, actor_id: Any) -> QuerySet[Any]:
