@@ -131,7 +131,7 @@ def add_prompt(start: Start, fields: dict[str, Any]) -> Posted:
         turn = approvals.act_on_replies_so_far(start)
     may_begin = not (turn or is_held or queues.has_others(conversation, author_id))
     if may_begin and not queues.has_other_context(conversation, fields.get("page")):
-        live = start.begin(Turn.Trigger.MESSAGE, prompt=fields)
+        live = start.begin_with(fields, cursor)
         assert live.prompt
         return _posted(conversation, cursor, live.prompt, live.turn)
     if start.grant.running_turns and not (turn and turn.actor_id == author_id):  # It will be one more of theirs.

@@ -17,7 +17,8 @@ from chat_scopes.policy.users import CheckedUser
 from chat_scopes.runtime import process
 from chat_scopes.service import access
 from chat_scopes.service.access import ConversationId
-from chat_scopes.store import allowances, branches, database, jobs, locking, members, queues, turns
+from chat_scopes.store import allowances, branches, changes, database, jobs, locking, members, queues, turns
+from chat_scopes.store.changes import Cursor
 from chat_scopes.store.turns import LiveTurn
 from chat_scopes.values import refusals
 from chat_scopes.values.errors import Refused, forbidden
@@ -43,6 +44,21 @@ class Start:
             jobs.decline_all(self.conversation)
         live = turns.begin_turn(self.conversation, self.grant, trigger, claim=self.claim, model=self.model, **fields)
         process.current().runner.hand_over(live)
+        return live
+
+    def begin_with(self, prompt: dict[str, Any], cursor: Cursor) -> LiveTurn:
+        """Store a prompt and begin its turn, as the transaction's last change. `cursor` is from before its first.
+
+        Usually the prompt and its empty answer are all that changes. Subscriptions then get them without a read.
+        """
+        conversation = self.conversation
+        needs_reading = conversation.queued or conversation.may_have_waiting_calls or conversation.team_version
+        live = self.begin(Turn.Trigger.MESSAGE, prompt=prompt)
+        assert live.prompt
+        if self.claim and not needs_reading:  # Only a turn that runs here has its draft here.
+            written = changes.as_written(cursor, conversation, [live.prompt, live.answer])
+            note = process.current().bus.last_commits.note
+            database.after_commit(partial(note, conversation.uuid, conversation.version, written))
         return live
 
     def release_queue(self) -> None:

@@ -78,6 +78,12 @@ def after(conversation_id: int, cursor: Cursor | None) -> Changes | None:
     return None
 
 
+def as_written(cursor: Cursor, conversation: Conversation, written: list[Message]) -> Changes:
+    """What `after` will return once this transaction has committed, if it changes nothing but these messages."""
+    rows = [transcript.as_row(message) for message in written]
+    return Changes(since=cursor.version, cursor=cursor._replace(version=conversation.version), messages=_changed(rows))
+
+
 def cursor_before(conversation: Conversation, live: Turn | None, version: int) -> Cursor:
     """A cursor at this version or, if that is earlier, just before the live turn, so that the turn is seen whole."""
     return Cursor(min(version, live.opened_version - 1) if live else version, conversation.epoch, conversation.title)

@@ -6,6 +6,8 @@ HTML is added later, by `rendering.with_html`.
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from functools import cache
+from operator import attrgetter
+from types import SimpleNamespace
 from typing import Any
 from uuid import UUID
 
@@ -22,6 +24,17 @@ from chat_scopes.values.shapes import ChatConversationInfo, ChatMessage, Feedbac
 
 PAGE = 40
 PAGE_CHARACTERS = 1_000_000
+
+TURN_COLUMNS = (
+    *("uuid", "actor_id", "status", "trigger", "opened_version", "draft", "draft_seq", "activity", "steered", "model"),
+    *("summarised_through", "left_out", "cut_short", "error_code", "error_message", "error_reason", "retry_at"),
+)
+COLUMNS = (
+    *("id", "role", "status", "parts", "created_at", "client_id", "position", "siblings", "scheduled", "page"),
+    *("author_id", "is_note", "may_have_ratings"),
+    *(f"turn__{name}" for name in TURN_COLUMNS),
+    *(f"conversation__{name}" for name in ("version", "epoch", "title", "team_version")),
+)
 
 
 def info(conversation: Conversation) -> ChatConversationInfo:
@@ -41,12 +54,12 @@ def messages(conversation_id: int, *more: str) -> QuerySet[Any]:
 
 @cache
 def _columns(alias: str, *more: str) -> QuerySet[Any]:
-    own = ("id", "role", "status", "parts", "created_at", "client_id", "position", "siblings", "scheduled", "page")
-    team = ("author_id", "turn__actor_id", "is_note", "may_have_ratings", "conversation__team_version")
-    turn = ["uuid", "status", "trigger", "opened_version", "draft", "draft_seq", "activity", "summarised_through"]
-    turn += ["left_out", "cut_short", "error_code", "error_message", "error_reason", "retry_at", "steered", "model"]
-    joined = [f"turn__{name}" for name in turn] + [f"conversation__{name}" for name in ("version", "epoch", "title")]
-    return Message.objects.using(alias).values_list(*own, *team, *joined, *more, named=True)
+    return Message.objects.using(alias).values_list(*COLUMNS, *more, named=True)
+
+
+def as_row(message: Message) -> Any:
+    """What `messages` would read of a message that has just been created with its turn."""
+    return SimpleNamespace(**{name: attrgetter(name.replace("__", "."))(message) for name in COLUMNS})
 
 
 def page(conversation: Conversation, before: int | None = None) -> Page[ChatMessage]:

@@ -4,18 +4,23 @@ News only makes readers faster. Any of it may be lost, since a hub also polls th
 """
 
 import asyncio
+import threading
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from contextvars import Context
 from typing import Any, Protocol
 from uuid import UUID
 
+from cachetools import LRUCache
+
+from chat_scopes.store.changes import Changes, Cursor
 from chat_scopes.store.leases import Checkpoint
 from chat_scopes.streaming.channel_layer import ChannelLayer
 from chat_scopes.streaming.news import Batch, Changed, News, Snapshot, SnapshotWanted, StopWanted
 
 # The topic for requests to stop. Every process that runs turns subscribes to it. Other topics are conversations' UUIDs.
 STOPS = "stops"
+RECENT_CONVERSATIONS = 500
 
 
 class Writer(Protocol):
@@ -29,6 +34,30 @@ class Writer(Protocol):
     def steer(self) -> None: ...
 
 
+class LastCommits:
+    """This process's last commit to each recent conversation: its version, and its changes if its writer gave them.
+
+    Those changes spare subscriptions a read. They are dropped at the next commit, so a subscription that begins too
+    late to hear of that commit reads the database.
+    """
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._commits: LRUCache[UUID, tuple[int, Changes | None]] = LRUCache(RECENT_CONVERSATIONS)
+
+    def note(self, conversation_id: UUID, version: int, written: Changes | None = None) -> None:
+        with self._lock:
+            if version > self._commits.get(conversation_id, (0, None))[0]:  # Threads may report out of order.
+                self._commits[conversation_id] = version, written
+
+    def leading(self, conversation_id: UUID, cursor: Cursor | None, version: int) -> Changes | None:
+        """The last commit's changes, if they lead from exactly this cursor to exactly this version."""
+        with self._lock:
+            last, written = self._commits.get(conversation_id, (0, None))
+        fits = written and last == version and cursor == written.cursor._replace(version=written.since)
+        return written if fits else None
+
+
 class Bus:
     """Its methods may be called from any thread."""
 
@@ -36,8 +65,10 @@ class Bus:
         self.layer = ChannelLayer(call_on_loop, self._receive)
         self.listeners: dict[asyncio.AbstractEventLoop, Callable[[Sequence[News]], None]] = {}
         self.writers: dict[str, Writer] = {}  # By workflow id.
+        self.last_commits = LastCommits()
 
     def announce(self, conversation_id: UUID, version: int) -> None:
+        self.last_commits.note(conversation_id, version)
         changed = Changed(conversation=str(conversation_id), version=version)
         self._deliver([changed])
         self.layer.send([(changed.conversation, changed)])

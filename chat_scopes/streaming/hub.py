@@ -87,7 +87,9 @@ class Feed:
             self.answer = None
 
     async def changes_after(self, cursor: Cursor | None) -> Changes | None:
-        """Read from the store. Subscriptions at the same cursor share one read."""
+        """Read from the store, unless this process has just written them. Subscriptions at one cursor share a read."""
+        if written := self._bus.last_commits.leading(self.uuid, cursor, self.version):
+            return written
         key = (cursor, self.version)
         if key not in self._reads:
             read = self._reads[key] = asyncio.ensure_future(self._read(cursor))

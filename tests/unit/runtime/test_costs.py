@@ -16,19 +16,23 @@ from chat_scopes import service
 from chat_scopes.backends.pydantic_ai.field_agent import field_agent
 from chat_scopes.models import Turn
 from chat_scopes.routing import with_chat
-from chat_scopes.runtime import draft
+from chat_scopes.runtime import draft, permission
 from chat_scopes.runtime.heartbeat import Heartbeat
 from chat_scopes.service import inbox
 from chat_scopes.store import leases
 from chat_scopes.store.leases import Checkpoint
 from chat_scopes.streaming import hub
+from chat_scopes.transports import session_watch
 from tests.site.workshop.models import Project
 from tests.support.waiting import PATIENCE, eventually
 
 
 @pytest.fixture
 def counted(monkeypatch):
-    """The statements of all threads, less those of the two timers."""
+    """The statements of all threads, less those of the timers."""
+    monkeypatch.setattr(session_watch, "SIGN_OUT_SECONDS", 3600)
+    monkeypatch.setattr(session_watch, "TURN_CHECK_SECONDS", 3600)
+    monkeypatch.setattr(permission, "ACCESS_SECONDS", 3600)
     monkeypatch.setattr(hub, "POLL_SECONDS", 3600)
     monkeypatch.setattr(Heartbeat, "beat", lambda self: None)
     statements, execute = [], CursorWrapper._execute
@@ -88,7 +92,8 @@ def test_a_turn_costs_the_same_few_statements_and_frames_however_many_deltas(con
     for deltas in (10, 5000):
         with counted() as statements:
             frames = converse(str(deltas))
-        assert len(statements) <= 23 and len(frames) <= 10
+        assert len(statements) <= 22 and len(frames) <= 10
+        assert len([sql for sql in statements if 'FROM "chat_scopes_message"' in sql]) == 1  # For the stored answer.
         text = json.loads(frames[-2 if "message_complete" in frames[-2] else -3])["data"]["parts"][0]["text"]
         assert text.split() == [str(number) for number in range(deltas)]
         # At most: streamed as text and as HTML, and stored as text and as HTML.
