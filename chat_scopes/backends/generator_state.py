@@ -56,5 +56,5 @@ def _decisions(request: Request, waiting: list[dict[str, Any]]) -> tuple[Decisio
     return tuple(
         Decision(**call, approved=decided.approved, reason=decided.reason, metadata=decided.metadata)
         for call in waiting
-        if (decided := request.decisions.get(call["id"]))
+        if (decided := request.decisions.get(call["id"])) is not None
     )

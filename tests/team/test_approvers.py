@@ -28,7 +28,7 @@ from chat_scopes.models import Turn
 from chat_scopes.service import approvers
 from chat_scopes.store import user_rows
 from chat_scopes.testing import ChatClient, ScriptedModel, call
-from chat_scopes.toolsets import data_tools
+from chat_scopes.toolsets import ask_approval, data_tools
 from chat_scopes.upkeep import rounds
 from tests.data import test_admin_tables
 from tests.docs.manual import blocks
@@ -327,6 +327,18 @@ def test_an_approval_does_not_cover_a_sub_agents_call_of_the_same_tool(library, 
     with pytest.raises(AssertionError, match="started it without asking"):
         alice.decide(True, by=bosses[0].user)
     assert refunds == [5]
+
+
+def test_an_approved_tool_of_a_graph_may_ask_again_and_hear_a_denial(alice, bosses, configure):
+    def careful(amount: int) -> str:
+        """Pay it back."""
+        return refund(amount) if ask_approval({"fee": 1}) else "Left it."
+
+    asking, llm = HumanInTheLoopMiddleware({"refund": True}), ChatOpenAI(model="unused", api_key="key")
+    configure(agent=create_agent(llm, [tool("refund")(careful)], middleware=[asking]))
+    alice.ask("Refund"), alice.decide(True, by=bosses[0].user)
+    assert alice.decide(False, by=bosses[0].user).text == "Done." and refunds == []
+    assert "Left it." in str(alice.model.requests[-1])
 
 
 @pytest.mark.parametrize(("amounts", "paid"), [([5], [5]), ([500], []), ([5, 5], [5])])
