@@ -3,11 +3,13 @@
 import re
 from uuid import UUID
 
-# The fence, watched from below the code under test: nothing is written for a turn that has ended.
+# The fence, watched from below the code under test: nothing is written for a turn that has ended, and no turn
+# begins while the agent is paused.
 LATE_WRITES = {
     "turn": "OLD.ended_at IS NOT NULL AND (OLD.status <> NEW.status OR OLD.draft <> NEW.draft "
     "OR OLD.history <> NEW.history OR OLD.lease_until <> NEW.lease_until)",
     "message": "OLD.status NOT IN ('streaming', 'queued') AND OLD.text <> NEW.text",
+    "conversation": "OLD.agent_paused AND NEW.agent_paused AND NEW.has_live_turn AND NOT OLD.has_live_turn",
 }
 TRIGGER_BODIES = {
     "sqlite": "WHEN {when} BEGIN {note}; END",
@@ -48,6 +50,9 @@ PROMISES = {
     "turn ran as the wrong user": """
         SELECT t.uuid FROM chat_scopes_turn t JOIN chat_scopes_message m ON m.turn_id IN (t.id, t.origin_id)
         WHERE m.role = 'user' AND m.author_id <> t.actor_id""",
+    "approved by its author": """
+        SELECT j.uuid FROM chat_scopes_job j JOIN chat_scopes_turn t ON t.id = j.turn_id
+        WHERE j.name = 'publish' AND j.approved AND j.decided_by_id = t.actor_id""",
     "tool ran twice": "SELECT text FROM workshop_entry GROUP BY text HAVING count(*) > 1",
     "task fired twice": """
         SELECT task_id FROM chat_scopes_message WHERE task_id IS NOT NULL GROUP BY task_id HAVING count(*) > 1""",

@@ -12,6 +12,7 @@ from tests.drill.report import Report
 from tests.drill.soak import Soak
 from tests.drill.user import User
 from tests.drill.world import deployed
+from tests.support.person import Person
 from tests.support.transcript import essence
 from tests.support.waiting import eventually
 
@@ -45,12 +46,14 @@ def drill(
             # Each fault in turn comes last, so that no later reconnect can hide what it did.
             last = faults[number % len(faults)]
             order = [*chance.sample([name for name in faults if name != last], len(faults) - 1), last]
-            users = [User(world, random.Random(chance.random()), report) for _ in range(USERS)]
+            manager = Person(world.webs[0])
+            users = [User(world, random.Random(chance.random()), report, manager) for _ in range(USERS)]
             with ExitStack() as people:
                 for user in users:
                     people.enter_context(user.person)
                 users[0].invite(users[1:3])
                 users[3].invite(users[4:5])
+                users[3].hands_over = users[4].hands_over = True
                 storm(world, users, order, gap, chance, report)
                 calm(world, users, report)
             audit(world.site, users, report)
@@ -114,6 +117,10 @@ def calm(world, users, report):
     def stale_tabs():
         return [problem for user in users if user.conversation for problem in differences(user)]
 
+    def still_paused():
+        return [user.conversation for user in users if user.hands_over and not user.hand_back()]
+
+    within(REST_SECONDS, "cannot be handed back", still_paused)
     within(REST_SECONDS, "never came to rest", unfinished)
     within(CATCH_UP_SECONDS, "tab differs from the store", stale_tabs)
     if not report.violations:

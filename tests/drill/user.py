@@ -15,9 +15,13 @@ TABS = 3
 
 
 class User:
-    def __init__(self, world, chance, report):
-        self.world, self.chance, self.report = world, chance, report
+    def __init__(self, world, chance, report, manager):
+        """`manager` is the person who approves this user's calls of `publish`, and takes over."""
+        self.world, self.chance, self.report, self.manager = world, chance, report, manager
         self.person, self.conversation = Person(world.webs[0]), None
+        manager.grant(key=self.person.scopes["project"])
+        # One who does makes no task due, since a task that finds the agent paused is put off for a minute.
+        self.hands_over = False
         self.browsers = [Browser(self) for _ in range(TABS)]
         self.numbers = itertools.count(chance.randrange(10**6))
         self.unsettled, self.acknowledged, self.decisions, self.tasks = {}, {}, {}, set()
@@ -50,6 +54,7 @@ class User:
     def work_until(self, finished):
         actions = {self.send: 10, self.repeat: 2, self.stop: 2.5, self.retry: 2, self.cut: 2}
         actions |= {self.send_over_http: 3, self.withdraw: 4, self.attach: 0.3, self.note: 2}
+        actions |= {self.hand_over: 3, self.hand_back: 10} if self.hands_over else {}
         while not finished.is_set():
             self.pump()
             if not self.conversation:
@@ -135,6 +140,15 @@ class User:
         if self.request("POST", f"conversations/{self.conversation}/retry/") == 202:
             self.report.count("retries")
 
+    def hand_over(self, browser):
+        """Ask for a person, who takes the conversation."""
+        for person, step in ((self.person, "requests for a person"), (self.manager, "takings")):
+            if self.request("PUT", f"conversations/{self.conversation}/agent/", {"paused": True}, by=person) == 204:
+                self.report.count(step)
+
+    def hand_back(self, browser=None):
+        return self.request("PUT", f"conversations/{self.conversation}/agent/", {"paused": False}) == 204
+
     def cut(self, browser):
         browser.cut()
         self.report.count("cut sockets")
@@ -144,24 +158,26 @@ class User:
         messages = browser.tab.messages if browser.tab else []
         for call in (call for message in messages if message["own"] for call in parts_of(message, "tool")):
             if call["state"] == "awaiting_approval" and call["approved"] is None:
-                self.decide(call["toolCallId"], self.chance.random() < 0.8)
+                approver = self.manager if call.get("approvers") else None
+                self.decide(call["toolCallId"], self.chance.random() < 0.8, approver)
                 return True
             if call["state"] == "awaiting_answer":
                 self.answer(call["toolCallId"], f"choice {next(self.numbers)}")
                 return True
-            if call["name"] == "schedule_task" and call["state"] == "done" and call["output"]["id"] not in self.tasks:
+            made_task = call["name"] == "schedule_task" and call["state"] == "done"
+            if made_task and not self.hands_over and call["output"]["id"] not in self.tasks:
                 self.tasks.add(call["output"]["id"])  # Never twice: a second time would rightly fire it again.
                 self.request("PATCH", f"tasks/{call['output']['id']}/", {"runAt": int(time.time() * 1000) + 2000})
                 return True
         return False
 
-    def decide(self, call, approved):
+    def decide(self, call, approved, approver):
         route = f"conversations/{self.conversation}/approvals/{call}/"
-        if self.request("POST", route, {"approved": approved}) == 202:
+        if self.request("POST", route, {"approved": approved}, by=approver) == 202:
             if call in self.decisions:
                 self.report.violation("approval", f"{call} was decided twice")
             self.decisions[call] = approved
-            self.report.count("decisions")
+            self.report.count("decisions of approvers" if approver else "decisions")
 
     def answer(self, call, text):
         if self.request("POST", f"conversations/{self.conversation}/answers/{call}/", {"answer": text}) == 202:
@@ -170,6 +186,6 @@ class User:
             self.answers[call] = text
             self.report.count("answered questions")
 
-    def request(self, method, route, data=None):
+    def request(self, method, route, data=None, by=None):
         with suppress(OSError, HTTPException):
-            return self.person.api(method, route, data, server=self.chance.choice(self.world.webs)).status
+            return (by or self.person).api(method, route, data, server=self.chance.choice(self.world.webs)).status

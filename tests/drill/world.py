@@ -13,11 +13,13 @@ from tests.support.services import MariaDB, PostgreSQL, Redis
 from tests.support.site import Site
 
 DATABASES = {"postgresql": PostgreSQL, "mariadb": MariaDB, "sqlite": None}
+MEMBERS = "tests.site.workshop.access.members_of"
+TEAM = {"SHARE_WITH": MEMBERS, "HAND_OVER_TO": MEMBERS, "TOOLS": {"publish": {"APPROVERS": MEMBERS}}}
 CHAT = {
     "LEASE_SECONDS": LEASE_SECONDS,
     "MAX_MESSAGES_PER_MINUTE": 1000,
     "MAX_MODEL_RETRIES": 2,
-    "SCOPES": {"project": {"ATTACHMENTS": True, "SHARE_WITH": "tests.site.workshop.access.members_of"}},
+    "SCOPES": {"project": {"ATTACHMENTS": True, **TEAM}},
 }
 
 
