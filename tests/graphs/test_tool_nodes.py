@@ -6,6 +6,7 @@ from langchain.agents import create_agent
 from langchain.agents.middleware import wrap_tool_call
 from langchain.tools import ToolRuntime
 from langchain_core.messages import AIMessage, ToolMessage
+from langgraph.func import task
 from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.types import Command, interrupt
 
@@ -14,8 +15,9 @@ from chat_scopes.backends.langgraph import tool_nodes
 from chat_scopes.models import Job
 from tests.graphs import test_resuming
 from tests.graphs.test_interrupts import entries, note, rows
-from tests.graphs.test_resuming import inside, loop_of
+from tests.graphs.test_resuming import inside, loop_of, send_mail
 from tests.providers.rig import Call
+from tests.support.waiting import eventually
 from tests.unit.conftest import tools
 
 write = test_resuming.write
@@ -88,9 +90,10 @@ def test_calls_that_interrupt_in_one_node_wait_together_and_each_gets_its_own_re
 def test_a_node_that_waited_with_all_its_calls_in_one_task_asks_again_and_repeats_none(
     chat, configure, rig, write, monkeypatch
 ):
-    def ask() -> str:
-        """Needs approval."""
-        return note("asked") if interrupt("Sure?") else "declined"
+    async def ask() -> str:
+        """Needs approval, once the other call has run."""
+        await task(eventually)(entries)
+        return await send_mail.ainvoke("asked") if interrupt("Sure?") else "declined"
 
     configure(agent=loop_of(write, note, ask).compile())
     rig.script([Call("note", text="free"), Call("ask")], "Done.")
