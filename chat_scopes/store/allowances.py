@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from django.db.models import F
+from django.db.models import BigIntegerField, Case, F, Q, When
 
 from chat_scopes.models import Allowance
 from chat_scopes.store.database import atomic
@@ -33,5 +33,8 @@ def _take(user_id: Any, limit: Limit | None) -> int:
     row, now = Allowance.objects.filter(pk=user_id), now_ms()
     if limit is None:
         return row.update(used=F("used"))
-    with_room, expired = row.filter(resets_at__gt=now, used__lt=limit.count), row.filter(resets_at__lte=now)
-    return with_room.update(used=F("used") + 1) or expired.update(used=1, resets_at=now + MINUTE)
+    expired = Q(resets_at__lte=now)
+    return row.filter(expired | Q(used__lt=limit.count)).update(
+        used=Case(When(expired, then=1), default=F("used") + 1),  # First, since MariaDB would read the new `resets_at`.
+        resets_at=Case(When(expired, then=now + MINUTE), default=F("resets_at"), output_field=BigIntegerField()),
+    )

@@ -60,6 +60,9 @@ def test_a_user_sends_sixty_messages_a_minute(carla, pair, provider):
         assert carla.api("DELETE", f"conversations/{tab.conversation}/").status == 204
     assert carla.tab().refused("message", content="x")["status"] == "rate_limited"
 
+    pair.site.execute("UPDATE chat_scopes_allowance SET resets_at = 0 WHERE used = 60")  # The minute is over.
+    assert [carla.tab().ask("x") for _ in range(2)] == ["ok", "ok"]
+
 
 def test_a_message_over_the_limit_stores_nothing(alice):
     tab = alice.tab(kind="notebook")

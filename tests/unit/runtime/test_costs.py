@@ -14,7 +14,7 @@ from django.db.backends.utils import CursorWrapper
 
 from chat_scopes import service
 from chat_scopes.backends.pydantic_ai.field_agent import field_agent
-from chat_scopes.models import Turn
+from chat_scopes.models import Allowance, Turn
 from chat_scopes.routing import with_chat
 from chat_scopes.runtime import draft, permission
 from chat_scopes.runtime.heartbeat import Heartbeat
@@ -129,8 +129,8 @@ def test_an_inline_turn_starts_with_one_commit_and_one_access_check(action, thre
     assert before_text[1] == (1, 1)
 
 
-@pytest.mark.parametrize("is_first", [True, False])
-def test_nine_statements_on_our_tables_come_before_the_model(is_first, threads, user, project, configure, counted):
+@pytest.mark.parametrize("send", ["first", "next", "a minute later"])
+def test_nine_statements_on_our_tables_come_before_the_model(send, threads, user, project, configure, counted):
     called, answer = threading.Event(), threading.Event()
 
     async def agent(context):
@@ -143,8 +143,10 @@ def test_nine_statements_on_our_tables_come_before_the_model(is_first, threads, 
     first = service.send(user, "hi", scope=project).conversation_id
     service.wait(user, first)
     called.clear(), answer.clear()
+    if send == "a minute later":
+        Allowance.objects.update(resets_at=0)
     with counted() as statements:
-        service.send(user, "hi", scope=project, conversation_id=None if is_first else first)
+        service.send(user, "hi", scope=project, conversation_id=None if send == "first" else first)
         assert called.wait(PATIENCE)
     answer.set()
     assert len([sql for sql in statements if "chat_scopes_" in sql]) <= 9
