@@ -12,7 +12,7 @@ from chat_scopes.runtime import process
 from chat_scopes.transports import hang_ups
 from chat_scopes.transports.websocket import ChatConsumer
 from chat_scopes.upkeep import rounds
-from chat_scopes.values import refusals
+from chat_scopes.values import refusal_log
 
 __all__ = ["websocket_urlpatterns", "with_chat"]
 
@@ -58,7 +58,7 @@ def with_chat(application: Any) -> Any:
         if found and (found.kwargs["kind"] in conf().SCOPES or isinstance(application, ASGIHandler)):
             await found.func({**scope, "url_route": {"args": (), "kwargs": found.kwargs}}, receive, send)
         elif scope["type"] == "websocket" and isinstance(application, ASGIHandler):
-            refusals.log("handshake", "its path does not end in ws/chat/<kind>/")
+            refusal_log.log("handshake", "its path does not end in ws/chat/<kind>/")
             await send({"type": "websocket.close"})
         elif scope["type"] == "http" and scope["path"].endswith("/files/"):
             await hang_ups.watching(application, scope, receive, send)

@@ -14,7 +14,7 @@ from pydantic_ai import CallDeferred, FunctionToolset, ModelRetry, RunContext, T
 from chat_scopes.backends.base import Verdict
 from chat_scopes.conf import conf
 from chat_scopes.data.agent_tools import DataTools
-from chat_scopes.runtime.hand_over_tool import HandOverTool
+from chat_scopes.runtime.handing_over import HandOverTool
 from chat_scopes.service import schedules
 from chat_scopes.values.context import TurnContext
 from chat_scopes.values.errors import Refused

@@ -18,7 +18,7 @@ from chat_scopes.models import Job, Turn
 from chat_scopes.policy import admission, scopes
 from chat_scopes.runtime.accounting import side_job
 from chat_scopes.runtime.draft import Draft
-from chat_scopes.runtime.hand_over_tool import HandOverTool
+from chat_scopes.runtime.handing_over import HandOverTool
 from chat_scopes.runtime.pools import BACKGROUND, Pools, through_outages
 from chat_scopes.runtime.recorder import Recorder
 from chat_scopes.runtime.steering import Steering

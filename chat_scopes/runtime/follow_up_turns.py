@@ -10,7 +10,7 @@ from chat_scopes.policy import admission, users
 from chat_scopes.store import database, endings
 from chat_scopes.store.endings import Ending
 from chat_scopes.store.queues import Admissions, NotYetAsked
-from chat_scopes.values import refusals, tracebacks
+from chat_scopes.values import refusal_log, tracebacks
 from chat_scopes.values.errors import Refused
 from chat_scopes.values.grants import Cause, Grant
 
@@ -55,7 +55,7 @@ def _admit(user_id: Any, conversation: Conversation, cause: Cause) -> Grant | Re
         return admission.admit(users.read(user_id), conversation, cause)
     except Refused as refusal:
         if cause is Cause.RECOVERY or Conversation.objects.filter(pk=conversation.pk, queued__gt=0).exists():
-            refusals.log_once("turn", refusal, **admission.log_details(user_id, conversation, cause))
+            refusal_log.log_once("turn", refusal, **admission.log_details(user_id, conversation, cause))
         return refusal
     except database.OUTAGE:
         raise

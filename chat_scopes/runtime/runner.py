@@ -48,7 +48,7 @@ class Runner:
         """
         return not workers.in_use() and not database.in_transaction() and not self.stopping
 
-    def hand_over(self, live: LiveTurn) -> None:
+    def launch(self, live: LiveTurn) -> None:
         """Have a turn run, once the transaction that began it has committed."""
         if live.turn.status == Turn.Status.RUNNING:
             self._after_commit(partial(self._start, live))

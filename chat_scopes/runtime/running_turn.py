@@ -15,7 +15,7 @@ from chat_scopes.runtime.agent_call import AgentCall
 from chat_scopes.runtime.permission import AccessLost
 from chat_scopes.store.endings import Ending
 from chat_scopes.store.leases import Checkpoint, LeaseLost
-from chat_scopes.values import refusals, tracebacks
+from chat_scopes.values import refusal_log, tracebacks
 from chat_scopes.values.context import CutShort
 from chat_scopes.values.errors import Refused
 from chat_scopes.values.shapes import Failure
@@ -113,7 +113,7 @@ class RunningTurn:
         conversation = self.turn.conversation
         if isinstance(failed.cause, Refused):  # Access or the budget ran out after the turn had begun.
             ids = {"conversation_id": conversation.uuid, "workflow_id": self.turn.uuid}
-            refusals.log_once("turn", failed.cause, user_id=self.turn.actor_id, kind=conversation.kind, **ids)
+            refusal_log.log_once("turn", failed.cause, user_id=self.turn.actor_id, kind=conversation.kind, **ids)
         else:
             line = "turn failed conversation_id=%s workflow_id=%s reason=%s\n%s"
             cause = tracebacks.for_log(failed.cause, about_settings=failed.kind == "misconfigured")

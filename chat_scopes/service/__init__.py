@@ -3,10 +3,10 @@
 from asgiref.sync import sync_to_async
 
 from chat_scopes.service.access import check_access
-from chat_scopes.service.approvals import answer, decide
 from chat_scopes.service.approvers import list_approvals
 from chat_scopes.service.branching import continue_answer, edit, retry
 from chat_scopes.service.conversations import clear, delete, describe, rename, replay, select
+from chat_scopes.service.decisions import answer, decide
 from chat_scopes.service.feedback import rate
 from chat_scopes.service.file_transfers import upload
 from chat_scopes.service.following import follow

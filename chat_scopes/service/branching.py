@@ -12,7 +12,7 @@ from chat_scopes.policy import users
 from chat_scopes.policy.users import CheckedUser
 from chat_scopes.service import access, prompts
 from chat_scopes.service.access import ConversationId
-from chat_scopes.service.approvals import act_on_replies_so_far
+from chat_scopes.service.decisions import act_on_replies_so_far
 from chat_scopes.service.file_transfers import FileId, attach
 from chat_scopes.service.starting import Start, check_idle, check_only_own_leave, starting, starting_in
 from chat_scopes.store import branches, jobs, queues, side_effects

@@ -23,7 +23,7 @@ from chat_scopes.models import Conversation, Message
 from chat_scopes.policy import roles, scopes
 from chat_scopes.policy.users import CheckedUser
 from chat_scopes.runtime import pacing
-from chat_scopes.service import access, approvals, branching, file_transfers, paging, prompts, sending, stopping
+from chat_scopes.service import access, branching, decisions, file_transfers, paging, prompts, sending, stopping
 from chat_scopes.service.access import ScopeRef
 from chat_scopes.store import client_prompts, replies, turns
 from chat_scopes.store.files import attachments, ids_in
@@ -169,10 +169,10 @@ class Thread:
         for call, response in zip(calls, responses, strict=True):
             if response.answer is not None:
                 if call.state != "done":
-                    approvals.answer(self._user, self.conversation.uuid, call.uuid, response.answer)
+                    decisions.answer(self._user, self.conversation.uuid, call.uuid, response.answer)
             elif call.approved != response.approved and (response.approved or call.state != "denied"):
                 approved = bool(response.approved)
-                approvals.decide(self._user, self.conversation.uuid, call.uuid, approved, reason=response.reason)
+                decisions.decide(self._user, self.conversation.uuid, call.uuid, approved, reason=response.reason)
         return replies.of_turn(self.conversation, calls[-1].turn.uuid)
 
     def has_stored(self, prompt: Prompt) -> bool:

@@ -15,8 +15,8 @@ from chat_scopes.runtime.pools import through_outages
 from chat_scopes.service import access
 from chat_scopes.service.access import ConversationId
 from chat_scopes.store import replies, sign_outs
-from chat_scopes.store.changes import Cursor
 from chat_scopes.store.replies import History, Reply
+from chat_scopes.store.updates import Cursor
 from chat_scopes.streaming import events
 from chat_scopes.streaming.events import Event
 from chat_scopes.streaming.subscription import CardRenderer, Subscription

@@ -16,7 +16,7 @@ from chat_scopes.runtime import pacing, process
 from chat_scopes.service import access, following
 from chat_scopes.service.access import ConversationId
 from chat_scopes.service.sending import Posted
-from chat_scopes.store import changes, database, turns
+from chat_scopes.store import database, turns, updates
 from chat_scopes.store.leases import Checkpoint
 from chat_scopes.streaming.events import Event
 from chat_scopes.streaming.held_answer import Trace
@@ -74,7 +74,7 @@ def place_named(conversation: Conversation, name: str | None) -> Place | None:
         version, epoch, title, turn = _fields.validate_python(_signer(conversation).unsign_object(name or ""))
     except (signing.BadSignature, ValidationError):  # Another release may have signed other fields.
         return None
-    cursor = changes.cursor_at(conversation, version, epoch)
+    cursor = updates.cursor_at(conversation, version, epoch)
     if cursor is None:
         return None
     has_title = title == Trace.of(conversation.title, steps=1)
@@ -113,4 +113,4 @@ def _newer_draft(turn: OpenTurn | None) -> Checkpoint:
     """Without Redis, this is how another process's text arrives. The hub's own poll would add up to a second."""
     if turn is None or turn.held is None or str(turn.workflow_id) in process.current().bus.writers:
         return NO_DRAFT
-    return changes.drafts([turn.answer_id], after=turn.held.seq).get(turn.answer_id, NO_DRAFT)
+    return updates.drafts([turn.answer_id], after=turn.held.seq).get(turn.answer_id, NO_DRAFT)

@@ -15,12 +15,12 @@ from chat_scopes.models import Conversation, Message, Turn
 from chat_scopes.policy import users
 from chat_scopes.policy.scopes import get_kind, is_objectless, key_of, kind_of
 from chat_scopes.policy.users import CheckedUser
-from chat_scopes.service import access, approvals, prompts
+from chat_scopes.service import access, decisions, prompts
 from chat_scopes.service.access import ConversationId, ScopeRef
 from chat_scopes.service.file_transfers import FileId, attach
 from chat_scopes.service.starting import Start, starting
-from chat_scopes.store import changes, database, jobs, locking, queues, transcript, turns, withdrawals
-from chat_scopes.store.changes import Cursor
+from chat_scopes.store import database, jobs, locking, queues, transcript, turns, updates, withdrawals
+from chat_scopes.store.updates import Cursor
 from chat_scopes.values.errors import Refused, denied, forbidden
 from chat_scopes.values.grants import Cause
 from chat_scopes.values.shapes import ChatConversationInfo, ChatMessage
@@ -128,7 +128,7 @@ def add_prompt(start: Start, fields: dict[str, Any]) -> Posted:
     turn, cursor = _turn_and_cursor(conversation)
     is_held = not turn and queues.waits_for_another(conversation, author_id)
     if not (turn or is_held):
-        turn = approvals.act_on_replies_so_far(start)
+        turn = decisions.act_on_replies_so_far(start)
     may_begin = not (turn or is_held or queues.has_others(conversation, author_id))
     if may_begin and not queues.has_other_context(conversation, fields.get("page")):
         live = start.begin_with(fields, cursor)
@@ -141,7 +141,7 @@ def add_prompt(start: Start, fields: dict[str, Any]) -> Posted:
         turn = start.begin(Turn.Trigger.MESSAGE).turn
     elif not turn:
         if is_held:
-            database.after_commit(partial(approvals.fail_undecidable, conversation))
+            database.after_commit(partial(decisions.fail_undecidable, conversation))
         else:
             jobs.decline_all(conversation)
         start.release_queue()
@@ -159,7 +159,7 @@ def add_note(start: Start, fields: dict[str, Any]) -> Posted:
 
 def _turn_and_cursor(conversation: Conversation) -> tuple[Turn | None, Cursor]:
     turn = turns.live(conversation) if conversation.has_live_turn else None
-    return turn, changes.cursor_before(conversation, turn, conversation.version - 1)
+    return turn, updates.cursor_before(conversation, turn, conversation.version - 1)
 
 
 def _posted(conversation: Conversation, cursor: Cursor, message: Message, turn: Turn | None) -> Posted:
@@ -205,5 +205,5 @@ def _repeated(author: CheckedUser, message: Message) -> Posted:
         message=transcript.prompt_shape(message, conversation.reader),
         repeated=True,
     )
-    cursor = changes.cursor_before(conversation, turn, conversation.version)
+    cursor = updates.cursor_before(conversation, turn, conversation.version)
     return Posted(receipt=receipt, conversation=conversation, cursor=cursor)

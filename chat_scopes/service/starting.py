@@ -17,10 +17,10 @@ from chat_scopes.policy.users import CheckedUser
 from chat_scopes.runtime import process
 from chat_scopes.service import access
 from chat_scopes.service.access import ConversationId
-from chat_scopes.store import allowances, branches, changes, database, jobs, locking, members, queues, turns
-from chat_scopes.store.changes import Cursor
+from chat_scopes.store import allowances, branches, database, jobs, locking, members, queues, turns, updates
 from chat_scopes.store.turns import LiveTurn
-from chat_scopes.values import refusals
+from chat_scopes.store.updates import Cursor
+from chat_scopes.values import refusal_log
 from chat_scopes.values.errors import Refused, forbidden
 from chat_scopes.values.grants import Cause, Grant
 
@@ -43,7 +43,7 @@ class Start:
         if self.cause is not Cause.SCHEDULE and trigger != Turn.Trigger.APPROVAL:
             jobs.decline_all(self.conversation)
         live = turns.begin_turn(self.conversation, self.grant, trigger, claim=self.claim, model=self.model, **fields)
-        process.current().runner.hand_over(live)
+        process.current().runner.launch(live)
         return live
 
     def begin_with(self, prompt: dict[str, Any], cursor: Cursor) -> LiveTurn:
@@ -56,7 +56,7 @@ class Start:
         live = self.begin(Turn.Trigger.MESSAGE, prompt=prompt)
         assert live.prompt
         if self.claim and not needs_reading:  # Only a turn that runs here has its draft here.
-            written = changes.as_written(cursor, conversation, [live.prompt, live.answer])
+            written = updates.as_written(cursor, conversation, [live.prompt, live.answer])
             note = process.current().bus.last_commits.note
             database.after_commit(partial(note, conversation.uuid, conversation.version, written))
         return live
@@ -90,7 +90,7 @@ class Start:
 def starting(actor: CheckedUser, conversation: Conversation, cause: Cause, model: str | None = None) -> Iterator[Start]:
     """One transaction. An unsaved conversation is created, and `model` is kept as the actor's choice."""
     actor_id = actor.user.pk
-    with refusals.logging_as("turn", **log_details(actor_id, conversation, cause)):
+    with refusal_log.logging_as("turn", **log_details(actor_id, conversation, cause)):
         grant = admit(actor, conversation, cause)
         if model is not None:
             model_choices.check(grant, model)

@@ -13,7 +13,7 @@ from chat_scopes.models import Conversation, HandOver, Turn
 from chat_scopes.policy import people, revocations, roles, users
 from chat_scopes.policy.people import Appeal
 from chat_scopes.policy.revocations import Viewer
-from chat_scopes.runtime import hand_over_tool
+from chat_scopes.runtime import handing_over
 from chat_scopes.service import access
 from chat_scopes.service.access import ConversationId
 from chat_scopes.service.stopping import finish_stopping
@@ -72,10 +72,8 @@ def release(conversation_id: int, user_id: Any) -> None:
         with locking.changing(conversation_id) as locked:
             if not hand_overs.release(locked, user_id):
                 return
-        asked = hand_over_tool.who_can_take_over(taken.requested_by, locked)
-        hand_over_tool.announce(
-            taken.requested_by, locked, taken.reason, [each for each in asked if each.pk != user_id]
-        )
+        asked = handing_over.who_can_take_over(taken.requested_by, locked)
+        handing_over.announce(taken.requested_by, locked, taken.reason, [each for each in asked if each.pk != user_id])
 
 
 def release_the_lost() -> None:
@@ -92,8 +90,8 @@ def release_the_lost() -> None:
 def _ask(user: Any, conversation: Conversation, reason: str) -> Turn | None:
     """Returns the turn that must stop. One of the owner's `HAND_OVER_TO` with nobody else to ask takes over at once."""
     for_owner = HandOver(conversation=conversation, requested_by=conversation.owner)
-    if not _addressed_to(user, [for_owner]) or hand_over_tool.who_can_take_over(user, conversation):
-        return hand_over_tool.ask(user, conversation, reason)
+    if not _addressed_to(user, [for_owner]) or handing_over.who_can_take_over(user, conversation):
+        return handing_over.ask(user, conversation, reason)
     with locking.changing(conversation.pk) as locked:
         roles.require(roles.role_in(user, locked), "writer")
         if not locked.agent_paused:

@@ -9,8 +9,8 @@ from django.db.models import Q
 from django.db.models.functions import Length
 
 from chat_scopes.models import Conversation, Message, Turn
-from chat_scopes.store import branches, changes, transcript, turns
-from chat_scopes.store.changes import Cursor
+from chat_scopes.store import branches, transcript, turns, updates
+from chat_scopes.store.updates import Cursor
 from chat_scopes.values.shapes import WAITING, ChatMessage
 
 PAGE = 200
@@ -101,7 +101,7 @@ def _read(
         origin_id=origin_id,
         prompt_id=prompt_id,
         answers=answers,
-        cursor=changes.cursor_before(now, live, now.version) if now and goes_on else None,
+        cursor=updates.cursor_before(now, live, now.version) if now and goes_on else None,
         held_by=_waiting_status(now) if now and queued and not live else None,
         is_note=is_note,
     )

@@ -13,8 +13,8 @@ from uuid import UUID
 
 from cachetools import LRUCache
 
-from chat_scopes.store.changes import Changes, Cursor
 from chat_scopes.store.leases import Checkpoint
+from chat_scopes.store.updates import Changes, Cursor
 from chat_scopes.streaming.channel_layer import ChannelLayer
 from chat_scopes.streaming.news import Batch, Changed, News, Snapshot, SnapshotWanted, StopWanted
 

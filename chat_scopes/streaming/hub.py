@@ -15,10 +15,10 @@ from uuid import UUID
 from django.db import Error as DatabaseError
 
 from chat_scopes.rendering import needs_html, page_with_html, with_html
-from chat_scopes.store import changes
-from chat_scopes.store.changes import Changes, Cursor
+from chat_scopes.store import updates
 from chat_scopes.store.leases import Checkpoint
 from chat_scopes.store.locking import DELETED
+from chat_scopes.store.updates import Changes, Cursor
 from chat_scopes.streaming.bus import Bus
 from chat_scopes.streaming.live_answer import LiveAnswer
 from chat_scopes.streaming.news import Batch, Changed, News, Snapshot, SnapshotWanted
@@ -98,7 +98,7 @@ class Feed:
         return await asyncio.shield(self._reads[key])
 
     async def _read(self, cursor: Cursor | None) -> Changes | None:
-        found: Changes | None = await self._in_store(changes.after, self.pk, cursor)
+        found: Changes | None = await self._in_store(updates.after, self.pk, cursor)
         if found and (found.replay or any(needs_html(changed.message) for changed in found.messages)):
             found = await asyncio.wrap_future(self._render(_with_html, found))
         return found
@@ -190,7 +190,7 @@ class Hub:
                 logger.exception("the poll failed")
 
     async def _repair(self, feeds: list[Feed]) -> None:
-        stored = await self.in_store(changes.versions, [feed.pk for feed in feeds])
+        stored = await self.in_store(updates.versions, [feed.pk for feed in feeds])
         behind = {}
         for feed in feeds:
             version, saved_seq = stored.get(feed.pk, (DELETED, None))
@@ -199,7 +199,7 @@ class Hub:
                 behind[feed.answer.message_id] = feed, feed.answer
         if not behind:
             return
-        for message_id, checkpoint in (await self.in_store(changes.drafts, list(behind))).items():
+        for message_id, checkpoint in (await self.in_store(updates.drafts, list(behind))).items():
             feed, answer = behind[message_id]
             answer.repair(checkpoint)
             # Ask only if no batches arrive. If they arrive late, the channel layer is overloaded already.

@@ -4,8 +4,8 @@ import asyncio
 from typing import NamedTuple
 from uuid import UUID
 
-from chat_scopes.store.changes import Cursor
 from chat_scopes.store.leases import Checkpoint
+from chat_scopes.store.updates import Cursor
 from chat_scopes.streaming.events import Event
 from chat_scopes.streaming.held_answer import HeldAnswer
 from chat_scopes.streaming.subscription import Subscription

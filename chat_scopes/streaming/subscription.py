@@ -15,10 +15,10 @@ from django.urls import get_script_prefix, set_script_prefix
 from django.utils import translation
 
 from chat_scopes.rendering.cards import Tools, calls_any, page_with_cards, with_card, with_cards
-from chat_scopes.store import changes
-from chat_scopes.store.changes import ChangedMessage, Changes, Cursor
+from chat_scopes.store import updates
 from chat_scopes.store.leases import Checkpoint
 from chat_scopes.store.locking import DELETED
+from chat_scopes.store.updates import ChangedMessage, Changes, Cursor
 from chat_scopes.streaming import events
 from chat_scopes.streaming.events import Event
 from chat_scopes.streaming.hub import Hub, Render
@@ -151,7 +151,7 @@ class Subscription:
         `echo` is the id of a prompt to yield again. Streaming text is not waited for, since it may never pause.
         """
         if version is None:
-            stored = await self._hub.in_store(changes.versions, [self._feed.pk])
+            stored = await self._hub.in_store(updates.versions, [self._feed.pk])
             version, _seq = stored.get(self._feed.pk, (DELETED, None))
         if not self.closed:
             self._echoes += (echo,) if echo else ()
@@ -216,7 +216,7 @@ class Subscription:
     async def _echo(self, prompt_id: int) -> list[Event]:
         """The event that repeats a prompt. It waits until this reader has all earlier changes, to stay in order."""
         assert self._cursor
-        version, prompt = await self._hub.in_store(changes.prompt, self._feed.pk, prompt_id)
+        version, prompt = await self._hub.in_store(updates.prompt, self._feed.pk, prompt_id)
         if version > self._cursor.version:
             self._feed.note_version(version)
             return []

@@ -23,7 +23,7 @@ from rest_framework.exceptions import AuthenticationFailed
 from chat_scopes.conf import conf
 from chat_scopes.policy.hooks import call_hook, hook
 from chat_scopes.store.database import OUTAGE
-from chat_scopes.values import refusals
+from chat_scopes.values import refusal_log
 
 logger = logging.getLogger("chat_scopes")
 
@@ -35,7 +35,7 @@ def authenticate(request: HttpRequest) -> Any:
     """The active user, by the host's `AUTHENTICATE` or else by the session; or None, and a log line that says why."""
     user, why_not = _identify(request)
     if user is None:
-        refusals.log("login", why_not)
+        refusal_log.log("login", why_not)
     return user
 
 

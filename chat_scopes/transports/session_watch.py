@@ -15,7 +15,7 @@ from chat_scopes.service.access import ScopeRef
 from chat_scopes.store.database import OUTAGE, batches
 from chat_scopes.streaming.subscription import Subscription
 from chat_scopes.transports import auth
-from chat_scopes.values import refusals
+from chat_scopes.values import refusal_log
 
 logger = logging.getLogger("chat_scopes")
 
@@ -99,7 +99,7 @@ async def _check_logins(sockets: list[Socket]) -> list[Socket]:
     valid = await process.current().pools.in_service(BACKGROUND, auth.still_signed_in, logins)
     for socket, signed_in in zip(sockets, valid, strict=True):
         if not signed_in:
-            refusals.log("socket", "its login has ended", user_id=socket.user_id)
+            refusal_log.log("socket", "its login has ended", user_id=socket.user_id)
             socket.shut_out(SIGNED_OUT)
     return list(compress(sockets, valid))
 
@@ -109,8 +109,8 @@ async def _check_access(sockets: list[Socket]) -> None:
     lost, unknown = await process.current().pools.in_service(BACKGROUND, revocations.check, viewers.values())
     for socket, viewer in viewers.items():
         if viewer in unknown:
-            refusals.log("socket", "ACCESS failed", user_id=socket.user_id)
+            refusal_log.log("socket", "ACCESS failed", user_id=socket.user_id)
             socket.shut_out(CHECK_FAILED)
         elif viewer in lost:
-            refusals.log("socket", "its object is gone, or ACCESS now leaves it out", user_id=socket.user_id)
+            refusal_log.log("socket", "its object is gone, or ACCESS now leaves it out", user_id=socket.user_id)
             socket.shut_out(NOT_FOUND)

@@ -19,7 +19,7 @@ from chat_scopes.runtime import pacing, private_apis, process
 from chat_scopes.service import following
 from chat_scopes.service.access import ScopeRef
 from chat_scopes.store import database
-from chat_scopes.store.changes import Cursor
+from chat_scopes.store.updates import Cursor
 from chat_scopes.streaming import events
 from chat_scopes.streaming.subscription import Subscription
 from chat_scopes.transports import auth, frames

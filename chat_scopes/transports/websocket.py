@@ -23,14 +23,14 @@ from chat_scopes.policy.users import CheckedUser
 from chat_scopes.runtime import pacing, process
 from chat_scopes.service import access, following, picker, prompts, sending, stopping
 from chat_scopes.service.access import ScopeRef
-from chat_scopes.store.changes import Cursor
 from chat_scopes.store.database import OUTAGE
+from chat_scopes.store.updates import Cursor
 from chat_scopes.streaming.events import Event, Replay
 from chat_scopes.streaming.subscription import Subscription
 from chat_scopes.transports import auth, frames, language
 from chat_scopes.transports.backlog import Backlog
 from chat_scopes.transports.session_watch import NOT_FOUND, SIGNED_OUT, SessionWatch
-from chat_scopes.values import refusals, tracebacks
+from chat_scopes.values import refusal_log, tracebacks
 from chat_scopes.values.errors import Refused, invalid, unavailable
 from chat_scopes.values.shapes import ScopedChatMessage
 from chat_scopes.values.text import storable
@@ -72,7 +72,7 @@ class ChatConsumer(AsyncJsonWebsocketConsumer):  # type: ignore[misc]
                 if event["type"] == "websocket.connect":
                     await self.connect()
                 elif self.backlog and not self.closing and not self.backlog.add(event.get("text") or ""):
-                    refusals.log("socket", "it sends frames faster than they are handled", user_id=self.user_id)
+                    refusal_log.log("socket", "it sends frames faster than they are handled", user_id=self.user_id)
                     await self.close(BACKLOG_FULL)
                 del event  # An idle socket would keep its last frame, however large.
             self._wind_down()
@@ -91,12 +91,12 @@ class ChatConsumer(AsyncJsonWebsocketConsumer):  # type: ignore[misc]
         self.language = language.of_socket(request)
         from_browser = "Origin" in request.headers
         if fault := auth.handshake_fault(request):
-            refusals.log("handshake", fault, origin=request.headers.get("Origin"), host=request.headers.get("Host"))
+            refusal_log.log("handshake", fault, origin=request.headers.get("Origin"), host=request.headers.get("Host"))
             return await self.close()
         try:
             self.user_id = await self.runtime.pools.in_login(lambda: getattr(auth.socket_user(self.scope), "pk", None))
         except OUTAGE:
-            refusals.log("handshake", "the database could not be reached")
+            refusal_log.log("handshake", "the database could not be reached")
             return await self.close()
         if self.user_id is None and not from_browser:
             return await self.close()
@@ -104,12 +104,12 @@ class ChatConsumer(AsyncJsonWebsocketConsumer):  # type: ignore[misc]
         if self.user_id is None:
             return await self.close(SIGNED_OUT)
         if self.kind not in conf().SCOPES:
-            refusals.log("handshake", "SCOPES has no such kind", user_id=self.user_id, kind=self.kind)
+            refusal_log.log("handshake", "SCOPES has no such kind", user_id=self.user_id, kind=self.kind)
             return await self.close(NOT_FOUND)
         try:
             self.runtime.limiter.open_socket(self.user_id)
         except Refused as refusal:
-            refusals.log_once("handshake", refusal, user_id=self.user_id)
+            refusal_log.log_once("handshake", refusal, user_id=self.user_id)
             return await self.close(TOO_MANY_SOCKETS)
         self.backlog = Backlog(self._handle, self.runtime.limiter, self.user_id)
         return self.runtime.for_this_loop(SessionWatch).add(self)
@@ -143,7 +143,7 @@ class ChatConsumer(AsyncJsonWebsocketConsumer):  # type: ignore[misc]
         except SignedOut:
             await self.close(SIGNED_OUT)
         except Refused as refusal:
-            refusals.log_once("request", refusal, user_id=self.user_id, kind=self.kind)
+            refusal_log.log_once("request", refusal, user_id=self.user_id, kind=self.kind)
             await self._refuse(refusal, content)
         except OUTAGE as error:
             logger.warning("a frame could not reach the database: %r", error)
@@ -235,7 +235,7 @@ class ChatConsumer(AsyncJsonWebsocketConsumer):  # type: ignore[misc]
             if user is None:
                 raise SignedOut
             if user.pk != self.user_id:
-                refusals.log("login", "the socket's login is now another user's", user_id=self.user_id)
+                refusal_log.log("login", "the socket's login is now another user's", user_id=self.user_id)
                 raise SignedOut
             with translation.override(self.language):
                 return call(CheckedUser(user))

@@ -16,7 +16,7 @@ from chat_scopes.conf import conf
 from chat_scopes.models import Conversation, Probe, Turn
 from chat_scopes.runtime import process
 from chat_scopes.runtime.failures import timed_out
-from chat_scopes.service import approvals, taking_over
+from chat_scopes.service import decisions, taking_over
 from chat_scopes.store import deletion, figures, files, leases, probes, storage
 from chat_scopes.store.database import OUTAGE, key_batches, unlocked, with_connection
 from chat_scopes.store.endings import Ending
@@ -58,7 +58,7 @@ def clean_up() -> int:
     pruned = prune(days, RETENTION_PER_ROUND) if days else 0
     pruned += orphans.sweep()
     delete_files()
-    approvals.fail_undecidable()
+    decisions.fail_undecidable()
     _release_queues()
     taking_over.release_the_lost()
     return pruned

@@ -15,7 +15,7 @@ from django.db import DataError, transaction
 from django.db.backends.base.base import BaseDatabaseWrapper
 
 from chat_scopes.data.reading import local_times
-from chat_scopes.data.reading.sources import Sql
+from chat_scopes.data.reading.visible_rows import Sql
 
 MAX_CELL_CHARACTERS = 30_000
 CUT = f"... [cut after {MAX_CELL_CHARACTERS} characters]"

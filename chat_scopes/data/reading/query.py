@@ -17,10 +17,10 @@ from django.db.backends.base.base import BaseDatabaseWrapper
 
 from chat_scopes.conf import conf
 from chat_scopes.data.catalog import Catalog
-from chat_scopes.data.reading import description, execution, sources
+from chat_scopes.data.reading import description, execution, visible_rows
 from chat_scopes.data.reading.dialects import SQLITE, SqlDialect, bad_query
 from chat_scopes.data.reading.names import Reading
-from chat_scopes.data.reading.sources import Sql
+from chat_scopes.data.reading.visible_rows import Sql
 from chat_scopes.data.tables import Column, Link, Table
 from chat_scopes.values.query_results import Origin, QueryResult
 
@@ -49,7 +49,7 @@ def run_query(
     statement = rewrite(sql, catalog, dialect, (now or datetime.now(zone)).astimezone(zone), max_rows + 1)
     connection = _connection(catalog, [reading.relation for reading in statement.readings])
 
-    rows_of = {reading: sources.rows_of(reading, connection) for reading in statement.readings}
+    rows_of = {reading: visible_rows.rows_of(reading, connection) for reading in statement.readings}
     text, parameters = _filled(statement, rows_of, connection, dialect, zone)
     copies: dict[Reading, Sql] = {each: (f"SELECT * FROM {execution.COPY}{n}", []) for n, each in enumerate(rows_of)}
     run = execution.Run(
@@ -100,7 +100,7 @@ def _filled(
             text += part.replace("%", "%%")
         else:
             rows_sql, rows_parameters = rows_of[part]
-            text += sources.as_subquery(part, rows_sql, connection, dialect, zone, barrier=statement.needs_barrier)
+            text += visible_rows.as_subquery(part, rows_sql, connection, dialect, zone, barrier=statement.needs_barrier)
             parameters += rows_parameters
     return text, parameters
 

@@ -1,7 +1,7 @@
 """Turns a model's SELECT into the SQL that is run. It uses no database.
 
 Every table, column, CTE and window gets a name of ours, so no name of the model's can reach a real table or stand in
-for one. Each mention of a declared table is left as a gap, which `sources` fills with the user's rows.
+for one. Each mention of a declared table is left as a gap, which `visible_rows` fills with the user's rows.
 """
 
 import re

@@ -34,7 +34,7 @@ from chat_scopes.store import database
 from chat_scopes.transports import auth, language
 from chat_scopes.transports.rest import upload_bodies
 from chat_scopes.transports.rest.operations import Operation, Operations
-from chat_scopes.values import refusals
+from chat_scopes.values import refusal_log
 from chat_scopes.values.errors import Refused, invalid, unavailable
 from chat_scopes.values.shapes import Page, Shape
 from chat_scopes.values.text import storable
@@ -78,7 +78,7 @@ class Login(SessionAuthentication):
             self.enforce_csrf(request if _has_form(request) else http_request)
         except exceptions.PermissionDenied as error:
             if not auth.needs_no_cookies(http_request, user):
-                refusals.log("login", "the CSRF check failed", user_id=user.pk, reason=error.detail)
+                refusal_log.log("login", "the CSRF check failed", user_id=user.pk, reason=error.detail)
                 raise
         return user, None
 
@@ -183,9 +183,9 @@ class Endpoint(APIView):
         route = f"{request.method} {request.resolver_match.route}" if request.resolver_match else None
         details = {"user_id": getattr(getattr(request, "user", None), "pk", None), "route": route}
         if isinstance(error, Refused):
-            refusals.log_once("request", error, **details)
+            refusal_log.log_once("request", error, **details)
         elif isinstance(error, exceptions.APIException):
-            refusals.log("request", error.default_code.replace("_", " "), **details)
+            refusal_log.log("request", error.default_code.replace("_", " "), **details)
 
     def finalize_response(self, request: Request, response: Any, *args: Any, **kwargs: Any) -> Any:
         response["Cache-Control"] = "no-store"

@@ -10,7 +10,7 @@ from pydantic_ai.models.function import DeltaThinkingPart, DeltaToolCall, Functi
 from chat_scopes import Source, service
 from chat_scopes.backends.base import ResponseSize
 from chat_scopes.models import Conversation, Usage
-from chat_scopes.store import changes, transcript
+from chat_scopes.store import transcript, updates
 
 
 def endless(piece, first=None):
@@ -88,8 +88,8 @@ def test_a_page_ends_early_when_its_messages_are_large_and_paging_misses_none(ch
 
 def test_a_reader_who_names_a_version_far_behind_gets_a_page_and_not_all_since():
     conversation = Conversation(version=500)
-    assert changes.cursor_at(conversation, 490, 0).version == 490
-    assert changes.cursor_at(conversation, 1, 0) is None
+    assert updates.cursor_at(conversation, 490, 0).version == 490
+    assert updates.cursor_at(conversation, 1, 0) is None
 
 
 def test_a_generators_endless_reasoning_ends_too(chat, configure, monkeypatch):

@@ -12,8 +12,8 @@ from chat_scopes import ApprovalRequest, service
 from chat_scopes.models import Conversation
 from chat_scopes.service import following, sending
 from chat_scopes.service.access import ScopeRef
-from chat_scopes.store import changes
-from chat_scopes.store.changes import Changes, Cursor
+from chat_scopes.store import updates
+from chat_scopes.store.updates import Changes, Cursor
 from chat_scopes.streaming import events, hub
 from chat_scopes.streaming.bus import LastCommits
 from tests.support.waiting import PATIENCE
@@ -45,14 +45,14 @@ def offered(threads, posted):
 
 def test_what_a_send_offers_is_what_the_database_holds(threads, post, user, project, configure):
     first = post("hold")
-    assert offered(threads, first) == changes.after(first.conversation.pk, first.cursor)
+    assert offered(threads, first) == updates.after(first.conversation.pk, first.cursor)
 
     earlier = ask(user, project).workflow_id
     configure(models={"small": {"LLM": "test"}}, attachments=True)
     conversation = Conversation.objects.get(turns__uuid=earlier)
     file = service.upload(user, "notes.txt", b"Notes.", scope=project)
     later = post("hold", conversation.uuid, context={"row": 3}, files=[file.id], model="small", time_zone="Asia/Tokyo")
-    assert offered(threads, later) == changes.after(conversation.pk, later.cursor)
+    assert offered(threads, later) == updates.after(conversation.pk, later.cursor)
 
 
 @pytest.mark.parametrize("besides", ["a waiting call", "a queue", "a member"])

@@ -129,7 +129,7 @@ def test_each_poll_checks_the_login_and_access_and_replays_are_paced(tab, client
 def test_every_tab_learns_that_a_turn_is_steered_and_that_this_is_called_off(
     threads, client, user, project, monkeypatch
 ):
-    monkeypatch.setattr(threads.runner, "hand_over", lambda live: None)  # So the turn stays live.
+    monkeypatch.setattr(threads.runner, "launch", lambda live: None)  # So the turn stays live.
 
     def poll(after=""):
         page = client.get(f"/chat/api/conversations/{conversation}/poll/", {"after": after}).json()

@@ -5,7 +5,7 @@ from uuid import UUID
 from pydantic import StrictBool
 
 from chat_scopes.policy.users import CheckedUser
-from chat_scopes.service import approvals, branching, site_data, steering, stopping
+from chat_scopes.service import branching, decisions, site_data, steering, stopping
 from chat_scopes.transports.rest.operations import CONVERSATION, Operations, Started
 from chat_scopes.values.shapes import Shape, Stopped
 
@@ -63,14 +63,14 @@ def continue_answer(user: CheckedUser, conversation_id: UUID, query: Again) -> S
 def decide(user: CheckedUser, conversation_id: UUID, tool_call_id: str, body: Approval) -> Started:
     """Approve or deny a waiting tool call. `workflowId` is null while other calls still wait."""
     return Started(
-        workflow_id=approvals.decide(user, conversation_id, tool_call_id, body.approved, reason=body.reason or "")
+        workflow_id=decisions.decide(user, conversation_id, tool_call_id, body.approved, reason=body.reason or "")
     )
 
 
 @route("POST", CONVERSATION + "answers/<str:tool_call_id>/", 202)
 def answer_question(user: CheckedUser, conversation_id: UUID, tool_call_id: str, body: Answer) -> Started:
     """Answer a waiting question with any text. `workflowId` is null while other calls still wait."""
-    return Started(workflow_id=approvals.answer(user, conversation_id, tool_call_id, body.answer, model=body.model))
+    return Started(workflow_id=decisions.answer(user, conversation_id, tool_call_id, body.answer, model=body.model))
 
 
 @route("POST", CONVERSATION + "changes/<str:tool_call_id>/undo/", 204)
