@@ -8,9 +8,18 @@ from playwright.sync_api import expect
 
 from tests.browser.driver import HOST, RECORDER, SITE, Chat, chromium, sign_in
 from tests.browser.proxy import Proxy
+from tests.js.size import ESBUILD
 from tests.support.script import Call
 from tests.support.site import Site
 from tests.support.waiting import PATIENCE
+
+# A spinner would be drawn sixty times a second, with no graphics card. The demo's tests and Firefox's have the motion.
+USUAL = {
+    "viewport": {"width": 1100, "height": 700},
+    "timezone_id": "UTC",
+    "locale": "en-US",
+    "reduced_motion": "reduce",
+}
 
 
 # Playwright keeps an event loop on this thread, which must be gone before other folders' tests use the ORM.
@@ -33,7 +42,7 @@ def server(site):
 
 @pytest.fixture(scope="package")
 def asset_caches():
-    """By server. Every test has a new profile, and sixty files through Django would cost more than most tests."""
+    """By server. Every test has a new profile, and the shipped files through Django would cost more than most tests."""
     return defaultdict(dict)
 
 
@@ -44,20 +53,27 @@ def proxy(server, asset_caches):
 
 
 @pytest.fixture
-def visit(browser, proxy, alice):
+def joined():
+    """Whether pages get the scripts as one file (`host/joined.py`). A test of how they load overrides it."""
+    return ESBUILD.exists()
+
+
+@pytest.fixture
+def visit(browser, proxy, alice, joined):
     """Open a path in a browser profile of its own, by default a new chat on the full page."""
     contexts, faults = [], []
 
     def visit(path=None, *, person=alice, host=HOST, port=proxy.port, clock=False, wait_until="load", **options):
         origin = f"http://{host}:{port}"
-        usual = {"viewport": {"width": 1100, "height": 700}, "timezone_id": "UTC", "locale": "en-US"}
-        contexts.append(context := browser.new_context(**usual | options))
+        contexts.append(context := browser.new_context(**USUAL | options))
         context.set_default_timeout(PATIENCE * 1000)
         context.add_init_script(RECORDER)
         context.on("weberror", lambda fault: faults.append(fault.error.stack or fault.error.message))
         context.on("request", lambda request: request.url.startswith((origin, "data:")) or faults.append(request.url))
         if clock:
             context.clock.install()
+        if joined:
+            context.add_cookies([{"name": "joined", "value": "yes", "url": origin}])
         if person:
             sign_in(context, person, origin)
         path = path or f"/chat/?kind=project&scope={person.scopes['project']}"

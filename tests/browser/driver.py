@@ -16,6 +16,10 @@ HOST = "chat.test"
 FLAGS = [
     f"--host-resolver-rules=MAP {HOST} 127.0.0.1, MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
     "--no-proxy-server",
+    # Two processes fewer, and none of their messages.
+    "--disable-gpu",
+    "--in-process-gpu",
+    "--enable-features=NetworkServiceInProcess2",
     # Chromium's own toolbar pages double the cost of a profile. This replaces Playwright's list, hence the last line.
     "--disable-features=WebUIOmniboxPopup,WebUIOmniboxAimPopup,WebUIOmniboxFullPopup,InitialWebUI,WebUIReloadButton,"
     "PreloadTopChromeWebUI,SpareRendererForSitePerProcess,"
@@ -87,7 +91,7 @@ class Chat:
 
     def ask(self, text, status="complete"):
         """Send, and wait for the end of the turn."""
-        expect(self.page.locator(".welcome, article").first).to_be_visible()
+        self.page.locator(".welcome, article").first.wait_for()
         count = self.answers.count()
         self.say(text)
         expect(self.answers).to_have_count(count + 1)

@@ -4,7 +4,6 @@ import json
 import re
 from pathlib import Path
 
-import pytest
 from playwright.sync_api import expect
 
 from tests.browser.driver import stored_task
@@ -192,10 +191,10 @@ def test_the_picker_searches_titles_and_text(visit, provider, alice):
     expect(chat.side).to_contain_text("Nothing matches")
 
 
-@pytest.mark.parametrize(("item", "suffix"), [("Export as Markdown", ".md"), ("Export as JSON", ".json")])
-def test_export_downloads_the_conversation(chat, provider, item, suffix):
+def test_export_downloads_the_conversation(chat, provider):
     chat.ask(provider.script("An **answer**"))
-    with chat.page.expect_download() as download:
-        chat.choose(item)
-    assert download.value.suggested_filename.endswith(suffix)
-    assert "An **answer**" in Path(download.value.path()).read_text()
+    for item, suffix in (("Export as Markdown", ".md"), ("Export as JSON", ".json")):
+        with chat.page.expect_download() as download:
+            chat.choose(item)
+        assert download.value.suggested_filename.endswith(suffix)
+        assert "An **answer**" in Path(download.value.path()).read_text()

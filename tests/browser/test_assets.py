@@ -16,6 +16,11 @@ from tests.support.waiting import eventually
 
 
 @pytest.fixture
+def joined():
+    return False
+
+
+@pytest.fixture
 def copy(tmp_path, monkeypatch):
     monkeypatch.setattr(assets, "ROOT", shutil.copytree(assets.ROOT, tmp_path / "static"))
     assets.read.cache_clear()
@@ -93,9 +98,11 @@ def test_a_tab_needs_no_download_to_recover_or_to_go_on_after_a_deploy(chat, pro
     eventually(lambda: all(name in str(chat.page.evaluate(fetched)) for name in names))
     gone = proxy.hold("/assets/", "up")
     proxy.refusing_sockets = True
+    probe = proxy.hold("api/session/")  # Or the notice would show for only half a second.
     for link in proxy.sockets():
         link.cut()
     expect(chat.notices).to_contain_text("Reconnecting")
+    probe.release()
 
     chat.ask(provider.script(Call("publish", text="card:news")), "awaiting_approval")
     expect(chat.page.locator(".approval .order")).to_be_visible()
@@ -104,6 +111,15 @@ def test_a_tab_needs_no_download_to_recover_or_to_go_on_after_a_deploy(chat, pro
     chat.choose("Activity")
     expect(chat.dialog).to_contain_text("Model request")
     assert not gone.caught
+
+
+def test_every_lazy_script_loads_as_it_is_shipped(visit):
+    bundle = assets.bundle()
+    urls = [bundle.url(name) for name in bundle.lazy_files + bundle.team_files if name.endswith(".js")]
+    loaded = visit("/chat/").page.evaluate(
+        "(urls) => Promise.all(urls.map((url) => import(url).then(() => url)))", urls
+    )
+    assert loaded == urls != []
 
 
 def test_a_page_from_before_a_deploy_gets_the_current_release(visit, alice):

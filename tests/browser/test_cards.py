@@ -2,6 +2,7 @@
 
 import json
 
+import pytest
 from playwright.sync_api import expect
 
 from tests.browser.test_feel import audit
@@ -43,6 +44,7 @@ def test_a_card_is_drawn_live_in_the_hosts_style_and_its_buttons_work(chat, prov
     assert chat.events("navigate")[0]["url"].endswith(f"/project/{order['project']}/")
 
 
+@pytest.mark.parametrize("joined", [False])
 def test_an_approval_shows_its_card_or_else_its_values(chat, provider):
     chat.page.route("**/lazy/card.js", lambda route: route.abort())
     chat.ask(provider.script(Call("publish", text="card:news\u202e")), "awaiting_approval")

@@ -124,6 +124,7 @@ def test_only_allowed_links_are_links_in_text_and_in_sources(notebook, provider)
     sources = [Emit("Source", url=url.replace("&#9;", "\t")) for url in allowed + REFUSED_URLS]
     notebook.ask(provider.script(text, *sources))
     for links in (notebook.prose.get_by_role("link", name="link", exact=True), notebook.answer.locator(".sources a")):
+        expect(links).to_have_count(len(allowed))
         targets = links.evaluate_all("(links) => links.map((link) => link.getAttribute('href'))")
         assert targets == ["https://example.com/", f"/chat/conversations/{UUID}", f"/chat/tasks/{UUID}"]
         expect(links.first).to_have_attribute("rel", "noopener noreferrer")
@@ -233,6 +234,7 @@ def test_the_activity_list_stays_open_when_its_scrollbar_is_used(chat, provider)
     chat.ask(provider.script(*[Call("echo", value=number) for number in range(25)]))
     chat.choose("Activity")
     first = chat.dialog.locator(".row").first
+    expect(first).to_be_visible()  # It is styled by then.
     expect(first).to_be_in_viewport()
     box = chat.dialog.bounding_box()
     chat.page.mouse.click(box["x"] + box["width"] - 5, box["y"] + box["height"] - 40)

@@ -95,8 +95,9 @@ def test_a_terminal_close_code_stops_the_retries(visit, proxy, alice, provider):
     expect(chat.title).to_have_text(provider.title)
     # With REST held back, only the socket can tell the page that the login has ended.
     proxy.hold("/api/")
+    chat.field.fill("Anyone there?")
     alice.lever("logout")
-    chat.say("Anyone there?")
+    chat.page.keyboard.press("Enter")  # The field may be gone already.
     expect(chat.screen).to_contain_text("You are signed out")
     attempts = proxy.count("/ws/|api/session/")
     chat.page.clock.run_for(120_000)

@@ -8,6 +8,7 @@ from playwright.sync_api import expect
 from tests.browser.test_content import DOCUMENT
 from tests.support.process import missing
 from tests.support.script import Call, Fail, words
+from tests.support.waiting import eventually
 
 AXE = Path(__file__).parents[2] / "node_modules" / "axe-core" / "axe.min.js"
 LISTEN = """(region) => {
@@ -23,6 +24,8 @@ def audit(chat):
         missing("axe-core is missing: run `npm install`.")
     if not chat.page.evaluate("!!window.axe"):
         chat.page.evaluate(AXE.read_text())
+    stylesheets = chat.page.locator("link[rel=stylesheet]")
+    eventually(lambda: stylesheets.evaluate_all("(links) => links.every((link) => link.sheet)"))
     violations = chat.page.evaluate("axe.run({ preload: false, resultTypes: ['violations'] })")["violations"]
     assert [(rule["id"], node["html"], node["failureSummary"]) for rule in violations for node in rule["nodes"]] == []
     assert chat.page.evaluate("document.documentElement.scrollWidth <= innerWidth")

@@ -97,6 +97,7 @@ def test_the_tag_can_name_one_of_two_kinds_on_a_model(visit, alice):
     assert (len(alice.conversations("review")), len(alice.conversations("notebook"))) == (1, 0)
 
 
+@pytest.mark.parametrize("joined", [False])
 def test_it_works_translated_under_a_prefix_i18n_patterns_and_a_required_login(visit, site, alice, provider):
     settings = {
         "ROOT_URLCONF": "tests.browser.host.prefixed",

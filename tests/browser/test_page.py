@@ -152,6 +152,7 @@ def test_the_launcher_loads_late_and_keeps_streaming_from_page_to_page(visit, pr
     chat.page.keyboard.press("Escape")
     expect(chat.button(LABEL)).to_be_focused()
 
+    chat.frames()
     second.open()
     chat.button(f"{LABEL}: Unread").click()
     chat.wait_for("complete")
@@ -160,15 +161,18 @@ def test_the_launcher_loads_late_and_keeps_streaming_from_page_to_page(visit, pr
     expect(chat.button(LABEL)).to_be_visible()
 
 
-def test_the_launchers_mark_leads_to_its_conversation(visit, provider):
+def test_the_launchers_mark_leads_to_its_conversation(visit, provider, alice):
     chat = visit("/host/launcher/1/")
     assert drive(chat, "chat.context = { page: 1 }; return chat.send('From the page')") is True
     expect(chat.prose).to_have_text('{"page": 1}')
+    chat.wait_for("complete")
+    eventually(lambda: not alice.get("conversations/?marked=true")["results"])  # Or the mark could be this chat's.
     chat.button("Close chat").click()
 
     other = visit("/host/launcher/1/")
     drive(other, "chat.newChat(); await chat.send(text); chat.close()", provider.script(gate := provider.gate(), "Hi"))
     gate.wait_for_arrival()
+    other.frames()  # The chat knows by then that it is out of sight.
     gate.open()
     expect(other.button(f"{LABEL}: Unread")).to_be_visible()
     chat.go("/host/launcher/2/").button(f"{LABEL}: Unread").click()

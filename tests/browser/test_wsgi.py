@@ -1,4 +1,4 @@
-"""The main paths once more, against two gunicorn workers with no socket and no Redis."""
+"""The main paths once more, against two gunicorn workers with no socket and no Redis, and the scripts as shipped."""
 
 import pytest
 from playwright.sync_api import expect
@@ -29,6 +29,11 @@ def server(site):
     flags = ["--workers", "2", "--threads", "4", "--preload", "--graceful-timeout", "1"]
     with site.server("gunicorn-wsgi", flags=flags, settings={"ASGI_APPLICATION": None}) as server:
         yield server
+
+
+@pytest.fixture
+def joined():
+    return False
 
 
 def test_the_inbox_in_another_tab_follows_a_chat(chat, provider):

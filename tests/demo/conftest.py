@@ -1,7 +1,20 @@
 import pytest
 
+from tests.browser.driver import chromium
 from tests.demo.desk import new_desk, sign_in
-from tests.hosts.browsing import page  # noqa: F401
+
+
+# Playwright keeps an event loop on this thread, which must be gone before other files' tests use the ORM.
+@pytest.fixture(scope="module")
+def browser():
+    with chromium() as browser:
+        yield browser
+
+
+@pytest.fixture
+def page(browser):
+    with browser.new_context() as context:
+        yield context.new_page()
 
 
 @pytest.fixture(scope="module")

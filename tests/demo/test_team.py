@@ -5,26 +5,27 @@ import re
 import pytest
 from playwright.sync_api import expect
 
-from tests.browser.driver import Chat, chromium
+from tests.browser.driver import Chat
 from tests.browser.test_feel import audit
 from tests.demo.desk import DOUBLE_CHARGE, WEBHOOKS, sign_in
 
 
 @pytest.fixture
-def visit(server):
+def visit(browser, server):
     """Open a page as one of the demo's users: Alice at a desk in the light, the others on a phone in the dark."""
     faults = []
-    with chromium() as browser:
 
-        def visit(name, path):
-            width, scheme = (1100, "light") if name == "alice" else (360, "dark")
-            page = browser.new_page(viewport={"width": width, "height": 740}, color_scheme=scheme)
-            page.on("pageerror", faults.append)
-            with sign_in(server, name) as person:
-                person.lend_cookies(page)
-            return Chat(page, server.url).go(path)
+    def visit(name, path):
+        width, scheme = (1100, "light") if name == "alice" else (360, "dark")
+        page = browser.new_page(viewport={"width": width, "height": 740}, color_scheme=scheme)
+        page.on("pageerror", faults.append)
+        with sign_in(server, name) as person:
+            person.lend_cookies(page)
+        return Chat(page, server.url).go(path)
 
-        yield visit
+    yield visit
+    for context in browser.contexts:
+        context.close()
     assert faults == []
 
 

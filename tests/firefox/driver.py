@@ -28,6 +28,13 @@ PREFERENCES = {
     "network.proxy.no_proxies_on": HOST,
     "network.proxy.allow_bypass": False,
     "network.proxy.failover_direct": False,
+    # All tabs share one process, where each would start several.
+    "fission.autostart": False,
+    "dom.ipc.processCount": 1,
+    "dom.ipc.processPrelaunch.enabled": False,
+    "dom.ipc.keepProcessesAlive.web": 1,
+    "browser.newtab.preload": False,
+    "layout.frame_rate": 20,  # Every frame is drawn without a graphics card.
 }
 
 

@@ -4,8 +4,9 @@ from tests.site.settings import *  # noqa: F403
 from tests.site.settings import CHAT_SCOPES, INSTALLED_APPS, MIDDLEWARE, merged
 
 INSTALLED_APPS = [*INSTALLED_APPS, "tests.browser.host"]
-MIDDLEWARE = ["tests.browser.host.hooks.strict_policy", *MIDDLEWARE]
-MIDDLEWARE.insert(2, "django.middleware.locale.LocaleMiddleware")
+# These two are synchronous. As the innermost, they make Django run all middleware in one thread, which is cheaper.
+MIDDLEWARE = [*MIDDLEWARE, "tests.browser.host.hooks.strict_policy", "tests.browser.host.joined.rewrite_pages"]
+MIDDLEWARE.insert(1, "django.middleware.locale.LocaleMiddleware")
 CHAT_SCOPES = {**CHAT_SCOPES, "BUDGET": "tests.browser.host.hooks.budget", "MAX_FILE_BYTES": 2**20}
 CHAT_SCOPES["SCOPES"]["project"]["INFO"] = "tests.browser.host.hooks.describe"
 CHAT_SCOPES["SCOPES"]["project"]["ATTACHMENTS"] = True

@@ -11,6 +11,7 @@ from django.views.generic import TemplateView
 
 from chat_scopes.models import Conversation, Message, Turn
 from chat_scopes.values.folding import fold
+from tests.browser.host import joined
 from tests.site import urls
 from tests.site.workshop.models import SCOPES
 
@@ -63,6 +64,7 @@ def seed(request):
 
 urlpatterns = [
     path("cards.css", lambda request: HttpResponse(CARD_CSS, content_type="text/css")),
+    path("chat/assets/joined/<path:name>", joined.serve),
     path("favicon.ico", login_not_required(lambda request: HttpResponse(status=204))),
     path("hostile.css", lambda request: HttpResponse(HOSTILE_CSS, content_type="text/css")),
     path("react/", lambda request: HttpResponse('<!doctype html><main></main><script src="app.js"></script>')),
