@@ -1,10 +1,10 @@
 """Starts Python programs by forking a process that has already imported the large libraries.
 
 Those imports are most of what it costs to start a server or a management command. The fork is a whole process, with its
-own arguments, environment, folder and signals. It loads Django's settings, the app and the site itself, and it runs its
-exit hooks as any Python program does.
+own arguments, environment, folder and signals. It loads Django's settings, the models and the site itself, and it runs
+its exit hooks as any Python program does.
 
-Run as a script, this file is the process that forks. It must import nothing of this project.
+Run as a script, this file is the process that forks.
 """
 
 import atexit
@@ -20,6 +20,7 @@ import tempfile
 import threading
 from contextlib import contextmanager, suppress
 from importlib import import_module
+from pathlib import Path
 
 # Importing one of these must start no thread or event loop, and must not read Django's settings.
 LIBRARIES = [
@@ -28,6 +29,9 @@ LIBRARIES = [
     "babel.dates",
     "cachetools",
     "celery.bin.celery",
+    "chat_scopes.backends.pydantic_ai.backend",
+    "chat_scopes.rendering",
+    "chat_scopes.streaming.news",
     "cron_descriptor",
     "django.contrib.admin",
     "django.core.asgi",
@@ -204,9 +208,11 @@ def skip_teardown(succeeded):
 if __name__ == "__main__":
     atexit.register(skip_teardown, succeeded := threading.Event())
     gc.disable()
+    sys.path.insert(0, str(Path(__file__).parents[2]))  # This checkout, whichever one is installed.
     for name in LIBRARIES:
         with suppress(ModuleNotFoundError):  # The environments of the version tests lack some.
             import_module(name)
+    del sys.path[0]
     import_module("pydantic_ai.messages").ModelMessagesTypeAdapter.rebuild()  # Otherwise built in each first turn.
     gc.freeze()  # A collection in a fork would copy every page that the libraries' objects are on.
     gc.enable()
