@@ -2,6 +2,7 @@
 
 import json
 import os
+import sys
 import tomllib
 from pathlib import Path
 
@@ -57,6 +58,19 @@ def interpreters():
     return {Version(python["version"]): Path(python["path"]).absolute() for python in found}
 
 
+def oldest_python():
+    if sys.version_info[:2] == (3, 11):
+        return sys.executable
+    found = (path for version, path in interpreters().items() if version.release[:2] == (3, 11))
+    return next(found, None) or missing("Python 3.11 is missing: put python3.11 on PATH.")
+
+
+def newest_python():
+    if chosen := os.environ.get("NEWEST_PYTHON"):
+        return chosen
+    return max(each for each in interpreters().items() if not each[0].is_prerelease)[1]
+
+
 def install(folder, interpreter, resolution, extras=EXTRAS, tools=TOOLS):
     python = new_environment(folder, interpreter)
     extras = [f"--extra={extra}" for extra in extras]
@@ -78,12 +92,8 @@ def exercise(python, folder, provider, *tests):
 
 @THOROUGH
 def test_the_lowest_declared_versions_on_the_oldest_python(tmp_path, provider, thorough):
-    oldest = next((path for version, path in interpreters().items() if version.release[:2] == (3, 11)), None)
-    oldest, extras = (
-        oldest or missing("Python 3.11 is missing: put python3.11 on PATH."),
-        PROJECT["optional-dependencies"],
-    )
-    python = install(tmp_path, oldest, "lowest-direct", extras, TOOLS + EXTRAS_TOOLS)
+    extras = PROJECT["optional-dependencies"]
+    python = install(tmp_path, oldest_python(), "lowest-direct", extras, TOOLS + EXTRAS_TOOLS)
 
     listed = json.loads(uv("pip", "list", "--python", python, "--format=json"))
     installed = {package["name"]: Version(package["version"]) for package in listed}
@@ -107,6 +117,5 @@ def test_every_extra_resolves_beside_a_hosts_pins(tmp_path):
 
 @THOROUGH
 def test_the_newest_versions_on_the_newest_python(tmp_path, provider, thorough):
-    released = {version: path for version, path in interpreters().items() if not version.is_prerelease}
-    python = install(tmp_path, os.environ.get("NEWEST_PYTHON") or released[max(released)], "highest")
+    python = install(tmp_path, newest_python(), "highest")
     exercise(python, tmp_path, provider, *(MORE if thorough else OF_THE_CORE))

@@ -19,7 +19,7 @@ class Pair:
     far: Server
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="package")
 def pairs(request, tmp_path_factory, provider):
     """SQLite runs with no channel layer, the others with Redis. `near` is daphne and `far` is uvicorn."""
 
