@@ -15,6 +15,12 @@ function aiSdk({ url, headers, thread }) {
   const chat = new Chat({ id: thread, transport: new DefaultChatTransport({ api: url, headers }) });
   const calls = () => chat.messages.flatMap(({ parts }) => parts.filter(isToolUIPart));
   const prompts = () => chat.messages.filter(({ role }) => role === "user");
+
+  async function fetchMessages() {
+    const messages = await (await fetch(`${url}${encodeURIComponent(thread)}/`, { headers })).json();
+    chat.messages = messages.length ? await validateUIMessages({ messages }) : [];
+  }
+
   return {
     send: (text, body) => chat.sendMessage({ text }, { body }),
     attach: (text, filename, mediaType, base64) =>
@@ -36,9 +42,10 @@ function aiSdk({ url, headers, thread }) {
       await chat.sendMessage();
     },
     async load() {
-      const messages = await (await fetch(`${url}${encodeURIComponent(thread)}/`, { headers })).json();
-      chat.messages = messages.length ? await validateUIMessages({ messages }) : [];
+      await fetchMessages();
       await chat.resumeStream();
+      // An answer that ended between the two requests had no stream left to resume.
+      if (chat.messages.some(({ metadata }) => metadata?.status === "streaming")) await fetchMessages();
     },
     resume: () => chat.resumeStream(),
     leave: () => chat.stop(),
