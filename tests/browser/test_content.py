@@ -6,6 +6,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.support.script import Call, Emit, Pause
+from tests.support.waiting import eventually
 
 UUID = "123e4567-e89b-42d3-a456-426614174000"
 DOCUMENT = """\
@@ -151,26 +152,34 @@ def test_very_long_code_and_unknown_languages_stay_plain(chat, provider):
     expect(chat.prose.locator("pre span")).to_have_count(0)
 
 
+def said_after_click(button):
+    """What a copy button shows. The page records it, since it is gone after two seconds."""
+    button.evaluate("""(button) => {
+      const seen = (window.seen = {});
+      const record = () => (seen.text ||= button.querySelector(".outcome")?.textContent);
+      new MutationObserver(record).observe(button, { childList: true });
+    }""")
+    button.click()
+    return eventually(lambda: button.page.evaluate("seen.text"))
+
+
 @pytest.mark.parametrize("host", ["chat.test", "127.0.0.1"], ids=["plain HTTP", "secure context"])
 def test_copy_takes_the_exact_code_and_says_so(visit, provider, host):
     chat, code = visit(host=host), "```js\nif (a < b) {}\n```\n"
     assert chat.page.evaluate("isSecureContext") == (host == "127.0.0.1")
     chat.ask(provider.script(f"````markdown\n{code}````"))
-    chat.button("Copy code").click()
-    expect(chat.button("Copy code")).to_have_text("Copied")
+    assert said_after_click(chat.button("Copy code")) == "Copied"
     expect(pasted(chat)).to_have_value(code)
 
     chat.field.clear()
-    chat.answer.get_by_role("button", name="Copy", exact=True).click()
-    expect(chat.answer.locator(".actions")).to_contain_text("Copied")
+    assert said_after_click(chat.answer.get_by_role("button", name="Copy", exact=True)) == "Copied"
     expect(pasted(chat)).to_have_value(f"````markdown\n{code}````")
 
 
 def test_copy_says_when_it_failed(chat, provider):
     chat.ask(provider.script("```\ncode\n```"))
     chat.page.evaluate("() => { document.execCommand = () => false }")
-    chat.button("Copy code").click()
-    expect(chat.button("Copy code")).to_have_text("Could not copy")
+    assert said_after_click(chat.button("Copy code")) == "Could not copy"
 
 
 def test_sources_are_listed_once_each_with_their_provenance(chat, provider):

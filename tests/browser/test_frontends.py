@@ -1,6 +1,7 @@
 """The element where a proxy refuses sockets, and the manual's React component."""
 
 import json
+import time
 
 from playwright.sync_api import expect
 
@@ -12,11 +13,12 @@ from tests.support.waiting import eventually
 
 
 def test_the_element_works_where_sockets_are_refused(visit, proxy, alice, provider):
-    proxy.refusing_sockets = True
+    proxy.refusing_sockets, start = True, time.monotonic()
     chat, gate = visit(), provider.gate()
     chat.say(provider.script("Over **plain** ", gate, "HTTP.", Call("publish", text="it"), "Published."))
     expect(chat.prose.locator("strong")).to_have_text("plain")
-    assert proxy.count("/session/") <= 2, "it polls only after a reconnect, which shows as a lost connection"
+    routine = (time.monotonic() - start) // 5  # On a slow machine, the poller has checked the login meanwhile.
+    assert proxy.count("/session/") <= 2 + routine, "it polls only after a reconnect, which shows as a lost connection"
     proxy.cut()
     chat.page.reload()
     expect(chat.prose).to_have_text("Over plain")

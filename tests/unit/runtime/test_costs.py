@@ -30,8 +30,8 @@ from tests.support.waiting import PATIENCE, eventually
 @pytest.fixture
 def counted(monkeypatch):
     """The statements of all threads, less those of the timers."""
-    monkeypatch.setattr(session_watch, "SIGN_OUT_SECONDS", 3600)
-    monkeypatch.setattr(session_watch, "TURN_CHECK_SECONDS", 3600)
+    for name in ("CHECK_SECONDS", "TURN_CHECK_SECONDS", "SIGN_OUT_SECONDS"):
+        monkeypatch.setattr(session_watch, name, 3600)
     monkeypatch.setattr(permission, "ACCESS_SECONDS", 3600)
     monkeypatch.setattr(hub, "POLL_SECONDS", 3600)
     monkeypatch.setattr(Heartbeat, "beat", lambda self: None)
@@ -51,6 +51,11 @@ def counted(monkeypatch):
         found.extend(statements[start:])
 
     return counted
+
+
+def wait_for_runner(threads):
+    """A turn has ended for its readers before its runner is done."""
+    eventually(lambda: not threads.runner._unfinished)
 
 
 @pytest.fixture
@@ -75,6 +80,7 @@ def converse(threads, client, user, project):
             frames.append((await socket.receive_output(30))["text"])
         await socket.send_input({"type": "websocket.disconnect"})
         await socket.wait(30)
+        await asyncio.to_thread(wait_for_runner, threads)
         return frames
 
     return converse
@@ -114,7 +120,7 @@ def test_an_inline_turn_starts_with_one_commit_and_one_access_check(action, thre
 
     configure(agent=agent, access=access)
     first = service.send(user, "hi", scope=project)
-    service.wait(user, first.conversation_id)
+    wait_for_runner(threads)
     start = {
         "first send": lambda: service.send(user, "hi", scope=project),
         "later send": lambda: service.send(user, "hi", conversation_id=first.conversation_id),
@@ -141,7 +147,7 @@ def test_nine_statements_on_our_tables_come_before_the_model(send, threads, user
     configure(agent=agent)
     answer.set()
     first = service.send(user, "hi", scope=project).conversation_id
-    service.wait(user, first)
+    wait_for_runner(threads)
     called.clear(), answer.clear()
     if send == "a minute later":
         Allowance.objects.update(resets_at=0)
