@@ -147,6 +147,8 @@ class Runner:
 
     def _unregister(self, running: RunningTurn) -> None:
         self._heartbeat.turns.discard(running)
+        # Drop the prompt from memory. Its end has not done so if another process has deleted the conversation.
+        self._bus.last_commits.note(running.turn.conversation.uuid, running.turn.opened_version + 1)
         del self._bus.writers[str(running.turn.uuid)]
 
     def _wire(self, context: TurnContext, picked: Any) -> wiring.Wiring:

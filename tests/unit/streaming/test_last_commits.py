@@ -16,7 +16,7 @@ from chat_scopes.store import updates
 from chat_scopes.store.updates import Changes, Cursor
 from chat_scopes.streaming import events, hub
 from chat_scopes.streaming.bus import LastCommits
-from tests.support.waiting import PATIENCE
+from tests.support.waiting import PATIENCE, eventually
 from tests.unit.conftest import ask
 
 
@@ -88,6 +88,15 @@ def test_a_subscription_that_begins_after_the_answer_needs_no_poll_to_see_it(pos
         return event.message
 
     assert async_to_sync(asyncio.wait_for)(stored_answer(), PATIENCE).text == "Hello."
+
+
+def test_a_prompt_leaves_memory_with_its_turn_if_another_process_has_deleted_it(threads, post, user, monkeypatch):
+    posted = post("hold")
+    assert offered(threads, posted)
+    monkeypatch.setattr(threads.bus, "announce", lambda *news: None)
+    service.delete(user, posted.conversation.uuid)
+    eventually(lambda: not threads.bus.writers)
+    assert offered(threads, posted) is None
 
 
 def test_changes_are_offered_only_from_their_cursor_and_until_a_later_commit():
