@@ -15,7 +15,6 @@ from sqlglot import exp
 
 from chat_scopes.data.reading.dialects import bad_query
 from chat_scopes.data.reading.grammar import Node
-from chat_scopes.data.reading.time_differences import CLOCK_UNITS
 
 TIMES = ("date", "datetime")
 COMPARISONS = (exp.EQ, exp.NEQ, exp.GT, exp.GTE, exp.LT, exp.LTE, exp.NullSafeEQ, exp.NullSafeNEQ, exp.Between, exp.In)
@@ -34,7 +33,10 @@ TypeOfColumn = Callable[[exp.Column], str | None]
 
 
 def type_of(node: Node, of_column: TypeOfColumn) -> str | None:
-    """An expression's type, in the words of `tables.FIELD_TYPES`. None where that is not plain to see."""
+    """An expression's type, in the words of `tables.FIELD_TYPES`. None where that is not plain to see.
+
+    The start of a day is a "date" even if the database makes it a timestamp, so that two are whole days apart.
+    """
     name = node.name.lower() if isinstance(node, exp.Anonymous) else ""
     match node:
         case exp.Column() if not node.is_star:
@@ -47,21 +49,26 @@ def type_of(node: Node, of_column: TypeOfColumn) -> str | None:
             return _shared_type(
                 [*(each.args["true"] for each in node.args["ifs"]), node.args.get("default")], of_column
             )
-        case exp.Cast():
-            return CAST_TYPES.get(node.to.this.name)
+        case exp.Cast() if (cast := CAST_TYPES.get(node.to.this.name)) in TIMES:
+            return "date" if type_of(node.this, of_column) == "date" else cast
         case exp.CurrentDate():
             return "date"
         case exp.CurrentTimestamp() | exp.Localtimestamp():
             return "datetime"
         case exp.Add() | exp.Sub() if isinstance(node.expression, exp.Interval) or node.expression.is_number:
             if (moved := type_of(node.this, of_column)) in TIMES:
-                return moved if node.expression.is_number else "datetime"
+                is_by_days = node.expression.is_number or _is_whole_days(node.expression.text("unit"))
+                return moved if is_by_days else "datetime"
         case exp.Anonymous(expressions=[unit, moment]) if name == "date_trunc":
             if type_of(moment, of_column) in TIMES:
-                return "datetime" if unit.name.lower() in CLOCK_UNITS else "date"
+                return "date" if _is_whole_days(unit.name) else "datetime"
         case exp.Anonymous() if name in PICKING:
             return _shared_type(node.expressions, of_column)
     return FUNCTION_TYPES.get(name)
+
+
+def _is_whole_days(unit: str) -> bool:
+    return unit.lower().removesuffix("s") in ("day", "week", "month", "quarter", "year", "decade", "century")
 
 
 def _shared_type(options: list[Node | None], of_column: TypeOfColumn) -> str | None:

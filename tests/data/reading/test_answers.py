@@ -330,6 +330,19 @@ def test_a_difference_across_a_change_of_the_clocks_is_the_time_that_passed(data
     assert [round(each, 3) for each in rows(sql, zone="Europe/Berlin")[0]] == [1] + [23] * len(hours)
 
 
+def test_dates_that_are_written_as_timestamps_are_whole_days_apart(database):
+    if database.vendor != "postgresql":
+        pytest.skip("The others count days with a function.")
+    Shipment.objects.filter(id=1).update(due=date(2026, 3, 28))
+    sql = """
+        SELECT date_part('day', '2026-03-30'::timestamp - due::timestamp),
+            date_part('day', (due + INTERVAL '3 days') - (due + INTERVAL '1 day')),
+            extract(epoch FROM (due + INTERVAL '36 hours') - (due + INTERVAL '12 hours')) / 3600
+        FROM shipment WHERE id = 1
+    """
+    assert rows(sql, zone="Europe/Berlin") == [[2, 2, 23]]
+
+
 def test_times_of_a_site_without_zones_are_converted_from_its_own(database, settings):
     settings.USE_TZ = False
     # Django's test signal resets only the connections that `DATABASES` names.
