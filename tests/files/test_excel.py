@@ -224,6 +224,13 @@ def test_a_partly_calculated_old_workbook():
     assert (file.lines[1], file.gap) == ("1: 2,[A formula that was saved without its result],0", "no_results")
 
 
+@pytest.mark.parametrize("stream", ["__properties_version1.0", "WordDocument"])
+def test_an_old_workbook_is_not_taken_for_a_mail_or_a_document_that_is_embedded_in_it(stream):
+    book = xlwt.Workbook()
+    book.add_sheet("Sales").write(0, 0, 4)
+    assert read(saved(book.save) + stream.encode("utf-16-le").ljust(512, b"\0")).lines[1] == "1: 4"
+
+
 def test_a_number_that_is_no_date_does_not_make_an_old_workbook_damaged():
     book = xlwt.Workbook()
     book.add_sheet("Calls").write(0, 0, 4915112345678, xlwt.easyxf(num_format_str="DD.MM.YY"))
@@ -252,6 +259,11 @@ def test_the_colours_of_a_workbooks_theme():
     late.font = Font(color=Color(theme=5))
     strong.fill, pale.fill = (PatternFill("solid", Color(theme=4, tint=tint)) for tint in (0, 0.8))
     assert read(saved(book.save)).lines[1] == "1 (fill 4F81BD in B; fill DCE6F2 in C): <red>late</red>,a,b"
+
+    book["Plan"]["B1"].font = Font(color=Color(theme=1))  # The system's text colour, whose code a theme may leave out.
+    assert read(edited(saved(book.save), lambda name, part: part.replace(b' lastClr="000000"', b""))).text.endswith(
+        ",a,b"
+    )
 
 
 def test_a_japanese_date_a_link_in_a_formula_and_shapes():

@@ -200,3 +200,12 @@ def test_an_email_is_read_in_the_form_that_its_reader_sees():
     file = read(mail.as_bytes())
     assert file.lines[3:] == [f"My answers are in red. <red>No</red> {PICTURE}", "DTSTART:20300102T090000Z"]
     assert file.gap == "partly_read"
+
+
+@pytest.mark.parametrize("html", ["", "<!-- No content -->", "<html><body> </body></html>"])
+def test_an_email_whose_html_form_is_empty_is_read_in_its_plain_one(html):
+    mail = EmailMessage()
+    mail["From"] = "a@example.com"
+    mail.set_content("Your code is 4711.")
+    mail.add_alternative(html, subtype="html")
+    assert read(mail.as_bytes()).lines[2:] == ["Your code is 4711."]

@@ -23,7 +23,8 @@ def theme_of(package: Package, name: str) -> Theme:
     """The colours of a document, a workbook or a master slide."""
     parts = map(package.xml, package.related(name, "theme").values())
     colours = (each for part in parts for each in part.iterfind(f"{A}themeElements/{A}clrScheme/*/*"))
-    return {each.getparent().tag.removeprefix(A): each.get("lastClr") or each.get("val", "") for each in colours}
+    values = {each.getparent().tag.removeprefix(A): each.get("lastClr") or each.get("val", "") for each in colours}
+    return {role: value for role, value in values.items() if marks.is_code(value)}  # Others are names, as "window".
 
 
 def colour(paint: Element | None, theme: Theme) -> str:

@@ -66,12 +66,15 @@ def _compound_reader(job: ReaderJob) -> str:
     def has_stream(*names: str) -> bool:
         return any(f"{name}\0".encode("utf-16-le") in data for name in names)
 
+    if has_stream("Workbook", "Book"):
+        from . import old_excel
+
+        if old_excel.workbook_in(data):  # Otherwise the name is that of something embedded in another kind of file.
+            return "old_excel"
     if has_stream("__properties_version1.0"):
         raise Unusable("outlook")
     if has_stream("EncryptedPackage"):
         raise Unusable("locked")
     if has_stream("WordDocument", "PowerPoint Document"):
         raise Unusable("other_office")
-    if has_stream("Workbook", "Book"):
-        return "old_excel"
     raise Unusable("unknown")

@@ -57,7 +57,7 @@ def colour_tags(code: str) -> list[str]:
 
 def highlight_tags(code: str) -> list[str]:
     """The tag for text on a background of this colour: `mark` for the usual yellow or grey, else as in `mark-red`."""
-    if not _is_code(code) or min(bytes.fromhex(code)) > 0xE8:
+    if not is_code(code) or min(bytes.fromhex(code)) > 0xE8:
         return []
     return ["mark" if (hue := fill_hue(code)) in ("", "yellow") else f"mark-{hue}"]
 
@@ -79,13 +79,13 @@ def span(rows: int, columns: int) -> str:
 
 
 def _hue(code: str, least_chroma: float) -> str:
-    if not _is_code(code):
+    if not is_code(code):
         return ""
     hue, saturation, value = rgb_to_hsv(*(each / 255 for each in bytes.fromhex(code)))
     return next(HUES[angle] for angle in HUES if hue * 360 <= angle) if saturation * value > least_chroma else ""
 
 
-def _is_code(code: str) -> bool:
+def is_code(code: str) -> bool:
     return bool(re.fullmatch("[0-9a-fA-F]{6}", code))
 
 

@@ -33,8 +33,7 @@ def read(job: ReaderJob) -> Facts:
         book = xlrd.open_workbook(file_contents=data, formatting_info=True, ragged_rows=True)
     except xlrd.XLRDError as error:
         raise Unusable("locked" if "encrypted" in str(error) else "damaged") from error
-    file = compdoc.CompDoc(data, logfile=StringIO())
-    stream = file.get_named_stream("Workbook") or file.get_named_stream("Book")
+    stream = workbook_in(data)
     unread = list(map(marks.unread, dict.fromkeys(_passed_over(stream))))
     if not (unread or any(sheet.nrows for sheet in book.sheets())):
         raise Unusable("blank")
@@ -42,6 +41,12 @@ def read(job: ReaderJob) -> Facts:
     lines = [line for index, sheet in enumerate(book.sheets()) for line in _sheet(sheet, missing.get(index, set()))]
     facts = job.write_text([*lines, *unread], "application/vnd.ms-excel")
     return replace(facts, gap="no_results") if missing else facts
+
+
+def workbook_in(data: bytes) -> bytes:
+    """The records of the file's own workbook, or none."""
+    file = compdoc.CompDoc(data, logfile=StringIO())
+    return file.get_named_stream("Workbook") or file.get_named_stream("Book") or b""
 
 
 def _records(stream: bytes) -> Iterator[tuple[int, bytes]]:

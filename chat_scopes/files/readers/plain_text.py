@@ -17,6 +17,7 @@ HEADER_BYTES = 200_000
 SHOWN_HEADERS = ("From", "To", "Cc", "Date", "Subject")
 BODIES = ("text/plain", "text/html")
 WEB_PAGE = re.compile(r"(\s|<\?xml[^>]*>|<!--.*?-->)*+<(!doctype html|html|head|body)[\s>]", re.DOTALL | re.IGNORECASE)
+BLANK_PAGE = re.compile(r"(\s|<!--.*?-->|</?(!doctype|html|head|meta|body)\b[^>]*>)*+", re.DOTALL | re.IGNORECASE)
 DECLARED = re.compile(rb"<meta[^>]{1,200}charset\s*=|<\?xml[^>]{1,200}encoding\s*=", re.IGNORECASE)
 TEMPLATE_TAG = re.compile(r"\{%.*%\}")
 CODE = re.compile(r"(`+).*?\1", re.DOTALL)  # A page may quote a template.
@@ -93,9 +94,11 @@ def _mail_part(part: EmailMessage, decoder: Decoder) -> Iterator[str]:
     elif kind == "multipart/alternative":
         # A mail program shows the last form, which has the colours and the pictures, and any invitation beside it.
         forms = [each for each in part.iter_parts() if each.get_content_type() in BODIES or each.is_multipart()]
-        invitations = [each for each in part.iter_parts() if each.get_content_type() == "text/calendar"]
-        for inner in (*forms[-1:], *invitations):
-            yield from _mail_part(inner, decoder)  # type: ignore[arg-type]
+        texts = (list(_mail_part(each, decoder)) for each in reversed(forms))
+        yield from next(filter(any, texts), [])  # Some senders leave a form empty.
+        for inner in part.iter_parts():
+            if inner.get_content_type() == "text/calendar":
+                yield from _mail_part(inner, decoder)  # type: ignore[arg-type]
     elif part.is_multipart():
         for inner in part.iter_parts():
             if inner.get_content_type() != "text/css" or inner.is_attachment():  # A page that is saved as MHTML.
@@ -103,7 +106,10 @@ def _mail_part(part: EmailMessage, decoder: Decoder) -> Iterator[str]:
     elif part.get_content_maintype() == "text":
         yield from [f"[Attached: {name}]"] if name else []
         text = _mail_text(part, decoder).rstrip()
-        yield _page(text) if text and kind == "text/html" else text
+        if kind != "text/html":
+            yield text
+        elif not BLANK_PAGE.fullmatch(text):
+            yield _page(text)
     else:
         yield marks.unread(f"An attached file ({name or kind})")
 
