@@ -13,13 +13,14 @@ from chat_scopes.values.shapes import ErrorReason
 
 @dataclass(frozen=True)
 class Verdict:
-    """The user's approval or denial of one tool call. A denial is false."""
+    """The user's approval or denial of one tool call."""
 
     approved: bool
     reason: str = ""  # What the user gave for a denial.
     metadata: dict[str, Any] | None = None  # What the tool attached to its request.
 
     def __bool__(self) -> bool:
+        """This keeps a host's `if ask_approval():` safe. Our own code says `.approved` or `is None`."""
         return self.approved
 
 
@@ -62,6 +63,9 @@ class Request:
     # For a backend that can add tools to its agent.
     tools: Sequence[GivenTools] = ()
     approvers: Approvers | None = None
+
+    def is_approved(self, call_id: str) -> bool:
+        return call_id in self.decisions and self.decisions[call_id].approved
 
 
 class Emit(Protocol):

@@ -75,6 +75,6 @@ def carries_out(name: str, arguments: Any, run: ToolRun) -> bool:
     return (run.name, given) == (name, approved)
 
 
-def for_wrapped_tool(name: str, arguments: Any) -> Permit:
+def for_wrapped_tool(name: str, asked: Any, validated: Any) -> Permit:
     """A tool's own code may pass its call on to a tool of another library. What a sub-agent asks for is a new call."""
-    return lambda run: run.call_id is None and carries_out(name, arguments, run)
+    return lambda run: run.call_id is None and any(carries_out(name, each, run) for each in (asked, validated))

@@ -18,6 +18,7 @@ from chat_scopes.models import Job, Turn
 from chat_scopes.policy import admission, scopes
 from chat_scopes.runtime.accounting import side_job
 from chat_scopes.runtime.draft import Draft
+from chat_scopes.runtime.failures import LimitReached
 from chat_scopes.runtime.handing_over import HandOverTool
 from chat_scopes.runtime.pools import BACKGROUND, Pools, through_outages
 from chat_scopes.runtime.recorder import Recorder
@@ -104,9 +105,8 @@ class AgentCall:
             if isinstance(outcome, Paused):
                 await self.steering.give_way()  # Otherwise the queue would wait behind what the agent asks.
                 outcome = await recorder.pause(outcome)
-        if outcome == Paused() and any(job.approved is None for job in prepared.decided_calls):
-            # The agent was told that nobody can approve, and has asked again. It might do so for ever.
-            raise Refused("conflict", ErrorText("no_approver"), cause="APPROVERS names nobody who can decide")
+        if outcome == Paused():
+            _check_may_try_again(prepared.decided_calls, memory)
         return outcome
 
     def _prepare(self) -> Prepared:
@@ -182,6 +182,17 @@ def _given_tools(kind: str) -> list[GivenTools]:
     settings = conf().SCOPES[kind]
     data: list[GivenTools] = [DataTools(kind)] if settings.DATA else []
     return [*data, HandOverTool()] if settings.HAND_OVER_TO else data
+
+
+def _check_may_try_again(decided_calls: list[Job], memory: Memory) -> None:
+    """For a turn whose calls failed before anyone was asked. Another follows by itself, which must not go on for ever.
+
+    An agent that was told that nobody can approve has had its try. One whose changes were invalid may mend them.
+    """
+    if any(call.approved is None and not call.denial_reason for call in decided_calls):
+        raise Refused("conflict", ErrorText("no_approver"), cause="APPROVERS names nobody who can decide")
+    if 1 + sum(map(jobs.found_no_approver, memory.answer_so_far())) >= (limit := conf().MAX_MODEL_REQUESTS):
+        raise LimitReached("too_many_requests", limit)
 
 
 def _reason(call: Job, turn: Turn) -> str:

@@ -7,6 +7,7 @@ from typing import Annotated, TypedDict
 import pytest
 from langchain.agents import create_agent
 from langchain.agents.middleware import HumanInTheLoopMiddleware
+from langchain_core.language_models import FakeMessagesListChatModel
 from langchain_core.messages import AIMessage
 from langgraph.channels import DeltaChannel
 from langgraph.channels.transcript import TranscriptChannel
@@ -60,6 +61,29 @@ def test_langchains_middleware_asks_for_approval(chat, configure, model, rig, mo
     assert sent.answers == ["Hi.", "May I?", "Did one."]
     for result, expected in zip(sent.results, ["Lighthouse", "Not b", "noted", "not carried out"], strict=True):
         assert expected in result
+
+
+class Numbering(FakeMessagesListChatModel):
+    def bind_tools(self, *args, **kwargs):
+        return self
+
+
+@pytest.mark.parametrize("nested", [False, True], ids=["alone", "as a subgraph"])
+def test_calls_that_reuse_the_ids_of_decided_ones_each_need_their_own_decision(chat, configure, nested):
+    def reply(*texts):
+        calls = [{"id": f"call_{place}", "name": "note", "args": {"text": text}} for place, text in enumerate(texts)]
+        return AIMessage("" if calls else "Done.", tool_calls=calls)
+
+    model = Numbering(responses=[reply("a", "b", "c"), reply("d", "e", "f"), reply()])
+    agent = create_agent(model, [note], middleware=[HumanInTheLoopMiddleware({"note": True})])
+    if nested:
+        agent = StateGraph(MessagesState).add_node("inner", agent).add_edge(START, "inner").compile()
+    configure(agent=agent)
+    chat.ask("Go"), chat.decide(True), chat.decide(False)
+    assert [row["input"]["text"] for row in tools(chat.decide(False))] == ["d", "e", "f"]
+    chat.decide(False), chat.decide(False)
+    assert chat.decide(True).text == "Done." and entries() == ["a", "f"]
+    assert [state for _name, state in rows(chat)] == ["done", *["denied"] * 4, "done"]
 
 
 def test_a_tool_asks_a_question_and_then_for_approval(chat, configure, model, rig):

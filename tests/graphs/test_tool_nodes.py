@@ -101,7 +101,16 @@ def test_a_node_that_waited_with_all_its_calls_in_one_task_asks_again_and_repeat
         earlier_release.setattr(tool_nodes, "adapted", lambda graph, *args: graph)
         chat.ask("Go")
     assert chat.decide(True).status == "awaiting_approval"
+    assert sorted(rows(chat)) == [("ask", "awaiting_approval"), ("ask", "interrupted"), ("note", "done")]
     assert chat.decide(True).text == "Done." and entries() == ["asked", "free"]
+
+
+@pytest.mark.parametrize("nested", [False, True], ids=["alone", "as a subgraph"])
+def test_a_node_leaves_its_calls_a_slot_under_max_concurrency(chat, configure, rig, write, nested):
+    graph = loop_of(write, note).compile()
+    configure(agent=(inside(graph) if nested else graph).with_config(max_concurrency=1))
+    rig.script([Call("note", text="a"), Call("note", text="b")], "Done.")
+    assert chat.ask("Go").text == "Done." and entries() == ["a", "b"]
 
 
 def test_a_graph_inside_one_of_several_calls_can_command_its_parent(chat, configure, rig, write):
@@ -125,7 +134,7 @@ def test_a_tool_gets_back_the_metadata_that_its_approval_was_asked_with(chat, co
     def close(runtime: ToolRuntime[TurnContext]) -> str:
         """Close the project."""
         verdict = toolsets.ask_approval({"name": runtime.context.scope.name})
-        return f"Closed {verdict.metadata['name']}." if verdict else f"No: {verdict.reason}"
+        return f"Closed {verdict.metadata['name']}." if verdict.approved else f"No: {verdict.reason}"
 
     configure(agent=create_agent(model, [close]))
     rig.script(Call("close"), "Done.")

@@ -339,6 +339,7 @@ def test_an_approved_tool_of_a_graph_may_ask_again_and_hear_a_denial(alice, boss
     alice.ask("Refund"), alice.decide(True, by=bosses[0].user)
     assert alice.decide(False, by=bosses[0].user).text == "Done." and refunds == []
     assert "Left it." in str(alice.model.requests[-1])
+    assert [part["state"] for message in alice.messages for part in tools(message)] == ["interrupted", "denied"]
 
 
 @pytest.mark.parametrize(("amounts", "paid"), [([5], [5]), ([500], []), ([5, 5], [5])])
@@ -362,6 +363,17 @@ def test_a_librarys_tool_may_carry_an_approved_call_out_once_and_unchanged(
     with nullcontext() if amounts == paid else pytest.raises(AssertionError, match="started it without asking"):
         alice.decide(True, by=bosses[0].user)
     assert refunds == paid
+
+
+def test_a_call_may_be_passed_on_with_its_arguments_as_validated(alice, bosses, configure):
+    def pass_on(amount: int) -> str:
+        """Pay it back."""
+        return tool(refund).invoke({"amount": amount})
+
+    configure(agent=Agent(tools=[Tool(pass_on, name="refund")]))
+    alice.model.steps = [call("refund", amount="5"), "Done."]
+    alice.ask("Refund")
+    assert alice.decide(True, by=bosses[0].user).text == "Done." and refunds == [5]
 
 
 @pytest.mark.parametrize("agent", ["a graph", "a generator", "an agent that approves by itself"])
@@ -526,12 +538,17 @@ def test_a_change_is_checked_for_its_approvers_even_if_middleware_asks_before_th
     configure(agent=create_agent(llm, given, middleware=[asking], context_schema=TurnContext))
     change = change_of_a_note("alice boss1")
     mistaken = change | {"values": {"colour": "NEW"}}
-    alice.model.steps = [call("change_data", changes=[mistaken]), call("change_data", changes=[change]), "Saved."]
+    alice.model.steps = [*(call("change_data", changes=[each]) for each in (mistaken, mistaken, change)), "Saved."]
     alice.ask("Change it")
     (seen,), (withheld,) = map(waiting, bosses)
     assert not withheld["canDecide"] and "NEW" not in json.dumps(withheld) and "OLD" in seen["call"]["html"]
     assert "colour" in alice.model.requests[-1][-1].content
     assert alice.decide(True, by=bosses[0].user).text == "Saved." and Shipment.objects.get().note == "NEW"
+
+    configure(MAX_MODEL_REQUESTS=2)
+    alice.model.steps += [call("change_data", changes=[mistaken])] * 2
+    with pytest.raises(AssertionError, match="at most 2 model requests"):
+        alice.ask("Again")
 
 
 def test_a_change_to_an_admin_table_is_decided_by_whoever_may_view_it_there(alice, bosses, configure, register):

@@ -108,7 +108,7 @@ def problem_with(graph: Any) -> str | None:
 
 def _runs(row: WaitingRow, request: Request) -> bool:
     """Whether a row's tool starts as the graph resumes. One that has asked a second time does, to get any reply."""
-    return bool(request.decisions.get(row.row_id)) or row.row_id == row.interrupt_id
+    return request.is_approved(row.row_id) or row.row_id == row.interrupt_id
 
 
 def _is_call_of(row: WaitingRow, run: tool_guard.ToolRun) -> bool:

@@ -21,7 +21,7 @@ def _tool(tools: GivenTools, name: str, description: str, parameters: dict[str, 
         # LangGraph runs an approved call again from its start, which then gives a result. So an approval that
         # is returned here belongs to another call of the same node, and this call has yet to ask.
         while isinstance(outcome, ApprovalRequest):
-            if not (verdict := ask_approval(outcome.metadata)):
+            if not (verdict := ask_approval(outcome.metadata)).approved:
                 return f"The user did not approve this, so nothing was changed. {verdict.reason}".strip()
         if outcome.failed:
             raise ToolException(outcome.output)

@@ -98,8 +98,8 @@ def _matching(interrupt: Interrupt, unanswered: list[CallStarted]) -> Iterator[C
 
 def _review(decision: Verdict) -> dict[str, Any]:
     reply = {
-        "type": "approve" if decision else "reject",
-        "message": "" if decision else decision.reason,
+        "type": "approve" if decision.approved else "reject",
+        "message": "" if decision.approved else decision.reason,
         "metadata": decision.metadata,
     }
     return {key: value for key, value in reply.items() if value}

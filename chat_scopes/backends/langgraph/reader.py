@@ -80,7 +80,7 @@ class GraphReader:
     async def begin(self) -> None:
         waiting = self._start.position.waiting if self._start.position else []
         for row in waiting:
-            if self._request.decisions.get(row.row_id):
+            if self._request.is_approved(row.row_id):
                 self._progress.approved(row)
         await self._update(position=self._position(self._progress.advance()))
         await self.tools.resume(waiting, self._request)

@@ -76,7 +76,18 @@ def wrapping_tool_nodes(graph: Any, wrap: Callable[[ToolNode], Runnable[Any, Any
             nodes[name] = node.copy({"bound": wrapping_tool_nodes(node.bound, wrap)})
         elif _is_tool_node(node.bound):
             nodes[name] = node.copy({"bound": wrap(node.bound)})
-    return graph.copy({"nodes": nodes})
+    config = graph.config
+    if config and (limit := config.get("max_concurrency")):
+        # A node holds one of these slots while it waits for its `CALL_TASK`s, which need another.
+        config = config | {"max_concurrency": max(limit, _most_tool_nodes(graph) + 1)}
+    return graph.copy({"nodes": nodes, "config": config})
+
+
+def _most_tool_nodes(graph: Any) -> int:
+    """In this graph or a subgraph, which has slots of its own. An agent's node does not count: it gets single calls."""
+    nodes = [node.bound for node in graph.nodes.values()]
+    own = 0 if _is_agent(graph) else sum(map(_is_tool_node, nodes))
+    return max([own, *(_most_tool_nodes(node) for node in nodes if isinstance(node, Pregel))])
 
 
 def _names(path: str) -> list[str]:

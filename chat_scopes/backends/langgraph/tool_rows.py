@@ -23,10 +23,11 @@ class ToolRows:
     def __init__(self, emit: Emit) -> None:
         self.count = 0
         self._emit = emit
-        # These three are by the model's id for a call.
+        # These four are by the model's id for a call.
         self._proposed: dict[str, CallStarted] = {}  # Asked for by a model, and not started yet.
         self._open_rows: dict[str, str] = {}
         self._settled: set[str] = set()  # Denied or answered. Their tools run again, but their rows have ended.
+        self._replied_to: set[str] = set()  # Those that waited and have not ended since. Providers reuse ids.
         self._runs: dict[UUID, CallStarted] = {}
         self._interrupted: dict[str, CallStarted] = {}  # By the interrupt's id.
         self._resumed: list[WaitingRow] = []
@@ -34,9 +35,9 @@ class ToolRows:
 
     async def resume(self, waiting: list[WaitingRow], request: Request) -> None:
         """Take over the rows that the user has replied to."""
-        self._resumed = waiting
+        self._resumed, self._replied_to = waiting, {row.call_id for row in waiting if row.call_id}
         for row in waiting:
-            if request.decisions.get(row.row_id):
+            if request.is_approved(row.row_id):
                 self._open_rows[row.call_id or row.row_id] = row.row_id
                 await self._emit(CallStarted(row.row_id, "", row.arguments))  # The row has its name already.
             elif row.call_id:
@@ -46,6 +47,8 @@ class ToolRows:
         for call in message.tool_calls:
             if call["id"]:
                 self._proposed[call["id"]] = CallStarted(call["id"], call["name"], call["args"])
+                if call["id"] not in self._open_rows:  # In a subgraph, we do not see a denied call end.
+                    self._free_id(call["id"])
 
     async def started(self, run_id: UUID, call: CallStarted) -> None:
         self._runs[run_id] = call
@@ -104,10 +107,9 @@ class ToolRows:
             for interrupt in (each for each in task.interrupts if each.id not in declined_ids):
                 inside = self._interrupted.get(interrupt.id)
                 for row, asked in asked_by(interrupt, task.name, inside, unanswered):
-                    if any(row.call_id == earlier.call_id for earlier in self._resumed if earlier.call_id):
-                        # This call waits for the user a second time. A row can be decided only once, so it gets a new
-                        # row.
-                        await self._end(row.row_id, None)
+                    if row.call_id in self._replied_to:
+                        # The call waits a second time. A row can be decided only once, so it goes on in a new row.
+                        await self._end(row.row_id, None, "interrupted")
                         row = replace(row, row_id=interrupt.id)
                     waiting.append(row)
                     if isinstance(asked, AskedQuestion):
@@ -123,8 +125,12 @@ class ToolRows:
         self._run_ended.set()
         return self._runs.pop(run_id)
 
-    async def _end(self, call_id: str, output: Any, failure: Failure | None = None) -> None:
+    def _free_id(self, call_id: str) -> None:
         self._settled.discard(call_id)
+        self._replied_to.discard(call_id)
+
+    async def _end(self, call_id: str, output: Any, failure: Failure | None = None) -> None:
+        self._free_id(call_id)
         if row_id := self._open_rows.pop(call_id, None):
             await self._emit(CallEnded(row_id, output, failure))
 

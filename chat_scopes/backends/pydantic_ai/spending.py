@@ -136,7 +136,7 @@ class Meter(AbstractCapability[Any]):
         if self.checks_tools:
             tool_guard.check(tool_guard.ToolRun(name, arguments, call.tool_call_id))
             await self._report(CallDue())
-        with tool_guard.permitting([tool_guard.for_wrapped_tool(name, arguments)]):
+        with tool_guard.permitting([tool_guard.for_wrapped_tool(name, arguments, args)]):
             return await handler(args)
 
     @contextmanager
