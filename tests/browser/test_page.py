@@ -42,8 +42,9 @@ def test_a_prompt_has_the_context_of_the_moment_it_was_written(visit, proxy):
     proxy.cut(refuse=True)
     expect(chat.notices).to_contain_text("Reconnecting")
     drive(chat, "chat.context = { clause: 2 }; await chat.send('And this'); chat.context.clause = 3")
+    chat.page.goto("about:blank")  # Or this page might reconnect, and be left while its prompt is on its way.
     proxy.mend()
-    chat.page.reload()
+    chat.go("/host/slots/")
     expect(chat.prose).to_have_text('{"clause": 2}')
 
     drive(chat, "chat.context = { all: 'a'.repeat(20000) }")

@@ -4,6 +4,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.support.script import Call, Emit, Fail
+from tests.support.waiting import eventually
 
 
 @pytest.fixture
@@ -65,14 +66,16 @@ def test_earlier_messages_load_above_a_prompt_that_an_answer_overtook(visit, pro
     expect(chat.page.locator("[data-found]")).to_contain_text("Published.")
 
 
-def test_an_answer_that_was_cut_short_is_continued_before_the_queue(visit, provider, alice):
+def test_an_answer_that_was_cut_short_is_continued_before_the_queue(visit, provider, site, alice):
     gate, tab = provider.gate(), alice.tab(kind="notebook")
     tab.say(provider.script("One moment. ", gate, Emit("CutShort", reason="dropped"), afterwards=["The rest."]))
     tab.wait_for_text("One moment. ")
     tab.say(provider.script("Second answer")).wait(lambda: len(tab.messages) == 3)
     alice.revoke("notebook")  # Otherwise the server would go on to the queue by itself.
     gate.open()
-    assert tab.ending() == "completed"
+    # The socket may be closed for the lost access before it hears of the ending.
+    turn = tab.answer["workflowId"].replace("-", "")
+    eventually(lambda: site.execute(f"SELECT status FROM chat_scopes_turn WHERE uuid = '{turn}'") == [("completed",)])
     alice.grant("notebook")
     notebook = visit(f"/chat/conversations/{tab.conversation}")
     expect(notebook.button("Continue")).to_be_visible()

@@ -107,6 +107,7 @@ def test_scroll_positions_are_kept_in_memory_for_thirty_conversations(visit, see
     expect(chat.messages).to_have_count(80)
     chat.scroll_to(900)
     place = top_of(chat, 34)
+    expect(chat.side.locator(".entry")).to_have_count(31)
 
     def come_back_from(conversations):
         for conversation in conversations:

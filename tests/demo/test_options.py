@@ -48,12 +48,13 @@ def test_a_small_context_leads_to_a_summary(desk):
 
 
 def test_the_offline_model_carries_on_after_a_restart(desk):
-    with desk.server(OFFLINE_WORDS_PER_SECOND="10", CHAT_SCOPES_LEASE_SECONDS="4") as server:
-        with sign_in(server, "alice") as alice:
-            tab = alice.tab(kind="ticket").say("How do I fix this?")
-            tab.wait_for_text("The closest")
-            eventually(lambda: "1. Copy" in text_of(alice.stored(tab.conversation)[-1]))
-        server.restart()
+    """The first server is killed with about nine seconds of the answer still to write."""
+    slow = desk.server(OFFLINE_WORDS_PER_SECOND="7", CHAT_SCOPES_LEASE_SECONDS="7")
+    with slow as server, sign_in(server, "alice") as alice:
+        tab = alice.tab(kind="ticket").say("How do I fix this?")
+        tab.wait_for_text("The closest")
+        eventually(lambda: "The closest help article" in text_of(alice.stored(tab.conversation)[-1]))
+    with desk.server() as server, sign_in(server, "alice") as alice:
         _, cut, rest = alice.settled(tab.conversation)
     assert cut["status"] == "interrupted"
     assert text_of(rest).endswith("I can close the ticket.")
