@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import threading
 from collections.abc import Awaitable, Callable
 from concurrent import futures
 from contextlib import suppress
@@ -39,6 +40,7 @@ class Runner:
         self._heartbeat = Heartbeat()
         self._ticker = Ticker(bus)
         self._unfinished: set[futures.Future[None]] = set()
+        self._submitting = threading.Lock()  # A turn may begin to run before it is in `_unfinished`.
         self._started = self.stopping = False
 
     def can_claim(self) -> bool:
@@ -105,7 +107,8 @@ class Runner:
 
         A turn that another turn starts does not wait, since the first caller waits for both.
         """
-        must_wait = not self._unfinished and self._is_short_lived()
+        with self._submitting:
+            must_wait = not self._unfinished and self._is_short_lived()
         database.after_commit(start)
         if must_wait:
             # Not through `database.after_commit`, which would swallow the exception of a job's time limit.
@@ -133,8 +136,9 @@ class Runner:
             self._started = True
             self._heartbeat.start()
             self._bus.layer.subscribe(STOPS)
-        future = self._loop.submit(_logging_failure(work))
-        self._unfinished.add(future)
+        with self._submitting:
+            future = self._loop.submit(_logging_failure(work))
+            self._unfinished.add(future)
         future.add_done_callback(self._unfinished.discard)
         return future
 
