@@ -6,12 +6,15 @@ from types import ModuleType
 
 import pytest
 from django.db import connections
+from django.utils import timezone
 
 from chat_scopes import Refused, service
+from chat_scopes.service import stopping
 from chat_scopes.testing import ChatClient
 from tests.site.settings import merged
 from tests.site.workshop.models import Project
 from tests.support.isolation import own_runtime
+from tests.support.waiting import PATIENCE
 
 
 @pytest.fixture
@@ -54,6 +57,19 @@ def threads(transactional_db):
     with own_runtime() as runtime:
         yield runtime
     connections.close_all()
+
+
+@pytest.fixture
+def patient_stops(monkeypatch):
+    """However slow the runner is, a stop waits for it to store the turn's text and usage."""
+    monkeypatch.setattr(stopping, "GRACE_SECONDS", PATIENCE)
+
+
+@pytest.fixture
+def same_day(settings):
+    """Around midnight, move the site to a zone where no day ends or is settled during the test."""
+    if timezone.localtime().hour in (23, 0):
+        settings.TIME_ZONE = "Asia/Tokyo"
 
 
 @pytest.fixture

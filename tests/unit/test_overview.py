@@ -20,6 +20,8 @@ from chat_scopes.models import Conversation, DayTotal, Turn, Usage
 from chat_scopes.store import figures
 from chat_scopes.upkeep import rounds
 
+pytestmark = pytest.mark.usefixtures("same_day")
+
 USAGE = "/admin/chat_scopes/usage/"
 PAGE = f"{USAGE}overview/"
 
@@ -88,7 +90,7 @@ def test_real_turns_show_in_every_chart_and_table(chat, configure, admin_client)
 
 @pytest.mark.parametrize("use_tz", [True, False])
 def test_a_day_runs_from_midnight_to_midnight_also_when_the_clocks_change(use_tz, settings, admin_client):
-    settings.USE_TZ = use_tz
+    settings.USE_TZ, settings.TIME_ZONE = use_tz, "America/Chicago"
     zone = timezone.get_default_timezone() if use_tz else None
     for cost, when in ((1, (1, 23, 59)), (2, (2, 0, 0)), (4, (2, 23, 59)), (8, (3, 0, 0))):
         spend(cost, datetime(2025, 11, *when, tzinfo=zone))

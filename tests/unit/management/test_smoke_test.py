@@ -7,6 +7,7 @@ from celery import Celery
 from django.core.management import CommandError, call_command
 from django.db import connection
 from django.db.migrations.recorder import MigrationRecorder
+from pydantic_ai.models import override_allow_model_requests
 from pydantic_ai.models.test import TestModel
 
 from chat_scopes.management import smoke_test
@@ -53,7 +54,8 @@ def test_each_broken_part_is_named_with_its_cause(threads, local_provider, confi
         "default": {"BACKEND": "channels_redis.core.RedisChannelLayer", "CONFIG": {"hosts": hosts}}
     }
     monkeypatch.setattr("celery.current_app", Celery(broker="memory://", set_as_current=False, fixups=[]))
-    lines, error = report("--timeout=0.1")
+    with override_allow_model_requests(False):  # A request that is cancelled as it connects can leave its socket open.
+        lines, error = report("--timeout=0.1")
     assert error == "Failed: model of project, channel layer, worker, upkeep."
     assert "No worker ran" in lines["worker"] and "with_chat()" in lines["upkeep"]
     assert not Probe.objects.exists()

@@ -11,14 +11,15 @@ from chat_scopes.models import Allowance, Conversation, Task, Turn
 from chat_scopes.policy import admission
 from chat_scopes.service import schedules
 from chat_scopes.testing import ScriptedModel, call
-from chat_scopes.upkeep import rounds
+from chat_scopes.upkeep import due_tasks, rounds
 from chat_scopes.values.grants import Cause
 from tests.unit.conftest import refusal, tools
 
 
 @pytest.fixture
-def starts(chat):
+def starts(chat, monkeypatch):
     """For each cause: what leads up to it, and the step that starts a turn."""
+    monkeypatch.setattr(due_tasks, "PENDING", timedelta(hours=1))  # Or a slow test would hold up the task.
     chat.model = ScriptedModel(call("publish", text="a"))
     user, call_id = chat.user, tools(chat.ask("hi"))[0]["toolCallId"]
     uuid, prompt = chat.conversation_id, chat.messages[0].id

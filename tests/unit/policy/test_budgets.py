@@ -15,6 +15,8 @@ from chat_scopes.testing import ChatClient, ScriptedModel, call
 from tests.support.waiting import eventually
 from tests.unit.conftest import tools
 
+pytestmark = pytest.mark.usefixtures("same_day")
+
 
 async def spender(context):
     yield TokenUsage(model="m", input_tokens=60, output_tokens=40)
@@ -94,6 +96,7 @@ def test_a_turn_that_loops_ends_with_its_limit_named(limit, named, chat, configu
     assert named in chat.messages[-1].error.message and len(tools(chat.messages[-1])) == 2
 
 
+@pytest.mark.usefixtures("patient_stops")
 def test_a_stopped_request_is_not_free(threads, user, project, configure):
     async def stream(messages, info):
         yield "x" * 400
@@ -120,6 +123,7 @@ def test_a_delete_inside_a_transaction_is_not_free(threads, user, project, confi
 
 
 @pytest.mark.parametrize(("then", "charged"), [("text", [(600, 40), (640, 100)]), ("tool", [(600, 40)])])
+@pytest.mark.usefixtures("patient_stops")
 def test_a_generator_that_is_stopped_after_a_report_pays_for_its_next_request(
     then, charged, threads, user, project, configure
 ):

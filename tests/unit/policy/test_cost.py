@@ -19,6 +19,8 @@ from chat_scopes.testing import ChatClient, ScriptedModel, call
 from tests.site.workshop.models import Project
 from tests.support.waiting import eventually
 
+pytestmark = pytest.mark.usefixtures("same_day")
+
 MILLION = {"input_tokens": 1_000_000, "output_tokens": 100_000, "cache_read_tokens": 800_000}
 OWN = {"INPUT": 1, "OUTPUT": 2}
 

@@ -20,6 +20,8 @@ from chat_scopes.testing import ScriptedModel, call
 from tests.support.waiting import eventually
 from tests.unit.conftest import ask
 
+pytestmark = pytest.mark.usefixtures("same_day")
+
 
 class Costly(FunctionModel):
     """Each request costs $2. With `loops`, it calls the tool `again` without end."""
@@ -165,6 +167,7 @@ def test_a_title_is_asked_for_only_within_the_budget(budget, title, chat, config
     assert Conversation.objects.get().title == title
 
 
+@pytest.mark.usefixtures("patient_stops")
 def test_a_stop_reaches_an_agent_on_a_tools_thread(threads, user, project, configure):
     model, stopped, returned = Costly(loops=True), threading.Event(), threading.Event()
     model.pause = lambda: asyncio.to_thread(stopped.wait, 30)

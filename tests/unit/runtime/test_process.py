@@ -12,9 +12,9 @@ from django.core.exceptions import ImproperlyConfigured
 
 from chat_scopes import service, signals
 from chat_scopes.models import Turn
-from chat_scopes.runtime import process
+from chat_scopes.runtime import background, process
 from chat_scopes.store import leases
-from tests.support.waiting import eventually
+from tests.support.waiting import PATIENCE, eventually
 from tests.unit.conftest import ask
 
 SETUP = """
@@ -87,7 +87,9 @@ def test_among_greenlets_no_event_loop_starts_and_upkeep_takes_no_work(configure
     assert not rounds
 
 
-def test_stopping_waits_for_a_commands_turns_and_leaves_no_thread(threads, user, project, parrot):
+def test_stopping_waits_for_a_commands_turns_and_leaves_no_thread(threads, user, project, parrot, monkeypatch):
+    monkeypatch.setattr(background, "STOP_SECONDS", PATIENCE)
+    monkeypatch.setattr(background.Repeater.stop, "__defaults__", (PATIENCE,))
     before = our_threads()
     ask(user, project)
     conversation = service.send(user, "last", scope=project).conversation_id

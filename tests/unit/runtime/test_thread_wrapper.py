@@ -66,6 +66,7 @@ def test_every_thread_that_runs_the_hosts_code_is_wrapped(threads, user, project
     Task.objects.update(due_at=1)
     rounds.start()
     eventually(lambda: not Task.objects.filter(due_at=1).exists())
+    eventually(lambda: any(each[0] == "receiver" for each in seen.copy()))
 
     assert seen >= {
         ("tool", "blocking", "alice"),
@@ -77,7 +78,7 @@ def test_every_thread_that_runs_the_hosts_code_is_wrapped(threads, user, project
         ("access", "tasks", "nobody"),
         ("receiver", "store", "nobody"),
     }
-    assert [each for each in seen if each[2] is None] == []
+    assert [each for each in seen.copy() if each[2] is None] == []
 
 
 def test_a_wrapper_that_raises_fails_the_turn_and_no_other(threads, user, project, configure):

@@ -141,6 +141,7 @@ def test_a_call_whose_stored_arguments_are_unreadable_never_runs(chat):
     assert chat.ask("and?").text == "Fine." and published() == []
 
 
+@pytest.mark.usefixtures("same_day")
 def test_over_budget_a_call_can_be_denied_but_not_approved(chat, configure):
     chat.model = ScriptedModel(call("publish", text="a"))
     chat.ask("hi")

@@ -115,6 +115,7 @@ def test_async_code_queues_stops_and_retries(threads, user, project, held):
     assert Turn.objects.first().stop_reason == "enough"
 
 
+@pytest.mark.usefixtures("patient_stops")
 def test_a_stop_inside_a_transaction_keeps_the_text_and_a_later_send_is_answered(threads, user, project, held):
     conversation = service.send(user, "one", scope=project).conversation_id
     eventually(lambda: service.replay(user, conversation).results[-1].text)

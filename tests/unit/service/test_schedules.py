@@ -1,4 +1,4 @@
-from datetime import datetime
+from datetime import datetime, timedelta
 from functools import partial
 from zoneinfo import ZoneInfo
 
@@ -8,7 +8,7 @@ from chat_scopes import Refused, service
 from chat_scopes.models import Task
 from chat_scopes.service import schedules
 from chat_scopes.testing import ChatClient, ScriptedModel, call
-from chat_scopes.upkeep import rounds
+from chat_scopes.upkeep import due_tasks, rounds
 from tests.site.workshop.models import Project
 from tests.unit.conftest import refusal, texts, tools
 
@@ -117,7 +117,8 @@ def test_the_toolset_checks_first_asks_for_approval_and_cannot_multiply(chat):
     assert not Task.objects.exists()
 
 
-def test_a_run_that_a_stop_left_in_the_queue_is_answered_when_the_task_is_next_due(chat, task):
+def test_a_run_that_a_stop_left_in_the_queue_is_answered_when_the_task_is_next_due(chat, task, monkeypatch):
+    monkeypatch.setattr(due_tasks, "PENDING", timedelta(hours=1))  # Or a slow test would hold up the task.
     service.send(chat.user, "busy", conversation_id=chat.conversation_id)
     Task.objects.update(due_at=1)
     rounds.run()
