@@ -49,7 +49,7 @@ def test_rest_sends_and_stops_and_the_events_are_the_sockets_frames(alice, bruno
     assert (sent.status, sent.json["repeated"], again.json["repeated"]) == (202, False, True)
     with Events(alice, f"{conversation}events/?after={sent.json['after']}") as stream:
         frames = stream.until("message") + stream.until("message")  # The prompt, and its empty answer.
-        tab.sync()
+        tab.wait(lambda: len(tab.messages) == 4)
         gate.open()
         frames += stream.until("stream")
         assert alice.api("POST", conversation + "stop/").json == {"stopped": True}

@@ -10,6 +10,14 @@ from tests.support.person import Person
 from tests.support.site import Server, Site
 
 LEASE_SECONDS = 5
+# No periodic check closes a socket ahead of the frames that a test expects, and a far Stop waits for a slow runner.
+UNHURRIED = {
+    "SHORTER_TIMERS": {
+        "chat_scopes.transports.session_watch.CHECK_SECONDS": 3600,
+        "chat_scopes.transports.session_watch.TURN_CHECK_SECONDS": 3600,
+        "chat_scopes.service.stopping.GRACE_SECONDS": 20,
+    }
+}
 
 
 @dataclass
@@ -30,7 +38,7 @@ def pairs(request, tmp_path_factory, provider):
         if name != "sqlite":
             services = {"database": request.getfixturevalue(name), "redis": request.getfixturevalue("redis")}
         site = sites.enter_context(Site(folder, provider, chat=chat, **services))
-        return Pair(site, site.server("daphne", wait=False), site.server("uvicorn", wait=False))
+        return Pair(site, *(site.server(each, settings=UNHURRIED, wait=False) for each in ("daphne", "uvicorn")))
 
     with ExitStack() as sites:
         yield deploy

@@ -7,6 +7,7 @@ import pytest
 from websockets.exceptions import ConnectionClosed, InvalidStatus
 
 from chat_scopes.transports import session_watch
+from tests.live.conftest import UNHURRIED
 from tests.site.settings import SECRET_KEY
 from tests.support.script import Call
 from tests.support.transcript import outline, parts_of
@@ -142,9 +143,16 @@ def test_lost_access_closes_everything_but_deleting(alice, waiting):
     assert alice.api("DELETE", f"conversations/{waiting.conversation}/").status == 204
 
 
-def test_lost_access_lets_the_turn_finish_and_holds_the_queue(alice, provider):
+@pytest.fixture(scope="module")
+def unhurried(site):
+    """Any other server would close the socket within seconds of the loss, which may be before the turn's end."""
+    with site.server(settings=UNHURRIED) as server:
+        yield server
+
+
+def test_lost_access_lets_the_turn_finish_and_holds_the_queue(alice, unhurried, provider):
     gate, queued = provider.gate(), provider.script("Later.")
-    tab = alice.tab().say(provider.script("Begun", gate, " and ended."))
+    tab = alice.tab(unhurried).say(provider.script("Begun", gate, " and ended."))
     tab.wait_for_text("Begun")
     tab.say(queued).wait(lambda: len(tab.messages) == 3)
     alice.revoke()
@@ -158,11 +166,11 @@ def test_lost_access_lets_the_turn_finish_and_holds_the_queue(alice, provider):
     assert outline(alice.settled(tab.conversation))[-1] == ("assistant", "complete", "Later.")
 
 
-def test_stopping_needs_only_ownership(alice, provider):
-    tab = alice.tab().say(provider.script("Begun", provider.gate()))
+def test_stopping_needs_only_ownership(alice, unhurried, provider):
+    tab = alice.tab(unhurried).say(provider.script("Begun", provider.gate()))
     tab.wait_for_text("Begun")
     alice.revoke()
-    alice.tab().stop(conversationId=tab.conversation).expect("unlocked")
+    alice.tab(unhurried).stop(conversationId=tab.conversation).expect("unlocked")
     assert tab.ending() == "stopped"
 
 

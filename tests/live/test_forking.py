@@ -55,7 +55,8 @@ class TestPrefork:
     def test_beat_fires_a_due_task(self, site, alice, provider):
         tab = schedule(alice, provider, provider.script("On time."))
         site.execute("UPDATE chat_scopes_task SET due_at = 1")
-        upkeep = {"task": "chat_scopes.upkeep", "schedule": 1}
+        limits = {"soft_time_limit": 60, "time_limit": 90}  # A slow round would not keep the worker's own.
+        upkeep = {"task": "chat_scopes.upkeep", "schedule": 1, "options": limits}
         site.beat(settings={"CELERY_BEAT_SCHEDULE": {"chat upkeep": upkeep}})
         assert (tab.ending(timeout=120), tab.text) == ("completed", "On time.")
 

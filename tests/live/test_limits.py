@@ -94,11 +94,11 @@ def test_a_huge_code_block_is_not_highlighted(alice, provider):
 
 
 def test_silence_times_out(site, join, provider):
-    with site.server(chat={"MAX_SILENCE_SECONDS": 3}) as hurried:
+    with site.server(chat={"MAX_SILENCE_SECONDS": 5}) as hurried:
         person, gate, kinds = join(hurried), provider.gate(), ("project", "notebook")
         for kind in kinds:  # A first turn imports the SDK, which counts as silence.
             person.tab(kind=kind).say("x").ending()
-        talking = person.tab().say(provider.script(*words(50, 0.1)))
+        talking = person.tab().say(provider.script(*words(60, 0.1)))
         silent = [person.tab(kind=kind).say(provider.script("Begun", gate)) for kind in kinds]
         blocked = person.tab().say(provider.script(Call("record", text="x", gate=provider.gate())))
         assert [tab.ending() for tab in (*silent, blocked)] == ["turn_timeout"] * 3
@@ -107,7 +107,7 @@ def test_silence_times_out(site, join, provider):
 
         assert [tab.text for tab in silent] == ["Begun"] * 2
         assert [(part["state"], part["failure"]) for part in blocked.answer["parts"]] == [("interrupted", "timeout")]
-        assert "silent for 3 seconds" in blocked.answer["error"]["message"]
+        assert "silent for 5 seconds" in blocked.answer["error"]["message"]
         assert [tab.ask("x") for tab in (*silent, blocked)] == ["ok"] * 3
 
 

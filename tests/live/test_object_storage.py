@@ -73,6 +73,12 @@ def test_files_pass_between_web_and_worker_through_the_bucket_alone(site, s3, pr
 
 
 POOL = 6
+# Python runs this as it starts. Once enough files have been read, a reader hangs, so that some uploads stay unread.
+SITECUSTOMIZE = f"""
+import glob, sys, time
+if "readers" in sys.orig_argv and len(glob.glob("*/answer.json")) > {POOL}:
+    time.sleep({PATIENCE})
+"""
 
 
 def begin(person, method, path, body=b"", content_type="text/plain"):
@@ -91,6 +97,8 @@ def begin(person, method, path, body=b"", content_type="text/plain"):
 def test_no_request_holds_a_connection_while_it_waits(site, s3, join, tmp_path):
     database = site.settings["DATABASES"]["default"] | {"OPTIONS": {"pool": {"min_size": 1, "max_size": POOL}}}
     server = site.server("uvicorn", settings={"DATABASES": {"default": database}}, wait=False)
+    (tmp_path / "sitecustomize.py").write_text(SITECUSTOMIZE)
+    server.options["env"]["PYTHONPATH"] += f"{os.pathsep}{tmp_path}"
     alice = join(on_its_own_disk(server, disk := tmp_path / "web").start())
     url = alice.upload("large.log", b"an ordinary line\n" * 600_000).json["url"]
     route = f"/chat/api/project/scopes/{alice.scopes['project']}/files/"
@@ -107,6 +115,7 @@ def test_no_request_holds_a_connection_while_it_waits(site, s3, join, tmp_path):
             for _ in range(2 * POOL):  # and these for a reader.
                 uploads.enter_context(begin(alice, "POST", route, form, "multipart/form-data; boundary=x"))
             eventually(lambda: len(list(disk.glob("*/original"))) == 2 * POOL)
+            eventually(lambda: len(list(disk.glob("*/answer.json"))) == POOL + 1)
             assert alice.lever("entries") == []
         # Uploads that were read wait for the storage. The others go with their clients.
         eventually(lambda: len(list(disk.glob("*/original"))) < 2 * POOL)

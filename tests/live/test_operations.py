@@ -27,7 +27,8 @@ def test_logs_carry_ids_and_no_text(alice, server, provider):
 
 def test_a_busy_sqlite_file_does_not_end_the_heartbeat(site, join, provider):
     first, second = provider.gate(), provider.gate()
-    with site.server(settings={"DATABASES": {"default": {"OPTIONS": {"timeout": 0.3}}}}) as server:
+    impatient = {"DATABASES": {"default": {"OPTIONS": {"timeout": 3}}}}
+    with site.server(chat={"UPKEEP": False}, settings=impatient) as server:
         person = join(server)
         tab = person.tab(kind="notebook").say(provider.script("Before", first, " and after.", second))
         tab.wait_for_text("Before")

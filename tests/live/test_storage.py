@@ -116,7 +116,8 @@ def test_an_edit_forks_the_conversation_and_the_old_branch_stays_whole(carla, pr
 
 def test_clear_stops_the_turn_and_the_model_forgets(carla, provider):
     forgotten, tab = provider.script(Call("record", text="x"), "Busy", provider.gate()), carla.tab()
-    tab.say(forgotten).say("queued").wait_for_text("Busy")
+    tab.say(forgotten).say("queued").sync()
+    tab.wait_for_text("Busy")
     assert carla.post(tab.conversation, "clear").status == 204
     tab.wait(lambda: tab.endings and not tab.messages and not tab.replaying)
     assert list(tab.endings.values()) == ["stopped"] and carla.stored(tab.conversation) == []
