@@ -78,7 +78,7 @@ def test_arguments_hide_nothing_and_a_new_message_declines_them(chat, provider, 
     assert alice.entries() == []
 
 
-def test_a_task_is_edited_paused_and_deleted_on_its_page(editor, alice):
+def test_a_task_is_edited_paused_and_deleted_on_its_page(editor, alice, proxy):
     page = editor.page
     page.reload()
     expect(page.locator(".task h3").first).to_contain_text(stored_task(editor, alice)["schedule"])
@@ -111,7 +111,10 @@ def test_a_task_is_edited_paused_and_deleted_on_its_page(editor, alice):
     assert stored_task(editor, alice)["paused"]
 
     editor.button("Delete").click()
-    editor.dialog.get_by_role("button", name="Delete").click()
+    slow = proxy.hold("DELETE ")
+    with page.expect_response(lambda response: response.status == 404):  # The page's poll is the first to hear of it.
+        editor.dialog.get_by_role("button", name="Delete").click()
+    slow.release()
     expect(editor.field).to_be_visible()
     editor.choose("Scheduled tasks")
     expect(editor.dialog).to_contain_text("no scheduled tasks")
@@ -140,6 +143,7 @@ def test_a_task_that_keeps_failing_is_paused_and_its_page_says_why(editor, provi
         count = runs.count()
         editor.button("Run now").click()
         expect(runs).to_have_count(count + 1)
+        expect(editor.button("Run now")).not_to_have_attribute("aria-busy", "true")
         alice.settled(stored_task(editor, alice)["conversationId"], "failed")
     expect(page.locator(".task .notice:visible")).to_have_text("Paused after 3 failed runs in a row.")
     editor.button("Resume").click()
@@ -182,6 +186,7 @@ def test_the_picker_searches_titles_and_text(visit, provider, alice):
         alice.tab().ask(provider.script(answer, title=[title]))
     eventually(lambda: all(row["title"] for row in alice.conversations()))
     chat = visit()
+    expect(chat.field).to_be_focused()  # Or it could take the focus from the search.
     search, links = chat.side.get_by_role("searchbox"), chat.side.get_by_role("link")
     for query, title in (("otters", "Rivers"), ("mount", "Mountains")):
         search.clear()

@@ -8,6 +8,7 @@ from tests.browser.test_feel import LISTEN
 from tests.support.person import Person
 from tests.support.script import Call, Emit, Fail, Think
 from tests.support.site import Site
+from tests.support.waiting import eventually
 
 
 @pytest.fixture
@@ -35,7 +36,7 @@ def prominent_buttons(chat):
     return chat.answer.locator(".actions .button")
 
 
-def test_a_cut_answer_is_continued_and_reads_and_copies_as_one(notebook, provider):
+def test_a_cut_answer_is_continued_and_reads_and_copies_as_one(notebook, provider, proxy):
     chat, gate = notebook, provider.gate()
     cut = ["```python\nvalues = [1,", Emit("CutShort", reason="length")]
     rest = ["```python\n", "values = [1,", " 2]\n```\n\n", "Done", gate, "."]
@@ -58,8 +59,10 @@ def test_a_cut_answer_is_continued_and_reads_and_copies_as_one(notebook, provide
     expect_one_answer("Done.")
     expect(chat.button("Continue")).to_have_count(0)
     chat.answer.get_by_role("button", name="Copy", exact=True).click()
-    assert chat.page.evaluate("navigator.clipboard.readText()") == "```python\nvalues = [1, 2]\n```\n\nDone."
+    whole = "```python\nvalues = [1, 2]\n```\n\nDone."
+    eventually(lambda: chat.page.evaluate("navigator.clipboard.readText()") == whole)
 
+    proxy.hold("select/")  # A press counts once the last one's result shows, even if its response is late.
     chat.button("Previous version").click()
     expect(chat.prose).to_have_text("First try")
     chat.button("Next version").click()
@@ -186,14 +189,16 @@ def test_a_retry_of_a_failed_answer_goes_on_from_its_tools_with_no_question(chat
     assert alice.entries() == ["once"]
 
 
-def test_a_failed_answer_with_a_queue_behind_it_offers_retry(visit, provider, alice):
+def test_a_failed_answer_with_a_queue_behind_it_offers_retry(visit, provider, alice, site):
     gate = provider.gate()
     tab = alice.tab().say(provider.script("Part", gate, Fail()))
     tab.wait_for_text("Part")
     tab.say(provider.script("Answered")).wait(lambda: len(tab.messages) == 3)
+    tab.close()  # The server would close it at some point after the next line.
     alice.revoke()  # Otherwise the server would go on to the queue by itself.
     gate.open()
-    assert tab.ending() == "turn_failed"
+    status = f"SELECT status FROM chat_scopes_message WHERE id = {tab.answer['id']}"
+    eventually(lambda: site.execute(status) == [("failed",)])
     alice.grant()
 
     chat = visit(f"/chat/conversations/{tab.conversation}")

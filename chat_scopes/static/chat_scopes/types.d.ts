@@ -331,7 +331,7 @@ interface State extends Work {
   before: string | null;
   /** The `workflowId` of the running turn. */
   turn: string | null;
-  /** Whether a request that changes the conversation is under way. */
+  /** Whether a request that changes the conversation is under way, and its result has not come yet. */
   acting: boolean;
   offline: boolean;
   /** The error to show above the composer. */

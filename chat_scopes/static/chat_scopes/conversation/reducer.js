@@ -35,7 +35,7 @@ function apply(state, action) {
 
     // Live frames. In the protocol, "connected" means that a turn is running.
     case "connected":
-      return { ...state, turn: action.workflowId, notice: null };
+      return { ...state, turn: action.workflowId, notice: null, acting: false };
     case "message":
     case "message_complete":
       return putMessage(state, action.data);
@@ -126,6 +126,7 @@ function finishReplay(state, before) {
     turn: null,
     stop: isStillRunning ? state.stop : null,
     loaded: true,
+    acting: false,
   };
 }
 

@@ -33,6 +33,8 @@ export function createTaskEditor(context, place, task, onGone) {
   let latestRefresh = 0;
   let isChanging = false;
   let isSaving = false;
+  /** A poll may find the task gone before the response to the user's own deletion has come. */
+  let isDeleting = false;
 
   const overview = h("div", "stack");
   const problem = h("p", { class: "error", role: "alert" });
@@ -71,7 +73,7 @@ export function createTaskEditor(context, place, task, onGone) {
       draw();
     } catch (error) {
       // After any other failure, the next poll tries again.
-      if (!isNotFound(error) || signal.aborted) return;
+      if (!isNotFound(error) || isDeleting || signal.aborted) return;
       forgetLost(context, memory);
       onGone();
     }
@@ -122,7 +124,12 @@ export function createTaskEditor(context, place, task, onGone) {
   }
 
   async function deleteTask() {
-    await api.request("DELETE", path);
+    isDeleting = true;
+    try {
+      await api.request("DELETE", path);
+    } finally {
+      isDeleting = false;
+    }
     forget((other) => other === memory);
     if (!signal.aborted) go({ conversationId });
   }
