@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 
 from tests.support.waiting import eventually
 
-REQUEST_LINE = re.compile(rb"(?:GET|POST|PATCH|DELETE) \S+(?= HTTP/1\.1\r\n)")
+REQUEST_LINE = re.compile(rb"(?:GET|POST|PUT|PATCH|DELETE) \S+(?= HTTP/1\.1\r\n)")
 ASSET_REQUEST = re.compile(rb"GET \S*/chat/assets/.*\r\n\r\n", re.DOTALL)
 CLOSE = b"Connection: close\r\n"
 

@@ -96,8 +96,8 @@ def test_an_answer_is_rated_with_a_comment_and_the_rating_taken_back(chat, provi
     expect(chat.notices).to_contain_text("at most 2000 characters")
     comment.fill("<b>Wrong</b> date")
     expect(chat.notices).to_be_empty()
-    with chat.page.expect_response("**/feedback/"):
-        down.click()
+    down.click()
+    expect(comment).to_be_focused()  # The response puts a new field in its place.
     expect(down).to_have_attribute("aria-pressed", "true")
     expect(comment).to_have_value("<b>Wrong</b> date")
     chat.button("Send comment").click()

@@ -133,6 +133,7 @@ def test_every_half_typed_field_outlives_a_reload_until_it_is_sent_or_given_up(c
     chat.button("Cancel").click()
     for number, field in enumerate(fields):
         expect(field).to_have_value(f"half {number}")
+        expect(field).to_be_visible()  # Until its stylesheet has loaded, it cannot take the focus.
         field.press("Enter")
         expect(field).to_have_count(0)
     eventually(lambda: "half" not in stored(chat))
@@ -161,13 +162,13 @@ def test_a_stopped_answer_is_continued_and_the_focus_stays_where_the_user_was(vi
         expect(chat.page.get_by_label("Conversation options")).to_be_focused()
 
 
-def test_a_password_change_in_another_tab_loses_nothing(chat, alice):
+def test_a_password_change_in_another_tab_loses_nothing(visit, alice):
+    chat = visit("/react/")  # A page that leaves no request behind, whose end might never be reported.
     page, unfinished, held = chat.page, set(), []
     page.on("request", lambda request: unfinished.add(request))
     for ending in ("requestfinished", "requestfailed"):
         page.on(ending, lambda request: unfinished.discard(request))
-    page.reload()
-    chat.ask("Hello")
+    chat.go(f"/chat/?kind=project&scope={alice.scopes['project']}").ask("Hello")
     # Django answers a request that has the old cookie by deleting the cookie, so none may be under way as it changes.
     page.route("**/api/**", lambda route: held.append(route))
     eventually(lambda: chat.frames() or unfinished <= {route.request for route in held})

@@ -80,12 +80,14 @@ def test_a_missed_pong_counts_as_a_drop(visit, proxy):
     chat = visit(clock=True)
     chat.ask("Hello")
     silence = proxy.hold("/ws/", "up")
+    probe = proxy.hold("api/session/")  # Or the page would soon go over to polling, and the notice would go.
     chat.page.clock.run_for(15_000)
     silence.wait()
     chat.page.clock.run_for(8_000)
     expect(chat.notices).to_contain_text("Reconnecting")
     expect(chat.prose).to_have_text("ok")
     silence.release()
+    probe.release()
     chat.ask("Again")
 
 

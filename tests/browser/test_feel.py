@@ -149,6 +149,8 @@ def test_every_screen_fits_and_passes_axe(visit, provider, width, scheme):
     chat.page.keyboard.press("Escape")
 
     chat.button("Approve").click()
+    expect(chat.prose).to_have_text("done")
+    chat.wait_for("complete")
     chat.page.get_by_role("link", name="Open task").click()
     expect(chat.button("Run now")).to_be_visible()
     audit(chat)

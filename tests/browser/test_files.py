@@ -160,6 +160,8 @@ def test_an_edit_that_waits_for_its_upload_is_sent_whatever_chat_is_open(chat, a
         hold.release()
         eventually(lambda text=text: text in str(alice.stored(conversation)[0]))
         alice.settled(conversation)
+        if comes_back:
+            expect(chat.prompts).to_have_text([text])  # Or the next edit would be of the old prompt.
     chat.switch_to(conversation)
     assert sent(chat, alice) == [("Second edit", ["First edit.txt", "Second edit.txt"])]
     expect(chat.prompts).to_contain_text("Second edit")

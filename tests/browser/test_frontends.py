@@ -69,9 +69,10 @@ def test_the_manuals_react_component_survives_a_reload_and_stops(visit, alice, p
     field.press("Enter")
     expect(page.locator("p")).to_have_text([prompt, "Half"])
     page.reload()
-    expect(field).to_be_disabled()
+    expect(page.locator("p")).to_have_text([prompt, "Half"])
     gate.open()
     expect(page.locator("p")).to_have_text([prompt, "Half and more"])
+    expect(field).to_be_disabled()
     page.get_by_role("button", name="Stop").click()
     expect(field).to_be_enabled()
     answer = alice.settled(alice.conversations()[0]["conversationId"], "stopped")[-1]

@@ -83,6 +83,7 @@ def test_an_embedded_chat_comes_back_to_its_conversation(embedded, visit, provid
     chat.ask(provider.script("Newer"))
 
     chat.button("Conversations").click()
+    expect(chat.side.get_by_role("link")).to_have_count(2)  # The rows move until then.
     chat.side.get_by_role("link", name="Older title").click()
     expect(chat.prose).to_have_text("Older")
     chat.page.reload()
