@@ -38,6 +38,8 @@ def _save(turns: list[RunningTurn], lease_seconds: float | None) -> None:
     for start in range(0, len(turns), TURNS_PER_STATEMENT):
         drafts = {running: running.checkpoint for running in turns[start : start + TURNS_PER_STATEMENT]}
         new = {running.turn.pk: draft if draft.seq > running.saved_seq else None for running, draft in drafts.items()}
+        # Noted first, so that a steer which arrives during the read is not taken for one that was called off.
+        was_steered = {running: running.call.steering.is_wanted for running in drafts}
         pulses = with_connection(partial(leases.beat, new, lease_seconds))
         for running in drafts:
             if (pulse := pulses.get(running.turn.pk)) is None:
@@ -46,5 +48,5 @@ def _save(turns: list[RunningTurn], lease_seconds: float | None) -> None:
             running.saved_seq = pulse.saved_seq
             if pulse.stopping:
                 running.stop()
-            elif pulse.steered != running.call.steering.is_wanted:
+            elif pulse.steered != was_steered[running]:
                 running.steer(pulse.steered)

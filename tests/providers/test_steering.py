@@ -9,6 +9,8 @@ from pydantic_ai.capabilities import NativeTool
 
 from chat_scopes import SaveState, Source, ToolCall, ToolResult, service
 from chat_scopes.models import Job, Turn
+from chat_scopes.runtime import heartbeat
+from chat_scopes.store import leases
 from tests.providers.conftest import hosted_tools
 from tests.providers.rig import Call, Hosted, Think
 from tests.support.waiting import eventually
@@ -137,6 +139,26 @@ def test_withdrawing_the_message_calls_it_off(rig, live, threads, slow):
     slow.done.set()
     last = service.wait(live.user, conversation, timeout=60)
     assert (last.text, last.status, last.steered) == ("Done.", "complete", False)
+
+
+@one_protocol
+def test_a_heartbeat_that_has_read_just_before_does_not_call_it_off(rig, live, threads, slow, monkeypatch):
+    def beat_and_then_steer(*arguments, beat=leases.beat):
+        pulses = beat(*arguments)
+        if threading.current_thread() is this_thread:
+            service.steer(live.user, conversation)
+            eventually(lambda: is_steered(threads))
+        return pulses
+
+    rig.script([Call("look", what="a")], "Heard.")
+    conversation, this_thread = live.send("Look it up"), threading.current_thread()
+    eventually(lambda: slow.runs)
+    live.send("Correction")
+    monkeypatch.setattr(leases, "beat", beat_and_then_steer)
+    heartbeat._save(list(threads.bus.writers.values()), lease_seconds=None)
+    slow.done.set()
+    assert service.wait(live.user, conversation, timeout=60).text == "Heard."
+    assert rig.requests[1].prompts[-1] == "Correction"
 
 
 @one_protocol
