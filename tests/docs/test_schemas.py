@@ -1,6 +1,7 @@
 """The committed schemas are the generated ones, and a real server's traffic fits them."""
 
 import json
+from datetime import date, timedelta
 from io import StringIO
 from urllib.parse import urlencode
 
@@ -160,12 +161,12 @@ def share(api, alice, provider):
 
 
 def test_every_operation_fits_the_document(alice, provider):
-    tab = alice.tab()
+    tab, far_off = alice.tab(), date.today() + timedelta(days=180)
     steps = [
         "Look",
         Call("cite", url="https://example.com/"),
         None,
-        Call("schedule_task", prompt="Hi", cron="0 0 1 1 *"),
+        Call("schedule_task", prompt="Hi", cron=f"0 0 1 {far_off.month} *"),
     ]
     assert tab.say(provider.script(*steps), clientId="first").ending() == "awaiting_approval"
     call, prompt = parts_of(tab.answer, "tool")[-1], tab.messages[0]

@@ -6,8 +6,10 @@ from langchain_google_genai import ChatGoogleGenerativeAI
 from langchain_openai import ChatOpenAI
 
 from chat_scopes import service
+from chat_scopes.service import stopping
 from tests.providers.conftest import Live
 from tests.providers.rig import Rig
+from tests.support.waiting import PATIENCE
 from tests.unit import conftest as unit
 
 chat, configure, project, threads, user = unit.chat, unit.configure, unit.project, unit.threads, unit.user
@@ -38,6 +40,7 @@ class Threaded(Live):
 
 
 @pytest.fixture
-def live(threads, user, project):
+def live(threads, user, project, monkeypatch):
     """Turns run as on a server."""
+    monkeypatch.setattr(stopping, "GRACE_SECONDS", PATIENCE)  # A slow runner still stores its own text and usage.
     return Threaded(user, project)

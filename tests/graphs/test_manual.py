@@ -1,5 +1,8 @@
 """The samples of the LangGraph page, run as printed."""
 
+import sqlite3
+from contextlib import closing
+
 import pytest
 
 from tests.docs.manual import ROOT, blocks
@@ -13,7 +16,7 @@ from tests.support.waiting import eventually
 def desk(tmp_path_factory, provider):
     project = start_project(tmp_path_factory.mktemp("graph"), provider, PYTHONPATH=str(ROOT))
     project.append(blocks("quickstart.md", "python")[-1])  # `change_ticket`, which the sample uses.
-    project.append(*blocks("langgraph.md", "python"), "# mysite/settings.py\nCHAT_SCOPES['LEASE_SECONDS'] = 3\n")
+    project.append(*blocks("langgraph.md", "python"))
     return project
 
 
@@ -30,7 +33,11 @@ def test_an_approval_and_an_answer_outlast_a_killed_server(desk, provider):
         writing = ada.tab(kind="graph").say(prompt)
         writing.wait_for_text("Half an answer")
         eventually(lambda: "Half" in text_of(ada.stored(writing.conversation)[1]))
-        server.restart()
+        server.kill()
+        with closing(sqlite3.connect(desk.folder / "db.sqlite3", isolation_level=None)) as database:
+            # A lease short enough to wait for could run out while the first server still lives.
+            database.execute("UPDATE chat_scopes_turn SET lease_until = '2001-01-01' WHERE live_for_id IS NOT NULL")
+        server.start()
 
         call = parts_of(waiting.answer, "tool")[0]["toolCallId"]
         assert ada.post(waiting.conversation, f"approvals/{call}", {"approved": True}).status == 202

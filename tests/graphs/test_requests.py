@@ -21,6 +21,7 @@ from tests.providers.rig import Call, End, Fail
 from tests.providers.rig import Usage as Tokens
 from tests.providers.rig.gemini import Gemini
 from tests.providers.rig.openai_chat import OpenAIChat
+from tests.support.garbage import wait_until_idle
 from tests.support.waiting import eventually
 
 all_providers = pytest.mark.parametrize("rig", ["openai-chat", "anthropic", "gemini"], indirect=True)
@@ -85,7 +86,7 @@ def test_counts_that_come_in_pieces_are_added_up(chat, configure, model, rig):
 
 @pytest.mark.filterwarnings("ignore::ResourceWarning")  # A request that is cancelled as it connects leaves its socket.
 @pytest.mark.parametrize("how", ["in turn", "at once", "on a thread", "own callbacks"])
-def test_a_tools_requests_count_and_their_limit_cannot_be_swallowed(live, configure, model, rig, how):
+def test_a_tools_requests_count_and_their_limit_cannot_be_swallowed(live, threads, configure, model, rig, how):
     config = {"callbacks": [BaseCallbackHandler()]} if how == "own callbacks" else None
     helper = create_agent(model, middleware=[ModelRetryMiddleware(initial_delay=0), ModelFallbackMiddleware(model)])
 
@@ -115,7 +116,8 @@ def test_a_tools_requests_count_and_their_limit_cannot_be_swallowed(live, config
     answer = live.ask("Go")
     assert (answer.status, answer.text) == ("failed", "") and "4" in answer.error.message
     assert len(rig.requests) + len(rig.asides) <= Usage.objects.count() == 4
-    gc.collect()
+    wait_until_idle(threads)
+    gc.collect()  # Otherwise a later test would get the warning.
 
 
 def test_a_pydantic_ai_agent_inside_a_tool_counts(live, configure, model, rig):

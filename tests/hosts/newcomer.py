@@ -51,7 +51,8 @@ def lend_bytecode(python):
     for cache in ours.rglob("__pycache__"):
         target = theirs / cache.relative_to(ours)
         if target.parent.is_dir() and not target.exists():  # A few wheels bring their own.
-            shutil.copytree(cache, target)
+            # Another test may be writing a file, whose temporary name is gone a moment later.
+            shutil.copytree(cache, target, ignore=shutil.ignore_patterns("*.pyc.*"))
 
 
 def copy_of_the_repository(folder):

@@ -22,6 +22,7 @@ from tests.hosts.newcomer import (
 )
 from tests.hosts.project import ROOT, Project, environment, run
 from tests.support.process import find_program
+from tests.support.waiting import eventually
 
 
 @pytest.fixture(scope="module")
@@ -60,7 +61,7 @@ def test_the_wiring_works_without_its_lines_for_sockets(tmp_path, provider, page
 def test_the_wheel_holds_the_whole_app_and_nothing_else(wheel, tmp_path):
     with zipfile.ZipFile(wheel) as archive:
         packed = {name for name in archive.namelist() if ".dist-info/" not in name}
-    files = (path for path in (ROOT / "chat_scopes").rglob("*") if path.is_file() and path.suffix != ".pyc")
+    files = (path for path in (ROOT / "chat_scopes").rglob("*") if path.is_file() and ".pyc" not in path.suffixes)
     assert packed == {path.relative_to(ROOT).as_posix() for path in files}
     assert {name.rpartition(".")[2] for name in packed} >= {"py", "html", "js", "css", "typed", "pot", "po", "mo"}
     python = new_environment(tmp_path)
@@ -104,7 +105,8 @@ def test_an_install_from_git_works_and_its_upgrade_beats_a_warm_browser_cache(tm
         expect(page.get_by_text("Still here").first).to_be_visible()
 
         assert len(old) > 1
-        assert modules_in(page) == set(page.evaluate("globalThis.upgraded"))
+        # A lazy module may be on its way.
+        eventually(lambda: modules_in(page) == set(page.evaluate("globalThis.upgraded")))
         assert not modules_in(page) & old
 
 

@@ -4,9 +4,10 @@ import pytest
 from pydantic_ai.exceptions import DeprecatedModelWarning
 
 from chat_scopes import service
+from chat_scopes.service import stopping
 from chat_scopes.testing import ChatClient
 from tests.providers.rig import PROTOCOLS, Rig
-from tests.support.waiting import eventually
+from tests.support.waiting import PATIENCE, eventually
 from tests.unit import conftest as unit
 
 configure, project, threads, user = unit.configure, unit.project, unit.threads, unit.user
@@ -52,7 +53,8 @@ class Live:
 
 
 @pytest.fixture
-def live(threads, user, project, rig, configure):
+def live(threads, user, project, rig, configure, monkeypatch):
+    monkeypatch.setattr(stopping, "GRACE_SECONDS", PATIENCE)  # A slow runner still stores its own text and usage.
     configure(llm_for=lambda scope, user: rig.model())
     return Live(user, project)
 

@@ -8,6 +8,11 @@ from types import FunctionType
 from tests.support.waiting import eventually
 
 
+def wait_until_idle(runtime):
+    """A turn's ending is stored before its title is, and before the runtime lets go of it."""
+    eventually(lambda: not runtime.bus.writers and not asyncio.all_tasks(runtime.loop.get()))
+
+
 @contextmanager
 def leaves_no_cycles(runtime):
     """Fails if the block and its turns leave an object or a closure of ours that only the collector can free."""
@@ -16,7 +21,7 @@ def leaves_no_cycles(runtime):
     gc.disable()
     try:
         yield
-        eventually(lambda: not runtime.bus.writers and not asyncio.all_tasks(runtime.loop.get()))
+        wait_until_idle(runtime)
         gc.set_debug(gc.DEBUG_SAVEALL)
         gc.collect()
         kinds = {each if type(each) is FunctionType else type(each) for each in gc.garbage}

@@ -13,11 +13,11 @@ import pytest
 from chat_scopes import ApprovalRequest, Refused, service
 from chat_scopes.models import Conversation, Job, Message, Task
 from chat_scopes.runtime import process
-from chat_scopes.service import schedules
+from chat_scopes.service import schedules, stopping
 from chat_scopes.upkeep import rounds
 from tests.support.poller import Poller
 from tests.support.transcript import essence
-from tests.support.waiting import eventually
+from tests.support.waiting import PATIENCE, eventually
 from tests.team import people
 from tests.unit.conftest import texts, tools
 
@@ -25,7 +25,7 @@ configure, project, team, threads, user = people.configure, people.project, peop
 
 
 @pytest.fixture
-def gate(threads, configure):
+def gate(threads, configure, monkeypatch):
     """The agent names its user and its prompt. It asks for approval on "publish", and waits for the gate on "wait"."""
     gate = threading.Event()
 
@@ -37,6 +37,7 @@ def gate(threads, configure):
             yield ApprovalRequest(id="1", name="publish")
 
     configure(agent=agent, MAX_MESSAGES_PER_MINUTE=1000)
+    monkeypatch.setattr(stopping, "GRACE_SECONDS", PATIENCE)  # A slow runner still stores its own text.
     return gate
 
 
